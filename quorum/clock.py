@@ -1,0 +1,29 @@
+"""Time, as something that can be replaced in tests."""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import asyncio
+
+
+class SystemClock:
+    """asyncio is imported on use: commands that only read the time start faster without it."""
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    async def sleep(self, seconds: float) -> None:
+        import asyncio
+
+        await asyncio.sleep(seconds)
+
+    async def wait(self, event: "asyncio.Event", seconds: float) -> None:
+        """Return when `event` is set or `seconds` have passed."""
+        import asyncio
+
+        try:
+            async with asyncio.timeout(seconds):
+                await event.wait()
+        except TimeoutError:
+            return

@@ -1,0 +1,126 @@
+"""What every model provider takes, gives and raises. SDK types stay inside their adapters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from quorum.errors import QuorumError
+
+Json = dict[str, Any]
+
+# end: finished. tools: run `calls`. length: cut off at max_tokens. refusal: declined.
+# pause: a server-side tool loop paused; append the reply and ask again.
+Stop = Literal["end", "tools", "length", "refusal", "pause"]
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Json
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    text: str
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Message:
+    """One side's turn. A user message holds `results` first, then `text`; either may be empty."""
+
+    role: Literal["user", "assistant"]
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    results: tuple[ToolResult, ...] = ()
+    raw: tuple[Json, ...] = ()  # the provider's own blocks, sent back whole: thinking is signed
+    tokens: int = 0  # assistant only: the measured size of the conversation up to and including it
+
+
+@dataclass(frozen=True)
+class Request:
+    system: tuple[str, ...]  # most stable part first; each part may end a cached prefix
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    max_tokens: int = 4096
+    schema: Json | None = None  # ask for JSON of this shape; the caller validates it
+    # Advice for a model too small to plan its own steps: the schema-constrained tools it may call
+    # now, with () meaning "answer". None leaves the choice open. Other providers ignore it.
+    next_tools: tuple[ToolSpec, ...] | None = None
+    purpose: str = ""  # task, plan, review, speech, ballot, summary...; never sent
+    agent: str = ""  # on whose behalf; never sent
+    on_text: Callable[[str], None] | None = field(default=None, compare=False)  # streamed pieces
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0  # not counting the two cache figures
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()  # empty unless `stop` is "tools": a partial call never runs
+    stop: Stop = "end"
+    usage: Usage = Usage()
+    raw: tuple[Json, ...] = ()
+    detail: str = ""  # why it was refused or cut, in the provider's words
+
+    def message(self) -> Message:
+        measured = self.usage.prompt + self.usage.output if self.usage.prompt else 0
+        return Message("assistant", self.text, self.calls, raw=self.raw, tokens=measured)
+
+
+class Model(Protocol):
+    name: str
+    context: int  # tokens, prompt and reply together
+
+    async def reply(self, request: Request) -> Reply:
+        """One attempt, with no retry and no sleep. Raises only `ModelFault`s."""
+
+    async def close(self) -> None:
+        """Release connections and servers. A later `reply`, on any event loop, opens them again."""
+
+
+class ModelFault(QuorumError):
+    """A call gave no usable reply. `usage` is what it was billed; None when that cannot be known."""
+
+    def __init__(self, message: str, usage: Usage | None = Usage()) -> None:  # noqa: B008
+        super().__init__(message)
+        self.usage = usage
+
+
+class PassingFault(ModelFault):
+    """Overload, rate limit, a broken stream: the same request can work later."""
+
+    def __init__(self, message: str, usage: Usage | None = Usage(), retry_after: float = 0) -> None:  # noqa: B008
+        super().__init__(message, usage)
+        self.retry_after = retry_after
+
+
+class LastingFault(ModelFault):
+    """A revoked key, no credit, an unknown model: nothing works until the operator acts."""
+
+
+class HistoryRejected(ModelFault):
+    """The conversation is too long, or its signed thinking no longer fits. A fresh one can work."""
+
+
+class RequestRejected(ModelFault):
+    """The provider will never accept this one request."""
