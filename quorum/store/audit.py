@@ -1,0 +1,163 @@
+"""The audit log: one hash chain of JSON lines per clone, in small segments."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from quorum.store import files
+
+SEGMENT_BYTES = 128 * 1024
+SEGMENT = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)-(?P<clone>[0-9a-z]+)-(?P<number>\d{4,})\.jsonl")
+
+
+@dataclass(frozen=True)
+class Event:
+    type: str
+    actor: str
+    at: str
+    data: dict[str, Any] = field(default_factory=dict)
+    seq: int = 0
+    prev: str = ""
+    clone: str = ""
+
+    @property
+    def id(self) -> str:
+        return f"{self.clone}:{self.seq}"
+
+    @property
+    def text(self) -> str:
+        """What happened, in a line. The terminal and commit messages both show this."""
+        return str(self.data.get("text") or self.type)
+
+    def stored(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("seq", "at", "type", "actor", "data", "prev")}
+
+    def as_json(self) -> dict[str, Any]:
+        return {"id": self.id, **self.stored()}
+
+
+def parse(line: bytes, clone: str) -> Event | None:
+    try:
+        raw = json.loads(line)
+        kind, actor, at = str(raw["type"]), str(raw["actor"]), str(raw["at"])
+        return Event(kind, actor, at, dict(raw["data"]), int(raw["seq"]), str(raw["prev"]), clone)
+    except (ValueError, KeyError, TypeError, RecursionError, OverflowError):
+        return None
+
+
+def line_hash(line: bytes) -> str:
+    return hashlib.sha256(line.removesuffix(b"\r")).hexdigest()
+
+
+def clone_of(segment: str) -> str:
+    match = SEGMENT.fullmatch(segment)
+    return match["clone"] if match else ""
+
+
+def whole_lines(data: bytes) -> bytes:
+    return data[: data.rfind(b"\n") + 1]
+
+
+@dataclass(frozen=True)
+class _Head:
+    segment: str = ""
+    size: int = 0
+    seq: int = 0
+    hash: str = ""
+
+
+class AuditLog:
+    """Callers of `append` and `last_seq` hold the store's lock."""
+
+    def __init__(self, folder: Path, private: Path) -> None:
+        self.folder, self._private = folder, private
+        self._listing: tuple[object, list[str]] = (None, [])
+        self._head = _Head()
+
+    @cached_property
+    def clone(self) -> str:
+        """This copy's name. A folder copied elsewhere gets a new one, so two chains never share it."""
+        path, here = self._private / "clone", f"{os.uname().nodename}:{self._private.parent}"
+        name, _, place = (files.read(path) or b"").decode("utf-8", "surrogateescape").partition(" ")
+        if place != here or not name.isalnum():
+            name = os.urandom(4).hex()
+            files.write(path, f"{name} {here}".encode("utf-8", "surrogateescape"))
+        return name
+
+    def segments(self) -> list[str]:
+        """Segment names, oldest first. The same list object is returned until the folder changes."""
+        version = files.signature(self.folder)
+        if version != self._listing[0]:
+            names = [entry.name for entry in files.entries(self.folder) if SEGMENT.fullmatch(entry.name)]
+            self._listing = version, names
+        return self._listing[1]
+
+    def read(self, segment: str, offset: int = 0) -> Iterator[tuple[Event | None, int]]:
+        """Each whole line from `offset` on, with the offset after it. None is a line that is no event."""
+        clone = clone_of(segment)
+        try:
+            with open(self.folder / segment, "rb") as file:
+                file.seek(offset)
+                data = whole_lines(file.read())
+        except FileNotFoundError:
+            return
+        for line in data.split(b"\n")[:-1]:
+            offset += len(line) + 1
+            yield parse(line, clone), offset
+
+    def last_seq(self) -> int:
+        return self._find_head().seq
+
+    def append(self, drafts: list[Event]) -> None:
+        if not drafts:
+            return
+        head = self._find_head()
+        seq, prev, lines = head.seq, head.hash, b""
+        for draft in drafts:
+            seq += 1
+            stored = draft.stored() | {"seq": seq, "prev": prev}
+            line = json.dumps(stored, separators=(",", ":")).encode()
+            prev, lines = line_hash(line), lines + line + b"\n"
+        segment = self._segment_for(head, drafts[0].at[:10])
+        offset = head.size if segment == head.segment else 0
+        files.write_at(self.folder / segment, offset, lines)
+        self._head = _Head(segment, offset + len(lines), seq, prev)
+
+    def _segment_for(self, head: _Head, day: str) -> str:
+        number = 0
+        # A clock that was set back keeps the later date, so that names still sort in chain order.
+        if (match := SEGMENT.fullmatch(head.segment)) and day <= match["day"]:
+            if head.size < SEGMENT_BYTES:
+                return head.segment
+            day, number = match["day"], int(match["number"])
+        return f"{day}-{self.clone}-{number + 1:04}.jsonl"
+
+    def _find_head(self) -> _Head:
+        for segment in (name for name in reversed(self.segments()) if clone_of(name) == self.clone):
+            path = self.folder / segment
+            if segment == self._head.segment and path.stat().st_size == self._head.size:
+                return self._head
+            lines = self._mend(path).split(b"\n")[:-1]
+            events = (parse(line, self.clone) for line in reversed(lines))
+            if last := next(filter(None, events), None):
+                self._head = _Head(segment, sum(map(len, lines)) + len(lines), last.seq, line_hash(lines[-1]))
+                return self._head
+        return _Head()
+
+    def _mend(self, path: Path) -> bytes:
+        """Set aside a line that a crash cut short. Its change is still journalled and writes it again."""
+        data = files.read(path) or b""
+        whole = whole_lines(data)
+        if torn := data[len(whole) :]:
+            if parse(torn, self.clone):
+                files.write_at(path, len(data), b"\n")
+                return data + b"\n"
+            files.write(self._private / "set-aside" / f"{path.name}.{len(whole)}", torn)
+            files.write_at(path, len(whole), b"")
+        return whole

@@ -1,0 +1,86 @@
+"""A SQLite database that holds only what can be rebuilt from the files."""
+
+import sqlite3
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from quorum.errors import CannotWrite
+from quorum.store import files
+
+T = TypeVar("T")
+_CALLERS_FAULT = (sqlite3.ProgrammingError, sqlite3.IntegrityError)
+
+
+class StaleCache(Exception):
+    """Raise inside `Cache.use` to start again from an empty database."""
+
+
+class Cache:
+    def __init__(self, path: Path, schema: str) -> None:
+        self.path, self._schema = path, schema
+        self._version = zlib.crc32(schema.encode()) >> 1
+        self._lock = threading.RLock()
+        self._open: tuple[sqlite3.Connection, int | None] | None = None
+
+    def use(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `work`. If the database turns out to be unusable, make a new one and run it again."""
+        with self._lock:
+            try:
+                return work(self._connection())
+            except _CALLERS_FAULT:
+                raise
+            except (sqlite3.DatabaseError, StaleCache, UnicodeDecodeError):
+                self.close()
+                for suffix in ("", "-wal", "-shm"):
+                    Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+            try:
+                return work(self._connection())
+            except sqlite3.OperationalError as error:
+                raise CannotWrite(f"Cannot rebuild {self.path}: {error}.") from error
+
+    def close(self) -> None:
+        with self._lock:
+            if self._open:
+                self._open[0].close()
+            self._open = None
+
+    def _inode(self) -> int | None:
+        try:
+            return self.path.stat().st_ino
+        except OSError:
+            return None
+
+    def _connection(self) -> sqlite3.Connection:
+        if self._open and self._open[1] == self._inode():
+            return self._open[0]
+        self.close()
+        files.make_folder(self.path.parent)
+        db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+        self._open = db, self._inode()
+        db.execute("PRAGMA synchronous = OFF")
+        if db.execute("PRAGMA user_version").fetchone()[0] != self._version:
+            self._create(db)
+        return db
+
+    def _create(self, db: sqlite3.Connection) -> None:
+        from filelock import FileLock
+
+        # Switching to WAL does not wait for a busy database, so creators take turns.
+        with FileLock(f"{self.path}.lock"):
+            version = db.execute("PRAGMA user_version").fetchone()[0]
+            if version == 0:
+                db.execute("PRAGMA journal_mode = WAL")
+                db.executescript(f"BEGIN; {self._schema}; PRAGMA user_version = {self._version}; COMMIT")
+            elif version != self._version:
+                raise StaleCache
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield

@@ -1,0 +1,108 @@
+"""Markdown with YAML front matter, edited in place so that a person's comments and keys survive."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from quorum.errors import DamagedFile
+from quorum.store.parsing import LOADER, Parsed, key_form, parse_yaml
+
+_OPENING = re.compile(r"\s*?^---[ \t]*\n", re.MULTILINE)
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_PLAIN = re.compile(r"[^\W\d][\w ./()'-]*(?<! )|\d+-[\w.-]*[a-z][\w.-]*")
+_NOT_TEXT = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
+CONFLICT = re.compile(r"^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
+
+
+def refuse_conflicts(text: str, path: Path) -> None:
+    if "<<<<<<< " in text and (match := CONFLICT.search(text)):
+        line = text.count("\n", 0, match.start()) + 1
+        raise DamagedFile(
+            path, "it holds git conflict markers. Keep the lines you want and delete them.", line
+        )
+
+
+def span(text: str, path: Path) -> tuple[int, int, int] | None:
+    """Where the YAML starts and ends, and where the body starts."""
+    if not (opening := _OPENING.match(text)):
+        return None
+    if not (closing := _CLOSING.search(text, opening.end())):
+        raise DamagedFile(path, "the front matter never ends. Add a line of --- after it.", 1)
+    return opening.end(), closing.start(), closing.end()
+
+
+def split(text: str, path: Path) -> tuple[Parsed, str]:
+    refuse_conflicts(text, path)
+    if not (found := span(text, path)):
+        return Parsed(path), text
+    start, end, body = found
+    return parse_yaml(text[start:end], path, text.count("\n", 0, start) + 1), text[body:]
+
+
+def compose(fields: dict[str, Any], body: str) -> str:
+    return f"---\n{lines(fields)}---\n{body.strip()}\n"
+
+
+def update(text: str, fields: dict[str, Any], path: Path) -> str:
+    """Set front-matter keys (None removes one) and touch nothing else."""
+    if not (found := span(text, path)):
+        return f"---\n{lines(fields)}---\n{text}"
+    start, end, _ = found
+    return text[:start] + patch(text[start:end], fields, path) + text[end:]
+
+
+def patch(source: str, fields: dict[str, Any], path: Path) -> str:
+    """Set top-level keys in YAML text, keeping its comments and layout."""
+    source += "\n" if source and not source.endswith("\n") else ""
+    root = yaml.compose(source, LOADER)
+    if not isinstance(root, yaml.MappingNode):
+        return source + lines(fields)
+    if root.flow_style or _unpatchable(source):
+        kept = {k: v for k, v in parse_yaml(source, path).data.items() if key_form(k) not in fields}
+        return lines(kept | fields)
+    rows, missing = source.split("\n"), dict(fields)
+    for key, node in reversed(root.value):
+        if key_form(key.value) not in fields:
+            continue
+        value, (line, column) = missing.pop(key_form(key.value)), _end(node, rows)
+        first = key.start_mark.line
+        new = f"{rows[first][: key.end_mark.column]}: {dump(value)}{rows[line][column:]}"
+        rows[first : line + 1] = [] if value is None else [new]
+    return "\n".join(rows) + lines(missing, " " * root.start_mark.column)
+
+
+def _unpatchable(source: str) -> bool:
+    """Aliases, and line breaks that only YAML counts, make positions in the text unreliable."""
+    aliases = "*" in source and any(
+        isinstance(event, yaml.AliasEvent) for event in yaml.parse(source, LOADER)
+    )
+    return aliases or bool(re.search("[\x85\u2028\u2029]", source))
+
+
+def _end(node: Any, rows: list[str]) -> tuple[int, int]:
+    """Where a value's own text ends: a block's end mark lies past any comments that follow it."""
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+    line, column = node.end_mark.line, node.end_mark.column
+    return (line - 1, len(rows[line - 1])) if column == 0 else (line, column)
+
+
+def lines(fields: dict[str, Any], indent: str = "") -> str:
+    return "".join(
+        f"{indent}{dump(key)}: {dump(value)}\n" for key, value in fields.items() if value is not None
+    )
+
+
+def dump(value: Any) -> str:
+    """A value as one line of YAML."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(dump, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{dump(key)}: {dump(item)}' for key, item in value.items())}}}"
+    if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _NOT_TEXT:
+        return value
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))

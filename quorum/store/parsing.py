@@ -1,0 +1,187 @@
+"""YAML and TOML that people type, checked against a schema, with errors that name the line."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from quorum.errors import DamagedFile
+
+LARGEST = 256 * 1024
+DEEPEST = 20
+MOST_ALIASES = 20
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+Where = tuple[str | int, ...]
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass
+class Parsed:
+    path: Path
+    data: dict[str, Any] = field(default_factory=dict)
+    lines: dict[Where, int] = field(default_factory=dict)
+
+    def damaged(self, where: Where, problem: str) -> DamagedFile:
+        spelt = tuple(key_form(part) if isinstance(part, str) else part for part in where)
+        prefixes = (spelt[:n] for n in range(len(spelt), 0, -1))
+        return DamagedFile(self.path, problem, next((self.lines[p] for p in prefixes if p in self.lines), 1))
+
+    def validate(self, schema: type[M]) -> M:
+        try:
+            return schema.model_validate(self.data)
+        except ValidationError as failure:
+            error = failure.errors()[0]
+        where, cause = error["loc"], error.get("ctx", {}).get("error")
+        name = ".".join(map(str, where))
+        if isinstance(cause, BadKey):
+            raise self.damaged((*where, cause.key), f"{cause}" + (f" (in {name})" if name else ""))
+        if error["type"] == "missing":
+            raise self.damaged(where, f"{name!r} is missing. Add it.")
+        if cause:
+            raise self.damaged(where, f"{name}: {cause}" if name else str(cause))
+        wanted = re.sub(r"dictionary( or instance of \w+)?", "table of keys and values", error["msg"])
+        wanted = (
+            re.sub(r"^(Input|String|List) ", "", wanted).replace("valid tuple", "list").split(", unable")[0]
+        )
+        raise self.damaged(where, f"{name} {wanted}, not {str(error['input'])[:60]!r}. Correct it.")
+
+
+class BadKey(ValueError):
+    """Raised by a schema to point at one key of the table it is checking."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
+
+
+def key_form(key: str) -> str:
+    """`Reports-To` and `reports to` both mean `reports_to`."""
+    return re.sub(r"[-\s]+", "_", key.strip().lower())
+
+
+def parse_toml(text: str, path: Path) -> Parsed:
+    too_deep = DamagedFile(path, f"it is nested more than {DEEPEST} levels deep. Flatten it.")
+    if match := re.search(rf"(?m)^[ \t\[]*(?:[\w\"'-]+[ \t]*\.[ \t]*){{{DEEPEST}}}", text):
+        raise DamagedFile(path, too_deep.problem, text.count("\n", 0, match.start()) + 1)
+    try:
+        data = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
+        line = int(place[1]) if place and place[1] else text.rstrip().count("\n") + 1
+        problem = str(error).replace(place[0], "") if place else str(error)
+        remedy = 'Write key = "value", with straight quotes around text, and each key once.'
+        raise DamagedFile(path, f"this is not valid TOML: {problem}. {remedy}", line) from None
+    if _depth(data) > DEEPEST:
+        raise too_deep
+    return Parsed(path, data, dict(_toml_lines(text)))
+
+
+def _depth(value: Any) -> int:
+    level, depth = [value], 0
+    while level := [
+        v for c in level if isinstance(c, dict | list) for v in (c.values() if isinstance(c, dict) else c)
+    ]:
+        depth += 1
+    return depth
+
+
+def _toml_lines(text: str) -> Iterator[tuple[Where, int]]:
+    def keys(dotted: str) -> Where:
+        return tuple(
+            key_form(a or b or c) for a, b, c in re.findall(r"\"([^\"]*)\"|'([^']*)'|([\w-]+)", dotted)
+        )
+
+    table: Where = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        if header := re.match(r"\s*\[+([^\]]*)\]", line):
+            table = keys(header[1])
+            yield from ((table[:n], number) for n in range(1, len(table) + 1))
+        elif key := re.match(r"([^=#]+)=", line):
+            yield table + keys(key[1]), number
+
+
+def parse_yaml(text: str, path: Path, first_line: int = 1) -> Parsed:
+    """Every scalar stays text for the schema to interpret, so `no` and `007` mean what they say."""
+    if len(text) > LARGEST:
+        raise DamagedFile(
+            path, f"its YAML is over the limit of {LARGEST // 1024} KB. Shorten it.", first_line
+        )
+    reader = _YamlReader(text, Parsed(path), first_line)
+    try:
+        return reader.document()
+    except yaml.YAMLError as error:
+        mark, context = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
+        problem = getattr(error, "problem", None) or str(error).split("\n")[0]
+        if context and re.search("flow|quoted|simple key", getattr(error, "context", "")):
+            mark = context  # the mistake is where the bracket, quote or key began
+        remedy = "Write `key: value`, indent with spaces, and put quotes around text that has a colon."
+        raise DamagedFile(
+            path, f"this is not valid YAML: {problem}. {remedy}", first_line + (mark.line if mark else 0)
+        ) from None
+
+
+class _YamlReader:
+    def __init__(self, text: str, parsed: Parsed, first_line: int) -> None:
+        self._events: Iterator[Any] = yaml.parse(text, LOADER)
+        self._parsed, self._first_line = parsed, first_line
+        self._anchors: dict[str, Any] = {}
+        self._aliases = 0
+
+    def document(self) -> Parsed:
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                value = self._value(event, ())
+                if value is not None and (self._parsed.data or not isinstance(value, dict)):
+                    raise self._damaged(event, "expected one set of `key: value` lines here.")
+                self._parsed.data = value or self._parsed.data
+        return self._parsed
+
+    def _damaged(self, event: Any, problem: str) -> DamagedFile:
+        return DamagedFile(self._parsed.path, problem, self._first_line + event.start_mark.line)
+
+    def _value(self, event: Any, where: Where) -> Any:
+        if len(where) > DEEPEST:
+            raise self._damaged(event, f"it is nested more than {DEEPEST} levels deep. Flatten it.")
+        value: Any
+        if isinstance(event, yaml.AliasEvent):
+            self._aliases += 1
+            if self._aliases > MOST_ALIASES or event.anchor not in self._anchors:
+                problem = f"*{event.anchor} is unknown, or past the limit of {MOST_ALIASES} aliases."
+                raise self._damaged(event, f"{problem} Write the value out, in quotes if it starts with *.")
+            return self._anchors[event.anchor]
+        if isinstance(event, yaml.ScalarEvent):
+            value = (
+                None if not event.style and event.value in ("", "~", "null", "Null", "NULL") else event.value
+            )
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._value(item, (*where, n)) for n, item in enumerate(self._children())]
+        else:
+            value = self._mapping(where)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _mapping(self, where: Where) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key in self._children():
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self._damaged(
+                    key, "a key must be a plain word. Put quotes around text that has braces."
+                )
+            place = (*where, key_form(key.value))
+            if place in self._parsed.lines:
+                raise self._damaged(key, f"{key.value!r} appears twice. Keep one.")
+            self._parsed.lines[place] = self._first_line + (key.start_mark.line if key.start_mark else 0)
+            mapping[key.value] = self._value(next(self._events), place)
+        return mapping
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event

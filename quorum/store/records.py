@@ -1,0 +1,205 @@
+"""A folder of front-matter records, with a view whose cost follows what is open and what changed."""
+
+import json
+import os
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.store import files, frontmatter
+from quorum.store.schema import Schema
+from quorum.store.store import Store
+from quorum.text import digest, one_line, slug, tidy
+
+
+class Fields(Schema):
+    """A record's front matter."""
+
+    keeps_other_keys = True
+    noun: ClassVar[str]
+    closed: ClassVar[tuple[str, ...]]  # statuses after which nothing more happens by itself
+    largest: ClassVar[int] = files.MB
+    status: str
+    created: str = ""
+
+    @property
+    def settled(self) -> bool:
+        return self.status in self.closed
+
+
+F = TypeVar("F", bound=Fields)
+
+
+@dataclass(frozen=True)
+class Record(Generic[F]):
+    id: str
+    fields: F
+    body: str
+
+    @property
+    def status(self) -> str:
+        return self.fields.status
+
+    @property
+    def title(self) -> str:
+        return one_line(self.body.strip().partition("\n")[0].lstrip("# "), 80)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"id": self.id, "title": self.title, **self.fields.model_dump(mode="json"), "text": self.body}
+
+
+class Folder(Generic[F]):
+    """`get` and `update` always go to the disk. `open`, `status` and `damaged` use the view."""
+
+    def __init__(self, store: Store, path: Path, schema: type[F]) -> None:
+        self._store, self.path, self._schema = store, path, schema
+        self._prefix = store.relative(path) + "/"
+        self._saved = store.cache / f"records-{digest(self._prefix, 12)}.json"
+        self._lock = threading.RLock()
+        self._known: dict[str, list[Any]] = {}  # id: [status, *signature]
+        self._open: dict[str, Record[F]] = {}
+        self._damaged: dict[str, DamagedFile] = {}
+        self._other_case: dict[str, str] = {}  # files saved as .MD
+        self._stale: set[str] | None = None  # None: look at every file
+        self._loaded = self._unsaved = False
+        store.listeners.append(self.notice)
+
+    def file(self, id: str) -> Path:
+        if not id or "/" in id or "\0" in id or id.startswith(".") or len(os.fsencode(tidy(id))) > 250:
+            raise NotFound(f"No {self._schema.noun} is called {id[:80]!r}.")
+        return self.path / self._other_case.get(id, f"{id}.md")
+
+    def find(self, id: str) -> Record[F] | None:
+        path = self.file(id)
+        if (text := self._store.read(path, self._schema.largest)) is None:
+            return None
+        parsed, body = frontmatter.split(text, path)
+        return Record(id, parsed.validate(self._schema), body.strip())
+
+    def get(self, id: str) -> Record[F]:
+        if record := self.find(id):
+            return record
+        known = self.ids()
+        if record := self.find(id):
+            return record
+        raise NotFound.among(self._schema.noun, id, known)
+
+    def new_id(self, text: str) -> str:
+        """Readable, and random enough that two clones never pick the same."""
+        return f"{slug(self._store.secrets.scrub(text), 28) or self._schema.noun}-{os.urandom(3).hex()}"
+
+    def create(self, id: str, body: str, **fields: Any) -> Record[F]:
+        given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
+        text = frontmatter.compose(given | {"created": self._store.now()}, tidy(body))
+        if len(text.encode()) > self._schema.largest:
+            raise QuorumError(f"A {self._schema.noun} holds at most {files.size(self._schema.largest)}.")
+        self._store.write(self.file(id), text)
+        return self.get(id)
+
+    def update(self, id: str, **fields: Any) -> Record[F]:
+        self.get(id)  # a damaged file is never overwritten
+        path = self.file(id)
+        self._store.write(path, frontmatter.update(self._store.read(path) or "", fields, path))
+        return self.get(id)
+
+    def ids(self) -> list[str]:
+        with self._lock:
+            return sorted(self._view()._known)
+
+    def status(self, id: str) -> str | None:
+        """None if there is no such record; `damaged` if it cannot be read."""
+        with self._lock:
+            known = self._view()._known.get(id)
+            return known[0] if known else None
+
+    def counts(self) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        with self._lock:
+            for status, *_ in self._view()._known.values():
+                counts[status] = counts.get(status, 0) + 1
+        return counts
+
+    def open(self) -> list[Record[F]]:
+        with self._lock:
+            return sorted(self._view()._open.values(), key=_oldest_first)
+
+    def damaged(self) -> dict[str, DamagedFile]:
+        with self._lock:
+            return dict(self._view()._damaged)
+
+    def all(self) -> list[Record[F]]:
+        """Every record that can be read."""
+        records = []
+        for id in self.ids():
+            with suppress(DamagedFile, NotFound):
+                records.append(self.get(id))
+        return sorted(records, key=_oldest_first)
+
+    def notice(self, names: Iterable[str] | None = None) -> None:
+        """Note that these paths (relative to the org) may have changed; with None, that any may have."""
+        with self._lock:
+            if names is None:
+                self._stale = None
+            for name in names or ():
+                if self._stale is not None and name.startswith(self._prefix):
+                    self._stale.add(name.removeprefix(self._prefix))
+                elif self._prefix.startswith(name + "/"):
+                    self._stale = None
+
+    def save_view(self) -> None:
+        """Let the next process skip the closed records that have not changed."""
+        with self._lock:
+            if self._unsaved and len(self._known) > 50:
+                closed = {
+                    id: k for id, k in self._known.items() if id not in self._open and id not in self._damaged
+                }
+                with suppress(QuorumError):
+                    files.write(self._saved, json.dumps(closed).encode())
+            self._unsaved = False
+
+    def _view(self) -> "Folder[F]":
+        if not self._loaded:
+            self._loaded = True
+            with suppress(ValueError, TypeError, AttributeError, DamagedFile):
+                saved = json.loads(files.read(self._saved) or b"{}")
+                self._known = {id: k for id, k in saved.items() if len(k) == 4 and isinstance(k[0], str)}
+        stale, self._stale = self._stale, set()
+        if stale is None:
+            present = {e.name[:-3]: e for e in files.entries(self.path) if e.name.lower().endswith(".md")}
+            for id in self._known.keys() - present.keys():
+                self._look(id, f"{id}.md", None)
+            for id, entry in present.items():
+                self._look(id, entry.name, files.signature(entry))
+        for name in stale or ():
+            if name.lower().endswith(".md") and "/" not in name and not name.startswith("."):
+                self._look(name[:-3], name, files.signature(self.path / name))
+        return self
+
+    def _look(self, id: str, name: str, signature: files.Signature | None) -> None:
+        if signature and id in self._known and tuple(self._known[id][1:]) == signature:
+            return
+        if not name.endswith(".md"):
+            self._other_case[id] = name
+        self._unsaved = True
+        for table in (self._known, self._open, self._damaged):
+            table.pop(id, None)
+        try:
+            with self._store.outside_change():
+                record = self.find(id)
+        except NotFound:
+            return
+        except DamagedFile as error:
+            self._damaged[id], self._known[id] = error, ["damaged"]
+            return
+        if record:
+            self._known[id] = [record.status, *(signature or ())]
+            if not record.fields.settled:
+                self._open[id] = record
+
+
+def _oldest_first(record: Record[F]) -> tuple[str, int, str]:
+    return record.fields.created, len(record.id), record.id

@@ -1,0 +1,231 @@
+"""The git commands behind history. Commits go through fast-import: no index, hooks, identity or signing."""
+
+import hashlib
+import os
+import re
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from quorum.errors import QuorumError
+from quorum.store import files
+from quorum.store.tracking import ROOTS, RUNTIME
+
+MARK = "Quorum-Org: 1"
+_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.fsync=committed,reference")
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+class GitFailed(QuorumError):
+    """History could not be written just now. What is queued stays queued."""
+
+
+@dataclass(frozen=True, slots=True)
+class Blob:
+    sha: str
+    size: int
+
+    def starts(self, data: bytes) -> bool:
+        """Whether `data` begins with this blob's content."""
+        algorithm = "sha1" if len(self.sha) == 40 else "sha256"
+        return self.sha == hashlib.new(algorithm, b"blob %d\0" % self.size + data[: self.size]).hexdigest()
+
+    @classmethod
+    def of(cls, data: bytes) -> "Blob":
+        return cls(hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest(), len(data))
+
+
+@dataclass
+class Commit:
+    authors: list[str]
+    at: str
+    lines: list[str]  # the first is the subject
+    contents: dict[str, bytes | None] = field(default_factory=dict)
+    unit: str = ""
+    apart: bool = False
+    trailers: dict[str, str] = field(default_factory=dict)
+
+    def message(self) -> str:
+        subject = self.lines[0] if len(self.lines[0]) <= 100 else self.lines[0][:99] + "…"
+        body = self.lines if subject != self.lines[0] else self.lines[1:]
+        trailers = [f"Co-authored-by: {_identity(author)}" for author in self.authors[1:]]
+        trailers += [f"{key}: {value}" for key, value in self.trailers.items()]
+        return "\n\n".join(
+            filter(None, [subject, "\n".join(f"- {line}" for line in body), "\n".join(trailers)])
+        )
+
+
+def _git(
+    arguments: Sequence[str], cwd: Path, environment: dict[str, str], **options: Any
+) -> tuple[int, bytes, str]:
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+    import git
+
+    settings = [part for setting in _SETTINGS for part in ("-c", setting)]
+    try:
+        # A session of its own, so that Ctrl-C in the terminal does not cut a commit short.
+        result: Any = git.Git(cwd).execute(
+            ["git", *settings, *arguments],
+            env={"GIT_CONFIG_GLOBAL": os.devnull, **environment},
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+            start_new_session=True,
+            **options,
+        )
+    except git.GitCommandNotFound:
+        raise GitFailed("git is not installed, so nothing can be committed. Install it.") from None
+    return result[0], result[1], result[2]
+
+
+def merge_lines(theirs: str, base: str, ours: str, *, keep_both: bool) -> tuple[str, bool]:
+    """Merge three ways, preferring `theirs` in a conflict. Also says whether nothing of `ours` was dropped."""
+    with tempfile.TemporaryDirectory() as name:
+        for leaf, text in {"theirs": theirs, "base": base, "ours": ours}.items():
+            Path(name, leaf).write_bytes(text.encode())
+        try:
+            both, preferred = (
+                _git(["merge-file", "-p", way, "theirs", "base", "ours"], Path(name), {})
+                for way in ("--union", "--ours")
+            )
+        except GitFailed:
+            return theirs, False
+    if both[0] or preferred[0]:
+        return theirs, False
+    return (both[1].decode(), True) if keep_both else (preferred[1].decode(), preferred[1] == both[1])
+
+
+class Repository:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._hidden = root / ".quorum" / "history.git"
+
+    @cached_property
+    def folder(self) -> Path:
+        """The `.git` at the org's root if that is new, empty or Quorum's; else one out of the way."""
+        own = self._root / ".git"
+        if self._hidden.exists() or own.is_file():
+            return self._hidden
+        if not own.exists():
+            return self._hidden if any((p / ".git").exists() for p in self._root.parents) else own
+        log = ["log", "--all", "--max-parents=0", "--format=%B%n."]
+        _, firsts, _ = _git(log, self._root, self._environment(own))
+        if firsts:
+            return own if MARK.encode() in firsts.split(b"\n") else self._hidden
+        return self._hidden if _git(["ls-files"], self._root, self._environment(own))[1] else own
+
+    @property
+    def hidden(self) -> bool:
+        return self.folder == self._hidden
+
+    def environment(self) -> dict[str, str]:
+        return self._environment(self.folder)
+
+    def _environment(self, folder: Path) -> dict[str, str]:
+        # All are set, because a Quorum started from a git hook inherits the other repository's.
+        return {
+            "GIT_DIR": str(folder),
+            "GIT_COMMON_DIR": str(folder),
+            "GIT_WORK_TREE": str(self._root),
+            "GIT_INDEX_FILE": str(folder / "index"),
+        }
+
+    def run(self, *arguments: str, **options: Any) -> bytes:
+        status, output, errors = _git(arguments, self._root, self.environment(), **options)
+        if status:
+            reason = next((line for line in errors.splitlines() if line.strip()), f"exit status {status}")
+            raise GitFailed(f"git {arguments[0]} failed in {self.folder}: {reason}")
+        return output
+
+    def create(self) -> None:
+        if not all((self.folder / name).exists() for name in ("HEAD", "objects", "refs", "config")):
+            files.make_folder(self.folder)
+            for lock in self.folder.glob("*.lock"):
+                lock.unlink(missing_ok=True)
+            self.run("init", "--quiet", "--template=", "--initial-branch=main")
+        exclude = self.folder / "info" / "exclude"
+        if not exclude.exists():
+            everything_else = "/*\n" + "".join(f"!/{name}\n" for name in ROOTS) if self.hidden else ""
+            files.write(exclude, f"{everything_else}/workspace/projects/\n".encode())
+
+    def branch(self) -> str:
+        head = (files.read(self.folder / "HEAD") or b"").decode("utf-8", "replace").strip()
+        if head == "ref: refs/heads/.invalid":  # a reftable repository keeps HEAD elsewhere
+            head = "ref: " + self.run("symbolic-ref", "HEAD").decode().strip()
+        if not head.startswith("ref: ") or any((self.folder / name).exists() for name in _UNFINISHED):
+            raise GitFailed(
+                "Commits are waiting: the org's repository is in a merge or rebase, or on no branch."
+            )
+        return head.removeprefix("ref: ")
+
+    def tip(self, branch: str) -> str:
+        return self.run("for-each-ref", "--format=%(objectname)", branch).decode().strip()
+
+    def tree(self, commit: str) -> dict[str, Blob]:
+        blobs = {}
+        for row in self.run("ls-tree", "-r", "-l", "-z", commit, "--", *ROOTS).split(b"\0")[:-1]:
+            about, _, name = row.partition(b"\t")
+            mode, _, sha, size = about.decode().split()
+            if mode.startswith("100"):
+                blobs[os.fsdecode(name)] = Blob(sha, int(size))
+        return blobs
+
+    def commit(self, branch: str, parent: str, commits: list[Commit]) -> str:
+        """Add `commits` and return the new tip. Fails, changing nothing, if the branch moved meanwhile."""
+        self._clear_stale(f"{branch}.lock", 3)
+        self._clear_stale("HEAD.lock", 3)
+        with tempfile.TemporaryFile(dir=self.folder) as stream:
+            for commit in commits:
+                when = f"{int(datetime.fromisoformat(commit.at).timestamp())} +0000"
+                header = f"commit {branch}\nmark :1\nauthor {_identity(commit.authors[0])} {when}\n"
+                stream.write(f"{header}committer {_identity(RUNTIME)} {when}\n".encode())
+                stream.write(_data(commit.message().encode("utf-8", "replace") + b"\n"))
+                if parent and commit is commits[0]:
+                    stream.write(f"from {parent}\n".encode())
+                for name, content in commit.contents.items():
+                    stream.write(self._file_command(name, content))
+            stream.write(b"get-mark :1\ndone\n")
+            stream.seek(0)
+            return self.run("fast-import", "--quiet", "--done", istream=stream).decode().strip()
+
+    def catch_up_index(self) -> bool:
+        """Make `git status` agree with the new commits. False while someone else holds the index."""
+        self._clear_stale("index.lock", 600)
+        try:
+            self.run("reset", "--quiet", "HEAD", "--", *ROOTS)
+        except GitFailed:
+            return False
+        return True
+
+    def tidy(self) -> None:
+        """Pack, in the background, once enough loose objects have gathered."""
+        with suppress(GitFailed):
+            self.run("-c", "gc.auto=2000", "-c", "gc.autoPackLimit=20", "gc", "--auto", "--quiet")
+
+    def _file_command(self, name: str, content: bytes | None) -> bytes:
+        path = b'"%s"' % re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], os.fsencode(name))
+        if content is None:
+            return b"D %s\n" % path
+        mode = b"755" if os.access(self._root / name, os.X_OK) else b"644"
+        return b"M %s inline %s\n" % (mode, path) + _data(content)
+
+    def _clear_stale(self, name: str, seconds: float) -> None:
+        with suppress(OSError):
+            if time.time() - (self.folder / name).stat().st_mtime > seconds:
+                (self.folder / name).unlink()
+
+
+def _identity(actor: str) -> str:
+    name = re.sub(r"[<>\s\0]", "-", actor) or RUNTIME
+    return f"{name} <{name}@quorum.invalid>"
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(content), content)

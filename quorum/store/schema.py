@@ -1,0 +1,50 @@
+"""The base of every file schema: forgiving about spelling, strict about meaning."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from quorum.errors import suggestion
+from quorum.store.parsing import BadKey, key_form
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(_lower)
+Name = Annotated[str, AnyCase]
+Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]  # a list, or `a, b`
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+    # Records may carry keys of a person's own; only one that looks like a slip is an error.
+    keeps_other_keys: ClassVar[bool] = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        fields, known = cls.model_fields, {}
+        for key, value in data.items():
+            name = key if key in fields else key_form(key)
+            if name in fields:
+                if value is not None:
+                    known[name] = value
+            elif not cls.keeps_other_keys or _slip(name, list(fields)):
+                raise BadKey(key, f"{key[:80]!r} is not a known key{suggestion(name, fields)}")
+        return known
+
+
+def _slip(name: str, fields: list[str]) -> bool:
+    near = get_close_matches(name[:80], fields, n=1, cutoff=0.8)
+    return bool(near) and abs(len(near[0]) - len(name)) <= 1

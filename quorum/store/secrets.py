@@ -1,0 +1,91 @@
+"""Credentials: kept by name outside history, and scrubbed from text on its way out."""
+
+import base64
+import json
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+from quorum.errors import NotFound, QuorumError
+from quorum.store import files
+
+PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+SHORTEST, LONGEST = 6, 65_536
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
+KEY_SHAPED = re.compile(
+    r"(?<![A-Za-z0-9-])(?:sk-ant-[\w-]{16,}|sk-(?:proj-[\w-]{20,}|[A-Za-z0-9]{32,})"
+    r"|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}|gh[pousr]_[A-Za-z0-9]{30,}"
+    r"|github_pat_\w{30,}|glpat-[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}"
+    r"|xox[abprs]-[A-Za-z0-9-]{20,}|hf_[A-Za-z0-9]{30,}|sntry[su]_[\w+/=]{30,})"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----",
+    re.ASCII,
+)
+
+
+class Secrets:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._known: tuple[object, list[tuple[str, str]]] = (None, [])
+
+    def names(self) -> list[str]:
+        return [entry.name for entry in files.entries(self._folder) if _NAME.fullmatch(entry.name)]
+
+    def get(self, name: str) -> str | None:
+        data = files.read(self._path(name))
+        return None if data is None else data.decode("utf-8", "replace").strip()
+
+    def provider_key(self, name: str) -> str | None:
+        return os.environ.get(name, "").strip() or self.get(name)
+
+    def set(self, name: str, value: str) -> None:
+        path, value = self._path(name), value.removeprefix("\ufeff").strip()
+        if not SHORTEST <= len(value) <= LONGEST:
+            raise QuorumError(
+                f"A secret has {SHORTEST} to {LONGEST:,} characters, and this has {len(value):,}. "
+                "A shorter one could not be told apart from ordinary text, and so could not be scrubbed."
+            )
+        files.make_folder(self._folder, 0o700)
+        files.write(path, value.encode("utf-8", "replace"), mode=0o600)
+
+    def remove(self, name: str) -> None:
+        if self.get(name) is None:
+            raise NotFound.among("secret", name, self.names())
+        files.remove(self._path(name))
+
+    def scrub(self, text: str) -> str:
+        """Put `secret:NAME` in place of each known value, also where it is JSON-, URL- or base64-encoded."""
+        for spelling, name in self._spellings():
+            text = text.replace(spelling, f"secret:{name}")
+        return text
+
+    def leak_in(self, text: str) -> int | None:
+        """The line of the first known value or key-shaped string in `text`."""
+        places = [text.find(spelling) for spelling, _ in self._spellings()]
+        if match := KEY_SHAPED.search(text):
+            places.append(match.start())
+        found = [place for place in places if place >= 0]
+        return text.count("\n", 0, min(found)) + 1 if found else None
+
+    def _path(self, name: str) -> Path:
+        if not _NAME.fullmatch(name):
+            raise QuorumError("A secret's name has letters, digits and underscores, such as STRIPE_KEY.")
+        return self._folder / name
+
+    def _spellings(self) -> list[tuple[str, str]]:
+        keys = [(name, os.environ.get(name, "").strip()) for name in PROVIDER_KEYS]
+        version = (files.signature(self._folder), keys)
+        if version != self._known[0]:
+            # Local servers take placeholders such as "ollama" for a key; those are ordinary words.
+            values = [(name, value) for name, value in keys if len(value) >= 12]
+            values += [(name, self.get(name) or "") for name in self.names()]
+            pairs = {form: name for name, value in values if len(value) >= SHORTEST for form in _forms(value)}
+            self._known = version, sorted(pairs.items(), key=lambda pair: -len(pair[0]))
+        return self._known[1]
+
+
+def _forms(value: str) -> set[str]:
+    data = value.encode("utf-8", "replace")
+    escaped = (json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (True, False))
+    lines = (line.strip() for line in value.splitlines() if len(line.strip()) >= 32)
+    return {value, *escaped, *lines, quote(data, safe=""), base64.b64encode(data).decode().rstrip("=")}

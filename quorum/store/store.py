@@ -1,0 +1,260 @@
+"""The one way to change an org: journal the change, apply it, then queue it for git."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from quorum.clock import SystemClock
+from quorum.errors import DamagedFile
+from quorum.store import encoding, files
+from quorum.store.audit import AuditLog, Event
+from quorum.store.change import Change, Clash, Write
+from quorum.store.events import EventIndex
+from quorum.store.history import History
+from quorum.store.locks import Claim, Lock
+from quorum.store.repository import merge_lines
+from quorum.store.secrets import KEY_SHAPED, Secrets
+from quorum.store.tracking import OPERATOR, RUNTIME, tracked
+from quorum.text import one_line
+
+__all__ = ["OPERATOR", "RUNTIME", "Store"]
+
+
+class _Open(threading.local):
+    change: Change | None = None
+    reads: dict[str, bytes | None]
+
+
+class Store:
+    def __init__(self, root: Path, clock: SystemClock | None = None) -> None:
+        self.root, self.clock = root.resolve(), clock or SystemClock()
+        self.private, self.workspace = self.root / ".quorum", self.root / "workspace"
+        self.cache = self.private / "cache"
+        self._journal = self.private / "change.json"
+        self._open = _Open()
+        self._prefix = os.path.join(self.root, "")
+        # Each is told the paths that a change wrote, after it took effect, on the writer's thread.
+        self.listeners: list[Callable[[list[str]], None]] = []
+        if not (self.private / ".gitignore").exists():
+            files.make_folder(self.private, 0o700)
+            self.private.chmod(0o700)
+            files.write(self.private / ".gitignore", b"*\n")
+        self.lock = Lock(self.private / "locks" / "store.lock", on_enter=self._recover)
+        self.secrets = Secrets(self.private / "secrets")
+        self.audit = AuditLog(self.workspace / "audit", self.private)
+        self.history = History(self.root, self.lock, self.secrets, self.now, self.warn_once)
+        if self._journal.exists():
+            with self.lock:
+                pass  # taking the lock finishes what a crash interrupted
+
+    @cached_property
+    def events(self) -> EventIndex:
+        return EventIndex(self.audit, self.cache / "events.db")
+
+    def now(self) -> str:
+        return self.clock.now().astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+    def claim(self, name: str) -> Claim:
+        return Claim(self.private / "locks" / name)
+
+    def relative(self, path: Path) -> str:
+        return str(path).removeprefix(self._prefix)
+
+    def read_bytes(self, path: Path, limit: int = 64 * files.MB) -> bytes | None:
+        """Inside a change, this sees the change's own writes, and each file as it was first read."""
+        change, name = self._open.change, self.relative(path)
+        if change is None:
+            return files.read(path, limit)
+        if write := change.writes.get(name):
+            if write.offset is None:
+                return write.after
+            return (files.read(path) or b"")[: write.offset] + (write.after or b"")
+        if name not in self._open.reads:
+            self._open.reads[name] = files.read(path, limit)
+        return self._open.reads[name]
+
+    def read(self, path: Path, limit: int = 64 * files.MB) -> str | None:
+        data = self.read_bytes(path, limit)
+        return None if data is None else encoding.decode(data, path)
+
+    def read_json(self, path: Path) -> dict[str, Any]:
+        """One of the runtime's private state files; empty if there is none."""
+        try:
+            return dict(json.loads(self.read_bytes(path) or b"{}"))
+        except (ValueError, TypeError) as error:
+            raise DamagedFile(path, f"this is not the JSON that Quorum wrote ({error}). Delete it.") from None
+
+    def names(self, folder: Path) -> list[str]:
+        """The files in a folder, counting what the open change has written and removed."""
+        found = {entry.name for entry in files.entries(folder) if not entry.is_dir()}
+        inside = self.relative(folder)
+        for name, write in (self._open.change.writes if self._open.change else {}).items():
+            parent, _, leaf = name.rpartition("/")
+            if parent == inside:
+                (found.discard if write.after is None else found.add)(leaf)
+        return sorted(found)
+
+    @contextmanager
+    def change(self, actor: str, *, unit: str = "", apart: bool = False, subject: str = "") -> Iterator[None]:
+        """Group writes and events so that a crash leaves all of them or none. Never `await` inside.
+
+        A change inside another joins it. An exception drops what its block wrote.
+        """
+        with self.lock:
+            outer = self._open.change
+            if outer is None:
+                self._open.reads = {}
+            change = outer.copy() if outer else Change(actor, self.now(), unit, subject=subject)
+            change.apart |= apart
+            self._open.change = change
+            try:
+                yield
+                change = self._open.change
+            finally:
+                self._open.change = outer
+            if outer:
+                self._open.change = change
+            elif change.writes or change.events:
+                self._commit(change)
+
+    @contextmanager
+    def outside_change(self) -> Iterator[None]:
+        """Read the disk as it is, for a view that must not keep what may yet be dropped."""
+        change, self._open.change = self._open.change, None
+        try:
+            yield
+        finally:
+            self._open.change = change
+
+    def write(self, path: Path, text: str, clash: Clash = "person") -> None:
+        """Set a file's text, in the encoding and line endings it already has."""
+        present = self.read_bytes(path)
+        self.write_bytes(path, encoding.encode(self.secrets.scrub(text), present, path), clash)
+
+    def write_json(self, path: Path, state: dict[str, Any]) -> None:
+        self.write_bytes(path, self.secrets.scrub(json.dumps(state)).encode())
+
+    def write_bytes(self, path: Path, data: bytes | None, clash: Clash = "person") -> None:
+        writes, name = self._current().writes, self.relative(path)
+        earlier = writes.get(name)
+        before = earlier.before if earlier else self.read_bytes(path)
+        writes[name] = Write(None if name.startswith(".quorum/") else before, data, clash)
+
+    def remove(self, path: Path) -> None:
+        self.write_bytes(path, None)
+
+    def add_text(self, path: Path, text: str) -> None:
+        """Add to the end of a file that people may also edit."""
+        present = self.read(path) or ""
+        self.write(path, present + ("\n" if present and present[-1] != "\n" else "") + text, "both")
+
+    def log(self, path: Path, entry: dict[str, Any]) -> None:
+        """Add a JSON line to a private log, without rewriting it."""
+        writes, name = self._current().writes, self.relative(path)
+        line = self.secrets.scrub(json.dumps(entry)).encode() + b"\n"
+        earlier = writes.get(name) or Write(None, b"", offset=(files.signature(path) or (0,))[0])
+        writes[name] = Write(None, (earlier.after or b"") + line, offset=earlier.offset)
+
+    def event(self, type: str, actor: str, text: str, /, **data: Any) -> None:
+        """Record that something happened. `text` says it in a line, for people."""
+        encoded = json.dumps({"text": one_line(self.secrets.scrub(text), 400), **data}, default=str)
+        clean = json.loads(KEY_SHAPED.sub("[key withheld]", self.secrets.scrub(encoded)))
+        with self.change(actor):
+            self._current().events.append(Event(type, actor, self.now(), clean))
+
+    def event_once(self, type: str, actor: str, text: str, /, *, digest: str, **data: Any) -> bool:
+        """Record an event unless one of its type has the same digest, in this run or any before."""
+        with self.change(actor):
+            pending = any(e.type == type and e.data.get("digest") == digest for e in self._current().events)
+            if pending or self.events.seen(type, digest):
+                return False
+            self.event(type, actor, text, digest=digest, **data)
+            return True
+
+    def warn_once(self, type: str, text: str, digest: str) -> None:
+        self.event_once(type, RUNTIME, text, digest=digest)
+
+    def close(self) -> None:
+        self.history.close()
+        if "events" in vars(self):
+            self.events.close()
+
+    def _current(self) -> Change:
+        assert self._open.change is not None, "writes belong inside `with store.change(...)`"
+        return self._open.change
+
+    def _commit(self, change: Change) -> None:
+        if not change.writes and len(change.events) == 1:
+            self.audit.append(change.events)
+        else:
+            change.after_seq, change.clone = self.audit.last_seq(), self.audit.clone
+            files.write(self._journal, change.dump())
+            self._apply(change)
+        self.history.touch()
+        for listener in self.listeners:
+            listener(list(change.writes))
+
+    def _recover(self) -> None:
+        if (data := files.read(self._journal, 1024 * files.MB)) is None:
+            return
+        try:
+            change = Change.load(data)
+        except (ValueError, KeyError, TypeError):
+            aside = self.private / "set-aside" / f"change-{time.time_ns()}.json"
+            files.move(self._journal, aside)
+            self.event(
+                "file.damaged", RUNTIME, f"An interrupted change was unreadable; it is kept in {aside}."
+            )
+        else:
+            self._apply(change)
+            for listener in self.listeners:
+                listener(list(change.writes))
+
+    def _apply(self, change: Change) -> None:
+        """Every step here can be repeated, so recovery is just running it again."""
+        clashes = [name for name, write in change.writes.items() if not self._put(name, write)]
+        written = self.audit.last_seq() - change.after_seq if change.clone == self.audit.clone else 0
+        self.audit.append(change.events[max(written, 0) :])
+        if any(tracked(name) for name in change.writes):
+            files.move(self._journal, self.history.next_in_queue())
+        else:
+            files.remove(self._journal)
+        for name in clashes:
+            text = f"{name} was saved by hand during a write. The hand edit stands; the other is in history."
+            self.audit.append([Event("file.conflict", RUNTIME, self.now(), {"text": text, "path": name})])
+
+    def _put(self, name: str, write: Write) -> bool:
+        """Apply one write. False if part of it gave way to a person's edit."""
+        path, data, clean = self.root / name, write.after, True
+        if write.offset is not None:
+            files.write_at(path, write.offset, data or b"")
+            return True
+        if not name.startswith(".quorum/"):
+            present = files.read(path)
+            if present == data or (present != write.before and write.clash == "yield"):
+                return True
+            if present != write.before:
+                if present is None or data is None:
+                    return False
+                data, clean = _merge(path, present, write)
+        if data is None:
+            files.remove(path)
+        else:
+            files.write(path, data)
+        return clean
+
+
+def _merge(path: Path, present: bytes, write: Write) -> tuple[bytes, bool]:
+    try:
+        theirs, base, ours = (encoding.decode(d or b"", path) for d in (present, write.before, write.after))
+    except DamagedFile:
+        return present, False
+    merged, clean = merge_lines(theirs, base, ours, keep_both=write.clash == "both")
+    return encoding.encode(merged, present, path), clean
