@@ -1,0 +1,125 @@
+"""What search knows about English: word endings, and which words say little."""
+
+import re
+
+STOP_WORDS = """
+    a about above after again all also am an and any are as at be because been before being below between both
+    but by can cannot could d did do does doing done down during each either else ever few for from further
+    had has have having he her here hers herself him himself his how i if in into is it its itself just ll m
+    many may me might more most much must my myself neither no nor not of off on once only onto or other our
+    ours ourselves out over own per re s same shall she should so some such t than that the their theirs them
+    themselves then there these they this those through to too under until up upon us ve very via was we were
+    what when where whether which while who whom whose why will with within without would yet you your yours
+    yourself aren couldn didn doesn don hadn hasn haven isn shouldn wasn weren wouldn
+"""
+
+# Words that turn up whatever the subject. A small archive is too small to reveal them by counting.
+EVERYDAY_WORDS = """
+    able accept across action actually add afternoon against agent ago agree ahead allow almost along already
+    always amount another answer anyone anything apply approach approve area around ask attach available avoid
+    away back bad base basic become begin behind believe best better big bit book brief bring build bullet
+    business busy buy call care careful carry case cause certain chance change check choose clean clear close
+    come comment common company compare complete confirm consider contain continue copy correct count couple
+    course cover create current customer cut daily date day deal decide decision deliver describe description
+    detail different difficult direct discuss document draft due early easy eight end enjoy enough ensure
+    entire even evening event every everyone everything exact example exist expect experience explain fact
+    fail fair fall far fast favorite favourite feel figure file fill final find fine finish first five fix
+    focus follow form forward four free fresh friend full fun future general get give go goal good great group
+    half hand handle happen happy hard head hear hello help hey hi high hold home hope hour however idea
+    important improve include information inside instead interest issue item job join keep key kind know large
+    last late later latest lead learn least leave less let level life light like likely line list little live
+    long look lose lot love low main make manage matter maybe mean meet mention message middle mind minute
+    miss moment month monthly morning move name near need never new next nice night nine none normal note
+    nothing notice now number offer often ok okay old one open operator option order outline outside page
+    paragraph part pass past people perhaps person pick piece place plan play please point possible post
+    prefer prepare present pretty previous probably problem process produce product progress project propose
+    provide put question quick quite rather reach read ready real really reason receive recent recommend
+    record regular relevant remain remember remove reply report request require rest result return review
+    right room run save say second section see seem self send sentence set seven several share short show side
+    simple since single sit six small someone something sometimes soon sort sound speak special specific spend
+    stand start state status stay step still stop strong stuff subject suggest summarise summarize summary
+    support sure system take talk task team tell ten test text thank thing think third though three time today
+    together tomorrow top topic total toward true try turn two type understand update use useful user usual
+    value version view wait walk want watch way week weekend weekly well whole wide wish word work world
+    worth write wrong year yes yesterday
+    monday tuesday wednesday thursday friday saturday sunday
+    january february march april june july august september october november december
+"""
+
+_IRREGULAR = """
+    become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught
+    child:children choose:chose,chosen come:came deal:dealt draw:drew,drawn drink:drank drive:drove,driven
+    eat:ate,eaten fall:fell,fallen feed:fed feel:felt fight:fought find:found fly:flew,flown foot:feet
+    forget:forgot,forgotten freeze:froze,frozen get:got,gotten give:gave,given go:went,gone,goes
+    grow:grew,grown hear:heard hide:hid,hidden hold:held keep:kept know:knew,known lead:led learn:learnt
+    lend:lent lose:lost make:made man:men mean:meant meet:met mouse:mice pay:paid ride:rode,ridden run:ran
+    say:said see:saw,seen seek:sought sell:sold send:sent shoot:shot show:shown sing:sang,sung sit:sat
+    sleep:slept speak:spoke,spoken spend:spent stand:stood steal:stole,stolen swim:swam take:took,taken
+    teach:taught tell:told think:thought throw:threw,thrown tooth:teeth understand:understood wake:woke
+    wear:wore,worn win:won woman:women write:wrote,written
+"""
+_BASE_FORM = {
+    form: base
+    for base, forms in (item.split(":") for item in _IRREGULAR.split())
+    for form in forms.split(",")
+}
+
+
+def _endings(table: str) -> list[tuple[str, str]]:
+    pairs = [(old, new) for old, _, new in (item.partition(">") for item in table.split())]
+    return sorted(pairs, key=lambda pair: -len(pair[0]))
+
+
+# Each pass swaps its longest matching ending, if what is left has at least that many syllables.
+_PASSES = (
+    (1, _endings("ational>ate tional>tion enci>ence anci>ance izer>ize bli>ble alli>al entli>ent eli>e "
+                 "ousli>ous ization>ize isation>ize ation>ate ator>ate alism>al iveness>ive fulness>ful "
+                 "fulli>ful ousness>ous aliti>al iviti>ive biliti>ble logi>log")),
+    (1, _endings("icate>ic ative alize>al alise>al iciti>ic ical>ic ful ness")),
+    (2, _endings("al ance ence er ic able ible ant ement ment ent sion>s tion>t ism ate iti ous ive ize")),
+)  # fmt: skip
+
+
+def stem(word: str) -> str:
+    """Porter's method, after irregular forms are undone: "bought" and "buying" meet, as do "adopt(ion)"."""
+    word = _BASE_FORM.get(word, word)
+    if len(word) < 3 or word == "news":
+        return word
+    word = _uninflected(word)
+    if word.endswith("y") and "v" in _shape(word[:-1]):
+        word = word[:-1] + "i"
+    for least, endings in _PASSES:
+        old, new = next((pair for pair in endings if word.endswith(pair[0])), ("", ""))
+        if old and _syllables(word[: -len(old)]) >= least:
+            word = word[: -len(old)] + new
+    if word.endswith("e") and _syllables(word[:-1]) and not _is_short(word[:-1]):
+        word = word[:-1]
+    return word[:-1] if word.endswith("ll") and _syllables(word) > 1 else word
+
+
+def _uninflected(word: str) -> str:
+    if word.endswith(("sses", "ies")):
+        word = word[:-2]
+    elif word.endswith("s") and not word.endswith(("ss", "us")):
+        word = word[:-1]
+    if word.endswith("eed"):
+        return word[:-1] if _syllables(word[:-3]) else word
+    base = re.sub("(ed|ing)$", "", word)
+    if base == word or "v" not in _shape(base):
+        return word
+    if base.endswith(("at", "bl", "iz")) or _is_short(base):
+        return base + "e"
+    return base[:-1] if re.search(r"..([^aeioulsz])\1$", base) else base
+
+
+def _shape(word: str) -> str:
+    return "".join("v" if letter in "aeiou" else "c" for letter in re.sub("(?<=[^aeiou])y", "i", word))
+
+
+def _syllables(word: str) -> int:
+    return _shape(word).count("vc")
+
+
+def _is_short(word: str) -> bool:
+    shape = _shape(word)
+    return shape.count("vc") == 1 and shape.endswith("cvc") and word[-1] not in "wxy"

@@ -1,0 +1,106 @@
+"""The index: one SQLite file that can be deleted at any time."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from sqlite3 import Connection
+
+from quorum.clock import SystemClock
+from quorum.search import ranking, vectors
+from quorum.search.catalogue import SCHEMA, File, follow
+from quorum.search.entries import Hit, Shelf
+from quorum.search.query import parse
+from quorum.search.semantic import Embedder
+from quorum.search.view import View
+from quorum.store.cache import Cache
+
+_BATCH = 32
+_MOST_HITS = 1_000_000
+
+
+class Index:
+    """Safe to use from several threads and processes."""
+
+    def __init__(self, root: Path, cache_dir: Path, embedder: Embedder | None = None) -> None:
+        self._root = Path(os.path.abspath(root))
+        self._cache = Cache(cache_dir / "search.sqlite", SCHEMA)
+        self._embedder = embedder
+        self._matrices = vectors.Matrices(embedder.name if embedder else "")
+
+    def search(
+        self,
+        query: str,
+        shelves: Sequence[Shelf],
+        *,
+        limit: int = 10,
+        now: datetime | None = None,
+        relevant_only: bool = False,
+    ) -> list[Hit]:
+        """The best entries on `shelves`, best first. `now` is what "last March" counts back from.
+
+        With `relevant_only`, only entries that are themselves about the query's subject: often none.
+        """
+        parsed = parse(query, (now or SystemClock().now()).date())
+        if limit <= 0 or not shelves or not (parsed.terms or parsed.spans):
+            return []
+        vector = self._embedder.embed([query])[0] if self._embedder and self._embedder.loaded else None
+
+        def run(db: Connection) -> list[Hit]:
+            starts = self._follow(db, shelves)
+            with _snapshot(db):
+                view = View(db, starts)
+                likeness = None if vector is None else self._matrices.likeness(view, vector)
+                return ranking.search(view, parsed, min(limit, _MOST_HITS), relevant_only, likeness)
+
+        return self._cache.use(run)
+
+    def refresh(self, shelves: Sequence[Shelf]) -> None:
+        """Catch up with the files now. Every search does this first."""
+        self._cache.use(lambda db: self._follow(db, shelves))
+
+    def embed_pending(self, shelves: Sequence[Shelf], stop: threading.Event | None = None) -> int:
+        """Load the model and embed the texts that have no vector; returns how many. Searches go on meanwhile.
+
+        Raises QuorumError if the model cannot be loaded.
+        """
+        embedder, stop = self._embedder, stop or threading.Event()
+        if embedder is None or stop.is_set():
+            return 0
+        embedder.load()
+        files = self._cache.use(lambda db: View(db, self._follow(db, shelves)).files.values())
+        pending = [file for file in files if file.embedded_by != embedder.name]
+        done = sum(self._embed(embedder, file, stop) for file in pending if not stop.is_set())
+        if pending and not stop.is_set():
+            self._cache.use(vectors.prune)
+        return done
+
+    def close(self) -> None:
+        self._cache.close()
+
+    def _follow(self, db: Connection, shelves: Sequence[Shelf]) -> list[int]:
+        return [follow(db, self._root, shelf) for shelf in shelves]
+
+    def _embed(self, embedder: Embedder, file: File, stop: threading.Event) -> int:
+        missing = self._cache.use(partial(vectors.missing, model=embedder.name, file=file))
+        for done in range(0, len(missing), _BATCH):
+            if stop.is_set():
+                return done
+            keys, texts = zip(*missing[done : done + _BATCH], strict=True)
+            computed = dict(zip(keys, embedder.embed(texts), strict=True))
+            self._cache.use(partial(vectors.save, model=embedder.name, vectors=computed))
+        self._cache.use(partial(vectors.mark_if_complete, model=embedder.name, file=file))
+        return len(missing)
+
+
+@contextmanager
+def _snapshot(db: Connection) -> Iterator[None]:
+    """A search is many reads, and another process's write must not fall between them."""
+    db.execute("BEGIN")
+    try:
+        yield
+    finally:
+        db.rollback()

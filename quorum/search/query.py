@@ -1,0 +1,91 @@
+"""Any text, from one character to a whole task description, as terms to look for."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date
+
+from quorum.search.dates import Span, find_dates
+from quorum.search.english import EVERYDAY_WORDS, STOP_WORDS
+from quorum.search.words import is_unspaced, pairs, term, words
+
+_STOP = frozenset(STOP_WORDS.split())
+_EVERYDAY = frozenset(term(word) for word in EVERYDAY_WORDS.split())
+_EVERYDAY_PAIRS = re.compile(
+    "[的了是吗呢吧]|我们|你们|他们|这个|那个|一个|一下|什么|怎么|可以|需要|应该|没有|已经|因为|所以|但是|如果"
+    "|今天|明天|昨天|现在|时间|工作|问题|进行|完成|决定|使用|今日|明日|昨日|必要|確認|決定|作成|[\u3041-\u3096]"
+)
+_LETTER_PAIR = re.compile("[\u0e00-\u17ff\u30a1-\u30fc]")
+_SENTENCE_END = re.compile(r"[.!?:]\s|[\n。！？]")
+_LONGEST = 200_000
+_DATED_PART = 2_000
+_MOST_TERMS = 2_000
+
+
+@dataclass(frozen=True)
+class Term:
+    text: str
+    weight: float
+    """Its part in a score, before rarity is counted."""
+    telling: float
+    """How much sharing it says about a note's subject, from 0 to 1."""
+    stressed: bool
+    """It is a name, is repeated, or is in the opening sentence."""
+
+
+@dataclass(frozen=True)
+class Query:
+    terms: list[Term]
+    spans: list[Span]
+
+
+def parse(text: str, today: date) -> Query:
+    if len(text) > _LONGEST:
+        text = f"{text[: _LONGEST // 2]} {text[-_LONGEST // 2 :]}"
+    spans, undated = find_dates(text[:_DATED_PART], today)
+    found = _terms(undated + text[_DATED_PART:])
+    # A note can also mention the date, so its words still count, for less.
+    known = {each.text for each in found}
+    date_words = [each for each in _terms(text[:_DATED_PART]) if each.text not in known] if spans else []
+    found += [Term(each.text, 0.5, 0.0, False) for each in date_words]
+    if not found and not spans:
+        found = [Term(each, 1.0, 0.0, False) for each in dict.fromkeys(map(term, words(text)))]
+    if len(found) > _MOST_TERMS:
+        found.sort(key=lambda each: (not each.stressed, -each.telling))
+    return Query(found[:_MOST_TERMS], spans)
+
+
+def _terms(text: str) -> list[Term]:
+    counts: Counter[str] = Counter()
+    weights: dict[str, float] = {}
+    stressed: set[str] = set()
+    for number, sentence in enumerate(_SENTENCE_END.split(text.strip())):
+        for position, word in enumerate(words(sentence)):
+            for each, weight in _weighted(word, position):
+                counts[each] += 1
+                weights[each] = max(weight, weights.get(each, 0.0))
+                if (number == 0 and position < 20) or (position and word[0].isupper()) or counts[each] > 1:
+                    stressed.add(each)
+    return [
+        Term(each, weight * min(counts[each], 4) ** 0.5, _telling(each), each in stressed)
+        for each, weight in weights.items()
+    ]
+
+
+def _weighted(word: str, position: int) -> list[tuple[str, float]]:
+    if is_unspaced(word):
+        alone = 1.0 if len(word) == 1 else 0.2
+        ideographs = [each for each in word if len(word) == 1 or each >= "\u3400"]
+        return [(each, 1.0) for each in pairs(word)] + [(each, alone) for each in ideographs]
+    # "US", "IT" and a mid-sentence "Will" are names.
+    named = len(word) > 1 and (word in ("US", "IT") or (position > 0 and word in ("Will", "May", "Don")))
+    return [] if word.lower() in _STOP and not named else [(term(word), 1.0)]
+
+
+def _telling(text: str) -> float:
+    if len(text) == 1:
+        return 0.0
+    if is_unspaced(text):
+        # A pair of ideographs is often a word. A pair of Thai letters or of kana is a syllable.
+        return 0.1 if _EVERYDAY_PAIRS.search(text) else 0.25 if _LETTER_PAIR.match(text) else 1.0
+    return 0.25 if text in _EVERYDAY or (text.isdigit() and len(text) < 5) else 1.0

@@ -1,0 +1,101 @@
+"""The optional embedding model. Its libraries are imported only when it is loaded."""
+
+import threading
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Protocol
+
+from quorum.errors import QuorumError
+from quorum.text import one_line, tidy
+
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+_LIBRARIES = ("onnxruntime", "tokenizers", "numpy", "huggingface_hub")
+_MOST_TOKENS = 256
+
+
+class Embedder(Protocol):
+    @property
+    def name(self) -> str:
+        """Vectors are stored under this name, and never compared with another's."""
+
+    @property
+    def loaded(self) -> bool: ...
+
+    def load(self) -> None:
+        """May be slow and may download. Raises QuorumError if it cannot."""
+
+    def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
+        """One vector of length 1 for each text, or of zeros if the model cannot read it. Thread-safe."""
+
+
+def installed() -> bool:
+    return all(find_spec(library) for library in _LIBRARIES)
+
+
+class OnnxEmbedder:
+    """A mean-pooled sentence model: a Hugging Face name, or a folder with model.onnx and tokenizer.json."""
+
+    def __init__(self, name_or_folder: str | Path = DEFAULT_EMBEDDER) -> None:
+        self.name = str(name_or_folder)
+        self._lock = threading.Lock()
+        self._tokenizer: Any = None
+        self._session: Any = None
+
+    @property
+    def loaded(self) -> bool:
+        return self._session is not None
+
+    def load(self) -> None:
+        with self._lock:
+            if self.loaded:
+                return
+            if not installed():
+                raise QuorumError("Search by meaning needs an extra: pip install 'quorum-org[semantic]'.")
+            try:
+                self._open()
+            except Exception as error:  # these libraries raise plain Exceptions
+                raise QuorumError(
+                    f"Cannot load the embedding model {self.name!r}: {one_line(str(error), 200)} "
+                    "Name a Hugging Face model, or a folder, that has onnx/model.onnx and tokenizer.json."
+                ) from error
+
+    def _open(self) -> None:
+        self._tokenizer = import_module("tokenizers").Tokenizer.from_file(self._file("tokenizer.json"))
+        self._tokenizer.enable_truncation(_MOST_TOKENS)
+        self._tokenizer.no_padding()
+        runtime = import_module("onnxruntime")
+        runtime.disable_telemetry_events()
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = 1  # background work leaves the other cores to the org
+        model = self._file("onnx/model.onnx")
+        self._session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+    def _file(self, name: str) -> str:
+        folder = Path(self.name).expanduser()
+        if folder.is_dir():
+            return str(folder / name if (folder / name).exists() else folder / Path(name).name)
+        hub = import_module("huggingface_hub")
+        cached = hub.try_to_load_from_cache(self.name, name)
+        return cached if isinstance(cached, str) else str(hub.hf_hub_download(self.name, name))
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        self.load()
+        # One at a time: on one core, padding a batch costs more than batching saves.
+        return [self._vector(tidy(text[: _MOST_TOKENS * 16])) for text in texts]
+
+    def _vector(self, text: str) -> list[float]:
+        numpy = import_module("numpy")
+        encoded = self._tokenizer.encode(text)
+        given = {
+            "input_ids": encoded.ids,
+            "attention_mask": encoded.attention_mask,
+            "token_type_ids": encoded.type_ids,
+        }
+        inputs = {each.name: numpy.array([given[each.name]], "int64") for each in self._session.get_inputs()}
+        output = self._session.run(None, inputs)[0][0]
+        vector = output.mean(axis=0) if output.ndim == 2 else output
+        # Texts in a script that the model lacks would all look alike.
+        readable = encoded.tokens.count("[UNK]") * 5 < len(encoded.tokens)
+        return list((vector * readable / (numpy.linalg.norm(vector) or 1)).tolist())

@@ -1,0 +1,97 @@
+"""The index as one query may see it. Statistics too come from its shelves alone."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from quorum.search.catalogue import FILE_SPAN, SHELF_SPAN, Stored, files_on
+from quorum.search.dates import Span
+from quorum.search.entries import Hit
+
+
+class Row(NamedTuple):
+    """What ranking needs of an entry."""
+
+    number: int
+    moment: float
+    day: int
+    length: int
+    terms: str
+    source: str
+    thread: str
+
+
+_ROW = f"SELECT {', '.join(Row._fields)} FROM entries"
+
+
+class View:
+    def __init__(self, db: Connection, shelves: Iterable[int]) -> None:
+        self.db = db
+        starts = sorted(set(shelves))
+        self.files = {file.start: file for start in starts for file in files_on(db, start)}
+        self.size = sum(file.entries for file in self.files.values())
+        self.mean_length = max(sum(file.length for file in self.files.values()) / max(self.size, 1), 1.0)
+        self._ranges = [(start, start + SHELF_SPAN - 1) for start in starts]
+        self._visible = f"number / {SHELF_SPAN} IN ({', '.join(str(s // SHELF_SPAN) for s in starts)})"
+
+    def count(self, term: str) -> int:
+        sql = "SELECT count(*) FROM postings WHERE postings MATCH ? AND rowid BETWEEN ? AND ?"
+        return sum(self.db.execute(sql, (_any([term]), *each)).fetchone()[0] for each in self._ranges)
+
+    def matching(
+        self, needed: Sequence[str], welcome: Sequence[str], limit: int, spans: Sequence[Span] = ()
+    ) -> list[int]:
+        """The best entries that hold a `needed` term. `welcome` terms only help to order them."""
+        match = f"({_any(needed)}) AND ({_any([*needed, *welcome])})" if welcome else _any(needed)
+        dated = f"AND +rowid IN (SELECT number FROM entries WHERE {_during(spans)})" if spans else ""
+        sql = (
+            "SELECT bm25(postings) AS score, rowid FROM postings WHERE postings MATCH ?"
+            f" AND rowid BETWEEN ? AND ? {dated} ORDER BY score, rowid DESC LIMIT ?"
+        )
+        found = [tuple(row) for each in self._ranges for row in self.db.execute(sql, (match, *each, limit))]
+        return [number for _, number in sorted(found)[:limit]]
+
+    def dated(self, spans: Sequence[Span], limit: int) -> list[int]:
+        sql = f"SELECT number FROM entries WHERE ({_during(spans)}) AND {self._visible} LIMIT ?"
+        return [number for (number,) in self.db.execute(sql, (limit,))]
+
+    def rows(self, numbers: Iterable[int]) -> list[Row]:
+        sql = f"{_ROW} WHERE number IN (SELECT value FROM json_each(?))"
+        return [Row(*row) for row in self.db.execute(sql, (json.dumps(list(numbers)),))]
+
+    def around(self, row: Row, reach: int) -> tuple[list[int], list[int]]:
+        """The entries before and after `row` in its thread, nearest first, in whichever file they are."""
+        return self._beside(row, "<", "DESC", reach), self._beside(row, ">", "ASC", reach)
+
+    def _beside(self, row: Row, side: str, order: str, reach: int) -> list[int]:
+        # Two look-ups, since one row-value comparison would scan all the entries that share a moment.
+        found: list[int] = []
+        for condition in (f"moment = :moment AND number {side} :number", f"moment {side} :moment"):
+            if len(found) < reach:
+                sql = (
+                    f"SELECT number FROM entries WHERE thread != '' AND thread = :thread AND {condition}"
+                    f" AND {self._visible} ORDER BY moment {order}, number {order} LIMIT {reach}"
+                )
+                values = {"thread": row.thread, "moment": row.moment, "number": row.number}
+                found += [number for (number,) in self.db.execute(sql, values)]
+        return found[:reach]
+
+    def hit(self, number: int, score: float) -> Hit:
+        sql = f"SELECT {', '.join(Stored._fields)} FROM entries WHERE number = ?"
+        text, at, source, thread, kind, name, line = self.db.execute(sql, (number,)).fetchone()
+        path = os.fsdecode(self.files[number - number % FILE_SPAN].path)
+        return Hit(
+            text, datetime.fromisoformat(at) if at else None, source, thread, kind, name, line, path, score
+        )
+
+
+def _any(terms: Iterable[str]) -> str:
+    """Terms hold only letters and digits, so quoting them leaves no FTS syntax."""
+    return " OR ".join(f'"{term}"' for term in terms)
+
+
+def _during(spans: Iterable[Span]) -> str:
+    return " OR ".join(f"day BETWEEN {first} AND {last}" for first, last in spans)
