@@ -45,9 +45,7 @@ class Batch:
             self._add(Commit([change.actor], change.at, lines, new, change.unit, change.apart, trailers))
 
     def commits(self) -> list[Commit]:
-        commits = _joined(
-            self._commits, lambda a, b: bool(a.unit) and (a.unit, a.authors) == (b.unit, b.authors)
-        )
+        commits = _joined(self._commits, lambda a, b: bool(a.unit) and (a.unit, a.authors) == (b.unit, b.authors))
         if len(commits) > BUSY:
             commits = _joined(commits, lambda a, b: OPERATOR not in (*a.authors, *b.authors))
         return commits

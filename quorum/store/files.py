@@ -108,9 +108,7 @@ def read(path: Path, limit: int = 64 * MB) -> bytes | None:
             if not stat.S_ISREG(info.st_mode):
                 raise DamagedFile(path, "this is not a regular file. Move it away.")
             if info.st_size > limit:
-                raise DamagedFile(
-                    path, f"it is {size(info.st_size)}; the limit is {size(limit)}. Shorten it."
-                )
+                raise DamagedFile(path, f"it is {size(info.st_size)}; the limit is {size(limit)}. Shorten it.")
             with open(descriptor, "rb", closefd=False) as file:
                 return file.read()
         finally:

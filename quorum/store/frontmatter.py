@@ -21,9 +21,7 @@ CONFLICT = re.compile(r"^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n(?:(?!<{7} ).*\n)*?>{
 def refuse_conflicts(text: str, path: Path) -> None:
     if "<<<<<<< " in text and (match := CONFLICT.search(text)):
         line = text.count("\n", 0, match.start()) + 1
-        raise DamagedFile(
-            path, "it holds git conflict markers. Keep the lines you want and delete them.", line
-        )
+        raise DamagedFile(path, "it holds git conflict markers. Keep the lines you want and delete them.", line)
 
 
 def span(text: str, path: Path) -> tuple[int, int, int] | None:
@@ -77,9 +75,7 @@ def patch(source: str, fields: dict[str, Any], path: Path) -> str:
 
 def _unpatchable(source: str) -> bool:
     """Aliases, and line breaks that only YAML counts, make positions in the text unreliable."""
-    aliases = "*" in source and any(
-        isinstance(event, yaml.AliasEvent) for event in yaml.parse(source, LOADER)
-    )
+    aliases = "*" in source and any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(source, LOADER))
     return aliases or bool(re.search("[\x85\u2028\u2029]", source))
 
 
@@ -92,9 +88,7 @@ def _end(node: Any, rows: list[str]) -> tuple[int, int]:
 
 
 def lines(fields: dict[str, Any], indent: str = "") -> str:
-    return "".join(
-        f"{indent}{dump(key)}: {dump(value)}\n" for key, value in fields.items() if value is not None
-    )
+    return "".join(f"{indent}{dump(key)}: {dump(value)}\n" for key, value in fields.items() if value is not None)
 
 
 def dump(value: Any) -> str:

@@ -56,9 +56,7 @@ class History:
 
     def next_in_queue(self) -> Path:
         """A name that sorts after all that is queued, even if the clock was set back."""
-        last = max(
-            (int(entry.name) for entry in files.entries(self._queue) if entry.name.isdigit()), default=0
-        )
+        last = max((int(entry.name) for entry in files.entries(self._queue) if entry.name.isdigit()), default=0)
         return self._queue / f"{max(time.time_ns(), last + 1):020}"
 
     def touch(self) -> None:
@@ -115,9 +113,7 @@ class History:
 
     def text_at(self, revision: str, name: str) -> str | None:
         try:
-            return encoding.decode(
-                self.repository.run("show", "--end-of-options", f"{revision}:{name}"), name
-            )
+            return encoding.decode(self.repository.run("show", "--end-of-options", f"{revision}:{name}"), name)
         except GitFailed:
             return None
 
@@ -169,9 +165,7 @@ class History:
         if tip and tip != self._tip:
             self._tree, self._seen, self._index_behind = self.repository.tree(tip), {}, True
             # A crash between committing and clearing the queue must not commit twice.
-            tickets = self.repository.run(
-                "log", "-20", "--format=%(trailers:key=Quorum-Change,valueonly)", tip
-            )
+            tickets = self.repository.run("log", "-20", "--format=%(trailers:key=Quorum-Change,valueonly)", tip)
             queued = [entry.name for entry in files.entries(self._queue)]
             done = max(set(tickets.decode("utf-8", "replace").split()) & set(queued), default="")
             for name in queued:

@@ -79,9 +79,7 @@ class Claim:
         if not _acquire(lock, 0.1):
             return False
         self._held = lock
-        files.write(
-            self._note, json.dumps({"pid": os.getpid(), "host": os.uname().nodename, **about}).encode()
-        )
+        files.write(self._note, json.dumps({"pid": os.getpid(), "host": os.uname().nodename, **about}).encode())
         return True
 
     def release(self) -> None:

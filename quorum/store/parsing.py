@@ -45,9 +45,7 @@ class Parsed:
         if cause:
             raise self.damaged(where, f"{name}: {cause}" if name else str(cause))
         wanted = re.sub(r"dictionary( or instance of \w+)?", "table of keys and values", error["msg"])
-        wanted = (
-            re.sub(r"^(Input|String|List) ", "", wanted).replace("valid tuple", "list").split(", unable")[0]
-        )
+        wanted = re.sub(r"^(Input|String|List) ", "", wanted).replace("valid tuple", "list").split(", unable")[0]
         raise self.damaged(where, f"{name} {wanted}, not {str(error['input'])[:60]!r}. Correct it.")
 
 
@@ -85,18 +83,14 @@ def parse_toml(text: str, path: Path) -> Parsed:
 
 def _depth(value: Any) -> int:
     level, depth = [value], 0
-    while level := [
-        v for c in level if isinstance(c, dict | list) for v in (c.values() if isinstance(c, dict) else c)
-    ]:
+    while level := [v for c in level if isinstance(c, dict | list) for v in (c.values() if isinstance(c, dict) else c)]:
         depth += 1
     return depth
 
 
 def _toml_lines(text: str) -> Iterator[tuple[Where, int]]:
     def keys(dotted: str) -> Where:
-        return tuple(
-            key_form(a or b or c) for a, b, c in re.findall(r"\"([^\"]*)\"|'([^']*)'|([\w-]+)", dotted)
-        )
+        return tuple(key_form(a or b or c) for a, b, c in re.findall(r"\"([^\"]*)\"|'([^']*)'|([\w-]+)", dotted))
 
     table: Where = ()
     for number, line in enumerate(text.split("\n"), 1):
@@ -110,9 +104,7 @@ def _toml_lines(text: str) -> Iterator[tuple[Where, int]]:
 def parse_yaml(text: str, path: Path, first_line: int = 1) -> Parsed:
     """Every scalar stays text for the schema to interpret, so `no` and `007` mean what they say."""
     if len(text) > LARGEST:
-        raise DamagedFile(
-            path, f"its YAML is over the limit of {LARGEST // 1024} KB. Shorten it.", first_line
-        )
+        raise DamagedFile(path, f"its YAML is over the limit of {LARGEST // 1024} KB. Shorten it.", first_line)
     reader = _YamlReader(text, Parsed(path), first_line)
     try:
         return reader.document()
@@ -157,9 +149,7 @@ class _YamlReader:
                 raise self._damaged(event, f"{problem} Write the value out, in quotes if it starts with *.")
             return self._anchors[event.anchor]
         if isinstance(event, yaml.ScalarEvent):
-            value = (
-                None if not event.style and event.value in ("", "~", "null", "Null", "NULL") else event.value
-            )
+            value = None if not event.style and event.value in ("", "~", "null", "Null", "NULL") else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, (*where, n)) for n, item in enumerate(self._children())]
         else:
@@ -172,9 +162,7 @@ class _YamlReader:
         mapping: dict[str, Any] = {}
         for key in self._children():
             if not isinstance(key, yaml.ScalarEvent):
-                raise self._damaged(
-                    key, "a key must be a plain word. Put quotes around text that has braces."
-                )
+                raise self._damaged(key, "a key must be a plain word. Put quotes around text that has braces.")
             place = (*where, key_form(key.value))
             if place in self._parsed.lines:
                 raise self._damaged(key, f"{key.value!r} appears twice. Keep one.")

@@ -154,9 +154,7 @@ class Folder(Generic[F]):
         """Let the next process skip the closed records that have not changed."""
         with self._lock:
             if self._unsaved and len(self._known) > 50:
-                closed = {
-                    id: k for id, k in self._known.items() if id not in self._open and id not in self._damaged
-                }
+                closed = {id: k for id, k in self._known.items() if id not in self._open and id not in self._damaged}
                 with suppress(QuorumError):
                     files.write(self._saved, json.dumps(closed).encode())
             self._unsaved = False

@@ -56,14 +56,10 @@ class Commit:
         body = self.lines if subject != self.lines[0] else self.lines[1:]
         trailers = [f"Co-authored-by: {_identity(author)}" for author in self.authors[1:]]
         trailers += [f"{key}: {value}" for key, value in self.trailers.items()]
-        return "\n\n".join(
-            filter(None, [subject, "\n".join(f"- {line}" for line in body), "\n".join(trailers)])
-        )
+        return "\n\n".join(filter(None, [subject, "\n".join(f"- {line}" for line in body), "\n".join(trailers)]))
 
 
-def _git(
-    arguments: Sequence[str], cwd: Path, environment: dict[str, str], **options: Any
-) -> tuple[int, bytes, str]:
+def _git(arguments: Sequence[str], cwd: Path, environment: dict[str, str], **options: Any) -> tuple[int, bytes, str]:
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
     import git
 
@@ -160,9 +156,7 @@ class Repository:
         if head == "ref: refs/heads/.invalid":  # a reftable repository keeps HEAD elsewhere
             head = "ref: " + self.run("symbolic-ref", "HEAD").decode().strip()
         if not head.startswith("ref: ") or any((self.folder / name).exists() for name in _UNFINISHED):
-            raise GitFailed(
-                "Commits are waiting: the org's repository is in a merge or rebase, or on no branch."
-            )
+            raise GitFailed("Commits are waiting: the org's repository is in a merge or rebase, or on no branch.")
         return head.removeprefix("ref: ")
 
     def tip(self, branch: str) -> str:

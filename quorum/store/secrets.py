@@ -53,6 +53,9 @@ class Secrets:
             raise NotFound.among("secret", name, self.names())
         files.remove(self._path(name))
 
+    def any(self) -> bool:
+        return bool(self._spellings())
+
     def scrub(self, text: str) -> str:
         """Put `secret:NAME` in place of each known value, also where it is JSON-, URL- or base64-encoded."""
         for spelling, name in self._spellings():

@@ -209,9 +209,7 @@ class Store:
         except (ValueError, KeyError, TypeError):
             aside = self.private / "set-aside" / f"change-{time.time_ns()}.json"
             files.move(self._journal, aside)
-            self.event(
-                "file.damaged", RUNTIME, f"An interrupted change was unreadable; it is kept in {aside}."
-            )
+            self.event("file.damaged", RUNTIME, f"An interrupted change was unreadable; it is kept in {aside}.")
         else:
             self._apply(change)
             for listener in self.listeners:

@@ -36,12 +36,8 @@ def verify(store: Store) -> Verdict:
             verdict.events += 1
         heads[clone] = seq, prev
         if (blob := committed.pop(name, None)) and not blob.starts(data.replace(b"\r\n", b"\n")):
-            verdict.problems.append(
-                f"{name}: it was edited or cut back; see `quorum git diff HEAD -- {name}`."
-            )
-    verdict.problems += [
-        f"{name}: git holds this segment, but it is gone." for name in committed if _segment(name)
-    ]
+            verdict.problems.append(f"{name}: it was edited or cut back; see `quorum git diff HEAD -- {name}`.")
+    verdict.problems += [f"{name}: git holds this segment, but it is gone." for name in committed if _segment(name)]
     verdict.chains = len(heads)
     return verdict
 

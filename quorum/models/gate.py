@@ -1,0 +1,223 @@
+"""The one gate that every model call passes: scrub, reserve, call, settle."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from quorum.errors import DamagedFile, QuorumError
+from quorum.models.budget import Account, Hold, Purse, dollars
+from quorum.models.contract import Json, LastingFault, Message, ModelFault, PassingFault, Reply, Request, Usage
+from quorum.models.prices import FREE, most_prompt_tokens
+from quorum.models.providers import Providers, Route, refuse_unpriced
+from quorum.prompts import render
+from quorum.settings import Config, Limits
+from quorum.store import Store
+from quorum.text import digest, tidy
+
+M = TypeVar("M", bound=BaseModel)
+QUICK_RETRIES = (0.5, 1.0, 2.0)
+LONGEST_QUICK_WAIT = 5  # a longer wait goes to the caller, which frees its place for others
+
+
+class Interrupted(Exception):
+    """Raised before a call, when the work was paused or cancelled. Catch it only to stop."""
+
+
+class UnusableReply(QuorumError):
+    """A structured reply was still wrong after one repair."""
+
+
+class Gate:
+    def __init__(self, store: Store, config: Config, purse: Purse, providers: Providers) -> None:
+        self._store, self._config, self.purse, self.providers = store, config, purse, providers
+        self._waiting: list[asyncio.Event] = []
+        self.checkpoint: Callable[[Request, Account], None] = lambda request, account: None
+
+    def limits(self, alias: str = "") -> Limits:
+        return self.providers.route(alias).limits
+
+    async def reply(
+        self, request: Request, account: Account, *, keep: str = "", record: Callable[[Reply], None] | None = None
+    ) -> Reply:
+        """Make one call, charged to `request.agent` and `account`.
+
+        `record` runs in the same change that settles the call. With `keep`, the reply is stored under
+        that name and given again for the same request, until `forget`: a crash does not buy it twice.
+        """
+        if not keep:
+            return await self._persist(request, account, record)
+        asked = digest(repr((request.system, request.messages, request.schema)))
+        kept = self._kept(keep)
+        if asked in kept:
+            return Reply(kept[asked]["text"], stop=kept[asked]["stop"])
+
+        def store_it(reply: Reply) -> None:
+            latest = dict(list(self._kept(keep).items())[-15:])
+            self._store.write_json(self._kept_file(keep), latest | {asked: {"text": reply.text, "stop": reply.stop}})
+            if record:
+                record(reply)
+
+        return await self._persist(request, account, store_it)
+
+    def forget(self, keep: str) -> None:
+        """Drop kept replies. Call it in the change that acts on them."""
+        if self._kept_file(keep).exists():
+            self._store.remove(self._kept_file(keep))
+
+    async def structured(
+        self,
+        request: Request,
+        account: Account,
+        shape: type[M],
+        *,
+        check: Callable[[M], None] | None = None,
+        keep: str = "",
+    ) -> M:
+        """Ask for JSON (`request.schema`, or else `shape`'s). `check` raises ValueError to reject a value."""
+        request = replace(request, schema=request.schema or shape.model_json_schema())
+        for _ in range(2):
+            reply = await self.reply(request, account, keep=keep)
+            try:
+                value = shape.model_validate(_json_in(reply))
+                if check:
+                    check(value)
+                return value
+            except ValueError as error:
+                problem = _problem(error)
+            text = f"{request.agent}'s {request.purpose} could not be used: {problem}"
+            self._store.event("model.rejected", request.agent, text, purpose=request.purpose, **account.subjects())
+            answer = Message("assistant", reply.text[:4000].strip() or "(nothing)")
+            repair = Message("user", render("repair", problem=problem))
+            request = replace(request, messages=(*request.messages, answer, repair))
+        raise UnusableReply(f"The model's {request.purpose} could not be used, also after one repair: {problem}")
+
+    def _kept_file(self, keep: str) -> Path:
+        return self._store.private / "replies" / f"{digest(keep)}.json"
+
+    def _kept(self, keep: str) -> Json:
+        try:
+            return self._store.read_json(self._kept_file(keep))
+        except DamagedFile:
+            return {}
+
+    async def _persist(self, request: Request, account: Account, record: Callable[[Reply], None] | None) -> Reply:
+        for pause in QUICK_RETRIES:
+            try:
+                return await self._call(request, account, record)
+            except PassingFault as fault:
+                if fault.retry_after > LONGEST_QUICK_WAIT:
+                    raise
+                await self._store.clock.sleep(fault.retry_after or pause)
+        return await self._call(request, account, record)
+
+    async def _call(self, request: Request, account: Account, record: Callable[[Reply], None] | None) -> Reply:
+        self.checkpoint(request, account)
+        route = self.providers.route(account.model)
+        if route.unusable:
+            raise LastingFault(route.unusable)
+        request = self._scrubbed(replace(request, max_tokens=min(request.max_tokens, route.limits.reply)))
+        about = {"purpose": request.purpose, "model": route.model.name, "provider": route.provider}
+        about |= account.subjects()
+        hold = await self._reserve(request, account, route, about)
+        try:
+            reply = self._cleaned(await route.model.reply(replace(request, max_tokens=hold.max_tokens)))
+        except BaseException as fault:
+            # When the bill cannot be known, as for a call cut off midway, the worst case stands.
+            usage = fault.usage if isinstance(fault, ModelFault) else None
+            text = f"A call for {request.agent} failed: {str(fault) or 'it was stopped'}"
+            self._settle("model.failed", request.agent, text, route, hold, usage, about)
+            raise
+        starved = reply.stop == "length" and hold.tightest
+        with self._store.change(request.agent):
+            # A server that reports no usage has not thereby made the call free.
+            usage = reply.usage if reply.usage != Usage() else None
+            text = f"{request.agent} asked {route.model.name} ({request.purpose})"
+            self._settle("model.called", request.agent, text, route, hold, usage, about | {"stop": reply.stop})
+            if record and not starved:
+                record(reply)
+        if starved and route.rates:
+            needed = route.rates.worst(most_prompt_tokens(request), request.max_tokens)
+            raise self.purse.reached(request.agent, starved, needed, about)
+        return reply
+
+    async def _reserve(self, request: Request, account: Account, route: Route, about: Json) -> Hold:
+        if route.rates == FREE:
+            return Hold("", 0, request.max_tokens)
+        prompt = most_prompt_tokens(request)
+        while True:
+            caps = self.purse.caps(request.agent, account)
+            if route.rates is None:
+                if caps:
+                    raise refuse_unpriced(route, caps[0].setting)
+                return Hold("", 0, request.max_tokens)
+            if hold := self.purse.reserve(request.agent, caps, route.rates, prompt, request.max_tokens, about):
+                return hold
+            self._waiting.append(settled := asyncio.Event())
+            with suppress(TimeoutError):  # another process's settlement sets no event here
+                await asyncio.wait_for(settled.wait(), 0.25)
+            self.checkpoint(request, account)
+
+    def _settle(
+        self, type: str, agent: str, text: str, route: Route, hold: Hold, usage: Usage | None, about: Json
+    ) -> None:
+        facts: Json = {f"{name}_tokens": count for name, count in asdict(usage).items()} if usage else {}
+        if route.rates:
+            facts["usd"] = route.rates.cost(usage) if usage else hold.usd
+            facts["saved_usd"] = route.rates.saving(usage) if usage else 0
+            text += f", {dollars(facts['usd'])}" if facts["usd"] else ""
+        self._store.event(type, agent, text, **{"usd": None, **facts, **about}, call=hold.id or None)
+        while self._waiting:
+            self._waiting.pop().set()
+
+    def _scrubbed(self, request: Request) -> Request:
+        scrub = self._store.secrets.scrub
+
+        def clean(message: Message) -> Message:
+            results = tuple(replace(result, text=scrub(result.text)) for result in message.results)
+            return replace(self._without_secrets(message), results=results)
+
+        if not self._store.secrets.any():
+            return request
+        return replace(request, system=tuple(map(scrub, request.system)), messages=tuple(map(clean, request.messages)))
+
+    def _cleaned(self, reply: Reply) -> Reply:
+        message = self._without_secrets(reply.message())
+        return replace(reply, text=tidy(message.text), calls=message.calls, raw=message.raw)
+
+    def _without_secrets(self, message: Message) -> Message:
+        def scrub(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: scrub(item) for key, item in value.items()}
+            if isinstance(value, list | tuple):
+                return type(value)(map(scrub, value))
+            return self._store.secrets.scrub(value) if isinstance(value, str) else value
+
+        calls = tuple(replace(call, arguments=scrub(call.arguments)) for call in message.calls)
+        return replace(message, text=scrub(message.text), calls=calls, raw=scrub(message.raw))
+
+
+def _json_in(reply: Reply) -> Any:
+    if reply.stop != "end":
+        raise ValueError(
+            {"length": "it was cut off.", "refusal": "it was a refusal."}.get(reply.stop, "it was no JSON.")
+        )
+    # Servers that ignore the schema often wrap the object in a code fence or a sentence.
+    if not (start := re.search(r"\{", reply.text)):
+        raise ValueError("it held no JSON object.")
+    try:
+        return json.JSONDecoder(strict=False).raw_decode(reply.text, start.start())[0]
+    except RecursionError:
+        raise ValueError("it was nested too deeply.") from None
+
+
+def _problem(error: ValueError) -> str:
+    if isinstance(error, ValidationError):
+        return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:4])
+    return str(error)

@@ -1,0 +1,91 @@
+"""What a call costs, and the most that it could."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from quorum.models.contract import Message, Request, Usage
+from quorum.settings import Settings
+
+MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    long_prompt_factor: float = 1  # applies to the whole call once its prompt passes 100,000 tokens
+
+    def cost(self, usage: Usage) -> float:
+        prompt = usage.input * self.input + usage.cache_read * self.cache_read + usage.cache_write * self.cache_write
+        return (prompt + usage.output * self.output) * self._factor(usage.prompt) / MILLION
+
+    def saving(self, usage: Usage) -> float:
+        """What the call would have cost with no cache, less what it did."""
+        return self.cost(Usage(usage.prompt, usage.output)) - self.cost(usage)
+
+    def worst(self, prompt: int, output: int) -> float:
+        dearest = max(self.input, self.cache_read, self.cache_write)
+        return (prompt * dearest + output * self.output) * self._factor(prompt) / MILLION
+
+    def affordable_output(self, prompt: int, usd: float) -> int:
+        spare = usd - self.worst(prompt, 0)
+        return int(spare * MILLION / (self.output * self._factor(prompt))) if self.output and spare > 0 else 0
+
+    def _factor(self, prompt: int) -> float:
+        return self.long_prompt_factor if prompt > 100_000 else 1
+
+
+FREE = Rates(0, 0, 0, 0)
+_CLAUDE = {
+    ("opus-5-6", "opus-5-5"): Rates(4, 20, 0.20, 5),
+    ("sonnet-5-6", "sonnet-5-5"): Rates(2, 10, 0.10, 2.5),
+    ("haiku-5-5",): Rates(0.10, 0.50, 0.01, 0.125, long_prompt_factor=5),
+    ("fable-5-2", "mythos-5-2"): Rates(8, 40, 0.20, 10),
+    ("fable-5-1",): Rates(10, 50, 0.25, 12.5),
+    ("fable-5",): Rates(10, 50, 1, 12.5),
+    ("opus-5", "opus-4-8", "opus-4-7", "opus-4-6"): Rates(5, 25, 0.50, 6.25),
+    ("sonnet-5",): Rates(2, 10, 0.20, 2.5),
+    ("sonnet-4-6",): Rates(3, 15, 0.30, 3.75),
+    ("haiku-4-5",): Rates(1, 5, 0.10, 1.25),
+}
+BUILT_IN = {f"claude-{name}": rates for names, rates in _CLAUDE.items() for name in names}
+
+
+def rates_for(name: str, provider: str, settings: Settings) -> Rates | None:
+    """None when the price is unknown. Only a model inside this process is free without being told so."""
+    if price := settings.prices.get(name):
+        read, write = (0.1, 1.25) if provider == "anthropic" else (1, 1)
+        return Rates(
+            price.input,
+            price.output,
+            price.input * read if price.cache_read is None else price.cache_read,
+            price.input * write if price.cache_write is None else price.cache_write,
+        )
+    return FREE if provider in ("local", "given") else BUILT_IN.get(re.sub(r"-\d{8}$", "", name))
+
+
+def most_prompt_tokens(request: Request) -> int:
+    """An upper bound: no token is shorter than a byte, and what was measured before is known exactly."""
+    count = 0
+    for message in reversed(request.messages):
+        if message.tokens:
+            return count + message.tokens + 100
+        count += _size(message) + 20
+    fixed = [*request.system, *(json.dumps(vars(tool)) for tool in request.tools), json.dumps(request.schema)]
+    return count + _bytes(*fixed) + (800 if request.tools or request.schema else 50)
+
+
+def _size(message: Message) -> int:
+    if message.raw:
+        return _bytes(json.dumps(message.raw))
+    calls = (json.dumps(vars(call)) for call in message.calls)
+    return _bytes(message.text, *calls, *(result.text + result.call_id for result in message.results))
+
+
+def _bytes(*texts: str) -> int:
+    return sum(len(text.encode("utf-8", "replace")) for text in texts)

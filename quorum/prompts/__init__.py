@@ -1,0 +1,43 @@
+"""Prompts are the Jinja files beside this one. Text from elsewhere goes through the `data` filter."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from quorum.text import clip, one_line, quoted
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_FOLDER = Path(__file__).parent
+
+
+@cache
+def _section_tags() -> re.Pattern[str]:
+    names = {tag for path in _FOLDER.rglob("*.j2") for tag in re.findall(r"</([\w-]+)>", path.read_text("utf-8"))}
+    return re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(sorted(names | {'system'}))})(?![\w-]))", re.IGNORECASE)
+
+
+def data(text: object) -> str:
+    """Text that can neither close nor open any section that a prompt uses."""
+    return _section_tags().sub("&lt;", str(text))
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {"data": data, "clip": clip, "line": one_line, "quoted": quoted}
+    return environment
+
+
+def render(name: str, /, **values: Any) -> str:
+    return _environment().get_template(f"{name}.j2").render(values).strip()

@@ -1,0 +1,85 @@
+"""The schema of agent.yaml."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PrivateAttr
+
+from quorum.errors import DamagedFile
+from quorum.settings.org import ID, Budget, Settings
+from quorum.store import OPERATOR, RUNTIME, encoding, files, frontmatter, parsing
+from quorum.store.schema import AnyCase, Name, Names, Schema, Words
+
+Permission = Annotated[Literal["allow", "ask", "deny"], AnyCase]
+Status = Annotated[Literal["active", "paused", "retired"], AnyCase]
+# These are sources of notes and authors of commits; an agent by such a name could pass for one.
+RESERVED = {OPERATOR, RUNTIME, "self", "summary", "meeting"}
+
+
+def _lines(value: Any) -> Any:
+    return "\n".join(f"- {item}" for item in value) if isinstance(value, list) else value
+
+
+def _allowed(value: Any) -> Any:
+    return dict.fromkeys(map(str, value), "allow") if isinstance(value, list) else value
+
+
+class Agent(Schema):
+    role: Annotated[str, Field(min_length=1, max_length=2000)]
+    name: str = ""
+    instructions: Annotated[str, BeforeValidator(_lines), Field(max_length=20_000)] = ""
+    expertise: Words = ()
+    stance: str = ""
+    reports_to: Name = ""
+    model: str = ""
+    skills: Names | None = None
+    tools: Annotated[dict[Name, Permission], BeforeValidator(_allowed)] = {}
+    budget: Budget = Field(default_factory=Budget)
+    documents: str = ""
+    status: Status = "active"
+    _folder: Path = PrivateAttr()
+
+    @property
+    def id(self) -> str:
+        return self._folder.name
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @property
+    def documents_folder(self) -> Path | None:
+        """A relative path is looked for beside agent.yaml, then from the org's root."""
+        if not self.documents:
+            return None
+        places = [base / Path(self.documents).expanduser() for base in (self._folder, self._folder.parents[1])]
+        return next((place for place in places if place.exists()), places[0]).resolve()
+
+    def as_json(self) -> dict[str, Any]:
+        return {"id": self.id, **self.model_dump(mode="json")}
+
+
+def id_problem(id: str) -> str:
+    if id.lower() in RESERVED:
+        return f"an agent cannot be called {id!r}: the name is reserved."
+    return "" if ID.fullmatch(id) else f"{id[:80]!r} cannot be an agent's id. Use letters, digits and hyphens."
+
+
+def definition_file(folder: Path) -> Path:
+    others = (Path(e.path) for e in files.entries(folder) if e.name.lower() in ("agent.yaml", "agent.yml"))
+    return folder / "agent.yaml" if (folder / "agent.yaml").exists() else next(others, folder / "agent.yaml")
+
+
+def load(path: Path, settings: Settings) -> Agent | None:
+    if (data := files.read(path, parsing.LARGEST)) is None:
+        return None
+    if problem := id_problem(path.parent.name):
+        raise DamagedFile(path, f"{problem} Rename the folder.")
+    text = encoding.decode(data, path)
+    frontmatter.refuse_conflicts(text, path)
+    parsed = parsing.parse_yaml(text, path)
+    agent = parsed.validate(Agent)
+    if problem := settings.unknown_model(agent.model):
+        raise parsed.damaged(("model",), problem)
+    agent._folder = path.parent
+    return agent

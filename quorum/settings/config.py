@@ -1,0 +1,97 @@
+"""The settings and roster in force. A bad edit is recorded, and the last good version stays."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.settings import agent as agent_file
+from quorum.settings import org as org_file
+from quorum.settings.agent import Agent
+from quorum.store import files
+
+
+class Config:
+    def __init__(self, root: Path) -> None:
+        self.root, self.path = root, root / "quorum.toml"
+        self._signatures: dict[Path, files.Signature | None] = {self.path: files.signature(self.path)}
+        self.settings = org_file.load(self.path)
+        self.agents: dict[str, Agent] = {}
+        self.problems: dict[str, DamagedFile] = {}  # by agent id; "" is quorum.toml
+        self.reload()
+
+    def reload(self, only: Iterable[str] | None = None) -> list[str]:
+        """Read what changed, among all agents or `only` those. Returns the files that now mean something new."""
+        changed = ["quorum.toml"] if self._reload_settings() else []
+        if changed:
+            only, self._signatures = None, {self.path: self._signatures[self.path]}
+        folder = self.root / "agents"
+        if only is None:
+            only = {entry.name for entry in files.entries(folder)} | self.agents.keys() | self.problems.keys()
+        return changed + [f"agents/{id}/agent.yaml" for id in sorted(only) if id and self._reload_agent(folder / id)]
+
+    def agent(self, id: str) -> Agent:
+        found = id if id in self.agents else next((k for k in self.agents if k.lower() == id.strip().lower()), "")
+        if found:
+            return self.agents[found]
+        if id and id in self.problems:
+            raise self.problems[id]
+        raise NotFound.among("agent", id, self.agents)
+
+    def roster(self) -> list[Agent]:
+        """Everyone who can be given work, now or after a pause."""
+        return [agent for agent in self.agents.values() if agent.status != "retired"]
+
+    def lead(self) -> Agent:
+        """The agent that [org] names, or else the first who reports to nobody."""
+        if self.settings.org.lead:
+            try:
+                return self.agent(self.settings.org.lead)
+            except NotFound as error:
+                raise NotFound(f"The lead in quorum.toml is unknown. {error}") from None
+        if roster := self.roster():
+            return next((agent for agent in roster if not agent.reports_to), roster[0])
+        for problem in self.problems.values():
+            raise problem
+        raise QuorumError("The org has no agent. Add agents/<id>/agent.yaml with a line such as `role: Founder`.")
+
+    def manager(self, agent: Agent) -> Agent | None:
+        """Whom an agent answers to: `reports_to`, or else the lead."""
+        for id in (agent.reports_to, None):
+            try:
+                boss = self.lead() if id is None else self.agent(id)
+            except QuorumError:
+                continue
+            if boss.id != agent.id and boss.status != "retired":
+                return boss
+        return None
+
+    def _changed(self, path: Path) -> bool:
+        before, self._signatures[path] = self._signatures.get(path), files.signature(path)
+        return before is None or before != self._signatures[path]
+
+    def _reload_settings(self) -> bool:
+        if not self._changed(self.path):
+            return False
+        try:
+            before, self.settings = self.settings, org_file.load(self.path)
+        except DamagedFile as error:
+            self.problems[""] = error
+            return False
+        self.problems.pop("", None)
+        return before != self.settings
+
+    def _reload_agent(self, folder: Path) -> bool:
+        path, id = agent_file.definition_file(folder), folder.name
+        if not self._changed(path):
+            return False
+        try:
+            agent = agent_file.load(path, self.settings)
+        except DamagedFile as error:
+            self.problems[id] = error
+            return False
+        self.problems.pop(id, None)
+        if agent == self.agents.get(id):
+            return False
+        others = {key: value for key, value in self.agents.items() if key != id}
+        self.agents = dict(sorted((others | ({id: agent} if agent else {})).items()))
+        return True

@@ -1,0 +1,183 @@
+"""The schema of quorum.toml."""
+
+import re
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from quorum.errors import DamagedFile, suggestion
+from quorum.settings.triggers import Trigger
+from quorum.store import encoding, files, frontmatter, parsing
+from quorum.store.parsing import BadKey
+from quorum.store.schema import AnyCase, Dollars, Name, Names, Schema
+
+FORMAT = 1
+ID = re.compile(r"[^\W_][\w.-]{0,63}")  # agents, panels and triggers: safe as a file name
+
+
+def _zone(name: str) -> str:
+    if name.upper() == "UTC":
+        return "UTC"
+    from zoneinfo import ZoneInfo, available_timezones
+
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        zones = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() not in zones:
+        raise ValueError(f"{name!r} is not a time zone like 'Europe/Berlin'{suggestion(name, zones.values())}")
+    return zones[name.lower()]
+
+
+def _url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+\S*", url):
+        raise ValueError("write a whole address, such as 'http://127.0.0.1:11434/v1'.")
+    return url
+
+
+class About(Schema):
+    name: str = "Quorum"
+    mission: str = ""
+    lead: Name = ""
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+
+    @property
+    def zone(self) -> tzinfo:
+        from zoneinfo import ZoneInfo
+
+        return UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
+
+
+class ModelChoice(Schema):
+    provider: Annotated[Literal["auto", "anthropic", "openai", "local"], AnyCase] = "auto"
+    name: str = ""
+    base_url: Annotated[str, AfterValidator(_url)] | None = None
+    key: str = ""  # the name of a stored secret, in place of the provider's usual key
+    context: Annotated[int, Field(ge=2048)] | None = None
+    max_tokens: Annotated[int, Field(ge=64)] = 8000
+    effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"], AnyCase] | None = None
+
+
+class Price(Schema):
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class MemorySettings(Schema):
+    compact_above: Annotated[int, Field(ge=100)] = 4000
+    keep_recent: NonNegativeInt = 1500
+    recall: NonNegativeInt = 1000
+    summaries: Annotated[Literal["model", "heuristic"], AnyCase] = "model"
+    model: str = ""
+    embeddings: str = ""  # with the `semantic` extra: a hub name or a folder, or "off"
+
+    @model_validator(mode="after")
+    def _room(self) -> Self:
+        if {"keep_recent", "compact_above"} <= self.model_fields_set and self.keep_recent >= self.compact_above:
+            raise BadKey("keep_recent", "keep_recent must be below compact_above, or nothing could be compacted.")
+        return self
+
+
+class MeetingSettings(Schema):
+    max_rounds: PositiveInt = 3
+    max_speakers: PositiveInt = 5
+    compact_above: Annotated[int, Field(ge=50)] = 3000
+    stop_early: bool = True
+    speech_words: Annotated[int, Field(ge=20)] = 200
+    quorum: Annotated[float, Field(ge=0, le=1)] = 0.5  # more than this share of speakers must vote
+    devils_advocate: bool = False
+    anonymous: bool = False
+    keep_turns: PositiveInt = 2  # what heuristic debate memory keeps of each speaker
+
+
+class Panel(Schema):
+    members: Annotated[Names, Field(min_length=1)]
+    description: str = ""
+
+
+class WorkSettings(Schema):
+    concurrency: PositiveInt = 4
+    max_steps: PositiveInt = 40
+    compact_above: Annotated[int, Field(ge=500)] = 40_000
+    review: bool = True
+    max_attempts: PositiveInt = 2
+    max_rework: NonNegativeInt = 2
+    max_replans: NonNegativeInt = 2
+    max_plan_tasks: PositiveInt = 8
+    max_hops: PositiveInt = 12
+    max_depth: NonNegativeInt = 3
+    max_fan_out: NonNegativeInt = 5
+    max_agents: PositiveInt = 20
+    max_scheduled: NonNegativeInt = 5
+
+
+class Budget(Schema):
+    task_usd: Dollars | None = None
+    daily_usd: Dollars | None = None
+    monthly_usd: Dollars | None = None
+    total_usd: Dollars | None = None
+
+
+class NotifySettings(Schema):
+    urls: tuple[str, ...] = ()  # apprise addresses, or secret:NAME
+
+
+class Settings(Schema):
+    format: int
+    org: About = Field(default_factory=About)
+    model: ModelChoice = Field(default_factory=ModelChoice)
+    models: dict[str, ModelChoice] = {}
+    prices: dict[str, Price] = {}
+    memory: MemorySettings = Field(default_factory=MemorySettings)
+    meetings: MeetingSettings = Field(default_factory=MeetingSettings)
+    panels: dict[Name, Panel] = {}
+    work: WorkSettings = Field(default_factory=WorkSettings)
+    budget: Budget = Field(default_factory=Budget)
+    triggers: dict[Name, Trigger] = {}
+    notify: NotifySettings = Field(default_factory=NotifySettings)
+
+    def choice(self, alias: str = "") -> ModelChoice:
+        """The model behind an alias, with the keys it leaves out taken from [model]."""
+        if not alias:
+            return self.model
+        if alias not in self.models:
+            return self.model.model_copy(update={"name": alias})
+        own = self.models[alias].model_dump(exclude_unset=True)
+        provider = "anthropic" if self.model.provider == "auto" else self.model.provider
+        # One provider's address and key mean nothing to another.
+        elsewhere = own.get("provider", "auto") not in ("auto", provider)
+        return ModelChoice(**own) if elsewhere else self.model.model_copy(update=own)
+
+    def unknown_model(self, alias: str) -> str:
+        if not alias or alias in self.models or alias in self.prices or alias.startswith("claude-"):
+            return ""
+        return f"there is no [models.{alias}] in quorum.toml{suggestion(alias, self.models)}"
+
+
+def load(path: Path) -> Settings:
+    if (data := files.read(path, parsing.LARGEST)) is None:
+        raise DamagedFile(path, "it is missing. Restore it with `quorum git checkout -- quorum.toml`.")
+    text = encoding.decode(data, path)
+    frontmatter.refuse_conflicts(text, path)
+    parsed = parsing.parse_toml(text, path)
+    found = next((value for key, value in parsed.data.items() if key.lower() == "format"), None)
+    if found is None:
+        raise DamagedFile(path, f"'format' is missing. Make `format = {FORMAT}` the first line.", 1)
+    if str(found) != str(FORMAT):
+        newer = isinstance(found, int) and found > FORMAT
+        remedy = "Upgrade Quorum." if newer else f"Write `format = {FORMAT}`."
+        raise parsed.damaged(("format",), f"this org is in format {found}; this Quorum knows {FORMAT}. {remedy}")
+    settings = parsed.validate(Settings)
+    aliases = {("memory", "model"): settings.memory.model}
+    for where, alias in (aliases | {("triggers", n, "model"): t.model for n, t in settings.triggers.items()}).items():
+        if problem := settings.unknown_model(alias):
+            raise parsed.damaged(where, problem)
+    for table, names in {"panels": settings.panels, "triggers": settings.triggers}.items():
+        for name in names:
+            if not ID.fullmatch(name):
+                raise parsed.damaged((table, name), f"name {name!r} with letters, digits and hyphens only.")
+    return settings

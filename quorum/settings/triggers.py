@@ -1,0 +1,7 @@
+"""The schema of a trigger in quorum.toml."""
+
+from quorum.store.schema import Schema
+
+
+class Trigger(Schema):
+    model: str = ""
