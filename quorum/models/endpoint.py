@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal, Protocol
+from urllib.parse import urlsplit
 
 from quorum.models.contract import Json, LastingFault, ModelFault, PassingFault, Usage
 from quorum.models.faults import Complaint
@@ -15,6 +16,7 @@ from quorum.text import one_line
 # What reading an event of the wrong shape raises.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _NEVER_SENT = ("ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError")
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 class Draft(Protocol):
@@ -35,9 +37,7 @@ class Endpoint:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._opening = asyncio.Lock()
 
-    async def stream(
-        self, path: str, body: Json, draft: Draft, on_text: Callable[[str], None] | None
-    ) -> None:
+    async def stream(self, path: str, body: Json, draft: Draft, on_text: Callable[[str], None] | None) -> None:
         """Send `body` once and give `draft` every event. The caller checks that the reply is whole."""
         began = False
         async with await self._send(path, body) as events:
@@ -82,9 +82,7 @@ class Endpoint:
     def _new_client(self) -> Any:
         """Slow enough to stall every agent: it imports the SDK and loads certificates."""
         if not re.fullmatch("[!-~]*", self._key):
-            raise LastingFault(
-                f"The API key for {self._model} has a space or a stray character. Copy it again."
-            )
+            raise LastingFault(f"The API key for {self._model} has a space or a stray character. Copy it again.")
         try:
             self._sdk = importlib.import_module(self._package)
         except ImportError:
@@ -94,8 +92,13 @@ class Endpoint:
             ) from None
         kind = self._sdk.AsyncOpenAI if self._package == "openai" else self._sdk.AsyncAnthropic
         try:
+            # A proxy cannot reach this machine's servers. And the SDK's own HTTP client, once
+            # dropped, tries to close itself on whichever loop is running, with a traceback.
+            local = urlsplit(self._base_url or "").hostname in _LOOPBACK
+            http = self._sdk.DefaultAsyncHttpxClient(trust_env=not local)
             # Given no key, an SDK takes one from the environment and sends it to whatever server this is.
-            client = kind(api_key=self._key or "no-key", base_url=self._base_url, max_retries=0)
+            key = self._key or "no-key"
+            client = kind(api_key=key, base_url=self._base_url, max_retries=0, http_client=http)
         except Exception as error:  # a bad URL, proxy or certificate file: each has its own class
             raise LastingFault(
                 f"Cannot set up a connection for {self._model}: {self._safe(str(error))}. "
@@ -103,9 +106,7 @@ class Endpoint:
             ) from None
         url = client.base_url
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-            raise LastingFault(
-                f"The base_url of {self._model} must look like http://HOST:PORT or https://HOST."
-            )
+            raise LastingFault(f"The base_url of {self._model} must look like http://HOST:PORT or https://HOST.")
         return client
 
     async def _require_stream(self, response: Any) -> None:
@@ -118,9 +119,7 @@ class Endpoint:
             body = json.loads(await response.aread())
         if isinstance(body, dict) and body.get("error"):
             raise Complaint.read(200, body, response.headers).fault(self._model, self._safe, Usage())
-        raise LastingFault(
-            f"The server for {self._model} answered with {kind}, not a stream. Check base_url.", None
-        )
+        raise LastingFault(f"The server for {self._model} answered with {kind}, not a stream. Check base_url.", None)
 
     def _fault(self, error: Exception, began: bool) -> ModelFault:
         if isinstance(error, self._sdk.APIError) and not isinstance(error, self._sdk.APIConnectionError):
@@ -141,7 +140,10 @@ class Endpoint:
 
     def _safe(self, words: str) -> str:
         """A server's words, fit for a log: some repeat the key they were sent."""
-        return one_line(words.replace(self._key, "[key]") if self._key else words, 400)
+        key = re.escape(self._key)
+        # A placeholder key such as "x" must not take letters out of other words.
+        pattern = key if len(self._key) >= 8 else rf"(?<!\w){key}(?!\w)"
+        return one_line(re.sub(pattern, "[key]", words) if key else words, 400)
 
 
 def arguments(text: str) -> Json | None:

@@ -39,9 +39,7 @@ _TOO_LONG = re.compile(
     "|request too large for"
 )
 _THINKING = re.compile("bound to a different conversation|invalid .?signature|thinking.* cannot be modified")
-_ACCOUNT = re.compile(
-    "organization_on_hold|organization has been disabled|data retention|cmek_|inference_geo"
-)
+_ACCOUNT = re.compile("organization_on_hold|organization has been disabled|data retention|cmek_|inference_geo")
 _SETTING = re.compile(r"\beffort\b|does not support tools|tool.choice requires|--jinja|invalid model")
 
 _Verdict = tuple[type[ModelFault], str, str]  # the fault, its cause and its remedy
@@ -71,9 +69,7 @@ class Complaint:
     def fault(self, model: str, safe: Callable[[str], str], usage: Usage | None) -> ModelFault:
         kind, cause, remedy = self._by_wording() or self._by_status()
         message = f"{model}: {cause} ({safe(self.message).rstrip('.')}). {remedy}"
-        return (
-            PassingFault(message, usage, self.retry_after) if kind is PassingFault else kind(message, usage)
-        )
+        return PassingFault(message, usage, self.retry_after) if kind is PassingFault else kind(message, usage)
 
     def _by_wording(self) -> _Verdict | None:
         words = f"{self.codes} {self.message[:2000]}".lower()

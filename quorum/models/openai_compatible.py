@@ -162,17 +162,13 @@ class _Draft:
 
     def reply(self, usage: Usage, taken: set[str]) -> Reply:
         if self.refusal or self.finish == "content_filter":
-            return Reply(
-                self.text, stop="refusal", usage=usage, detail=one_line(self.refusal or self.finish, 400)
-            )
+            return Reply(self.text, stop="refusal", usage=usage, detail=one_line(self.refusal or self.finish, 400))
         if self.finish not in _FINISHED:
             return Reply(self.text, stop="length", usage=usage, detail=one_line(self.finish))
         calls = []
         for call in self._calls:
             if (parsed := arguments(call.arguments)) is None or not call.name:
-                detail = (
-                    f"The call to {one_line(call.name) or 'a tool'} was not valid JSON, so no call was run."
-                )
+                detail = f"The call to {one_line(call.name) or 'a tool'} was not valid JSON, so no call was run."
                 return Reply(self.text, stop="length", usage=usage, detail=detail)
             # Results are matched by id, and some servers give none or count from zero in each reply.
             unique = call.id if call.id and call.id not in taken else f"call_{secrets.token_hex(8)}"

@@ -1,0 +1,149 @@
+"""Claude, through Anthropic's Messages API."""
+
+import re
+from itertools import takewhile
+
+from quorum.models.claude_request import request_body
+from quorum.models.contract import (
+    HistoryRejected,
+    Json,
+    ModelFault,
+    PassingFault,
+    Reply,
+    Request,
+    Stop,
+    ToolCall,
+    Usage,
+)
+from quorum.models.endpoint import Endpoint, arguments
+from quorum.text import one_line
+
+_MILLION_CONTEXT = re.compile(r"claude-[a-z]+-(4-[6-9]|[5-9])\b")
+_THINKING = ("thinking", "redacted_thinking")
+
+# Any other reason counts as "length": the text may be unfinished, and no call runs.
+_STOPS: dict[str, Stop] = {
+    "end_turn": "end",
+    "stop_sequence": "end",
+    "tool_use": "tools",
+    "refusal": "refusal",
+    "pause_turn": "pause",
+    "compaction": "pause",
+}
+_UNUSABLE: dict[str, tuple[type[ModelFault], str]] = {
+    "model_context_window_exceeded": (HistoryRejected, "filled the context. A fresh session can work."),
+    "schema_enforcement_failed": (PassingFault, "did not fit its schema. It can be asked again."),
+    "server_timeout": (PassingFault, "timed out on the server. It can be asked again."),
+}
+
+
+class ClaudeModel:
+    def __init__(
+        self,
+        name: str,
+        api_key: str,
+        *,
+        base_url: str | None = None,
+        context: int | None = None,
+        effort: str | None = None,
+    ) -> None:
+        self.name = name
+        self.context = context or (1_000_000 if _MILLION_CONTEXT.search(name) else 200_000)
+        self._effort = effort
+        self._endpoint = Endpoint("anthropic", name, api_key, base_url)
+
+    async def reply(self, request: Request) -> Reply:
+        body, draft = request_body(self.name, request, self._effort), _Draft()
+        await self._endpoint.stream("/v1/messages", body, draft, request.on_text)
+        if not draft.reason:
+            raise PassingFault(f"The reply from {self.name} ended early. It can be asked again.", None)
+        if draft.reason in _UNUSABLE:
+            fault, problem = _UNUSABLE[draft.reason]
+            raise fault(f"The reply from {self.name} {problem}", draft.usage)
+        return draft.reply()
+
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+
+class _Draft:
+    def __init__(self) -> None:
+        self.reason = ""
+        self.usage = Usage()
+        self._detail = ""
+        self._blocks: dict[int, Json] = {}
+        self._inputs: dict[int, str] = {}
+
+    def add(self, event: Json) -> str:
+        match event["type"]:
+            case "message_start":
+                self._count(event["message"].get("usage") or {})
+            case "content_block_start":
+                return self._start(event["index"], event["content_block"])
+            case "content_block_delta":
+                return self._extend(event["index"], event["delta"])
+            case "message_delta":
+                self._count(event.get("usage") or {})
+                self.reason = str(event["delta"].get("stop_reason") or self.reason)
+                details = event["delta"].get("stop_details") or {}
+                self._detail = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
+        return ""
+
+    def _count(self, figures: Json) -> None:
+        """Figures are running totals, and one that is absent has not changed."""
+        self.usage = Usage(
+            _figure(figures, "input_tokens", self.usage.input),
+            _figure(figures, "output_tokens", self.usage.output),
+            _figure(figures, "cache_read_input_tokens", self.usage.cache_read),
+            _figure(figures, "cache_creation_input_tokens", self.usage.cache_write),
+        )
+
+    def _start(self, index: int, block: Json) -> str:
+        self._blocks[index] = block
+        if block["type"] == "tool_use" and not (block["id"] and block["name"]):
+            raise ValueError("a tool call has no id or no name")
+        return str(block["text"]) if block["type"] == "text" else ""
+
+    def _extend(self, index: int, delta: Json) -> str:
+        block = self._blocks[index]
+        if delta["type"] == "input_json_delta":
+            self._inputs[index] = self._inputs.get(index, "") + delta["partial_json"]
+        elif delta["type"] == "citations_delta":
+            block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+        elif delta["type"] == "signature_delta":
+            block["signature"] = delta["signature"]
+        else:  # text and thinking grow by appending; kinds not known yet are taken to do the same
+            for key in delta.keys() - {"type"}:
+                block[key] = (block.get(key) or "") + delta[key] if isinstance(delta[key], str) else delta[key]
+        return str(delta["text"]) if block["type"] == "text" and "text" in delta else ""
+
+    def reply(self) -> Reply:
+        stop = _STOPS.get(self.reason, "length")
+        detail = one_line(self._detail or self.reason, 400) if stop in ("length", "refusal") else ""
+        for index, text in self._inputs.items():
+            self._blocks[index]["input"] = arguments(text)
+        blocks = list(self._blocks.values())
+        if stop == "tools" and any(map(_broken_call, blocks)):
+            stop, detail = "length", "A tool call was not valid JSON, so no call was run."
+        raw = _fit_to_resend(blocks, with_calls=stop == "tools")
+        calls = tuple(ToolCall(b["id"], b["name"], b["input"]) for b in raw if b["type"] == "tool_use")
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        return Reply(text, calls, "end" if stop == "tools" and not calls else stop, self.usage, raw, detail)
+
+
+def _figure(figures: Json, name: str, so_far: int) -> int:
+    return so_far if figures.get(name) is None else int(figures[name])
+
+
+def _broken_call(block: Json) -> bool:
+    return str(block["type"]).endswith("tool_use") and not isinstance(block.get("input"), dict)
+
+
+def _fit_to_resend(blocks: list[Json], with_calls: bool) -> tuple[Json, ...]:
+    """The API refuses a history with a call that has no result, blank text or a turn ending in thinking."""
+    # Only the tail may go: thinking is signed over what came before it.
+    whole = takewhile(lambda b: not _broken_call(b) and (with_calls or b["type"] != "tool_use"), blocks)
+    kept = [block for block in whole if block["type"] != "text" or block["text"].strip()]
+    while kept and kept[-1]["type"] in _THINKING:
+        kept.pop()
+    return tuple(kept)

@@ -1,0 +1,88 @@
+"""A request as the body of a Messages API call. A longer history only ever adds to the same body."""
+
+import re
+
+from quorum.models.contract import Json, Message, Request, ToolResult, ToolSpec
+from quorum.models.schemas import enforceable
+from quorum.text import digest
+
+_BREAKPOINTS = 4
+_LOOKBACK = 20  # how many blocks before a breakpoint the API searches for a cached prefix
+_MARKABLE = ("text", "tool_use", "tool_result")
+_CALL_ID = re.compile("[A-Za-z0-9_-]+")
+
+
+def request_body(model: str, request: Request, effort: str | None) -> Json:
+    system = [block for part in request.system for block in _text(part)]
+    turns = _conversation(request.messages)
+    _mark_breakpoints(system, turns)
+    output: Json = {"effort": effort} if effort else {}
+    if request.schema is not None:
+        output["format"] = {"type": "json_schema", "schema": enforceable(request.schema)}
+    optional = {"system": system, "tools": [_tool(tool) for tool in request.tools], "output_config": output}
+    body = {"model": model, "max_tokens": request.max_tokens, "stream": True, "messages": turns}
+    return body | {key: value for key, value in optional.items() if value}
+
+
+def _tool(tool: ToolSpec) -> Json:
+    return {
+        "name": tool.name,
+        "description": tool.description,
+        "input_schema": {"type": "object"} | tool.schema,
+    }
+
+
+def _conversation(messages: tuple[Message, ...]) -> list[Json]:
+    turns: list[Json] = []
+    for message in messages:
+        blocks = _blocks(message)
+        if turns and turns[-1]["role"] == message.role:
+            turns[-1]["content"] += blocks
+        elif blocks or message.role == "user":
+            turns.append({"role": message.role, "content": blocks})
+    for turn in turns:
+        if turn["role"] == "user":
+            # Results go first even if a note arrived before them. An empty turn cannot be sent or left out.
+            ordered = sorted(turn["content"], key=lambda block: block["type"] != "tool_result")
+            turn["content"] = ordered or _text("Continue.")
+    return turns
+
+
+def _blocks(message: Message) -> list[Json]:
+    if message.role == "user":
+        return [*map(_result, message.results), *_text(message.text)]
+    if message.raw:
+        return list(message.raw)
+    return _text(message.text) + [
+        {"type": "tool_use", "id": _call_id(call.id), "name": call.name, "input": call.arguments}
+        for call in message.calls
+    ]
+
+
+def _text(text: str) -> list[Json]:
+    return [{"type": "text", "text": text}] if text.strip() else []
+
+
+def _result(result: ToolResult) -> Json:
+    text = result.text if result.text.strip() else "(no output)"
+    block = {"type": "tool_result", "tool_use_id": _call_id(result.call_id), "content": text}
+    return {**block, "is_error": True} if result.failed else block
+
+
+def _call_id(given: str) -> str:
+    """Other providers make ids such as `functions.search:0`, which this API refuses."""
+    return given if _CALL_ID.fullmatch(given) else f"call_{digest(given)}"
+
+
+def _mark_breakpoints(system: list[Json], turns: list[Json]) -> None:
+    """Spend the breakpoints in order of worth."""
+    places = [(turn["content"], len(turn["content"]) - 1) for turn in turns[-1:]]
+    if len(turns) > 2 and sum(len(turn["content"]) for turn in turns[-2:]) >= _LOOKBACK:
+        # After many parallel calls, the end of the previous request is out of the search's reach.
+        places.append((turns[-3]["content"], len(turns[-3]["content"]) - 1))
+    # All of the system prompt; all but its least stable part; the part that every agent shares.
+    ends = dict.fromkeys((len(system) - 1, len(system) - 2, 0))
+    places += [(system, end) for end in ends if 0 <= end < len(system)]
+    for blocks, index in places[:_BREAKPOINTS]:
+        if blocks[index].get("type") in _MARKABLE:
+            blocks[index] = blocks[index] | {"cache_control": {"type": "ephemeral"}}  # a copy: `raw` is shared

@@ -1,0 +1,132 @@
+"""The adapter's tests mean something only if the stand-in refuses what the real API refuses."""
+
+import anthropic
+import pytest
+
+from tests.standins import AnthropicStandIn
+
+MARK = {"cache_control": {"type": "ephemeral"}}
+USE = {"type": "tool_use", "id": "a", "name": "search", "input": {}}
+RESULT = {"type": "tool_result", "tool_use_id": "a", "content": "Found."}
+TOOL = {"name": "search", "input_schema": {"type": "object"}}
+
+
+@pytest.fixture
+def server():
+    with AnthropicStandIn(lambda body: "Yes, of course.", cache_minimum=50) as server:
+        yield server
+
+
+@pytest.fixture
+def send(server):
+    def send(**body):
+        usual = {"model": "claude-sonnet-5-6", "max_tokens": 100, **turns("Hi.")}
+        with client.messages.stream(**usual, extra_body=body) as stream:
+            return stream.get_final_message()
+
+    with anthropic.Anthropic(api_key=server.key, base_url=server.url, max_retries=0) as client:
+        yield send
+
+
+def text(words, **more):
+    return {"type": "text", "text": words, **more}
+
+
+def turns(*contents):
+    roles = ("user", "assistant")
+    return {"messages": [{"role": roles[n % 2], "content": content} for n, content in enumerate(contents)]}
+
+
+def output(**schema):
+    return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+
+
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        ({"temperature": 0}, "temperature"),
+        ({"top_p": 0.5}, "top_p"),
+        ({"top_k": 5}, "top_k"),
+        ({"max_tokens": 200_000}, "max_tokens"),
+        ({"tool_choice": {"type": "any"}}, "tool_choice"),
+        ({"tool_choice": {"type": "tool", "name": "search"}}, "tool_choice"),
+        ({"thinking": {"type": "enabled", "budget_tokens": 2000}}, "thinking"),
+        ({"tools": [TOOL, TOOL]}, "unique"),
+        ({"tools": [TOOL | {"name": "web.search"}]}, "pattern"),
+        ({"tools": [TOOL | {"input_schema": {}}]}, "object"),
+        ({"tools": [TOOL | {"strict": True}]}, "additionalProperties"),
+        ({"system": [text(" ")]}, "non-whitespace"),
+        ({"system": [text("Part.", **MARK)] * 4, **MARK}, "Found 5"),
+        (turns(""), "non-whitespace"),
+        (turns([text("Hi.", parsed_output=None)]), "Extra inputs"),
+        (turns("Hi.", [], "Hi."), "non-empty"),
+        (turns("Hi.", "The answer is"), "prefill"),
+        (turns("Hi.", [USE], "Hi."), "without `tool_result`"),
+        (turns("Hi.", [USE], [text("First."), RESULT]), "without `tool_result`"),
+        (turns("Hi.", [USE, USE | {"id": "b"}], [RESULT]), "without `tool_result`"),
+        (turns("Hi.", "Hi.", [RESULT]), "unexpected"),
+        (turns("Hi.", [USE], [RESULT, RESULT]), "single result"),
+        (turns("Hi.", [USE], [RESULT], [USE], [RESULT]), "unique"),
+        (turns("Hi.", [USE | {"id": "a:0"}], [RESULT]), "pattern"),
+        (turns("Hi.", [USE], [RESULT | {"content": "", "is_error": True}]), "cannot be empty"),
+        (turns("Hi.", [{"type": "redacted_thinking", "data": "x"}], "Hi."), "final block"),
+        (turns("Hi.", [{"type": "thinking", "thinking": "", "signature": "x"}, text("A")], "B"), "signature"),
+        (output(type="object"), "additionalProperties"),
+        (output(type="array", items={"type": "integer", "minimum": 1}), "minimum"),
+        (output(type="array", minItems=2), "minItems"),
+        (output(type="string", nullable=True), "nullable"),
+        (output(**{"$ref": "#/$defs/A", "$defs": {"A": {"$ref": "#/$defs/A"}}}), "recursive"),
+    ],
+)
+def test_it_rejects(server, send, body, complaint):
+    with pytest.raises(anthropic.BadRequestError):
+        send(**body)
+    assert complaint in server.rejections[0]
+
+
+def test_it_wants_its_own_key(server, send):
+    server.key = "another-dummy"
+    with pytest.raises(anthropic.AuthenticationError):
+        send()
+
+
+def test_thinking_is_bound_to_all_before_it_and_may_be_dropped_only_from_the_ends(send):
+    history = ["Hi."]
+    for _ in range(3):
+        thought, said = send(**turns(*history)).content
+        history += [[thought.to_dict(), text(said.text)], "More."]
+
+    def without(*places):
+        return turns(*(turn[1:] if place in places else turn for place, turn in enumerate(history)))
+
+    for allowed in (without(1), without(5), without(1, 3, 5), turns([text("Hi.", **MARK)], *history[1:])):
+        assert send(**allowed).stop_reason == "end_turn"
+    for change in (without(3), turns("Edited.", *history[1:]), {"system": "New."}, {"tools": [TOOL]}):
+        with pytest.raises(anthropic.BadRequestError, match="bound to a different conversation"):
+            send(**turns(*history) | change)
+
+
+def test_the_cache_needs_a_marked_long_nearby_prefix_on_the_same_model(send):
+    def read(*blocks, **body):
+        return send(**turns(list(blocks)), **body).usage.cache_read_input_tokens
+
+    long, short, marked = text("word " * 100), text("Short."), text("End.", **MARK)
+    assert [read(long), read(long), read(marked), read(marked), read(long | MARK)] == [0] * 5
+    assert read(long, *[short] * 5, marked) == read(long | MARK) > 0
+    assert read(long, *[text("Far.")] * 25, marked) == 0
+    assert read(long | MARK, model="claude-opus-5-6") == read(long | MARK, system="New.") == 0
+
+
+def test_an_answer_stops_at_max_tokens(send):
+    message = send(max_tokens=2)
+    assert (message.stop_reason, message.usage.output_tokens) == ("max_tokens", 2)
+
+
+def test_a_script_that_runs_out_fails_the_test():
+    with (
+        pytest.raises(AssertionError, match="more requests"),
+        AnthropicStandIn() as server,
+        anthropic.Anthropic(api_key=server.key, base_url=server.url) as client,
+        pytest.raises(anthropic.BadRequestError),
+    ):
+        client.messages.create(model="m", max_tokens=9, **turns("Hi."))
