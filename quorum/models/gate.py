@@ -96,6 +96,8 @@ class Gate:
             answer = Message("assistant", reply.text[:4000].strip() or "(nothing)")
             repair = Message("user", render("repair", problem=problem))
             request = replace(request, messages=(*request.messages, answer, repair))
+        with self._store.change(request.agent):
+            self.forget(keep)
         raise UnusableReply(f"The model's {request.purpose} could not be used, also after one repair: {problem}")
 
     def _kept_file(self, keep: str) -> Path:

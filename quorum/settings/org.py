@@ -176,7 +176,7 @@ def load(path: Path) -> Settings:
     for where, alias in (aliases | {("triggers", n, "model"): t.model for n, t in settings.triggers.items()}).items():
         if problem := settings.unknown_model(alias):
             raise parsed.damaged(where, problem)
-    for table, names in {"panels": settings.panels, "triggers": settings.triggers}.items():
+    for table, names in {"panels": list(settings.panels), "triggers": list(settings.triggers)}.items():
         for name in names:
             if not ID.fullmatch(name):
                 raise parsed.damaged((table, name), f"name {name!r} with letters, digits and hyphens only.")

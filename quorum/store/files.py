@@ -134,6 +134,14 @@ def signature(path: Path | os.DirEntry[str]) -> Signature | None:
     return info.st_size, info.st_ino, -time.monotonic_ns() if fresh else info.st_ctime_ns
 
 
+def age(path: Path) -> float:
+    """Seconds since a file was written; 0 if it is not there."""
+    try:
+        return time.time() - path.stat().st_mtime
+    except OSError:
+        return 0
+
+
 def entries(folder: Path) -> list[os.DirEntry[str]]:
     """What a folder holds, by name, without hidden files. Empty if there is no such folder."""
     try:

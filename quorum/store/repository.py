@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import tempfile
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -211,9 +210,8 @@ class Repository:
         return b"M %s inline %s\n" % (mode, path) + _data(content)
 
     def _clear_stale(self, name: str, seconds: float) -> None:
-        with suppress(OSError):
-            if time.time() - (self.folder / name).stat().st_mtime > seconds:
-                (self.folder / name).unlink()
+        if files.age(self.folder / name) > seconds:
+            (self.folder / name).unlink(missing_ok=True)
 
 
 def _identity(actor: str) -> str:

@@ -58,6 +58,11 @@ class Store:
     def events(self) -> EventIndex:
         return EventIndex(self.audit, self.cache / "events.db")
 
+    @property
+    def changing(self) -> bool:
+        """Whether this thread is inside a change."""
+        return self._open.change is not None
+
     def now(self) -> str:
         return self.clock.now().astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
@@ -149,6 +154,10 @@ class Store:
 
     def remove(self, path: Path) -> None:
         self.write_bytes(path, None)
+
+    def adopt(self, path: Path) -> None:
+        """Commit a file as a person left it, with this change's message."""
+        self.write_bytes(path, self.read_bytes(path), "yield")
 
     def add_text(self, path: Path, text: str) -> None:
         """Add to the end of a file that people may also edit."""

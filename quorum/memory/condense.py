@@ -1,0 +1,130 @@
+"""The one routine that turns older items into a bounded summary: for memory, meetings, sessions and chats."""
+
+import asyncio
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from quorum.models.budget import Account, BudgetReached
+from quorum.models.contract import Message, ModelFault, Request
+from quorum.models.gate import Gate
+from quorum.prompts import render
+from quorum.settings import Config
+from quorum.store import Store
+from quorum.text import clip, digest, tokens
+
+Scope = Literal["memory", "panel", "meeting", "session", "chat"]
+MOST_PIECES = 12
+PIECE_TOKENS = 24_000
+PATIENCE = 600
+
+
+@dataclass(frozen=True)
+class Condensed:
+    text: str
+    method: Literal["model", "heuristic", "clipped"]
+    fallback: str = ""  # why the model's summary was not used
+
+
+class _Unusable(Exception):
+    pass
+
+
+class Condenser:
+    def __init__(self, store: Store, config: Config, gate: Gate) -> None:
+        self._store, self._config, self._gate = store, config, gate
+
+    def capacity(self) -> int:
+        """The most tokens that one summary reads, over all its pieces."""
+        return self._piece_tokens() * MOST_PIECES // 2
+
+    async def condense(
+        self,
+        scope: Scope,
+        previous: str,
+        items: list[str],
+        bound: int,
+        *,
+        agent: str,
+        account: Account,
+        fallback: Callable[[], str] | None = None,
+        heuristic: bool = False,
+        keep: str = "",
+    ) -> Condensed:
+        """Fold `items` into `previous`, within `bound` tokens. A model's failure is never the caller's."""
+        problem = ""
+        if self._config.settings.memory.summaries == "model" and not heuristic:
+            account = replace(account, model=self._config.settings.memory.model)
+            try:
+                text = previous
+                for piece in _pieces(items, self._piece_tokens()):
+                    text = await self._ask(scope, text, piece, bound, agent, account, keep)
+                return Condensed(text, "model")
+            except TimeoutError:
+                problem = "the model timed out"
+            except (_Unusable, ModelFault, BudgetReached) as error:
+                problem = str(error)
+        return Condensed(fallback() if fallback else openings(previous, items, bound), "heuristic", problem)
+
+    def record(
+        self, actor: str, scope: Scope, subject: str, content: str, sizes: tuple[int, int], how: Condensed, **data: Any
+    ) -> None:
+        """The `context.truncated` event. `content` is what was shortened, and `sizes` its tokens before and after."""
+        verb = "Clipped" if how.method == "clipped" else "Compacted"
+        text = f"{verb} the {scope} of {subject}: {sizes[0]:,} to {sizes[1]:,} tokens"
+        text += {"clipped": f"; {how.text}", "heuristic": ", with no model"}.get(how.method, "")
+        text += f" ({how.fallback})" if how.fallback else ""
+        data |= {"scope": scope, "subject": subject, "tokens_before": sizes[0], "tokens_after": sizes[1]}
+        data |= {"method": how.method, "digest": digest(f"{scope} {subject} {content}")}
+        data |= {"fallback": how.fallback} if how.fallback else {}
+        # Clipping changes nothing on disk, so it would otherwise be reported at every call.
+        record = self._store.event_once if how.method == "clipped" else self._store.event
+        record("context.truncated", actor, text, **data)
+
+    def _piece_tokens(self) -> int:
+        return min(PIECE_TOKENS, self._gate.limits(self._config.settings.memory.model).context // 3)
+
+    async def _ask(
+        self, scope: Scope, previous: str, items: list[str], bound: int, agent: str, account: Account, keep: str
+    ) -> str:
+        given = tokens(previous) + sum(map(tokens, items))
+        words = max(min(bound, given * 2 // 3) // 2, 15)
+        prompt = render("summary", scope=scope, previous=previous, items=items, words=words)
+        small = self._gate.limits(account.model).small
+        room = bound + 50 if small else bound * 2 + 2000  # a large model's thinking spends from the same allowance
+        request = Request((), (Message("user", prompt),), max_tokens=room, purpose="summary", agent=agent)
+        async with asyncio.timeout(PATIENCE):
+            reply = await self._gate.reply(request, account, keep=keep)
+        text = reply.text.strip()
+        if reply.stop != "end":
+            raise _Unusable("the model refused" if reply.stop == "refusal" else "the model's summary was cut off")
+        if not re.search(r"\w", text):
+            raise _Unusable("the model's summary was empty")
+        if tokens(text) >= given:
+            raise _Unusable("the model's summary was no shorter than its input")
+        return clip(text, bound)
+
+
+def _pieces(items: list[str], size: int) -> Iterator[list[str]]:
+    piece, used = list[str](), 0
+    for item in (clip(item, size) for item in items):
+        if piece and used + tokens(item) > size:
+            yield piece
+            piece, used = [], 0
+        piece.append(item)
+        used += tokens(item)
+    yield piece
+
+
+def openings(previous: str, items: list[str], bound: int) -> str:
+    """A summary with no model: how each item began, dropping the oldest when they do not all fit."""
+    width = max(bound // (2 * max(len(items), 1)), min(40, bound - 4))
+    lines = [*filter(None, previous.split("\n")), *(f"- {clip(' '.join(item.split()), width)}" for item in items)]
+    kept = []
+    for line in reversed(lines):
+        bound -= tokens(line) + 1
+        if bound < 0:
+            break
+        kept.append(line)
+    return "\n".join(reversed(kept))

@@ -1,0 +1,88 @@
+"""Reading notes that were kept somewhere else: Markdown, or JSON Lines."""
+
+import json
+from dataclasses import replace
+from datetime import datetime, time, tzinfo
+from pathlib import Path
+from typing import Any
+
+from quorum.errors import DamagedFile
+from quorum.memory.dates import leading_date
+from quorum.memory.document import Block, Document
+from quorum.memory.memory import LARGEST
+from quorum.memory.notes import Note
+from quorum.store import OPERATOR, encoding, files, frontmatter
+from quorum.text import digest
+
+
+def read_notes(path: Path, now: datetime) -> list[tuple[Note, bool]]:
+    """Each note, and whether it is pinned. One bad line refuses the whole file."""
+    if (data := files.read(path, LARGEST)) is None:
+        raise DamagedFile(path, "there is no such file.")
+    text = encoding.decode(data, path)
+    if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith('{"'):
+        return [(_from_json(row, path, line, now), False) for line, row in _rows(text, path)]
+    frontmatter.refuse_conflicts(text, path)
+    found, heading = [], ""
+    for block in Document(text).blocks:
+        if block.kind in ("heading", "section"):
+            heading = block.raw.split("\n")[0].strip("# \t") if block.kind == "heading" else ""
+        elif block.content or block.kind == "summary":
+            found.append((_from_block(block, heading, now), block.section == "pinned"))
+    return found
+
+
+def _from_block(block: Block, heading: str, now: datetime) -> Note:
+    """A heading is the thread of what is under it: its date if it is one, and else part of each note."""
+    note, dated = block.note, leading_date(heading)
+    at = note.at or (datetime.combine(dated[0], time(), now.tzinfo) if dated else None)
+    topic = heading[dated[1] :].strip(" :-–—") if dated else heading
+    text = f"{topic}:{' ' if block.kind == 'note' else chr(10)}{note.text}" if topic else note.text
+    return _note(replace(note, text=text, at=at, thread=note.thread or heading), now)
+
+
+def _note(note: Note, now: datetime) -> Note:
+    # The id comes from the content, so importing a file twice adds nothing.
+    id = digest(repr((note.text, note.source, note.at and note.at.isoformat(), note.thread)), 10)
+    return Note.new(note.text, note.source, note.at or now, note.kind, note.thread, id)
+
+
+def _rows(text: str, path: Path) -> list[tuple[int, Any]]:
+    whole = text.lstrip().startswith("[")
+    rows = []
+    for number, line in [(1, text)] if whole else enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                rows.append((number, json.loads(line, strict=False)))
+        except (ValueError, RecursionError) as error:
+            problem = f"this is not JSON ({getattr(error, 'msg', 'nested too deeply')})."
+            remedy = 'Each line is one object, such as {"text": "..."}. Nothing was imported.'
+            raise DamagedFile(path, f"{problem} {remedy}", number + getattr(error, "lineno", 1) - 1) from None
+    return [(1, row) for row in rows[0][1]] if whole else rows
+
+
+def _from_json(row: Any, path: Path, line: int, now: datetime) -> Note:
+    fields = {str(key).strip().lower(): value for key, value in row.items()} if isinstance(row, dict) else {}
+    if not isinstance(fields.get("text"), str) or not fields["text"].strip():
+        raise DamagedFile(path, 'this note has no "text". Add it, or remove the line. Nothing was imported.', line)
+    try:
+        at = _moment(fields["at"], now.tzinfo) if fields.get("at") else None
+    except (ValueError, OverflowError, OSError):
+        problem = f'"at" is {str(fields["at"])[:40]!r}, which is not clearly a date. Write it like 2026-03-02T09:30.'
+        raise DamagedFile(path, f"{problem} Nothing was imported.", line) from None
+    source, kind, thread = (str(v) if (v := fields.get(k)) is not None else "" for k in ("source", "kind", "thread"))
+    return _note(Note(fields["text"], source or OPERATOR, kind.lower(), at, thread=thread), now)
+
+
+def _moment(value: Any, zone: tzinfo | None) -> datetime:
+    text = str(value).strip()
+    try:
+        moment = datetime.fromisoformat(text.upper())
+    except ValueError:
+        if not (found := leading_date(text)):
+            raise
+        clock = text[found[1] :].strip(" ,T")
+        moment = datetime.combine(found[0], time.fromisoformat(clock.zfill(5)) if clock else time())
+    if not 1000 <= moment.year < 9999:
+        raise ValueError(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)

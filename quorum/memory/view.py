@@ -1,0 +1,62 @@
+"""What a prompt gets of a memory: all of it, or what matters most within a limit."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from quorum.memory.document import Block, Document
+from quorum.text import clip, tokens
+
+_NOTICE = "[Left out to fit: {}. `recall` finds them.]"
+_NOTICE_TOKENS = 40
+
+
+@dataclass(frozen=True)
+class View:
+    text: str
+    lines: dict[str, str]  # the key and text of all that is in the memory, shown or not
+    left_out: list[Block]
+
+
+def view(document: Document, limit: int, wanted: Collection[int] = ()) -> View:
+    """`wanted` has the line numbers of notes to prefer, such as those that match a meeting's topic."""
+    blocks = [block for block in document.blocks if block.kind != "marker"]
+    lines = {block.key: block.shown for block in blocks if block.content or block.kind == "summary"}
+    if document.tokens <= limit:
+        return View("\n".join(block.shown for block in blocks).strip(), lines, [])
+    shown = _choose(document, limit - _NOTICE_TOKENS, wanted)
+    left_out = [block for block in blocks if block.content and shown.get(block.line) != block.shown]
+    pinned = sum(block.section == "pinned" for block in left_out)
+    counts = {"pinned": pinned, "other": len(left_out) - pinned}
+    what = " and ".join(f"{count} {name} item{'s' * (count > 1)}" for name, count in counts.items() if count)
+    text = "\n".join(shown[block.line] for block in blocks if block.line in shown)
+    return View(f"{text}\n{_NOTICE.format(what or 'older summary')}", lines, left_out)
+
+
+def _choose(document: Document, room: int, wanted: Collection[int]) -> dict[int, str]:
+    shown: dict[int, str] = {}
+
+    def take(blocks: list[Block], allowance: int, cut: bool = True) -> None:
+        nonlocal room
+        floor = max(room - allowance, 0)
+        for block in blocks:
+            if block.line in shown:
+                continue
+            if block.tokens > room - floor:
+                if cut and (start := clip(block.shown, room - floor - 1)):
+                    shown[block.line], room = start, room - tokens(start + "\n")
+                return
+            shown[block.line], room = block.shown, room - block.tokens
+
+    newest = document.notes[::-1]
+    take([block for block in document.blocks if block.kind in ("title", "section")], room // 4, cut=False)
+    share = room // 3
+    take(newest[:1], share)
+    take(newest[1:], share // 2, cut=False)
+    rest = [block for block in document.blocks if block.kind not in ("blank", "marker", "title", "section")]
+    take([block for block in rest if block.section == "pinned"], room)
+    take([block for block in rest if block.line in wanted], room, cut=False)
+    take(document.summary, room // 2, cut=False)
+    take([block for block in rest if block.kind != "note" or block.section != "notes"], room // 2)
+    take(newest, room, cut=False)
+    take(rest, room)
+    return shown
