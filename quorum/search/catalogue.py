@@ -142,9 +142,7 @@ def _replace(db: Connection, start: int, entries: list[Entry]) -> None:
     new = [_stored(entry) for entry in entries]
     sql = f"SELECT {', '.join(Stored._fields)} FROM entries WHERE number >= ? AND number < ? ORDER BY number"
     old = [tuple(row) for row in db.execute(sql, (start, end))]
-    differences = (
-        position for position, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]
-    )
+    differences = (position for position, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
     kept = next(differences, min(len(old), len(new)))
     rest, span = "FROM entries WHERE number >= ? AND number < ?", (start + kept, end)
     db.execute(f"INSERT INTO postings (postings, rowid, terms) SELECT 'delete', number, terms {rest}", span)

@@ -59,9 +59,7 @@ _IRREGULAR = """
     wear:wore,worn win:won woman:women write:wrote,written
 """
 _BASE_FORM = {
-    form: base
-    for base, forms in (item.split(":") for item in _IRREGULAR.split())
-    for form in forms.split(",")
+    form: base for base, forms in (item.split(":") for item in _IRREGULAR.split()) for form in forms.split(",")
 }
 
 

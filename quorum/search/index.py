@@ -47,14 +47,13 @@ class Index:
         parsed = parse(query, (now or SystemClock().now()).date())
         if limit <= 0 or not shelves or not (parsed.terms or parsed.spans):
             return []
-        vector = self._embedder.embed([query])[0] if self._embedder and self._embedder.loaded else None
 
         def run(db: Connection) -> list[Hit]:
             starts = self._follow(db, shelves)
             with _snapshot(db):
                 view = View(db, starts)
-                likeness = None if vector is None else self._matrices.likeness(view, vector)
-                return ranking.search(view, parsed, min(limit, _MOST_HITS), relevant_only, likeness)
+                compare = partial(self._likeness, view) if self._embedder else None
+                return ranking.search(view, parsed, min(limit, _MOST_HITS), relevant_only, compare)
 
         return self._cache.use(run)
 
@@ -83,6 +82,11 @@ class Index:
 
     def _follow(self, db: Connection, shelves: Sequence[Shelf]) -> list[int]:
         return [follow(db, self._root, shelf) for shelf in shelves]
+
+    def _likeness(self, view: View, text: str) -> vectors.Likeness | None:
+        if not (self._embedder and self._embedder.loaded and text.strip()):
+            return None
+        return self._matrices.likeness(view, self._embedder.embed([text])[0])
 
     def _embed(self, embedder: Embedder, file: File, stop: threading.Event) -> int:
         missing = self._cache.use(partial(vectors.missing, model=embedder.name, file=file))

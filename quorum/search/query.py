@@ -7,9 +7,10 @@ from datetime import date
 
 from quorum.search.dates import Span, find_dates
 from quorum.search.english import EVERYDAY_WORDS, STOP_WORDS
-from quorum.search.words import is_unspaced, pairs, term, words
+from quorum.search.words import is_unspaced, pairs, term, terms, words
 
 _STOP = frozenset(STOP_WORDS.split())
+_STOP_TERMS = frozenset(map(term, _STOP))
 _EVERYDAY = frozenset(term(word) for word in EVERYDAY_WORDS.split())
 _EVERYDAY_PAIRS = re.compile(
     "[的了是吗呢吧]|我们|你们|他们|这个|那个|一个|一下|什么|怎么|可以|需要|应该|没有|已经|因为|所以|但是|如果"
@@ -28,13 +29,14 @@ class Term:
     weight: float
     """Its part in a score, before rarity is counted."""
     telling: float
-    """How much sharing it says about a note's subject, from 0 to 1."""
-    stressed: bool
+    stressed: bool = False
     """It is a name, is repeated, or is in the opening sentence."""
+    name: bool = False
 
 
 @dataclass(frozen=True)
 class Query:
+    text: str
     terms: list[Term]
     spans: list[Span]
 
@@ -47,27 +49,33 @@ def parse(text: str, today: date) -> Query:
     # A note can also mention the date, so its words still count, for less.
     known = {each.text for each in found}
     date_words = [each for each in _terms(text[:_DATED_PART]) if each.text not in known] if spans else []
-    found += [Term(each.text, 0.5, 0.0, False) for each in date_words]
+    found += [Term(each.text, 0.5, 0.0) for each in date_words]
     if not found and not spans:
-        found = [Term(each, 1.0, 0.0, False) for each in dict.fromkeys(map(term, words(text)))]
+        found = [Term(each, 1.0, 0.0) for each in dict.fromkeys(map(term, words(text)))]
     if len(found) > _MOST_TERMS:
-        found.sort(key=lambda each: (not each.stressed, -each.telling))
-    return Query(found[:_MOST_TERMS], spans)
+        found.sort(key=lambda each: (not each.name, not each.stressed, -each.telling))
+    return Query(text, found[:_MOST_TERMS], spans)
 
 
 def _terms(text: str) -> list[Term]:
     counts: Counter[str] = Counter()
     weights: dict[str, float] = {}
     stressed: set[str] = set()
+    names: set[str] = set()
     for number, sentence in enumerate(_SENTENCE_END.split(text.strip())):
         for position, word in enumerate(words(sentence)):
             for each, weight in _weighted(word, position):
                 counts[each] += 1
                 weights[each] = max(weight, weights.get(each, 0.0))
-                if (number == 0 and position < 20) or (position and word[0].isupper()) or counts[each] > 1:
+                if position and word[0].isupper():
+                    names.add(each)
+                if (number == 0 and position < 20) or each in names or counts[each] > 1:
                     stressed.add(each)
+    # A pair that straddles two everyday words looks rare, and means nothing.
+    content = set(terms(_EVERYDAY_PAIRS.sub(" ", text)))
+    told = {each: min(telling(each), 1 if each in content else 0.1) for each in weights}
     return [
-        Term(each, weight * min(counts[each], 4) ** 0.5, _telling(each), each in stressed)
+        Term(each, weight * min(counts[each], 4) ** 0.5, told[each], each in stressed, each in names)
         for each, weight in weights.items()
     ]
 
@@ -82,8 +90,9 @@ def _weighted(word: str, position: int) -> list[tuple[str, float]]:
     return [] if word.lower() in _STOP and not named else [(term(word), 1.0)]
 
 
-def _telling(text: str) -> float:
-    if len(text) == 1:
+def telling(text: str) -> float:
+    """How much a term says about the subject of a text that holds it, from 0 to 1."""
+    if len(text) == 1 or text in _STOP_TERMS:
         return 0.0
     if is_unspaced(text):
         # A pair of ideographs is often a word. A pair of Thai letters or of kana is a syllable.

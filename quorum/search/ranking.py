@@ -1,32 +1,37 @@
 """From a query to hits: FTS5 proposes candidates, and they are scored here, each in its context."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from quorum.search.catalogue import FILE_SPAN
+from quorum.search.dates import Span
 from quorum.search.entries import Hit
-from quorum.search.query import Query, Term
+from quorum.search.query import Query, Term, telling
 from quorum.search.relevance import Relevance
 from quorum.search.vectors import Likeness
 from quorum.search.view import Row, View
-from quorum.search.words import terms
+from quorum.search.words import term, terms
 
 MOST_TERMS = 32
-POOL = 100
-POSTINGS = 3_000
-SATURATION = 1.2
-LENGTH_PENALTY = 0.5
-NEXT_SHARES = (0.4, 0.3)
-PREVIOUS_SHARES = (0.4, 0.3)
+POOL = 100  # candidates beyond the hits asked for
+POSTINGS = 3_000  # matches that FTS5 scores before commoner terms stop proposing candidates
+SATURATION, LENGTH_PENALTY = 1.2, 0.5  # BM25's k1 and b
+HOP_FROM, HOP_TRIES, HOP_RARE, HOP_TERMS, HOP_WEIGHT = 3, 40, 50, 10, 0.2
+SHARES = (0.3, 0.3)  # lent to the nearest entry in a thread, and to the next
+ANSWER_SHARES = (0.6, 0.3)  # the same, after a question
 SITTING_SHARE = 0.4
 NAMED_SOURCE = 2.0
 NAMED_DATE = 3.0
 DAYS_TO_TELL = 7
-MEANING = 0.5
+
+_NAME = re.compile(r"(\w+)(?:['’]s\b)?")
+_SUBJECT_LENGTH = 4_000
 
 Scores = dict[int, float]
+Compare = Callable[[str], Likeness | None]
 
 
 class Clue(NamedTuple):
@@ -37,31 +42,42 @@ class Clue(NamedTuple):
     weight: float
 
 
-def search(view: View, query: Query, limit: int, relevant_only: bool, likeness: Likeness | None) -> list[Hit]:
+def search(view: View, query: Query, limit: int, relevant_only: bool, compare: Compare | None) -> list[Hit]:
     clues = _clues(view, query)
     pool = POOL + limit
-    numbers = _candidates(view, query, clues, pool)
+    rows = view.rows(_candidates(view, query, clues, pool))
+    likeness = compare(_subject(query, rows)) if compare else None
     if likeness:
-        numbers += likeness.nearest(pool // 2)
-    rows = {row.number: row for row in view.rows(numbers)}
+        rows |= view.rows(likeness.nearest(pool // 2))
     if relevant_only:
         relevance = Relevance(query, {clue.term: clue.entries for clue in clues}, view.size)
-        rows = {number: row for number, row in rows.items() if relevance.holds_for(row.terms)}
-    own = _own_scores(view, query, clues, rows.values(), likeness)
+        rows = {number: row for number, row in rows.items() if relevance.holds_for(row)}
+    first = [rows[number] for number in _best(_by_words(view, clues, rows), HOP_FROM)]
+    own = _by_words(view, clues + _second_hop(view, clues, first), rows)
+    if likeness:
+        # An entry that is not embedded yet is taken to be as close in meaning as it is in words.
+        own = {number: score + likeness.of(number, default=score) for number, score in own.items()}
     scores = _with_context(view, rows, own, pool // 2, widen=not relevant_only)
     _favour_named(query, rows, scores)
     ranked = sorted(scores, key=lambda number: (-scores[number], -rows[number].moment, number))
     return _distinct((view.hit(number, scores[number]) for number in ranked), limit)
 
 
+def _subject(query: Query, rows: dict[int, Row]) -> str:
+    """The query without the sources it names. A model would favour entries that address them by name."""
+    names = {each for source in _named_sources(query, rows) for each in terms(source)}
+    return _NAME.sub(lambda word: "" if term(word[1]) in names else word[0], query.text[:_SUBJECT_LENGTH])
+
+
+def _named_sources(query: Query, rows: dict[int, Row]) -> set[str]:
+    asked = {each.text for each in query.terms}
+    return {source for source in {row.source for row in rows.values()} if asked.intersection(terms(source))}
+
+
 def _clues(view: View, query: Query) -> list[Clue]:
     """The most informative terms, best first."""
     counts = ((term, view.count(term.text)) for term in query.terms)
-    clues = [
-        Clue(term, count, term.weight * math.log(1 + (view.size - count + 0.5) / (count + 0.5)))
-        for term, count in counts
-        if count
-    ]
+    clues = [Clue(term, count, term.weight * _rarity(view, count)) for term, count in counts if count]
     clues.sort(key=lambda clue: -clue.weight * (0.5 + clue.term.telling) * (1 + clue.term.stressed))
     return clues[:MOST_TERMS]
 
@@ -85,26 +101,42 @@ def _candidates(view: View, query: Query, clues: list[Clue], pool: int) -> list[
     return found
 
 
-def _with_days_to_tell(query: Query) -> list[tuple[int, int]]:
+def _with_days_to_tell(query: Query) -> list[Span]:
     """What happened on a day is often written down some days later."""
     return [(first, last + DAYS_TO_TELL) for first, last in query.spans]
 
 
-def _own_scores(
-    view: View, query: Query, clues: list[Clue], rows: Iterable[Row], likeness: Likeness | None
-) -> Scores:
+def _second_hop(view: View, clues: list[Clue], first: list[Row]) -> list[Clue]:
+    """Rare terms of the first hits, which other entries on the subject may use. They reorder, never admit."""
+    asked = {clue.term.text for clue in clues}
+    found = dict.fromkeys(text for row in first for text in row.terms.split())
+    fresh = [text for text in found if text not in asked and telling(text) == 1][:HOP_TRIES]
+    counts = sorted((view.count(text, HOP_RARE + 1), text) for text in fresh)
+    rare = [(count, text) for count, text in counts if 1 < count <= HOP_RARE][:HOP_TERMS]
+    return [Clue(Term(text, 1, 1), count, HOP_WEIGHT * _rarity(view, count)) for count, text in rare]
+
+
+def _rarity(view: View, count: int) -> float:
+    return math.log(1 + (view.size - count + 0.5) / (count + 0.5))
+
+
+def _best(scores: Scores, limit: int) -> list[int]:
+    return [number for number in sorted(scores, key=lambda number: -scores[number])[:limit] if scores[number]]
+
+
+def _by_words(view: View, clues: list[Clue], rows: dict[int, Row]) -> Scores:
+    """BM25, scaled so that the best is 1."""
     needles = [(f" {clue.term.text} ", clue.weight) for clue in clues]
     scores = {}
-    for row in rows:
+    for number, row in rows.items():
         damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * row.length / view.mean_length)
-        counts = [(row.terms.count(needle), weight) for needle, weight in needles if needle in row.terms]
-        scores[row.number] = sum(weight * count / (count + damping) for count, weight in counts)
+        score = 0.0
+        for needle, weight in needles:
+            if count := row.terms.count(needle):
+                score += weight * count / (count + damping)
+        scores[number] = score
     best = max(scores.values(), default=0.0) or 1.0
-    scores = {number: score / best for number, score in scores.items()}
-    if likeness:
-        # An entry that is not embedded yet is taken to be as close in meaning as it is in words.
-        scores = {number: score + MEANING * likeness.of(number, score) for number, score in scores.items()}
-    return scores
+    return {number: score / best for number, score in scores.items()}
 
 
 def _with_context(view: View, rows: dict[int, Row], own: Scores, lenders: int, widen: bool) -> Scores:
@@ -113,14 +145,15 @@ def _with_context(view: View, rows: dict[int, Row], own: Scores, lenders: int, w
     Entries that merely follow each other in a file lend nothing. With `widen`, borrowers join `rows`.
     """
     scores = defaultdict(float, own)
-    for number in sorted(own, key=lambda number: -own[number])[:lenders]:
-        if rows[number].thread and own[number]:
-            before, after = view.around(rows[number], len(NEXT_SHARES))
-            shares = [*zip(before, PREVIOUS_SHARES, strict=False), *zip(after, NEXT_SHARES, strict=False)]
+    for number in _best(own, lenders):
+        if rows[number].thread:
+            before, after = view.around(rows[number], len(SHARES))
+            onward = ANSWER_SHARES if rows[number].asks else SHARES
+            shares = [*zip(before, SHARES, strict=False), *zip(after, onward, strict=False)]
             for neighbour, share in shares:
                 if widen or neighbour in rows:
                     scores[neighbour] += share * own[number]
-    rows.update((row.number, row) for row in view.rows(scores.keys() - rows.keys()))
+    rows |= view.rows(scores.keys() - rows.keys())
     best: defaultdict[object, float] = defaultdict(float)
     for number, score in own.items():
         sitting = _sitting(rows[number])
@@ -134,9 +167,7 @@ def _sitting(row: Row) -> object:
 
 
 def _favour_named(query: Query, rows: dict[int, Row], scores: Scores) -> None:
-    asked = {term.text for term in query.terms}
-    sources = {row.source for row in rows.values()}
-    named = {source for source in sources if asked.intersection(terms(source))}
+    named = _named_sources(query, rows)
     spans = _with_days_to_tell(query)
     for number, row in rows.items():
         if spans and any(first <= row.day <= last for first, last in spans):

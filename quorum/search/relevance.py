@@ -3,35 +3,49 @@
 import math
 from collections.abc import Mapping
 
-from quorum.search.query import Query, Term
+from quorum.search.query import Query, Term, telling
+from quorum.search.view import Row
+from quorum.search.words import is_unspaced, terms
 
 _FEW = 5
 _FEW_SHARE = 0.02
 _SHORT_QUERY = 8
+_MOST_PAIRINGS = 30
 
 
 class Relevance:
     """Counts the telling words that an entry shares with the query.
 
-    One is enough if the query is short or stresses it. The longer the query, the more it shares with any
-    entry by chance, so the more are needed.
+    The longer the query, the more it shares with any entry by chance, so the more are needed.
     """
 
     def __init__(self, query: Query, counts: Mapping[Term, int], entries: int) -> None:
         few = max(_FEW, entries * _FEW_SHARE)
-        self._needed = 1 + math.log(max(len(query.terms) / _SHORT_QUERY, 1), 4)
+        length = sum(0.25 if is_unspaced(term.text) else 1 for term in query.terms)
+        self._needed = 1 + math.log(max(length / _SHORT_QUERY, 1), 4)
         self._asked = sum(term.telling for term in query.terms)
+        self._stressed = sum(term.telling * _width(term.text) for term in query.terms if term.stressed)
         # A word that is all over the archive, like the org's own name, tells less.
-        self._shared = [(term, min(few / count, 1) ** 0.5) for term, count in counts.items()]
+        self._rarity = {term: math.sqrt(min(few / count, 1)) for term, count in counts.items()}
 
-    def holds_for(self, terms: str) -> bool:
-        shared = [(term, rarity) for term, rarity in self._shared if f" {term.text} " in terms]
-        told = sum(term.telling for term, _ in shared)
+    def holds_for(self, row: Row) -> bool:
+        said = set(row.terms.split()[len(terms(row.source)) :])  # who wrote it is not what it is about
+        shared = [term for term in self._rarity if term.text in said]
+        told = sum(term.telling for term in shared)
         if told >= 0.5 and told > self._asked / 2:
             return True  # it has most of the query, however common those words are
-        stress = min(self._needed, 2)
-        evidence = sum(
-            term.telling * rarity * (stress if term.stressed and term.telling == 1 else 1)
-            for term, rarity in shared
-        )
-        return evidence >= self._needed
+        if sum(map(self._evidence, shared)) < self._needed:
+            return False
+        if told >= 1.5 or any(term.name and term.telling == 1 for term in shared):
+            return True
+        # One plain word is the subject only if neither side speaks of much else.
+        return self._stressed * sum(telling(text) * _width(text) for text in said) <= _MOST_PAIRINGS
+
+    def _evidence(self, term: Term) -> float:
+        stress = min(self._needed, 2) if term.stressed and term.telling == 1 else 1
+        return term.telling * self._rarity[term] * stress
+
+
+def _width(text: str) -> float:
+    """Pairs of characters overlap, so there are about two to a word."""
+    return 0.5 if is_unspaced(text) else 1

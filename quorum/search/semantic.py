@@ -62,9 +62,10 @@ class OnnxEmbedder:
                 ) from error
 
     def _open(self) -> None:
-        self._tokenizer = import_module("tokenizers").Tokenizer.from_file(self._file("tokenizer.json"))
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
-        self._tokenizer.no_padding()
+        tokenizers = import_module("tokenizers")
+        tokenizer = tokenizers.Tokenizer.from_file(self._file("tokenizer.json"))
+        tokenizer.truncation, tokenizer.padding = tokenizers.Truncation(_MOST_TOKENS), None
+        self._tokenizer = tokenizer.compile()
         runtime = import_module("onnxruntime")
         runtime.disable_telemetry_events()
         options = runtime.SessionOptions()
@@ -97,5 +98,5 @@ class OnnxEmbedder:
         output = self._session.run(None, inputs)[0][0]
         vector = output.mean(axis=0) if output.ndim == 2 else output
         # Texts in a script that the model lacks would all look alike.
-        readable = encoded.tokens.count("[UNK]") * 5 < len(encoded.tokens)
+        readable = self._tokenizer.decode_tokens(encoded.ids).count("[UNK]") * 5 < len(encoded.ids)
         return list((vector * readable / (numpy.linalg.norm(vector) or 1)).tolist())

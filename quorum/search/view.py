@@ -22,9 +22,11 @@ class Row(NamedTuple):
     terms: str
     source: str
     thread: str
+    asks: bool
+    """It ends on a question, or nearly."""
 
 
-_ROW = f"SELECT {', '.join(Row._fields)} FROM entries"
+_ROW = "SELECT number, moment, day, length, terms, source, thread, substr(text, -150) GLOB '*[?？]*' FROM entries"
 
 
 class View:
@@ -37,8 +39,10 @@ class View:
         self._ranges = [(start, start + SHELF_SPAN - 1) for start in starts]
         self._visible = f"number / {SHELF_SPAN} IN ({', '.join(str(s // SHELF_SPAN) for s in starts)})"
 
-    def count(self, term: str) -> int:
-        sql = "SELECT count(*) FROM postings WHERE postings MATCH ? AND rowid BETWEEN ? AND ?"
+    def count(self, term: str, enough: int = -1) -> int:
+        """How many entries hold `term`. Counting on a shelf stops at `enough`."""
+        rows = "FROM postings WHERE postings MATCH ? AND rowid BETWEEN ? AND ?"
+        sql = f"SELECT count(*) {rows}" if enough < 0 else f"SELECT count(*) FROM (SELECT 1 {rows} LIMIT {enough})"
         return sum(self.db.execute(sql, (_any([term]), *each)).fetchone()[0] for each in self._ranges)
 
     def matching(
@@ -58,9 +62,9 @@ class View:
         sql = f"SELECT number FROM entries WHERE ({_during(spans)}) AND {self._visible} LIMIT ?"
         return [number for (number,) in self.db.execute(sql, (limit,))]
 
-    def rows(self, numbers: Iterable[int]) -> list[Row]:
+    def rows(self, numbers: Iterable[int]) -> dict[int, Row]:
         sql = f"{_ROW} WHERE number IN (SELECT value FROM json_each(?))"
-        return [Row(*row) for row in self.db.execute(sql, (json.dumps(list(numbers)),))]
+        return {row[0]: Row(*row) for row in self.db.execute(sql, (json.dumps(list(numbers)),))}
 
     def around(self, row: Row, reach: int) -> tuple[list[int], list[int]]:
         """The entries before and after `row` in its thread, nearest first, in whichever file they are."""
@@ -83,9 +87,7 @@ class View:
         sql = f"SELECT {', '.join(Stored._fields)} FROM entries WHERE number = ?"
         text, at, source, thread, kind, name, line = self.db.execute(sql, (number,)).fetchone()
         path = os.fsdecode(self.files[number - number % FILE_SPAN].path)
-        return Hit(
-            text, datetime.fromisoformat(at) if at else None, source, thread, kind, name, line, path, score
-        )
+        return Hit(text, datetime.fromisoformat(at) if at else None, source, thread, kind, name, line, path, score)
 
 
 def _any(terms: Iterable[str]) -> str:

@@ -1,0 +1,85 @@
+from datetime import UTC, datetime
+
+import pytest
+
+ARCHIVE = [
+    "We decided that pricing is 49 dollars a seat.",
+    "The team should write a short report every week.",
+    "Hetzner hosts the database, with nightly backups to Helsinki.",
+]
+BRIEF = (
+    " Look at what three competitors do, keep the tone friendly, and write a short report for the team."
+    " Include screenshots, a table of options and your recommendation. Ask the designer if you are stuck."
+)
+
+
+def test_an_answer_in_the_next_file_is_found_through_its_thread(library):
+    library.write(
+        {"text": "Which database do we pick?", "thread": "t", "at": "2026-01-31T23:59"},
+        {"text": "Lunch is late", "thread": "other", "at": "2026-01-31T23:59"},
+    )
+    library.write({"text": "Postgres.", "thread": "t", "at": "2026-02-01T00:01"}, to="MEMORY.md")
+    shelves = library.shelf("MEMORY.md"), library.notes
+    assert library.find("database", *shelves) == ["Which database do we pick?", "Postgres."]
+    assert library.find("database", *shelves, relevant_only=True) == ["Which database do we pick?"]
+
+
+def test_notes_that_only_follow_each_other_lend_nothing(library):
+    library.write(*({"text": text, "at": "2026-01-01T10:00"} for text in ARCHIVE))
+    assert library.find("report") == [ARCHIVE[1]]
+
+
+def test_a_named_source_comes_first(library):
+    library.write({"text": "Ada, I like Rust", "source": "lin"}, {"text": "I like Go a lot", "source": "ada"})
+    assert library.find("What does Ada like?")[0] == "I like Go a lot"
+
+
+def test_a_date_picks_among_equals_and_works_alone(library):
+    library.write(*({"text": f"outage x{month}", "at": f"2025-{month:02}-15"} for month in range(1, 13)))
+    now = datetime(2026, 1, 5, tzinfo=UTC)
+    assert library.find("the outage last March", now=now)[0] == "outage x3"
+    assert library.find("what happened in May 2025?", now=now) == ["outage x5"]
+
+
+def test_repeats_collapse_but_other_numbers_and_names_do_not(library):
+    different = ["Pay Ada 1.5", "Pay Ada 15", "Pay Ada -15", "Pay Lin 15"]
+    library.write(*different, "pay  Ada 15.")
+    assert sorted(library.find("pay")) == sorted(different)
+
+
+def test_a_common_word_decides_among_many_matches_of_a_rarer_one(library):
+    others = [f"invoice {n} is paid" for n in range(4000)] + [f"acme {n} is fine" for n in range(400)]
+    library.write("acme invoice is overdue", *others)
+    assert library.find("acme invoice")[0] == "acme invoice is overdue"
+
+
+@pytest.mark.parametrize("padding", [0, 500])
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        ("Draft the pricing page.", [0]),
+        ("Draft the pricing page." + BRIEF, [0]),
+        ("Find out why our Hetzner bill doubled after the autumn migration." + BRIEF, [2]),
+        ("Check that the database backups can be restored.", [2]),
+        ("Write a haiku for the team.", []),
+        ("Design a logo." + BRIEF, []),
+        ("Answer the operator about the offsite.", []),
+        ("What should we do?", []),
+    ],
+)
+def test_only_notes_on_the_subject_are_relevant(library, task, expected, padding):
+    notes = ARCHIVE + [f"Closed ticket {number}" for number in range(1000, 1000 + padding)]
+    library.write(*({"text": text, "source": "operator", "thread": "t"} for text in notes))
+    assert library.find(task, relevant_only=True) == [ARCHIVE[position] for position in expected]
+
+
+def test_one_word_in_passing_is_not_relevant(library):
+    library.write("The band took the stage at dusk, with fiddles, drums, lanterns and a dancing crowd.")
+    assert library.find("Rotate the certificates on the staging cluster", relevant_only=True) == []
+
+
+def test_relevance_without_spaces(library):
+    library.write("我们决定定价为每月九十九元", "我们今天需要完成招聘", "ลูกค้าต้องการส่วนลด")
+    assert library.find("我们需要更新定价页面", relevant_only=True) == ["我们决定定价为每月九十九元"]
+    assert library.find("เตรียมส่วนลดใหม่", relevant_only=True) == ["ลูกค้าต้องการส่วนลด"]
+    assert library.find("我们今天需要写一首诗", relevant_only=True) == []
