@@ -1,0 +1,144 @@
+"""`LocalModel`: starts the server when it is needed, and takes each request through it in turn."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from quorum.models.contract import (
+    Json,
+    LastingFault,
+    ModelFault,
+    PassingFault,
+    Reply,
+    Request,
+    ToolCall,
+    Usage,
+)
+from quorum.models.local import decoding, steps
+from quorum.models.local.server import Server
+from quorum.models.local.weights import DEFAULT_MODEL, installed
+from quorum.models.openai_compatible import OpenAIModel
+
+DEFAULT_CONTEXT = 8192
+
+
+class LocalModel:
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        context: int | None = None,
+        progress: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        self.name = name or DEFAULT_MODEL
+        self.context = context or DEFAULT_CONTEXT
+        self._progress = progress
+        self._server: Server | None = None
+        self._starting, self._serving = asyncio.Lock(), asyncio.Lock()
+
+    async def prepare(self) -> None:
+        """Download and load the model unless it is running. Cancelling this ends the download."""
+        await self._running()
+
+    async def reply(self, request: Request) -> Reply:
+        # Requests queue here and not in the server, where an HTTP timeout would be running.
+        async with self._serving:
+            server = await self._running()
+            try:
+                return await _step(server, request)
+            except ModelFault as fault:
+                if server.alive:
+                    raise
+                raise PassingFault(
+                    "The local model stopped, perhaps for lack of memory. The next call restarts it."
+                ) from fault
+
+    async def close(self) -> None:
+        self._stop()
+        self._starting, self._serving = asyncio.Lock(), asyncio.Lock()  # a lock is tied to one event loop
+
+    async def _running(self) -> Server:
+        async with self._starting:
+            if self._server and self._server.alive:
+                return self._server
+            self._stop()
+            if not installed():
+                raise LastingFault("A local model needs the `local` extra: pip install 'quorum-org[local]'.")
+            try:
+                return await self._start()
+            except OSError as error:
+                raise PassingFault(f"Could not start the local model's process: {error}.") from error
+
+    async def _start(self) -> Server:
+        self._server = server = Server(self.name, self.context)
+        try:
+            await server.start(self._progress)
+        except BaseException:
+            server.stop()
+            raise
+        return server
+
+    def _stop(self) -> None:
+        if self._server:
+            self._server.stop()
+        self._server = None
+
+
+async def _step(server: Server, request: Request) -> Reply:
+    if not steps.choices(request):
+        return await _ask(server, steps.step_request(request), decoding.PROSE)
+    if call := steps.foregone_call(request):
+        reply = Reply(calls=(call,), stop="tools")
+    else:
+        reply = await _choose(server, request)
+    tool = steps.tool_of(request, reply.calls[0]) if reply.calls else None
+    if tool and (argument := steps.written_argument(request, tool)):
+        return await _write(server, request, reply, argument, tool.schema["properties"][argument])
+    return reply
+
+
+async def _choose(server: Server, request: Request) -> Reply:
+    reply = await _ask(server, steps.step_request(request), decoding.CALL)
+    if reply.stop != "end":
+        return replace(reply, text="")  # half a call is no answer
+    try:
+        step = steps.read_step(reply.text, [tool.name for tool in steps.choices(request)])
+    except (ValueError, KeyError, TypeError) as error:
+        raise PassingFault("The local model gave neither a tool call nor an answer.", reply.usage) from error
+    if isinstance(step, ToolCall):
+        return Reply(calls=(step,), stop="tools", usage=reply.usage)
+    if request.on_text:
+        request.on_text(step)
+    return Reply(step, usage=reply.usage)
+
+
+async def _write(server: Server, request: Request, chosen: Reply, argument: str, field: Json) -> Reply:
+    """Complete the call in `chosen` with the argument that is written as plain text."""
+    (call,) = chosen.calls
+    room = request.max_tokens - chosen.usage.output
+    if room <= 0:
+        return Reply(stop="length", usage=chosen.usage)
+    note = argument == steps.NOTE
+    form = decoding.ARTICLE if steps.wants_article(request, call) else decoding.PROSE
+    asked = replace(steps.writing_request(request, call), max_tokens=room)
+    reply = await _ask(server, asked, decoding.SENTENCE if note else form)
+    text = steps.finished_document(reply.text, cut=reply.stop == "length", limit=field.get("maxLength"))
+    whole = replace(call, arguments=call.arguments | {argument: text.strip() if note else text})
+    return Reply(calls=(whole,), stop="tools", usage=_as_one_call(chosen.usage, reply.usage))
+
+
+def _as_one_call(first: Usage, second: Usage) -> Usage:
+    """All the output is counted, and prompt plus output is still the size of the conversation."""
+    prompt = max(0, second.prompt - first.output)
+    reused = min(prompt, (first if first.prompt else second).cache_read)
+    return Usage(prompt - reused, first.output + second.output, reused)
+
+
+async def _ask(server: Server, request: Request, sampling: Json) -> Reply:
+    """One connection a request: llama.cpp drops a used one unannounced, and closing it ends generation."""
+    body = decoding.shaped(sampling, request.schema)
+    client = OpenAIModel(server.name, server.key, base_url=server.url, context=server.context, extra_body=body)
+    try:
+        return await client.reply(replace(request, schema=None))
+    finally:
+        await client.close()

@@ -1,0 +1,232 @@
+"""Tool use for a model that has none: tools become text, and a JSON schema holds each step to one call.
+
+Reading the prompt is most of a call's time, so a past step is rendered as it was asked and answered,
+and each prompt extends the one before it.
+"""
+
+import json
+import re
+import secrets
+from collections.abc import Container
+from dataclasses import replace
+from typing import Any
+
+from quorum.models.contract import Json, Message, Request, ToolCall, ToolSpec
+
+# Inside a JSON string a small model writes one flat line, or copies the last tool result. So these
+# arguments are left out of the call's JSON and asked for apart, as plain text.
+DOCUMENT, NOTE = "content", "text"
+
+_LONGEST_LIST = 8
+_FIXED_FORM = {"const", "enum", "pattern", "format"}
+_SUBSCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "additionalProperties")
+_OPEN_CUE = 'If the task is now done, reply {"answer": TEXT}. If not, take the next step.'
+_ANSWER_CUE = "Now reply to me in one to three plain sentences: what is the result of the task?"
+
+
+def choices(request: Request) -> tuple[ToolSpec, ...]:
+    """The tools that this step may call."""
+    if request.schema is not None:
+        return ()
+    return request.tools if request.next_tools is None else request.next_tools
+
+
+def step_request(request: Request) -> Request:
+    """The same request with no tools in it: plain messages, and a schema for what may come next."""
+    tools = choices(request)
+    messages = _history(request)
+    schema = None
+    if request.schema is not None:
+        schema = bounded(request.schema, request.max_tokens)
+    elif tools:
+        schema = _step_schema(request)
+        if request.next_tools:
+            messages.append(Message("user", _call_cue(tools)))
+    elif request.tools:
+        messages.append(Message("user", _ANSWER_CUE))
+    system = "\n\n".join(part for part in (*request.system, _tool_guide(request)) if part)
+    return replace(
+        request,
+        system=(system,) if system else (),
+        messages=_alternating(messages),
+        tools=(),
+        next_tools=None,
+        schema=schema,
+        on_text=None if tools else request.on_text,
+    )
+
+
+def writing_request(request: Request, call: ToolCall) -> Request:
+    """What to ask next when the step's `call` still lacks its written argument."""
+    messages = _alternating([*_history(request), _writing_cue(request, call)])
+    return replace(step_request(request), messages=messages, schema=None)
+
+
+def foregone_call(request: Request) -> ToolCall | None:
+    """The call, if the request leaves nothing to choose but what to write."""
+    if not request.next_tools or len(choices(request)) != 1:
+        return None
+    (tool,) = request.next_tools
+    arguments = {}
+    for name, field in tool.schema.get("properties", {}).items():
+        values = [field["const"]] if "const" in field else field.get("enum", ())
+        if len(values) == 1:
+            arguments[name] = values[0]
+        elif name in tool.schema.get("required", ()) and name != written_argument(request, tool):
+            return None
+    return _new_call(tool.name, arguments)
+
+
+def read_step(text: str, tools: Container[str]) -> ToolCall | str:
+    """The call or the final answer in a reply to the step schema."""
+    step = json.loads(text, strict=False)
+    if "answer" in step:
+        return str(step["answer"])
+    if step["tool"] not in tools:
+        raise KeyError(step["tool"])
+    return _new_call(step["tool"], dict(step["arguments"]))
+
+
+def _new_call(name: str, arguments: Json) -> ToolCall:
+    return ToolCall(f"call_{secrets.token_hex(6)}", name, arguments)
+
+
+def tool_of(request: Request, call: ToolCall) -> ToolSpec | None:
+    return next((tool for tool in (*choices(request), *request.tools) if tool.name == call.name), None)
+
+
+def written_argument(request: Request, tool: ToolSpec | None) -> str | None:
+    """The argument to ask for as plain text: a document, or the note of a model that is being led."""
+    required = tool.schema.get("required", ()) if tool else ()
+    name = NOTE if request.next_tools is not None and list(required) == [NOTE] else DOCUMENT
+    field = tool.schema["properties"][name] if tool and name in required else {}
+    return name if field.get("type") == "string" and not field.keys() & _FIXED_FORM else None
+
+
+def wants_article(request: Request, call: ToolCall) -> bool:
+    """A model that is being led step by step is also told what form its Markdown takes."""
+    return request.next_tools is not None and str(call.arguments.get("path")).endswith(".md")
+
+
+def finished_document(text: str, *, cut: bool, limit: int | None = None) -> str:
+    """Without a code fence around the whole, and ending on a whole sentence or line if it was cut."""
+    text = text.strip()
+    if fenced := re.fullmatch(r"```(?:markdown|md)\n(.*?)(?:\n```)?", text, re.DOTALL):
+        text = fenced[1]
+    if limit is not None and len(text) >= limit:
+        text, cut = text[: limit - 1], True
+    if cut and (whole := re.match(r".*(?:(?<!\d)[.!?](?=\s|$)|\n)", text, re.DOTALL)):
+        text = re.sub(r"(\n+#+ .*)+$", "", whole[0].rstrip())
+    return text + "\n"
+
+
+def bounded(schema: Any, max_tokens: int, scope: str = "") -> Any:
+    """`schema` with an end to every string and list, so that a model that rambles still closes its JSON.
+
+    `scope` prefixes the names of its definitions, so that several tools' can share one schema.
+    """
+    if isinstance(schema, list):
+        return [bounded(part, max_tokens, scope) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    result = schema | {key: bounded(schema[key], max_tokens, scope) for key in _SUBSCHEMAS if key in schema}
+    for key, prefix in (("properties", ""), ("$defs", scope)):
+        if key in schema:
+            result[key] = {prefix + n: bounded(part, max_tokens, scope) for n, part in schema[key].items()}
+    if "$ref" in schema:
+        result["$ref"] = schema["$ref"].replace("#/$defs/", f"#/$defs/{scope}")
+    if schema.get("type") == "string" and not schema.keys() & _FIXED_FORM:
+        # A token is about four characters, so by default one string takes a quarter of the reply.
+        longest = schema.get("maxLength", max_tokens)
+        result["maxLength"] = max(longest, schema.get("minLength", 0))
+    if schema.get("type") == "array":
+        result.setdefault("maxItems", max(_LONGEST_LIST, schema.get("minItems", 0)))
+    return result
+
+
+def _step_schema(request: Request) -> Json:
+    options: list[Json] = []
+    definitions: Json = {}
+    for tool in choices(request):
+        arguments = bounded({"properties": {}} | tool.schema, request.max_tokens, scope=f"{tool.name}-")
+        definitions |= arguments.pop("$defs", {})
+        if written := written_argument(request, tool):
+            del arguments["properties"][written]
+            arguments["required"] = [name for name in arguments["required"] if name != written]
+        options.append(_object(tool={"const": tool.name}, arguments={"additionalProperties": False} | arguments))
+    if request.next_tools is None:
+        options.append(_object(answer=bounded({"type": "string"}, request.max_tokens * 2)))
+    return {"anyOf": options} | ({"$defs": definitions} if definitions else {})
+
+
+def _object(**fields: Json) -> Json:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _tool_guide(request: Request) -> str:
+    """Only for an open choice: a model that is led needs no list, and would copy it into its writing."""
+    if not request.tools or request.next_tools is not None:
+        return ""
+    lines = (f"- {t.name}({', '.join(t.schema.get('properties', ()))}): {_gist(t)}" for t in request.tools)
+    how = 'To use one, reply {"tool": NAME, "arguments": {...}}. To finish, reply {"answer": TEXT}.'
+    return "\n".join(("Tools:", *lines, how))
+
+
+def _gist(tool: ToolSpec) -> str:
+    return re.split(r"(?<=\.)\s", " ".join(tool.description.split()), maxsplit=1)[0]
+
+
+def _call_cue(tools: tuple[ToolSpec, ...]) -> str:
+    if len(tools) > 1:
+        return "Now use " + " or ".join(f"{tool.name} ({_gist(tool).rstrip('.')})" for tool in tools) + "."
+    return f"Now use {tools[0].name}. {tools[0].description.strip()}"
+
+
+def _history(request: Request) -> list[Message]:
+    called: dict[str, str] = {}
+    messages = []
+    for message in request.messages:
+        for result in message.results:
+            label = f"{called.get(result.call_id, 'The tool')} {'failed' if result.failed else 'gave'}"
+            messages.append(Message("user", f"{label}: {result.text}"))
+        if message.results and request.tools and request.next_tools is None and request.schema is None:
+            messages.append(Message("user", _OPEN_CUE))
+        messages.append(Message(message.role, message.text))
+        for call in message.calls:
+            called[call.id] = call.name
+            messages += _past_call(request, call)
+    return messages
+
+
+def _past_call(request: Request, call: ToolCall) -> list[Message]:
+    tool = next((tool for tool in request.tools if tool.name == call.name), None)
+    if (written := written_argument(request, tool)) and written in call.arguments:
+        return [_writing_cue(request, call), Message("assistant", str(call.arguments[written]))]
+    cue = _call_cue((tool,)) if tool and request.next_tools is not None else ""
+    return [Message("user", cue), _said(call.name, call.arguments)]
+
+
+def _writing_cue(request: Request, call: ToolCall) -> Message:
+    """Stands in for the call: JSON just before a piece of writing leaks into it."""
+    tool = tool_of(request, call)
+    if tool and written_argument(request, tool) == NOTE:
+        return Message("user", f"{_gist(tool)} Say it in one full, specific sentence.")
+    cue = f"Write the full text of {call.arguments.get('path', 'the document')} now, and nothing else."
+    if wants_article(request, call):
+        cue += " Use Markdown: a title and three sections, about 200 words."
+    return Message("user", cue)
+
+
+def _said(name: str, arguments: Json) -> Message:
+    return Message("assistant", json.dumps({"tool": name, "arguments": arguments}, ensure_ascii=False))
+
+
+def _alternating(messages: list[Message]) -> tuple[Message, ...]:
+    """Many chat templates refuse two messages in a row from one side."""
+    merged: list[Message] = []
+    for message in messages:
+        if message.text and merged and merged[-1].role == message.role:
+            merged[-1] = Message(message.role, f"{merged[-1].text}\n\n{message.text}")
+        elif message.text:
+            merged.append(message)
+    return tuple(merged)
