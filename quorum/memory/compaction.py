@@ -47,7 +47,7 @@ def _older(notes: list[Block], keep: int, limit: int) -> list[Block]:
 
 
 def _topmost(text: list[Block], excess: int) -> list[Block]:
-    moved = []
+    moved: list[Block] = []
     for block in text:
         if excess <= 0:
             # What stays of a section keeps its heading.

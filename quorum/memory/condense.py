@@ -67,6 +67,10 @@ class Condenser:
                 problem = str(error)
         return Condensed(fallback() if fallback else openings(previous, items, bound), "heuristic", problem)
 
+    def forget(self, keep: str) -> None:
+        """Drop the replies kept for a summary. Call it in the change that uses the summary."""
+        self._gate.forget(keep)
+
     def record(
         self, actor: str, scope: Scope, subject: str, content: str, sizes: tuple[int, int], how: Condensed, **data: Any
     ) -> None:

@@ -106,6 +106,11 @@ class Memory:
             self._store.event("memory.added", actor, said, **self.about, note=note.id, source=note.source, pinned=pin)
         return note
 
+    def retractions(self) -> int:
+        """Changes whenever something was taken back, so that a session holding it can be reopened."""
+        self.read()
+        return self._revisions.state().retractions
+
     def to_archive(self, draft: Draft, blocks: Iterable[Block]) -> list[Block]:
         """Copy blocks to the archive, and return them as it has them."""
         stored = self.archived_forms(blocks, draft.state)
@@ -136,6 +141,7 @@ class Memory:
         room = min(room, max(sum(block.tokens for block in draft.document.summary), 100))
         kept = summary.heuristic([block.note for block in blocks], room - Block("text", covers).tokens)
         draft.document = summary.replaced(draft.document, covers, kept)
+        draft.state.retractions += 1
         draft.archived_to = list({*draft.archived_to, *draft.state.archive, *self.archive.names()})
 
     def _text(self) -> str | None:
@@ -173,6 +179,9 @@ class Memory:
         base = self._base(saved, marker, state)
         merged = merge.three_way(base, saved, current) if base else merge.without_base(saved, current)
         draft = Draft(merged.document, state)
+        kept = {block.key for block in merged.document.blocks}
+        summary_cut = any(block.key not in kept for block in current.summary)
+        state.retractions += bool(merged.deleted or summary_cut or merge.missing(current, merged.document))
         self.to_archive(draft, merged.vanished)
         if merged.deleted and self.archive.remove(merged.deleted):
             self.rebuild_summary(draft)

@@ -14,6 +14,7 @@ KEPT = 300
 @dataclass
 class State:
     revision: int = -1  # -1: this file has not been seen before
+    retractions: int = 0  # how often a person has deleted or corrected something
     first_seen: dict[str, str] = field(default_factory=dict)  # of lines that carry no date, by key
     archive: dict[str, list[Any]] = field(default_factory=dict)  # each file's fingerprint
 

@@ -13,23 +13,22 @@ _NOTICE_TOKENS = 40
 @dataclass(frozen=True)
 class View:
     text: str
-    lines: dict[str, str]  # the key and text of all that is in the memory, shown or not
+    document: Document
     left_out: list[Block]
 
 
 def view(document: Document, limit: int, wanted: Collection[int] = ()) -> View:
     """`wanted` has the line numbers of notes to prefer, such as those that match a meeting's topic."""
     blocks = [block for block in document.blocks if block.kind != "marker"]
-    lines = {block.key: block.shown for block in blocks if block.content or block.kind == "summary"}
     if document.tokens <= limit:
-        return View("\n".join(block.shown for block in blocks).strip(), lines, [])
+        return View("\n".join(block.shown for block in blocks).strip(), document, [])
     shown = _choose(document, limit - _NOTICE_TOKENS, wanted)
     left_out = [block for block in blocks if block.content and shown.get(block.line) != block.shown]
     pinned = sum(block.section == "pinned" for block in left_out)
     counts = {"pinned": pinned, "other": len(left_out) - pinned}
     what = " and ".join(f"{count} {name} item{'s' * (count > 1)}" for name, count in counts.items() if count)
     text = "\n".join(shown[block.line] for block in blocks if block.line in shown)
-    return View(f"{text}\n{_NOTICE.format(what or 'older summary')}", lines, left_out)
+    return View(f"{text}\n{_NOTICE.format(what or 'older summary')}", document, left_out)
 
 
 def _choose(document: Document, room: int, wanted: Collection[int]) -> dict[int, str]:

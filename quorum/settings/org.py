@@ -104,7 +104,6 @@ class WorkSettings(Schema):
     max_steps: PositiveInt = 40
     compact_above: Annotated[int, Field(ge=500)] = 40_000
     review: bool = True
-    max_attempts: PositiveInt = 2
     max_rework: NonNegativeInt = 2
     max_replans: NonNegativeInt = 2
     max_plan_tasks: PositiveInt = 8

@@ -66,7 +66,6 @@ class Folder(Generic[F]):
         self._other_case: dict[str, str] = {}  # files saved as .MD
         self._stale: set[str] | None = None  # None: look at every file
         self._loaded = self._unsaved = False
-        store.listeners.append(self.notice)
 
     def file(self, id: str) -> Path:
         if not id or "/" in id or "\0" in id or id.startswith(".") or len(os.fsencode(tidy(id))) > 250:

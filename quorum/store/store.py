@@ -164,12 +164,13 @@ class Store:
         present = self.read(path) or ""
         self.write(path, present + ("\n" if present and present[-1] != "\n" else "") + text, "both")
 
-    def log(self, path: Path, entry: dict[str, Any]) -> None:
-        """Add a JSON line to a private log, without rewriting it."""
+    def log(self, path: Path, entry: dict[str, Any]) -> dict[str, Any]:
+        """Add a JSON line to a private log, without rewriting it. Returns the entry as it will be read back."""
         writes, name = self._current().writes, self.relative(path)
         line = self.secrets.scrub(json.dumps(entry)).encode() + b"\n"
         earlier = writes.get(name) or Write(None, b"", offset=(files.signature(path) or (0,))[0])
         writes[name] = Write(None, (earlier.after or b"") + line, offset=earlier.offset)
+        return dict(json.loads(line))
 
     def event(self, type: str, actor: str, text: str, /, **data: Any) -> None:
         """Record that something happened. `text` says it in a line, for people."""

@@ -1,0 +1,167 @@
+"""Keeping a task's session true and bounded: opening it, adding news, and reopening it from a summary."""
+
+import json
+from dataclasses import dataclass
+
+from quorum.agents import worklog
+from quorum.agents.briefing import Briefing
+from quorum.agents.inbox import Inboxes, Letter
+from quorum.agents.session import Session
+from quorum.agents.toolbox import Toolbox
+from quorum.memory.compaction import Compactor
+from quorum.memory.condense import Condensed, Condenser
+from quorum.models.contract import Json
+from quorum.prompts import render
+from quorum.text import clip, digest, tokens
+from quorum.tools import Turn
+
+
+@dataclass(frozen=True)
+class Assignment:
+    title: str
+    topic: str  # what it is about, for recall; a change to it is passed on to the agent
+    prompt: str
+    file: str = ""  # the document it should produce, if that is known
+
+
+class Context:
+    def __init__(
+        self, briefing: Briefing, compactor: Compactor, condenser: Condenser, inboxes: Inboxes, toolbox: Toolbox
+    ) -> None:
+        self._briefing, self._compactor, self._condenser = briefing, compactor, condenser
+        self._inboxes, self._toolbox = inboxes, toolbox
+
+    def resume(self, turn: Turn, session: Session, work: Assignment) -> None:
+        """Add what sets an ended turn going again: an answer, a result, feedback, or a changed task."""
+        letters, _ = self._inboxes.unread(turn.agent.id, turn.task)
+        changed = session.latest("topic") != digest(work.topic)
+        if letters or changed:
+            with turn.store.change(turn.agent.id, unit=turn.task):
+                text = self._read(turn, letters, changed=work.prompt if changed else "")
+                session.tell(text, resumed=True, topic=digest(work.topic))
+
+    async def prepare(self, turn: Turn, session: Session, work: Assignment) -> None:
+        """Bring the session up to date for the next model call."""
+        while reason := self._outdated(turn, session):
+            await self.open(turn, session, work, reason)
+        _, letters = self._inboxes.unread(turn.agent.id, turn.task)
+        known = {key for entry in session.entries for key in entry.get("keys", ())}
+        new = [block for block in turn.memory.read().contents if block.key not in known]
+        said = _said(session) + "".join(letter.body for letter in letters) if new else ""
+        # The agent's own notes and delivered results are in the conversation already.
+        notes = [block.shown for block in new if not (block.note.id and block.note.text.removesuffix(" […]") in said)]
+        if sum(map(tokens, notes)) > turn.limits.memory // 2:
+            await self.open(turn, session, work, "much was added to the memory")
+            notes = []
+        if letters or notes:
+            with turn.store.change(turn.agent.id, unit=turn.task):
+                if letters:
+                    session.tell(self._read(turn, letters))
+                if notes:
+                    session.tell(render("noted", notes=notes), keys=[block.key for block in new], quiet=True)
+
+    async def open(self, turn: Turn, session: Session, work: Assignment, reason: str = "") -> None:
+        """Open the session. With a `reason`, the one it replaces is carried over as a summary."""
+        carried = await self._carry(turn, session) if reason else None
+        seen = await self._compactor.view(turn.memory, turn.account)
+        retractions = turn.memory.retractions()
+        attached = await self._briefing.attached(turn.agent, [turn.memory], work.topic, turn.limits)
+        summary, recent, how = carried or ("", [], None)
+        today = turn.memory.now().strftime("%A %Y-%m-%d")
+        text = render("opening", prompt=work.prompt, attached=attached, summary=summary, recent=recent, today=today)
+        facts = {
+            "agent": turn.agent.id,
+            "role": self._role(turn),
+            "topic": session.latest("topic") if reason else digest(work.topic),
+            "keys": [block.key for block in seen.document.contents],
+            "retractions": retractions,
+            "summary": summary,
+            "recent": recent,
+            "steps": session.steps if reason else 0,
+            "results": [_outline(result) for result in session.results()] if reason else [],
+            "seen": session.files_seen() if reason else {},
+            "written": written(session) if session.entries else [],
+        }
+        system = self._briefing.system(turn.agent, turn.limits, seen.text)
+        with turn.store.change(turn.agent.id, unit=turn.task):
+            worklog.write(turn.store, session, work.title)
+            if how:
+                sizes = session.opening["size"] + session.size(), tokens(text)
+                content, about = session.opening["id"], turn.account.subjects()
+                self._condenser.record(turn.agent.id, "session", turn.task, content, sizes, how, reason=reason, **about)
+                self._condenser.forget(f"session:{turn.task}")
+            session.open(system, [tool.spec for tool in self._toolbox.offered(turn.agent, turn.limits)], text, **facts)
+
+    def _role(self, turn: Turn) -> str:
+        agent = turn.agent
+        tools = [tool.name for tool in self._toolbox.offered(agent, turn.limits)]
+        return digest(repr((agent.role, agent.instructions, agent.stance, agent.skills, tools)))
+
+    def _outdated(self, turn: Turn, session: Session) -> str:
+        if session.opening["retractions"] != turn.memory.retractions():
+            return "the operator deleted or corrected a note"
+        if session.opening["role"] != self._role(turn):
+            return "the agent's definition changed"
+        return "it outgrew its bound" if session.size() > turn.limits.session else ""
+
+    def _read(self, turn: Turn, letters: list[Letter], changed: str = "") -> str:
+        shown = letters[-10:]
+        for letter in letters:
+            self._inboxes.mark_read(turn.agent.id, letter, turn.task)
+        width = turn.limits.excerpt // max(len(shown), 1)
+        bodies = [
+            (x.fields.source, clip(x.body, width, f" […the rest is in agents/{turn.agent.id}/inbox/{x.id}.md]") or "…")
+            for x in shown
+        ]
+        return render("letters", letters=bodies, more=len(letters) - len(shown), changed=changed, agent=turn.agent)
+
+    async def _carry(self, turn: Turn, session: Session) -> tuple[str, list[str], Condensed]:
+        """Recent steps go over as plain text: a provider would reject their signed thinking in a new history."""
+        steps = [*session.opening["recent"], *filter(None, map(_retold, session.entries[1:]))]
+        room, cut = turn.limits.session // 3, len(steps)
+        while cut and (room := room - tokens(steps[cut - 1])) >= 0:
+            cut -= 1
+        # The last step is what the agent must act on next, so its start is kept even when it is long.
+        recent = steps[cut:] or [clip(step, turn.limits.excerpt + 200) for step in steps[-1:]]
+        older, previous = steps[: len(steps) - len(recent)], session.opening["summary"]
+        how = Condensed(previous, "heuristic")
+        if older:
+            bound, keep = min(turn.limits.session // 4, 1500), f"session:{turn.task}"
+            how = await self._condenser.condense(
+                "session", previous, older, bound, agent=turn.agent.id, account=turn.account, keep=keep
+            )
+        return how.text, recent, how
+
+
+def written(session: Session) -> list[str]:
+    """The files that the task has written, in all its attempts."""
+    writes = (r for r in session.of_kind("result") if r["name"] in ("write_file", "edit_file"))
+    return list(dict.fromkeys([*session.opening["written"], *(name for r in writes for name in r["seen"])]))
+
+
+def _outline(result: Json) -> Json:
+    return {"name": result["name"], "failed": result["failed"], "call": call_digest(result), "log": result["log"]}
+
+
+def call_digest(result: Json) -> str:
+    return result.get("call") or digest(json.dumps([result["name"], result["arguments"], result["text"]]))
+
+
+def _said(session: Session) -> str:
+    told = (entry["text"] for entry in session.entries if entry["is"] in ("open", "user"))
+    noted = (str(entry["arguments"].get("text", "")) for entry in session.of_kind("result") if entry["quiet"])
+    return "\n".join([*told, *noted])
+
+
+def _retold(entry: Json) -> str:
+    """An entry as text. What quotes the memory is left out, so that a deleted note does not live on here."""
+    if entry.get("quiet"):
+        return f"You called {entry['name']}." if entry["is"] == "result" else ""
+    if entry["is"] == "result":
+        arguments = clip(json.dumps(entry["arguments"], ensure_ascii=False), 200)
+        return (
+            f"You called {entry['name']} {arguments}\n{'It failed' if entry['failed'] else 'Result'}: {entry['text']}"
+        )
+    if entry["is"] == "reply":
+        return f"You said: {entry['text']}" if entry["usable"] and entry["text"].strip() else ""
+    return str(entry.get("text", ""))

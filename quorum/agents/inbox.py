@@ -1,0 +1,55 @@
+"""Messages and asynchronous results, one file each in the agent's inbox."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from quorum.store import Store
+from quorum.store.records import Fields, Folder, Record
+from quorum.store.schema import AnyCase, Words
+
+
+class LetterFields(Fields):
+    noun = "message"
+    closed = ("read",)
+    status: Annotated[Literal["unread", "read"], AnyCase] = "unread"
+    source: str = "operator"
+    tasks: Words = ()  # those that have yet to see it; with none, the agent's next step does
+
+
+Letter = Record[LetterFields]
+
+
+class Inboxes:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._folders: dict[str, Folder[LetterFields]] = {}
+        store.listeners.append(self.notice)
+
+    def of(self, agent: str) -> Folder[LetterFields]:
+        if agent not in self._folders:
+            self._folders[agent] = Folder(self._store, self._store.root / "agents" / agent / "inbox", LetterFields)
+        return self._folders[agent]
+
+    def unread(self, agent: str, task: str) -> tuple[list[Letter], list[Letter]]:
+        """Letters for this task, and letters for no task in particular."""
+        letters = self.of(agent).open()
+        return [x for x in letters if task in x.fields.tasks], [x for x in letters if not x.fields.tasks]
+
+    def mark_read(self, agent: str, letter: Letter, task: str) -> None:
+        if others := [id for id in letter.fields.tasks if id != task]:
+            self.of(agent).update(letter.id, tasks=others)
+        else:
+            self.of(agent).update(letter.id, status="read")
+
+    def notice(self, names: Iterable[str] | None = None) -> None:
+        if names is None:
+            for folder in list(self._folders.values()):
+                folder.notice()
+        for name in names or ():
+            parts = name.split("/")
+            if parts[0] == "agents" and len(parts) > 1 and parts[1] in self._folders:
+                self._folders[parts[1]].notice([name])
+
+    def save_views(self) -> None:
+        for folder in self._folders.values():
+            folder.save_view()

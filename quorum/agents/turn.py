@@ -1,0 +1,107 @@
+"""The turn: an agent calls tools until it answers, has to wait, or is stopped."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Literal
+
+from quorum.agents.context import Assignment, Context, call_digest
+from quorum.agents.session import Session
+from quorum.agents.toolbox import Toolbox
+from quorum.models.contract import HistoryRejected, Request, RequestRejected, ToolSpec
+from quorum.models.gate import Gate
+from quorum.prompts import render
+from quorum.tools import Turn
+
+SAME_FAILURES = 3
+UNUSABLE_REPLIES = 3
+SMALL_MODEL_STEPS = 6
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: Literal["answered", "held", "failed"]  # held: a call waits for approval
+    text: str = ""
+
+
+class TurnLoop:
+    def __init__(self, gate: Gate, context: Context, toolbox: Toolbox) -> None:
+        self._gate, self._context, self._toolbox = gate, context, toolbox
+
+    async def run(self, session: Session, present: Callable[[], tuple[Turn, Assignment]]) -> Outcome:
+        """`present` gives the agent and task as they now stand, so that an edit reaches the next step."""
+        turn, work = present()
+        if not session.entries or session.opening["agent"] != turn.agent.id:
+            await self._context.open(turn, session, work)
+        while True:
+            for call in session.pending():
+                if not await self._toolbox.run(present()[0], session, call):
+                    return Outcome("held")
+            turn, work = present()
+            self._context.resume(turn, session, work)
+            if outcome := ending(session, turn.config.settings.work.max_steps):
+                return outcome
+            if session.last["is"] == "reply" and not session.last["usable"]:
+                with turn.store.change(turn.agent.id):
+                    session.tell(render("nudge", stop=session.last["stop"], detail=session.last["detail"]))
+            try:
+                await self._step(turn, session, work)
+            except (HistoryRejected, RequestRejected) as error:
+                return Outcome("failed", str(error))
+
+    async def _step(self, turn: Turn, session: Session, work: Assignment) -> None:
+        await self._context.prepare(turn, session, work)
+        try:
+            await self._gate.reply(_request(turn, session, work), turn.account, record=session.record)
+        except HistoryRejected as error:
+            await self._context.open(turn, session, work, f"the provider rejected its history: {error}")
+            await self._gate.reply(_request(turn, session, work), turn.account, record=session.record)
+
+
+def ending(session: Session, max_steps: int) -> Outcome | None:
+    last = session.last
+    if last["is"] == "reply" and last["stop"] == "end" and last["usable"]:
+        return Outcome("answered", last["text"].strip())
+    if last["is"] == "reply" and last["stop"] == "refusal":
+        return Outcome("failed", f"The model refused the task. {last['detail']}".strip())
+    replies = session.of_kind("reply", session.since("resumed"))[-UNUSABLE_REPLIES:]
+    if len(replies) == UNUSABLE_REPLIES and not any(reply["usable"] for reply in replies):
+        return Outcome(
+            "failed", f"{UNUSABLE_REPLIES} replies in a row were empty or cut off. Raise [model] max_tokens."
+        )
+    failures = list(takewhile(lambda result: result["failed"], reversed(session.results())))
+    repeats = Counter(map(call_digest, failures))
+    if stuck := next((result for result in failures if repeats[call_digest(result)] >= SAME_FAILURES), None):
+        return Outcome("failed", f"Stopped early: the same call failed {SAME_FAILURES} times. {stuck['log']}")
+    if session.steps >= max_steps:
+        return Outcome("failed", f"Out of steps after {max_steps}. Retry it to go on, or raise [work] max_steps.")
+    return None
+
+
+def _request(turn: Turn, session: Session, work: Assignment) -> Request:
+    tools = tuple(ToolSpec(**spec) for spec in session.opening["tools"])
+    return Request(
+        tuple(session.opening["system"]),
+        session.messages(),
+        tools,
+        max_tokens=turn.limits.reply,
+        next_tools=_next_tools(session, work, tools) if turn.limits.small else None,
+        purpose="task",
+        agent=turn.agent.id,
+    )
+
+
+def _next_tools(session: Session, work: Assignment, tools: tuple[ToolSpec, ...]) -> tuple[ToolSpec, ...] | None:
+    """A small model claims work that it has not done, so it is led: write the file, save a note, answer."""
+    if session.steps >= SMALL_MODEL_STEPS:
+        return ()
+    specs, results = {spec.name: spec for spec in tools}, session.results()
+    if not work.file or "write_file" not in specs or any(result["failed"] for result in results):
+        return None
+    done = {result["name"] for result in results}
+    if "write_file" not in done:
+        schema = specs["write_file"].schema
+        pinned = schema["properties"] | {"path": {"type": "string", "enum": [work.file]}}
+        return (replace(specs["write_file"], schema=schema | {"properties": pinned}),)
+    return (specs["remember"],) if "remember" in specs and "remember" not in done else ()

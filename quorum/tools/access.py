@@ -1,0 +1,48 @@
+"""The one rule for which paths an agent may read and write."""
+
+import os
+from pathlib import Path
+
+from quorum.errors import ToolError
+from quorum.settings import Agent
+from quorum.text import tidy
+
+DOCS, PROJECTS = "workspace/docs", "workspace/projects"
+DECISIONS = f"{DOCS}/decisions"
+_SHARED = (DOCS, PROJECTS, "workspace/meetings", "workspace/goals", "workspace/tasks")
+LONGEST_PATH, DEEPEST_PATH = 1000, 30
+
+
+def readable_folders(root: Path, agent: Agent) -> list[str]:
+    skills = ["skills"] if agent.skills is None else [f"skills/{name}" for name in agent.skills if "/" not in name]
+    return [*_SHARED, *skills, agent.folder.relative_to(root).as_posix()]
+
+
+def _under(name: str, *folders: str) -> bool:
+    return any(name == folder or name.startswith(folder + "/") for folder in folders)
+
+
+def may_read(root: Path, agent: Agent, name: str) -> bool:
+    return _under(name, *readable_folders(root, agent)) and ".git" not in name.casefold().split("/")
+
+
+def may_write(name: str) -> bool:
+    parts = name.casefold().split("/")  # folded, because macOS would open Decisions/ as decisions/
+    if name.startswith(PROJECTS + "/"):
+        return ".git" not in parts
+    return name.startswith(DOCS + "/") and parts[2] != "decisions" and not any(p.startswith(".") for p in parts)
+
+
+def locate(root: Path, agent: Agent, path: str, *, write: bool = False) -> Path:
+    """The real file behind `path`. Both its spelling and where its links lead must be allowed."""
+    parts = path.split("/")
+    odd = tidy(path) != path or any(ord(character) < 32 for character in path)
+    if odd or len(path) > LONGEST_PATH or len(parts) > DEEPEST_PATH or any(len(p.encode()) > 200 for p in parts):
+        raise ToolError("That is not a usable path: it is too long or deep, or has control characters.")
+    real = Path(os.path.realpath(root / path))
+    names = {os.path.normpath(path), os.path.relpath(real, root)}
+    if write and not all(map(may_write, names)):
+        raise ToolError(f"You may not write {path}. Write under {DOCS}/ (not decisions/) or {PROJECTS}/.")
+    if not write and not all(may_read(root, agent, name) for name in names):
+        raise ToolError(f"You may not read {path}. You may read: {'/, '.join(readable_folders(root, agent))}/.")
+    return real

@@ -1,0 +1,108 @@
+"""Reading, writing and finding the org's shared files."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from quorum.errors import DamagedFile, ToolError
+from quorum.store import files
+from quorum.text import clip, digest
+from quorum.tools import access, output
+from quorum.tools.tool import Turn, tool
+
+LARGEST_READ, LARGEST_WRITE, MOST_LISTED = 20 * files.MB, 1_000_000, 2000
+
+
+def _text(turn: Turn, file: Path, path: str) -> str | None:
+    if file.is_dir():
+        raise ToolError(f"{path} is a folder. Use list_files, or name a file in it.")
+    try:
+        return turn.store.read(file, LARGEST_READ)
+    except DamagedFile as error:
+        raise ToolError(f"{path}: {error.problem}") from None
+
+
+def _existing(turn: Turn, file: Path, path: str) -> str:
+    if (text := _text(turn, file, path)) is None:
+        raise ToolError(f"There is no file {path}. Use list_files to see what there is.")
+    return text
+
+
+def _save(turn: Turn, file: Path, text: str) -> str:
+    name = turn.store.relative(file)
+    if len(text) > LARGEST_WRITE:
+        raise ToolError(f"A file may hold {LARGEST_WRITE:,} characters. Split it.")
+    if blocker := next((parent for parent in file.parents if os.path.lexists(parent) and not parent.is_dir()), None):
+        raise ToolError(f"{turn.store.relative(blocker)} is a file, so nothing can be put inside it.")
+    turn.store.write(file, text.replace("\0", "\ufffd"))
+    turn.seen[name] = digest(name + (turn.store.read(file) or ""))
+    facts = {"path": name, "digest": turn.seen[name], **turn.account.subjects()}
+    turn.store.event("file.written", turn.agent.id, f"{turn.agent.id} wrote {name}", **facts)
+    return f"Wrote {name} ({len(text):,} characters)."
+
+
+@tool(basic=True)
+def read_file(turn: Turn, path: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
+    """Read a text file, such as workspace/docs/plan.md. A long one comes in parts; offset is in characters."""
+    stored = path.startswith(output.PREFIX)
+    file = output.stored(turn, path) if stored else access.locate(turn.store.root, turn.agent, path)
+    text, name = _existing(turn, file, path), turn.store.relative(file)
+    if access.may_write(name):
+        turn.seen[name] = digest(name + text)
+    # Scrubbed before it is cut, so that no secret is split across two parts.
+    return output.page(turn.store.secrets.scrub(text), offset, turn.limits.excerpt, path) or "(The file is empty.)"
+
+
+@tool(basic=True)
+def write_file(turn: Turn, path: str, content: str) -> str:
+    """Create or replace a file under workspace/docs/ (documents) or workspace/projects/ (code and data)."""
+    file = access.locate(turn.store.root, turn.agent, path, write=True)
+    name, present = turn.store.relative(file), _text(turn, file, path)
+    if present and present != content:
+        version = digest(name + present)
+        if turn.seen.get(name, version) != version:
+            raise ToolError(f"{name} has changed since you last saw it. Read it again, and keep those changes.")
+        unread = name not in turn.seen and name.startswith(access.DOCS)
+        if unread and not turn.store.events.seen("file.written", version):
+            raise ToolError(f"A person wrote or edited {name}. Read it first, and keep what they put there.")
+    return _save(turn, file, content)
+
+
+@tool()
+def edit_file(turn: Turn, path: str, old: Annotated[str, Field(min_length=1)], new: str) -> str:
+    """Replace one exact passage of a file. `old` must appear in it exactly once."""
+    file = access.locate(turn.store.root, turn.agent, path, write=True)
+    text = _existing(turn, file, path)
+    if (count := text.count(old)) != 1:
+        raise ToolError(f"`old` appears {count} times in {path}. Read the file, and quote a passage that appears once.")
+    return _save(turn, file, text.replace(old, new))
+
+
+@tool()
+def list_files(turn: Turn, path: str = access.DOCS) -> str:
+    """List a folder's files and subfolders."""
+    root, name = turn.store.root, os.path.normpath(path)
+    allowed = access.readable_folders(root, turn.agent)
+    if inside := [folder for folder in allowed if name == "." or folder.startswith(name + "/")]:
+        return "\n".join(f"{folder}/" for folder in inside)
+    folder = access.locate(root, turn.agent, path)
+    if not folder.is_dir() and name not in allowed:
+        raise ToolError(f"There is no folder {path}.")
+    found = [entry for entry in files.entries(folder) if not entry.is_symlink()]
+    lines = [f"{name}/{entry.name}{'/' * entry.is_dir()}" for entry in found[:MOST_LISTED]]
+    more = [f"[and {len(found) - MOST_LISTED} more]"] if len(found) > MOST_LISTED else []
+    return "\n".join(lines + more) or "(The folder is empty.)"
+
+
+@tool(repeatable=True)
+async def search_docs(turn: Turn, query: str) -> str:
+    """Search the org's documents, decisions and meeting minutes."""
+    hits = await asyncio.to_thread(turn.library.documents, query, 8)
+    lines = (f"- {hit.path}:{hit.line}: {clip(' '.join(hit.text.split()), turn.limits.excerpt // 10)}" for hit in hits)
+    return "\n".join(lines) or "Nothing matches."
+
+
+TOOLS = [read_file, write_file, edit_file, list_files, search_docs]

@@ -1,0 +1,98 @@
+"""What a tool is, and what it is given."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from quorum.errors import ToolError
+from quorum.memory import Memory
+from quorum.memory.library import Library
+from quorum.models.budget import Account
+from quorum.models.contract import Json, ToolSpec
+from quorum.settings import Agent, Config, Limits
+from quorum.settings.agent import Permission
+from quorum.store import Store
+
+
+@dataclass(frozen=True)
+class Turn:
+    """All that a tool may use."""
+
+    store: Store
+    config: Config
+    library: Library
+    agent: Agent
+    memory: Memory
+    limits: Limits
+    account: Account
+    key: str = ""  # names this one call, and stays the same when it is repeated after a crash
+    seen: dict[str, str] = field(default_factory=dict)  # digests of the files this session read or wrote
+
+    @property
+    def task(self) -> str:
+        return self.account.task
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A plain function runs inside the change that stores its result, so it happens exactly once.
+
+    An `async` one reaches outside. After a crash it is run again only if it is `repeatable`: safe to
+    repeat, or keyed by `turn.key`. Otherwise the agent is told that the outcome is unknown.
+    """
+
+    function: Callable[..., Any]
+    default: Permission = "allow"  # "deny" means that agent.yaml must grant it
+    repeatable: bool = False
+    basic: bool = False  # offered also to a small model, whose prompt has room for few tools
+    quotes_memory: bool = False  # keep its arguments and result out of worklogs and summaries
+    timeout: float = 120
+    offered: Callable[[Agent], bool] = lambda agent: True
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def reaches_outside(self) -> bool:
+        return inspect.iscoroutinefunction(self.function)
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        description = " ".join((inspect.getdoc(self.function) or "").split())
+        return ToolSpec(self.name, description, _without_titles(self._arguments.model_json_schema()))
+
+    def permission(self, agent: Agent) -> Permission:
+        return agent.tools.get(self.name, self.default) if self.offered(agent) else "deny"
+
+    def checked(self, arguments: Json) -> Json:
+        try:
+            return dict(self._arguments.model_validate({k: v for k, v in arguments.items() if v is not None}))
+        except ValidationError as failure:
+            problems = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in failure.errors()[:5])
+            takes = ", ".join(self._arguments.model_fields)
+            raise ToolError(f"Wrong arguments for {self.name} ({problems}). It takes: {takes}.") from None
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        hints = get_type_hints(self.function, include_extras=True)
+        _, *parameters = inspect.signature(self.function).parameters.values()
+        fields: dict[str, Any] = {
+            p.name: (hints[p.name], ... if p.default is p.empty else p.default) for p in parameters
+        }
+        return create_model(self.name, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
+
+
+def tool(**options: Any) -> Callable[[Callable[..., Any]], Tool]:
+    """Declare a function `(turn, typed arguments...) -> str`. Its docstring is written for the model."""
+    return lambda function: Tool(function, **options)
+
+
+def _without_titles(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    return {k: _without_titles(v) for k, v in schema.items() if not (k == "title" and isinstance(v, str))}
