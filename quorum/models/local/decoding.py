@@ -24,7 +24,7 @@ line    ::= [^#`{\n] [^\n]{24,} "\n"
 gap     ::= "\n"?
 """
 }
-SENTENCE: Json = PROSE | {"grammar": r"root ::= [A-Za-z] [^\n]{20,300} [.!]"}
+SENTENCE: Json = PROSE | {"grammar": r"root ::= [A-Za-z] [^\n]{20} ([^.\n] | [.] [a-z0-9]){0,400} [.]"}
 
 # Indentation is paid for by the token, and this is also how a past call is shown to the model.
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
