@@ -18,9 +18,12 @@ class Briefing:
         self.sections: list[Callable[[Agent, Limits], str]] = []
         self.attachments: list[Callable[[Agent, str, Limits], str]] = []
 
-    def system(self, agent: Agent, limits: Limits, memory: str, panel_memory: str = "") -> tuple[str, ...]:
+    def system(
+        self, agent: Agent, limits: Limits, memory: str, panel_memory: str = "", *, alone: bool = False
+    ) -> tuple[str, ...]:
         """From most stable to least, with no clock in it, so that a provider can cache the start."""
-        role = render("role", agent=agent, colleagues=self.colleagues(agent), manager=self._config.manager(agent))
+        colleagues = [] if alone else self.colleagues(agent)
+        role = render("role", agent=agent, colleagues=colleagues, manager=self._config.manager(agent))
         return (
             render("org", org=self._config.settings.org, limits=limits),
             "\n\n".join(filter(None, [role, *(section(agent, limits) for section in self.sections)])),

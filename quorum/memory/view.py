@@ -1,6 +1,6 @@
 """What a prompt gets of a memory: all of it, or what matters most within a limit."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from quorum.memory.document import Block, Document
@@ -17,8 +17,8 @@ class View:
     left_out: list[Block]
 
 
-def view(document: Document, limit: int, wanted: Collection[int] = ()) -> View:
-    """`wanted` has the line numbers of notes to prefer, such as those that match a meeting's topic."""
+def view(document: Document, limit: int, wanted: Sequence[int] = ()) -> View:
+    """`wanted` has the line numbers of notes to prefer, best first, such as those that match a meeting's topic."""
     blocks = [block for block in document.blocks if block.kind != "marker"]
     if document.tokens <= limit:
         return View("\n".join(block.shown for block in blocks).strip(), document, [])
@@ -31,7 +31,7 @@ def view(document: Document, limit: int, wanted: Collection[int] = ()) -> View:
     return View(f"{text}\n{_NOTICE.format(what or 'older summary')}", document, left_out)
 
 
-def _choose(document: Document, room: int, wanted: Collection[int]) -> dict[int, str]:
+def _choose(document: Document, room: int, wanted: Sequence[int]) -> dict[int, str]:
     shown: dict[int, str] = {}
 
     def take(blocks: list[Block], allowance: int, cut: bool = True) -> None:
@@ -53,7 +53,8 @@ def _choose(document: Document, room: int, wanted: Collection[int]) -> dict[int,
     take(newest[1:], share // 2, cut=False)
     rest = [block for block in document.blocks if block.kind not in ("blank", "marker", "title", "section")]
     take([block for block in rest if block.section == "pinned"], room)
-    take([block for block in rest if block.line in wanted], room, cut=False)
+    by_line = {block.line: block for block in rest}
+    take([by_line[line] for line in wanted if line in by_line], room)
     take(document.summary, room // 2, cut=False)
     take([block for block in rest if block.kind != "note" or block.section != "notes"], room // 2)
     take(newest, room, cut=False)

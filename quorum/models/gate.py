@@ -13,7 +13,17 @@ from pydantic import BaseModel, ValidationError
 
 from quorum.errors import DamagedFile, QuorumError
 from quorum.models.budget import Account, Hold, Purse, dollars
-from quorum.models.contract import Json, LastingFault, Message, ModelFault, PassingFault, Reply, Request, Usage
+from quorum.models.contract import (
+    Json,
+    LastingFault,
+    Message,
+    ModelFault,
+    PassingFault,
+    Reply,
+    Request,
+    ToolCall,
+    Usage,
+)
 from quorum.models.prices import FREE, most_prompt_tokens
 from quorum.models.providers import Providers, Route, refuse_unpriced
 from quorum.prompts import render
@@ -56,11 +66,11 @@ class Gate:
         asked = digest(repr((request.system, request.messages, request.schema)))
         kept = self._kept(keep)
         if asked in kept:
-            return Reply(kept[asked]["text"], stop=kept[asked]["stop"])
+            return _restored(kept[asked])
 
         def store_it(reply: Reply) -> None:
             latest = dict(list(self._kept(keep).items())[-15:])
-            self._store.write_json(self._kept_file(keep), latest | {asked: {"text": reply.text, "stop": reply.stop}})
+            self._store.write_json(self._kept_file(keep), latest | {asked: asdict(reply)})
             if record:
                 record(reply)
 
@@ -203,6 +213,11 @@ class Gate:
 
         calls = tuple(replace(call, arguments=scrub(call.arguments)) for call in message.calls)
         return replace(message, text=scrub(message.text), calls=calls, raw=scrub(message.raw))
+
+
+def _restored(stored: Json) -> Reply:
+    calls = tuple(ToolCall(**call) for call in stored["calls"])
+    return Reply(**stored | {"calls": calls, "usage": Usage(**stored["usage"]), "raw": tuple(stored["raw"])})
 
 
 def _json_in(reply: Reply) -> Any:

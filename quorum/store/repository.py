@@ -97,6 +97,15 @@ def merge_lines(theirs: str, base: str, ours: str, *, keep_both: bool) -> tuple[
     return (both[1].decode(), True) if keep_both else (preferred[1].decode(), preferred[1] == both[1])
 
 
+def files_of_checkout(folder: Path) -> list[str]:
+    """The files under someone's checkout that its git does not ignore. Empty if it is not one."""
+    try:
+        status, output, _ = _git(["ls-files", "-z", "--cached", "--others", "--exclude-standard"], folder, {})
+    except GitFailed:
+        return []
+    return [] if status else [os.fsdecode(name) for name in output.split(b"\0") if name]
+
+
 class Repository:
     def __init__(self, root: Path) -> None:
         self._root = root

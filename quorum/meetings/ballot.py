@@ -1,0 +1,65 @@
+"""The vote: asked of each speaker, counted in code."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from quorum.errors import QuorumError
+from quorum.meetings.minutes import UNDECIDED
+from quorum.models.contract import Json
+from quorum.text import one_line
+
+MOST_OPTIONS = 12
+
+
+class Vote(BaseModel):
+    reason: str = ""
+    choice: str
+
+
+class Framing(BaseModel):
+    options: list[str]
+
+
+def vote_schema(options: Sequence[str]) -> Json:
+    reason = {"type": "string", "maxLength": 400, "description": "Why, in one or two sentences."}
+    properties = {"choice": {"type": "string", "enum": list(options)}, "reason": reason}
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def matching(choice: str, options: Sequence[str]) -> str:
+    """The option that a model meant: letter case drifts even under a schema."""
+    for option in options:
+        if option.casefold().strip(" .") == choice.casefold().strip(" ."):
+            return option
+    raise ValueError(f"choice must be exactly one of: {'; '.join(options)}")
+
+
+def distinct(options: Sequence[str]) -> list[str]:
+    lines = [one_line(option, 240) for option in options if option.strip()]
+    return list({line.casefold().strip(" ."): line for line in lines if line.casefold() != UNDECIDED}.values())
+
+
+def checked_options(options: Sequence[str]) -> list[str]:
+    clean = distinct(options)
+    if options and (len(clean) != len(options) or not 2 <= len(clean) <= MOST_OPTIONS):
+        raise QuorumError(f"Give 2 to {MOST_OPTIONS} different options, none of them called {UNDECIDED!r}.")
+    return clean
+
+
+@dataclass(frozen=True)
+class Count:
+    winner: str | None
+    contenders: list[str]  # among which a casting vote chooses
+    problem: str = ""
+
+
+def count(votes: Mapping[str, str], options: Sequence[str], speakers: int, quorum: float) -> Count:
+    """The most votes wins, if more than `quorum` of the speakers voted (or all of them)."""
+    if not votes or (len(votes) <= quorum * speakers and len(votes) < speakers):
+        return Count(None, list(options), f"There was no quorum: {len(votes)} of {speakers} voted.")
+    totals = Counter(votes.values())
+    leaders = [option for option in options if totals[option] == max(totals.values())]
+    return Count(leaders[0], leaders) if len(leaders) == 1 else Count(None, leaders, "The vote was tied.")

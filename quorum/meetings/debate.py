@@ -1,0 +1,126 @@
+"""The rounds: a blind opening in parallel, then answers in turn until nothing new comes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.meetings.minutes import ADVOCATE, SENT_BACK, SILENT, Speech
+from quorum.meetings.positions import brings_a_fact, empty_agreement, moved, position, terms
+from quorum.meetings.repo import Repo
+from quorum.meetings.sitting import Sitting
+from quorum.models.budget import BudgetReached
+from quorum.models.contract import Message, ModelFault, Request
+from quorum.models.gate import UnusableReply
+from quorum.prompts import render
+from quorum.store import OPERATOR
+
+
+async def debate(sitting: Sitting) -> str:
+    """Hold the rounds that remain, and say why they ended."""
+    last = sitting.fields.rounds if len(sitting.fields.speakers) > 1 else 1
+    for number in range(1, last + 1):
+        if number > 1 and not any(s.round == number and s.speaker != OPERATOR for s in sitting.speeches):
+            if reason := _reason_to_stop(sitting, number - 1):
+                return f"It stopped after round {number - 1} of {last}: {reason}."
+        await everyone(sitting, number, partial(_speak, sitting, number), together=number == 1)
+    return f"It ran {last} round{'s' * (last > 1)}."
+
+
+def _reason_to_stop(sitting: Sitting, done: int) -> str:
+    if any(speech.round < 0 for speech in sitting.speeches):
+        return "the vote had begun"
+    if (cap := sitting.fields.max_usd) is not None:
+        spent = sitting.room.gate.purse.ledger.cost_of("meeting", sitting.id)
+        if spent + 3 * spent / done > cap:  # one more round, the ballot and the write-up
+            return "another round might have left too little of the budget for the vote"
+    if (
+        done > 1
+        and sitting.room.config.settings.meetings.stop_early
+        and settled(sitting.debate, done, sitting.fields.options)
+    ):
+        return "no position moved and no new fact came"
+    return ""
+
+
+def settled(speeches: Sequence[Speech], number: int, options: Sequence[str] = ()) -> bool:
+    said: set[str] = set()
+    for at, speech in enumerate(speeches):
+        if speech.round >= number:
+            own = [s.text for s in speeches[:at] if s.speaker == speech.speaker]
+            if speech.speaker == OPERATOR or moved(own, speech.text, options) or brings_a_fact(speech.text, said):
+                return False
+        said |= terms(speech.text)
+    return True
+
+
+async def everyone(sitting: Sitting, number: int, act: Callable[[str], Awaitable[None]], *, together: bool) -> None:
+    """Have each speaker act who has not. One who fails is minuted; if all do, the fault is not theirs."""
+
+    def done() -> set[str]:
+        return {s.speaker for s in sitting.speeches if s.round == number and SENT_BACK not in s.marks} - {OPERATOR}
+
+    failures: dict[str, QuorumError] = {}
+
+    async def attempt(speaker: str) -> None:
+        try:
+            await act(speaker)
+        except (ModelFault, UnusableReply, DamagedFile, NotFound, BudgetReached) as error:
+            if isinstance(error, BudgetReached) and "@" not in error.cap.key:
+                raise  # the org's cap, not this agent's
+            failures[speaker] = error
+
+    waiting = [id for id in sitting.fields.speakers if id not in done()]
+    for group in [waiting] if together else [[id] for id in waiting]:
+        # Each runs to its end, so that a reply that was paid for is kept even when another call fails.
+        for result in await asyncio.gather(*map(attempt, group), return_exceptions=True):
+            if isinstance(result, BaseException):
+                raise result
+    outage = next((error for error in failures.values() if not isinstance(error, UnusableReply)), None)
+    if failures and not done() and (outage or number == 1):
+        raise outage or next(iter(failures.values()))
+    for speaker, error in failures.items():
+        speech = Speech(number, speaker, str(error), (SILENT,))
+        sitting.minute(speech, "meeting.missed", f"{speaker} did not answer: {error}")
+
+
+async def _speak(sitting: Sitting, number: int, speaker: str) -> None:
+    fields, blind = sitting.fields, number == 1
+    sitting.refresh()
+    if not blind:
+        await sitting.roll_summary()
+    # The part goes round, so that no one voice is always the one against.
+    advocate = fields.devils_advocate and not blind and speaker == fields.speakers[(1 - number) % len(fields.speakers)]
+    marks, words = (ADVOCATE,) * advocate, sitting.words(speaker)
+    values = {"words": words, "options": fields.options, "advocate": advocate, "repo": bool(sitting.papers.repo)}
+    request = await sitting.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
+    # A large model's thinking spends from the same allowance as its words.
+    request = replace(request, max_tokens=words * 2 + (20 if sitting.limits(speaker).small else 2000))
+    heading = Speech(number, speaker, "", marks).heading
+    request = request if blind else replace(request, on_text=partial(sitting.audience.hears, heading))
+    first = next((s for s in sitting.speeches if (s.round, s.speaker) == (number, speaker)), None)
+    text = first.text if first else await _ask(sitting, request, research=blind)
+    if first or (not blind and empty_agreement(text, terms(" ".join(s.text for s in sitting.debate)))):
+        if not first:
+            sent_back = Speech(number, speaker, text, (*marks, SENT_BACK))
+            sitting.minute(sent_back, "meeting.sent_back", f"{speaker} only agreed, and was asked again")
+        again = (Message("assistant", text), Message("user", render("meeting/again")))
+        text = await _ask(sitting, replace(request, messages=(*request.messages, *again)), research=False)
+    sitting.minute(
+        Speech(number, speaker, text, marks), "meeting.spoke", f"{speaker}, round {number}: {position(text)}"
+    )
+
+
+async def _ask(sitting: Sitting, request: Request, *, research: bool) -> str:
+    room, account = sitting.room, sitting.account(request.agent)
+    if research and sitting.papers.repo:
+        reply = await Repo(room.store, Path(sitting.papers.repo)).research(room.gate, request, account)
+    else:
+        reply = await room.gate.reply(request, account, keep=sitting.keep(request.agent))
+    if reply.stop == "refusal" or not reply.text.strip():
+        with room.store.change(request.agent):
+            room.gate.forget(sitting.keep(request.agent))
+        raise UnusableReply("The model refused to speak." if reply.stop == "refusal" else "The model said nothing.")
+    return reply.text.strip() + " […]" * (reply.stop == "length")

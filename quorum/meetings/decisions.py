@@ -1,0 +1,87 @@
+"""A document for each decision, and finding the earlier ones that bear on a topic."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from quorum.meetings import minutes
+from quorum.meetings.minutes import Meeting
+from quorum.memory.library import Library
+from quorum.search import Entry, Shelf
+from quorum.store import Store, encoding, files, frontmatter
+from quorum.store.records import Fields, Folder
+from quorum.store.schema import AnyCase, Name
+from quorum.text import clip, one_line, quoted
+
+MOST_EARLIER = 3
+
+
+class DecisionFields(Fields):
+    noun = "decision"
+    closed = ("accepted", "replaced")
+    largest = 5 * files.MB
+    status: Annotated[str, AnyCase] = "accepted"
+    panel: Name = ""
+    topic: str = ""
+    decision: str = ""
+    meeting: str = ""
+    replaces: str = ""
+    replaced_by: str = ""
+
+
+@dataclass(frozen=True)
+class Earlier:
+    id: str
+    day: str
+    topic: str
+    text: str
+
+
+def record(meeting: Meeting) -> str:
+    """An architecture decision record."""
+    fields = meeting.fields
+    status = "Accepted" if fields.decided_by else "Undecided" if fields.settled else "Under debate"
+    who = ", ".join(f"{id} (simulated)" if id in fields.simulated else id for id in fields.speakers)
+    where = f"the {fields.panel} panel: " if fields.panel else ""
+    return "\n\n".join(
+        [
+            f"# {one_line(fields.topic, 120)}",
+            f"## Status\n\n{status}, {fields.created[:10]}, by {where}{who}.",
+            f"## Context\n\n{quoted(fields.topic)}\n\nThe whole debate is in workspace/meetings/{meeting.id}.md.",
+            minutes.outcome(meeting).replace("## Action items", "## Consequences"),
+        ]
+    )
+
+
+class Decisions:
+    def __init__(self, store: Store, library: Library) -> None:
+        self._store, self._library = store, library
+        self.folder = Folder(store, store.workspace / "docs" / "decisions", DecisionFields)
+
+    def earlier(self, topic: str, panel: str, room: int) -> list[Earlier]:
+        """Standing decisions of the whole org, and of this panel. Another panel's are never brought in."""
+        shelves = [Shelf(f"decisions:{p}", self.folder.path, partial(_entries, p)) for p in dict.fromkeys(["", panel])]
+        hits = self._library.search(topic, shelves, MOST_EARLIER, relevant_only=True)
+        found = (self.folder.get(hit.id) for hit in hits)
+        return [
+            Earlier(d.id, d.fields.created[:10], d.fields.topic or d.title, clip(d.fields.decision or d.body, room))
+            for d in found
+        ]
+
+    def write(self, meeting: Meeting) -> None:
+        fields = meeting.fields
+        facts = {"panel": fields.panel, "topic": one_line(fields.topic, 300), "decision": fields.decision}
+        self.folder.create(
+            meeting.id, record(meeting), status="accepted", **facts, meeting=meeting.id, replaces=fields.replaces
+        )
+        if fields.replaces and self.folder.find(fields.replaces):
+            self.folder.update(fields.replaces, status="replaced", replaced_by=meeting.id)
+
+
+def _entries(panel: str, path: Path) -> list[Entry]:
+    parsed, body = frontmatter.split(encoding.decode(files.read(path, DecisionFields.largest) or b"", path), path)
+    fields = parsed.validate(DecisionFields)
+    if fields.panel != panel or fields.status == "replaced":
+        return []
+    return [Entry(f"{fields.topic}\n{fields.decision}" if fields.decision else body[:2000], id=path.stem)]

@@ -1,0 +1,190 @@
+"""The minutes are the meeting: written as it goes, and read back to resume or export it."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import PositiveInt
+
+from quorum.meetings.positions import position
+from quorum.models.budget import Account, Cap, dollars
+from quorum.store import OPERATOR, files
+from quorum.store.records import Fields, Record
+from quorum.store.schema import AnyCase, Dollars, Name, Schema, Words
+from quorum.text import one_line, quoted
+
+UNDECIDED = "undecided"
+TRANSCRIPT = "## Transcript"
+BALLOT, CASTING_VOTE = -1, -2  # in place of a round's number
+_STAGES = {"Ballot": BALLOT, "Casting vote": CASTING_VOTE}
+_ENTRY = re.compile(
+    r"^### (?:Round (\d+)|(Ballot|Casting vote)): (\S+)((?: \([^()\n]+\))*)[ \t]*\n\n?((?:>.*(?:\n|\Z))*)", re.MULTILINE
+)
+SENT_BACK, SILENT, SIMULATED, ADVOCATE = "sent back", "did not answer", "simulated", "devil's advocate"
+
+
+class ActionItem(Schema):
+    agent: str
+    text: str
+
+
+class MeetingFields(Fields):
+    noun = "meeting"
+    closed = ("closed", "cancelled")
+    largest = 50 * files.MB
+    # Minutes that a person wrote and dropped in have no status, and are not a meeting to be run.
+    status: Annotated[Literal["running", "closed", "cancelled"], AnyCase] = "closed"
+    topic: str = ""
+    panel: Name = ""
+    speakers: Words = ()
+    left_out: Words = ()
+    simulated: Words = ()
+    options: tuple[str, ...] = ()
+    rounds: PositiveInt = 1
+    called_by: str = ""  # set for the org's own meetings, which the scheduler runs
+    goal: str = ""
+    origin: str = ""
+    trigger: str = ""
+    model: str = ""
+    max_usd: Dollars | None = None
+    review_gate: bool = False  # a tie stays undecided
+    heuristic_memory: bool = False
+    devils_advocate: bool = False
+    anonymous: bool = False
+    votes: dict[str, str] = {}
+    decision: str = ""
+    decided_by: str = ""  # vote, or the lead's id
+    ended: str = ""  # why the debate stopped
+    cut_short: bool = False  # by its own budget
+    cuts: tuple[str, ...] = ()  # what the speakers did not see of the brief
+    rationale: str = ""
+    open_questions: tuple[str, ...] = ()
+    action_items: tuple[ActionItem, ...] = ()
+    cost_usd: float | None = None
+    document: str = ""
+    replaces: str = ""
+
+
+Meeting = Record[MeetingFields]
+
+
+@dataclass(frozen=True)
+class Speech:
+    round: int
+    speaker: str
+    text: str
+    marks: tuple[str, ...] = ()
+
+    @property
+    def counts(self) -> bool:
+        """Part of the debate, as against a ballot, a failure or a speech that was sent back."""
+        return self.round > 0 and not {SENT_BACK, SILENT} & set(self.marks)
+
+    @property
+    def heading(self) -> str:
+        stage = next((name for name, number in _STAGES.items() if number == self.round), f"Round {self.round}")
+        return f"{stage}: {self.speaker}{''.join(f' ({mark})' for mark in self.marks)}"
+
+    def written(self) -> str:
+        return f"\n### {self.heading}\n\n{quoted(self.text)}\n"
+
+
+def transcript(meeting: Meeting) -> list[Speech]:
+    return [
+        Speech(
+            int(number) if number else _STAGES[stage],
+            speaker,
+            re.sub(r"(?m)^> ?", "", text).strip(),
+            tuple(re.findall(r"\(([^()]+)\)", marks)),
+        )
+        for number, stage, speaker, marks, text in _ENTRY.findall(meeting.body)
+    ]
+
+
+def account(meeting: Meeting, model: str = "") -> Account:
+    fields = meeting.fields
+    setting = f"max_usd of meeting {meeting.id}"
+    caps = () if fields.max_usd is None else (Cap(f"meeting:{meeting.id}", fields.max_usd, setting),)
+    return Account(fields.model or model, goal=fields.goal, meeting=meeting.id, origin=fields.origin, caps=caps)
+
+
+def tally(fields: MeetingFields) -> dict[str, int]:
+    return {option: list(fields.votes.values()).count(option) for option in fields.options}
+
+
+def dissent(meeting: Meeting) -> list[dict[str, str]]:
+    """Each vote against the decision, with the reason in the voter's own words."""
+    fields = meeting.fields
+    reasons = {speech.speaker: speech.text for speech in transcript(meeting) if speech.round == BALLOT}
+    losers = ((agent, choice) for agent, choice in fields.votes.items() if choice != fields.decision)
+    return [{"agent": agent, "choice": choice, "reason": reasons.get(agent, "")} for agent, choice in losers]
+
+
+def opening(topic: str, speakers: list[str], left_out: dict[str, str], simulated: list[str], cuts: list[str]) -> str:
+    names = ", ".join(f"{id} ({SIMULATED})" if id in simulated else id for id in speakers)
+    lines = [f"# {one_line(topic, 120)}", "## Attendance", f"Speakers: {names}."]
+    if left_out:
+        lines.append(f"Left out: {', '.join(f'{id} ({why})' for id, why in left_out.items())}.")
+    if simulated:
+        lines.append("A simulated speaker is a model's imitation of someone's documents, not that person.")
+    if len(topic) > 120 or "\n" in topic:
+        lines += ["## Question", quoted(topic)]
+    if cuts:
+        lines += ["## Brief", "\n".join(f"- {one_line(cut, 300)}" for cut in cuts)]
+    return "\n\n".join([*lines, TRANSCRIPT])
+
+
+def outcome(meeting: Meeting, level: str = "##") -> str:
+    """The sections that the minutes open with, once the meeting has closed."""
+    fields = meeting.fields
+    by = {"vote": "Decided by vote.", "": ""}.get(
+        fields.decided_by, f"The vote did not settle it; {fields.decided_by} did."
+    )
+    replaces = f"It replaces {fields.replaces}." if fields.replaces else ""
+    objections = (f"{d['agent']} voted for: {d['choice']}\n\n{quoted(d['reason'])}" for d in dissent(meeting))
+    sections = {
+        "Decision": "\n\n".join(
+            filter(None, [f"**{fields.decision}**", one_line(fields.rationale, 2000) and quoted(fields.rationale)])
+        )
+        + f"\n\n{' '.join(filter(None, [by, fields.ended, replaces]))}",
+        "Tally": _bullets([_tally_line(option, fields) for option in fields.options] + _absent(fields)),
+        "Dissent": "\n\n".join(objections),
+        "Open questions": _bullets(list(fields.open_questions)),
+        "Action items": _bullets([f"{item.agent}: {item.text}" for item in fields.action_items]),
+        "Cost": dollars(fields.cost_usd or 0),
+    }
+    return "\n\n".join(f"{level} {title}\n\n{text.strip() or 'None.'}" for title, text in sections.items())
+
+
+def _tally_line(option: str, fields: MeetingFields) -> str:
+    voters = [agent for agent, choice in fields.votes.items() if choice == option]
+    return f"{option}: {len(voters)}" + (f" ({', '.join(voters)})" if voters else "")
+
+
+def _absent(fields: MeetingFields) -> list[str]:
+    absent = [id for id in fields.speakers if id not in fields.votes]
+    return [f"No vote: {', '.join(absent)}"] if absent else []
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {one_line(line, 1000)}" for line in lines)
+
+
+def with_outcome(text: str, meeting: Meeting) -> str:
+    """`text` is the file as it stands, a person's additions included."""
+    first_section = re.search(r"^## ", text, re.MULTILINE)
+    at = first_section.start() if first_section else len(text)
+    return f"{text[:at]}{outcome(meeting)}\n\n{text[at:]}"
+
+
+def as_json(meeting: Meeting) -> dict[str, Any]:
+    speeches = transcript(meeting)
+    debate = [speech for speech in speeches if speech.counts and speech.speaker != OPERATOR]
+    return {
+        "id": meeting.id,
+        **meeting.fields.model_dump(mode="json"),
+        "tally": tally(meeting.fields),
+        "dissent": dissent(meeting),
+        "positions": [{"round": s.round, "speaker": s.speaker, "position": position(s.text)} for s in debate],
+        "transcript": [asdict(speech) | {"heading": speech.heading} for speech in speeches],
+    }

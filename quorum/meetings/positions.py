@@ -1,0 +1,89 @@
+"""Reading speeches in code: who should speak, who moved, and who added nothing."""
+
+import re
+from collections.abc import Sequence
+
+from quorum.settings import Agent
+from quorum.text import one_line
+
+_FILLER = frozenset(
+    """a about all also an and any are as at be been but by can could do for from has have how i if in is it its
+    me more my of on or our position should so still than that the their them then there they this to us was we
+    what when which who why will with would you your""".split()
+)
+_POSITION = re.compile(r"^[\s*#_>-]*(?:my )?position[*_ ]*:[*_\s]*(.+)", re.IGNORECASE | re.MULTILINE)
+_FACT = re.compile(r"^[\s*#_>-]*(?:new )?facts?[*_ ]*:[*_\s]*(.+)", re.IGNORECASE | re.MULTILINE)
+_UNCHANGED = re.compile(r"(?i)\W*(unchanged|no change|same\b|as before|none\b|nothing new)")
+_NEGATION = re.compile(r"(?i)\b(not|no|never|against|oppose|reject)\b|n['’]t\b")
+_ASSENT = re.compile(r"(?i)\b(agreed?|concur|second that|nothing to add|well said|sounds good|good points?|lgtm)\b|\+1")
+_SUBSTANCE = re.compile(r"(?i)\b(but|however|unless|although|because|except|only if|disagree)\b|\d\d|\?")
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+
+
+def terms(text: str) -> set[str]:
+    """Roughly stemmed words; in scripts without spaces, pairs of characters."""
+    found = set()
+    for word in re.findall(r"\w+", text.casefold()):
+        if _UNSPACED.search(word):
+            found |= {word[n : n + 2] for n in range(max(len(word) - 1, 1))}
+        elif word not in _FILLER:
+            found.add(word if word[0].isdigit() or word[-1].isdigit() else word.removesuffix("s")[:6])
+    return found
+
+
+def likeness(one: str, other: str) -> float:
+    first, second = terms(one), terms(other)
+    return len(first & second) / len(first | second) if first | second else 1
+
+
+def position(speech: str) -> str:
+    """The `Position:` line, or else the first sentence."""
+    stated = _POSITION.search(speech)
+    return one_line(re.split(r"(?<=[.!?。])\s", (stated[1] if stated else speech).strip())[0].strip("* "), 240)
+
+
+def standing(speeches: Sequence[str]) -> str:
+    """A speaker's latest position, looking back past any that only say "unchanged"."""
+    positions = [position(speech) for speech in speeches]
+    return next((p for p in reversed(positions) if not _UNCHANGED.match(p)), positions[0])
+
+
+def moved(earlier: Sequence[str], speech: str, options: Sequence[str] = ()) -> bool:
+    if not earlier:
+        return True
+    before, now = standing(earlier), position(speech)
+    if _UNCHANGED.match(now):
+        return False
+    if bool(_NEGATION.search(before)) != bool(_NEGATION.search(now)):
+        return True
+    named = [{option for option in options if terms(option) <= terms(text)} for text in (before, now)]
+    return named[0] != named[1] if all(named) else likeness(before, now) < 0.75
+
+
+def brings_a_fact(speech: str, said: set[str]) -> bool:
+    """A speaker who keeps to the form marks its facts; for one who does not, any new matter counts."""
+    marked = [fact for fact in _FACT.findall(speech) if not _UNCHANGED.match(fact)]
+    for claim in map(terms, marked if _POSITION.search(speech) else [speech]):
+        new = claim - said
+        if len(new) > len(claim) * 0.3 or any(term[0].isdigit() for term in new):
+            return True
+    return False
+
+
+def empty_agreement(speech: str, said: set[str]) -> bool:
+    body = _POSITION.sub("", speech).strip() or speech
+    return bool(_ASSENT.search(speech)) and not _SUBSTANCE.search(body) and len(terms(body) - said) < 10
+
+
+def choose_speakers(topic: str, candidates: Sequence[Agent], most: int, first: str = "") -> list[Agent]:
+    """The `most` whose expertise and role best match the topic, in their given order. `first` always speaks."""
+    wanted = terms(topic)
+
+    def fit(agent: Agent) -> tuple[bool, int]:
+        known = terms(" ".join(agent.expertise))
+        return agent.id == first, 2 * len(wanted & known) + len(
+            wanted & terms(f"{agent.id} {agent.role} {agent.stance}")
+        )
+
+    chosen = {agent.id for agent in sorted(candidates, key=fit, reverse=True)[:most]}
+    return [agent for agent in candidates if agent.id in chosen]
