@@ -30,7 +30,11 @@ class CannotWrite(QuorumError):
 
 
 class ToolError(QuorumError):
-    """For the model: it becomes the tool call's result."""
+    """For the model: it becomes the tool call's result. With `event`, the operator hears of it too."""
+
+    def __init__(self, message: str, event: str = "") -> None:
+        super().__init__(message)
+        self.event = event
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -80,7 +80,7 @@ class Context:
             "steps": session.steps if reason else 0,
             "results": [_outline(result) for result in session.results()] if reason else [],
             "seen": session.files_seen() if reason else {},
-            "written": written(session) if session.entries else [],
+            "written": written(session) if reason else [],
         }
         system = self._briefing.system(turn.agent, turn.limits, seen.text)
         with turn.store.change(turn.agent.id, unit=turn.task):

@@ -41,14 +41,17 @@ class Session:
         return self.entries[0]
 
     def open(self, system: tuple[str, ...], tools: list[ToolSpec], text: str, **facts: Any) -> None:
-        """Start again, keeping any earlier conversation among the closed ones."""
+        self.discard()
+        specs = [asdict(tool) for tool in tools]
+        self._add("open", id=os.urandom(8).hex(), system=system, tools=specs, text=text, **facts)
+
+    def discard(self) -> None:
+        """Move the conversation so far among the closed ones."""
         if self.entries:
-            closed = self._path.parent / "closed" / f"{self.task[:200]}.{self.opening['id']}.jsonl"
+            closed = self._path.parent / "closed" / f"{self.task[:50]}.{self.opening['id']}.jsonl"
             self._store.write_bytes(closed, self._store.read_bytes(self._path))
         self._store.write_bytes(self._path, b"")
         self.entries = []
-        specs = [asdict(tool) for tool in tools]
-        self._add("open", id=os.urandom(8).hex(), system=system, tools=specs, text=text, **facts)
 
     def tell(self, text: str, **facts: Any) -> None:
         self._add("user", text=text, **facts)

@@ -53,7 +53,10 @@ class Toolbox:
             if not isinstance(error, QuorumError):
                 structlog.get_logger().exception("tool.crashed", tool=call.name)
             problem = str(error) if isinstance(error, QuorumError) else f"{call.name} broke: {error!r}"
-            self._finish(replace(turn, seen={}), session, call, problem, failed=True)
+            with turn.store.change(turn.agent.id, unit=turn.task):
+                self._finish(replace(turn, seen={}), session, call, problem, failed=True)
+                if isinstance(error, ToolError) and error.event:
+                    turn.store.event(error.event, turn.agent.id, f"{turn.agent.id}: {error}", **turn.account.subjects())
         return True
 
     def _permitted(self, turn: Turn, call: ToolCall) -> Tool:

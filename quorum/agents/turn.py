@@ -102,6 +102,8 @@ def _next_tools(session: Session, work: Assignment, tools: tuple[ToolSpec, ...])
     done = {result["name"] for result in results}
     if "write_file" not in done:
         schema = specs["write_file"].schema
-        pinned = schema["properties"] | {"path": {"type": "string", "enum": [work.file]}}
+        pinned = schema["properties"] | {"path": {"type": "string", "const": work.file}}
         return (replace(specs["write_file"], schema=schema | {"properties": pinned}),)
-    return (specs["remember"],) if "remember" in specs and "remember" not in done else ()
+    if "remember" in specs and "remember" not in done:
+        return (replace(specs["remember"], description=render("small_note")),)
+    return ()

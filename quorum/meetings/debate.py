@@ -22,9 +22,9 @@ async def debate(sitting: Sitting) -> str:
     """Hold the rounds that remain, and say why they ended."""
     last = sitting.fields.rounds if len(sitting.fields.speakers) > 1 else 1
     for number in range(1, last + 1):
-        if number > 1 and not any(s.round == number and s.speaker != OPERATOR for s in sitting.speeches):
-            if reason := _reason_to_stop(sitting, number - 1):
-                return f"It stopped after round {number - 1} of {last}: {reason}."
+        begun = number == 1 or any(s.round == number and s.speaker != OPERATOR for s in sitting.speeches)
+        if not begun and (reason := _reason_to_stop(sitting, number - 1)):
+            return f"It stopped after round {number - 1} of {last}: {reason}."
         await everyone(sitting, number, partial(_speak, sitting, number), together=number == 1)
     return f"It ran {last} round{'s' * (last > 1)}."
 

@@ -126,7 +126,7 @@ class Meetings:
         if panel and panel not in config.settings.panels:
             raise NotFound.among("panel", panel, config.settings.panels)
         named = agenda.speakers or (config.settings.panels[panel].members if panel else ())
-        left_out = {id: "its agent.yaml is damaged" for id in config.problems.keys() - {"", *config.agents}}
+        left_out = dict.fromkeys(config.problems.keys() - {"", *config.agents}, "its agent.yaml is damaged")
         left_out = {id: why for id, why in left_out.items() if not named or id in named}
         wanted = [config.agent(id) for id in named if id not in left_out] if named else config.roster()
         invited = list({agent.id: agent for agent in wanted}.values())

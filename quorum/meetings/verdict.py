@@ -121,7 +121,7 @@ async def _write_up(sitting: Sitting, decision: str | None) -> dict[str, Any]:
     found = WriteUp()
     try:
         values = {"decision": decision, "tally": tally(sitting.fields), "owners": owners, "earlier": earlier}
-        request = await sitting.request(chair, "minutes", "write_up", **values)
+        request = await sitting.request(chair, "minutes", "write_up", blind=False, **values)
         schema = _schema(owners, [e["id"] for e in earlier], 2 if sitting.limits(chair).small else 6)
         account, keep = sitting.account(chair), sitting.keep(chair)
         found = await sitting.room.gate.structured(

@@ -42,8 +42,8 @@ class Account:
 
 
 class BudgetReached(QuorumError):
-    def __init__(self, cap: Cap, spent: float, needed: float) -> None:
-        self.cap, self.spent, self.needed = cap, spent, needed
+    def __init__(self, agent: str, cap: Cap, spent: float, needed: float) -> None:
+        self.agent, self.cap, self.spent = agent, cap, spent
         wait = {"day": ", or wait for tomorrow", "month": ", or wait for next month"}.get(cap.key.split(":")[0], "")
         super().__init__(
             f"The budget is reached: {cap.setting} is {dollars(cap.usd)}, {dollars(spent)} is spent, "
@@ -109,7 +109,7 @@ class Purse:
             return hold
 
     def reached(self, agent: str, cap: Cap, needed: float, about: dict[str, Any]) -> BudgetReached:
-        error = BudgetReached(cap, self.ledger.spent(cap.key)[cap.key], needed)
+        error = BudgetReached(agent, cap, self.ledger.spent(cap.key)[cap.key], needed)
         facts = {"cap": cap.key, "setting": cap.setting, "limit_usd": cap.usd, "spent_usd": error.spent}
         self._store.event_once("budget.reached", agent, str(error), digest=digest(repr(cap)), **facts, **about)
         return error

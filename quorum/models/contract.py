@@ -101,7 +101,7 @@ class Model(Protocol):
 class ModelFault(QuorumError):
     """A call gave no usable reply. `usage` is what it was billed; None when that cannot be known."""
 
-    def __init__(self, message: str, usage: Usage | None = Usage()) -> None:  # noqa: B008
+    def __init__(self, message: str, usage: Usage | None = Usage()) -> None:
         super().__init__(message)
         self.usage = usage
 
@@ -109,7 +109,7 @@ class ModelFault(QuorumError):
 class PassingFault(ModelFault):
     """Overload, rate limit, a broken stream: the same request can work later."""
 
-    def __init__(self, message: str, usage: Usage | None = Usage(), retry_after: float = 0) -> None:  # noqa: B008
+    def __init__(self, message: str, usage: Usage | None = Usage(), retry_after: float = 0) -> None:
         super().__init__(message, usage)
         self.retry_after = retry_after
 

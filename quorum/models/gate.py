@@ -217,7 +217,7 @@ class Gate:
 
 def _restored(stored: Json) -> Reply:
     calls = tuple(ToolCall(**call) for call in stored["calls"])
-    return Reply(**stored | {"calls": calls, "usage": Usage(**stored["usage"]), "raw": tuple(stored["raw"])})
+    return Reply(stored["text"], calls, stored["stop"], Usage(**stored["usage"]), tuple(stored["raw"]))
 
 
 def _json_in(reply: Reply) -> Any:

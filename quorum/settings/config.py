@@ -17,17 +17,18 @@ class Config:
         self.settings = org_file.load(self.path)
         self.agents: dict[str, Agent] = {}
         self.problems: dict[str, DamagedFile] = {}  # by agent id; "" is quorum.toml
+        self.news: set[str] = set()  # files that have come to mean something else, until someone reports them
         self.reload()
 
-    def reload(self, only: Iterable[str] | None = None) -> list[str]:
-        """Read what changed, among all agents or `only` those. Returns the files that now mean something new."""
-        changed = ["quorum.toml"] if self._reload_settings() else []
-        if changed:
+    def reload(self, only: Iterable[str] | None = None) -> None:
+        """Read what changed in quorum.toml, and among all agents or `only` those."""
+        if self._reload_settings():
+            self.news.add("quorum.toml")
             only, self._signatures = None, {self.path: self._signatures[self.path]}
         folder = self.root / "agents"
         if only is None:
             only = {entry.name for entry in files.entries(folder)} | self.agents.keys() | self.problems.keys()
-        return changed + [f"agents/{id}/agent.yaml" for id in sorted(only) if id and self._reload_agent(folder / id)]
+        self.news |= {f"agents/{id}/agent.yaml" for id in only if id and self._reload_agent(folder / id)}
 
     def agent(self, id: str) -> Agent:
         found = id if id in self.agents else next((k for k in self.agents if k.lower() == id.strip().lower()), "")

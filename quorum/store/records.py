@@ -93,7 +93,7 @@ class Folder(Generic[F]):
 
     def create(self, id: str, body: str, **fields: Any) -> Record[F]:
         given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
-        text = frontmatter.compose(given | {"created": self._store.now()}, tidy(body))
+        text = frontmatter.compose(given | {"created": self._store.stamp()}, tidy(body))
         if len(text.encode()) > self._schema.largest:
             raise QuorumError(f"A {self._schema.noun} holds at most {files.size(self._schema.largest)}.")
         self._store.write(self.file(id), text)
@@ -198,5 +198,5 @@ class Folder(Generic[F]):
                 self._open[id] = record
 
 
-def _oldest_first(record: Record[F]) -> tuple[str, int, str]:
-    return record.fields.created, len(record.id), record.id
+def _oldest_first(record: Record[F]) -> tuple[str, str]:
+    return record.fields.created, record.id

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ class Store:
         self.cache = self.private / "cache"
         self._journal = self.private / "change.json"
         self._open = _Open()
+        self._stamped = datetime.min.replace(tzinfo=UTC)
         self._prefix = os.path.join(self.root, "")
         # Each is told the paths that a change wrote, after it took effect, on the writer's thread.
         self.listeners: list[Callable[[list[str]], None]] = []
@@ -65,6 +66,11 @@ class Store:
 
     def now(self) -> str:
         return self.clock.now().astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+    def stamp(self) -> str:
+        """The time, but never the same twice, so that records made together sort in the order they were made."""
+        self._stamped = max(self.clock.now().astimezone(UTC), self._stamped + timedelta(microseconds=1))
+        return self._stamped.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
     def claim(self, name: str) -> Claim:
         return Claim(self.private / "locks" / name)

@@ -1,0 +1,1 @@
+"""Goals, plans, tasks, review and requests."""

@@ -1,0 +1,68 @@
+"""The one way that an answer, a message or any later result reaches an agent."""
+
+from collections.abc import Sequence
+
+from quorum.agents.inbox import Inboxes
+from quorum.memory import Memories
+from quorum.store import OPERATOR, RUNTIME, Store
+from quorum.text import clip, one_line
+from quorum.work.board import Board, Task
+
+NOTE_TOKENS = {OPERATOR: 1000}
+OTHER_NOTE_TOKENS = 200
+LONGEST = 200_000
+
+
+class Post:
+    def __init__(self, store: Store, board: Board, inboxes: Inboxes, memories: Memories) -> None:
+        self._store, self._board, self._inboxes, self._memories = store, board, inboxes, memories
+
+    def wait_for(self, task: str, key: str) -> None:
+        """Have a task wait, once its turn ends, until `key` is delivered."""
+        waiting = self._board.tasks.get(task).fields.waiting
+        if key not in waiting:
+            self._board.tasks.update(task, waiting=[*waiting, key])
+
+    def deliver(self, key: str, agent: str, source: str, text: str, *, note: str | None = None, kind: str = "") -> None:
+        """Write to the agent's inbox and memory, and resume the tasks that wait for `key`.
+
+        It is one change, and the letter is named after `key`, so delivering again adds nothing.
+        Memory gets `note`: by default the start of `text`, and nothing if it is empty.
+        """
+        id, actor = key.replace(":", "-")[:200], OPERATOR if source == OPERATOR else RUNTIME
+        waiting = [task for task in self._board.tasks.open() if key in task.fields.waiting]
+        with self._store.change(actor):
+            if not self._inboxes.of(agent).file(id).exists():
+                self.write(agent, source, text, [task.id for task in waiting if task.fields.agent == agent], id)
+                if note != "":
+                    self.note(agent, source, note or text, id, kind)
+                said = f"{agent} got, from {source}: {one_line(note or text, 100)}"
+                self._store.event("result.delivered", actor, said, agent=agent, source=source, key=key)
+            for task in waiting:
+                if task.fields.agent != agent:  # it has changed hands since it asked
+                    self.write(task.fields.agent, source, text, [task.id])
+                self._resume(self._board.tasks.get(task.id), key)
+
+    def write(
+        self, agent: str, source: str, text: str, tasks: Sequence[str] = (), id: str = "", read: bool = False
+    ) -> str:
+        """A letter alone. It wakes nobody; the named tasks, or else the agent's next step, will read it."""
+        inbox = self._inboxes.of(agent)
+        id = id or f"{self._store.now()[:10]}-{inbox.new_id(source)}"
+        body = (
+            text if len(text) <= LONGEST else f"{text[:LONGEST]}\n[{len(text) - LONGEST:,} more characters were cut.]"
+        )
+        inbox.create(id, body, status="read" if read else "unread", source=source, tasks=list(tasks))
+        return id
+
+    def note(self, agent: str, source: str, text: str, letter: str, kind: str = "") -> None:
+        rest = f" […the rest is in agents/{agent}/inbox/{letter}.md]"
+        short = clip(text, NOTE_TOKENS.get(source, OTHER_NOTE_TOKENS), rest)
+        self._memories.of(agent).add(short, source, actor=OPERATOR if source == OPERATOR else RUNTIME, kind=kind)
+
+    def _resume(self, task: Task, key: str) -> None:
+        rest = [other for other in task.fields.waiting if other != key]
+        # Delegated results are taken together: one turn for all of them, not one for each.
+        sleeps_on = key.startswith("task:") and any(other.startswith("task:") for other in rest)
+        wake = {"status": "doing", "reason": None} if task.status == "blocked" and not sleeps_on else {}
+        self._board.tasks.update(task.id, waiting=rest or None, **wake)

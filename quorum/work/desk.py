@@ -1,0 +1,212 @@
+"""One pass over the open work: settle what needs no model, and list what does."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import partial
+
+from quorum.errors import CannotWrite, QuorumError
+from quorum.meetings import minutes
+from quorum.meetings.meetings import Meetings
+from quorum.meetings.minutes import Meeting
+from quorum.models.budget import Account, Purse
+from quorum.settings import Config
+from quorum.store import OPERATOR, RUNTIME, Store
+from quorum.text import digest
+from quorum.work.board import CLOSED, Board, Goal, Request, Task, result_of
+from quorum.work.delivery import Post
+from quorum.work.execution import Execution
+from quorum.work.goals import Goals
+from quorum.work.obstacles import Obstacle
+from quorum.work.planning import Planning
+from quorum.work.requests import Requests, question_of
+from quorum.work.review import Reviews
+from quorum.work.staff import Staff
+from quorum.work.tasks import Tasks
+
+
+@dataclass(frozen=True)
+class Job:
+    key: str  # such as task:ID; at most one job with a key runs at a time
+    agents: tuple[str, ...]  # whom it occupies
+    group: str  # jobs of one group share their turn in the queue
+    title: str
+    run: Callable[[], Awaitable[object]]
+
+
+@dataclass
+class Survey:
+    jobs: list[Job] = field(default_factory=list)
+    wake_at: list[datetime] = field(default_factory=list)
+    problems: list[QuorumError] = field(default_factory=list)
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """A problem with one record stops only that record."""
+        try:
+            yield
+        except CannotWrite:
+            raise
+        except QuorumError as error:
+            self.problems.append(error)
+
+
+@dataclass
+class Desk:
+    store: Store
+    config: Config
+    purse: Purse
+    board: Board
+    post: Post
+    tasks: Tasks
+    goals: Goals
+    requests: Requests
+    staff: Staff
+    meetings: Meetings
+    execution: Execution
+    reviews: Reviews
+    planning: Planning
+
+    def __post_init__(self) -> None:
+        self.meetings.on_close = self._follow_up
+
+    def survey(self, running: set[str], patience: float) -> Survey:
+        """`running` has the keys of jobs under way. `patience` is how long a half-typed answer is left alone."""
+        survey = Survey()
+        self.goals.adopt_mission()
+        held: dict[str, str] = {}
+        for request in self.board.requests.open():
+            with survey.apart():
+                if request.fields.cap:
+                    held |= self._still_held(request)
+                elif rest := self.requests.take_answer(request, patience):
+                    survey.wake_at.append(self.store.clock.now() + timedelta(seconds=rest))
+        for task in self.board.tasks.open():
+            with survey.apart():
+                self._settle(task)
+        obstacles = self.tasks.obstacles(held)
+        for task in self.board.tasks.open():
+            if f"task:{task.id}" not in running:
+                with survey.apart():
+                    self._task(task, obstacles.get(task.id), survey)
+        for goal in self.board.goals.open():
+            if f"goal:{goal.id}" not in running:
+                with survey.apart():
+                    self._goal(goal, obstacles, survey)
+        for meeting in self.board.meetings.open():
+            with survey.apart():
+                self._meeting(meeting, survey)
+        survey.jobs = [job for job in survey.jobs if job.key not in held and job.key not in running]
+        return survey
+
+    def _task(self, task: Task, obstacle: Obstacle | None, survey: Survey) -> None:
+        self.tasks.mark(task, obstacle)
+        if obstacle or task.status == "blocked":
+            return
+        if (due := self.tasks.due(task)) and due > self.store.clock.now():
+            survey.wake_at.append(due)
+            return
+        owner, key = self.tasks.owner(task), f"task:{task.id}"
+        group = task.fields.goal or f"agent:{owner.id}"
+        if task.fields.in_review and task.status == "doing":
+            agents = (reviewer.id,) if (reviewer := self.reviews.reviewer(task)) else ()
+            survey.jobs.append(
+                Job(key, agents, group, f"reviewing {task.title}", partial(self.reviews.review, task.id))
+            )
+        else:
+            survey.jobs.append(Job(key, (owner.id,), group, task.title, partial(self.execution.work_on, task.id)))
+
+    def _goal(self, goal: Goal, obstacles: dict[str, Obstacle], survey: Survey) -> None:
+        if self.goals.advance(goal, obstacles) and (lead := self.config.lead()).status == "active":
+            run = partial(self.planning.plan, goal.id)
+            survey.jobs.append(Job(f"goal:{goal.id}", (lead.id,), goal.id, f"planning {goal.title}", run))
+
+    def _meeting(self, meeting: Meeting, survey: Survey) -> None:
+        fields = meeting.fields
+        if fields.goal and self.board.goals.status(fields.goal) in ("cancelled", "failed"):
+            self.meetings.cancel(meeting.id, RUNTIME)
+        elif fields.called_by:
+            run = partial(self.meetings.hold, meeting.id, caps=self.board.shared_caps(fields.goal, fields.origin))
+            survey.jobs.append(
+                Job(f"meeting:{meeting.id}", fields.speakers, fields.goal or meeting.id, "in a meeting", run)
+            )
+
+    def _settle(self, task: Task) -> None:
+        """Act on what a task was waiting for, however it came about: by a turn, a command or an editor."""
+        fields = task.fields
+        if fields.goal and self.board.goals.status(fields.goal) == "cancelled" and not fields.finished:
+            self.tasks.close(task.id, "cancelled", RUNTIME, f"Its goal, {fields.goal}, was cancelled.")
+            return
+        owner = self.config.agents.get(fields.agent)
+        if owner and owner.status == "retired" and (heir := self.config.manager(owner)):
+            self.staff.reassign(owner, heir, RUNTIME)
+        for key in fields.waiting if owner else ():
+            kind, _, id = key.partition(":")
+            if kind in self.board.folders and (news := self._news(kind, id)):
+                self.post.deliver(key, fields.agent, *news)
+
+    def _news(self, kind: str, id: str) -> tuple[str, str] | None:
+        """The source and text of what became of a task, meeting or request; None while it is open."""
+        status = self.board.folders[kind].status(id)
+        if status is None:
+            return (
+                OPERATOR if kind == "request" else RUNTIME,
+                f"The {kind} {id} was deleted, so nothing will come of it.",
+            )
+        if kind == "task" and status in CLOSED:
+            child = self.board.tasks.get(id)
+            outcome = result_of(child) if status == "done" else child.fields.reason
+            return child.fields.agent, f"Task {id} ({child.title}) is {status}. {outcome}".strip()
+        if kind == "meeting" and status in ("closed", "cancelled"):
+            meeting = self.board.meetings.get(id).fields
+            return "meeting", f"Meeting {id} is {status}. Decision: {meeting.decision or 'none'}\n{meeting.rationale}"
+        if kind == "request" and status not in ("open", "damaged") and self.board.requests.get(id).fields.settled:
+            return RUNTIME, f"Request {id} is {status}."  # its answer is in the inbox already, or it was withdrawn
+        return None
+
+    def _still_held(self, request: Request) -> dict[str, str]:
+        """The work that a reached cap still holds back. When there is none, the request closes."""
+        agent, held = request.fields.agent, {}
+        for key in request.fields.holds:
+            account = self._account(*key.split(":", 1)) if ":" in key else None
+            if account and request.fields.cap in (digest(repr(cap)) for cap in self.purse.caps(agent, account)):
+                held[key] = question_of(request)
+        if not held:
+            self.requests.withdraw(request.id, "the cap has changed, a new period has begun, or the work has ended.")
+        return held
+
+    def _account(self, kind: str, id: str) -> Account | None:
+        record = self.board.folders[kind].find(id) if kind in self.board.folders else None
+        if record is None or record.fields.settled:
+            return None
+        if kind == "task":
+            return self.board.account(record)
+        if kind == "goal":
+            return Account(caps=self.board.shared_caps(id))
+        return replace(minutes.account(record), caps=self.board.shared_caps(record.fields.goal, record.fields.origin))
+
+    def _follow_up(self, meeting: Meeting) -> None:
+        """What the org does with one of its own meetings, in the change that closes it."""
+        fields = meeting.fields
+        if not fields.called_by:
+            return
+        goal = self.board.goals.find(fields.goal) if fields.goal else None
+        planned = goal if goal and goal.fields.meeting == meeting.id else None
+        if not fields.decided_by:
+            options = "\n".join(f"- {option}: {count}" for option, count in minutes.tally(fields).items())
+            question = f"Meeting {meeting.id} reached no decision. {fields.ended}\n{options}\nWhich should it be?"
+            if planned:
+                self.goals.ask_operator(planned, question)
+                return
+            caller = fields.called_by if fields.called_by in self.config.agents else self.config.lead().id
+            request = self.requests.ask(caller, "question", question)
+            for task in self.board.tasks.open():
+                if f"meeting:{meeting.id}" in task.fields.waiting:
+                    self.post.wait_for(task.id, f"request:{request.id}")
+        elif not planned:  # a goal's own meeting hands its action items to the lead's plan instead
+            inherited = {"goal": fields.goal, "origin": fields.origin, "model": fields.model, "trigger": fields.trigger}
+            for item in fields.action_items:
+                text = f"{item.text}\n\nFrom meeting {meeting.id}, which decided: {fields.decision}"
+                owner = item.agent if any(agent.id == item.agent for agent in self.config.roster()) else ""
+                self.tasks.add(text, RUNTIME, owner, **inherited)

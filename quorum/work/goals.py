@@ -1,0 +1,152 @@
+"""A goal's life: added, planned, stalled, finished."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from quorum.errors import QuorumError
+from quorum.meetings.meetings import Meetings
+from quorum.models.budget import Purse
+from quorum.settings import Config
+from quorum.store import OPERATOR, RUNTIME, Store
+from quorum.text import clip
+from quorum.work import reports
+from quorum.work.board import Board, Goal, Task
+from quorum.work.obstacles import Obstacle
+from quorum.work.requests import Requests, answer_of
+from quorum.work.tasks import Tasks
+
+
+@dataclass
+class Goals:
+    store: Store
+    config: Config
+    board: Board
+    tasks: Tasks
+    requests: Requests
+    meetings: Meetings
+    purse: Purse
+    _mission_checked: str = field(default="", init=False)
+
+    def add(self, text: str, actor: str, **fields: Any) -> Goal:
+        if not text.strip():
+            raise QuorumError("A goal needs some text.")
+        with self.store.change(actor):
+            goal = self.board.goals.create(self.board.goals.new_id(text), text, status="todo", **fields)
+            self.store.event("goal.added", actor, f"New goal: {goal.title}", goal=goal.id)
+        return goal
+
+    def adopt_mission(self) -> None:
+        """The mission becomes a goal once in the org's life, whatever later becomes of that goal."""
+        mission = self.config.settings.org.mission.strip()
+        if mission and mission != self._mission_checked:
+            with self.store.change(RUNTIME):
+                if self.store.event_once("mission.adopted", RUNTIME, "The mission becomes a goal", digest="mission"):
+                    self.add(mission, RUNTIME, debate=True)
+            self._mission_checked = mission
+
+    def failed(self, goal: Goal) -> list[str]:
+        current = (id for id in goal.fields.tasks if id not in goal.fields.superseded)
+        return [id for id in current if self.board.tasks.status(id) == "failed"]
+
+    def open_tasks(self, goal: Goal) -> list[Task]:
+        return [task for task in self.board.tasks.open() if task.fields.goal == goal.id or task.id in goal.fields.tasks]
+
+    def advance(self, goal: Goal, obstacles: Mapping[str, Obstacle]) -> bool:
+        """Do what needs no model. True if the lead should now plan."""
+        fields = goal.fields
+        if goal.status == "blocked":
+            self._look_for_answer(goal)
+            return False
+        if not goal.body or (fields.meeting and self.board.meetings.status(fields.meeting) in ("running", "damaged")):
+            return False
+        if fields.advice or not (fields.plans or fields.tasks):
+            return True
+        remaining = self.open_tasks(goal)
+        if any(not (task.id in obstacles and obstacles[task.id].final) for task in remaining):
+            return False
+        if any(self.board.tasks.status(id) == "damaged" for id in fields.tasks):
+            return False
+        trouble = self.failed(goal) or [task.id for task in remaining]
+        if trouble and fields.plans <= self.config.settings.work.max_replans:
+            return True
+        with self.store.change(RUNTIME, unit=goal.id):
+            if self.board.goals.find(goal.id) != goal:
+                return False
+            if trouble:
+                reasons = "\n".join(f"- {id}: {self.board.tasks.get(id).fields.reason}" for id in trouble[:10])
+                question = f"After {fields.plans} plans, these tasks are not done:\n{reasons}\nHow should I go on?"
+                self.ask_operator(goal, question, stalled=True)
+            else:
+                done = not fields.tasks or any(self.board.tasks.status(id) == "done" for id in fields.tasks)
+                self.close(goal.id, "done" if done else "cancelled", RUNTIME, "" if done else "No task was done.")
+        return False
+
+    def ask_operator(self, goal: Goal, question: str, *, stalled: bool = False) -> None:
+        text = f"{question}\n\nThe goal: {goal.title}\nAnswer to have it planned again, or deny to give it up."
+        request = self.requests.ask(self.config.lead().id, "question", text, goal=goal.id)
+        facts = {"waiting": [f"request:{request.id}"], "reason": f"Waiting for request {request.id}."}
+        self.board.goals.update(goal.id, status="blocked", stalled=stalled or None, **facts)
+
+    def drop_stuck(self, goal: Goal, actor: str) -> list[str]:
+        """Cancel the tasks that waited for a failed one, now that a new plan takes their place."""
+        obstacles = self.tasks.obstacles({})
+        stuck = [task.id for task in self.open_tasks(goal) if task.id in obstacles and obstacles[task.id].final]
+        for id in stuck:
+            self.tasks.close(id, "cancelled", actor, "A new plan replaces it.")
+        return stuck
+
+    def cancel(self, id: str) -> Goal:
+        with self.store.change(OPERATOR):
+            if (goal := self.board.goals.get(id)).fields.settled:
+                raise QuorumError(f"Goal {id} is already {goal.status}.")
+            return self.close(id, "cancelled", OPERATOR)
+
+    def close(self, id: str, status: str, actor: str, reason: str = "") -> Goal:
+        goal = self.board.goals.get(id)
+        report = None if status == "cancelled" else reports.path_for(goal)
+        cost, said = self.purse.ledger.cost_of("goal", id), f"Goal {status}: {goal.title}"
+        self.store.event(
+            f"goal.{status}", actor, said + (f" See {report}" if report else ""), goal=id, report=report, usd=cost
+        )
+        self.call_off(goal, actor)
+        facts = {"reason": reason or None, "waiting": None, "stalled": None, "report": report}
+        goal = self.board.goals.update(id, status=status, **facts, finished=self.store.now())
+        if report:
+            self.store.add_text(self.store.root / report, reports.write(goal, self.board, cost))
+        return goal
+
+    def call_off(self, goal: Goal, actor: str) -> None:
+        """End whatever was still under way for a goal that has closed."""
+        for task in self.open_tasks(goal):
+            if not self.board.tasks.get(task.id).fields.settled:
+                self.tasks.close(task.id, "cancelled", actor, f"Its goal, {goal.id}, has ended.")
+        for meeting in self.board.meetings.open():
+            if meeting.fields.goal == goal.id:
+                self.meetings.cancel(meeting.id, actor)
+        for request in self.requests.open():
+            if request.fields.goal == goal.id:
+                self.requests.withdraw(request.id, f"its goal, {goal.id}, has ended.")
+
+    def _look_for_answer(self, goal: Goal) -> None:
+        if not goal.fields.waiting:
+            return  # a person blocked it
+        id = goal.fields.waiting[0].partition(":")[2]
+        request = self.board.requests.find(id)
+        retried = goal.fields.stalled and not self.failed(goal) and self._retried(goal)
+        if request and not request.fields.settled and not retried:
+            return
+        with self.store.change(RUNTIME, unit=goal.id):
+            going = {"status": "doing", "waiting": None, "reason": None, "stalled": None}
+            if request and not request.fields.settled:
+                self.requests.withdraw(id, "the failed tasks were retried.")
+                self.board.goals.update(goal.id, **going)
+            elif request is None or request.status == "denied":
+                self.close(goal.id, "failed", OPERATOR, "The operator gave it up.")
+            else:
+                self.board.goals.update(goal.id, **going, advice=clip(answer_of(request), 4000) or "Try again.")
+                self.store.event("goal.resumed", RUNTIME, f"With the operator's answer: {goal.title}", goal=goal.id)
+
+    def _retried(self, goal: Goal) -> bool:
+        obstacles = self.tasks.obstacles({})
+        return not any(task.id in obstacles and obstacles[task.id].final for task in self.open_tasks(goal))

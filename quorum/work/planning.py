@@ -1,0 +1,121 @@
+"""The lead turns a goal, and any decision on it, into tasks."""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+
+from quorum.agents.briefing import Briefing
+from quorum.meetings.meetings import Agenda, Meetings
+from quorum.meetings.positions import choose_speakers
+from quorum.memory import Memories
+from quorum.memory.compaction import Compactor
+from quorum.models.budget import Account
+from quorum.models.contract import Message, Request, RequestRejected
+from quorum.models.gate import Gate, UnusableReply
+from quorum.prompts import render
+from quorum.settings import Agent, Config
+from quorum.store import Store
+from quorum.text import clip, one_line
+from quorum.tools import access
+from quorum.work import plans
+from quorum.work.board import Board, Goal, result_of
+from quorum.work.goals import Goals
+from quorum.work.plans import Plan, Step
+from quorum.work.tasks import Tasks
+
+MOST_CANDIDATES = 40
+
+
+@dataclass
+class Planning:
+    store: Store
+    config: Config
+    gate: Gate
+    briefing: Briefing
+    memories: Memories
+    compactor: Compactor
+    board: Board
+    tasks: Tasks
+    goals: Goals
+    meetings: Meetings
+
+    async def plan(self, id: str) -> None:
+        goal, lead, keep = self.board.goals.get(id), self.config.lead(), f"plan:{id}"
+        found: Plan | UnusableReply | RequestRejected = Plan(debate=goal.body)
+        if goal.fields.meeting or not goal.fields.debate:
+            try:
+                found = await self._ask(goal, lead, keep)
+            except (UnusableReply, RequestRejected) as error:
+                found = error
+        with self.store.change(lead.id, unit=id):
+            self.gate.forget(keep)
+            if self.board.goals.find(id) != goal:
+                return  # a person changed it meanwhile, and the next pass starts from their version
+            if not isinstance(found, Plan):
+                self.goals.ask_operator(goal, f"I could not plan this goal. {found} How should I go about it?")
+            elif found.debate:
+                self._call_meeting(goal, lead, found.debate)
+            else:
+                self._assign(goal, lead, found.tasks)
+
+    def account(self, goal: Goal, lead: Agent) -> Account:
+        return Account(goal.fields.model or lead.model, goal=goal.id, caps=self.board.shared_caps(goal.id))
+
+    async def _ask(self, goal: Goal, lead: Agent, keep: str) -> Plan:
+        account, memory, fields = self.account(goal, lead), self.memories.of(lead.id), goal.fields
+        limits, most = self.gate.limits(account.model), self.config.settings.work.max_plan_tasks
+        active = [agent for agent in self.config.roster() if agent.status == "active"]
+        team = choose_speakers(goal.body, active, MOST_CANDIDATES, lead.id)
+        roster, failed = [agent.id for agent in team], self.goals.failed(goal)
+        may_debate = fields.debate is None and not (fields.meeting or fields.tasks or limits.small) and len(team) > 1
+        earlier = [task for name in fields.tasks[-3 * most :] if (task := self.board.tasks.find(name))]
+        prompt = render(
+            "plan",
+            goal=clip(goal.body, limits.excerpt * 2),
+            attached=await self.briefing.attached(lead, [memory], goal.body, limits),
+            meeting=self.board.meetings.find(fields.meeting) if fields.meeting else None,
+            earlier=[(task, one_line(task.fields.reason or result_of(task), 300)) for task in earlier],
+            advice=clip(fields.advice, limits.excerpt),
+            team=team,
+            most=min(most, plans.SMALL_PLAN) if limits.small else most,
+            may_debate=may_debate,
+            limits=limits,
+        )
+        system = self.briefing.system(lead, limits, (await self.compactor.view(memory, account)).text)
+        schema = plans.schema(roster, most, may_debate=may_debate, small=limits.small)
+        request = Request(
+            system, (Message("user", prompt),), max_tokens=6000, schema=schema, purpose="plan", agent=lead.id
+        )
+        may_be_empty = bool(fields.advice or (fields.meeting and not failed))
+        check = partial(plans.check, roster=roster, most=most, may_debate=may_debate, may_be_empty=may_be_empty)
+        return await self.gate.structured(request, account, Plan, check=check, keep=keep)
+
+    def _call_meeting(self, goal: Goal, lead: Agent, question: str) -> None:
+        text = clip(goal.body, 1500)
+        topic = render("goal_question", goal=text, question="" if question == goal.body else clip(question, 500))
+        facts = {"called_by": lead.id, "goal": goal.id, "model": goal.fields.model}
+        meeting = self.meetings.call(Agenda(topic, facts=facts), lead.id)
+        self.board.goals.update(goal.id, status="doing", meeting=meeting.id)
+
+    def _assign(self, goal: Goal, lead: Agent, steps: list[Step]) -> None:
+        fields, small = goal.fields, self.gate.limits(self.account(goal, lead).model).small
+        self.store.event("goal.planned", lead.id, f"{lead.id} plans {len(steps)} tasks: {goal.title}", goal=goal.id)
+        dropped = self.goals.drop_stuck(goal, lead.id)
+        ids = [self.board.tasks.new_id(step.text) for step in steps]
+        for id, step in zip(ids, steps, strict=True):
+            file = f"{access.DOCS}/{id}.md" if small else (step.file or "").strip()
+            self.tasks.add(
+                step.text,
+                lead.id,
+                step.agent,
+                id=id,
+                after=[ids[position] for position in step.after],
+                done_when=one_line(step.done_when, 1000),
+                file=file if access.may_write(os.path.normpath(file)) else "",
+                goal=goal.id,
+                model=fields.model,
+                review=fields.review,
+            )
+        superseded = [*fields.superseded, *self.goals.failed(goal), *dropped]
+        facts = {"tasks": [*fields.tasks, *ids], "superseded": list(dict.fromkeys(superseded)) or None, "advice": None}
+        self.board.goals.update(goal.id, status="doing", plans=fields.plans + 1, **facts)

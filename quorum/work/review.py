@@ -1,0 +1,106 @@
+"""Another agent checks each result against its statement of done."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from quorum.agents.briefing import Briefing
+from quorum.errors import DamagedFile, QuorumError, ToolError
+from quorum.meetings.brief import fitted
+from quorum.memory import Memories
+from quorum.memory.compaction import Compactor
+from quorum.models.contract import Message, Request, RequestRejected
+from quorum.models.gate import Gate, UnusableReply
+from quorum.prompts import render
+from quorum.settings import Agent, Config
+from quorum.store import RUNTIME, Store
+from quorum.store.schema import AnyCase
+from quorum.text import clip, one_line
+from quorum.tools import access
+from quorum.work.board import Board, Task, result_of, text_of
+from quorum.work.delivery import Post
+from quorum.work.tasks import Tasks
+
+MOST_FILES = 20
+
+
+class Review(BaseModel):
+    verdict: Annotated[Literal["accept", "rework"], AnyCase]
+    feedback: Annotated[str, Field(json_schema_extra={"maxLength": 600})]
+
+
+@dataclass
+class Reviews:
+    store: Store
+    config: Config
+    gate: Gate
+    briefing: Briefing
+    memories: Memories
+    compactor: Compactor
+    board: Board
+    tasks: Tasks
+    post: Post
+
+    def reviewer(self, task: Task) -> Agent | None:
+        """The owner's manager if possible. None if review is off, or there is nobody else."""
+        if not (self.config.settings.work.review if task.fields.review is None else task.fields.review):
+            return None
+        owner = self.tasks.owner(task)
+        others = [self.config.manager(owner), *self.config.roster()]
+        return next((agent for agent in others if agent and agent.id != owner.id and agent.status == "active"), None)
+
+    async def review(self, id: str) -> None:
+        task, keep = self.board.tasks.get(id), f"review:{id}"
+        found: Review | QuorumError = QuorumError("there is nobody to review it.")
+        if reviewer := self.reviewer(task):
+            try:
+                found = await self._ask(task, reviewer, keep)
+            except (UnusableReply, RequestRejected) as error:
+                found = error
+        with self.store.change(reviewer.id if reviewer else RUNTIME, unit=id):
+            self.gate.forget(keep)
+            now = self.board.tasks.find(id)
+            if not now or not now.fields.in_review or now.status != "doing":
+                return
+            if reviewer and isinstance(found, Review):
+                self._act(now, reviewer.id, found)
+            else:
+                self.store.event("review.skipped", RUNTIME, f"{id} is done but not reviewed: {found}", task=id)
+                self.tasks.close(id, "done", now.fields.agent, reason=f"Not reviewed: {found}")
+
+    async def _ask(self, task: Task, reviewer: Agent, keep: str) -> Review:
+        account = self.board.account(task, reviewer.model)
+        limits, memory = self.gate.limits(account.model), self.memories.of(reviewer.id)
+        names = list(dict.fromkeys(filter(None, [task.fields.file, *task.fields.written])))
+        room = min(limits.context // 8, 24_000)
+        made, _ = fitted({name: self._content(reviewer, name) for name in names[:MOST_FILES]}, room)
+        texts = {"text": clip(text_of(task), limits.excerpt), "result": clip(result_of(task), limits.excerpt)}
+        prompt = render("review", task=task, made=made, unseen=names[MOST_FILES:], limits=limits, **texts)
+        system = self.briefing.system(reviewer, limits, (await self.compactor.view(memory, account)).text)
+        request = Request(system, (Message("user", prompt),), max_tokens=3000, purpose="review", agent=reviewer.id)
+        return await self.gate.structured(request, account, Review, keep=keep)
+
+    def _content(self, reviewer: Agent, name: str) -> str:
+        try:
+            text = self.store.read(access.locate(self.store.root, reviewer, name))
+        except (ToolError, DamagedFile) as error:
+            return f"(It cannot be read: {error})"
+        return "(This file does not exist.)" if text is None else self.store.secrets.scrub(text)
+
+    def _act(self, task: Task, reviewer: str, review: Review) -> None:
+        id, owner, reworks = task.id, task.fields.agent, task.fields.reworks
+        said = (
+            f"{reviewer} {'accepts' if review.verdict == 'accept' else 'sends back'} {id}: {one_line(review.feedback)}"
+        )
+        self.store.event(
+            "task.reviewed", reviewer, said, task=id, verdict=review.verdict, feedback=review.feedback[:2000]
+        )
+        if review.verdict == "accept":
+            self.tasks.close(id, "done", owner, reviewer=reviewer)
+        elif reworks >= self.config.settings.work.max_rework:
+            reason = f"{reviewer} still rejects it after {reworks} reworks: {one_line(review.feedback, 400)}"
+            self.tasks.close(id, "failed", reviewer, reason, reviewer=reviewer)
+        else:
+            self.post.write(owner, reviewer, render("rework", feedback=review.feedback), [id])
+            self.board.tasks.update(id, in_review=None, reworks=reworks + 1, reviewer=reviewer)

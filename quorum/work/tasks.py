@@ -1,0 +1,146 @@
+"""A task's life: added, blocked, closed, retried."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from quorum.errors import NotFound, QuorumError
+from quorum.settings import Agent, Config
+from quorum.store import OPERATOR, RUNTIME, Store
+from quorum.text import one_line, tidy
+from quorum.work.board import RESULT, Board, Task, result_of, text_of
+from quorum.work.delivery import Post
+from quorum.work.obstacles import Obstacle, obstacles
+from quorum.work.requests import Requests
+
+LONGEST_RESULT = 100_000
+_CLEARED = {"reason": None, "recheck": None, "in_review": None, "waiting": None}
+
+
+def as_json(task: Task) -> dict[str, Any]:
+    return task.as_json() | {"text": text_of(task), "result": result_of(task)}
+
+
+class Tasks:
+    def __init__(self, store: Store, config: Config, board: Board, post: Post, requests: Requests) -> None:
+        self._store, self._config, self._board, self._post, self._requests = store, config, board, post, requests
+        self.folder = board.tasks
+
+    def add(self, text: str, actor: str, agent: str = "", *, id: str = "", **fields: Any) -> Task:
+        if not text.strip():
+            raise QuorumError("A task needs some text.")
+        owner = self._config.agent(agent) if agent else self._config.lead()
+        if owner.status == "retired":
+            raise QuorumError(f"{owner.id} is retired.")
+        with self._store.change(actor):
+            id, body = id or self.folder.new_id(text), text.replace(RESULT, "## Result")
+            task = self.folder.create(id, body, agent=owner.id, status="todo", **fields)
+            said = f"New task for {owner.id}: {task.title}"
+            self._store.event("task.added", actor, said, task=id, agent=owner.id, goal=fields.get("goal") or None)
+        return task
+
+    def message(self, sender: str, to: str, text: str, **fields: Any) -> Task:
+        """A message is kept in the inbox, and dealing with it is a task, which is what wakes the agent."""
+        with self._store.change(sender):
+            task = self.add(text, sender, to, sender=sender, review=False, **fields)
+            letter = self._post.write(task.fields.agent, sender, text, [task.id], read=True)
+            if sender == OPERATOR:
+                self._post.note(task.fields.agent, OPERATOR, text, letter)
+            said = f"{sender} to {task.fields.agent}: {one_line(text)}"
+            self._store.event("message.sent", sender, said, to=task.fields.agent, task=task.id)
+        return task
+
+    def owner(self, task: Task) -> Agent:
+        return self._config.agent(task.fields.agent) if task.fields.agent else self._config.lead()
+
+    def due(self, task: Task) -> datetime | None:
+        moment = task.fields.not_before
+        return moment and (moment if moment.tzinfo else moment.replace(tzinfo=self._config.settings.org.zone))
+
+    def obstacles(self, held: Mapping[str, str]) -> dict[str, Obstacle]:
+        """`held` has the reason for each piece of work, such as `task:ID`, that waits for a budget."""
+
+        def own_problem(task: Task) -> str:
+            try:
+                agent = self.owner(task)
+            except QuorumError as error:
+                return str(error)
+            if not text_of(task):
+                return "The file has no text. Write what should be done."
+            if agent.status != "active":
+                return f"{agent.id} is {agent.status}."
+            return held.get(f"task:{task.id}") or self._config.settings.unknown_model(task.fields.model)
+
+        return obstacles({task.id: task for task in self.folder.open()}, self.folder.status, own_problem)
+
+    def mark(self, task: Task, obstacle: Obstacle | None) -> None:
+        """Block or unblock a task to match its obstacle. A block that a person set stays."""
+        fields, reason = task.fields, obstacle.reason if obstacle and obstacle.fault else ""
+        ours = task.status != "blocked" or fields.recheck
+        if not ours or (task.status == "blocked", fields.recheck and fields.reason) == (bool(reason), reason or False):
+            return
+        with self._store.change(RUNTIME):
+            if self.folder.find(task.id) != task:
+                return  # it has changed since; the next pass sees how
+            if reason:
+                self.folder.update(task.id, status="blocked", reason=reason, recheck=True)
+                self._store.event(
+                    "task.blocked", RUNTIME, f"{task.id} is blocked. {reason}", task=task.id, reason=reason
+                )
+            else:
+                self.folder.update(task.id, status="doing" if fields.started else "todo", reason=None, recheck=None)
+                self._store.event("task.unblocked", RUNTIME, f"{task.id} can go on", task=task.id)
+
+    def set_result(self, id: str, result: str) -> None:
+        path = self.folder.file(id)
+        before = (self._store.read(path) or "").partition(RESULT)[0].rstrip()
+        cut = "\n[Cut. The whole reply is in the task's session.]" * (len(result) > LONGEST_RESULT)
+        self._store.write(path, f"{before}\n\n{RESULT}\n\n{tidy(result[:LONGEST_RESULT])}{cut}\n")
+
+    def close(self, id: str, status: str, actor: str, reason: str = "", **fields: Any) -> Task:
+        with self._store.change(actor, unit=id):
+            before = self.folder.get(id)
+            task = self.folder.update(
+                id, status=status, **_CLEARED | {"reason": reason or None} | fields, finished=self._store.now()
+            )
+            said = f"{status.capitalize()}: {task.title}" + (f" ({reason})" if reason else "")
+            facts = {"agent": task.fields.agent, "goal": task.fields.goal or None, "reason": reason or None}
+            self._store.event(f"task.{status}", actor, said, task=id, **facts)
+            self.release(before, actor)
+            if status == "done" and task.fields.sender in self._config.agents:
+                # A reply wakes nobody, or two polite agents would never stop.
+                self._post.write(task.fields.sender, task.fields.agent, f"In reply to your message: {result_of(task)}")
+        return task
+
+    def release(self, task: Task, actor: str) -> None:
+        """Call off what a closed task was waiting for, unless another task still is."""
+        others = {key for other in self.folder.open() if other.id != task.id for key in other.fields.waiting}
+        for kind, _, id in (key.partition(":") for key in task.fields.waiting if key not in others):
+            if kind == "task" and (child := self.folder.find(id)) and not child.fields.settled:
+                self.close(id, "cancelled", actor, f"{task.id}, which delegated it, has ended")
+            elif kind == "request" and (request := self._board.requests.find(id)) and request.status == "open":
+                self._requests.withdraw(id, f"its task, {task.id}, has ended.")
+
+    def cancel(self, id: str) -> Task:
+        with self._store.change(OPERATOR):
+            if (task := self.folder.get(id)).fields.settled:
+                raise QuorumError(f"Task {id} is already {task.status}.")
+            return self.close(id, "cancelled", OPERATOR)
+
+    def retry(self, id: str, note: str = "") -> Task:
+        with self._store.change(OPERATOR):
+            task = self.folder.get(id)
+            if task.status in ("todo", "doing") or task.fields.waiting or task.fields.recheck:
+                raise QuorumError(
+                    f"Task {id} is {task.status}, so there is nothing to retry. {task.fields.reason}".strip()
+                )
+            if note.strip():
+                self._post.write(self.owner(task).id, OPERATOR, note, [id])
+            self._store.event("task.retried", OPERATOR, f"Retry: {task.title}", task=id)
+            try:
+                goal = self._board.goals.find(task.fields.goal)
+            except NotFound:
+                goal = None
+            if goal and goal.status == "failed":
+                self._board.goals.update(goal.id, status="doing", reason=None, finished=None)
+            return self.folder.update(id, status="todo")
