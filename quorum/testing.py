@@ -1,7 +1,7 @@
 """A scripted model and a clock, for testing an org without a real model or real waiting.
 
 with Org.open(folder, model=Scripted(calls("remember", text="Launch is Friday"), says("Noted."))) as org:
-    org.add_task("Note the launch date.")
+    org.tasks.add("Note the launch date.")
     org.run(until_idle=True)
 """
 

@@ -39,9 +39,9 @@ class Agenda:
 
 
 class Meetings:
-    def __init__(self, room: Room) -> None:
+    def __init__(self, room: Room, folder: Folder[MeetingFields]) -> None:
         self._room, self._store, self._config = room, room.store, room.config
-        self.folder = Folder(room.store, room.store.workspace / "meetings", MeetingFields)
+        self.folder = folder
         self._unrecorded = Folder(room.store, room.store.private / "meetings", MeetingFields)
         self.on_close: Callable[[Meeting], None] = lambda meeting: None  # runs inside the closing change
 

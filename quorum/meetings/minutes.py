@@ -185,6 +185,7 @@ def as_json(meeting: Meeting) -> dict[str, Any]:
         **meeting.fields.model_dump(mode="json"),
         "tally": tally(meeting.fields),
         "dissent": dissent(meeting),
+        "outcome": outcome(meeting) if meeting.fields.decision and meeting.fields.settled else "",
         "positions": [{"round": s.round, "speaker": s.speaker, "position": position(s.text)} for s in debate],
         "transcript": [asdict(speech) | {"heading": speech.heading} for speech in speeches],
     }

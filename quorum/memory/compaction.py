@@ -64,6 +64,7 @@ class Compacted:
     tokens_before: int
     tokens_after: int
     method: str
+    fallback: str
 
 
 class Compactor:
@@ -141,7 +142,7 @@ class Compactor:
             self._condenser.record(
                 memory.agent, _scope(memory), memory.subject, before.text, sizes, how, **memory.about, **facts
             )
-        return Compacted(len(moving), *sizes, how.method)
+        return Compacted(len(moving), *sizes, how.method, how.fallback)
 
 
 def _points(how: Condensed, candidates: list[Note], room: int) -> list[Note]:

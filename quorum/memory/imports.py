@@ -2,12 +2,12 @@
 
 import json
 from dataclasses import replace
-from datetime import datetime, time, tzinfo
+from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
+from quorum.dates import leading_date, parse_moment
 from quorum.errors import DamagedFile
-from quorum.memory.dates import leading_date
 from quorum.memory.document import Block, Document
 from quorum.memory.memory import LARGEST
 from quorum.memory.notes import Note
@@ -66,23 +66,9 @@ def _from_json(row: Any, path: Path, line: int, now: datetime) -> Note:
     if not isinstance(fields.get("text"), str) or not fields["text"].strip():
         raise DamagedFile(path, 'this note has no "text". Add it, or remove the line. Nothing was imported.', line)
     try:
-        at = _moment(fields["at"], now.tzinfo) if fields.get("at") else None
-    except (ValueError, OverflowError, OSError):
+        at = parse_moment(str(fields["at"]), now.tzinfo) if fields.get("at") else None
+    except ValueError:
         problem = f'"at" is {str(fields["at"])[:40]!r}, which is not clearly a date. Write it like 2026-03-02T09:30.'
         raise DamagedFile(path, f"{problem} Nothing was imported.", line) from None
     source, kind, thread = (str(v) if (v := fields.get(k)) is not None else "" for k in ("source", "kind", "thread"))
     return _note(Note(fields["text"], source or OPERATOR, kind.lower(), at, thread=thread), now)
-
-
-def _moment(value: Any, zone: tzinfo | None) -> datetime:
-    text = str(value).strip()
-    try:
-        moment = datetime.fromisoformat(text.upper())
-    except ValueError:
-        if not (found := leading_date(text)):
-            raise
-        clock = text[found[1] :].strip(" ,T")
-        moment = datetime.combine(found[0], time.fromisoformat(clock.zfill(5)) if clock else time())
-    if not 1000 <= moment.year < 9999:
-        raise ValueError(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=zone)

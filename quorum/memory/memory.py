@@ -106,6 +106,9 @@ class Memory:
             self._store.event("memory.added", actor, said, **self.about, note=note.id, source=note.source, pinned=pin)
         return note
 
+    def revision(self, number: int) -> Document | None:
+        return self._revisions.document(number)
+
     def retractions(self) -> int:
         """Changes whenever something was taken back, so that a session holding it can be reopened."""
         self.read()
@@ -144,13 +147,14 @@ class Memory:
         draft.state.retractions += 1
         draft.archived_to = list({*draft.archived_to, *draft.state.archive, *self.archive.names()})
 
-    def _text(self) -> str | None:
+    def text(self) -> str | None:
+        """The file as it is on disk, with nothing merged."""
         text = self._store.read(self.path, LARGEST)
         frontmatter.refuse_conflicts(text or "", self.path)
         return text
 
     def _take_in(self, archive_too: bool) -> Document:
-        state, text = self._revisions.state(), self._text()
+        state, text = self._revisions.state(), self.text()
         known = self._revisions.text(state.revision)
         if text == known or (text is None and not known):
             document = self._parsed(text)
@@ -226,12 +230,16 @@ class Memory:
             if draft.document.text != document.text:
                 self._write(draft)
             else:
-                self._remember(draft.state, Document(self._text() or ""), draft.archived_to)
+                self._remember(draft.state, Document(self.text() or ""), draft.archived_to)
             self._edited(f"{self.subject}'s archive was edited by hand", archive=changed)
         return draft.document
 
     def _write(self, draft: Draft) -> None:
         draft.state.revision = max(draft.state.revision, 0) + 1
+        if self.panel and not draft.document.text:
+            self._store.remove(self.path)
+            self._remember(draft.state, draft.document, draft.archived_to)
+            return
         text = self._store.secrets.scrub(draft.document.marked(draft.state.revision).text)
         if len(text) > LARGEST // 4 and len(text.encode()) > LARGEST:
             raise QuorumError(f"That would take {self.path} past {files.size(LARGEST)}. Compact it first.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from urllib.parse import quote, unquote
 
-from quorum.memory.dates import leading_date
+from quorum.dates import leading_date
 from quorum.store import OPERATOR
 from quorum.text import digest, one_line, tidy
 

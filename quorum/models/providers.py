@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from quorum.models.budget import Purse
+from quorum.models.budget import Account, Purse
 from quorum.models.contract import LastingFault, Model
 from quorum.models.prices import Rates, rates_for
 from quorum.settings import Config, Limits
@@ -41,6 +41,23 @@ class Providers:
             model, unusable = self._model(provider, choice, key), self._unusable(provider, choice, key)
         limits = Limits.of(settings, choice.context or model.context, choice.max_tokens)
         return Route(provider, model, rates_for(model.name, provider, settings), limits, unusable)
+
+    def check(self, heuristic: bool = False) -> None:
+        """Raise now what the first call of some agent would."""
+        memory = self._config.settings.memory
+        for agent in self._config.roster():
+            summariser = [] if heuristic or memory.summaries != "model" else [memory.model]
+            for route in map(self.route, dict.fromkeys([agent.model, *summariser])):
+                if route.unusable:
+                    raise LastingFault(route.unusable)
+                if route.rates is None and (caps := self._purse.caps(agent.id, Account(task="any"))):
+                    raise refuse_unpriced(route, caps[0].setting)
+
+    def describe(self) -> str:
+        """The default model, and why it is the one."""
+        route, auto = self.route(), self._config.settings.model.provider == "auto"
+        why = {"anthropic": ", because ANTHROPIC_API_KEY is set", "local": ", because ANTHROPIC_API_KEY is not set"}
+        return f"{route.model.name} ({route.provider}{why.get(route.provider, '') if auto else ''})"
 
     async def close(self) -> None:
         for model in list(self._models.values()):

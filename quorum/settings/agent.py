@@ -1,5 +1,6 @@
 """The schema of agent.yaml."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -49,14 +50,16 @@ class Agent(Schema):
 
     @property
     def documents_folder(self) -> Path | None:
-        """A relative path is looked for beside agent.yaml, then from the org's root."""
-        if not self.documents:
-            return None
-        places = [base / Path(self.documents).expanduser() for base in (self._folder, self._folder.parents[1])]
-        return next((place for place in places if place.exists()), places[0]).resolve()
+        return documents_folder(self._folder, self.documents) if self.documents else None
 
     def as_json(self) -> dict[str, Any]:
         return {"id": self.id, **self.model_dump(mode="json")}
+
+
+def documents_folder(agent: Path, named: str) -> Path:
+    """A relative path is looked for beside agent.yaml, then from the org's root."""
+    places = [base / os.path.expanduser(named) for base in (agent, agent.parents[1])]
+    return next((place for place in places if place.exists()), places[0]).resolve()
 
 
 def id_problem(id: str) -> str:

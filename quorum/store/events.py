@@ -14,6 +14,10 @@ from quorum.store.cache import Cache, StaleCache, transaction
 T = TypeVar("T")
 
 
+def type_pattern(type: str) -> str:
+    return f"{type}.*" if type and "." not in type and "*" not in type else type
+
+
 class Tail:
     """Follows the log from now on, whichever process writes it."""
 
@@ -129,9 +133,7 @@ class EventIndex(Projection):
         self, *, type: str = "", actor: str = "", task: str = "", since: str = "", limit: int | None = None
     ) -> list[Event]:
         """The last `limit` matching events, oldest first. A `type` of `task` matches `task.done` too."""
-        if type and "." not in type and "*" not in type:
-            type += ".*"
-        tests = {"type GLOB ?": type, "actor = ?": actor, "task = ?": task, "at >= ?": since}
+        tests = {"type GLOB ?": type_pattern(type), "actor = ?": actor, "task = ?": task, "at >= ?": since}
         tests = {test: value for test, value in tests.items() if value}
         rows = self.rows(
             "SELECT type, actor, at, data, seq, prev, clone FROM events "

@@ -134,12 +134,16 @@ def signature(path: Path | os.DirEntry[str]) -> Signature | None:
     return info.st_size, info.st_ino, -time.monotonic_ns() if fresh else info.st_ctime_ns
 
 
+def modified(path: Path) -> float | None:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return None
+
+
 def age(path: Path) -> float:
     """Seconds since a file was written; 0 if it is not there."""
-    try:
-        return time.time() - path.stat().st_mtime
-    except OSError:
-        return 0
+    return 0 if (at := modified(path)) is None else time.time() - at
 
 
 def entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -44,11 +44,12 @@ class History:
         self._root, self._store_lock, self._secrets, self._now, self._warn = root, lock, secrets, now, warn
         self.repository = Repository(root)
         self.withheld: Callable[[], Iterable[Path]] = tuple  # folders that must stay out of history
+        self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
         self._queue = root / ".quorum" / "queue"
         self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
         self._tip, self._tree = "", dict[str, Blob]()
         self._seen: dict[str, files.Signature | None] = {}
-        self._hints: set[str] = set()
+        self._hints, self._hints_lock = set[str](), threading.Lock()
         self._touched = self._index_behind = self._log_too = False
         self._until_tidy = 0
         self._wake, self._stop = threading.Event(), threading.Event()
@@ -63,10 +64,11 @@ class History:
         self._touched = True
         self._wake.set()
 
-    def notice(self, names: Iterable[str] = ROOTS) -> None:
-        """Have the writer look for hand edits at or under these paths, and commit the log."""
-        self._hints.update(names)
-        self._log_too = True
+    def notice(self, names: Iterable[str] | None = None) -> None:
+        """Have the writer look for hand edits at or under these paths. With None, everywhere, and commit the log."""
+        with self._hints_lock:
+            self._hints.update(ROOTS if names is None else names)
+            self._log_too |= names is None
         self._wake.set()
 
     def start(self) -> None:
@@ -150,13 +152,15 @@ class History:
         self.repository.create()
         branch = self.repository.branch()
         self._load(self.repository.tip(branch))
-        hints, self._hints = self._hints, set()
-        log_too, self._log_too, self._touched = self._log_too, False, False
+        with self._hints_lock:
+            hints, self._hints = self._hints, set()
+            log_too, self._log_too, self._touched = self._log_too, False, False
         try:
             self._commit(branch, hints if self._tip else set(ROOTS), log_too)
         except BaseException:
-            self._hints |= hints
-            self._log_too |= log_too
+            with self._hints_lock:
+                self._hints |= hints
+                self._log_too |= log_too
             raise
         if self._index_behind:
             self._index_behind = not self.repository.catch_up_index()
@@ -222,6 +226,7 @@ class History:
             commits[0].lines, commits[0].trailers = ["Start the org's history"], dict([MARK.split(": ")])
         self._tip, self._index_behind = self.repository.commit(branch, self._tip, commits), True
         for name, data in contents.items():
+            self.left_out.pop(name, None)
             if data is None:
                 self._tree.pop(name, None)
             else:
@@ -235,7 +240,7 @@ class History:
         try:
             return Change.load(files.read(path, 1024 * files.MB) or b"")
         except (ValueError, KeyError, TypeError):
-            self._hints.update(ROOTS)  # its files are on disk, where the next sweep finds them
+            self.notice()  # its files are on disk, where the next sweep finds them
             return None
 
     def _changed(self, hints: set[str], withheld: tuple[str, ...]) -> list[str]:
@@ -260,7 +265,8 @@ class History:
         try:
             return files.read(self._root / name, LARGEST)
         except DamagedFile as error:
-            self._warn("history.skipped", f"{name} is left out of history: {error.problem}", digest(name))
+            self.left_out[name] = f"{name} is left out of history: {error.problem}"
+            self._warn("history.skipped", self.left_out[name], digest(name))
             return None
 
     def _allowed(self, name: str, data: bytes, withheld: tuple[str, ...]) -> bool:
@@ -273,6 +279,7 @@ class History:
             f"{name}:{line} holds something shaped like a key, so the file is not committed. "
             "Remove it, and store it with `quorum secret set NAME`."
         )
+        self.left_out[name] = warning
         self._warn("history.held", warning, digest(name + text.split("\n")[line - 1]))
         return False
 

@@ -1,18 +1,20 @@
 """The records of work: goals, tasks and requests."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, NonNegativeInt
 
+from quorum.dates import parse_moment
 from quorum.errors import DamagedFile, NotFound
 from quorum.meetings.minutes import MeetingFields
-from quorum.memory.dates import leading_date
 from quorum.models.budget import Account, Cap
 from quorum.store import Store
 from quorum.store.records import Fields, Folder, Record
 from quorum.store.schema import AnyCase, Dollars, Name, Words
+from quorum.text import one_line
 
 CLOSED = ("done", "failed", "cancelled")
 RESULT = "## Result <!-- written by Quorum -->"
@@ -25,10 +27,10 @@ def _status(value: Any) -> Any:
 
 
 def _moment(value: Any) -> Any:
-    if isinstance(value, str) and (found := leading_date(value.strip())):
-        clock = value.strip()[found[1] :].strip(" ,T")
-        return f"{found[0]}T{clock.zfill(5) if clock else '00:00'}"
-    return value
+    try:
+        return parse_moment(value, None) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError(f"{value[:40]!r} is not clearly a date. Write it like 2026-03-02 09:30.") from None
 
 
 Status = Annotated[Literal["todo", "doing", "blocked", "done", "failed", "cancelled"], BeforeValidator(_status)]
@@ -106,7 +108,9 @@ class RequestFields(Fields):
         return self.status != "open" and bool(self.delivered)
 
 
-Task, Goal, Request = Record[TaskFields], Record[GoalFields], Record[RequestFields]
+Task = Record[TaskFields]
+Goal = Record[GoalFields]
+Request = Record[RequestFields]
 
 
 def text_of(task: Task) -> str:
@@ -115,6 +119,26 @@ def text_of(task: Task) -> str:
 
 def result_of(task: Task) -> str:
     return task.body.partition(RESULT)[2].strip()
+
+
+def task_json(task: Task) -> dict[str, Any]:
+    return task.as_json() | {"text": text_of(task), "result": result_of(task)}
+
+
+def question_of(request: Request) -> str:
+    asked = re.match(r"(?:>.*(?:\n|\Z))*", request.body)
+    return re.sub(r"(?m)^> ?", "", asked[0]).strip() if asked else ""
+
+
+def answer_of(request: Request) -> str:
+    """The `answer` key, and whatever stands outside the opening quote. An agent's words are all inside it."""
+    typed = re.sub(r"\A(?:>.*(?:\n|\Z))*|(?mi:^#+ *answer:? *$)|(?s:<!--.*?-->)", "", request.body).strip()
+    return "\n".join(filter(None, [request.fields.answer.strip(), typed]))
+
+
+def request_json(request: Request) -> dict[str, Any]:
+    question = question_of(request)
+    return request.as_json() | {"title": one_line(question, 80), "text": question, "answer": answer_of(request)}
 
 
 class Board:

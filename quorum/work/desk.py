@@ -14,13 +14,13 @@ from quorum.models.budget import Account, Purse
 from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import digest
-from quorum.work.board import CLOSED, Board, Goal, Request, Task, result_of
+from quorum.work.board import CLOSED, Board, Goal, Request, Task, question_of, result_of
 from quorum.work.delivery import Post
 from quorum.work.execution import Execution
 from quorum.work.goals import Goals
 from quorum.work.obstacles import Obstacle
 from quorum.work.planning import Planning
-from quorum.work.requests import Requests, question_of
+from quorum.work.requests import Requests
 from quorum.work.review import Reviews
 from quorum.work.staff import Staff
 from quorum.work.tasks import Tasks
@@ -71,9 +71,8 @@ class Desk:
     def __post_init__(self) -> None:
         self.meetings.on_close = self._follow_up
 
-    def survey(self, running: set[str], patience: float) -> Survey:
+    def survey(self, survey: Survey, running: set[str], patience: float) -> None:
         """`running` has the keys of jobs under way. `patience` is how long a half-typed answer is left alone."""
-        survey = Survey()
         self.goals.adopt_mission()
         held: dict[str, str] = {}
         for request in self.board.requests.open():
@@ -98,7 +97,6 @@ class Desk:
             with survey.apart():
                 self._meeting(meeting, survey)
         survey.jobs = [job for job in survey.jobs if job.key not in held and job.key not in running]
-        return survey
 
     def _task(self, task: Task, obstacle: Obstacle | None, survey: Survey) -> None:
         self.tasks.mark(task, obstacle)

@@ -11,9 +11,9 @@ from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip
 from quorum.work import reports
-from quorum.work.board import Board, Goal, Task
+from quorum.work.board import Board, Goal, Task, answer_of
 from quorum.work.obstacles import Obstacle
-from quorum.work.requests import Requests, answer_of
+from quorum.work.requests import Requests
 from quorum.work.tasks import Tasks
 
 

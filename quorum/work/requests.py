@@ -10,7 +10,7 @@ from quorum.store import OPERATOR, RUNTIME, Store, files
 from quorum.store.secrets import KEY_SHAPED, SHORTEST
 from quorum.text import digest, one_line, quoted, slug, tidy
 from quorum.tools import Turn
-from quorum.work.board import Board, Request
+from quorum.work.board import Board, Request, answer_of, question_of
 from quorum.work.delivery import Post
 from quorum.work.grants import Grants, exact
 
@@ -20,22 +20,6 @@ _HOW = {
     "credential": "Do not type the value here. Run: quorum requests answer {id} --secret NAME",
     "budget": "Caps are changed in the settings, never by an answer. A note here is passed on.",
 }
-
-
-def question_of(request: Request) -> str:
-    asked = re.match(r"(?:>.*(?:\n|\Z))*", request.body)
-    return re.sub(r"(?m)^> ?", "", asked[0]).strip() if asked else ""
-
-
-def answer_of(request: Request) -> str:
-    """The `answer` key, and whatever stands outside the opening quote. An agent's words are all inside it."""
-    typed = re.sub(r"\A(?:>.*(?:\n|\Z))*|(?mi:^#+ *answer:? *$)|(?s:<!--.*?-->)", "", request.body).strip()
-    return "\n".join(filter(None, [request.fields.answer.strip(), typed]))
-
-
-def as_json(request: Request) -> dict[str, Any]:
-    question = question_of(request)
-    return request.as_json() | {"title": one_line(question, 80), "text": question, "answer": answer_of(request)}
 
 
 class Requests:

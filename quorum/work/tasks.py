@@ -17,10 +17,6 @@ LONGEST_RESULT = 100_000
 _CLEARED = {"reason": None, "recheck": None, "in_review": None, "waiting": None}
 
 
-def as_json(task: Task) -> dict[str, Any]:
-    return task.as_json() | {"text": text_of(task), "result": result_of(task)}
-
-
 class Tasks:
     def __init__(self, store: Store, config: Config, board: Board, post: Post, requests: Requests) -> None:
         self._store, self._config, self._board, self._post, self._requests = store, config, board, post, requests

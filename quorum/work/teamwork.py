@@ -68,7 +68,8 @@ class Teamwork:
             raise ToolError(f"Work may be delegated {limits.max_depth} levels deep, and no deeper. Do it yourself.")
         if task.fields.delegated >= limits.max_fan_out:
             raise ToolError(f"A task may delegate {limits.max_fan_out} parts, and no more. Do the rest yourself.")
-        facts = self._hop(turn) | {"parent": task.id, "depth": task.fields.depth + 1, "review": task.fields.review}
+        facts = self._hop(turn)
+        facts.update(parent=task.id, depth=task.fields.depth + 1, review=task.fields.review)
         child = self.tasks.add(text, turn.agent.id, recipient.id, done_when=done_when[:1000], **facts)
         self.board.tasks.update(task.id, delegated=task.fields.delegated + 1)
         self.post.wait_for(task.id, f"task:{child.id}")
@@ -96,7 +97,7 @@ class Teamwork:
         return f"Hired {id}, who reports to you. You can `delegate` to them."
 
     def call_meeting(self, turn: Turn, topic: Text, panel: str = "", speakers: list[str] = []) -> str:  # noqa: B006
-        """Have colleagues debate and vote on a question with real alternatives. Name a panel or speakers, or neither."""
+        """Have colleagues debate and vote on a question with real alternatives. Optionally name who speaks."""
         facts = self._hop(turn) | {"called_by": turn.agent.id}
         meeting = self.meetings.call(Agenda(topic, panel, speakers, facts=facts), turn.agent.id)
         self.post.wait_for(turn.task, f"meeting:{meeting.id}")

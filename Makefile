@@ -1,0 +1,40 @@
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --disable-pip-version-check --progress-bar off -c constraints.txt
+EVERY_EXTRA := local,openai,semantic,documents,notify,dev
+
+.PHONY: run test test-models bench constraints
+
+# With a key, the local model's packages are not needed.
+run: $(if $(ANTHROPIC_API_KEY),.venv/.core,.venv/.local)
+	@exec $(BIN)/quorum run $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n auto $(ARGS)
+
+test-models: .venv/.dev
+	$(BIN)/pytest -q -m real_model $(ARGS)
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+constraints: .venv/.dev
+	$(BIN)/pip freeze --exclude-editable | grep == > constraints.txt
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Quorum needs Python 3.11 or later."; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e . && touch $@
+
+.venv/.local: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e '.[local]' && touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -q -e '.[$(EVERY_EXTRA)]' && touch $@

@@ -1,0 +1,68 @@
+"""Commands for the audit log and git history."""
+
+import json
+import sys
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from quorum.cli.terminal import json_option, open_org, say, show, tell
+from quorum.text import one_line
+
+RECENT = 50
+
+
+def _line(event: dict[str, Any]) -> str:
+    who = f"{one_line(event['type']):<20} {one_line(event['actor']):<10}"
+    return f"{event['at'][:19].replace('T', ' ')}  {who} {one_line(str(event['data'].get('text', '')), 400)}"
+
+
+@click.group(invoke_without_command=True)
+@click.option("--type", default="", metavar="T", help="Such as task.done, or task for all of that kind.")
+@click.option("--actor", default="", metavar="A")
+@click.option("--limit", type=click.IntRange(min=0), metavar="N", help=f"The last N. On a terminal, {RECENT}.")
+@click.option("--follow", is_flag=True, help="Keep printing new events; with --json, one object a line.")
+@json_option
+@click.pass_context
+def audit(context: click.Context, type: str, actor: str, limit: int | None, follow: bool, as_json: bool) -> None:
+    """Show the log of everything that happened."""
+    if context.invoked_subcommand:
+        return
+    log = open_org(needs_settings=False).audit
+    if limit is None and (follow or (sys.stdout.isatty() and not as_json)):
+        limit = RECENT
+    if follow:
+        with suppress(KeyboardInterrupt):
+            for event in log.follow(type=type, actor=actor, limit=limit):
+                say(json.dumps(event) if as_json else _line(event))
+        return
+    events = log.list(type=type, actor=actor, limit=limit)
+    show(events, as_json, lambda events: "\n".join(map(_line, events)))
+    if not events and not as_json:
+        tell("No events match.")
+
+
+@audit.command()
+@json_option
+def verify(as_json: bool) -> None:
+    """Check that no event was edited, removed or reordered."""
+    verdict = open_org(needs_settings=False).audit.verify()
+    show(verdict, as_json, lambda v: "\n".join(v["problems"]) or f"The audit log is whole: {v['events']:,} events.")
+    click.get_current_context().exit(0 if verdict["ok"] else 1)
+
+
+class _PassThrough(click.Command):
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        # Left to click, `--` and `--help` would never reach git.
+        return super().parse_args(context, arguments if arguments == ["--help"] else ["--", *arguments])
+
+
+@click.command(cls=_PassThrough)
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+def git(args: tuple[str, ...]) -> None:
+    """Run git on the org's history."""
+    click.get_current_context().exit(open_org(needs_settings=False).audit.git(args))
+
+
+COMMANDS = [audit, git]

@@ -1,0 +1,144 @@
+"""Commands for meetings."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from quorum.cli.terminal import DOLLARS, given, json_option, listing, open_org, read_input, say, show, tell
+from quorum.errors import QuorumError
+
+if TYPE_CHECKING:
+    from quorum.org import Org
+
+
+def _split(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+@click.command()
+@click.argument("topic")
+@click.option("--panel", default="", metavar="NAME", help="A panel from quorum.toml.")
+@click.option("--with", "speakers", default="", metavar="A,B", help="Who speaks.")
+@click.option("--rounds", type=click.IntRange(min=1), metavar="N", help="The most rounds.")
+@click.option("--heuristic-memory", is_flag=True, help="Summarise and remember with no model call.")
+@click.option("--brief", multiple=True, metavar="PATH|-", help="Material for the speakers. May be repeated.")
+@click.option("--repo", metavar="DIR", help="A repository that speakers may search and read.")
+@click.option("--options", default="", metavar="A,B", help="What the vote is between.")
+@click.option("--fail-on", multiple=True, metavar="OPTION", help="Exit 1 on this decision, which may be `undecided`.")
+@click.option("--max-usd", type=DOLLARS, metavar="N", help="A cap for this meeting.")
+@click.option("--no-record", is_flag=True, help="Leave memories and the workspace as they are.")
+@click.option("--devils-advocate", is_flag=True, default=None, help="One speaker a round argues against the lead view.")
+@click.option("--anonymous", is_flag=True, default=None, help="Hide speakers' names from each other.")
+@json_option
+def meet(
+    topic: str,
+    speakers: str,
+    brief: tuple[str, ...],
+    options: str,
+    fail_on: tuple[str, ...],
+    no_record: bool,
+    as_json: bool,
+    **more: Any,
+) -> None:
+    """Have agents debate TOPIC and vote on it."""
+    failing = {option.casefold() for text in fail_on for option in _split(text)}
+    if unknown := failing - {"undecided", *map(str.casefold, _split(options))}:
+        raise click.UsageError(f"--fail-on {min(unknown)} is not one of --options.")
+    org = open_org()
+    material = {"standard input" if name == "-" else name: read_input(name) for name in brief}
+    called = org.meetings.call(
+        topic,
+        speakers=_split(speakers),
+        options=_split(options),
+        brief=material,
+        record=not no_record,
+        casting_vote=not failing,
+        **more,
+    )
+    for line in (*called["cuts"], *(f"{name} is empty." for name, text in material.items() if not text.strip())):
+        tell(line)
+    if _hold(org, called, as_json)["decision"].casefold() in failing:
+        click.get_current_context().exit(1)
+
+
+def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> dict[str, Any]:
+    from quorum.cli.gallery import Gallery
+    from quorum.models.gate import Interrupted
+
+    id = meeting["id"]
+    if meeting["status"] != "running":
+        raise QuorumError(f"Meeting {id} is already {meeting['status']}.")
+    left_out = f" Left out: {', '.join(meeting['left_out'])}." if meeting["left_out"] else ""
+    tell(f"Meeting {id}, with {', '.join(meeting['speakers'])}.{left_out}")
+    tell(f'To speak, from another terminal: quorum meetings say {id} "..."')
+    try:
+        meeting = org.meetings.resume(id, audience=Gallery(), progress=tell)
+    except Interrupted as reason:
+        raise QuorumError(str(reason)) from None
+    except (KeyboardInterrupt, QuorumError):
+        tell(f"\nThe minutes so far are saved. Go on with `quorum meetings resume {id}`.")
+        raise
+    tell("")
+    show(meeting, as_json, lambda meeting: f"{meeting['outcome']}\n\nMinutes: {meeting['path']}")
+    if meeting["cut_short"]:
+        raise QuorumError(meeting["ended"])
+    return meeting
+
+
+@click.group()
+def meetings() -> None:
+    """Read, resume and export meetings."""
+
+
+@meetings.command("list")
+@json_option
+def list_meetings(as_json: bool) -> None:
+    """List meetings."""
+    empty = 'No meetings. Hold one with `quorum meet "..."`.'
+    listing(open_org().meetings.list(), as_json, ["id", "status", "panel", "decision", "reason"], empty)
+
+
+@meetings.command("show")
+@click.argument("id")
+@json_option
+def show_meeting(id: str, as_json: bool) -> None:
+    """Show a meeting's minutes."""
+    say(open_org().meetings.export(id, "json" if as_json else "markdown"))
+
+
+@meetings.command()
+@click.argument("id")
+@json_option
+def resume(id: str, as_json: bool) -> None:
+    """Go on with an interrupted meeting, at its next speaker."""
+    org = open_org()
+    _hold(org, org.meetings.show(id), as_json)
+
+
+@meetings.command()
+@click.argument("id")
+@click.option("--format", "format", type=click.Choice(["markdown", "md", "json", "adr"], False), default="markdown")
+@json_option
+def export(id: str, format: str, as_json: bool) -> None:
+    """Print a meeting as Markdown, JSON or an architecture decision record."""
+    say(open_org().meetings.export(id, "json" if as_json else {"md": "markdown"}.get(format, format)))
+
+
+@meetings.command("say")
+@click.argument("id")
+@click.argument("text")
+def interject(id: str, text: str) -> None:
+    """Speak into a meeting that is under way."""
+    open_org().meetings.interject(id, given(text))
+    say("The next speaker will hear it.")
+
+
+@meetings.command()
+@click.argument("id")
+def cancel(id: str) -> None:
+    """End a meeting with no decision."""
+    open_org().meetings.cancel(id)
+    say(f"Cancelled {id}.")
+
+
+COMMANDS = [meet, meetings]

@@ -1,0 +1,149 @@
+"""Commands for agents' memories."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from quorum.cli.terminal import given, json_option, listing, open_org, say, show, tell
+from quorum.text import one_line
+
+if TYPE_CHECKING:
+    from quorum.org.memory import MemoryHandle
+
+_panel_option = click.option("--panel", default="", metavar="NAME", help="The agent's memory of this panel.")
+
+
+def _memory(agent: str, panel: str) -> "MemoryHandle":
+    handle = open_org().agent(agent)
+    return handle.panel(panel) if panel else handle.memory
+
+
+@click.group()
+def memory() -> None:
+    """Read, edit, search and compact what agents remember."""
+
+
+@memory.command("list")
+@json_option
+def list_memories(as_json: bool) -> None:
+    """List every memory, with its size in tokens against the threshold."""
+    columns = ["id", "tokens", "threshold", "notes", "pinned", "archive_files", "reason"]
+    listing(open_org().agents.memories(), as_json, columns, "There are no agents, and so no memories.")
+
+
+@memory.command()
+@click.argument("agent")
+@_panel_option
+@click.option("--at", metavar="DATE", help="As it was at this date or time.")
+@json_option
+def inspect(agent: str, panel: str, at: str | None, as_json: bool) -> None:
+    """Show exactly what the agent is given."""
+    seen = _memory(agent, panel).inspect(at)
+    show(seen, as_json, lambda seen: seen["text"])
+    if seen["compaction_due"]:
+        tell(f"It is over its threshold, so it will be compacted first. Do that now: `quorum memory compact {agent}`.")
+
+
+@memory.command()
+@click.argument("agent")
+@click.argument("text")
+@click.option("--pin", is_flag=True, help="Never summarise it.")
+@_panel_option
+def add(agent: str, text: str, pin: bool, panel: str) -> None:
+    """Add a note, as the operator."""
+    _memory(agent, panel).add(given(text), pin=pin)
+    say("Pinned." if pin else "Noted.")
+
+
+@memory.command()
+@click.argument("agent")
+@_panel_option
+def edit(agent: str, panel: str) -> None:
+    """Open the memory in your editor. Notes that arrive meanwhile are kept."""
+    handle = _memory(agent, panel)
+    click.edit(filename=str(handle.prepare_edit()))
+    size = handle.size()
+    say(f"{size['path']} has {size['tokens']:,} of {size['threshold']:,} tokens.")
+
+
+@memory.command("import")
+@click.argument("agent")
+@click.argument("file", type=click.Path(path_type=Path))
+@_panel_option
+def import_notes(agent: str, file: Path, panel: str) -> None:
+    """Add the notes in a Markdown or JSON Lines file."""
+    handle = _memory(agent, panel)
+    say(f"Imported {handle.import_file(file):,} notes.")
+    if (size := handle.size())["tokens"] > size["threshold"]:
+        tell(f"They can be searched now. The next run compacts them; so does `quorum memory compact {agent}`.")
+
+
+@memory.command()
+@click.argument("agent")
+@click.argument("query")
+@click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True, metavar="N")
+@_panel_option
+@json_option
+def search(agent: str, query: str, limit: int, panel: str, as_json: bool) -> None:
+    """Search an agent's notes, archive and worklog."""
+
+    def render(hits: list[dict[str, Any]]) -> str:
+        return "\n".join(f"{(h['at'] or 'undated')[:10]} [{h['source']}] {one_line(h['text'], 600)}" for h in hits)
+
+    hits = _memory(agent, panel).search(query, limit)
+    rows = [asdict(h) | {"id": h.id or f"{h.path}:{h.line}", "at": h.at and h.at.isoformat()} for h in hits]
+    show(rows, as_json, render)
+    if not rows and not as_json:
+        tell("Nothing matches.")
+
+
+@memory.command()
+@click.argument("agent")
+@click.option("--heuristic", is_flag=True, help="Summarise with no model call.")
+@_panel_option
+def compact(agent: str, heuristic: bool, panel: str) -> None:
+    """Archive and summarise older notes now."""
+    if done := _memory(agent, panel).compact(heuristic=heuristic, progress=tell):
+        sizes = f"{done['tokens_before']:,} to {done['tokens_after']:,} tokens"
+        say(f"Archived {done['notes']:,} notes: {sizes}, with a {done['method']} summary. {done['fallback']}".strip())
+    else:
+        say("Nothing to compact: every note is pinned, or recent enough to keep.")
+
+
+@memory.command()
+@click.argument("agent")
+@_panel_option
+@json_option
+def log(agent: str, panel: str, as_json: bool) -> None:
+    """Show who changed what, newest first."""
+    listing(_memory(agent, panel).log(), as_json, ["id", "at", "author", "subject"], "It has no history yet.")
+
+
+@memory.command()
+@click.argument("agent")
+@click.argument("rev")
+@_panel_option
+def restore(agent: str, rev: str, panel: str) -> None:
+    """Go back to REV: an id from `memory log`, or a revision marker's number."""
+    say(f"Restored. {_memory(agent, panel).restore(rev):,} later notes went to the archive.")
+
+
+@memory.command()
+@click.argument("agent")
+@_panel_option
+@click.option("--notes", is_flag=True, help="Also clear unpinned notes, the summary and the archive.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def reset(agent: str, panel: str, notes: bool, yes: bool) -> None:
+    """Clear an agent's debate memory: one panel's, or all."""
+    handle = _memory(agent, panel)
+    what = (f"the {panel} panel" if panel else "every panel") + ", and its unpinned notes and archive" * notes
+    if not yes:
+        click.confirm(f"Clear what {agent} remembers of {what}? Git history will still hold it", abort=True, err=True)
+    cleared = handle.reset(notes=notes)
+    say(f"Cleared {', '.join(cleared)}." if cleared else f"{agent} has no debate memory.")
+    say(f"Git history still holds it all: `quorum git log -p -- agents/{agent}`. Minutes and worklogs stay too.")
+
+
+COMMANDS = [memory]

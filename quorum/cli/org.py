@@ -1,0 +1,142 @@
+"""Commands for the org as a whole."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from quorum.cli.terminal import chosen_folder, json_option, open_org, plain, say, show, table, tell
+from quorum.text import one_line
+
+MOST_LINES = 15
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), required=False)
+@click.option("--template", default="starter", show_default=True, metavar="NAME", help="The org to start from.")
+def init(folder: Path | None, template: str) -> None:
+    """Make a new org."""
+    from quorum.org import Org
+
+    with Org.init((chosen_folder() or Path()) / (folder or ""), template) as org:
+        say(str(org.root))
+        for event in org.audit.list(type="history"):
+            tell(event["data"]["text"])
+        place = "" if org.root == Path.cwd() else f" -C {shlex.quote(str(org.root))}"
+        tell(f"Made an org of {plain([agent['id'] for agent in org.agents.list()])}.")
+        tell(f"Read quorum.toml, then start it: quorum{place} run")
+
+
+@click.command()
+@click.option("--until-idle", is_flag=True, help="Exit when nothing can run without you, a later date or more budget.")
+@click.option("--cycles", type=click.IntRange(min=1), metavar="N", help="Exit after N turns for each agent with work.")
+@click.option("--no-dashboard", is_flag=True, help="Serve nothing over HTTP.")
+@click.option("--heuristic-memory", is_flag=True, help="Summarise and extract with no model call.")
+def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memory: bool) -> None:
+    """Run the org until it is stopped."""
+    from quorum.cli.feed import feed
+
+    open_org().run(until_idle=until_idle, cycles=cycles, heuristic_memory=heuristic_memory, on_event=feed())
+
+
+@click.command()
+@click.option("--since", metavar="SPAN", help="Add a digest of what happened, such as in the last 24h.")
+@json_option
+def status(since: str | None, as_json: bool) -> None:
+    """Show what is happening, and what waits for you."""
+    show(open_org().status(since), as_json, _status)
+
+
+def _status(report: dict[str, Any]) -> str:
+    from quorum.models.budget import dollars
+
+    running, paused, digest = report["running"], report["paused"], report.get("digest", {})
+    state = f"running (process {running['pid']})" if running else "not running; start it with `quorum run`"
+    spent = ", ".join(
+        f"{dollars(usd)} {name}"
+        for name, usd in zip(("today", "this month", "in all"), report["spent"].values(), strict=True)
+    )
+    lines = [f"{one_line(report['name'])} is {state}."]
+    lines += [f"It is paused. {paused['reason'] or '`quorum resume` lets it go on.'}"] if paused else []
+    lines += [f"Model: {report['model']['name']} ({report['model']['provider']})", f"Spent: {spent}"]
+    lines += [
+        f"{name.title()}: {', '.join(f'{n} {s}' for s, n in report[name].items()) or 'none'}"
+        for name in ("goals", "tasks")
+    ]
+    if digest:
+        lines += ["", f"Since {digest['since'][:16].replace('T', ' ')} UTC: spent {dollars(digest['spent_usd'])}."]
+    sections = {
+        name.title(): [row["text"].removeprefix(f"{name.title()}: ") for row in digest.get(name, ())]
+        for name in ("done", "decided", "failed")
+    }
+    sections |= {
+        "Under way": [f"{row['agent'] or 'goal'}: {row['title']} [{row['id']}]" for row in report["working"]],
+        "Meetings": [f"{row['title']} [{row['id']}]" for row in report["meetings"]],
+        "Stuck": [f"{row['id']}: {row['reason'] or 'blocked by hand'}" for row in report["stuck"]],
+        "Waiting for you": [
+            f"{row['agent']} ({row['kind']}): {row['title']} [{row['id']}]" for row in report["waiting_for_you"]
+        ],
+        "Problems": report["problems"],
+    }
+    for title, rows in sections.items():
+        more = [f"… and {len(rows) - MOST_LINES} more; see --json"] if len(rows) > MOST_LINES else []
+        lines += ["", f"{title}:", *(f"  {one_line(row, 400)}" for row in rows[:MOST_LINES] + more)] if rows else []
+    return "\n".join(lines)
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check the org's files, model and history."""
+    findings = open_org(needs_settings=False).doctor()
+    show(findings, as_json, lambda rows: "\n".join(f"{row['level']:<8}{row['id']:<9}{row['text']}" for row in rows))
+    if any(row["level"] == "problem" for row in findings):
+        click.get_current_context().exit(1)
+
+
+@click.command()
+@json_option
+def cost(as_json: bool) -> None:
+    """Show spend by day, agent and purpose."""
+    show(open_org().cost(), as_json, _cost)
+
+
+def _cost(report: dict[str, Any]) -> str:
+    from quorum.models.budget import dollars
+
+    def breakdown(name: str) -> str:
+        rows = (
+            [r["id"], dollars(r["usd"]), r["calls"], r["input"] + r["cache_read"] + r["cache_write"], r["output"]]
+            for r in report[f"by_{name}"][-31 if name == "day" else 0 :]
+        )
+        return table([name, "spent", "calls", "tokens in", "tokens out"], rows)
+
+    lines = [
+        f"Today: {dollars(report['today_usd'])}",
+        f"This month: {dollars(report['month_usd'])}, projected to reach {dollars(report['month_projection_usd'])}",
+        f"In all: {dollars(report['total_usd'])} for {report['calls']:,} calls",
+        f"Cache savings: {dollars(report['cache_savings_usd'])}",
+    ]
+    if unpriced := report["unpriced_calls"]:
+        lines.append(f"{unpriced:,} calls were to a model with no known price, and are not in these sums.")
+    caps = table(
+        ["cap", "spent", "limit"],
+        ([c["setting"], dollars(c["spent_usd"]), dollars(c["limit_usd"])] for c in report["caps"]),
+    )
+    return "\n\n".join(filter(None, ["\n".join(lines), caps, *map(breakdown, ("day", "agent", "purpose"))]))
+
+
+@click.command()
+def pause() -> None:
+    """Let no further model call start."""
+    say("Paused. Calls in flight will finish." if open_org(needs_settings=False).pause() else "It is already paused.")
+
+
+@click.command()
+def resume() -> None:
+    """Let a paused org go on."""
+    say("Resumed." if open_org(needs_settings=False).resume() else "It was not paused.")
+
+
+COMMANDS = [init, run, status, doctor, cost, pause, resume]

@@ -1,0 +1,111 @@
+"""Commands for requests and secrets."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from quorum.cli.terminal import details, given, interactive, json_option, listing, open_org, read_input, say, show, tell
+from quorum.errors import QuorumError
+
+if TYPE_CHECKING:
+    from quorum.org import Org
+
+
+@click.group()
+def requests() -> None:
+    """Answer what agents ask of you."""
+
+
+@requests.command("list")
+@click.option("--all", "closed_too", is_flag=True, help="Closed ones too.")
+@json_option
+def list_requests(closed_too: bool, as_json: bool) -> None:
+    """List the requests that wait for you."""
+    columns = ["id", "status", "kind", "agent", "title", "reason"]
+    listing(open_org().requests.list(closed_too=closed_too), as_json, columns, "Nothing waits for you.")
+
+
+@requests.command("show")
+@click.argument("id")
+@json_option
+def show_request(id: str, as_json: bool) -> None:
+    """Show a request, with the exact call if it holds one."""
+    names = ["id", "status", "kind", "agent", "task", "goal", "tool", "secret", "created"]
+    show(
+        open_org().requests.show(id),
+        as_json,
+        lambda r: details(r, names, r["text"], r["answer"] and f"Answer: {r['answer']}"),
+    )
+
+
+@requests.command()
+@click.argument("id")
+@click.argument("note", default="")
+@click.option("--always", is_flag=True, help="Also approve this same call, with these same arguments, in future.")
+def approve(id: str, note: str, always: bool) -> None:
+    """Approve a request."""
+    _confirm(open_org().requests.approve(id, note, always=always))
+
+
+@requests.command()
+@click.argument("id")
+@click.argument("note", default="")
+def deny(id: str, note: str) -> None:
+    """Deny a request."""
+    _confirm(open_org().requests.deny(id, note))
+
+
+@requests.command()
+@click.argument("id")
+@click.argument("text", default="")
+@click.option("--secret", default="", metavar="NAME", help="Grant this secret. You are asked for it if it is new.")
+def answer(id: str, text: str, secret: str) -> None:
+    """Answer a request."""
+    org = open_org()
+    if secret and org.requests.show(id)["status"] == "open" and {"id": secret} not in org.secrets.list():
+        _store(org, secret)
+    _confirm(org.requests.answer(id, given(text), secret=secret))
+
+
+def _confirm(request: dict[str, Any]) -> None:
+    say(f"Request {request['id']} is {request['status']}.")
+    if request["cap"]:
+        tell(f"An answer moves no cap, so the work still waits. {request['text']}")
+
+
+def _store(org: "Org", name: str) -> None:
+    value = click.prompt(f"Value of {name}", hide_input=True, err=True) if interactive() else read_input("-")
+    if not value.strip():
+        raise QuorumError(f"No value was given for secret {name}. Pipe it in, or run this in a terminal.")
+    org.secrets.set(name, value)
+
+
+@click.group()
+def secret() -> None:
+    """Keep credentials outside history."""
+
+
+@secret.command("set")
+@click.argument("name")
+def set_secret(name: str) -> None:
+    """Store a secret, from standard input or a hidden prompt."""
+    _store(open_org(needs_settings=False), name)
+    say(f"Stored {name}.")
+
+
+@secret.command("list")
+@json_option
+def list_secrets(as_json: bool) -> None:
+    """List the names of stored secrets."""
+    listing(open_org(needs_settings=False).secrets.list(), as_json, ["id"], "No secrets are stored.")
+
+
+@secret.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Delete a secret."""
+    open_org(needs_settings=False).secrets.remove(name)
+    say(f"Removed {name}.")
+
+
+COMMANDS = [requests, secret]

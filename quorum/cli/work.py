@@ -1,0 +1,116 @@
+"""Commands for goals and tasks."""
+
+from typing import Any
+
+import click
+
+from quorum.cli.terminal import DOLLARS, details, given, json_option, listing, open_org, say, show
+
+_status_option = click.option(
+    "--status", type=click.Choice(["todo", "doing", "blocked", "done", "failed", "cancelled"], case_sensitive=False)
+)
+_budget_option = click.option("--budget-usd", type=DOLLARS, metavar="N", help="A cap for it and all that it leads to.")
+
+
+@click.group()
+def goal() -> None:
+    """Give the org goals, and follow them."""
+
+
+@goal.command("add")
+@click.argument("text")
+@click.option("--debate/--no-debate", default=None, help="Whether a meeting comes first. By default the lead decides.")
+@_budget_option
+@json_option
+def add_goal(text: str, as_json: bool, **options: Any) -> None:
+    """Add a goal, and print its id. TEXT may be - for standard input."""
+    show(open_org().goals.add(given(text), **options), as_json, lambda goal: goal["id"])
+
+
+@goal.command("list")
+@_status_option
+@json_option
+def list_goals(status: str | None, as_json: bool) -> None:
+    """List goals."""
+    empty = 'No goals. Add one with `quorum goal add "..."`.'
+    listing(open_org().goals.list(status), as_json, ["id", "status", "title", "reason"], empty)
+
+
+@goal.command("show")
+@click.argument("id")
+@json_option
+def show_goal(id: str, as_json: bool) -> None:
+    """Show a goal and its tasks."""
+
+    def render(goal: dict[str, Any]) -> str:
+        tasks = "\n".join(f"{status or 'deleted':<10}{task}" for task, status in goal["progress"].items())
+        return details(goal, ["id", "status", "reason", "meeting", "report", "cost_usd"], goal["text"], tasks)
+
+    show(open_org().goals.show(id), as_json, render)
+
+
+@goal.command("cancel")
+@click.argument("id")
+def cancel_goal(id: str) -> None:
+    """Cancel a goal and its open tasks."""
+    say(f"Cancelled {open_org().goals.cancel(id)['id']}.")
+
+
+@click.group()
+def task() -> None:
+    """Give agents tasks, and follow them."""
+
+
+@task.command("add")
+@click.argument("text")
+@click.option("--agent", metavar="ID", help="Who does it. By default, the lead.")
+@click.option("--after", multiple=True, metavar="TASK", help="A task that must be done first. May be repeated.")
+@click.option("--done-when", default="", metavar="TEXT", help="What the reviewer checks.")
+@click.option("--file", default="", metavar="PATH", help="The document it should produce.")
+@click.option("--review/--no-review", default=None, help="By default, as [work] review says.")
+@_budget_option
+@json_option
+def add_task(text: str, as_json: bool, **options: Any) -> None:
+    """Add a task, and print its id. TEXT may be - for standard input."""
+    show(open_org().tasks.add(given(text), **options), as_json, lambda task: task["id"])
+
+
+@task.command("list")
+@_status_option
+@json_option
+def list_tasks(status: str | None, as_json: bool) -> None:
+    """List tasks."""
+    empty = 'No tasks. Add one with `quorum task add "..."`.'
+    listing(open_org().tasks.list(status), as_json, ["id", "status", "agent", "title", "reason"], empty)
+
+
+@task.command("show")
+@click.argument("id")
+@json_option
+def show_task(id: str, as_json: bool) -> None:
+    """Show a task, its steps and its result."""
+
+    def render(task: dict[str, Any]) -> str:
+        names = ["id", "status", "reason", "agent", "goal", "after", "not_before", "done_when", "reviewer", "written"]
+        steps = "\n".join(f"{step['at'][:19].replace('T', ' ')}  {step['text']}" for step in task["steps"])
+        return details(task, [*names, "cost_usd"], task["text"], steps, task["result"] and f"Result:\n{task['result']}")
+
+    show(open_org().tasks.show(id), as_json, render)
+
+
+@task.command()
+@click.argument("id")
+@click.argument("note", default="")
+def retry(id: str, note: str) -> None:
+    """Run a closed task again, in its session, with an optional NOTE to the agent."""
+    say(f"{open_org().tasks.retry(id, note)['id']} will run again.")
+
+
+@task.command("cancel")
+@click.argument("id")
+def cancel_task(id: str) -> None:
+    """Cancel a task."""
+    say(f"Cancelled {open_org().tasks.cancel(id)['id']}.")
+
+
+COMMANDS = [goal, task]

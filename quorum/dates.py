@@ -1,0 +1,65 @@
+"""Dates as people spell them."""
+
+import re
+from datetime import date, datetime, time, timedelta, tzinfo
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = (
+    r"(?P<m>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t(?:ember)?)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY, _YEAR = r"(?P<d>\d{1,2})(?:st|nd|rd|th|\.)?", r"(?P<y>\d{4})"
+_SPELLINGS = [
+    re.compile(pattern + r"(?!\d)", re.IGNORECASE | re.ASCII)
+    for pattern in (
+        rf"{_YEAR}[-/.年](?P<m>\d\d?)[-/.月](?P<d>\d\d?)日?",
+        rf"(?P<d>\d\d?)\.(?P<m>\d\d?)\.{_YEAR}",
+        rf"{_DAY}[ -]{_MONTH}[ ,-]+{_YEAR}",
+        rf"{_MONTH} {_DAY},? {_YEAR}",
+        # With slashes, only where the day is past 12: 01/02/2026 is left as text, not guessed at.
+        rf"(?P<d>1[3-9]|[23]\d)[/-](?P<m>\d\d?)[/-]{_YEAR}",
+        rf"(?P<m>\d\d?)[/-](?P<d>1[3-9]|[23]\d)[/-]{_YEAR}",
+    )
+]
+
+
+def leading_date(text: str) -> tuple[date, int] | None:
+    """The date that `text` starts with, and where it ends."""
+    for spelling in _SPELLINGS:
+        if match := spelling.match(text):
+            month = int(match["m"]) if match["m"].isdigit() else _MONTHS.index(match["m"][:3].lower()) + 1
+            try:
+                found = date(int(match["y"]), month, int(match["d"]))
+            except ValueError:
+                return None
+            return (found, match.end()) if 1000 <= found.year < 9999 else None
+    return None
+
+
+def parse_moment(text: str, zone: tzinfo | None, default: time = time.min) -> datetime:
+    """A date with an optional time and offset. Raises ValueError for anything unclear."""
+    text = re.sub(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "", text.strip())
+    if found := leading_date(text):
+        clock = re.sub(r" ?(UTC|GMT)$", "Z", text[found[1] :].upper().removeprefix(" AT").strip(" ,T"))
+        moment = datetime.combine(found[0], _time(clock) if clock else default)
+    else:
+        moment = datetime.fromisoformat(text.upper())
+    if not 1000 <= moment.year < 9999:
+        raise ValueError(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+def _time(clock: str) -> time:
+    if half := re.fullmatch(r"(1[0-2]|0?[1-9])((?::\d\d){0,2}) ?([AP])M", clock):
+        clock = f"{int(half[1]) % 12 + 12 * (half[3] == 'P'):02}{half[2]}"
+    return time.fromisoformat(f"0{clock}" if clock[1:2] == ":" else clock.replace(" ", ""))
+
+
+def parse_span(text: str) -> timedelta:
+    """A length of time, such as `90m`, `24h`, `1h30m` or `2 days`. Raises ValueError for anything else."""
+    units = "w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?"
+    part = rf"\s*(\d{{1,6}}(?:\.\d+)?)\s*({units})(?![a-z])\s*"
+    if not re.fullmatch(f"(?:{part}){{1,5}}", text.lower()):
+        raise ValueError(f"{text[:40]!r} is not a length of time. Write it like 30m, 24h or 7d.")
+    seconds = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
+    return timedelta(seconds=sum(float(count) * seconds[unit[0]] for count, unit in re.findall(part, text.lower())))

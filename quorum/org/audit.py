@@ -1,0 +1,47 @@
+"""`org.audit`: the event log and git history."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from fnmatch import fnmatchcase
+
+from quorum.org.parts import Parts
+from quorum.org.work import Json, Rows
+from quorum.store.events import Tail, type_pattern
+from quorum.store.verify import verify
+
+POLL_SECONDS = 0.2
+
+
+class Audit:
+    def __init__(self, parts: Parts) -> None:
+        self._store = parts.store
+
+    def list(self, *, type: str = "", actor: str = "", limit: int | None = None) -> Rows:
+        """The last `limit` events, oldest first. A `type` of `task` matches `task.done` too."""
+        return [event.as_json() for event in self._store.events.find(type=type, actor=actor, limit=limit)]
+
+    def follow(self, *, type: str = "", actor: str = "", limit: int | None = 0) -> Iterator[Json]:
+        """The last `limit` events, then each new one, for ever."""
+        with self._store.lock:
+            tail, earlier = Tail(self._store.audit), self.list(type=type, actor=actor, limit=limit)
+        yield from earlier
+        while True:
+            for event in tail.new():
+                if fnmatchcase(event.type, type_pattern(type) or "*") and actor in ("", event.actor):
+                    yield event.as_json()
+            time.sleep(POLL_SECONDS)
+
+    def verify(self) -> Json:
+        """`problems` names each event that was edited, removed or reordered."""
+        verdict = verify(self._store)
+        return {"ok": not verdict.problems, **asdict(verdict)}
+
+    def git(self, arguments: Sequence[str]) -> int:
+        """Run git on the org's history, with this process's terminal. Returns its exit status."""
+        history = self._store.history
+        history.flush()
+        environment = os.environ | history.repository.environment()
+        return subprocess.run(["git", *arguments], cwd=self._store.root, env=environment, check=False).returncode

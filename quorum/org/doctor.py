@@ -1,0 +1,133 @@
+"""Checks on an org and its surroundings, each with a remedy."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from quorum.agents.session import Session
+from quorum.errors import QuorumError, suggestion
+from quorum.org.parts import Parts
+from quorum.org.work import Rows
+from quorum.scheduler.pause import Pause
+from quorum.store import files
+from quorum.store.verify import verify
+
+Level = Literal["ok", "warning", "problem"]
+Findings = Iterator[tuple[Level, str]]
+
+
+def examine(parts: Parts) -> Rows:
+    rows = []
+    for name, check in CHECKS.items():
+        found: list[tuple[Level, str]] = []
+        try:
+            for finding in check(parts):
+                found.append(finding)
+        except QuorumError as error:
+            found.append(("problem", str(error)))
+        rows += [{"id": name, "level": level, "text": text} for level, text in found]
+    return list({row["text"]: row for row in reversed(rows)}.values())[::-1]
+
+
+def _settings(parts: Parts) -> Findings:
+    config = parts.fresh().config
+    for error in config.problems.values():
+        yield "problem", str(error)
+    yield "ok", f"{len(config.roster())} agents, led by {config.lead().id}."
+    for name, panel in config.settings.panels.items():
+        for id in panel.members:
+            if id not in map(str.lower, [*config.agents, *config.problems]):
+                yield "problem", f"Panel {name} names {id!r}, who is not an agent{suggestion(id, config.agents)}"
+
+
+def _agents(parts: Parts) -> Findings:
+    config, tools = parts.config, parts.runtime.toolbox.tools
+    for agent in config.roster():
+        file = f"agents/{agent.id}/agent.yaml"
+        if agent.reports_to and agent.reports_to not in map(str.lower, config.agents):
+            yield "warning", f"{file}: reports_to names no agent{suggestion(agent.reports_to, config.agents)}"
+        for name in agent.tools.keys() - tools.keys():
+            yield "warning", f"{file}: there is no tool called {name!r}{suggestion(name, tools)}"
+        if (folder := agent.documents_folder) and not folder.is_dir():
+            yield "warning", f"{file}: the documents are not in {folder}, so {agent.id} runs on its profile alone."
+
+
+def _model(parts: Parts) -> Findings:
+    parts.providers.check()
+    yield "ok", f"Runs on {parts.providers.describe()}."
+    if parts.providers.route().provider not in ("local", "given") and not parts.purse.caps():
+        yield "warning", "No cap limits the org's spend. Set daily_usd under [budget] in quorum.toml."
+    if paused := Pause(parts.store).state():
+        yield "warning", f"The org is paused. {paused['reason'] or '`quorum resume` lets it go on.'}"
+
+
+def _memory(parts: Parts) -> Findings:
+    from quorum.org.agents import Agents
+
+    rows = Agents(parts).memories()
+    for row in rows:
+        if "reason" in row:
+            yield "problem", row["reason"]
+        elif row["tokens"] > row["threshold"] and not parts.runtime.compactor.due(
+            parts.memories.of(row["agent"], row["panel"] or "")
+        ):
+            yield "warning", f"{row['path']} is too long, and compaction cannot shorten it. Unpin something."
+    yield "ok", f"{sum('reason' not in row for row in rows)} memories can be read."
+
+
+def _work(parts: Parts) -> Findings:
+    for error in parts.board.damaged():
+        yield "problem", str(error)
+    for id, obstacle in parts.runtime.tasks.obstacles({}).items():
+        if obstacle.fault:
+            yield "warning", f"Task {id} cannot run. {obstacle.reason}"
+    for task in parts.board.tasks.open():
+        if task.fields.started and not Session(parts.store, task.id).entries:
+            yield "warning", f"Task {task.id} was begun, but its session is not on this machine. It will start afresh."
+
+
+def _history(parts: Parts) -> Findings:
+    history = parts.store.history
+    if not shutil.which("git"):
+        yield "problem", "git is not installed, so nothing is committed. Install it; queued commits follow."
+        return
+    history.flush()
+    if waiting := history.queued():
+        causes = parts.store.events.find(type="history.delayed", limit=1)
+        yield "problem", f"{waiting} changes wait to be committed. {causes[0].text if causes else ''}".strip()
+    elif history.repository.hidden:
+        yield "ok", "History is in .quorum/history.git. An org meant to last belongs in a folder of its own."
+    else:
+        yield "ok", "History is in .git."
+    for reason in history.left_out.values():
+        yield "warning", reason
+
+
+def _audit(parts: Parts) -> Findings:
+    verdict = verify(parts.store)
+    for problem in verdict.problems[:10]:
+        yield "problem", problem
+    if not verdict.problems:
+        yield "ok", f"The audit log is whole: {verdict.events:,} events."
+    if aside := files.entries(parts.store.private / "set-aside"):
+        yield (
+            "warning",
+            f"A crash cut {len(aside)} writes short. The pieces are in .quorum/set-aside/, and can be deleted.",
+        )
+
+
+def _disk(parts: Parts) -> Findings:
+    if (free := shutil.disk_usage(parts.store.root).free) < 200 * files.MB:
+        yield "warning", f"Only {files.size(free)} of disk is free."
+
+
+CHECKS: dict[str, Callable[[Parts], Findings]] = {
+    "settings": _settings,
+    "agents": _agents,
+    "model": _model,
+    "memory": _memory,
+    "work": _work,
+    "history": _history,
+    "audit": _audit,
+    "disk": _disk,
+}

@@ -1,0 +1,90 @@
+"""`org.meetings`."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from quorum.errors import NotFound
+from quorum.meetings import minutes
+from quorum.org.parts import Parts
+from quorum.org.work import Json, Rows, damaged_rows
+from quorum.store import OPERATOR
+
+if TYPE_CHECKING:
+    from quorum.meetings.sitting import Audience
+
+FORMATS = ("markdown", "json", "adr")
+
+
+class Meetings:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def call(
+        self,
+        topic: str,
+        *,
+        panel: str = "",
+        speakers: Sequence[str] = (),
+        rounds: int | None = None,
+        options: Sequence[str] = (),
+        brief: Mapping[str, str] | None = None,
+        repo: str | Path | None = None,
+        max_usd: float | None = None,
+        record: bool = True,
+        casting_vote: bool = True,
+        heuristic_memory: bool = False,
+        devils_advocate: bool | None = None,
+        anonymous: bool | None = None,
+    ) -> Json:
+        """Open a meeting's minutes; `resume` then holds it. `brief` maps names to texts.
+
+        Without `record`, no memory or workspace file changes. Without that or `casting_vote`, a tie is undecided.
+        """
+        from quorum.meetings.meetings import Agenda
+
+        facts = {"max_usd": max_usd, "devils_advocate": devils_advocate, "anonymous": anonymous}
+        facts |= {"heuristic_memory": heuristic_memory or None, "review_gate": not (record and casting_vote) or None}
+        agenda = Agenda(
+            topic, panel, speakers, rounds, options, brief or {}, Path(repo) if repo else None, record, facts
+        )
+        return self.show(self._parts.fresh().runtime.meetings.call(agenda, OPERATOR).id)
+
+    def resume(
+        self, id: str, *, audience: "Audience | None" = None, progress: Callable[[str], None] | None = None
+    ) -> Json:
+        """Hold a meeting from its next speaker to its close."""
+        parts = self._parts.fresh()
+        fields = parts.runtime.meetings.get(id).fields
+        caps = parts.board.shared_caps(fields.goal, fields.origin)
+        parts.runtime.complete(parts.runtime.meetings.hold(id, audience, caps), progress)
+        return self.show(id)
+
+    def list(self) -> Rows:
+        folder = self._parts.fresh().board.meetings
+        rows = [{"id": m.id, "title": m.title, **m.fields.model_dump(mode="json")} for m in folder.all()]
+        return rows + damaged_rows(folder)
+
+    def show(self, id: str) -> Json:
+        meetings = self._parts.fresh().runtime.meetings
+        path = self._parts.store.relative(meetings.folder_of(id).file(id))
+        return minutes.as_json(meetings.get(id)) | {"path": path}
+
+    def export(self, id: str, format: str = "markdown") -> str:
+        """As `markdown` (the whole minutes), `json`, or `adr` (an architecture decision record)."""
+        from quorum.meetings.decisions import record
+
+        if format not in FORMATS:
+            raise NotFound.among("format", format, FORMATS)
+        if format == "json":
+            return json.dumps(self.show(id), indent=2)
+        meeting = self._parts.fresh().runtime.meetings.get(id)
+        return record(meeting) if format == "adr" else meeting.body
+
+    def interject(self, id: str, text: str) -> None:
+        """Speak into a meeting that is under way, in this process or another."""
+        self._parts.fresh().runtime.meetings.interject(id, text)
+
+    def cancel(self, id: str) -> None:
+        self._parts.fresh().runtime.meetings.cancel(id)

@@ -1,0 +1,116 @@
+"""`org.agent(id).memory`: what the operator can do with a memory."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from quorum.dates import parse_moment
+from quorum.errors import NotFound, QuorumError
+from quorum.memory import operations
+from quorum.memory.view import view
+from quorum.models.budget import Account
+from quorum.org.parts import Parts
+from quorum.org.work import Json, Rows
+from quorum.prompts import data
+from quorum.settings import Limits
+from quorum.store import OPERATOR
+from quorum.text import tokens
+
+if TYPE_CHECKING:
+    from quorum.search import Hit
+
+
+class MemoryHandle:
+    def __init__(self, parts: Parts, agent: str, panel: str = "") -> None:
+        self._parts, self._memory = parts, parts.memories.of(agent, panel)
+
+    @property
+    def path(self) -> Path:
+        return self._memory.path
+
+    def of_panel(self, name: str) -> "MemoryHandle":
+        parts, agent = self._parts, self._memory.agent
+        known = {*parts.config.settings.panels, *parts.memories.panels(agent)}
+        if name.strip().lower() not in known:
+            raise NotFound.among("panel", name, known)
+        return MemoryHandle(parts, agent, name)
+
+    def size(self) -> Json:
+        memory, document = self._memory, self._memory.read()
+        return {
+            "id": memory.subject,
+            "panel": None,
+            **memory.about,
+            "tokens": document.tokens,
+            "threshold": self._limits().memory,
+            "notes": sum(block.section != "pinned" for block in document.contents),
+            "pinned": sum(block.section == "pinned" for block in document.contents),
+            "archive_files": len(memory.archive.names()),
+            "revision": document.revision,
+        }
+
+    def inspect(self, at: str | date | None = None) -> Json:
+        """`text` is exactly what the agent's prompt holds; with `at`, what the file gave at that time."""
+        document, limit = self._memory.read(), self._limits().memory
+        if at is not None:
+            document = operations.as_of(self._parts.store, self._memory, self._moment(at))
+        seen = view(document, limit)
+        text = self._parts.store.secrets.scrub(data(seen.text))
+        due = at is None and bool(self._parts.runtime.compactor.due(self._memory))
+        facts = {"tokens": tokens(text), "threshold": limit, "left_out": len(seen.left_out), "compaction_due": due}
+        return {"id": self._memory.subject, "text": text, "revision": document.revision, **facts}
+
+    def add(self, text: str, *, pin: bool = False, kind: str = "") -> Json:
+        note = self._memory.add(text, OPERATOR, actor=OPERATOR, pin=pin, kind=kind)
+        return asdict(note) | {"at": note.at and note.at.isoformat()}
+
+    def prepare_edit(self) -> Path:
+        """Make sure that the file exists and has a revision marker, so that a later save merges exactly."""
+        operations.mark(self._memory)
+        return self.path
+
+    def import_file(self, path: str | Path) -> int:
+        """Add the notes of a Markdown or JSON Lines file. Returns how many were new."""
+        return operations.import_file(self._parts.store, self._memory, Path(path))
+
+    def search(self, query: str, limit: int = 10) -> "list[Hit]":
+        """Notes, archive and worklog, best first. Each hit has `text`, `at`, `source` and `path`."""
+        return self._parts.runtime.library.recall(self._memory, query, limit, patient=True)
+
+    def compact(self, *, heuristic: bool = False, progress: Callable[[str], None] | None = None) -> Json | None:
+        """Compact now, whatever the size. None if all its notes are recent enough to keep."""
+        runtime = self._parts.fresh().runtime
+        work = runtime.compactor.compact(self._memory, Account(), force=True, heuristic=heuristic)
+        done = runtime.complete(work, progress)
+        return asdict(done) if done else None
+
+    def log(self) -> Rows:
+        """Who changed what, newest first. Each `id` can be given to `restore`."""
+        self._memory.read()
+        return [asdict(revision) for revision in self._parts.store.history.log(self._memory.about["path"])]
+
+    def restore(self, revision: str | int) -> int:
+        """Go back to a commit from `log`, or to a marker's number. Returns how many later notes were archived."""
+        return operations.restore(self._parts.store, self._memory, str(revision))
+
+    def reset(self, *, notes: bool = False) -> list[str]:
+        """Clear debate memory: this panel's, or all. `notes` clears unpinned notes, summary and archive too."""
+        memories, agent = self._parts.memories, self._memory.agent
+        panels = [self._memory.panel] if self._memory.panel else memories.panels(agent)
+        chosen = [memories.of(agent, panel) for panel in (*panels, *[""] * notes)]
+        operations.reset(self._parts.store, chosen)
+        return [memory.subject for memory in chosen]
+
+    def _limits(self) -> Limits:
+        return self._parts.providers.route(self._parts.config.agent(self._memory.agent).model).limits
+
+    def _moment(self, at: str | date) -> datetime:
+        """A day alone means its end."""
+        zone = self._parts.config.settings.org.zone
+        try:
+            moment = parse_moment(at.isoformat() if isinstance(at, date) else at, zone, time.max)
+        except ValueError:
+            raise QuorumError(f"{at!r} is not clearly a date. Write it like 2026-03-02 or 2026-03-02T09:30.") from None
+        return moment.astimezone(UTC)

@@ -1,0 +1,92 @@
+"""The parts of an open org that most commands need. Each is made on first use."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from quorum.clock import SystemClock
+from quorum.errors import DamagedFile
+from quorum.meetings.minutes import MeetingFields
+from quorum.memory import Memories
+from quorum.models.budget import Purse
+from quorum.models.contract import Model
+from quorum.models.providers import Providers
+from quorum.settings import Config
+from quorum.settings.agent import definition_file, documents_folder
+from quorum.store import Store, files
+from quorum.store.records import Folder
+from quorum.work.board import Board
+
+if TYPE_CHECKING:
+    from quorum.org.runtime import Runtime
+
+
+class Parts:
+    def __init__(self, root: Path, model: Model | None, clock: SystemClock | None) -> None:
+        self.store, self._model = Store(root, clock), model
+        self.store.history.withheld = self._documents
+        self.watched = False  # True while a scheduler in this process keeps the views fresh
+
+    @cached_property
+    def config(self) -> Config:
+        config = Config(self.store.root)
+        config.news.clear()
+        return config
+
+    @cached_property
+    def board(self) -> Board:
+        return Board(self.store, Folder(self.store, self.store.workspace / "meetings", MeetingFields))
+
+    @cached_property
+    def memories(self) -> Memories:
+        return Memories(self.store, self.config)
+
+    @cached_property
+    def purse(self) -> Purse:
+        return Purse(self.store, self.config)
+
+    @cached_property
+    def providers(self) -> Providers:
+        return Providers(self.store, self.config, self.purse, self._model)
+
+    @cached_property
+    def runtime(self) -> "Runtime":
+        from quorum.org.runtime import Runtime
+
+        return Runtime(self)
+
+    def fresh(self) -> "Parts":
+        """Call this first: another process, or a person, may have changed any file."""
+        if not self.watched:
+            self.config.reload()
+            self.board.notice()
+        return self
+
+    def close(self) -> None:
+        made = vars(self)
+        if "runtime" in made:
+            self.runtime.close()
+        if "board" in made:
+            for folder in self.board.folders.values():
+                folder.save_view()
+        self.store.close()
+        if "purse" in made:
+            self.purse.close()
+
+    def _documents(self) -> Iterator[Path]:
+        """Personas' documents. Where an agent.yaml cannot be trusted, its `documents` line is still honoured."""
+        try:
+            known, unsure = self.config.agents, list(self.config.problems)
+        except DamagedFile:
+            known, unsure = {}, []
+        yield from filter(None, (agent.documents_folder for agent in known.values()))
+        for entry in files.entries(self.store.root / "agents"):
+            if entry.name in unsure or entry.name not in known:
+                try:
+                    text = self.store.read(definition_file(Path(entry.path))) or ""
+                except DamagedFile:
+                    continue
+                if line := re.search(r"(?mi)^documents *: *[\"']?([^\"'#\n]+)", text):
+                    yield documents_folder(Path(entry.path), line[1].strip())

@@ -1,0 +1,46 @@
+"""`org.requests` and `org.secrets`."""
+
+from quorum.org.parts import Parts
+from quorum.org.work import Json, Rows, damaged_rows
+from quorum.store import OPERATOR
+from quorum.work.board import request_json
+
+
+class Requests:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def list(self, *, closed_too: bool = False) -> Rows:
+        folder = self._parts.fresh().board.requests
+        found = folder.all() if closed_too else [request for request in folder.open() if request.status == "open"]
+        return [request_json(request) for request in found] + damaged_rows(folder)
+
+    def show(self, id: str) -> Json:
+        return request_json(self._parts.fresh().board.requests.get(id))
+
+    def approve(self, id: str, note: str = "", *, always: bool = False) -> Json:
+        """`always` also covers later calls by this agent, with the same tool and the same arguments."""
+        return request_json(self._parts.fresh().runtime.requests.reply(id, "approved", note, always=always))
+
+    def deny(self, id: str, note: str = "") -> Json:
+        return request_json(self._parts.fresh().runtime.requests.reply(id, "denied", note))
+
+    def answer(self, id: str, text: str = "", *, secret: str = "") -> Json:
+        """`secret` names a stored secret, which the agent is granted. It gets the name, never the value."""
+        return request_json(self._parts.fresh().runtime.requests.reply(id, "answered", text, secret=secret))
+
+
+class Secrets:
+    def __init__(self, parts: Parts) -> None:
+        self._store = parts.store
+
+    def set(self, name: str, value: str) -> None:
+        self._store.secrets.set(name, value)
+        self._store.event("secret.set", OPERATOR, f"Stored secret {name}", name=name)
+
+    def list(self) -> Rows:
+        return [{"id": name} for name in self._store.secrets.names()]
+
+    def remove(self, name: str) -> None:
+        self._store.secrets.remove(name)
+        self._store.event("secret.removed", OPERATOR, f"Removed secret {name}", name=name)

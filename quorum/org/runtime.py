@@ -1,0 +1,102 @@
+"""Wiring together the parts that call models and do work."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from quorum.agents.briefing import Briefing
+from quorum.agents.context import Context
+from quorum.agents.inbox import Inboxes
+from quorum.agents.toolbox import Toolbox
+from quorum.agents.turn import TurnLoop
+from quorum.meetings.decisions import Decisions
+from quorum.meetings.meetings import Meetings
+from quorum.meetings.sitting import Room
+from quorum.memory.compaction import Compactor
+from quorum.memory.condense import Condenser
+from quorum.memory.library import Library
+from quorum.models.gate import Gate
+from quorum.tools import Turn, files, notes
+from quorum.work.board import Task
+from quorum.work.delivery import Post
+from quorum.work.desk import Desk, Survey
+from quorum.work.execution import Execution
+from quorum.work.goals import Goals
+from quorum.work.planning import Planning
+from quorum.work.requests import Requests
+from quorum.work.review import Reviews
+from quorum.work.staff import Staff
+from quorum.work.tasks import Tasks
+from quorum.work.teamwork import Teamwork
+
+if TYPE_CHECKING:
+    from quorum.org.parts import Parts
+
+T = TypeVar("T")
+
+
+class Runtime:
+    def __init__(self, parts: "Parts") -> None:
+        self._parts = parts
+        store, config, board, memories = parts.store, parts.config, parts.board, parts.memories
+        self.gate = gate = Gate(store, config, parts.purse, parts.providers)
+        self.library = library = Library(store, config)
+        self.condenser = condenser = Condenser(store, config, gate)
+        self.compactor = compactor = Compactor(config, gate, condenser)
+        self.briefing = briefing = Briefing(config, library)
+        self.inboxes = inboxes = Inboxes(store)
+        self.room = Room(
+            store, config, gate, briefing, memories, compactor, condenser, library, Decisions(store, library)
+        )
+        self.meetings = meetings = Meetings(self.room, board.meetings)
+        self.post = post = Post(store, board, inboxes, memories)
+        self.requests = requests = Requests(store, board, post)
+        self.tasks = tasks = Tasks(store, config, board, post, requests)
+        self.goals = goals = Goals(store, config, board, tasks, requests, meetings, parts.purse)
+        self.staff = staff = Staff(store, config, board)
+        teamwork = Teamwork(config, board, tasks, post, requests, staff, meetings)
+        self.toolbox = Toolbox([*notes.TOOLS, *files.TOOLS, *teamwork.tools()], requests.approved)
+        loop = TurnLoop(gate, Context(briefing, compactor, condenser, inboxes, self.toolbox), self.toolbox)
+        reviews = Reviews(store, config, gate, briefing, memories, compactor, board, tasks, post)
+        execution = Execution(store, board, tasks, post, inboxes, reviews, loop, self._turn_for)
+        planning = Planning(store, config, gate, briefing, memories, compactor, board, tasks, goals, meetings)
+        self.desk = Desk(
+            store,
+            config,
+            parts.purse,
+            board,
+            post,
+            tasks,
+            goals,
+            requests,
+            staff,
+            meetings,
+            execution,
+            reviews,
+            planning,
+        )
+        self.sources: list[Callable[[Survey], None]] = []  # what else the scheduler asks for work
+
+    def complete(self, work: Coroutine[Any, Any, T], progress: Callable[[str], None] | None = None) -> T:
+        """Run `work` on an event loop of its own, then release the models. `progress` hears of downloads."""
+        self._parts.providers.progress = progress or (lambda line: None)
+
+        async def then_release() -> T:
+            try:
+                return await work
+            finally:
+                await self._parts.providers.close()
+
+        return asyncio.run(then_release())
+
+    def close(self) -> None:
+        self.inboxes.save_views()
+        self.library.close()
+
+    def _turn_for(self, task: Task) -> Turn:
+        parts = self._parts
+        parts.config.reload([task.fields.agent])  # permissions are checked at each call, against the file as it is
+        agent = self.tasks.owner(task)
+        account = parts.board.account(task, agent.model)
+        limits = self.gate.limits(account.model)
+        return Turn(parts.store, parts.config, self.library, agent, parts.memories.of(agent.id), limits, account)

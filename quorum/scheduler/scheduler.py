@@ -1,0 +1,302 @@
+"""The long-lived loop: look at what changed, start what can run, and sleep until there is cause."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+import structlog
+
+from quorum.errors import CannotWrite, QuorumError
+from quorum.models.budget import Account, BudgetReached
+from quorum.models.contract import LastingFault, PassingFault, Request
+from quorum.models.gate import Gate, Interrupted
+from quorum.scheduler.fairness import Queue
+from quorum.scheduler.pause import Pause
+from quorum.scheduler.upkeep import Upkeep
+from quorum.scheduler.watcher import Watcher
+from quorum.store import RUNTIME, Event
+from quorum.store.events import Tail
+from quorum.work.desk import Desk, Job, Survey
+
+RESCAN, BLIND_RESCAN, HEARTBEAT = 60, 1, 15  # seconds
+GATHER = 0.05  # lets an editor finish a save, and a burst of changes become one pass
+GRACE = 2  # for calls in flight when the org is told to stop
+TYPING = 20  # before an answer in a request that is still `open` is taken as complete
+WORTH_WAITING = 20  # the longest back-off that `until_idle` sits through
+_IDLE = 'Nothing is left to do. Give the org work with `quorum goal add "..."` or `quorum task add "..."`.'
+
+
+@dataclass(frozen=True)
+class Until:
+    """When a run ends. By default, only when it is stopped."""
+
+    idle: bool = False
+    cycles: int | None = None  # in one cycle, each agent with work takes one turn
+    only: str = ""  # the key of the one job that may run
+
+    @property
+    def bounded(self) -> bool:
+        return self.idle or self.cycles is not None
+
+
+@dataclass(frozen=True)
+class Setback:
+    """A job that may not run again yet."""
+
+    until: datetime
+    tries: int
+    fault: QuorumError | None = None  # a provider's; the rest also end when a file changes
+
+
+@dataclass
+class Scheduler:
+    desk: Desk
+    gate: Gate
+    upkeep: Upkeep
+    until: Until
+    observers: Sequence[Callable[[Event], None]] = ()
+    sources: Sequence[Callable[[Survey], None]] = ()  # each adds what is due: triggers, for one
+    _running: dict[str, tuple[Job, asyncio.Task[None]]] = field(default_factory=dict)
+    _setbacks: dict[str, Setback] = field(default_factory=dict)
+    _told: set[str] = field(default_factory=set)
+    _had_turn: list[Job] = field(default_factory=list)  # in this cycle
+    _fatal: BaseException | None = None
+    _stopping: bool = False
+    _changed: bool = True
+    _worked: bool = False
+    _mood: str = ""
+    _cycles: int = 0
+
+    def __post_init__(self) -> None:
+        self._store, self._clock, self._queue = self.desk.store, self.desk.store.clock, Queue()
+        self._pause, self._wake, self._loop = Pause(self._store), asyncio.Event(), asyncio.get_running_loop()
+        self._watcher, self._tail = Watcher(self._store.root, self._rouse), Tail(self._store.audit)
+        self._rescan_at = self._tidy_at = self._spoke_at = self._clock.now()
+        self._paused = self._pause.state()
+
+    def stop(self) -> None:
+        """Safe from any thread, and from a signal handler."""
+        self._stopping = True
+        self._rouse()
+
+    def announce(self, type: str, text: str) -> None:
+        """Tell the observers something that is not an action, and so is not in the log."""
+        self._publish(Event(type, RUNTIME, self._store.now(), {"text": text}))
+
+    def notice(self, type: str, text: str) -> None:
+        """`announce`, from any thread."""
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self.announce, type, text)
+
+    async def run(self) -> None:
+        self._watcher.start()
+        self._store.listeners.append(self._written)
+        self.gate.checkpoint = self._checkpoint
+        try:
+            if self._paused.get("by") == RUNTIME:
+                self._pause.resume(RUNTIME)  # starting again is how a person says that the fault is mended
+            self.gate.purse.settle_orphans()
+            await self._cycle()
+        finally:
+            await self._wind_down()
+        if self._fatal:
+            raise self._fatal
+
+    async def _cycle(self) -> None:
+        survey, patience = Survey(), 0  # an answer found at the start is not being typed
+        while not self._stopping:
+            self._wake.clear()
+            if self._look():
+                survey, patience = self._survey(patience), TYPING
+                self._start(survey.jobs)
+            self._publish()
+            if not self._running and not self._changed and self._at_rest(survey):
+                return
+            await self._sleep(survey)
+
+    def _look(self) -> bool:
+        """Take in what happened. True if it may change what should run."""
+        now, names = self._clock.now(), self._watcher.take()
+        if rescan := now >= self._rescan_at:
+            self._rescan_at = now + timedelta(seconds=BLIND_RESCAN if self._watcher.problem else RESCAN)
+            self._watcher.cover()
+        self.upkeep.follow(None if rescan else names)
+        if now >= self._tidy_at:
+            self._tidy_at = now + timedelta(days=1)
+            self.upkeep.tidy()
+        paused, self._paused = self._paused, self._pause.state()
+        edited = rescan or paused != self._paused or any(map(_bears_on_work, names))
+        if edited:
+            self._setbacks = {key: s for key, s in self._setbacks.items() if s.fault or s.tries}
+        changed, self._changed = self._changed, False
+        return changed or edited
+
+    def _survey(self, patience: float) -> Survey:
+        survey = Survey()
+        for source in self.sources if not (self._paused or self.until.only) else ():
+            with survey.apart():
+                source(survey)
+        self.desk.survey(survey, set(self._running), patience)
+        self.upkeep.survey(survey)
+        for problem in survey.problems:
+            self._report(problem)
+        now, keys = self._clock.now(), {job.key for job in survey.jobs} | self._running.keys()
+        self._setbacks = {key: setback for key, setback in self._setbacks.items() if key in keys}
+        later = {key: setback.until for key, setback in self._setbacks.items() if setback.until > now}
+        survey.wake_at += later.values()
+        barred = later.keys() | self._running.keys()
+        survey.jobs = [job for job in survey.jobs if job.key not in barred and self.until.only in ("", job.key)]
+        return survey
+
+    def _start(self, jobs: list[Job]) -> None:
+        if self._paused:
+            return
+        room = self.desk.config.settings.work.concurrency - len(self._running)
+        chosen = self._queue.choose(jobs, [job for job, _ in self._running.values()] + self._had_turn, room)
+        if self._had_turn and not chosen and not self._running:
+            self._cycles, self._had_turn = self._cycles + 1, []
+            self._changed = self._cycles != self.until.cycles
+            self._stopping |= not self._changed
+        if chosen and not self._worked:
+            self._worked = True
+            self._store.event("org.started", RUNTIME, "The org is at work")
+        for job in chosen:
+            self._running[job.key], self._mood = (job, asyncio.create_task(self._attempt(job))), ""
+        self._had_turn += chosen if self.until.cycles is not None else []
+
+    async def _attempt(self, job: Job) -> None:
+        try:
+            try:
+                await job.run()
+                self._setbacks.pop(job.key, None)
+            except (Interrupted, CannotWrite):
+                raise
+            except Exception as error:
+                self._cope(job, error)
+        except Interrupted:
+            pass  # its record says why, and the next survey acts on that
+        except Exception as error:
+            self._fatal, self._stopping = error, True
+        finally:
+            del self._running[job.key]
+            self._changed = True
+            self._wake.set()
+
+    def _cope(self, job: Job, error: Exception) -> None:
+        """No fault of the provider, the budget or a file fails a task. Each only makes it wait."""
+        now, earlier = self._clock.now(), self._setbacks.get(job.key)
+        tries, about = (earlier.tries if earlier else 0) + 1, dict([job.key.split(":", 1)])
+        if isinstance(error, BudgetReached):
+            self.desk.requests.hold_for_budget(job.key, error)
+        elif isinstance(error, LastingFault):
+            self._pause.pause(RUNTIME, f"{error} Then run `quorum resume`.")
+        elif isinstance(error, PassingFault):
+            delay = min(error.retry_after, 86_400) or min(5 * 2 ** (tries - 1), 900)
+            self._setbacks[job.key] = Setback(now + timedelta(seconds=delay), tries, error)
+            self._store.event("work.deferred", RUNTIME, f"{error} Trying again in {delay:.0f} s.", **about)
+        elif isinstance(error, QuorumError):
+            self._setbacks[job.key] = Setback(now + timedelta(seconds=RESCAN), 0)
+            self._report(error)
+        else:
+            structlog.get_logger().exception("work.crashed", job=job.key)
+            self._setbacks[job.key] = Setback(now + timedelta(seconds=min(60 * 2**tries, 86_400)), tries)
+            self._store.event("work.crashed", RUNTIME, f"A fault in Quorum stopped {job.key}: {error!r}", **about)
+            if "task" in about and self.desk.board.tasks.status(about["task"]) == "doing":
+                self.desk.tasks.close(about["task"], "failed", RUNTIME, f"A fault in Quorum stopped it: {error!r}")
+
+    def _at_rest(self, survey: Survey) -> bool:
+        """With nothing running: say so once, and tell whether this run is over."""
+        soon = self._clock.now() + timedelta(seconds=WORTH_WAITING)
+        faults = [setback for setback in self._setbacks.values() if setback.fault]
+        if any(setback.until <= soon for setback in faults) and not self._paused:
+            return False
+        if self.until.bounded and self._mood == "":
+            self._mood, self._rescan_at = "checking", self._clock.now()  # the watcher may lag behind a last edit
+            return False
+        if (mood := self._describe_rest(survey)) != self._mood:
+            self._mood = mood
+            self._store.history.notice()
+            self.announce("org.idle", mood)
+        if self.until.bounded and self._paused.get("by") == RUNTIME:
+            self._fatal = LastingFault(f"The org is paused. {self._paused['reason']}")
+        elif self.until.bounded and faults:
+            self._fatal = PassingFault(f"The work is not finished, and nothing is lost. {faults[0].fault}")
+        return self.until.bounded
+
+    def _describe_rest(self, survey: Survey) -> str:
+        if self._paused:
+            return "The org is paused. `quorum resume` lets it go on."
+        asked = len(self.desk.requests.open())
+        stuck = len(self.desk.board.tasks.open()) + len(self.desk.board.goals.open()) + len(survey.problems)
+        if asked:
+            return f"Waiting for you: {asked} request{'s' * (asked > 1)}. See `quorum requests list`."
+        return "Nothing more can run now. `quorum status` says what is waiting, and for what." if stuck else _IDLE
+
+    async def _sleep(self, survey: Survey) -> None:
+        now = self._clock.now()
+        due = min(survey.wake_at, default=self._rescan_at)
+        seconds = 0 if self._changed else max((min(due, self._rescan_at) - now).total_seconds(), 0)
+        if self._running:  # work takes real time, whatever the clock
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(seconds, HEARTBEAT)):
+                    await self._wake.wait()
+            self._heartbeat()
+        else:
+            await self._clock.wait(self._wake, seconds)
+        self._changed |= self._clock.now() >= due
+
+    def _heartbeat(self) -> None:
+        if self._running and self._clock.now() - self._spoke_at >= timedelta(seconds=HEARTBEAT):
+            doing = "; ".join(f"{', '.join(job.agents)}: {job.title}" for job, _ in list(self._running.values())[:4])
+            self.announce("org.working", f"Still at work. {doing}")
+
+    async def _wind_down(self) -> None:
+        self._stopping = True
+        if tasks := [task for _, task in self._running.values()]:
+            await asyncio.wait(tasks, timeout=GRACE)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        self._store.listeners.remove(self._written)
+        self.gate.checkpoint = lambda request, account: None
+        self._watcher.stop()
+        if self._worked or self._fatal:
+            with suppress(CannotWrite):
+                reason = str(self._fatal or "")
+                self._store.event("org.stopped", RUNTIME, f"The org has stopped. {reason}".strip(), reason=reason)
+        self._publish()
+
+    def _checkpoint(self, request: Request, account: Account) -> None:
+        """Before each model call. A pause or a stop takes effect here, so that no paid reply is thrown away."""
+        if self._stopping or self._pause.state():
+            raise Interrupted("The org is paused or stopping.")
+
+    def _report(self, problem: QuorumError) -> None:
+        # The log has it once, but whoever starts the org again should hear of it again.
+        if not self.upkeep.report(problem) and str(problem) not in self._told:
+            self.announce("file.damaged", str(problem))
+        self._told.add(str(problem))
+
+    def _publish(self, notice: Event | None = None) -> None:
+        for event in [*self._tail.new(), *filter(None, [notice])]:
+            self._spoke_at = self._clock.now()
+            for observer in self.observers:
+                observer(event)
+
+    def _written(self, names: list[str]) -> None:
+        self.upkeep.written(names)
+        self._changed |= any(map(_bears_on_work, names))
+        self._rouse(0)
+
+    def _rouse(self, delay: float = GATHER) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._loop.call_later, delay, self._wake.set)
+
+
+def _bears_on_work(name: str) -> bool:
+    parts = name.split("/")
+    if parts[0] == "agents":
+        return parts[2:3] != ["worklog"]
+    return parts[0] != ".quorum" and parts[:2] not in (["workspace", "audit"], ["workspace", "projects"])

@@ -1,0 +1,101 @@
+"""Following changes to the files, and the housekeeping that goes with a long life."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from quorum.agents.inbox import Inboxes
+from quorum.errors import DamagedFile, QuorumError
+from quorum.memory import Memories, Memory
+from quorum.memory.compaction import Compactor
+from quorum.models.budget import Account
+from quorum.settings import Config
+from quorum.store import OPERATOR, RUNTIME, Store, files
+from quorum.store.history import AUDIT
+from quorum.text import digest
+from quorum.work.board import CLOSED, Board
+from quorum.work.desk import Job, Survey
+
+KEEP_CLOSED_DAYS = 30
+
+
+@dataclass
+class Upkeep:
+    store: Store
+    config: Config
+    board: Board
+    inboxes: Inboxes
+    memories: Memories
+    compactor: Compactor
+    _grown: set[str] = field(default_factory=set)
+    _memories: set[Memory] = field(default_factory=set)  # changed, and not yet known to be within bounds
+
+    def follow(self, names: Iterable[str] | None) -> None:
+        """Take in changes to these paths, or with None to any."""
+        names = None if names is None else [name for name in names if not name.startswith(AUDIT)]
+        if names == []:
+            return
+        self.board.notice(names)
+        self.inboxes.notice(names)
+        everyone = names is None or "agents" in names or "quorum.toml" in names
+        self.config.reload(None if everyone else _agents_in(names or ()))
+        self.written([f"agents/{id}" for id in self.config.agents] if everyone else names or ())
+        while self.config.news:
+            name = self.config.news.pop()
+            self.store.event("config.reloaded", OPERATOR, f"{name} changed, and is in force", path=name)
+        self.store.history.notice(names)
+
+    def written(self, names: Iterable[str]) -> None:
+        """Note whose memories may have grown."""
+        self._grown |= _agents_in(names)
+
+    def survey(self, survey: Survey) -> None:
+        """Add compactions that are due, and the files that cannot be used."""
+        grown, self._grown = self._grown, set()
+        for id in grown & self.config.agents.keys():
+            self._memories |= {self.memories.of(id, panel) for panel in ("", *self.memories.panels(id))}
+        for memory in list(self._memories):
+            with survey.apart():
+                agent = self.config.agents.get(memory.agent)
+                if agent and self.compactor.due(memory) and agent.status == "active":
+                    run = partial(self.compactor.view, memory, Account())
+                    survey.jobs.append(Job(f"memory:{memory.subject}", (agent.id,), "memory", "compacting memory", run))
+                else:
+                    self._memories.discard(memory)
+        survey.problems += [*self.config.problems.values(), *self.board.damaged()]
+
+    def report(self, problem: QuorumError) -> bool:
+        """One event for each problem, however long it lasts. False if it was reported before."""
+        if not isinstance(problem, DamagedFile):
+            return self.store.event_once("work.stuck", RUNTIME, str(problem), digest=digest(str(problem)))
+        name, version = self.store.relative(problem.path), files.modified(problem.path)
+        in_force = name == "quorum.toml" or any(
+            error is problem and id in self.config.agents for id, error in self.config.problems.items()
+        )
+        text = str(problem).replace(str(problem.path), name) + " The last good version stays in force." * in_force
+        facts = {"path": name, "line": problem.line, "problem": problem.problem}
+        return self.store.event_once("file.damaged", RUNTIME, text, digest=digest(f"{problem} {version}"), **facts)
+
+    def tidy(self) -> None:
+        """Remove the sessions and other working files that only long-closed work needed."""
+        private, day = self.store.private, 86_400
+        sessions = [e for e in files.entries(private / "sessions") if e.name.endswith(".jsonl")]
+        spent = [e for e in sessions if self.board.tasks.status(e.name.removesuffix(".jsonl")) in (*CLOSED, None)]
+        for name in ("sessions/closed", "outputs", "replies", "meetings"):
+            spent += [e for e in files.entries(private / name) if not self._running(name, e.name)]
+        old = [Path(entry.path) for entry in spent if files.age(Path(entry.path)) > KEEP_CLOSED_DAYS * day]
+        for path in old:
+            files.remove(path)
+        if old:
+            self.store.event(
+                "sessions.pruned", RUNTIME, f"Removed {len(old)} working files of closed work", count=len(old)
+            )
+
+    def _running(self, folder: str, name: str) -> bool:
+        return folder == "meetings" and self.board.meetings.status(name.rpartition(".")[0]) == "running"
+
+
+def _agents_in(names: Iterable[str]) -> set[str]:
+    touched = (name.split("/") for name in names if name.startswith("agents/"))
+    return {parts[1] for parts in touched if parts[2:3] not in (["inbox"], ["worklog"])}

@@ -1,0 +1,90 @@
+"""Hints that files have changed. They are only hints: a slow rescan catches whatever they miss."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+from quorum.store import files
+from quorum.store.tracking import tracked
+
+_WANTED: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileMovedEvent,
+    events.FileDeletedEvent,
+    events.DirCreatedEvent,
+    events.DirMovedEvent,
+    events.DirDeletedEvent,
+]
+
+
+class Watcher(events.FileSystemEventHandler):
+    def __init__(self, root: Path, wake: Callable[[], None]) -> None:
+        self._root, self._prefix, self._wake = root, os.path.join(root, ""), wake
+        self._observer = Observer()
+        self._watches: dict[Path, tuple[int, ObservedWatch]] = {}
+        self._lock = threading.Lock()
+        self._names: set[str] = set()
+        self.problem = ""  # why some folder cannot be watched
+
+    def start(self) -> None:
+        self._observer.start()
+        self.cover()
+
+    def stop(self) -> None:
+        self._observer.stop()
+        self._observer.join()
+
+    def cover(self) -> None:
+        """Watch each tracked folder that now exists. workspace/projects/ can be huge, and is left alone."""
+        workspace = self._root / "workspace"
+        deep = [self._root / "agents", self._root / "skills"]
+        deep += [Path(entry.path) for entry in files.entries(workspace) if entry.name != "projects"]
+        self.problem = ""
+        for folder in (self._root, workspace, *deep):
+            try:
+                self._watch(folder, recursive=folder in deep)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                self.problem = error.strerror or str(error)
+
+    def take(self) -> set[str]:
+        """The paths, relative to the org, that changed since the last call."""
+        with self._lock:
+            names, self._names = self._names, set()
+        if any(name.count("/") <= 1 and name != "quorum.toml" for name in names):
+            self.cover()
+        return names
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        paths = (os.fsdecode(path).removeprefix(self._prefix) for path in (event.src_path, event.dest_path) if path)
+        names = {name for name in paths if tracked(name, event.is_directory)}
+        if event.event_type == "events_lost":
+            names = {"quorum.toml", "agents", "skills", "workspace"}
+        if names:
+            with self._lock:
+                first, self._names = not self._names, self._names | names
+            if first:
+                self._wake()
+
+    def _watch(self, folder: Path, recursive: bool) -> None:
+        inode, known = folder.stat().st_ino, self._watches.get(folder)
+        if not folder.is_dir() or (known and known[0] == inode and self._alive(known[1])):
+            return
+        if known:
+            with suppress(KeyError):
+                self._observer.unschedule(known[1])
+        self._watches[folder] = (
+            inode,
+            self._observer.schedule(self, str(folder), recursive=recursive, event_filter=_WANTED),
+        )
+
+    def _alive(self, watch: ObservedWatch) -> bool:
+        return any(emitter.watch == watch and emitter.is_alive() for emitter in self._observer.emitters)

@@ -1,0 +1,1 @@
+../../../../../agents/cto/agent.yaml

@@ -1,0 +1,23 @@
+import pytest
+import structlog
+
+from quorum import search
+from tests.orgs import Home
+
+
+@pytest.fixture(autouse=True)
+def _nothing_outside(monkeypatch, request):
+    """No test may use this machine's keys, or download a model unless it is marked as doing so."""
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):
+        monkeypatch.setenv(name, "http://127.0.0.1:9")
+    if not request.node.get_closest_marker("real_model"):
+        monkeypatch.setattr(search, "installed", lambda: False)
+    yield
+    structlog.reset_defaults()
+
+
+@pytest.fixture
+def home(tmp_path):
+    return Home(tmp_path / "org")
