@@ -57,6 +57,7 @@ class Home:
         return model
 
     def task(self, text="Do the thing.", agent="cto", **options):
+        self.clock.advance(milliseconds=1)  # so that tasks keep the order they were added in
         with self.open() as org:
             return org.tasks.add(text, agent, **options)["id"]
 
