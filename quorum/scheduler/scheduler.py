@@ -81,6 +81,11 @@ class Scheduler:
         self._stopping = True
         self._rouse()
 
+    def poke(self) -> None:
+        """Ask for a pass over the work, because something that a source follows has changed."""
+        self._changed = True
+        self._rouse(0)
+
     def announce(self, type: str, text: str) -> None:
         """Tell the observers something that is not an action, and so is not in the log."""
         self._publish(Event(type, RUNTIME, self._store.now(), {"text": text}))
