@@ -81,12 +81,14 @@ def ending(session: Session, max_steps: int) -> Outcome | None:
 
 def _request(turn: Turn, session: Session, work: Assignment) -> Request:
     tools = tuple(ToolSpec(**spec) for spec in session.opening["tools"])
+    next_tools = _next_tools(session, work, tools) if turn.limits.small else None
     return Request(
         tuple(session.opening["system"]),
         session.messages(),
         tools,
         max_tokens=turn.limits.reply,
-        next_tools=_next_tools(session, work, tools) if turn.limits.small else None,
+        next_tools=next_tools,
+        outline=(render("small_result"),) if next_tools == () and work.file else (),
         purpose="task",
         agent=turn.agent.id,
     )

@@ -56,6 +56,7 @@ class Request:
     # Advice for a model too small to plan its own steps: the schema-constrained tools it may call
     # now, with () meaning "answer". None leaves the choice open. Other providers ignore it.
     next_tools: tuple[ToolSpec, ...] | None = None
+    outline: tuple[str, ...] = ()  # advice too: its text is one sentence for each of these opening words
     purpose: str = ""  # task, plan, review, speech, ballot, summary...; never sent
     agent: str = ""  # on whose behalf; never sent
     on_text: Callable[[str], None] | None = field(default=None, compare=False)  # streamed pieces

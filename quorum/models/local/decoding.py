@@ -1,16 +1,19 @@
 """How llama.cpp picks each token: sampling settings, and grammars that rule the wrong ones out."""
 
+import json
+from collections.abc import Sequence
+
 from quorum.models.contract import Json
 
 # DRY penalises repeating a run of tokens. That ends loops, but would also garble a copied path or id,
-# so a tool's arguments are sampled without it.
+# so a tool's arguments are sampled without it, and prose may repeat a dozen tokens freely.
 CALL: Json = {"temperature": 0.2, "min_p": 0.1}
 PROSE: Json = {
     "temperature": 0.5,
     "min_p": 0.1,
     "repeat_penalty": 1.05,
     "dry_multiplier": 0.8,
-    "dry_allowed_length": 4,
+    "dry_allowed_length": 12,
     "dry_penalty_last_n": 512,
 }
 
@@ -24,10 +27,17 @@ line    ::= [^#`{\n] [^\n]{24,} "\n"
 gap     ::= "\n"?
 """
 }
-SENTENCE: Json = PROSE | {"grammar": r"root ::= [A-Za-z] [^\n]{20} ([^.\n] | [.] [a-z0-9]){0,400} [.]"}
+_REST = r"[^\n<.]{12} ([^.<\n] | [.] [a-z0-9]){0,400} [.]"
+SENTENCE: Json = CALL | {"grammar": f"root ::= [A-Za-z] {_REST}"}
 
 # Indentation is paid for by the token, and this is also how a past call is shown to the model.
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
+
+
+def outlined(openings: Sequence[str]) -> Json:
+    """A line for each opening, holding one sentence. The grammar ends it, so no penalty need garble a word."""
+    lines = ' "\\n" '.join(f"{json.dumps(opening + ' ', ensure_ascii=False)} rest" for opening in openings)
+    return {"temperature": 0.7, "min_p": 0.1, "grammar": f"root ::= {lines}\nrest ::= {_REST}"}
 
 
 def shaped(sampling: Json, schema: Json | None) -> Json:

@@ -63,7 +63,7 @@ class LocalModel:
                 return self._server
             self._stop()
             if not installed():
-                raise LastingFault("A local model needs the `local` extra: pip install 'quorum-org[local]'.")
+                raise LastingFault("A local model needs the `local` extra: pip install '.[local]', in Quorum's folder.")
             try:
                 return await self._start()
             except OSError as error:
@@ -86,7 +86,8 @@ class LocalModel:
 
 async def _step(server: Server, request: Request) -> Reply:
     if not steps.choices(request):
-        return await _ask(server, steps.step_request(request), decoding.PROSE)
+        form = decoding.outlined(request.outline) if request.outline else decoding.PROSE
+        return await _ask(server, steps.step_request(request), form)
     if call := steps.foregone_call(request):
         reply = Reply(calls=(call,), stop="tools")
     else:
