@@ -8,6 +8,7 @@ from quorum.agents.briefing import Briefing
 from quorum.agents.inbox import Inboxes, Letter
 from quorum.agents.session import Session
 from quorum.agents.toolbox import Toolbox
+from quorum.memory import Note
 from quorum.memory.compaction import Compactor
 from quorum.memory.condense import Condensed, Condenser
 from quorum.models.contract import Json
@@ -47,9 +48,7 @@ class Context:
         _, letters = self._inboxes.unread(turn.agent.id, turn.task)
         known = {key for entry in session.entries for key in entry.get("keys", ())}
         new = [block for block in turn.memory.read().contents if block.key not in known]
-        said = _said(session) + "".join(letter.body for letter in letters) if new else ""
-        # The agent's own notes and delivered results are in the conversation already.
-        notes = [block.shown for block in new if not (block.note.id and block.note.text.removesuffix(" […]") in said)]
+        notes = [block.shown for block in new if not _already_said(block.note, session, letters)]
         if sum(map(tokens, notes)) > turn.limits.memory // 2:
             await self.open(turn, session, work, "much was added to the memory")
             notes = []
@@ -63,8 +62,8 @@ class Context:
     async def open(self, turn: Turn, session: Session, work: Assignment, reason: str = "") -> None:
         """Open the session. With a `reason`, the one it replaces is carried over as a summary."""
         carried = await self._carry(turn, session) if reason else None
+        retractions = turn.memory.retractions()  # first, so that a deletion from here on opens it again
         seen = await self._compactor.view(turn.memory, turn.account)
-        retractions = turn.memory.retractions()
         attached = await self._briefing.attached(turn.agent, [turn.memory], work.topic, turn.limits)
         summary, recent, how = carried or ("", [], None)
         today = turn.memory.now().strftime("%A %Y-%m-%d")
@@ -118,12 +117,13 @@ class Context:
     async def _carry(self, turn: Turn, session: Session) -> tuple[str, list[str], Condensed]:
         """Recent steps go over as plain text: a provider would reject their signed thinking in a new history."""
         steps = [*session.opening["recent"], *filter(None, map(_retold, session.entries[1:]))]
+        previous, *steps = turn.memory.without_deleted([session.opening["summary"], *steps])
         room, cut = turn.limits.session // 3, len(steps)
         while cut and (room := room - tokens(steps[cut - 1])) >= 0:
             cut -= 1
         # The last step is what the agent must act on next, so its start is kept even when it is long.
         recent = steps[cut:] or [clip(step, turn.limits.excerpt + 200) for step in steps[-1:]]
-        older, previous = steps[: len(steps) - len(recent)], session.opening["summary"]
+        older = steps[: len(steps) - len(recent)]
         how = Condensed(previous, "heuristic")
         if older:
             bound, keep = min(turn.limits.session // 4, 1500), f"session:{turn.task}"
@@ -147,10 +147,14 @@ def call_digest(result: Json) -> str:
     return result.get("call") or digest(json.dumps([result["name"], result["arguments"], result["text"]]))
 
 
-def _said(session: Session) -> str:
-    told = (entry["text"] for entry in session.entries if entry["is"] in ("open", "user"))
-    noted = (str(entry["arguments"].get("text", "")) for entry in session.of_kind("result") if entry["quiet"])
-    return "\n".join([*told, *noted])
+def _already_said(note: Note, session: Session, letters: list[Letter]) -> bool:
+    """The agent's own notes, and those that came with a letter, are in the conversation already."""
+    if note.source == "self":
+        said = [str(entry["arguments"].get("text", "")) for entry in session.of_kind("result") if entry["quiet"]]
+    else:
+        said = [entry["text"] for entry in session.of_kind("user") if not entry.get("quiet")]
+        said += [letter.body for letter in letters]
+    return bool(note.id) and any(note.text.removesuffix(" […]") in text for text in said)
 
 
 def _retold(entry: Json) -> str:

@@ -11,7 +11,6 @@ from quorum.memory import notes
 from quorum.memory.document import Block, Document
 from quorum.memory.notes import Note
 from quorum.store import OPERATOR, Store, files, frontmatter
-from quorum.text import digest
 
 FILE_CHARACTERS = 200_000
 PIECE_CHARACTERS = 4000
@@ -30,8 +29,11 @@ def archived_form(block: Block, first_seen: datetime) -> list[Block]:
 
 
 class Archive:
-    def __init__(self, store: Store, folder: Path) -> None:
-        self._store, self.folder = store, folder
+    """A file's marker counts the notes ever added to it, so a stale save shows how many of the last it never saw."""
+
+    def __init__(self, store: Store, folder: Path, copies: Path) -> None:
+        """`copies` holds each file as it was last seen, which is how a hand edit is told."""
+        self._store, self.folder, self._copies = store, folder, copies
 
     def names(self) -> list[str]:
         found = (name for name in self._store.names(self.folder) if name.lower().endswith(".md"))
@@ -64,26 +66,50 @@ class Archive:
         for name in self.names():
             document = self.read(name)
             if gone := [block for block in document.contents if block.key in keys or block.note.id in prose]:
-                self._store.write(self.folder / name, document.without(gone).text)
+                self._write(name, document.without(gone).text)
                 count += len(gone)
         return count
 
     def clear(self) -> None:
         for name in self.names():
             self._store.remove(self.folder / name)
+            self.accept(name)
 
     def version(self) -> list[Any]:
         """Cheap to take, and different whenever a file is."""
         return [(entry.name, files.signature(entry)) for entry in files.entries(self.folder) if entry.is_file()]
 
-    def fingerprints(self, names: Iterable[str] | None = None) -> dict[str, list[Any]]:
-        texts = {
-            name: self._store.read(self.folder / name) or "" for name in (self.names() if names is None else names)
-        }
-        return {name: [len(text), digest(text)] for name, text in texts.items()}
+    def edited(self) -> list[str]:
+        """The files that a person has changed, added or removed."""
+        names = sorted({*self.names(), *self._store.names(self._copies)})
+        return [name for name in names if self._store.read(self.folder / name) != self._copy(name)]
 
-    def only_grew(self, name: str, fingerprint: list[Any]) -> bool:
-        return bool(digest((self._store.read(self.folder / name) or "")[: fingerprint[0]]) == fingerprint[1])
+    def take_in(self, name: str) -> tuple[Document, Document]:
+        """A file before and after a hand edit. Notes that were archived while the editor was open are put back."""
+        before, saved = Document(self._copy(name) or ""), self.read(name)
+        if saved.revision is not None and (unseen := (before.revision or 0) - saved.revision) > 0:
+            keys = {block.key for block in saved.contents}
+            self._append(name, saved, [b.raw for b in before.contents[-unseen:] if b.key not in keys], unseen)
+            return before, self.read(name)
+        self._store.adopt(self.folder / name)
+        self.accept(name)
+        return before, saved
+
+    def accept(self, name: str) -> None:
+        text = self._store.read(self.folder / name)
+        self._store.write_bytes(self._copies / name, None if text is None else text.encode())
+
+    def _copy(self, name: str) -> str | None:
+        data = self._store.read_bytes(self._copies / name)
+        return None if data is None else data.decode("utf-8", "replace")
+
+    def _append(self, name: str, document: Document, raws: list[str], count: int) -> None:
+        text = document.marked((document.revision or 0) + count).text
+        self._write(name, text + "\n" * (not text.endswith("\n")) + "".join(raws))
+
+    def _write(self, name: str, text: str) -> None:
+        self._store.write(self.folder / name, text, "both")
+        self.accept(name)
 
     def _add_month(self, month: str, new: list[Block], names: list[str]) -> list[str]:
         present = {(block.key, block.note.id) for name in names for block in self.read(name).contents}
@@ -97,8 +123,8 @@ class Archive:
                 additions[_name(month, part)].append(block.raw)
                 size += len(block.raw)
         for name, raws in additions.items():
-            title = "" if self._store.read(self.folder / name) else f"# Archive: {month}\n\n"
-            self._store.add_text(self.folder / name, title + "".join(raws))
+            document = self.read(name)
+            self._append(name, document if document.text else Document(f"# Archive: {month}\n\n"), raws, len(raws))
         return list(additions)
 
 

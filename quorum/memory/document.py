@@ -16,6 +16,7 @@ Section = Literal["pinned", "summary", "notes", "other"]
 
 _MARKER = re.compile(r"[ \t]*<!--[ \t]*rev[ \t]+(\d{1,12})[ \t]*-->[ \t]*\n?", re.IGNORECASE)
 _HEADING = re.compile(r"(#{1,6})(?:[ \t]+(.*)|((?i:pinned|summary|notes))[ \t]*)?\n?")
+_STAMPED = re.compile(r"- 20\d\d-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8]) \[")
 _UNDERLINE = re.compile(r"(={3,}|-{3,})[ \t]*\n?")
 _FENCE = re.compile(r"(`{3,}|~{3,})[^`]*")
 _SECTIONS: dict[str, Section] = {"pinned": "pinned", "pinned notes": "pinned", "summary": "summary", "notes": "notes"}
@@ -40,6 +41,11 @@ class Block:
     def note(self) -> Note:
         return notes.parse(self.raw) if self.kind in ("note", "summary") else Note(self.raw.strip("\n"))
 
+    @property
+    def dated(self) -> bool:
+        """A line that the runtime wrote is told at a glance, which spares parsing every note of a large file."""
+        return bool(_STAMPED.match(self.raw) or self.note.at)
+
     @cached_property
     def shown(self) -> str:
         return notes.shown(self.raw) if self.kind in ("note", "summary") else self.raw.rstrip()
@@ -57,7 +63,10 @@ class Block:
 class Document:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.blocks = list(_placed(text))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return list(_placed(self.text))
 
     @classmethod
     def of(cls, blocks: Iterable[Block]) -> "Document":
@@ -100,6 +109,8 @@ class Document:
 
     def without(self, gone: Iterable[Block]) -> "Document":
         lines, kept, dropping = {block.line for block in gone}, list[Block](), False
+        if not lines:
+            return self
         for block in self.blocks:
             if block.line in lines:
                 dropping = True

@@ -9,7 +9,7 @@ from typing import Any
 from quorum.dates import leading_date, parse_moment
 from quorum.errors import DamagedFile
 from quorum.memory.document import Block, Document
-from quorum.memory.memory import LARGEST
+from quorum.memory.file import LARGEST
 from quorum.memory.notes import Note
 from quorum.store import OPERATOR, encoding, files, frontmatter
 from quorum.text import digest

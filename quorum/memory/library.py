@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -89,7 +90,11 @@ class Library:
                 self._embed(shelves, enough)
             finally:
                 timer.cancel()
-        return self.search(query, shelves, limit)
+        hits = self.search(query, shelves, limit)
+        logged = {n: hit.text for n, hit in enumerate(hits) if Path(hit.path).parent.name == "worklog"}
+        for n, text in zip(logged, memory.without_deleted([*logged.values()]) if logged else [], strict=True):
+            hits[n] = replace(hits[n], text=text)
+        return hits
 
     def attached(self, memory: Memory, topic: str, budget: int) -> list[str]:
         """Archived notes that bear on a task or meeting. Empty when none does."""

@@ -1,9 +1,12 @@
 """Merging a person's save with what the file held meanwhile. Nothing here touches the disk."""
 
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
+from difflib import get_close_matches
 
 from quorum.memory.document import Block, Document
+
+_COMPARED = 40  # lines with no id are matched by wording, pair by pair; past this many, both versions stay
+_GAP = Block("blank", "\n")
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,10 @@ class Merged:
 
 def missing(before: Document, after: Document) -> list[Block]:
     """What `before` said that `after` does not. Adding to a paragraph removes nothing."""
-    keys = {block.key for block in after.blocks}
-    gone = (block for block in before.contents if block.key not in keys)
-    return [block for block in gone if block.kind == "note" or block.raw.strip() not in after.text]
+    old, new = ({block.key for block in document.blocks} for document in (before, after))
+    gone = [block for block in before.contents if block.key not in new]
+    prose = "".join(block.raw for block in after.blocks if block.kind != "note" and block.key not in old)
+    return [block for block in gone if block.kind == "note" or block.raw.strip() not in prose]
 
 
 def without_base(saved: Document, current: Document) -> Merged:
@@ -27,36 +31,53 @@ def without_base(saved: Document, current: Document) -> Merged:
     return Merged(saved, vanished=[block for block in missing(current, saved) if block.note.id not in ids])
 
 
-def continues(saved: Document, earlier: Document, base: Document) -> bool:
-    """Whether `saved` comes from the buffer that made `earlier`: it keeps one of that save's changes."""
-    now, then, first = ({block.place for block in d.contents} for d in (saved, earlier, base))
-    return bool((then - first) & now or (first - then) - now)
+def starting_point(saved: Document, earlier: Document, opened: Document) -> Document:
+    """What `saved` was typed over, when `earlier` was saved under the same marker, by this editor or another."""
+    now, then, first = ({block.place for block in d.contents} for d in (saved, earlier, opened))
+    if (then - first) & now:
+        return earlier
+    if (first - then) - now:
+        # Two people may well delete the same line, so that is no proof that this one ever saw what the other typed.
+        return earlier.without(block for block in earlier.contents if block.place not in first)
+    return opened
 
 
 def three_way(base: Document, saved: Document, current: Document) -> Merged:
     """`saved` began as `base`, and the file has since become `current`."""
+    deleted = missing(base, saved)
+    if base.text == current.text:
+        return Merged(saved, deleted)
     in_base, in_saved, in_current = ({b.place for b in _meaningful(d)} for d in (base, saved, current))
     typed = [block for block in saved.contents if block.place not in in_base]
-    known, surviving = in_base | in_saved, in_current | in_saved
+    known, left = in_base | in_saved, in_base - in_current
     arrived = [block for block in _meaningful(current) if block.place not in known]
-    rivals = [block for block in arrived if block.content and any(_same_note(block, new) for new in typed)]
+    rivals = _rivals([b for b in arrived if b.content], typed, [b for b in deleted if b.place in left])
     # A line that the person changed, while compaction or another edit took the original away.
     retyped = {block.note.id for block in typed} - {"", *(block.note.id for block in rivals)}
-    moved_on = [b for b in _meaningful(base) if b.note.id in retyped and b.place not in surviving]
-    left = in_base - in_current
+    moved_on = [block for block in deleted if block.place in left and block.note.id in retyped]
+    dropped = {block.key for block in (*rivals, *deleted)}
     merged = saved.without(block for block in _meaningful(saved) if block.place in left)
-    merged = _with(merged, [block for block in arrived if block not in rivals], current)
-    return Merged(merged, missing(base, saved), [b for b in rivals if not b.note.id], rivals + moved_on)
+    merged = _with(merged, [block for block in arrived if block.key not in dropped], current)
+    return Merged(merged, deleted, [b for b in rivals if not b.note.id], rivals + moved_on)
 
 
 def _meaningful(document: Document) -> list[Block]:
     return [block for block in document.blocks if block.kind not in ("blank", "marker", "section")]
 
 
-def _same_note(one: Block, other: Block) -> bool:
-    if one.note.id or other.note.id:
-        return one.note.id == other.note.id
-    return SequenceMatcher(None, one.note.text[:500], other.note.text[:500]).ratio() >= 0.9
+def _rivals(arrived: list[Block], typed: list[Block], replaced: list[Block]) -> list[Block]:
+    """Other versions of lines that the person typed. `replaced` are the lines that both sides changed."""
+    ids = {block.note.id for block in typed} - {""}
+    theirs, mine, originals = (
+        [b for b in blocks if not b.note.id][:_COMPARED] for blocks in (arrived, typed, replaced)
+    )
+    contested = [original for original in originals if _alike(original, mine, 0.6)]
+    by_wording = [block for block in theirs if _alike(block, mine, 0.9) or _alike(block, contested, 0.6)]
+    return [block for block in arrived if block.note.id in ids] + by_wording
+
+
+def _alike(block: Block, others: list[Block], ratio: float) -> bool:
+    return bool(get_close_matches(block.note.text[:300], [other.note.text[:300] for other in others], 1, ratio))
 
 
 def _with(document: Document, arrived: list[Block], source: Document) -> Document:
@@ -65,17 +86,24 @@ def _with(document: Document, arrived: list[Block], source: Document) -> Documen
         document = document.adding(section, [block.raw for block in listed if block.section == section])
     # Anything else was typed in another editor, and goes after what it followed there.
     others = {block.line for block in arrived} - {block.line for block in listed}
-    for position, block in enumerate(source.blocks):
-        if block.line in others:
-            document = _after_its_neighbour(document, block, source.blocks[:position])
-    return document
+    return _after_their_neighbours(document, others, source) if others else document
 
 
-def _after_its_neighbour(document: Document, block: Block, earlier: list[Block]) -> Document:
+def _after_their_neighbours(document: Document, lines: set[int], source: Document) -> Document:
     places = {b.place: n for n, b in enumerate(document.blocks) if b.kind not in ("blank", "marker")}
-    anchor = next((places[b.place] for b in reversed(earlier) if b.place in places), -1)
-    at = document.end_of_section(anchor) if block.kind == "heading" else anchor + 1
-    gap = [Block("blank", "\n")]
-    before = gap if at and earlier and (block.kind == "text" or earlier[-1].kind == "blank") else []
-    after = gap if at < len(document.blocks) and document.blocks[at].kind == "text" else []
-    return Document.of([*document.blocks[:at], *before, block, *after, *document.blocks[at:]])
+    runs: dict[int, list[Block]] = {}
+    at, spaced, headed = 0, False, False
+    for block in source.blocks:
+        if block.line in lines:
+            if block.kind == "heading" and not headed:
+                at, headed = document.end_of_section(at - 1), True
+            runs.setdefault(at, []).extend([_GAP] * bool(at and (spaced or block.kind == "text")) + [block])
+        elif block.place in places:
+            at, headed = places[block.place] + 1, False
+        spaced = block.kind == "blank"
+    blocks: list[Block] = []
+    for n, block in enumerate(document.blocks):
+        if run := runs.get(n):
+            blocks += run + [_GAP] * (block.kind == "text")
+        blocks.append(block)
+    return Document.of(blocks + runs.get(len(document.blocks), []))

@@ -58,7 +58,7 @@ def _version(store: Store, memory: Memory, revision: str) -> Document:
     memory.read()
     name = memory.about["path"]
     if revision.isdecimal() and len(revision) < 7:
-        if document := memory.revision(int(revision)):
+        if document := memory.revisions.document(int(revision)):
             return document
     elif re.fullmatch(r"\w[\w~^/.-]*", revision):
         store.history.flush()
@@ -74,7 +74,6 @@ def reset(store: Store, memories: list[Memory]) -> None:
         for memory in memories:
             with memory.editing(OPERATOR) as draft:
                 document = draft.document
-                draft.archived_to = memory.archive.names()
                 memory.archive.clear()
                 unpinned = [b for b in document.blocks if b.kind in ("note", "summary") and b.section != "pinned"]
                 draft.document = Document("") if memory.panel else document.without(unpinned)

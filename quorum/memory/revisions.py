@@ -1,14 +1,16 @@
 """Recent revisions of one memory file, kept apart from git, whose commits lag."""
 
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from quorum.errors import DamagedFile
-from quorum.memory.document import Document
-from quorum.store import Store
+from quorum.memory.document import Block, Document
+from quorum.store import Store, files
 
-KEPT = 300
+KEPT, KEPT_BYTES = 300, 200 * files.MB
+WITHDRAWN = 200
+_QUOTABLE = range(12, 2000)  # characters; a shorter wording turns up by chance
 
 
 @dataclass
@@ -16,7 +18,22 @@ class State:
     revision: int = -1  # -1: this file has not been seen before
     retractions: int = 0  # how often a person has deleted or corrected something
     first_seen: dict[str, str] = field(default_factory=dict)  # of lines that carry no date, by key
-    archive: dict[str, list[Any]] = field(default_factory=dict)  # each file's fingerprint
+    withdrawn: list[str] = field(default_factory=list)  # the wording of the latest deleted notes
+
+    def withdraw(self, deleted: list[Block], standing: list[Block]) -> None:
+        """Words that are still said in `standing`, as when a note was only added to, were not taken back."""
+        said = "\n".join(block.note.wording for block in standing)
+        wordings = (block.note.wording for block in deleted[-WITHDRAWN:])
+        new = [wording for wording in wordings if len(wording) in _QUOTABLE and wording not in said]
+        self.withdrawn = [*self.withdrawn, *new][-WITHDRAWN:]
+        self.retractions += 1
+
+    def blanked(self, text: str) -> str:
+        plain = " ".join(text.replace("\n>", "\n").casefold().split())
+        for wording in self.withdrawn:
+            if wording in plain:
+                text = re.sub(r"(?i)" + r"[\s>]+".join(map(re.escape, wording.split())), "[deleted note]", text)
+        return text
 
 
 class Revisions:
@@ -46,6 +63,13 @@ class Revisions:
     def save(self, state: State, document: Document) -> None:
         self.keep(state.revision, document)
         self._store.write_json(self._folder / "state.json", asdict(state))
-        for name in (f"{state.revision - KEPT}.md", f"{state.revision - KEPT}-saved.md"):
-            if (self._folder / name).exists():
-                self._store.remove(self._folder / name)
+        self._prune(state.revision)
+
+    def _prune(self, newest: int) -> None:
+        kept = ((entry.name.split("-")[0].removesuffix(".md"), entry) for entry in files.entries(self._folder))
+        numbered = [(int(number), entry) for number, entry in kept if number.isdecimal()]
+        size = 0
+        for number, entry in sorted(numbered, key=lambda pair: -pair[0]):
+            size += entry.stat().st_size
+            if number < newest and (number <= newest - KEPT or size > KEPT_BYTES):
+                self._store.remove(Path(entry.path))

@@ -10,6 +10,7 @@ from quorum.store import OPERATOR
 from quorum.text import clip, tokens
 
 LINE_TOKENS = 70
+LEAST_TOKENS = 26  # the dates that it covers, and nothing else
 _WEIGHTY_KINDS = {"decision", "grant", "open_loop"}
 _WEIGHTY_WORDS = re.compile(r"(?i)\b(decided|decision|approved|granted|denied|secret:|todo|open loop|waiting (on|for))")
 _STATEMENT = re.compile(
@@ -34,9 +35,11 @@ def covered(document: Document) -> list[date]:
     return [date.fromisoformat(day) for match in matches if match for day in match.groups()]
 
 
-def covers_line(days: list[date], folder: str, names: list[str]) -> str:
-    where = f"{folder}/{names[0]}" + (f" to {names[-1]}" if len(names) > 1 else "")
-    return f"Covers {min(days)} to {max(days)}, in {where}."
+def covers_line(days: list[date], folder: str, names: list[str], room: int) -> str:
+    """Under a very low threshold there is room to name only the folder, or only the dates."""
+    dates, where = f"Covers {min(days)} to {max(days)}", names[0] + (f" to {names[-1]}" if len(names) > 1 else "")
+    forms = f"{dates}, in {folder}/{where}.", f"{dates}, in {folder}/."
+    return next((line for line in forms if tokens(line) < room), f"{dates}.")
 
 
 def from_model(text: str) -> list[Note]:

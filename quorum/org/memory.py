@@ -1,13 +1,14 @@
 """`org.agent(id).memory`: what the operator can do with a memory."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from quorum.dates import parse_moment
-from quorum.errors import NotFound, QuorumError
+from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.memory import operations
 from quorum.memory.view import view
 from quorum.models.budget import Account
@@ -68,7 +69,8 @@ class MemoryHandle:
 
     def prepare_edit(self) -> Path:
         """Make sure that the file exists and has a revision marker, so that a later save merges exactly."""
-        operations.mark(self._memory)
+        with suppress(DamagedFile):  # an editor is how it gets mended
+            operations.mark(self._memory)
         return self.path
 
     def import_file(self, path: str | Path) -> int:
@@ -88,7 +90,8 @@ class MemoryHandle:
 
     def log(self) -> Rows:
         """Who changed what, newest first. Each `id` can be given to `restore`."""
-        self._memory.read()
+        with suppress(DamagedFile):
+            self._memory.read()
         return [asdict(revision) for revision in self._parts.store.history.log(self._memory.about["path"])]
 
     def restore(self, revision: str | int) -> int:

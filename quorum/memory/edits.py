@@ -1,0 +1,125 @@
+"""Taking in what a person has saved, in a memory file or its archive."""
+
+import time
+from pathlib import Path
+
+from quorum.errors import DamagedFile
+from quorum.memory import merge
+from quorum.memory.document import Block, Document
+from quorum.memory.file import Draft, MemoryFile
+from quorum.memory.revisions import State
+from quorum.store import OPERATOR, Store, files
+
+SETTLE_SECONDS = 0.03
+
+
+class BeingSaved(DamagedFile):
+    """Over in a moment."""
+
+
+class HandEdits:
+    def __init__(self, store: Store, file: MemoryFile) -> None:
+        self._store, self._file = store, file
+
+    def take_in(self, archive_too: bool) -> Document:
+        """The memory with every save merged. Call it inside a change."""
+        file = self._file
+        state, text = file.revisions.state(), file.text()
+        known = file.revisions.text(state.revision)
+        filed, unfiled = self._archive_edits(quietly=known is None) if archive_too else ([], [])
+        draft = Draft(file.parsed(known), state)
+        if known is None and text is not None:
+            self._first_sight(draft, file.parsed(text) if text else Document(""))
+        elif (text or "") != (known or ""):
+            self._merge(draft, Document(text or ""), draft.document if known else Document(""), filed)
+        if unfiled:
+            state.withdraw(unfiled, filed + draft.document.contents)
+            file.rebuild_summary(draft)
+            file.write(draft)
+        return draft.document if draft.document.text else file.parsed(None)
+
+    def _archive_edits(self, quietly: bool) -> tuple[list[Block], list[Block]]:
+        """What a person added to the archive, and what they deleted from it."""
+        archive, added, deleted = self._file.archive, list[Block](), list[Block]()
+        names = archive.edited()
+        for name in names:
+            if quietly:
+                archive.accept(name)
+                continue
+            self._wait_for_the_editor(archive.folder / name)
+            before, after = archive.take_in(name)
+            added += merge.missing(after, before)
+            deleted += merge.missing(before, after)
+        moved = {block.key for block in added} & {block.key for block in deleted}
+        added, deleted = ([block for block in blocks if block.key not in moved] for blocks in (added, deleted))
+        if names and not quietly:
+            self._report("archive", {"added": len(added), "deleted": len(deleted)}, archive=names[-20:])
+        return added, deleted
+
+    def _first_sight(self, draft: Draft, document: Document) -> None:
+        draft.document, draft.state.revision = document, document.revision or 0
+        self._file.remember(draft)
+        if document.revision is None and document.contents:
+            self._store.adopt(self._file.path)
+            self._report("memory", {"added": len(document.contents)})
+
+    def _merge(self, draft: Draft, saved: Document, current: Document, filed: list[Block]) -> None:
+        file, state, marker = self._file, draft.state, saved.revision
+        if merge.missing(current, saved):
+            self._wait_for_the_editor(file.path)
+        stale = marker is not None and marker < state.revision
+        base = self._base(saved, current, state)
+        merged = merge.three_way(base, saved, current) if base else merge.without_base(saved, current)
+        added = merge.missing(saved, base or current)
+        draft.document = merged.document
+        kept = {block.key for block in merged.document.blocks}
+        summary_cut = any(block.key not in kept for block in current.summary)
+        state.retractions += bool(summary_cut or merge.missing(current, merged.document))
+        file.to_archive(draft, merged.vanished)
+        self._forget(draft, merged.deleted, added, filed)
+        # A new marker is what tells the next save of this text from that of a second editor, opened before it.
+        if stale or draft.document.text != saved.text or (base and (added or merged.deleted)):
+            file.write(draft)
+        else:
+            state.revision = state.revision + 1 if marker is None else marker
+            file.remember(draft)
+            self._store.adopt(file.path)
+        counts = {"added": len(added), "deleted": len(merged.deleted), "archived": len(merged.vanished)}
+        self._report("memory", counts, merged=stale and base is not None)
+        for block in merged.overruled:
+            text = f"Two versions of a line in {file.subject}'s memory; yours stands. The other: {block.shown}"
+            self._store.event("memory.conflict", OPERATOR, text, **file.about, other=block.shown[:4000])
+
+    def _forget(self, draft: Draft, deleted: list[Block], added: list[Block], filed: list[Block]) -> None:
+        """A line that the person moved to the archive is not one that they deleted."""
+        moved = {block.key for block in filed}
+        if deleted := [block for block in deleted if block.key not in moved]:
+            draft.state.withdraw(deleted, added)
+            if self._file.archive.remove(deleted):
+                self._file.rebuild_summary(draft)
+
+    def _base(self, saved: Document, current: Document, state: State) -> Document | None:
+        """What the editor held before this save, if that is known."""
+        revisions, marker = self._file.revisions, saved.revision
+        if marker is None or marker > state.revision:
+            return None
+        if (opened := current if marker == state.revision else revisions.document(marker)) is None:
+            return None
+        # An editor that never reloads saves again and again under one marker.
+        earlier = revisions.document(f"{marker}-saved") if marker < state.revision else None
+        revisions.keep(f"{marker}-saved", saved)
+        return merge.starting_point(saved, earlier, opened) if earlier else opened
+
+    def _wait_for_the_editor(self, path: Path) -> None:
+        """A file caught halfway through a save looks like a deletion. Act only on one that holds still."""
+        seen = self._store.read_bytes(path)
+        if seen is None or files.age(path) < SETTLE_SECONDS:
+            time.sleep(SETTLE_SECONDS)
+        if files.read(path) != seen:
+            raise BeingSaved(path, "it is being saved right now. Try again.")
+
+    def _report(self, what: str, counts: dict[str, int], **data: object) -> None:
+        changes = ", ".join(f"{count} {name}" for name, count in counts.items() if count) or "layout only"
+        how = ", merged with what arrived meanwhile" if data.get("merged") else ""
+        text = f"{self._file.subject}'s {what} was edited by hand ({changes}){how}"
+        self._store.event("memory.edited", OPERATOR, text, **self._file.about, **counts, **data)

@@ -1,0 +1,126 @@
+"""One memory file on disk, with its archive and its revisions: how it is found, read and written."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from quorum.errors import QuorumError
+from quorum.memory import summary
+from quorum.memory.archive import Archive, archived_form
+from quorum.memory.document import Block, Document
+from quorum.memory.revisions import Revisions, State
+from quorum.settings import Config
+from quorum.store import Store, files, frontmatter
+
+LARGEST = 50 * files.MB
+
+
+@dataclass
+class Draft:
+    """A memory being changed. Set `document`; the rest is saved with it."""
+
+    document: Document
+    state: State
+    archived_to: list[str] = field(default_factory=list)
+
+
+class MemoryFile:
+    def __init__(self, store: Store, config: Config, agent: str, panel: str = "") -> None:
+        self._store, self._config, self.agent, self.panel = store, config, agent, panel
+        folder = store.root / "agents" / agent
+        private = store.private / "revisions" / agent / (f"panel-{panel}" if panel else "own")
+        self._path = folder / "panels" / f"{panel}.md" if panel else folder / "MEMORY.md"
+        self._archive_name = f"archive/panels/{panel}" if panel else "archive"
+        self.archive = Archive(store, folder / self._archive_name, private / "archive")
+        self.revisions = Revisions(store, private)
+        self._last = Document("")
+
+    @property
+    def path(self) -> Path:
+        if self._path.exists():
+            return self._path
+        others = (Path(e.path) for e in files.entries(self._path.parent) if e.name.lower() == self._path.name.lower())
+        return next(others, self._path)
+
+    @property
+    def subject(self) -> str:
+        return f"{self.agent}/{self.panel}" if self.panel else self.agent
+
+    @property
+    def about(self) -> dict[str, str]:
+        """What each of this memory's events says of it."""
+        return {
+            "agent": self.agent,
+            "path": self._store.relative(self.path),
+            **({"panel": self.panel} if self.panel else {}),
+        }
+
+    def now(self) -> datetime:
+        return self._store.clock.now().astimezone(self._config.settings.org.zone)
+
+    def text(self) -> str | None:
+        """The file as it is on disk, with nothing merged."""
+        text = self._store.read(self.path, LARGEST)
+        frontmatter.refuse_conflicts(text or "", self.path)
+        return text
+
+    def parsed(self, text: str | None) -> Document:
+        """A large file is slow to parse, so the latest is kept."""
+        if not text:
+            return Document.blank(f"Memory: {self.agent}" + (f", on the {self.panel} panel" if self.panel else ""))
+        if self._last.text != text:
+            self._last = Document(text)
+        return self._last
+
+    def write(self, draft: Draft) -> None:
+        """Save the draft as the next revision."""
+        draft.state.revision = max(draft.state.revision, 0) + 1
+        if self.panel and not draft.document.text:
+            self._store.remove(self.path)
+        else:
+            text = self._store.secrets.scrub(draft.document.marked(draft.state.revision).text)
+            if len(text) > LARGEST // 4 and len(text.encode()) > LARGEST:
+                raise QuorumError(f"That would take {self.path} past {files.size(LARGEST)}. Compact it first.")
+            draft.document = self.parsed(text)
+            # If a person saves at this instant, their file stays, and is then merged with this revision.
+            self._store.write(self.path, text, "yield")
+        self.remember(draft)
+
+    def remember(self, draft: Draft) -> None:
+        """Keep the draft as the base for merging a later save."""
+        now, state = self.now().isoformat(), draft.state
+        undated = (block.key for block in draft.document.contents if not block.dated)
+        state.first_seen = {key: state.first_seen.get(key, now) for key in undated}
+        self.revisions.save(state, draft.document)
+
+    def to_archive(self, draft: Draft, blocks: Iterable[Block]) -> list[Block]:
+        """Copy blocks to the archive, and return them as it has them."""
+        stored = self.archived_forms(blocks, draft.state)
+        draft.archived_to += self.archive.add(stored)
+        return stored
+
+    def archived_forms(self, blocks: Iterable[Block], state: State | None = None) -> list[Block]:
+        state, now = state or self.revisions.state(), self.now()
+        seen = {key: datetime.fromisoformat(at) for key, at in state.first_seen.items()}
+        return [piece for block in blocks for piece in archived_form(block, seen.get(block.key, now))]
+
+    def oldest_first(self, blocks: list[Block]) -> list[Block]:
+        """By day, then by place in the file. A line with no date is as old as its first sighting."""
+        seen, today = self.revisions.state().first_seen, str(self.now().date())
+        return sorted(blocks, key=lambda b: str(b.note.at.date()) if b.note.at else seen.get(b.key, today)[:10])
+
+    def covers(self, blocks: Iterable[Block], room: int, earlier: Document | None = None) -> str:
+        days = [block.note.at.date() for block in blocks if block.note.at]
+        days += summary.covered(earlier) if earlier else []
+        names = self.archive.names()
+        return summary.covers_line(days, self._archive_name, names, room) if days and names else ""
+
+    def rebuild_summary(self, draft: Draft) -> None:
+        """From the archive alone and with no model, so that a deleted note is gone before the next call."""
+        blocks = summary.in_time_order(list(self.archive.blocks()))
+        room = summary.bound(self._config.settings.memory.compact_above)
+        room = min(room, max(sum(block.tokens for block in draft.document.summary), 100))
+        covers = self.covers(blocks, room)
+        kept = summary.heuristic([block.note for block in blocks], room - Block("text", covers).tokens)
+        draft.document = summary.replaced(draft.document, covers, kept)
