@@ -5,12 +5,13 @@ from typing import Any
 import click
 
 from quorum.cli import terminal
+from quorum.cli.chat import chat
 from quorum.cli.terminal import details, given, json_option, listing, open_org, say, show
 
 
 @click.group()
 def agent() -> None:
-    """See, hire, pause and retire agents."""
+    """See, hire, train, pause and retire agents."""
 
 
 @agent.command("list")
@@ -30,7 +31,7 @@ def show_agent(id: str, as_json: bool) -> None:
     def render(agent: dict[str, Any]) -> str:
         size = f"{agent['memory']['tokens']:,} of {agent['memory']['threshold']:,} tokens"
         who = ["id", "name", "role", "status", "manager", "expertise", "stance", "runs_on", "documents"]
-        has = ["tools", "granted", "budget", "memory", "panels", "open_tasks", "cost_usd"]
+        has = ["tools", "granted", "budget", "memory", "panels", "open_tasks", "cost_usd", "notices"]
         return details(agent | {"memory": size}, who + has, agent["instructions"].strip())
 
     show(open_org().agent(id).show(), as_json, render)
@@ -45,9 +46,34 @@ def show_agent(id: str, as_json: bool) -> None:
 @click.option("--expertise", default="", metavar="A,B")
 @click.option("--stance", default="", metavar="TEXT")
 @click.option("--model", default="", metavar="ALIAS")
+@click.option("--documents", default="", metavar="DIR", help="Makes it a persona. Relative to the org's folder.")
 def hire(id: str, role: str, **fields: Any) -> None:
     """Add an agent."""
     say(f"Hired {(id := open_org().agents.hire(id, role, **fields)['id'])}. Its definition is agents/{id}/agent.yaml.")
+
+
+@agent.command()
+@click.argument("id")
+@click.option("--afresh", is_flag=True, help="Read every document again, as after a change of model.")
+@json_option
+def train(id: str, afresh: bool, as_json: bool) -> None:
+    """Distil a persona's PERSONA.md from its documents."""
+
+    def render(report: dict[str, Any]) -> str:
+        counts = f"{len(report['read'])} read, {report['unchanged']} unchanged, {len(report['skipped'])} skipped"
+        lines = [f"{report['path']} is {'written' if report['changed'] else 'up to date'}. Documents: {counts}."]
+        if commit := report["edits_in"]:
+            lines.append(f"The version it replaced is in history: quorum git show {commit}:{report['path']}")
+        return "\n".join(lines)
+
+    try:
+        report = open_org().agent(id).train(afresh=afresh, progress=terminal.tell)
+    except KeyboardInterrupt:
+        terminal.tell(f"\nWhat was read so far is kept. Go on with `quorum agent train {id}`.")
+        raise
+    show(report, as_json, render)
+    for notice in report["notices"]:
+        terminal.tell(notice)
 
 
 @agent.command()
@@ -96,4 +122,4 @@ def tell(agent: str, text: str, no_wait: bool, as_json: bool) -> None:
         terminal.tell(f"The reply will be in `quorum task show {task['id']}`.")
 
 
-COMMANDS = [agent, tell]
+COMMANDS = [agent, tell, chat]

@@ -1,12 +1,22 @@
 """`org.agents`, and `org.agent(id)`."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
-from quorum.errors import DamagedFile
+from quorum.errors import DamagedFile, QuorumError
 from quorum.org.memory import MemoryHandle
 from quorum.org.parts import Parts
 from quorum.org.work import Json, Rows
+from quorum.scheduler.pause import Pause
+from quorum.settings import Agent
 from quorum.store import OPERATOR
+
+if TYPE_CHECKING:
+    from asyncio import Runner
+
+Listener = Callable[[str], None]
+Approval = Callable[[str, Json], bool]
 
 
 class Agents:
@@ -62,8 +72,41 @@ class AgentHandle:
             "memory": self.memory.size(),
             "panels": parts.memories.panels(agent.id),
             "open_tasks": [task.id for task in parts.board.tasks.open() if task.fields.agent == agent.id],
+            "notices": runtime.personas.notices(agent, route.limits),
             "cost_usd": parts.purse.ledger.spent(total)[total],
         }
+
+    def train(self, *, afresh: bool = False, progress: Listener | None = None) -> Json:
+        """Distil PERSONA.md from the documents that changed, or with `afresh` from all of them.
+
+        Hand edits to the profile are committed and then replaced; `edits_in` names the commit.
+        """
+        from quorum.agents.personas.training import Training
+
+        parts, progress = self._parts, progress or (lambda line: None)
+        agent, runtime = _able(parts, self.id), parts.runtime
+        training, limits = Training(parts.store, runtime.gate, agent, progress), runtime.gate.limits(agent.model)
+        workers = 1 if limits.small else parts.config.settings.work.concurrency
+        report = runtime.complete(training.run(workers, afresh), progress)
+        progress("Indexing the documents")
+        runtime.personas.index(agent, training.folder)
+        return report | {"notices": runtime.personas.notices(agent, limits)}
+
+    def chat(
+        self, text: str, *, new: bool = False, on_text: Listener | None = None, approve: Approval | None = None
+    ) -> Json:
+        """Send one message in the conversation with this agent. See `Chat.say`."""
+        with self.conversation(new=new) as chat:
+            return chat.say(text, on_text=on_text, approve=approve)
+
+    @contextmanager
+    def conversation(self, *, new: bool = False, progress: Listener | None = None) -> Iterator["Chat"]:
+        """The conversation so far, or a `new` one. Its model stays loaded until the block ends."""
+        runtime = self._parts.fresh().runtime
+        if new:
+            runtime.chats.start_anew(self.id)
+        with runtime.loop(progress) as runner:
+            yield Chat(self._parts, self.id, runner)
 
     def pause(self) -> None:
         """It takes no further step, and its tasks wait."""
@@ -76,3 +119,39 @@ class AgentHandle:
     def retire(self, successor: str = "") -> list[str]:
         """Its memory stays. Returns the open tasks that went to `successor`, by default its manager."""
         return self._parts.fresh().runtime.staff.retire(self.id, successor)
+
+
+class Chat:
+    def __init__(self, parts: Parts, id: str, runner: "Runner") -> None:
+        self._parts, self.id, self._runner = parts, id, runner
+
+    def show(self) -> Json:
+        """The `summary`, the `recent` exchanges, any `unanswered` message, and `notices` for the operator."""
+        runtime = self._parts.fresh().runtime
+        agent = self._parts.config.agent(self.id)
+        notices = runtime.personas.notices(agent, runtime.gate.limits(agent.model))
+        return runtime.chats.conversation(self.id).model_dump() | {"notices": notices}
+
+    def say(self, text: str, *, on_text: Listener | None = None, approve: Approval | None = None) -> Json:
+        """Returns the `reply`, which `on_text` hears in pieces as it comes.
+
+        `approve` gets the name and arguments of a call to a tool that is set to `ask`. Without it, the answer is no.
+        """
+        from quorum.agents.chat import Operator
+
+        operator = Operator(on_text or (lambda piece: None), approve or (lambda tool, arguments: False))
+        return self._runner.run(self._parts.runtime.chats.say(_able(self._parts, self.id), text, operator))
+
+    def start_anew(self) -> None:
+        """The agent's memory stays."""
+        self._parts.runtime.chats.start_anew(self.id)
+
+
+def _able(parts: Parts, id: str) -> Agent:
+    """The agent as its file now stands, if a model may be called for it."""
+    agent = parts.fresh().config.agent(id)
+    if Pause(parts.store).state():
+        raise QuorumError("The org is paused, so no model is called. Go on with `quorum resume`.")
+    if agent.status == "retired":
+        raise QuorumError(f"{id} is retired. Bring it back with `quorum agent resume {id}`.")
+    return agent

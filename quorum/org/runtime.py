@@ -1,12 +1,15 @@
 """Wiring together the parts that call models and do work."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from quorum.agents.briefing import Briefing
+from quorum.agents.chat import Chats
 from quorum.agents.context import Context
 from quorum.agents.inbox import Inboxes
+from quorum.agents.personas.persona import Personas
 from quorum.agents.toolbox import Toolbox
 from quorum.agents.turn import TurnLoop
 from quorum.meetings.decisions import Decisions
@@ -16,6 +19,7 @@ from quorum.memory.compaction import Compactor
 from quorum.memory.condense import Condenser
 from quorum.memory.library import Library
 from quorum.models.gate import Gate
+from quorum.org.panels import Panels
 from quorum.tools import Turn, files, notes
 from quorum.work.board import Task
 from quorum.work.delivery import Post
@@ -44,6 +48,11 @@ class Runtime:
         self.condenser = condenser = Condenser(store, config, gate)
         self.compactor = compactor = Compactor(config, gate, condenser)
         self.briefing = briefing = Briefing(config, library)
+        self.personas = personas = Personas(store, library)
+        briefing.sections.append(personas.section)
+        briefing.attachments.append(personas.excerpts)
+        panels = Panels(config, board.meetings)
+        self.chats = Chats(store, config, gate, briefing, memories, compactor, condenser, library, panels.of)
         self.inboxes = inboxes = Inboxes(store)
         self.room = Room(
             store, config, gate, briefing, memories, compactor, condenser, library, Decisions(store, library)
@@ -88,6 +97,16 @@ class Runtime:
                 await self._parts.providers.close()
 
         return asyncio.run(then_release())
+
+    @contextmanager
+    def loop(self, progress: Callable[[str], None] | None = None) -> Iterator[asyncio.Runner]:
+        """One event loop for several pieces of work, so that a local model stays loaded between them."""
+        self._parts.providers.progress = progress or (lambda line: None)
+        with asyncio.Runner() as runner:
+            try:
+                yield runner
+            finally:
+                runner.run(self._parts.providers.close())
 
     def close(self) -> None:
         self.inboxes.save_views()

@@ -1,0 +1,1 @@
+"""Persona agents: a profile distilled from someone's documents, and excerpts from them."""

@@ -1,0 +1,120 @@
+"""Finding a persona's documents, and reading the text out of each."""
+
+import io
+import logging
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from quorum.agents.personas import mail
+from quorum.agents.personas.writing import NeedsExtra, Writing, html_text
+from quorum.errors import DamagedFile
+from quorum.search.files import LARGEST
+from quorum.settings import Agent
+from quorum.store import encoding, files
+from quorum.text import tidy
+
+MAIL = (".eml", ".mbox")
+KINDS = "Markdown, text, .eml, .mbox, PDF, .docx and HTML"
+_CLUTTER = re.compile(r"~\$.*|.*~|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE)
+_LARGEST_UNPACKED = 10 * LARGEST
+
+
+def folder_problem(agent: Agent) -> str:
+    """Why the agent has no documents to use, or "" if it has."""
+    folder = agent.documents_folder
+    if folder is None:
+        return f"agents/{agent.id}/agent.yaml names no `documents` folder"
+    try:
+        if not folder.is_dir():
+            return f"{folder} is not a folder" if folder.exists() else f"there is no folder {folder}"
+    except OSError as error:
+        return f"{folder} cannot be read: {error.strerror}"
+    if agent.folder.resolve().is_relative_to(folder):
+        return f"{folder} holds agents' own files, so the documents need a folder to themselves"
+    if all(problem for _, problem in walk(folder)):
+        return f"{folder} holds nothing that can be read ({KINDS})"
+    return ""
+
+
+def walk(folder: Path) -> Iterator[tuple[Path, str]]:
+    """Every file under `folder`, each with the reason to skip it, if there is one."""
+    try:
+        entries = files.entries(folder)
+    except DamagedFile as error:
+        yield folder, error.problem
+        return
+    for entry in (entry for entry in entries if not _CLUTTER.fullmatch(entry.name)):
+        path = Path(entry.path)
+        if entry.is_symlink():
+            yield path, "it is a link, and links are not followed."
+        elif entry.is_dir():
+            yield from walk(path)
+        else:
+            yield path, "" if path.suffix.lower() in READERS else f"only {KINDS} files are read."
+
+
+def content(path: Path) -> bytes:
+    if (data := files.read(path, LARGEST)) is None:
+        raise DamagedFile(path, "it is no longer there.")
+    return data
+
+
+def read(path: Path, data: bytes) -> list[Writing]:
+    """Raises DamagedFile, whose words never quote the file."""
+    try:
+        found = READERS[path.suffix.lower()](data, path)
+    except ImportError:
+        raise NeedsExtra(path, "it needs the `documents` extra: pip install 'quorum-org[documents]'.") from None
+    except DamagedFile:
+        raise
+    except Exception as error:  # parsers of these formats raise all kinds on a broken file
+        raise DamagedFile(path, f"it is not a valid {path.suffix.lower()} file ({type(error).__name__}).") from None
+    if not any(writing.text.strip() or writing.sender for writing in found):
+        raise DamagedFile(path, "it holds no text." + " A scan needs OCR first." * (path.suffix.lower() == ".pdf"))
+    return found
+
+
+def _text(data: bytes, path: Path) -> list[Writing]:
+    return [Writing(tidy(encoding.decode(data, path)))]
+
+
+def _html(data: bytes, path: Path) -> list[Writing]:
+    return [Writing(html_text(encoding.decode(data, path)))]
+
+
+def _pdf(data: bytes, path: Path) -> list[Writing]:
+    from pypdf import PdfReader
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # its warnings quote the file
+    reader = PdfReader(io.BytesIO(data))
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise DamagedFile(path, "it is locked with a password.")
+    return [Writing(tidy(page.extract_text()), place=f"page {n}") for n, page in enumerate(reader.pages, 1)]
+
+
+def _word(data: bytes, path: Path) -> list[Writing]:
+    from docx import Document
+    from docx.table import Table
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED:
+            raise DamagedFile(path, f"it unpacks to more than {files.size(_LARGEST_UNPACKED)}.")
+    blocks = [
+        "\n".join(f"| {' | '.join(cell.text for cell in row.cells)} |" for row in block.rows)
+        if isinstance(block, Table)
+        else block.text
+        for block in Document(io.BytesIO(data)).iter_inner_content()
+    ]
+    return [Writing(tidy("\n\n".join(filter(None, blocks))))]
+
+
+READERS: dict[str, Callable[[bytes, Path], list[Writing]]] = {
+    **dict.fromkeys((".md", ".markdown", ".txt", ".text", ".rst"), _text),
+    **dict.fromkeys((".html", ".htm"), _html),
+    ".eml": mail.one,
+    ".mbox": mail.many,
+    ".pdf": _pdf,
+    ".docx": _word,
+}

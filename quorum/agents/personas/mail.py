@@ -1,0 +1,150 @@
+"""Email: what each sender wrote themselves, and which sender is the persona."""
+
+import codecs
+import email
+import email.policy
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from email.message import EmailMessage
+from email.utils import getaddresses, parsedate_to_datetime
+from pathlib import Path
+
+from quorum.agents.personas.writing import Person, Writing, html_text
+from quorum.errors import DamagedFile
+from quorum.settings import Agent
+from quorum.store import encoding
+from quorum.text import one_line, tidy
+
+# For each address: its name, how many messages it is on, and how many of those it sent.
+Census = dict[str, tuple[str, int, int]]
+
+_ENVELOPE = re.compile(rb"(?m)^From \S.*\n(?=[!-9;-~]+:)")
+# All that follows one of these is a signature, or someone else's message with no quote marks.
+_THE_REST = re.compile(
+    r"(?mi)^(?:-- $|-{2,} ?(?:original|forwarded|ursprüngliche|weitergeleitete|message d'origine|mensaje original)"
+    r"|begin forwarded message|sent from my \w+$"
+    r"|\*?(?:from|von|de|van) ?:.*\n+\*?(?:sent|date|to|subject|gesendet|datum|envoyé|enviado|verzonden) ?:)"
+)
+_WROTE = re.compile(
+    r"(?m)^(?:On|Am|Le|El|Op) (?=.{0,200}\d).{0,200}(?:\n.{0,200})?\b(?:wrote|schrieb|écrit|escribió|schreef)\b"
+    r".{0,200}:[ \t]*$"
+)
+
+
+def one(data: bytes, path: Path) -> list[Writing]:
+    return _messages([_bytes(data, path).lstrip()], path)
+
+
+def many(data: bytes, path: Path) -> list[Writing]:
+    messages = _ENVELOPE.split(_bytes(data, path))
+    return _messages((re.sub(rb"(?m)^>(>*From )", rb"\1", raw) for raw in messages), path)
+
+
+def own_words(body: str) -> str:
+    """Without quoted replies, forwarded messages and the signature."""
+    body = _THE_REST.split(body, maxsplit=1)[0]
+    for line in _WROTE.finditer(body):
+        if not body[line.end() :].lstrip().startswith(">"):
+            body = body[: line.start()]
+            break
+    # A line such as "Someone wrote:" belongs to the quotation under it.
+    body = re.sub(r"(?m)^.*\b(?:wrote|writes):[ \t]*\n+(?=>)", "", _WROTE.sub("", body))
+    return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^[ \t]*>.*$", "", body)).strip().rstrip("_").strip()
+
+
+def census(writings: Iterable[Writing]) -> Census:
+    found: Census = {}
+    for writing in writings:
+        people = {person.address: person for person in (*writing.recipients, writing.sender) if person}
+        for address, person in people.items():
+            name, seen, sent = found.get(address, ("", 0, 0))
+            found[address] = name or person.name, seen + 1, sent + (person == writing.sender)
+    return found
+
+
+def voice(agent: Agent, censuses: Iterable[Census]) -> list[str]:
+    """The persona's addresses: those under the agent's name, or else the one on most messages. None on a tie."""
+    named, seen, sent = set[str](), Counter[str](), Counter[str]()
+    for people in censuses:
+        for address, (name, on, wrote) in people.items():
+            seen[address] += on
+            sent[address] += wrote
+            if is_named(agent, Person(address, name)):
+                named.add(address)
+    if named:
+        return sorted(named)
+    best = max(((seen[address], sent[address]) for address in seen), default=None)
+    leaders = [address for address in seen if (seen[address], sent[address]) == best]
+    return leaders if len(leaders) == 1 else []
+
+
+def is_named(agent: Agent, person: Person) -> bool:
+    """`name` in agent.yaml may be a name, an address, or `Name <address>`."""
+    if addresses := re.findall(r"[^\s<>,]+@[^\s<>,]+", agent.name.lower()):
+        return person.address in addresses
+    wanted = _words(agent.name or agent.id)
+    return bool(wanted) and any(wanted <= _words(text) for text in (person.name, person.address.partition("@")[0]))
+
+
+def _words(name: str) -> set[str]:
+    plain = "".join(c for c in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(c))
+    return set(re.findall(r"[^\W_]+", plain))
+
+
+def _bytes(data: bytes, path: Path) -> bytes:
+    """Each part names its own charset, so only what an editor did to the whole file is undone here."""
+    if b"\0" in data[:200]:
+        data = encoding.decode(data, path).encode()
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _messages(raws: Iterable[bytes], path: Path) -> list[Writing]:
+    found = []
+    for raw in raws:
+        message = email.message_from_bytes(raw, policy=email.policy.default)
+        if senders := _people(message, "from"):
+            recipients = tuple(_people(message, "to") + _people(message, "cc"))
+            subject = one_line(_header(message, "subject"), 80)
+            found.append(Writing(own_words(_body(message, path)), subject, _date(message), senders[0], recipients))
+    if not found:
+        raise DamagedFile(path, "it holds no email with a From line.")
+    return found
+
+
+def _header(message: EmailMessage, name: str) -> str:
+    # The library raises all kinds on a malformed header, and one such must not cost a whole mailbox.
+    try:
+        return tidy(", ".join(map(str, message.get_all(name, []))))
+    except Exception:
+        return ""
+
+
+def _people(message: EmailMessage, header: str) -> list[Person]:
+    return [Person(address.lower(), name) for name, address in getaddresses([_header(message, header)]) if address]
+
+
+def _date(message: EmailMessage) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(_header(message, "date"))
+    return None
+
+
+def _body(message: EmailMessage, path: Path) -> str:
+    part = message.get_body(("plain", "html"))
+    data = part.get_payload(decode=True) if part else None
+    if part is None or not isinstance(data, bytes):
+        return ""
+    text = tidy(_decoded(data, part.get_content_charset() or "ascii", path))
+    return html_text(text, without_quotes=True) if part.get_content_subtype() == "html" else text
+
+
+def _decoded(data: bytes, charset: str, path: Path) -> str:
+    with suppress(LookupError, ValueError):
+        return data.decode(charset)
+    with suppress(DamagedFile):
+        return encoding.decode(data, path)
+    return ""

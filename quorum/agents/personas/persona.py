@@ -1,0 +1,96 @@
+"""What a persona adds to an agent's prompts: the profile always, and excerpts when a topic calls for them."""
+
+import os
+from pathlib import Path
+
+from quorum.agents.personas import documents, profile
+from quorum.agents.personas.study import Studies
+from quorum.agents.personas.writing import NeedsExtra
+from quorum.errors import DamagedFile
+from quorum.memory.library import Library
+from quorum.prompts import render
+from quorum.search import Entry, Hit, Shelf, passages
+from quorum.settings import Agent, Limits
+from quorum.store import Store
+from quorum.text import digest, one_line, tokens
+
+MOST_EXCERPTS = 5
+
+
+class Personas:
+    def __init__(self, store: Store, library: Library) -> None:
+        self._store, self._library = store, library
+
+    def notices(self, agent: Agent, limits: Limits) -> list[str]:
+        """What the operator should know of how this agent runs. Empty for a generic agent."""
+        text, found = profile.read(self._store, agent), []
+        if not (text or agent.documents):
+            return []
+        if problem := documents.folder_problem(agent):
+            runs_on = "its profile alone" if text else "its role alone, with no profile"
+            found.append(f"{agent.id} runs on {runs_on}: {problem}.")
+        elif not text:
+            found.append(f"{agent.id} has no profile yet. Make one with `quorum agent train {agent.id}`.")
+        if tokens(text) > (bound := profile.bound(limits)):
+            found.append(f"{agent.id} sees {bound:,} of its profile's {tokens(text):,} tokens. Shorten PERSONA.md.")
+        if (folder := agent.documents_folder) and self._is_shared(agent, folder):
+            found.append(f"Other agents' tools may reach {folder}. Move it to agents/{agent.id}/documents.")
+        return found
+
+    def section(self, agent: Agent, limits: Limits) -> str:
+        for notice in self.notices(agent, limits):
+            once_a_day = digest(notice + self._store.now()[:10])
+            self._store.event_once("persona.limited", agent.id, notice, digest=once_a_day, agent=agent.id)
+        text = profile.fitted(profile.read(self._store, agent), profile.bound(limits))
+        if not (text or agent.documents):
+            return ""
+        return render("persona/profile", profile=text, missing=bool(documents.folder_problem(agent)), limits=limits)
+
+    def excerpts(self, agent: Agent, topic: str, limits: Limits) -> str:
+        """Passages are never cut to fit: one that is too long gives way to the next."""
+        folder = agent.documents_folder
+        if folder is None or documents.folder_problem(agent):
+            return ""
+        voice = Studies(self._store, agent.id).voice()
+        room, chosen = min(1000, limits.context // 16), dict[str, str]()
+        for hit in self._library.search(topic, [_shelf(agent, folder)], 50, relevant_only=True):
+            source, text = self._source(hit, folder), " ".join(hit.text.split())
+            others = hit.kind and voice is not None and hit.kind not in voice
+            size = tokens(f"- [{source}] {text}\n")
+            if not others and text not in chosen and size <= room and len(chosen) < MOST_EXCERPTS:
+                chosen[text] = source
+                room -= size
+        return render("persona/excerpts", excerpts=chosen, limits=limits)
+
+    def index(self, agent: Agent, folder: Path) -> None:
+        """Now, so that the first question does not wait for it."""
+        self._library.index.refresh([_shelf(agent, folder)])
+
+    def _source(self, hit: Hit, folder: Path) -> str:
+        name = os.path.relpath(self._store.root / hit.path, folder)
+        parts = [name, hit.kind and f"email from {hit.kind}", hit.at and str(hit.at.date()), hit.id]
+        return one_line(", ".join(filter(None, parts)), 200)
+
+    def _is_shared(self, agent: Agent, folder: Path) -> bool:
+        shared = (self._store.root / name for name in ("workspace", "skills", "agents"))
+        return any(map(folder.is_relative_to, shared)) and not folder.is_relative_to(agent.folder)
+
+
+def _shelf(agent: Agent, folder: Path) -> Shelf:
+    return Shelf(f"persona:{agent.id}", folder, _entries, recursive=True, suffixes=tuple(documents.READERS))
+
+
+def _entries(path: Path) -> list[Entry]:
+    """An entry's `kind` is the sender of its email, and its `id` the page or subject."""
+    data = documents.content(path)
+    try:
+        writings = documents.read(path, data)
+    except NeedsExtra:
+        raise
+    except DamagedFile:
+        return []  # raising would have it parsed again at every search
+    return [
+        Entry(passage.text, writing.at, kind=writing.sender.address if writing.sender else "", id=writing.place)
+        for writing in writings
+        for passage in passages(writing.text)
+    ]

@@ -1,0 +1,65 @@
+"""PERSONA.md: its form, the part of it that a prompt has room for, and replacing it safely."""
+
+import re
+from pathlib import Path
+
+from quorum.errors import QuorumError
+from quorum.settings import Agent, Limits
+from quorum.store import Store, files, frontmatter
+from quorum.store.repository import Blob
+from quorum.text import clip, tokens
+
+SECTIONS = {
+    "style": "Communication style",
+    "priorities": "Priorities",
+    "knowledge": "Domain knowledge",
+    "decisions": "Decision patterns",
+}
+
+
+def file_of(agent: Agent) -> Path:
+    others = (Path(entry.path) for entry in files.entries(agent.folder) if entry.name.lower() == "persona.md")
+    return next(others, agent.folder / "PERSONA.md")
+
+
+def bound(limits: Limits) -> int:
+    return min(2500, limits.context // 12)
+
+
+def read(store: Store, agent: Agent) -> str:
+    path = file_of(agent)
+    text = store.read(path, files.MB) or ""
+    frontmatter.refuse_conflicts(text, path)
+    return text.strip()
+
+
+def written(agent: Agent, points: dict[str, list[str]]) -> str:
+    bullets = {key: "\n".join(f"- {point}" for point in points[key]) for key in SECTIONS}
+    sections = (f"## {title}\n{bullets[key] or 'The documents do not show this.'}" for key, title in SECTIONS.items())
+    return "\n\n".join([f"# Persona: {agent.id}", *sections]) + "\n"
+
+
+def fitted(text: str, limit: int) -> str:
+    """Within `limit` tokens. The longest sections give way, so that the last is not lost whole."""
+    if tokens(text) <= limit:
+        return text
+    sections = [section.strip() for section in re.split(r"\n(?=## )", text)]
+    room = limit
+    for done, at in enumerate(sorted(range(len(sections)), key=lambda at: len(sections[at]))):
+        sections[at] = clip(sections[at], room // (len(sections) - done) - 2)
+        room -= tokens(sections[at]) + 2
+    return "\n".join(filter(None, sections)) or clip(text, limit)
+
+
+def commit_edits(store: Store, agent: Agent) -> bytes | None:
+    """The profile as it stands, once history is known to hold exactly that."""
+    path = file_of(agent)
+    name = store.relative(path)
+    for _ in range(3):  # it may be saved again while git works
+        if (present := files.read(path)) is None:
+            return None
+        store.history.flush()
+        if store.history.committed(name).get(name) == Blob.of(present):
+            return present
+    cause = store.history.left_out.get(name, "See `quorum doctor`, or move the file away.")
+    raise QuorumError(f"{name} has edits that could not be committed, so it is left as it is. {cause}")

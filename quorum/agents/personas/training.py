@@ -1,0 +1,176 @@
+"""`agent train`: study each document that changed, merge what all of them show, and write the profile."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from quorum.agents.personas import documents, mail, profile
+from quorum.agents.personas.study import Student, Studies
+from quorum.errors import DamagedFile, QuorumError
+from quorum.models.contract import HistoryRejected, Json, RequestRejected
+from quorum.models.gate import Gate, UnusableReply
+from quorum.settings import Agent
+from quorum.store import Store
+from quorum.text import digest, one_line, tidy
+
+
+@dataclass
+class Document:
+    path: Path
+    name: str
+    fingerprint: str
+    people: mail.Census
+
+    @property
+    def key(self) -> str:
+        return f"file-{digest(self.name, 24)}"
+
+
+class Training:
+    """One run. It can be killed at any point: the next run pays only for the answers that are missing."""
+
+    def __init__(self, store: Store, gate: Gate, agent: Agent, progress: Callable[[str], None]) -> None:
+        self._store, self._agent, self._progress = store, agent, progress
+        if agent.documents_folder is None:
+            raise QuorumError(f"{agent.id} is not a persona. Add `documents: FOLDER` to agents/{agent.id}/agent.yaml.")
+        if problem := documents.folder_problem(agent):
+            raise QuorumError(f"{agent.id} cannot be trained: {problem}. Nothing was changed.")
+        self.folder = agent.documents_folder
+        self._studies = Studies(store, agent.id)
+        self._student = Student(store, gate, agent, self._studies)
+        self._voice: list[str] = []
+        self._studied: dict[str, list[str]] = {}  # for each document, the keys of its pieces
+        self._read: list[str] = []
+        self._skipped: dict[str, str] = {}
+
+    async def run(self, workers: int, afresh: bool = False) -> Json:
+        claim = self._store.claim(f"train-{self._agent.id}")
+        if not claim.take():
+            raise QuorumError(f"{self._agent.id} is being trained already, by another command.")
+        try:
+            await asyncio.to_thread(profile.commit_edits, self._store, self._agent)
+            if afresh:
+                self._studies.clear()
+            found = await asyncio.to_thread(self._survey)
+            await self._study_all(found, workers)
+            text = profile.written(self._agent, await self._points())
+            report = await asyncio.to_thread(self._save, text)
+            pieces = {key for document in found for key in self._studies.get(document.key).get("pieces", ())}
+            self._studies.keep_only({"voice", "profile", *pieces, *self._student.used, *(d.key for d in found)})
+            return report
+        finally:
+            claim.release()
+
+    def _survey(self) -> list[Document]:
+        """Whose mail it is can be told only from all of it, so this comes before any model call."""
+        found = []
+        for path, problem in documents.walk(self.folder):
+            name = tidy(path.relative_to(self.folder).as_posix())
+            with self._skipping(name):
+                if problem:
+                    raise DamagedFile(path, problem)
+                data = documents.content(path)
+                document = Document(path, name, digest(data, 32), {})
+                if (known := self._studies.get(document.key)).get("fingerprint") == document.fingerprint:
+                    document.people = known["people"]
+                elif path.suffix.lower() in documents.MAIL:
+                    document.people = mail.census(documents.read(path, data))
+                found.append(document)
+        self._voice = mail.voice(self._agent, (document.people for document in found))
+        self._studies.put("voice", {"addresses": self._voice} if any(d.people for d in found) else {})
+        if self._voice:
+            self._progress(f"In email, the persona is {', '.join(self._voice)}. If not, set `name` in agent.yaml.")
+        return found
+
+    async def _study_all(self, found: list[Document], workers: int) -> None:
+        waiting = list(enumerate(found, 1))[::-1]
+
+        async def work() -> None:
+            try:
+                while waiting:
+                    number, document = waiting.pop()
+                    with self._skipping(document.name):
+                        await self._study(document, f"[{number}/{len(found)}] {one_line(document.name)}")
+            finally:
+                waiting.clear()
+
+        # After a failure, calls in flight finish: one that is cut off is charged in full, and teaches nothing.
+        for failure in filter(None, await asyncio.gather(*(work() for _ in range(workers)), return_exceptions=True)):
+            raise failure
+
+    async def _study(self, document: Document, label: str) -> None:
+        if document.people and not self._voice:
+            problem = "it is not clear whose mail this is. Set `name` in agent.yaml to the persona's name or address."
+            raise DamagedFile(document.path, problem)
+        own = sorted(document.people.keys() & self._voice)
+        record = {"fingerprint": document.fingerprint, "people": document.people, "own": own}
+        known = self._studies.get(document.key)
+        same = known.get("fingerprint") == document.fingerprint and known["own"] == own
+        if same and all(map(self._studies.get, known["pieces"])):
+            keys = known["pieces"]
+        else:
+            pieces, keys = await asyncio.to_thread(self._pieces, document.path), []
+            for number, piece in enumerate(pieces, 1):
+                self._progress(label + (f", part {number} of {len(pieces)}" if len(pieces) > 1 else ""))
+                keys.append(await self._student.study(piece))
+            self._studies.put(document.key, record | {"pieces": keys})
+            self._read += [document.name] if keys else []
+        if not keys:
+            raise DamagedFile(document.path, "the persona wrote none of it.")
+        self._studied[document.name] = keys
+
+    def _pieces(self, path: Path) -> list[str]:
+        writings = documents.read(path, documents.content(path))
+        return self._student.pieces(w for w in writings if not w.sender or w.sender.address in self._voice)
+
+    @contextmanager
+    def _skipping(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except DamagedFile as error:
+            self._skipped[name] = error.problem
+        except (UnusableReply, RequestRejected, HistoryRejected) as error:
+            self._skipped[name] = str(error)
+        else:
+            return
+        self._progress(f"Skipped {one_line(name, 200)}: {self._skipped[name]}")
+
+    async def _points(self) -> dict[str, list[str]]:
+        traits = [self._studies.get(key) for name in sorted(self._studied) for key in self._studied[name]]
+        if not any(any(found.values()) for found in traits):
+            cause = "the model found nothing in them" if traits else "every one was skipped"
+            raise QuorumError(f"Nothing was learned from the documents in {self.folder}: {cause}. Nothing was changed.")
+        points = {}
+        for section, title in profile.SECTIONS.items():
+            self._progress(f"Writing the profile: {title.lower()}")
+            points[section] = await self._student.merge(section, [p for found in traits for p in found[section]])
+        return points
+
+    def _save(self, text: str) -> Json:
+        store, agent = self._store, self._agent
+        while True:
+            committed, path = profile.commit_edits(store, agent), profile.file_of(agent)
+            edited = committed is not None and digest(committed) != self._studies.get("profile").get("digest")
+            name = store.relative(path)
+            earlier = store.history.log(name)[0].id if edited else None
+            with store.change(agent.id, apart=True):
+                if store.read_bytes(path) != committed:
+                    continue
+                store.write(path, text)
+                saved = store.read_bytes(path) or b""
+                self._studies.put("profile", {"digest": digest(saved)})
+                counts = {"documents": len(self._studied), "read": len(self._read), "skipped": len(self._skipped)}
+                said = f"Trained {agent.id} (documents: {counts['documents']}, new or changed: {counts['read']})"
+                store.event("persona.trained", agent.id, said, agent=agent.id, path=name, **counts)
+            return {
+                "id": agent.id,
+                "path": name,
+                "changed": saved != committed,
+                "edits_in": earlier if saved != committed else None,
+                "read": sorted(self._read),
+                "unchanged": len(self._studied) - len(self._read),
+                "skipped": [{"file": file, "reason": reason} for file, reason in sorted(self._skipped.items())],
+                "addresses": self._voice,
+            }

@@ -1,0 +1,125 @@
+"""`quorum chat`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from quorum.cli.terminal import given, interactive, json_option, open_org, say, show, tell
+from quorum.errors import QuorumError
+from quorum.text import one_line, printable
+
+if TYPE_CHECKING:
+    from quorum.org.agents import Chat
+
+LONGEST_LINE = 1024 * 1024
+HELP = "/new starts anew, /retry sends an unanswered message again, /quit or Ctrl-D leaves."
+
+
+@click.command()
+@click.argument("agent")
+@click.argument("text", required=False)
+@click.option("--new", is_flag=True, help="Start a new conversation. The agent's memory stays.")
+@json_option
+def chat(agent: str, text: str | None, new: bool, as_json: bool) -> None:
+    """Talk with an agent. The conversation goes on from where you left it.
+
+    With TEXT, send that one message; `-` is all of standard input. Otherwise each line is a message.
+    """
+    with open_org().agent(agent).conversation(new=new, progress=tell) as talk:
+        state = talk.show()
+        for notice in state["notices"]:
+            tell(notice)
+        if text is not None:
+            _send(talk, given(text), as_json)
+        elif interactive():
+            _recap(talk.id, state)
+            _converse(talk, as_json)
+        else:
+            for line in _piped():
+                if not _take(talk, line, as_json):
+                    break
+
+
+def _recap(agent: str, state: dict[str, Any]) -> None:
+    tell(f"Talking with {agent}. {HELP}")
+    for last in state["recent"][-1:]:
+        tell(f"You left off on {last['at'][:10]}:\n  you: {one_line(last['message'], 200)}")
+        tell(f"  {agent}: {one_line(last['reply'], 200)}")
+    if state["unanswered"]:
+        tell(f"This got no reply: {one_line(state['unanswered'], 200)}")
+
+
+def _converse(talk: "Chat", as_json: bool) -> None:
+    with suppress(ImportError):
+        import readline  # noqa: F401 (gives `input` line editing)
+    while True:
+        try:
+            line = input("\n> " if sys.stdout.isatty() else "")
+        except (EOFError, KeyboardInterrupt):
+            return tell("")
+        try:
+            if not _take(talk, line, as_json):
+                return None
+        except KeyboardInterrupt:
+            tell("Stopped. /retry sends it again.")
+        except QuorumError as error:
+            tell(f"Error: {error}")
+
+
+def _piped() -> Iterator[str]:
+    """Line by line, so that a program can wait for each reply."""
+    from quorum.store import encoding
+
+    while data := sys.stdin.buffer.readline(LONGEST_LINE):
+        if b"\0" in data:  # UTF-16 cannot be split before it is decoded
+            data += sys.stdin.buffer.read(LONGEST_LINE)
+        yield from encoding.decode(data, "standard input").split("\n")
+
+
+def _take(talk: "Chat", line: str, as_json: bool) -> bool:
+    """False when the operator leaves."""
+    match line.strip().lower():
+        case "/quit" | "/exit":
+            return False
+        case "/help":
+            tell(HELP)
+        case "/new":
+            talk.start_anew()
+            tell("This is a new conversation.")
+        case "/retry" if message := talk.show()["unanswered"]:
+            _send(talk, message, as_json)
+        case "/retry":
+            tell("Every message has its reply.")
+        case words if words:
+            _send(talk, line, as_json)
+    return True
+
+
+def _send(talk: "Chat", text: str, as_json: bool) -> None:
+    heard = []
+
+    def hear(piece: str) -> None:
+        heard.append(piece)
+        click.echo(printable(piece), nl=False)
+
+    try:
+        answer = talk.say(text, on_text=None if as_json else hear, approve=_approve)
+    finally:
+        if heard:
+            say()
+    show(answer, as_json, lambda answer: "")
+    for call in answer["tools"]:
+        tell(f"({talk.id} {'could not use' if call['failed'] else 'used'} {one_line(call['tool'])})")
+    if answer["cut_off"]:
+        tell("The reply was cut off at its length limit.")
+
+
+def _approve(tool: str, arguments: dict[str, Any]) -> bool:
+    question = printable(f"\nAllow {tool} {json.dumps(arguments, ensure_ascii=False)}?")
+    with suppress(click.Abort):
+        return interactive() and click.confirm(question, err=True)
+    return False
