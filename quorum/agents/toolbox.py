@@ -10,6 +10,7 @@ import structlog
 from quorum.agents.session import Session
 from quorum.errors import CannotWrite, DamagedFile, QuorumError, ToolError, suggestion
 from quorum.models.contract import Json, ToolCall
+from quorum.prompts import render
 from quorum.settings import Agent, Limits
 from quorum.text import digest, one_line, tidy
 from quorum.tools import Tool, Turn, output
@@ -25,6 +26,10 @@ UNKNOWN_OUTCOME = (
 class Toolbox:
     def __init__(self, tools: Iterable[Tool], approver: Approver) -> None:
         self.tools, self._approver = {tool.name: tool for tool in tools}, approver
+        self.in_background: Callable[[Turn, Tool, Json], None] = lambda turn, tool, arguments: None
+
+    def add(self, tools: Iterable[Tool]) -> None:
+        self.tools |= {tool.name: tool for tool in tools}
 
     def offered(self, agent: Agent, limits: Limits) -> list[Tool]:
         wanted = (t for t in self.tools.values() if t.basic or not limits.small or t.name in agent.tools)
@@ -40,13 +45,17 @@ class Toolbox:
             arguments = tool.checked(call.arguments)
             if started and not tool.repeatable:
                 raise ToolError(UNKNOWN_OUTCOME)
-            if not started and tool.permission(turn.agent) == "ask" and not self._approver(turn, call):
+            asks = tool.permission(turn.agent) == "ask" or tool.risky(arguments)
+            if not started and asks and not self._approver(turn, call):
                 return False
             if tool.reaches_outside:
                 self._finish(turn, session, call, await self._outside(turn, session, tool, arguments))
             else:
                 with turn.store.change(turn.agent.id, unit=turn.task):
-                    self._finish(turn, session, call, tool.function(turn, **arguments))
+                    result = tool.function(turn, **arguments)
+                    if tool.background:
+                        self.in_background(turn, tool, call.arguments)
+                    self._finish(turn, session, call, result)
         except Exception as error:
             if isinstance(error, CannotWrite) or (isinstance(error, DamagedFile) and error.path == turn.memory.path):
                 raise  # the operator's to mend; the call is made again afterwards
@@ -86,6 +95,8 @@ class Toolbox:
         with store.change(turn.agent.id, unit=turn.task):
             text = output.bounded(turn, store.secrets.scrub(tidy(text))).strip() or "(no output)"
             outcome = f" failed: {one_line(text, 200)}" if failed else ""
+            if call.name in self.tools and self.tools[call.name].outside_text:
+                text = render("outside", source=call.name, text=text)
             seen = {name: version for name, version in turn.seen.items() if known.get(name) != version}
             session.finish(call, text, failed, seen=seen, quiet=quiet, log=shown + outcome)
             facts = {"tool": call.name[:64], "arguments": brief, "failed": failed, **turn.account.subjects()}

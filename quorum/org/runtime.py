@@ -18,7 +18,9 @@ from quorum.meetings.sitting import Room
 from quorum.memory.compaction import Compactor
 from quorum.memory.condense import Condenser
 from quorum.memory.library import Library
+from quorum.models.budget import Account
 from quorum.models.gate import Gate
+from quorum.org.equipment import Equipment
 from quorum.org.panels import Panels
 from quorum.tools import Turn, files, notes
 from quorum.work.board import Task
@@ -85,6 +87,7 @@ class Runtime:
             planning,
         )
         self.sources: list[Callable[[Survey], None]] = []  # what else the scheduler asks for work
+        self.equipment = Equipment(parts, self)
 
     def complete(self, work: Coroutine[Any, Any, T], progress: Callable[[str], None] | None = None) -> T:
         """Run `work` on an event loop of its own, then release the models. `progress` hears of downloads."""
@@ -116,6 +119,9 @@ class Runtime:
         parts = self._parts
         parts.config.reload([task.fields.agent])  # permissions are checked at each call, against the file as it is
         agent = self.tasks.owner(task)
-        account = parts.board.account(task, agent.model)
-        limits = self.gate.limits(account.model)
-        return Turn(parts.store, parts.config, self.library, agent, parts.memories.of(agent.id), limits, account)
+        return self.turn_of(agent.id, parts.board.account(task, agent.model))
+
+    def turn_of(self, id: str, account: Account) -> Turn:
+        parts, limits, busy = self._parts, self.gate.limits(account.model), self.equipment.sandbox.busy
+        agent, memory = parts.config.agent(id), parts.memories.of(id)
+        return Turn(parts.store, parts.config, self.library, agent, memory, limits, account, busy=busy)

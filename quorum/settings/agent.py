@@ -37,6 +37,7 @@ class Agent(Schema):
     tools: Annotated[dict[Name, Permission], BeforeValidator(_allowed)] = {}
     budget: Budget = Field(default_factory=Budget)
     documents: str = ""
+    network: bool = False  # for its shell commands
     status: Status = "active"
     _folder: Path = PrivateAttr()
 

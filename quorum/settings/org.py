@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from quorum.errors import DamagedFile, suggestion
+from quorum.settings.outside import SandboxSettings
 from quorum.settings.triggers import Trigger
 from quorum.store import encoding, files, frontmatter, parsing
 from quorum.store.parsing import BadKey
@@ -137,6 +138,7 @@ class Settings(Schema):
     work: WorkSettings = Field(default_factory=WorkSettings)
     budget: Budget = Field(default_factory=Budget)
     triggers: dict[Name, Trigger] = {}
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
 
     def choice(self, alias: str = "") -> ModelChoice:

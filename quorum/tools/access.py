@@ -1,6 +1,7 @@
 """The one rule for which paths an agent may read and write."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from quorum.errors import ToolError
@@ -33,7 +34,7 @@ def may_write(name: str) -> bool:
     return name.startswith(DOCS + "/") and parts[2] != "decisions" and not any(p.startswith(".") for p in parts)
 
 
-def locate(root: Path, agent: Agent, path: str, *, write: bool = False) -> Path:
+def locate(root: Path, agent: Agent, path: str, *, write: bool = False, busy: Collection[Path] = ()) -> Path:
     """The real file behind `path`. Both its spelling and where its links lead must be allowed."""
     parts = path.split("/")
     odd = tidy(path) != path or any(ord(character) < 32 for character in path)
@@ -45,4 +46,7 @@ def locate(root: Path, agent: Agent, path: str, *, write: bool = False) -> Path:
         raise ToolError(f"You may not write {path}. Write under {DOCS}/ (not decisions/) or {PROJECTS}/.")
     if not write and not all(may_read(root, agent, name) for name in names):
         raise ToolError(f"You may not read {path}. You may read: {'/, '.join(readable_folders(root, agent))}/.")
+    # A running command could swap a link in between this check and the file's use.
+    if any(place.is_relative_to(folder) for folder in busy for place in (real, Path(os.path.normpath(root / path)))):
+        raise ToolError(f"A command is running in the folder of {path}. Try again when it has ended.")
     return real

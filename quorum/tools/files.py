@@ -48,7 +48,7 @@ def _save(turn: Turn, file: Path, text: str) -> str:
 def read_file(turn: Turn, path: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
     """Read a text file, such as workspace/docs/plan.md. A long one comes in parts; offset is in characters."""
     stored = path.startswith(output.PREFIX)
-    file = output.stored(turn, path) if stored else access.locate(turn.store.root, turn.agent, path)
+    file = output.stored(turn, path) if stored else access.locate(turn.store.root, turn.agent, path, busy=turn.busy)
     text, name = _existing(turn, file, path), turn.store.relative(file)
     if access.may_write(name):
         turn.seen[name] = digest(name + text)
@@ -59,7 +59,7 @@ def read_file(turn: Turn, path: str, offset: Annotated[int, Field(ge=0)] = 0) ->
 @tool(basic=True)
 def write_file(turn: Turn, path: str, content: str) -> str:
     """Create or replace a file under workspace/docs/ (documents) or workspace/projects/ (code and data)."""
-    file = access.locate(turn.store.root, turn.agent, path, write=True)
+    file = access.locate(turn.store.root, turn.agent, path, write=True, busy=turn.busy)
     name, present = turn.store.relative(file), _text(turn, file, path)
     if present and present != content:
         version = digest(name + present)
@@ -74,7 +74,7 @@ def write_file(turn: Turn, path: str, content: str) -> str:
 @tool()
 def edit_file(turn: Turn, path: str, old: Annotated[str, Field(min_length=1)], new: str) -> str:
     """Replace one exact passage of a file. `old` must appear in it exactly once."""
-    file = access.locate(turn.store.root, turn.agent, path, write=True)
+    file = access.locate(turn.store.root, turn.agent, path, write=True, busy=turn.busy)
     text = _existing(turn, file, path)
     if (count := text.count(old)) != 1:
         raise ToolError(f"`old` appears {count} times in {path}. Read the file, and quote a passage that appears once.")
@@ -88,7 +88,7 @@ def list_files(turn: Turn, path: str = access.DOCS) -> str:
     allowed = access.readable_folders(root, turn.agent)
     if inside := [folder for folder in allowed if name == "." or folder.startswith(name + "/")]:
         return "\n".join(f"{folder}/" for folder in inside)
-    folder = access.locate(root, turn.agent, path)
+    folder = access.locate(root, turn.agent, path, busy=turn.busy)
     if not folder.is_dir() and name not in allowed:
         raise ToolError(f"There is no folder {path}.")
     found = [entry for entry in files.entries(folder) if not entry.is_symlink()]

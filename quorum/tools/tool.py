@@ -1,9 +1,11 @@
 """What a tool is, and what it is given."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -31,10 +33,22 @@ class Turn:
     account: Account
     key: str = ""  # names this one call, and stays the same when it is repeated after a crash
     seen: dict[str, str] = field(default_factory=dict)  # digests of the files this session read or wrote
+    busy: Collection[Path] = ()  # folders in which a command is running
+    began: datetime | None = None  # for a background job, when it was first tried
 
     @property
     def task(self) -> str:
         return self.account.task
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a background job brings back."""
+
+    text: str  # for the inbox
+    note: str = ""  # a short form for memory; by default the start of `text`
+    source: str = ""  # where the words come from; by default the tool
+    record: Callable[[], None] = lambda: None  # runs in the change that delivers it
 
 
 @dataclass(frozen=True)
@@ -50,7 +64,11 @@ class Tool:
     repeatable: bool = False
     basic: bool = False  # offered also to a small model, whose prompt has room for few tools
     quotes_memory: bool = False  # keep its arguments and result out of worklogs and summaries
-    timeout: float = 120
+    timeout: float | None = 120
+    outside_text: bool = False  # its result is marked as coming from outside the org
+    risky: Callable[[Json], bool] = lambda arguments: False  # such a call is held for approval even under `allow`
+    # The work of a job, given the same arguments after `function` has accepted them. It must be safe to repeat.
+    background: Callable[..., Awaitable[Findings]] | None = None
     offered: Callable[[Agent], bool] = lambda agent: True
 
     @property

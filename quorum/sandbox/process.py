@@ -1,0 +1,123 @@
+"""Running one process tree to its end, within limits on time, memory and output."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from quorum.store.files import MB
+
+MOST_OUTPUT, MOST_PROCESSES, CHECK_SECONDS = 2 * MB, 512, 0.1
+# A helper waits on a pipe that only Quorum holds open, so the group dies even if Quorum is killed.
+_LEASH = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    output: str  # stdout and stderr, as they came
+    stopped: str = ""  # the limit that ended it
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.stopped
+
+    def report(self) -> str:
+        ending = f"Stopped: {self.stopped}." if self.stopped else f"Exit status {self.status}."
+        return f"{ending}\n{self.output}".rstrip()
+
+
+class _Output(asyncio.SubprocessProtocol):
+    """Keeps the start and the end of what is printed."""
+
+    def __init__(self) -> None:
+        self._start, self._end, self._count = bytearray(), bytearray(), 0
+        self.exited, self.drained = asyncio.Event(), asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._count += len(data)
+        (self._start if len(self._start) < MOST_OUTPUT else self._end).extend(data)
+        del self._end[: -MOST_OUTPUT // 4]
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.drained.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def text(self) -> str:
+        if dropped := self._count - len(self._start) - len(self._end):
+            # Whole lines only, so that no secret is cut in two and escapes scrubbing.
+            start, end = self._start.rpartition(b"\n")[0] or self._start[:-70_000], self._end.partition(b"\n")[2]
+            return (start + b"\n[About %d bytes of output were dropped here.]\n" % dropped + end).decode(
+                errors="replace"
+            )
+        return (self._start + self._end).decode(errors="replace")
+
+
+async def run(arguments: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, memory_mb: int) -> Finished:
+    transport, output = await asyncio.get_running_loop().subprocess_exec(
+        _Output,
+        "/bin/sh",
+        "-c",
+        _LEASH,
+        "sh",
+        *arguments,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=cwd,
+        env=env,
+        start_new_session=True,
+    )
+    try:
+        async with asyncio.timeout(seconds):
+            stopped = await _watch(transport.get_pid(), output.exited, memory_mb)
+    except TimeoutError:
+        stopped = f"it ran for its limit of {seconds:g} seconds"
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(transport.get_pid(), signal.SIGKILL)
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.gather(output.exited.wait(), output.drained.wait()), 2)
+        finally:
+            transport.close()
+    return Finished(transport.get_returncode() or 0, output.text(), stopped)
+
+
+async def _watch(pid: int, exited: asyncio.Event, memory_mb: int) -> str:
+    while not exited.is_set():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(exited.wait(), CHECK_SECONDS)
+        tree = _tree(pid)
+        if len(tree) > MOST_PROCESSES:
+            return f"it started more than {MOST_PROCESSES} processes"
+        if sum(map(_resident, tree)) > memory_mb * MB:
+            return f"it used more than its {memory_mb} MB of memory"
+    return ""
+
+
+def _tree(pid: int) -> list[int]:
+    """A process and its descendants. Without /proc, as on macOS, only the process."""
+    found = [pid]
+    for parent in found:
+        with suppress(OSError):
+            for thread in os.listdir(f"/proc/{parent}/task"):
+                found += map(int, Path(f"/proc/{parent}/task/{thread}/children").read_text().split())
+        if len(found) > MOST_PROCESSES:
+            break
+    return found
+
+
+def _resident(pid: int) -> int:
+    try:
+        lines = Path(f"/proc/{pid}/status").read_bytes().split(b"\n")
+    except OSError:
+        return 0
+    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith((b"RssAnon:", b"RssShmem:")))

@@ -1,0 +1,102 @@
+"""A command in one folder under workspace/projects/, with a clean environment and nothing private in view."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from quorum.errors import ToolError
+from quorum.sandbox import bubblewrap, process
+from quorum.sandbox.bubblewrap import ORG
+from quorum.sandbox.process import Finished
+from quorum.settings import Config
+from quorum.store import files
+
+__all__ = ["Command", "Finished", "Sandbox"]
+
+_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+_OPERATORS = re.compile(r"[;&|<>`$(){}\\\n\r*?\[\]~!#]")
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str
+    folder: Path  # directly under workspace/projects/; the one place that it can write
+    readable: Sequence[str] = ()  # more of the org's folders, relative to its root
+    network: bool = False
+    environment: Mapping[str, str] = field(default_factory=dict)
+    timeout: float | None = None
+
+
+class Sandbox:
+    def __init__(self, config: Config) -> None:
+        self._config, self._root = config, config.root
+        self.busy = Counter[Path]()  # folders in which a command is running
+
+    @cached_property
+    def missing(self) -> str:
+        """Why commands run without a sandbox here. Empty if they run in one."""
+        return bubblewrap.why_not()
+
+    def needs_approval(self, line: str) -> bool:
+        """With no sandbox, only a plain command that starts with an allowed prefix runs unasked."""
+        if not self.missing:
+            return False
+        try:
+            words, prefixes = shlex.split(line), map(shlex.split, self._config.settings.sandbox.allow_unsandboxed)
+            return bool(_OPERATORS.search(line)) or not any(p and words[: len(p)] == p for p in prefixes)
+        except ValueError:
+            return True
+
+    async def run(self, command: Command) -> Finished:
+        """Runs it in the sandbox if there is one. The caller must first have asked `needs_approval`."""
+        settings, folder = self._config.settings.sandbox, command.folder
+        if folder.parent != self._root / "workspace" / "projects" or folder.resolve() != folder or folder.is_file():
+            raise ToolError(f"{folder.name} is not a plain folder directly under workspace/projects/.")
+        if "\0" in command.line:
+            raise ToolError("A command cannot hold a NUL character.")
+        files.make_folder(folder)
+        # Each process is held to the limit by the kernel, and all of them together by watching.
+        limit = f'ulimit -d {settings.memory_mb * 1024} 2>/dev/null; ulimit -c 0; exec "$@"'
+        shell = ["/bin/sh", "-c", limit, "sh", "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c"]
+        self.busy[folder] += 1
+        try:
+            with tempfile.TemporaryDirectory(prefix="quorum-", ignore_cleanup_errors=True) as scratch:
+                arguments = [*([] if self.missing else self._walls(command)), *shell, command.line]
+                environment = {**self._environment(scratch if self.missing else "/tmp"), **command.environment}
+                timeout = command.timeout or settings.timeout
+                return await process.run(arguments, folder, environment, timeout, settings.memory_mb)
+        finally:
+            self.busy -= Counter([folder])  # in place, and drops a count of nought
+
+    def _environment(self, home: str) -> dict[str, str]:
+        extra = [os.path.expanduser(folder) for folder in self._config.settings.sandbox.path]
+        path = ":".join([*extra, os.environ.get("PATH", _PATH) if self.missing else _PATH])
+        org = self._root if self.missing else ORG
+        return {"PATH": path, "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", "TERM": "dumb", "ORG": str(org)}
+
+    def _walls(self, command: Command) -> list[str]:
+        settings, inside = self._config.settings.sandbox, ORG / command.folder.relative_to(self._root)
+        plain = (name for name in command.readable if (self._root / name).resolve() == self._root / name)
+        mounts = {ORG / name: (self._root / name, False) for name in plain} | {inside: (command.folder, True)}
+        documents = [folder for agent in self._config.agents.values() if (folder := agent.documents_folder)]
+        for folder in documents:  # a persona's documents may have been put in a shared folder
+            if any(folder.is_relative_to(source) for source, _ in list(mounts.values())) and folder.is_dir():
+                mounts[ORG / folder.relative_to(self._root)] = (self._empty(), False)
+        walls = bubblewrap.arguments(
+            mounts=mounts,
+            hidden=[self._root, Path.home().resolve(), *documents],
+            tools=[Path(os.path.expanduser(folder)).resolve() for folder in settings.read],
+            network=command.network,
+            tmp=settings.memory_mb * files.MB // 2,
+        )
+        return [*walls, "--chdir", str(inside), "--"]
+
+    def _empty(self) -> Path:
+        files.make_folder(empty := self._root / ".quorum" / "empty")
+        return empty

@@ -1,0 +1,1 @@
+"""Skill packs in the Agent Skills format."""

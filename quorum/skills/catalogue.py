@@ -1,0 +1,42 @@
+"""The org's skills as they are on disk now, and which of them an agent has."""
+
+from pathlib import Path
+
+from quorum.errors import DamagedFile
+from quorum.settings import Agent
+from quorum.skills import packs
+from quorum.skills.packs import Skill
+from quorum.store import Store, files
+from quorum.text import digest
+
+
+class Catalogue:
+    def __init__(self, store: Store) -> None:
+        self._store, self.folder = store, store.root / "skills"
+        self._read: dict[Path, tuple[object, Skill | DamagedFile]] = {}
+
+    def scan(self) -> dict[str, Skill | DamagedFile]:
+        folders = (Path(entry.path) for entry in files.entries(self.folder) if entry.is_dir())
+        return {folder.name: self._load(folder) for folder in folders}
+
+    def of(self, agent: Agent) -> dict[str, Skill]:
+        """With no `skills` in agent.yaml, all of them. Whatever is amiss with one is reported once."""
+        granted = {n: skill for n, skill in self.scan().items() if agent.skills is None or n.lower() in agent.skills}
+        for name, skill in granted.items():
+            if problem := f"is skipped. {skill}" if isinstance(skill, DamagedFile) else "; ".join(skill.warnings):
+                text = f"Skill {name} {problem}" if isinstance(skill, DamagedFile) else f"Skill {name}: {problem}."
+                self._store.warn_once("skill.warning", text, digest(text))
+        return {name: skill for name, skill in granted.items() if isinstance(skill, Skill)}
+
+    def _load(self, folder: Path) -> Skill | DamagedFile:
+        if folder.is_symlink():
+            return DamagedFile(folder, "it is a link, which agents may not follow. Copy it in with `quorum skill add`.")
+        if not (path := packs.main_file(folder)):
+            return DamagedFile(folder, "it has no SKILL.md.")
+        version = files.signature(path)
+        if path not in self._read or self._read[path][0] != version:
+            try:
+                self._read[path] = version, packs.load(path)
+            except DamagedFile as error:
+                self._read[path] = version, error
+        return self._read[path][1]

@@ -1,0 +1,87 @@
+"""Reading skills. Published ones bend the format, so only a missing description or broken YAML skips one."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from quorum.errors import DamagedFile
+from quorum.store import encoding, files, frontmatter
+from quorum.store.parsing import key_form, parse_yaml
+from quorum.text import tokens
+
+LARGEST, MOST_FILES, LONGEST_DESCRIPTION, ADVISED_TOKENS = files.MB, 2000, 1024, 5000
+NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
+_CLUTTER = {".git", "node_modules", "__pycache__", ".venv", ".DS_Store"}
+_UNQUOTED = re.compile(r"(?mi)^(description|compatibility|license) *: +(?![\"'|>])(\S.*(?:\n[ \t]+\S.*)*)")
+
+
+@dataclass(frozen=True)
+class Skill:
+    folder: Path
+    description: str
+    body: str
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """The folder's, since that is what agent.yaml and the access rule go by."""
+        return self.folder.name
+
+    def files(self) -> list[str]:
+        return contents(self.folder)
+
+    def version(self) -> str:
+        """A digest of every file, so that an event says exactly what was used."""
+        summed = hashlib.sha256()
+        for name in self.files():
+            try:
+                with open(self.folder / name, "rb") as file:
+                    summed.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
+            except OSError as error:
+                raise DamagedFile(self.folder / name, f"it cannot be read: {error.strerror}.") from None
+        return summed.hexdigest()[:12]
+
+
+def contents(folder: Path) -> list[str]:
+    """A skill's plain files. Links are left out: they could lead anywhere."""
+    names: list[str] = []
+    for parent, folders, leaves in os.walk(folder):
+        folders[:] = sorted(set(folders) - _CLUTTER)
+        paths = (Path(parent, leaf) for leaf in sorted(set(leaves) - _CLUTTER))
+        names += [path.relative_to(folder).as_posix() for path in paths if path.is_file() and not path.is_symlink()]
+        if len(names) > MOST_FILES:
+            raise DamagedFile(folder, f"a skill may have {MOST_FILES:,} files, and this has more.")
+    return names
+
+
+def main_file(folder: Path) -> Path | None:
+    return next((Path(entry.path) for entry in files.entries(folder) if entry.name.lower() == "skill.md"), None)
+
+
+def load(path: Path) -> Skill:
+    text = encoding.decode(files.read(path, LARGEST) or b"", path)
+    frontmatter.refuse_conflicts(text, path)
+    if not (found := frontmatter.span(text, path)):
+        raise DamagedFile(path, "it has no front matter. Begin it with ---, `name:`, `description:` and ---.", 1)
+    head, body, warnings = text[found[0] : found[1]], text[found[2] :].strip(), []
+    try:
+        data = parse_yaml(head, path, 2).data
+    except DamagedFile:
+        quoted = _UNQUOTED.sub(lambda match: f"{match[1]}: {frontmatter.dump(' '.join(match[2].split()))}", head)
+        data = parse_yaml(quoted, path, 2).data
+        warnings.append("its description is not valid YAML without quotes")
+    fields = {key_form(key): value for key, value in data.items()}
+    if not isinstance(description := fields.get("description"), str) or not description.strip():
+        raise DamagedFile(path, "it has no description. Add one that says what it does and when to use it.", 1)
+    folder = path.parent.name
+    faults = {
+        f"its name should be that of its folder, {folder}": fields.get("name") != folder,
+        "its name should be up to 64 lower-case letters, digits and hyphens": not NAME.fullmatch(folder[:65]) or len(folder) > 64,
+        f"its description is over {LONGEST_DESCRIPTION:,} characters": len(description) > LONGEST_DESCRIPTION,
+        f"its body is over the advised {ADVISED_TOKENS:,} tokens": tokens(body) > ADVISED_TOKENS,
+        "allowed-tools grants nothing here; only agent.yaml does": "allowed_tools" in fields,
+    }
+    warnings += [fault for fault, present in faults.items() if present]
+    return Skill(path.parent, " ".join(description.split()), body, tuple(warnings))

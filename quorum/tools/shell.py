@@ -1,0 +1,62 @@
+"""The shell, for agents that have been granted it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from quorum.errors import ToolError
+from quorum.sandbox import Command, Sandbox
+from quorum.tools import access
+from quorum.tools.tool import Tool, Turn
+
+_RESERVED = ("LD_", "DYLD_", "BASH_", "PATH", "HOME", "ENV", "IFS")
+
+
+@dataclass
+class Shell:
+    sandbox: Sandbox
+    granted: Callable[[str], tuple[str, ...]]  # the secrets of an agent
+    checkout: Callable[[Turn], Path | None] = lambda turn: None  # the task's copy of a repository
+
+    def tools(self) -> list[Tool]:
+        def risky(arguments: dict[str, object]) -> bool:
+            return self.sandbox.needs_approval(str(arguments["command"]))
+
+        # The sandbox keeps the time, so that what was printed until then is not lost.
+        return [Tool(self.shell, default="deny", timeout=None, risky=risky, outside_text=True)]
+
+    async def shell(
+        self,
+        turn: Turn,
+        command: Annotated[str, Field(min_length=1, max_length=30_000)],
+        secrets: list[str] = [],  # noqa: B006
+    ) -> str:
+        """Run a shell command in your working folder under workspace/projects/, the one place it can write.
+        The folders you may read, such as $ORG/workspace/docs and $ORG/skills, are there read-only. Nothing
+        outlives the command. `secrets` names those granted to you that it needs, as environment variables."""
+        folder = self.checkout(turn) or turn.store.root / access.PROJECTS / turn.agent.id
+        shared = [
+            name for name in access.readable_folders(turn.store.root, turn.agent) if not name.startswith("agents/")
+        ]
+        finished = await self.sandbox.run(
+            Command(command, folder, shared, turn.agent.network, self._values(turn, secrets))
+        )
+        report = f"In {turn.store.relative(folder)}. {finished.report()}"
+        if not finished.ok:
+            raise ToolError(report)
+        return report
+
+    def _values(self, turn: Turn, names: list[str]) -> dict[str, str]:
+        values = {}
+        for name in (name.removeprefix("secret:") for name in names):
+            if name not in self.granted(turn.agent.id):
+                raise ToolError(f"You have not been granted secret:{name}. Ask with `request`, of kind credential.")
+            if name.startswith(_RESERVED[:3]) or name in _RESERVED:
+                raise ToolError(f"A secret called {name} would change how the shell starts. It needs another name.")
+            if (value := turn.store.secrets.get(name)) is None:
+                raise ToolError(f"secret:{name} is no longer stored. Ask with `request`, of kind credential.")
+            values[name] = value
+        return values

@@ -1,0 +1,41 @@
+"""Skills for an agent: an index in its prompt, and a tool that brings one."""
+
+from dataclasses import dataclass
+
+from quorum.errors import ToolError, suggestion
+from quorum.prompts import render
+from quorum.settings import Agent, Limits
+from quorum.skills.catalogue import Catalogue
+from quorum.skills.packs import LONGEST_DESCRIPTION
+from quorum.text import clip, one_line
+from quorum.tools.tool import Tool, Turn
+
+MOST_LISTED_FILES = 60
+
+
+@dataclass
+class Skills:
+    catalogue: Catalogue
+
+    def tools(self) -> list[Tool]:
+        return [Tool(self.load_skill, lasting=True, offered=lambda agent: bool(self.catalogue.of(agent)))]
+
+    def index(self, agent: Agent, limits: Limits) -> str:
+        """Every name is listed. With very many skills, the descriptions share a bounded room."""
+        if agent.tools.get("load_skill", "deny" if limits.small else "allow") == "deny":
+            return ""
+        skills = self.catalogue.of(agent)
+        share = max(limits.context // 16 // max(len(skills), 1), 15)
+        lines = {name: clip(one_line(s.description, LONGEST_DESCRIPTION + 200), share) for name, s in skills.items()}
+        return render("skills", skills=lines)
+
+    def load_skill(self, turn: Turn, name: str) -> str:
+        """Bring a skill's instructions, before you begin work that it covers. Read its other files with read_file."""
+        skills = {key.lower(): skill for key, skill in self.catalogue.of(turn.agent).items()}
+        if not (skill := skills.get(name.strip().lower())):
+            raise ToolError(f"You have no skill called {name!r}{suggestion(name, skills)}")
+        version, others = skill.version(), [file for file in skill.files() if file.lower() != "skill.md"]
+        facts = {"skill": skill.name, "version": version, **turn.account.subjects()}
+        turn.store.event("skill.loaded", turn.agent.id, f"{turn.agent.id} loaded {skill.name} ({version})", **facts)
+        shell = turn.agent.tools.get("shell", "deny") != "deny"
+        return render("skill", skill=skill, files=others[:MOST_LISTED_FILES], count=len(others), shell=shell)
