@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from quorum.org.parts import Parts
 from quorum.org.work import Json, Rows
 from quorum.store.events import Tail, type_pattern
+from quorum.store.repository import git_command
 from quorum.store.verify import verify
 
 POLL_SECONDS = 0.2
@@ -43,5 +44,6 @@ class Audit:
         """Run git on the org's history, with this process's terminal. Returns its exit status."""
         history = self._store.history
         history.flush()
-        environment = os.environ | history.repository.environment()
-        return subprocess.run(["git", *arguments], cwd=self._store.root, env=environment, check=False).returncode
+        own = history.repository.environment()
+        status = subprocess.call([*git_command(own), *arguments], cwd=self._store.root, env=os.environ | own)
+        return status if status >= 0 else 128 - status  # ended by a signal, as a shell reports it

@@ -10,6 +10,7 @@ from quorum.errors import DamagedFile
 from quorum.settings.org import ID, Budget, Settings
 from quorum.store import OPERATOR, RUNTIME, encoding, files, frontmatter, parsing
 from quorum.store.schema import AnyCase, Name, Names, Schema, Words
+from quorum.text import tidy
 
 Permission = Annotated[Literal["allow", "ask", "deny"], AnyCase]
 Status = Annotated[Literal["active", "paused", "retired"], AnyCase]
@@ -18,11 +19,20 @@ RESERVED = {OPERATOR, RUNTIME, "self", "summary", "meeting"}
 
 
 def _lines(value: Any) -> Any:
-    return "\n".join(f"- {item}" for item in value) if isinstance(value, list) else value
+    return "\n".join(f"- {_sentence(item)}" for item in value if item) if isinstance(value, list) else value
+
+
+def _sentence(item: Any) -> str:
+    """To YAML, the list item `- Tone: brief` is a table."""
+    return "; ".join(f"{k}: {v or ''}".strip() for k, v in item.items()) if isinstance(item, dict) else str(item)
 
 
 def _allowed(value: Any) -> Any:
-    return dict.fromkeys(map(str, value), "allow") if isinstance(value, list) else value
+    """A list of names allows each; `- shell: ask` in a list means what it does in a table."""
+    if not isinstance(value, list):
+        return value
+    tables = (item if isinstance(item, dict) else {str(item): "allow"} for item in value if item)
+    return {name: permission for table in tables for name, permission in table.items()}
 
 
 class Agent(Schema):
@@ -58,8 +68,8 @@ class Agent(Schema):
 
 def documents_folder(agent: Path, named: str) -> Path:
     """A relative path is looked for beside agent.yaml, then from the org's root."""
-    places = [base / os.path.expanduser(named) for base in (agent, agent.parents[1])]
-    return next((place for place in places if place.exists()), places[0]).resolve()
+    places = [base / os.path.expanduser(tidy(named)) for base in (agent, agent.parents[1])]
+    return Path(os.path.realpath(next(filter(os.path.exists, places), places[0])))
 
 
 def id_problem(id: str) -> str:
@@ -70,7 +80,7 @@ def id_problem(id: str) -> str:
 
 def definition_file(folder: Path) -> Path:
     others = (Path(e.path) for e in files.entries(folder) if e.name.lower() in ("agent.yaml", "agent.yml"))
-    return folder / "agent.yaml" if (folder / "agent.yaml").exists() else next(others, folder / "agent.yaml")
+    return folder / "agent.yaml" if os.path.exists(folder / "agent.yaml") else next(others, folder / "agent.yaml")
 
 
 def load(path: Path, settings: Settings) -> Agent | None:

@@ -82,10 +82,11 @@ class Config:
         return before != self.settings
 
     def _reload_agent(self, folder: Path) -> bool:
-        path, id = agent_file.definition_file(folder), folder.name
-        if not self._changed(path):
-            return False
+        id = folder.name
         try:
+            path = agent_file.definition_file(folder)
+            if not self._changed(path):
+                return False
             agent = agent_file.load(path, self.settings)
         except DamagedFile as error:
             self.problems[id] = error

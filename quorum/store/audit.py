@@ -7,10 +7,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from quorum.store import files
+from quorum.text import tidy
 
 SEGMENT_BYTES = 128 * 1024
 SEGMENT = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)-(?P<clone>[0-9a-z]+)-(?P<number>\d{4,})\.jsonl")
@@ -45,8 +47,9 @@ class Event:
 def parse(line: bytes, clone: str) -> Event | None:
     try:
         raw = json.loads(line)
-        kind, actor, at = str(raw["type"]), str(raw["actor"]), str(raw["at"])
-        return Event(kind, actor, at, dict(raw["data"]), int(raw["seq"]), str(raw["prev"]), clone)
+        kind, actor, at, prev = (tidy(str(raw[name])) for name in ("type", "actor", "at", "prev"))
+        seq = int(raw["seq"])
+        return Event(kind, actor, at, dict(raw["data"]), seq, prev, clone) if 0 <= seq < 2**62 else None
     except (ValueError, KeyError, TypeError, RecursionError, OverflowError):
         return None
 
@@ -111,8 +114,11 @@ class AuditLog:
             offset += len(line) + 1
             yield parse(line, clone), offset
 
-    def last_seq(self) -> int:
-        return self._find_head().seq
+    def last_seq(self, clone: str = "") -> int:
+        if clone in ("", self.clone):
+            return self._find_head().seq
+        chain = (name for name in reversed(self.segments()) if clone_of(name) == clone)
+        return next((event.seq for name in chain for event, _ in reversed(list(self.read(name))) if event), 0)
 
     def append(self, drafts: list[Event]) -> None:
         if not drafts:
@@ -136,7 +142,9 @@ class AuditLog:
             if head.size < SEGMENT_BYTES:
                 return head.segment
             day, number = match["day"], int(match["number"])
-        return f"{day}-{self.clone}-{number + 1:04}.jsonl"
+        names = (f"{day}-{self.clone}-{n:04}.jsonl" for n in count(number + 1))
+        # A segment in which no event can be read is evidence, and is not written over.
+        return next(name for name in names if not files.read(self.folder / name))
 
     def _find_head(self) -> _Head:
         for segment in (name for name in reversed(self.segments()) if clone_of(name) == self.clone):

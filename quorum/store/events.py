@@ -2,16 +2,19 @@
 
 import json
 import sqlite3
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from quorum.store import files
-from quorum.store.audit import AuditLog, Event, clone_of
+from quorum.store.audit import AuditLog, Event, clone_of, parse, whole_lines
 from quorum.store.cache import Cache, StaleCache, transaction
+from quorum.text import tidy
 
 T = TypeVar("T")
+_PROGRESS = "CREATE TABLE progress (segment TEXT PRIMARY KEY, offset INT, checksum INT, signature TEXT)"
 
 
 def type_pattern(type: str) -> str:
@@ -24,6 +27,9 @@ class Tail:
     def __init__(self, log: AuditLog) -> None:
         self._log = log
         self._offsets = {name: _size(log, name) for name in log.segments()}
+        for name in _growing(list(self._offsets), self._offsets):
+            # A torn last line will be cut off, and the next event written in its place.
+            self._offsets[name] = len(whole_lines(files.read(log.folder / name) or b""))
 
     def new(self) -> Iterator[Event]:
         segments = self._log.segments()
@@ -49,7 +55,7 @@ class Projection(ABC):
 
     def __init__(self, log: AuditLog, path: Path, schema: str) -> None:
         self._log = log
-        self._cache = Cache(path, schema + "; CREATE TABLE progress (segment TEXT PRIMARY KEY, offset INT)")
+        self._cache = Cache(path, f"{schema}; {_PROGRESS}")
         self._checked: tuple[sqlite3.Connection, list[str], list[str]] | None = None
 
     @abstractmethod
@@ -84,17 +90,18 @@ class Projection(ABC):
             self._checked = db, segments, list({clone_of(name): name for name in segments}.values())
 
     def _read(self, db: sqlite3.Connection, segment: str) -> None:
-        row = db.execute("SELECT offset FROM progress WHERE segment = ?", (segment,)).fetchone()
-        start, size = row[0] if row else 0, _size(self._log, segment)
-        if size < start:
+        row = db.execute("SELECT offset, checksum, signature FROM progress WHERE segment = ?", (segment,)).fetchone()
+        path, (start, checksum, seen) = self._log.folder / segment, row or (0, 0, "")
+        if (signature := str(files.signature(path))) == seen:
+            return
+        data = whole_lines(files.read(path) or b"")
+        if len(data) < start or zlib.crc32(data[:start]) != checksum:
             raise StaleCache
-        if size > start:
-            end = start
-            for event, after in self._log.read(segment, start):
-                end = after
-                if event:
-                    self.apply(db, event)
-            db.execute("INSERT OR REPLACE INTO progress VALUES (?, ?)", (segment, end))
+        for line in data[start:].split(b"\n")[:-1]:
+            if event := parse(line, clone_of(segment)):
+                self.apply(db, event)
+        progress = segment, len(data), zlib.crc32(data[start:], checksum), signature
+        db.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?)", progress)
 
 
 class EventIndex(Projection):
@@ -112,7 +119,7 @@ class EventIndex(Projection):
         super().__init__(log, path, self._SCHEMA)
 
     def apply(self, db: sqlite3.Connection, event: Event) -> None:
-        keys = [str(event.data[key]) if event.data.get(key) else None for key in ("task", "digest")]
+        keys = [tidy(str(event.data[key])) if event.data.get(key) else None for key in ("task", "digest")]
         row = (
             event.at,
             event.clone,
@@ -134,11 +141,11 @@ class EventIndex(Projection):
     ) -> list[Event]:
         """The last `limit` matching events, oldest first. A `type` of `task` matches `task.done` too."""
         tests = {"type GLOB ?": type_pattern(type), "actor = ?": actor, "task = ?": task, "at >= ?": since}
-        tests = {test: value for test, value in tests.items() if value}
+        tests = {test: tidy(value) for test, value in tests.items() if value}
         rows = self.rows(
             "SELECT type, actor, at, data, seq, prev, clone FROM events "
             f"WHERE {' AND '.join(tests) or '1'} ORDER BY at DESC, seq DESC LIMIT ?",
             *tests.values(),
-            -1 if limit is None else limit,
+            -1 if limit is None else min(limit, 2**62),
         )
         return [Event(r[0], r[1], r[2], json.loads(r[3]), r[4], r[5], r[6]) for r in reversed(rows)]

@@ -1,9 +1,10 @@
 """The only functions that write the org's files. Each is durable when it returns."""
 
+import errno
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,6 +13,11 @@ from quorum.errors import CannotWrite, DamagedFile
 MB = 1024 * 1024
 TEMPORARY = ".quorum-tmp-"
 Signature = tuple[int, int, int]
+_BAD_PATH = {errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EILSEQ}
+
+
+class Obstructed(CannotWrite):
+    """The path itself cannot be a file. Unlike a full disk, waiting will not mend it."""
 
 
 @contextmanager
@@ -19,7 +25,7 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise CannotWrite(
+        raise (Obstructed if error.errno in _BAD_PATH else CannotWrite)(
             f"Cannot write {path}: {error.strerror}. No file was cut short; mend the cause and start again."
         ) from error
 
@@ -33,16 +39,28 @@ def _sync_folder(folder: Path) -> None:
 
 
 def make_folder(folder: Path, mode: int = 0o777) -> None:
-    if not folder.is_dir():
+    if not os.path.isdir(folder):
         make_folder(folder.parent)
         with _writing(folder):
             folder.mkdir(mode, exist_ok=True)
             _sync_folder(folder.parent)
 
 
-def write(path: Path, data: bytes, mode: int | None = None) -> None:
-    """Replace `path` all at once, keeping its permissions. A symbolic link stays a link."""
-    path = path.resolve() if path.is_symlink() else path
+def check_place(path: Path) -> None:
+    """Refuse a path at which no file can be made."""
+    if any(len(os.fsencode(part)) > 255 for part in path.parts):
+        raise DamagedFile(path, "a name in this path is over 255 bytes. Shorten it.")
+    nearest = next(parent for parent in path.parents if os.path.lexists(parent))
+    if not os.path.isdir(nearest):
+        raise DamagedFile(nearest, f"this is not a folder, so it cannot hold {path.name}. Move it away.")
+
+
+def write(path: Path, data: bytes, mode: int | None = None, only_if: Callable[[], bool] = lambda: True) -> bool:
+    """Replace `path` all at once, keeping its permissions. A symbolic link stays a link.
+
+    `only_if` is asked after the slow part, at the last instant. Returns whether the file was replaced.
+    """
+    path = Path(os.path.realpath(path)) if os.path.islink(path) else path
     make_folder(path.parent)
     if mode is None:
         with suppress(OSError):
@@ -56,11 +74,21 @@ def write(path: Path, data: bytes, mode: int | None = None) -> None:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
+            if not only_if():
+                return False
             os.replace(temporary, path)
-        except OSError:
+        finally:
             temporary.unlink(missing_ok=True)
-            raise
         _sync_folder(path.parent)
+    return True
+
+
+def clear_leftovers(folder: Path, older_than: float = 0) -> None:
+    """Remove the temporary files of writers that were killed."""
+    with suppress(OSError):
+        for path in folder.glob(TEMPORARY + "*"):
+            if not older_than or age(path) > older_than:
+                path.unlink(missing_ok=True)
 
 
 def write_at(path: Path, offset: int, data: bytes) -> None:

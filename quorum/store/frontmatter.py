@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_right
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ _OPENING = re.compile(r"\s*?^---[ \t]*\n", re.MULTILINE)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _PLAIN = re.compile(r"[^\W\d][\w ./()'-]*(?<! )|\d+-[\w.-]*[a-z][\w.-]*")
 _NOT_TEXT = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
-_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
-CONFLICT = re.compile(r"^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+CONFLICT = re.compile(r"^<{7} .*\n(?>(?:(?!<{7} ).*\n)*?={7}\n)(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
 
 
 def refuse_conflicts(text: str, path: Path) -> None:
@@ -59,7 +61,7 @@ def patch(source: str, fields: dict[str, Any], path: Path) -> str:
     root = yaml.compose(source, LOADER)
     if not isinstance(root, yaml.MappingNode):
         return source + lines(fields)
-    if root.flow_style or _unpatchable(source):
+    if root.flow_style or _unpatchable(source, root, fields):
         kept = {k: v for k, v in parse_yaml(source, path).data.items() if key_form(k) not in fields}
         return lines(kept | fields)
     rows, missing = source.split("\n"), dict(fields)
@@ -73,10 +75,13 @@ def patch(source: str, fields: dict[str, Any], path: Path) -> str:
     return "\n".join(rows) + lines(missing, " " * root.start_mark.column)
 
 
-def _unpatchable(source: str) -> bool:
-    """Aliases, and line breaks that only YAML counts, make positions in the text unreliable."""
-    aliases = "*" in source and any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(source, LOADER))
-    return aliases or bool(re.search("[\x85\u2028\u2029]", source))
+def _unpatchable(source: str, root: yaml.MappingNode, fields: dict[str, Any]) -> bool:
+    """An anchor or alias in a value to be replaced, or a line break that only YAML counts, rules out an edit."""
+    events: Any = yaml.parse(source, LOADER) if "*" in source else ()
+    linked = [event.start_mark.line for event in events if getattr(event, "anchor", None)]
+    starts = [key.start_mark.line for key, _ in root.value]
+    owners = {key_form(root.value[max(bisect_right(starts, line) - 1, 0)][0].value) for line in linked}
+    return bool(owners & fields.keys() or re.search("[\x85\u2028\u2029]", source))
 
 
 def _end(node: Any, rows: list[str]) -> tuple[int, int]:
@@ -99,4 +104,5 @@ def dump(value: Any) -> str:
         return f"{{{', '.join(f'{dump(key)}: {dump(item)}' for key, item in value.items())}}}"
     if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _NOT_TEXT:
         return value
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+    text = _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -15,7 +15,7 @@ from quorum.store.commits import Batch, Contents
 from quorum.store.locks import Lock
 from quorum.store.repository import MARK, Blob, Commit, GitFailed, Repository
 from quorum.store.secrets import Secrets
-from quorum.store.tracking import LARGEST, OPERATOR, ROOTS, RUNTIME, tracked, walk
+from quorum.store.tracking import LARGEST, OPERATOR, ROOTS, RUNTIME, clear_leftovers, tracked, walk
 from quorum.text import digest
 
 AUDIT = "workspace/audit/"
@@ -101,10 +101,8 @@ class History:
     def committed(self, prefix: str) -> dict[str, Blob]:
         if not (self.repository.folder / "HEAD").exists():
             return {}
-        try:
-            tree = self.repository.tree("HEAD")
-        except GitFailed:
-            return {}
+        tip = self.repository.run("rev-list", "-1", "--ignore-missing", "HEAD", "--").decode().strip()
+        tree = self.repository.tree(tip) if tip else {}
         return {name: blob for name, blob in tree.items() if name.startswith(prefix)}
 
     def log(self, name: str) -> list[Revision]:
@@ -120,6 +118,7 @@ class History:
             return None
 
     def _serve(self) -> None:
+        clear_leftovers(self._root)
         retry = False
         while not self._stop.is_set():
             self._wake.wait(10 if retry else None)
@@ -167,6 +166,10 @@ class History:
 
     def _load(self, tip: str) -> None:
         if tip and tip != self._tip:
+            if self._tip:
+                # A person's commit from an index that lagged behind ours undoes ours; the files still have it.
+                with self._hints_lock:
+                    self._hints.update(ROOTS)
             self._tree, self._seen, self._index_behind = self.repository.tree(tip), {}, True
             # A crash between committing and clearing the queue must not commit twice.
             tickets = self.repository.run("log", "-20", "--format=%(trailers:key=Quorum-Change,valueonly)", tip)
@@ -187,13 +190,18 @@ class History:
                 "An org meant to last belongs in a folder of its own: `quorum init DIR`."
             )
             self._warn("history.placed", text, "hidden")
+            # In the work tree, these would change how the other repository treats the files.
+            rules = f"agents/**/*.md merge=union\n{AUDIT}*.jsonl -text\n"
+            files.write(self.repository.folder / "info" / "attributes", rules.encode())
             return
         for name, content in _ATTRIBUTES.items():
             if not (self._root / name).exists():
                 files.write(self._root / name, content)
 
     def _commit(self, branch: str, hints: set[str], log_too: bool) -> None:
-        withheld = tuple(os.path.join(folder, "") for folder in self.withheld())
+        inside = (os.path.relpath(path, self._root) for path in self.withheld() if self._root in path.parents)
+        withheld = tuple(f"{name}/" for name in sorted(set(inside)))
+        self.repository.exclude([name[:-1] for name in withheld])
         batch = Batch(self._tree, lambda name, data: self._allowed(name, data, withheld))
         suspects = [name for name in self._changed(hints, withheld) if batch.differs(name, self._read(name))]
         # Under the store's lock, whatever the queue does not explain was done by hand.
@@ -250,7 +258,7 @@ class History:
         changed = []
         for name in present | {name for name in known | (hints & self._tree.keys()) if tracked(name)}:
             path = self._root / name
-            if (name.startswith(AUDIT) and name.endswith(".jsonl")) or str(path).startswith(withheld):
+            if (name.startswith(AUDIT) and name.endswith(".jsonl")) or f"{name}/".startswith(withheld):
                 continue
             signature = files.signature(path)
             if signature is None or self._seen.get(name) != signature:
@@ -259,18 +267,28 @@ class History:
         return changed
 
     def _gone(self, name: str) -> bool:
-        return not os.path.lexists(self._root / name)
+        path = self._root / name
+        return not os.path.lexists(path) or (path.is_dir() and not path.is_symlink())
 
     def _read(self, name: str) -> bytes | None:
+        path = self._root / name
+        if self._gone(name) or os.path.realpath(path) != str(path):
+            return None  # what a link points at is not the org's
         try:
-            return files.read(self._root / name, LARGEST)
+            return files.read(path, LARGEST)
         except DamagedFile as error:
-            self.left_out[name] = f"{name} is left out of history: {error.problem}"
-            self._warn("history.skipped", self.left_out[name], digest(name))
+            self._skip(name, error.problem)
             return None
 
+    def _skip(self, name: str, problem: str) -> None:
+        self.left_out[name] = f"{name} is left out of history: {problem}"
+        self._warn("history.skipped", self.left_out[name], digest(name))
+
     def _allowed(self, name: str, data: bytes, withheld: tuple[str, ...]) -> bool:
-        if str(self._root / name).startswith(withheld):
+        if f"{name}/".startswith(withheld):
+            return False
+        if len(data) > LARGEST:
+            self._skip(name, f"it is over the limit of {files.size(LARGEST)}.")
             return False
         text = data.replace(b"\0", b"").decode("utf-8", "replace")  # dropping NULs reads UTF-16 well enough
         if (line := self._secrets.leak_in(text)) is None:

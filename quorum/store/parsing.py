@@ -15,7 +15,13 @@ from quorum.errors import DamagedFile
 LARGEST = 256 * 1024
 DEEPEST = 20
 MOST_ALIASES = 20
+_TOO_DEEP = f"it is nested more than {DEEPEST} levels deep. Flatten it."
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TOML_TEXT = re.compile(
+    r'"""(?:[^"\\]++|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?'
+    r"|'''(?:[^']++|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*",
+    re.DOTALL,
+)
 Where = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
 
@@ -63,13 +69,10 @@ def key_form(key: str) -> str:
 
 
 def parse_toml(text: str, path: Path) -> Parsed:
-    too_deep = DamagedFile(path, f"it is nested more than {DEEPEST} levels deep. Flatten it.")
-    if match := re.search(rf"(?m)^[ \t\[]*(?:[\w\"'-]+[ \t]*\.[ \t]*){{{DEEPEST}}}", text):
-        raise DamagedFile(path, too_deep.problem, text.count("\n", 0, match.start()) + 1)
+    if line := _too_deep_at(text):
+        raise DamagedFile(path, _TOO_DEEP, line)
     try:
         data = tomllib.loads(text)
-    except RecursionError:
-        raise too_deep from None
     except ValueError as error:
         place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
         line = int(place[1]) if place and place[1] else text.rstrip().count("\n") + 1
@@ -77,8 +80,19 @@ def parse_toml(text: str, path: Path) -> Parsed:
         remedy = 'Write key = "value", with straight quotes around text, and each key once.'
         raise DamagedFile(path, f"this is not valid TOML: {problem}. {remedy}", line) from None
     if _depth(data) > DEEPEST:
-        raise too_deep
+        raise DamagedFile(path, _TOO_DEEP)
     return Parsed(path, data, dict(_toml_lines(text)))
+
+
+def _too_deep_at(text: str) -> int | None:
+    """Found before parsing, because tomllib recurses on brackets and takes quadratic time on dotted keys."""
+    bare = _TOML_TEXT.sub(lambda match: "x" + "\n" * match[0].count("\n"), text)
+    depth = 0
+    for match in re.finditer(rf"[\[\]{{}}]|(?:\.[ \t]*+[\w-]++[ \t]*+){{{DEEPEST}}}", bare):
+        depth += (match[0] in "[{") - (match[0] in "]}")
+        if depth > DEEPEST or match[0][0] == ".":
+            return bare.count("\n", 0, match.start()) + 1
+    return None
 
 
 def _depth(value: Any) -> int:
@@ -94,7 +108,7 @@ def _toml_lines(text: str) -> Iterator[tuple[Where, int]]:
 
     table: Where = ()
     for number, line in enumerate(text.split("\n"), 1):
-        if header := re.match(r"\s*\[+([^\]]*)\]", line):
+        if header := re.match(r"\s*+\[++([^\]]*)\]", line):
             table = keys(header[1])
             yield from ((table[:n], number) for n in range(1, len(table) + 1))
         elif key := re.match(r"([^=#]+)=", line):
@@ -113,18 +127,21 @@ def parse_yaml(text: str, path: Path, first_line: int = 1) -> Parsed:
         problem = getattr(error, "problem", None) or str(error).split("\n")[0]
         if context and re.search("flow|quoted|simple key", getattr(error, "context", "")):
             mark = context  # the mistake is where the bracket, quote or key began
+        line = mark.line if mark else 0
+        if "nesting depth" in problem:  # libyaml reads ahead, and may meet its own limit first
+            raise DamagedFile(path, _TOO_DEEP, first_line + line) from None
+        if isinstance(error, yaml.reader.ReaderError) and error.character > 0:
+            line = text.partition(chr(error.character))[0].count("\n")
         remedy = "Write `key: value`, indent with spaces, and put quotes around text that has a colon."
-        raise DamagedFile(
-            path, f"this is not valid YAML: {problem}. {remedy}", first_line + (mark.line if mark else 0)
-        ) from None
+        raise DamagedFile(path, f"this is not valid YAML: {problem}. {remedy}", first_line + line) from None
 
 
 class _YamlReader:
     def __init__(self, text: str, parsed: Parsed, first_line: int) -> None:
         self._events: Iterator[Any] = yaml.parse(text, LOADER)
         self._parsed, self._first_line = parsed, first_line
-        self._anchors: dict[str, Any] = {}
-        self._aliases = 0
+        self._anchors: dict[str, tuple[Any, int]] = {}  # each value, and its size when written out
+        self._aliases = self._repeated = 0
 
     def document(self) -> Parsed:
         for event in self._events:
@@ -140,14 +157,18 @@ class _YamlReader:
 
     def _value(self, event: Any, where: Where) -> Any:
         if len(where) > DEEPEST:
-            raise self._damaged(event, f"it is nested more than {DEEPEST} levels deep. Flatten it.")
+            raise self._damaged(event, _TOO_DEEP)
         value: Any
         if isinstance(event, yaml.AliasEvent):
             self._aliases += 1
             if self._aliases > MOST_ALIASES or event.anchor not in self._anchors:
                 problem = f"*{event.anchor} is unknown, or past the limit of {MOST_ALIASES} aliases."
                 raise self._damaged(event, f"{problem} Write the value out, in quotes if it starts with *.")
-            return self._anchors[event.anchor]
+            value, size = self._anchors[event.anchor]
+            self._repeated += size
+            if self._repeated > LARGEST:
+                raise self._damaged(event, f"its aliases repeat more than {LARGEST // 1024} KB. Shorten it.")
+            return value
         if isinstance(event, yaml.ScalarEvent):
             value = None if not event.style and event.value in ("", "~", "null", "Null", "NULL") else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -155,7 +176,7 @@ class _YamlReader:
         else:
             value = self._mapping(where)
         if event.anchor:
-            self._anchors[event.anchor] = value
+            self._anchors[event.anchor] = value, len(str(value))
         return value
 
     def _mapping(self, where: Where) -> dict[str, Any]:

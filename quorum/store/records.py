@@ -89,7 +89,7 @@ class Folder(Generic[F]):
 
     def new_id(self, text: str) -> str:
         """Readable, and random enough that two clones never pick the same."""
-        return f"{slug(self._store.secrets.scrub(text), 28) or self._schema.noun}-{os.urandom(3).hex()}"
+        return f"{slug(self._store.secrets.withhold(text), 28) or self._schema.noun}-{os.urandom(3).hex()}"
 
     def create(self, id: str, body: str, **fields: Any) -> Record[F]:
         given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
@@ -177,10 +177,12 @@ class Folder(Generic[F]):
         return self
 
     def _look(self, id: str, name: str, signature: files.Signature | None) -> None:
+        if signature and not name.endswith(".md"):
+            self._other_case[id] = name
+        elif signature or self._other_case.get(id) == name:
+            self._other_case.pop(id, None)
         if signature and id in self._known and tuple(self._known[id][1:]) == signature:
             return
-        if not name.endswith(".md"):
-            self._other_case[id] = name
         self._unsaved = True
         for table in (self._known, self._open, self._damaged):
             table.pop(id, None)

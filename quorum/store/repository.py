@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,10 +15,16 @@ from typing import Any
 
 from quorum.errors import QuorumError
 from quorum.store import files
-from quorum.store.tracking import ROOTS, RUNTIME
+from quorum.store.tracking import ROOTS, RUNTIME, ignore_rules
 
 MARK = "Quorum-Org: 1"
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.fsync=committed,reference")
+# A git hook passes these on to what it starts, and they describe the hook's repository.
+_INHERITED = re.compile(
+    r"GIT_(?:DIR|COMMON_DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|QUARANTINE_PATH|CONFIG"
+    r"|CONFIG_PARAMETERS|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|GRAFT_FILE|SHALLOW_FILE|\w+_PATHSPECS)"
+)
+_OWN_RULES = re.compile(rb"(?ms)^# Quorum keeps these.*?^# End of Quorum's rules\.\n")
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -58,25 +65,31 @@ class Commit:
         return "\n\n".join(filter(None, [subject, "\n".join(f"- {line}" for line in body), "\n".join(trailers)]))
 
 
+def git_command(environment: dict[str, str]) -> list[str]:
+    """The start of a git command line that sees `environment`, and nothing of another repository."""
+    if not shutil.which("git"):
+        raise GitFailed("git is not installed, so nothing can be committed. Install it.")
+    inherited = (name for name in os.environ if _INHERITED.fullmatch(name) and name not in environment)
+    unset = [part for name in inherited for part in ("-u", name)]
+    return ["env", *unset, "git"] if unset else ["git"]
+
+
 def _git(arguments: Sequence[str], cwd: Path, environment: dict[str, str], **options: Any) -> tuple[int, bytes, str]:
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
     import git
 
     settings = [part for setting in _SETTINGS for part in ("-c", setting)]
-    try:
-        # A session of its own, so that Ctrl-C in the terminal does not cut a commit short.
-        result: Any = git.Git(cwd).execute(
-            ["git", *settings, *arguments],
-            env={"GIT_CONFIG_GLOBAL": os.devnull, **environment},
-            with_extended_output=True,
-            with_exceptions=False,
-            stdout_as_string=False,
-            strip_newline_in_stdout=False,
-            start_new_session=True,
-            **options,
-        )
-    except git.GitCommandNotFound:
-        raise GitFailed("git is not installed, so nothing can be committed. Install it.") from None
+    # A session of its own, so that Ctrl-C in the terminal does not cut a commit short.
+    result: Any = git.Git(cwd).execute(
+        [*git_command(environment), *settings, *arguments],
+        env={"GIT_CONFIG_GLOBAL": os.devnull, **environment},
+        with_extended_output=True,
+        with_exceptions=False,
+        stdout_as_string=False,
+        strip_newline_in_stdout=False,
+        start_new_session=True,
+        **options,
+    )
     return result[0], result[1], result[2]
 
 
@@ -119,11 +132,14 @@ class Repository:
             return self._hidden
         if not own.exists():
             return self._hidden if any((p / ".git").exists() for p in self._root.parents) else own
-        log = ["log", "--all", "--max-parents=0", "--format=%B%n."]
-        _, firsts, _ = _git(log, self._root, self._environment(own))
-        if firsts:
-            return own if MARK.encode() in firsts.split(b"\n") else self._hidden
-        return self._hidden if _git(["ls-files"], self._root, self._environment(own))[1] else own
+
+        def ask(*arguments: str) -> bytes:
+            return _git(arguments, self._root, self._environment(own))[1]
+
+        # Only HEAD's own line counts: someone's repository may have fetched or merged an org's history.
+        if first := ask("log", "--first-parent", "--max-parents=0", "--format=%B%n.", "HEAD", "--"):
+            return own if MARK.encode() in first.split(b"\n") else self._hidden
+        return self._hidden if ask("for-each-ref", "--count=1") or ask("ls-files") else own
 
     @property
     def hidden(self) -> bool:
@@ -133,13 +149,7 @@ class Repository:
         return self._environment(self.folder)
 
     def _environment(self, folder: Path) -> dict[str, str]:
-        # All are set, because a Quorum started from a git hook inherits the other repository's.
-        return {
-            "GIT_DIR": str(folder),
-            "GIT_COMMON_DIR": str(folder),
-            "GIT_WORK_TREE": str(self._root),
-            "GIT_INDEX_FILE": str(folder / "index"),
-        }
+        return {"GIT_DIR": str(folder), "GIT_WORK_TREE": str(self._root)}
 
     def run(self, *arguments: str, **options: Any) -> bytes:
         status, output, errors = _git(arguments, self._root, self.environment(), **options)
@@ -154,10 +164,16 @@ class Repository:
             for lock in self.folder.glob("*.lock"):
                 lock.unlink(missing_ok=True)
             self.run("init", "--quiet", "--template=", "--initial-branch=main")
-        exclude = self.folder / "info" / "exclude"
-        if not exclude.exists():
-            everything_else = "/*\n" + "".join(f"!/{name}\n" for name in ROOTS) if self.hidden else ""
-            files.write(exclude, f"{everything_else}/workspace/projects/\n".encode())
+
+    def exclude(self, withheld: Sequence[str]) -> None:
+        """Keep what history leaves out from a person's `git add` too. Their own rules stay."""
+        rules = ["/*", *(f"!/{name}" for name in ROOTS)] if self.hidden else []
+        rules += ignore_rules() + ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name).replace("\n", "?") for name in withheld]
+        block = "\n".join(["# Quorum keeps these out of history.", *rules, "# End of Quorum's rules.\n"])
+        path = self.folder / "info" / "exclude"
+        present = files.read(path) or b""
+        if (wanted := os.fsencode(block) + _OWN_RULES.sub(b"", present)) != present:
+            files.write(path, wanted)
 
     def branch(self) -> str:
         head = (files.read(self.folder / "HEAD") or b"").decode("utf-8", "replace").strip()
@@ -191,7 +207,8 @@ class Repository:
                 stream.write(_data(commit.message().encode("utf-8", "replace") + b"\n"))
                 if parent and commit is commits[0]:
                     stream.write(f"from {parent}\n".encode())
-                for name, content in commit.contents.items():
+                # Removals first: a file may have given way to a folder of the same name.
+                for name, content in sorted(commit.contents.items(), key=lambda item: item[1] is not None):
                     stream.write(self._file_command(name, content))
             stream.write(b"get-mark :1\ndone\n")
             stream.seek(0)

@@ -37,6 +37,8 @@ class Schema(BaseModel):
         fields, known = cls.model_fields, {}
         for key, value in data.items():
             name = key if key in fields else key_form(key)
+            if name in known:
+                raise BadKey(key, f"{name!r} appears twice, spelt two ways. Keep one.")
             if name in fields:
                 if value is not None:
                     known[name] = value
@@ -46,5 +48,5 @@ class Schema(BaseModel):
 
 
 def _slip(name: str, fields: list[str]) -> bool:
-    near = get_close_matches(name[:80], fields, n=1, cutoff=0.8)
-    return bool(near) and abs(len(near[0]) - len(name)) <= 1
+    alike = [field for field in fields if abs(len(field) - len(name)) <= 1]
+    return bool(alike and get_close_matches(name, alike, n=1, cutoff=0.8))

@@ -4,7 +4,9 @@ import base64
 import json
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from quorum.errors import NotFound, QuorumError
@@ -21,6 +23,7 @@ KEY_SHAPED = re.compile(
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----",
     re.ASCII,
 )
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,40}-----|\Z)", re.DOTALL)
 
 
 class Secrets:
@@ -58,13 +61,21 @@ class Secrets:
 
     def scrub(self, text: str) -> str:
         """Put `secret:NAME` in place of each known value, also where it is JSON-, URL- or base64-encoded."""
-        for spelling, name in self._spellings():
-            text = text.replace(spelling, f"secret:{name}")
-        return text
+        found = {spelling: f"secret:{name}" for spelling, name in self._spellings() if spelling in text}
+        if not found:
+            return text
+        # One pass that steps over names already in place: a value may be part of a name, or the word "secret".
+        found = {f"secret:{name}": f"secret:{name}" for _, name in self._spellings()} | found
+        pattern = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
+        return re.sub(pattern, lambda match: found[match[0]], text)
+
+    def withhold(self, text: str) -> str:
+        """Scrub, and also drop whatever is shaped like a key. For text that always reaches git."""
+        return KEY_SHAPED.sub("[key withheld]", _PRIVATE_KEY.sub("[key withheld]", self.scrub(text)))
 
     def leak_in(self, text: str) -> int | None:
         """The line of the first known value or key-shaped string in `text`."""
-        places = [text.find(spelling) for spelling, _ in self._spellings()]
+        places = [] if self.scrub(text) == text else [text.find(spelling) for spelling, _ in self._spellings()]
         if match := KEY_SHAPED.search(text):
             places.append(match.start())
         found = [place for place in places if place >= 0]
@@ -85,6 +96,15 @@ class Secrets:
             pairs = {form: name for name, value in values if len(value) >= SHORTEST for form in _forms(value)}
             self._known = version, sorted(pairs.items(), key=lambda pair: -len(pair[0]))
         return self._known[1]
+
+
+def each_text(value: Any, clean: Callable[[str], str]) -> Any:
+    """JSON data with every string cleaned. Cleaning it once encoded could break a number or an escape."""
+    if isinstance(value, dict):
+        return {each_text(key, clean): each_text(item, clean) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [each_text(item, clean) for item in value]
+    return clean(value) if isinstance(value, str) else value
 
 
 def _forms(value: str) -> set[str]:

@@ -20,7 +20,7 @@ from quorum.store.events import EventIndex
 from quorum.store.history import History
 from quorum.store.locks import Claim, Lock
 from quorum.store.repository import merge_lines
-from quorum.store.secrets import KEY_SHAPED, Secrets
+from quorum.store.secrets import Secrets, each_text
 from quorum.store.tracking import OPERATOR, RUNTIME, tracked
 from quorum.text import one_line
 
@@ -122,7 +122,7 @@ class Store:
             outer = self._open.change
             if outer is None:
                 self._open.reads = {}
-            change = outer.copy() if outer else Change(actor, self.now(), unit, subject=subject)
+            change = outer.copy() if outer else Change(actor, self.now(), unit, subject=self._line(subject))
             change.apart |= apart
             self._open.change = change
             try:
@@ -150,11 +150,13 @@ class Store:
         self.write_bytes(path, encoding.encode(self.secrets.scrub(text), present, path), clash)
 
     def write_json(self, path: Path, state: dict[str, Any]) -> None:
-        self.write_bytes(path, self.secrets.scrub(json.dumps(state)).encode())
+        self.write_bytes(path, self._json(state))
 
     def write_bytes(self, path: Path, data: bytes | None, clash: Clash = "person") -> None:
         writes, name = self._current().writes, self.relative(path)
         earlier = writes.get(name)
+        if data is not None:
+            files.check_place(path)
         before = earlier.before if earlier else self.read_bytes(path)
         writes[name] = Write(None if name.startswith(".quorum/") else before, data, clash)
 
@@ -173,15 +175,15 @@ class Store:
     def log(self, path: Path, entry: dict[str, Any]) -> dict[str, Any]:
         """Add a JSON line to a private log, without rewriting it. Returns the entry as it will be read back."""
         writes, name = self._current().writes, self.relative(path)
-        line = self.secrets.scrub(json.dumps(entry)).encode() + b"\n"
+        line = self._json(entry) + b"\n"
         earlier = writes.get(name) or Write(None, b"", offset=(files.signature(path) or (0,))[0])
         writes[name] = Write(None, (earlier.after or b"") + line, offset=earlier.offset)
         return dict(json.loads(line))
 
     def event(self, type: str, actor: str, text: str, /, **data: Any) -> None:
         """Record that something happened. `text` says it in a line, for people."""
-        encoded = json.dumps({"text": one_line(self.secrets.scrub(text), 400), **data}, default=str)
-        clean = json.loads(KEY_SHAPED.sub("[key withheld]", self.secrets.scrub(encoded)))
+        plain = json.loads(json.dumps({"text": self._line(text), **data}, default=str))
+        clean = each_text(plain, self.secrets.withhold)
         with self.change(actor):
             self._current().events.append(Event(type, actor, self.now(), clean))
 
@@ -201,6 +203,12 @@ class Store:
         self.history.close()
         if "events" in vars(self):
             self.events.close()
+
+    def _line(self, text: str) -> str:
+        return text and one_line(self.secrets.withhold(text), 400)
+
+    def _json(self, state: dict[str, Any]) -> bytes:
+        return json.dumps(each_text(state, self.secrets.scrub) if self.secrets.any() else state).encode()
 
     def _current(self) -> Change:
         assert self._open.change is not None, "writes belong inside `with store.change(...)`"
@@ -227,6 +235,8 @@ class Store:
             files.move(self._journal, aside)
             self.event("file.damaged", RUNTIME, f"An interrupted change was unreadable; it is kept in {aside}.")
         else:
+            for folder in {(self.root / name).parent for name in change.writes if tracked(name)}:
+                files.clear_leftovers(folder)
             self._apply(change)
             for listener in self.listeners:
                 listener(list(change.writes))
@@ -234,35 +244,51 @@ class Store:
     def _apply(self, change: Change) -> None:
         """Every step here can be repeated, so recovery is just running it again."""
         clashes = [name for name, write in change.writes.items() if not self._put(name, write)]
-        written = self.audit.last_seq() - change.after_seq if change.clone == self.audit.clone else 0
-        self.audit.append(change.events[max(written, 0) :])
+        events = change.events + [_conflict(name, change.at) for name in clashes]
+        # By the change's own chain: the org may have been moved since, or its machine renamed.
+        written = self.audit.last_seq(change.clone) - change.after_seq
+        self.audit.append(events[max(written, 0) :])
         if any(tracked(name) for name in change.writes):
             files.move(self._journal, self.history.next_in_queue())
         else:
             files.remove(self._journal)
-        for name in clashes:
-            text = f"{name} was saved by hand during a write. The hand edit stands; the other is in history."
-            self.audit.append([Event("file.conflict", RUNTIME, self.now(), {"text": text, "path": name})])
 
     def _put(self, name: str, write: Write) -> bool:
         """Apply one write. False if part of it gave way to a person's edit."""
-        path, data, clean = self.root / name, write.after, True
-        if write.offset is not None:
-            files.write_at(path, write.offset, data or b"")
-            return True
-        if not name.startswith(".quorum/"):
-            present = files.read(path)
-            if present == data or (present != write.before and write.clash == "yield"):
-                return True
-            if present != write.before:
-                if present is None or data is None:
-                    return False
-                data, clean = _merge(path, present, write)
-        if data is None:
-            files.remove(path)
-        else:
-            files.write(path, data)
-        return clean
+        path = self.root / name
+        try:
+            if write.offset is not None:
+                files.write_at(path, write.offset, write.after or b"")
+            elif not name.startswith(".quorum/"):
+                return _put_shared(path, write)
+            elif write.after is None:
+                files.remove(path)
+            else:
+                files.write(path, write.after)
+        except (DamagedFile, files.Obstructed):
+            return False  # something else stands there now; insisting would hold up every later change
+        return True
+
+
+def _conflict(name: str, at: str) -> Event:
+    text = f"{name} was changed by hand during a write. The hand edit stands; the other is in history."
+    return Event("file.conflict", RUNTIME, at, {"text": text, "path": name})
+
+
+def _put_shared(path: Path, write: Write) -> bool:
+    """Write a file that a person may save at any moment, starting over if they just did."""
+    present, data, clean = files.read(path), write.after, True
+    if present == data or (present != write.before and write.clash == "yield"):
+        return True
+    if present != write.before:
+        if present is None or data is None:
+            return False
+        data, clean = _merge(path, present, write)
+    if data is None:
+        files.remove(path)
+    elif not files.write(path, data, only_if=lambda: files.read(path) == present):
+        return _put_shared(path, write)
+    return clean
 
 
 def _merge(path: Path, present: bytes, write: Write) -> tuple[bytes, bool]:

@@ -14,7 +14,7 @@ LARGEST = 50 * files.MB
 # In an agent's folder only these are tracked, so a persona's documents are safe wherever they are put.
 _AGENT_FOLDERS = {"archive", "inbox", "worklog", "panels"}
 _CLUTTER = re.compile(
-    rf"\.git|\.venv|node_modules|__pycache__|\.DS_Store|4913|\..*\.sw[a-p]|.*~|\.#.*|#.*#|{files.TEMPORARY}.*"
+    rf"(?i:\.git)|\.venv|node_modules|__pycache__|\.DS_Store|4913|\..*\.sw[a-p]|.*~|\.#.*|#.*#|{files.TEMPORARY}.*"
 )
 
 
@@ -26,6 +26,25 @@ def tracked(name: str, folder: bool = False) -> bool:
     if parts[0] == "agents" and len(parts) + folder > 3 and parts[2] not in _AGENT_FOLDERS:
         return False
     return not any(_CLUTTER.fullmatch(part) for part in parts)
+
+
+def ignore_rules() -> list[str]:
+    """What `tracked` leaves out, in git's words, so that a person's `git add` and `git status` agree with it."""
+    agents = ["/agents/*/*/", *(f"!/agents/*/{name}/" for name in sorted(_AGENT_FOLDERS))]
+    clutter = [".venv", "node_modules", "__pycache__", ".DS_Store", ".*.sw[a-p]", "*~", ".#*", "\\#*#"]
+    return ["/workspace/projects/", *agents, *clutter, f"{files.TEMPORARY}*"]
+
+
+def clear_leftovers(root: Path) -> None:
+    """Remove what killed writers left. An hour's grace spares the files of living ones."""
+    for folder, children, names in os.walk(root):
+        inside = "" if Path(folder) == root else os.path.relpath(folder, root) + "/"
+        if inside.startswith(".quorum/"):
+            children[:] = [child for child in children if child != "history.git"]
+        else:
+            children[:] = [c for c in children if inside + c == ".quorum" or tracked(inside + c, folder=True)]
+        if any(name.startswith(files.TEMPORARY) for name in names):
+            files.clear_leftovers(Path(folder), older_than=3600)
 
 
 def walk(root: Path, name: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from quorum.store import files
 from quorum.store.audit import clone_of, line_hash, parse, whole_lines
 from quorum.store.history import AUDIT
+from quorum.store.repository import GitFailed
 from quorum.store.store import Store
 
 
@@ -18,7 +19,11 @@ class Verdict:
 def verify(store: Store) -> Verdict:
     verdict = Verdict()
     heads: dict[str, tuple[int, str]] = {}
-    committed = store.history.committed(AUDIT)
+    try:
+        committed = store.history.committed(AUDIT)
+    except GitFailed as error:
+        committed = {}
+        verdict.problems.append(f"The log could not be compared with history. {error}")
     for segment in store.audit.segments():
         data = files.read(store.audit.folder / segment) or b""
         name, clone = AUDIT + segment, clone_of(segment)
