@@ -26,7 +26,7 @@ def _split(text: str) -> list[str]:
 @click.option("--options", default="", metavar="A,B", help="What the vote is between.")
 @click.option("--fail-on", multiple=True, metavar="OPTION", help="Exit 1 on this decision, which may be `undecided`.")
 @click.option("--max-usd", type=DOLLARS, metavar="N", help="A cap for this meeting.")
-@click.option("--no-record", is_flag=True, help="Leave memories and the workspace as they are.")
+@click.option("--no-record", is_flag=True, help="Leave memories, minutes and documents as they are.")
 @click.option("--devils-advocate", is_flag=True, default=None, help="One speaker a round argues against the lead view.")
 @click.option("--anonymous", is_flag=True, default=None, help="Hide speakers' names from each other.")
 @json_option
@@ -41,27 +41,35 @@ def meet(
     **more: Any,
 ) -> None:
     """Have agents debate TOPIC and vote on it."""
-    failing = {option.casefold() for text in fail_on for option in _split(text)}
-    if unknown := failing - {"undecided", *map(str.casefold, _split(options))}:
-        raise click.UsageError(f"--fail-on {min(unknown)} is not one of --options.")
+    failing = [option for text in fail_on for option in _split(text)]
+    _check_options(_split(options), failing)
     org = open_org()
-    material = {"standard input" if name == "-" else name: read_input(name) for name in brief}
+    material = {"standard input" if name == "-" else name: read_input(name) for name in dict.fromkeys(brief)}
     called = org.meetings.call(
         topic,
         speakers=_split(speakers),
         options=_split(options),
+        fail_on=failing,
         brief=material,
         record=not no_record,
-        casting_vote=not failing,
         **more,
     )
     for line in (*called["cuts"], *(f"{name} is empty." for name, text in material.items() if not text.strip())):
         tell(line)
-    if _hold(org, called, as_json)["decision"].casefold() in failing:
-        click.get_current_context().exit(1)
+    _hold(org, called, as_json)
 
 
-def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> dict[str, Any]:
+def _check_options(options: list[str], failing: list[str]) -> None:
+    """Misuse exits 2, so that a review gate's caller cannot take it for a rejection."""
+    from quorum.meetings.ballot import checked_options, failing_options
+
+    try:
+        failing_options(failing, checked_options(options))
+    except QuorumError as error:
+        raise click.UsageError(str(error)) from None
+
+
+def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> None:
     from quorum.cli.gallery import Gallery
     from quorum.models.gate import Interrupted
 
@@ -82,7 +90,8 @@ def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> dict[str, Any]:
     show(meeting, as_json, lambda meeting: f"{meeting['outcome']}\n\nMinutes: {meeting['path']}")
     if meeting["cut_short"]:
         raise QuorumError(meeting["ended"])
-    return meeting
+    if meeting["failed"]:
+        click.get_current_context().exit(1)
 
 
 @click.group()

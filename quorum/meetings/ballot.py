@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from quorum.errors import QuorumError
 from quorum.meetings.minutes import UNDECIDED
 from quorum.models.contract import Json
+from quorum.models.shapes import one_of, table
 from quorum.text import one_line
 
 MOST_OPTIONS = 12
@@ -25,8 +26,7 @@ class Framing(BaseModel):
 
 def vote_schema(options: Sequence[str]) -> Json:
     reason = {"type": "string", "maxLength": 400, "description": "Why, in one or two sentences."}
-    properties = {"choice": {"type": "string", "enum": list(options)}, "reason": reason}
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return table(choice=one_of(options), reason=reason)
 
 
 def matching(choice: str, options: Sequence[str]) -> str:
@@ -49,17 +49,27 @@ def checked_options(options: Sequence[str]) -> list[str]:
     return clean
 
 
+def failing_options(choices: Sequence[str], options: Sequence[str]) -> list[str]:
+    """The decisions that fail a review gate, spelt as the options are."""
+    known = [*options, UNDECIDED]
+    try:
+        return [matching(one_line(choice, 240), known) for choice in choices]
+    except ValueError:
+        raise QuorumError(f"--fail-on takes one of --options, or {UNDECIDED}. Here: {', '.join(known)}.") from None
+
+
 @dataclass(frozen=True)
 class Count:
     winner: str | None
     contenders: list[str]  # among which a casting vote chooses
     problem: str = ""
+    quorate: bool = True
 
 
 def count(votes: Mapping[str, str], options: Sequence[str], speakers: int, quorum: float) -> Count:
     """The most votes wins, if more than `quorum` of the speakers voted (or all of them)."""
     if not votes or (len(votes) <= quorum * speakers and len(votes) < speakers):
-        return Count(None, list(options), f"There was no quorum: {len(votes)} of {speakers} voted.")
+        return Count(None, list(options), f"There was no quorum: {len(votes)} of {speakers} voted.", quorate=False)
     totals = Counter(votes.values())
     leaders = [option for option in options if totals[option] == max(totals.values())]
     return Count(leaders[0], leaders) if len(leaders) == 1 else Count(None, leaders, "The vote was tied.")

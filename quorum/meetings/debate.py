@@ -1,10 +1,11 @@
 """The rounds: a blind opening in parallel, then answers in turn until nothing new comes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.meetings.minutes import ADVOCATE, SENT_BACK, SILENT, Speech
@@ -16,6 +17,10 @@ from quorum.models.contract import Message, ModelFault, Request
 from quorum.models.gate import UnusableReply
 from quorum.prompts import render
 from quorum.store import OPERATOR
+
+T = TypeVar("T")
+# What costs the meeting one voice or a nicety, and not its result.
+SETBACKS = (ModelFault, UnusableReply, BudgetReached, DamagedFile, NotFound)
 
 
 async def debate(sitting: Sitting) -> str:
@@ -30,19 +35,14 @@ async def debate(sitting: Sitting) -> str:
 
 
 def _reason_to_stop(sitting: Sitting, done: int) -> str:
-    if any(speech.round < 0 for speech in sitting.speeches):
-        return "the vote had begun"
+    early = done > 1 and sitting.room.config.settings.meetings.stop_early
+    if early and settled(sitting.debate, done, sitting.fields.options):
+        return "no position moved and no new fact came"
     if (cap := sitting.fields.max_usd) is not None:
         spent = sitting.room.gate.purse.ledger.cost_of("meeting", sitting.id)
         if spent + 3 * spent / done > cap:  # one more round, the ballot and the write-up
             return "another round might have left too little of the budget for the vote"
-    if (
-        done > 1
-        and sitting.room.config.settings.meetings.stop_early
-        and settled(sitting.debate, done, sitting.fields.options)
-    ):
-        return "no position moved and no new fact came"
-    return ""
+    return "the vote had begun" if any(speech.round < 0 for speech in sitting.speeches) else ""
 
 
 def settled(speeches: Sequence[Speech], number: int, options: Sequence[str] = ()) -> bool:
@@ -56,28 +56,46 @@ def settled(speeches: Sequence[Speech], number: int, options: Sequence[str] = ()
     return True
 
 
-async def everyone(sitting: Sitting, number: int, act: Callable[[str], Awaitable[None]], *, together: bool) -> None:
-    """Have each speaker act who has not. One who fails is minuted; if all do, the fault is not theirs."""
+async def side_by_side(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Each runs to its end, so that a reply that was paid for is kept even when another call fails."""
+    results = []
+    for result in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results
+
+
+def shared_cap(error: QuorumError) -> bool:
+    """Whether a cap was reached that stops every speaker, as against one agent's own."""
+    return isinstance(error, BudgetReached) and "@" not in error.cap.key
+
+
+async def everyone(
+    sitting: Sitting, number: int, act: Callable[[str], Awaitable[None]], *, together: bool, again: bool = False
+) -> None:
+    """Have each speaker act who has not; with `again`, also those minuted as silent.
+
+    One who fails is minuted. If all do, the fault is not theirs, and the meeting stays open.
+    """
+    unfinished = {SENT_BACK, SILENT} if again else {SENT_BACK}
 
     def done() -> set[str]:
-        return {s.speaker for s in sitting.speeches if s.round == number and SENT_BACK not in s.marks} - {OPERATOR}
+        return {s.speaker for s in sitting.speeches if s.round == number and not unfinished & {*s.marks}} - {OPERATOR}
 
     failures: dict[str, QuorumError] = {}
 
     async def attempt(speaker: str) -> None:
         try:
             await act(speaker)
-        except (ModelFault, UnusableReply, DamagedFile, NotFound, BudgetReached) as error:
-            if isinstance(error, BudgetReached) and "@" not in error.cap.key:
-                raise  # the org's cap, not this agent's
+        except SETBACKS as error:
+            if shared_cap(error):
+                raise
             failures[speaker] = error
 
     waiting = [id for id in sitting.fields.speakers if id not in done()]
     for group in [waiting] if together else [[id] for id in waiting]:
-        # Each runs to its end, so that a reply that was paid for is kept even when another call fails.
-        for result in await asyncio.gather(*map(attempt, group), return_exceptions=True):
-            if isinstance(result, BaseException):
-                raise result
+        await side_by_side(map(attempt, group))
     outage = next((error for error in failures.values() if not isinstance(error, UnusableReply)), None)
     if failures and not done() and (outage or number == 1):
         raise outage or next(iter(failures.values()))
@@ -98,7 +116,9 @@ async def _speak(sitting: Sitting, number: int, speaker: str) -> None:
     request = await sitting.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
     # A large model's thinking spends from the same allowance as its words.
     request = replace(request, max_tokens=words * 2 + (20 if sitting.limits(speaker).small else 2000))
-    heading = Speech(number, speaker, "", marks).heading
+    if sitting.limits(speaker).small:  # it needs a fixed form, which only the local model can be held to
+        request = replace(request, outline=tuple(render("meeting/outline", blind=blind).split("\n")))
+    heading = sitting.marked(Speech(number, speaker, "", marks)).heading
     request = request if blind else replace(request, on_text=partial(sitting.audience.hears, heading))
     first = next((s for s in sitting.speeches if (s.round, s.speaker) == (number, speaker)), None)
     text = first.text if first else await _ask(sitting, request, research=blind)
@@ -116,7 +136,9 @@ async def _speak(sitting: Sitting, number: int, speaker: str) -> None:
 async def _ask(sitting: Sitting, request: Request, *, research: bool) -> str:
     room, account = sitting.room, sitting.account(request.agent)
     if research and sitting.papers.repo:
-        reply = await Repo(room.store, Path(sitting.papers.repo)).research(room.gate, request, account)
+        documents = [folder for agent in room.config.agents.values() if (folder := agent.documents_folder)]
+        repo = Repo(room.store, Path(sitting.papers.repo), documents)
+        reply = await repo.research(room.gate, request, account, sitting.keep(request.agent))
     else:
         reply = await room.gate.reply(request, account, keep=sitting.keep(request.agent))
     if reply.stop == "refusal" or not reply.text.strip():

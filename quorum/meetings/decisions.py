@@ -1,20 +1,26 @@
 """A document for each decision, and finding the earlier ones that bear on a topic."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
+from quorum.errors import DamagedFile, NotFound
 from quorum.meetings import minutes
 from quorum.meetings.minutes import Meeting
 from quorum.memory.library import Library
 from quorum.search import Entry, Shelf
-from quorum.store import Store, encoding, files, frontmatter
+from quorum.store import RUNTIME, Store, encoding, files, frontmatter
 from quorum.store.records import Fields, Folder
 from quorum.store.schema import AnyCase, Name
 from quorum.text import clip, one_line, quoted
 
 MOST_EARLIER = 3
+# Records that people write by hand use the usual words of the form.
+_NOT_STANDING = ("replaced", "superseded", "deprecated", "rejected", "proposed", "draft")
+_DECISION = re.compile(r"^#+ Decision\b.*\n((?:(?!#).*\n?)*)", re.MULTILINE | re.IGNORECASE)
 
 
 class DecisionFields(Fields):
@@ -38,10 +44,11 @@ class Earlier:
     text: str
 
 
-def record(meeting: Meeting) -> str:
+def record(meeting: Meeting, replaced_by: str = "") -> str:
     """An architecture decision record."""
     fields = meeting.fields
     status = "Accepted" if fields.decided_by else "Undecided" if fields.settled else "Under debate"
+    status = f"Replaced by {replaced_by}. {status}" if replaced_by else status
     who = ", ".join(f"{id} (simulated)" if id in fields.simulated else id for id in fields.speakers)
     where = f"the {fields.panel} panel: " if fields.panel else ""
     return "\n\n".join(
@@ -63,11 +70,15 @@ class Decisions:
         """Standing decisions of the whole org, and of this panel. Another panel's are never brought in."""
         shelves = [Shelf(f"decisions:{p}", self.folder.path, partial(_entries, p)) for p in dict.fromkeys(["", panel])]
         hits = self._library.search(topic, shelves, MOST_EARLIER, relevant_only=True)
-        found = (self.folder.get(hit.id) for hit in hits)
-        return [
-            Earlier(d.id, d.fields.created[:10], d.fields.topic or d.title, clip(d.fields.decision or d.body, room))
-            for d in found
-        ]
+        found = []
+        for hit in hits:
+            with suppress(DamagedFile, NotFound):
+                decision = self.folder.get(hit.id)
+                fields, text = decision.fields, clip(_gist(decision.body), room)
+                found.append(
+                    Earlier(decision.id, fields.created[:10] or "undated", fields.topic or decision.title, text)
+                )
+        return found
 
     def write(self, meeting: Meeting) -> None:
         fields = meeting.fields
@@ -75,13 +86,32 @@ class Decisions:
         self.folder.create(
             meeting.id, record(meeting), status="accepted", **facts, meeting=meeting.id, replaces=fields.replaces
         )
-        if fields.replaces and self.folder.find(fields.replaces):
-            self.folder.update(fields.replaces, status="replaced", replaced_by=meeting.id)
+        if fields.replaces:
+            try:
+                self._replace(fields.replaces, meeting.id)
+            except (DamagedFile, NotFound) as error:
+                text = f"{fields.replaces} could not be marked as replaced: {error}"
+                self._store.event("meeting.degraded", RUNTIME, text, meeting=meeting.id)
+
+    def _replace(self, id: str, by: str) -> None:
+        self.folder.update(id, status="replaced", replaced_by=by)
+        path = self.folder.file(id)
+        head, status, rest = (self._store.read(path) or "").partition("\n## Status\n\n")
+        if status:
+            self._store.write(path, f"{head}{status}Replaced by {by}. {rest}")
+
+
+def _gist(body: str) -> str:
+    """The Decision section as it now stands, since a person may have corrected it."""
+    section = _DECISION.search(body)
+    return re.sub(
+        r"(?m)^> ?|\*\*|^(Decided by vote|The vote did not settle it).*", "", section[1] if section else body
+    ).strip()
 
 
 def _entries(panel: str, path: Path) -> list[Entry]:
     parsed, body = frontmatter.split(encoding.decode(files.read(path, DecisionFields.largest) or b"", path), path)
     fields = parsed.validate(DecisionFields)
-    if fields.panel != panel or fields.status == "replaced":
+    if fields.panel != panel or fields.status.startswith(_NOT_STANDING):
         return []
     return [Entry(f"{fields.topic}\n{fields.decision}" if fields.decision else body[:2000], id=path.stem)]

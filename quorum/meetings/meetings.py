@@ -6,20 +6,22 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.meetings import brief, minutes
-from quorum.meetings.ballot import checked_options
-from quorum.meetings.debate import debate
+from quorum.meetings.ballot import checked_options, failing_options
+from quorum.meetings.debate import debate, side_by_side
 from quorum.meetings.minutes import UNDECIDED, Meeting, MeetingFields, Speech
 from quorum.meetings.positions import choose_speakers
 from quorum.meetings.recollection import Recollection, recollect
-from quorum.meetings.sitting import Audience, Papers, Room, Sitting, papers_file
+from quorum.meetings.sitting import SUMMARY, WRITE_UP, Audience, Papers, Room, Sitting, kept_as, papers_file
 from quorum.meetings.verdict import decide
 from quorum.models.budget import BudgetReached, Cap
 from quorum.settings import Agent
 from quorum.store import OPERATOR
 from quorum.store.records import Folder
-from quorum.text import one_line, tidy
+from quorum.text import clip, one_line, printable, tidy
 
 LONGEST_TOPIC = 20_000
 BRIEF_TOKENS = 30_000
@@ -36,6 +38,15 @@ class Agenda:
     repo: Path | None = None
     record: bool = True  # False leaves the workspace and every memory as they were
     facts: Mapping[str, Any] = field(default_factory=dict)  # more front matter: see MeetingFields
+    fail_on: Sequence[str] = ()  # options, or `undecided`
+
+
+def _checked(facts: dict[str, Any]) -> MeetingFields:
+    try:
+        return MeetingFields.model_validate(facts)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise QuorumError(f"A meeting cannot have this {first['loc'][0]}: {first['msg']}.") from None
 
 
 class Meetings:
@@ -59,21 +70,20 @@ class Meetings:
         if agenda.repo and not agenda.repo.is_dir():
             raise QuorumError(f"{agenda.repo} is not a folder.")
         speakers, left_out = self._speakers(agenda)
-        context = min(self._room.gate.limits(agenda.facts.get("model") or agent.model).context for agent in speakers)
-        material = {name: self._store.secrets.scrub(tidy(text)) for name, text in agenda.brief.items()}
-        material, cuts = brief.fitted(material, min(context // 4, BRIEF_TOKENS))
+        material, cuts = self._material(agenda, topic, speakers)
         ids, simulated = [agent.id for agent in speakers], [agent.id for agent in speakers if agent.documents]
-        fields = {"topic": topic, "panel": agenda.panel.strip().lower(), "speakers": ids, "left_out": list(left_out)}
-        more = {"simulated": simulated, "options": checked_options(agenda.options), "cuts": cuts}
-        manner = {"devils_advocate": settings.devils_advocate or None, "anonymous": settings.anonymous or None}
-        facts = fields | more | {"rounds": agenda.rounds or settings.max_rounds} | manner
+        facts: dict[str, Any] = {"topic": topic, "panel": agenda.panel.strip().lower(), "speakers": ids}
+        facts |= {"left_out": list(left_out), "simulated": simulated, "options": checked_options(agenda.options)}
+        facts |= {"cuts": cuts, "rounds": settings.max_rounds if agenda.rounds is None else agenda.rounds}
+        facts |= {name: True for name in ("devils_advocate", "anonymous") if getattr(settings, name)}
         facts |= {name: value for name, value in agenda.facts.items() if value is not None}
+        facts["fail_on"] = failing_options(agenda.fail_on, facts["options"])
+        given = [f"Material: {name}" for name in material] + [f"Repository: {agenda.repo}"] * bool(agenda.repo)
+        body = minutes.opening(_checked(facts), left_out, given)
         folder = self.folder if agenda.record else self._unrecorded
         id = f"{self._store.now()[:10]}-{folder.new_id(topic)}"
         with self._store.change(actor, unit=id):
-            meeting = folder.create(
-                id, minutes.opening(topic, ids, left_out, simulated, cuts), status="running", **facts
-            )
+            meeting = folder.create(id, body, status="running", **facts)
             papers = Papers(material, str(agenda.repo.resolve()) if agenda.repo else "")
             self._store.write_json(papers_file(self._store, id), asdict(papers))
             text = f"Meeting of {', '.join(ids)}: {one_line(topic, 120)}"
@@ -89,9 +99,8 @@ class Meetings:
         if not claim.take():
             raise QuorumError(f"Meeting {id} is being held by process {(claim.holder() or {}).get('pid')}.")
         try:
-            sitting = Sitting(self._room, self.folder_of(id), id, audience or Audience(), caps)
-            if not sitting.fields.settled:
-                await self._sit(sitting)
+            if not self.get(id).fields.settled:  # its last holder may just have closed it
+                await self._sit(Sitting(self._room, self.folder_of(id), id, audience or Audience(), caps))
         finally:
             claim.release()
         claim.discard()
@@ -109,8 +118,7 @@ class Meetings:
     def cancel(self, id: str, actor: str = OPERATOR) -> None:
         with self._store.change(actor):
             self._running(id)
-            self.folder_of(id).update(id, status="cancelled")
-            self._store.remove(papers_file(self._store, id))
+            self._clear(self.folder_of(id).update(id, status="cancelled"))
             self._store.event("meeting.cancelled", actor, f"Cancelled meeting {id}", meeting=id)
 
     def _running(self, id: str) -> Meeting:
@@ -120,6 +128,22 @@ class Meetings:
         if not meeting.fields.speakers:
             raise DamagedFile(self.folder_of(id).file(id), "it names no speakers. Add `speakers: [a, b]`.")
         return meeting
+
+    def _clear(self, meeting: Meeting) -> None:
+        """Drop what only a running meeting needs."""
+        for name in {SUMMARY, WRITE_UP, meeting.fields.decided_by, *meeting.fields.speakers}:
+            self._room.gate.forget(kept_as(meeting.id, name))
+        self._store.remove(papers_file(self._store, meeting.id))
+
+    def _material(self, agenda: Agenda, topic: str, speakers: list[Agent]) -> tuple[dict[str, str], list[str]]:
+        """The brief as the smallest model in the room can hold it, and what that left out."""
+        limits = [self._room.gate.limits(agenda.facts.get("model") or agent.model) for agent in speakers]
+        smallest = min(limits, key=lambda limit: limit.context)
+        material = {printable(name): self._store.secrets.scrub(tidy(text)) for name, text in agenda.brief.items()}
+        material, cuts = brief.fitted(material, min(smallest.context // 4, BRIEF_TOKENS))
+        if (seen := clip(topic, smallest.excerpt, mark="")) != topic:
+            cuts.append(f"The topic was cut to fit: {len(seen):,} of {len(topic):,} characters.")
+        return material, cuts
 
     def _speakers(self, agenda: Agenda) -> tuple[list[Agent], dict[str, str]]:
         config, panel = self._config, agenda.panel.strip().lower()
@@ -156,7 +180,7 @@ class Meetings:
                 raise
             result = {"decision": UNDECIDED, "ended": f"It was cut short. {error}", "cut_short": True}
         speakers = [id for id in fields.speakers if id in self._config.agents] if sitting.recorded else []
-        recollections = await asyncio.gather(*(recollect(sitting, id, result["decision"]) for id in speakers))
+        recollections = await side_by_side(recollect(sitting, id, result["decision"]) for id in speakers)
         self._close(sitting, result, recollections)
 
     def _close(self, sitting: Sitting, result: dict[str, Any], recollections: list[Recollection]) -> None:
@@ -167,17 +191,16 @@ class Meetings:
             sitting.refresh()
             cost = self._room.gate.purse.ledger.cost_of("meeting", id)
             meeting = folder.update(id, status="closed", **result, cost_usd=round(cost, 6), document=document)
-            store.write(folder.file(id), minutes.with_outcome(store.read(folder.file(id)) or "", meeting))
+            path = folder.file(id)
+            store.write(path, minutes.with_outcome(store.read(path) or "", meeting, path))
             facts = {"meeting": id, "decision": result["decision"], "tally": minutes.tally(meeting.fields), "usd": cost}
             text = f"Decided: {result['decision']}" if result.get("decided_by") else f"Undecided: {meeting.title}"
-            store.event("meeting.closed", chair, text, **facts, path=store.relative(folder.file(id)))
+            store.event("meeting.closed", chair, text, **facts, path=store.relative(path))
             if documented:
                 self._room.decisions.write(meeting)
             for recollection in recollections:
                 self._remember(sitting, meeting, recollection)
-            for name in {"summary", meeting.fields.decided_by, *meeting.fields.speakers}:
-                self._room.gate.forget(sitting.keep(name))
-            store.remove(papers_file(store, id))
+            self._clear(meeting)
             self.on_close(meeting)
 
     def _remember(self, sitting: Sitting, meeting: Meeting, recollection: Recollection) -> None:

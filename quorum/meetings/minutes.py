@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import PositiveInt
 
+from quorum.meetings.masks import alias
 from quorum.meetings.positions import position
 from quorum.models.budget import Account, Cap, dollars
-from quorum.store import OPERATOR, files
+from quorum.store import OPERATOR, files, frontmatter
 from quorum.store.records import Fields, Record
 from quorum.store.schema import AnyCase, Dollars, Name, Schema, Words
 from quorum.text import one_line, quoted
@@ -16,6 +18,7 @@ from quorum.text import one_line, quoted
 UNDECIDED = "undecided"
 TRANSCRIPT = "## Transcript"
 BALLOT, CASTING_VOTE = -1, -2  # in place of a round's number
+_VOTE = "Vote: "
 _STAGES = {"Ballot": BALLOT, "Casting vote": CASTING_VOTE}
 _ENTRY = re.compile(
     r"^### (?:Round (\d+)|(Ballot|Casting vote)): (\S+)((?: \([^()\n]+\))*)[ \t]*\n\n?((?:>.*(?:\n|\Z))*)", re.MULTILINE
@@ -47,7 +50,9 @@ class MeetingFields(Fields):
     trigger: str = ""
     model: str = ""
     max_usd: Dollars | None = None
+    review: bool | None = None  # for the tasks that its action items become
     review_gate: bool = False  # a tie stays undecided
+    fail_on: tuple[str, ...] = ()  # the decisions on which the command exits 1
     heuristic_memory: bool = False
     devils_advocate: bool = False
     anonymous: bool = False
@@ -89,6 +94,10 @@ class Speech:
         return f"\n### {self.heading}\n\n{quoted(self.text)}\n"
 
 
+def vote_cast(stage: int, voter: str, choice: str, reason: str) -> Speech:
+    return Speech(stage, voter, f"{_VOTE}{choice}\n\n{reason.strip()}".strip())
+
+
 def transcript(meeting: Meeting) -> list[Speech]:
     return [
         Speech(
@@ -113,28 +122,32 @@ def tally(fields: MeetingFields) -> dict[str, int]:
 
 
 def dissent(meeting: Meeting) -> list[dict[str, str]]:
-    """Each vote against the decision, with the reason in the voter's own words."""
+    """Each vote against the decision (with no decision, every vote), with the reason in the voter's own words."""
     fields = meeting.fields
-    reasons = {speech.speaker: speech.text for speech in transcript(meeting) if speech.round == BALLOT}
+    ballots = (speech for speech in transcript(meeting) if speech.round == BALLOT)
+    reasons = {speech.speaker: re.sub(rf"\A{_VOTE}.*\s*", "", speech.text) for speech in ballots}
     losers = ((agent, choice) for agent, choice in fields.votes.items() if choice != fields.decision)
     return [{"agent": agent, "choice": choice, "reason": reasons.get(agent, "")} for agent, choice in losers]
 
 
-def opening(topic: str, speakers: list[str], left_out: dict[str, str], simulated: list[str], cuts: list[str]) -> str:
-    names = ", ".join(f"{id} ({SIMULATED})" if id in simulated else id for id in speakers)
+def opening(fields: MeetingFields, left_out: dict[str, str], material: list[str]) -> str:
+    topic, speakers = fields.topic, fields.speakers
+    names = ", ".join(f"{id} ({SIMULATED})" if id in fields.simulated else id for id in speakers)
     lines = [f"# {one_line(topic, 120)}", "## Attendance", f"Speakers: {names}."]
     if left_out:
         lines.append(f"Left out: {', '.join(f'{id} ({why})' for id, why in left_out.items())}.")
-    if simulated:
+    if fields.simulated:
         lines.append("A simulated speaker is a model's imitation of someone's documents, not that person.")
+    if fields.anonymous:
+        lines.append(f"They knew each other as: {', '.join(f'{alias(id, speakers)} ({id})' for id in speakers)}.")
     if len(topic) > 120 or "\n" in topic:
         lines += ["## Question", quoted(topic)]
-    if cuts:
-        lines += ["## Brief", "\n".join(f"- {one_line(cut, 300)}" for cut in cuts)]
+    if material or fields.cuts:
+        lines += ["## Brief", _bullets([*material, *fields.cuts])]
     return "\n\n".join([*lines, TRANSCRIPT])
 
 
-def outcome(meeting: Meeting, level: str = "##") -> str:
+def outcome(meeting: Meeting) -> str:
     """The sections that the minutes open with, once the meeting has closed."""
     fields = meeting.fields
     by = {"vote": "Decided by vote.", "": ""}.get(
@@ -144,7 +157,7 @@ def outcome(meeting: Meeting, level: str = "##") -> str:
     objections = (f"{d['agent']} voted for: {d['choice']}\n\n{quoted(d['reason'])}" for d in dissent(meeting))
     sections = {
         "Decision": "\n\n".join(
-            filter(None, [f"**{fields.decision}**", one_line(fields.rationale, 2000) and quoted(fields.rationale)])
+            filter(None, [f"**{fields.decision or UNDECIDED}**", fields.rationale and quoted(fields.rationale)])
         )
         + f"\n\n{' '.join(filter(None, [by, fields.ended, replaces]))}",
         "Tally": _bullets([_tally_line(option, fields) for option in fields.options] + _absent(fields)),
@@ -153,7 +166,7 @@ def outcome(meeting: Meeting, level: str = "##") -> str:
         "Action items": _bullets([f"{item.agent}: {item.text}" for item in fields.action_items]),
         "Cost": dollars(fields.cost_usd or 0),
     }
-    return "\n\n".join(f"{level} {title}\n\n{text.strip() or 'None.'}" for title, text in sections.items())
+    return "\n\n".join(f"## {title}\n\n{text.strip() or 'None.'}" for title, text in sections.items())
 
 
 def _tally_line(option: str, fields: MeetingFields) -> str:
@@ -170,9 +183,10 @@ def _bullets(lines: list[str]) -> str:
     return "\n".join(f"- {one_line(line, 1000)}" for line in lines)
 
 
-def with_outcome(text: str, meeting: Meeting) -> str:
+def with_outcome(text: str, meeting: Meeting, path: Path) -> str:
     """`text` is the file as it stands, a person's additions included."""
-    first_section = re.search(r"^## ", text, re.MULTILINE)
+    front = frontmatter.span(text, path)
+    first_section = re.compile(r"^## ", re.MULTILINE).search(text, front[2] if front else 0)
     at = first_section.start() if first_section else len(text)
     return f"{text[:at]}{outcome(meeting)}\n\n{text[at:]}"
 
@@ -183,6 +197,7 @@ def as_json(meeting: Meeting) -> dict[str, Any]:
     return {
         "id": meeting.id,
         **meeting.fields.model_dump(mode="json"),
+        "failed": meeting.fields.cut_short or meeting.fields.decision in meeting.fields.fail_on,
         "tally": tally(meeting.fields),
         "dissent": dissent(meeting),
         "outcome": outcome(meeting) if meeting.fields.decision and meeting.fields.settled else "",

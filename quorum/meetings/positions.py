@@ -12,11 +12,13 @@ _FILLER = frozenset(
     what when which who why will with would you your""".split()
 )
 _POSITION = re.compile(r"^[\s*#_>-]*(?:my )?position[*_ ]*:[*_\s]*(.+)", re.IGNORECASE | re.MULTILINE)
-_FACT = re.compile(r"^[\s*#_>-]*(?:new )?facts?[*_ ]*:[*_\s]*(.+)", re.IGNORECASE | re.MULTILINE)
-_UNCHANGED = re.compile(r"(?i)\W*(unchanged|no change|same\b|as before|none\b|nothing new)")
+_FACT = re.compile(r"(?i)\bfacts?[*_ ]*:[*_\s]*(.+(?:\n[ \t]*[-*•] .+)*)")
+_UNCHANGED = re.compile(r"(?i)\W*(unchanged|no change\b|(the )?same as before|as before|nothing new|(none|same)\W*$)")
+_FIGURE = re.compile(r"\d\d")
 _NEGATION = re.compile(r"(?i)\b(not|no|never|against|oppose|reject)\b|n['’]t\b")
 _ASSENT = re.compile(r"(?i)\b(agreed?|concur|second that|nothing to add|well said|sounds good|good points?|lgtm)\b|\+1")
 _SUBSTANCE = re.compile(r"(?i)\b(but|however|unless|although|because|except|only if|disagree)\b|\d\d|\?")
+_DISSENT = re.compile(r"(?i)(\bnot|n['’]t|cannot|never) (\w+ )?(agree|concur)")
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 
 
@@ -61,18 +63,26 @@ def moved(earlier: Sequence[str], speech: str, options: Sequence[str] = ()) -> b
 
 
 def brings_a_fact(speech: str, said: set[str]) -> bool:
-    """A speaker who keeps to the form marks its facts; for one who does not, any new matter counts."""
-    marked = [fact for fact in _FACT.findall(speech) if not _UNCHANGED.match(fact)]
-    for claim in map(terms, marked if _POSITION.search(speech) else [speech]):
-        new = claim - said
-        if len(new) > len(claim) * 0.3 or any(term[0].isdigit() for term in new):
-            return True
-    return False
+    """A new figure always counts. Beyond that, a speaker who keeps to the form marks its facts."""
+    if any(term[0].isdigit() and _FIGURE.search(term) for term in terms(speech) - said):
+        return True
+    return any(_is_news(claim, said) for claim in (_facts(speech) if _POSITION.search(speech) else [speech]))
 
 
 def empty_agreement(speech: str, said: set[str]) -> bool:
     body = _POSITION.sub("", speech).strip() or speech
-    return bool(_ASSENT.search(speech)) and not _SUBSTANCE.search(body) and len(terms(body) - said) < 10
+    if not _ASSENT.search(speech) or _DISSENT.search(speech) or _SUBSTANCE.search(body):
+        return False
+    return len(terms(body) - said) < 10 and not any(_is_news(fact, said) for fact in _facts(speech))
+
+
+def _facts(speech: str) -> list[str]:
+    return [line for marked in _FACT.findall(speech) for line in marked.split("\n") if not _UNCHANGED.match(line)]
+
+
+def _is_news(claim: str, said: set[str]) -> bool:
+    new = terms(claim) - said
+    return len(new) > len(terms(claim)) * 0.3 or any(term[0].isdigit() for term in new)
 
 
 def choose_speakers(topic: str, candidates: Sequence[Agent], most: int, first: str = "") -> list[Agent]:

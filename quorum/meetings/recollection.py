@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from quorum.meetings.debate import SETBACKS
 from quorum.meetings.minutes import MeetingFields
 from quorum.meetings.sitting import Sitting
-from quorum.meetings.verdict import SETBACKS
 from quorum.models.contract import Message, Request
 from quorum.prompts import render
 from quorum.text import clip, one_line
@@ -59,7 +59,7 @@ async def recollect(sitting: Sitting, speaker: str, decision: str) -> Recollecti
         return Recollection(speaker, verbatim, str(error))
     parts = {"My claims": found.claims, "Against them": found.counter_arguments, "Still open": found.still_open}
     joined = {name: _joined(points[: 1 if limits.small else MOST_POINTS]) for name, points in parts.items()}
-    return Recollection(speaker, [f"{name}: {text}" for name, text in joined.items() if text])
+    return Recollection(speaker, [f"{name}: {sitting.unmasked(text)}" for name, text in joined.items() if text])
 
 
 def _joined(points: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -18,35 +18,34 @@ from quorum.models.gate import Gate
 from quorum.prompts import render
 from quorum.store import Store, encoding, files
 from quorum.store.repository import files_of_checkout
-from quorum.text import clip, one_line, tokens
+from quorum.text import clip, one_line, tidy, tokens
 from quorum.tools import Tool
 
 MOST_STEPS, MOST_MATCHES, LARGEST = 10, 50, 2 * files.MB
 _NOT_SOURCE = {"node_modules", "__pycache__", "venv"}
+_SHARED = ("docs", "projects", "meetings", "goals", "tasks")  # what any agent may read of the workspace
 
 
 class Repo:
-    def __init__(self, store: Store, root: Path) -> None:
+    def __init__(self, store: Store, root: Path, withheld: Sequence[Path] = ()) -> None:
         self._store, self._root = store, root.resolve()
+        self._private = [store.private, store.root / "agents", *(folder.resolve() for folder in withheld)]
         self._tools = {tool.name: tool for tool in (Tool(search_repo), Tool(read_repo), Tool(list_repo))}
 
     @cached_property
     def names(self) -> list[str]:
         """What git does not ignore; outside git, what is not hidden. Never the org's private folders."""
         names = files_of_checkout(self._root) or self._walk()
-        private = (self._store.private, self._store.root / "agents", self._store.workspace / "requests")
-        paths = ((name, self._root / name) for name in names if not Path(name).name.startswith(".env"))
-        return sorted(n for n, path in paths if path.resolve() == path and not any(map(path.is_relative_to, private)))
+        return sorted({name for name in names if self._readable(self._root / name)})
 
     def lines(self, name: str) -> list[str]:
         text = encoding.decode(files.read(self._root / name, LARGEST) or b"", name)
         return self._store.secrets.scrub(text).removesuffix("\n").split("\n")
 
-    async def research(self, gate: Gate, request: Request, account: Account) -> Reply:
+    async def research(self, gate: Gate, request: Request, account: Account, keep: str) -> Reply:
         """Let a speaker look things up, until it speaks or has used its steps or its room."""
         limits = gate.limits(account.model)
         request, room = replace(request, tools=tuple(t.spec for t in self._tools.values())), limits.session
-        keep = f"meeting:{account.meeting}:{request.agent}"
         for step in range(MOST_STEPS + 2):
             reply = await gate.reply(request, account, keep=keep)
             if not reply.calls:
@@ -55,7 +54,7 @@ class Repo:
             results = []
             for call in reply.calls:
                 text, failed = ("Not run: your time is up.", True) if spent or room <= 0 else await self._run(call)
-                results.append(ToolResult(call.id, clip(text, limits.excerpt) or "(nothing)", failed))
+                results.append(ToolResult(call.id, clip(tidy(text), limits.excerpt) or "(nothing)", failed))
                 room -= tokens(results[-1].text)
                 said = f"{request.agent}: {one_line(call.name, 40)}({one_line(str(call.arguments), 80)})"
                 self._store.event(
@@ -74,6 +73,14 @@ class Repo:
             return await asyncio.to_thread(tool.function, self, **tool.checked(call.arguments)), False
         except (ToolError, DamagedFile) as error:
             return str(error), True
+
+    def _readable(self, path: Path) -> bool:
+        workspace = self._store.workspace
+        if path.name.startswith(".env") or any(map(path.is_relative_to, self._private)):
+            return False
+        if path.is_relative_to(workspace) and not any(path.is_relative_to(workspace / name) for name in _SHARED):
+            return False
+        return os.path.realpath(path) == str(path) and os.path.isfile(path)  # no link is followed
 
     def _walk(self) -> Iterator[str]:
         for folder, folders, names in os.walk(self._root):

@@ -1,18 +1,18 @@
 """One meeting in progress: its record, its working notes, and the prompt that each speaker gets."""
 
-import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from quorum.agents.briefing import Briefing
-from quorum.meetings import minutes
+from quorum.meetings import masks, minutes
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.minutes import Meeting, MeetingFields, Speech
 from quorum.meetings.positions import standing
 from quorum.memory import Memories, Memory
 from quorum.memory.compaction import Compactor
 from quorum.memory.condense import Condenser
+from quorum.memory.document import Document
 from quorum.memory.library import Library
 from quorum.memory.view import view
 from quorum.models.budget import Account, Cap
@@ -25,6 +25,7 @@ from quorum.store.records import Folder
 from quorum.text import clip, one_line, tokens
 
 SMALL_MODEL_WORDS = 70
+SUMMARY, WRITE_UP = "(summary)", "(write-up)"  # replies that are kept apart from any speaker's
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,20 @@ class Audience:
         """A speech is in the minutes."""
 
 
+class _AsSaved(Memory):
+    """A memory for a meeting off the record: a hand edit is read, but not merged, since that would write."""
+
+    def read(self) -> Document:
+        return self.parsed(self.text())
+
+
 def papers_file(store: Store, id: str) -> Path:
     return store.private / "meetings" / f"{id}.json"
+
+
+def kept_as(id: str, speaker: str) -> str:
+    """The name under which a reply waits until it is in the minutes."""
+    return f"meeting:{id}:{speaker}"
 
 
 class Sitting:
@@ -81,8 +94,8 @@ class Sitting:
         """Read the minutes again: the operator may have spoken, or cancelled."""
         self.meeting: Meeting = self.folder.get(self.id)
         self.fields, self.speeches = self.meeting.fields, minutes.transcript(self.meeting)
-        if self.fields.status == "cancelled":
-            raise Interrupted(f"Meeting {self.id} was cancelled.")
+        if self.fields.settled:
+            raise Interrupted(f"Meeting {self.id} was {self.fields.status}.")
 
     @property
     def debate(self) -> list[Speech]:
@@ -90,7 +103,9 @@ class Sitting:
 
     @property
     def chair(self) -> str:
-        heard = [id for id in self.fields.speakers if self.by(id)] or list(self.fields.speakers)
+        """The lead if it is among those who last answered, else the first of them."""
+        speakers = self.fields.speakers
+        heard = [id for id in speakers if id in self.fields.votes] or list(filter(self.by, speakers)) or list(speakers)
         return next((id for id in heard if id == self.room.config.settings.org.lead), heard[0])
 
     @property
@@ -98,8 +113,8 @@ class Sitting:
         settings = self.room.config.settings
         return self.fields.heuristic_memory or self.room.compactor.heuristic or settings.memory.summaries != "model"
 
-    def by(self, speaker: str, before: int | None = None) -> list[str]:
-        return [s.text for s in self.debate if s.speaker == speaker and (before is None or s.round < before)]
+    def by(self, speaker: str) -> list[str]:
+        return [speech.text for speech in self.debate if speech.speaker == speaker]
 
     def account(self, speaker: str) -> Account:
         agent = self.room.config.agents.get(speaker)
@@ -110,7 +125,7 @@ class Sitting:
         return self.room.gate.limits(self.account(speaker).model)
 
     def keep(self, speaker: str) -> str:
-        return f"meeting:{self.id}:{speaker}"
+        return kept_as(self.id, speaker)
 
     def words(self, speaker: str) -> int:
         most = self.room.config.settings.meetings.speech_words
@@ -123,11 +138,14 @@ class Sitting:
     def save_papers(self) -> None:
         self.room.store.write_json(papers_file(self.room.store, self.id), asdict(self.papers))
 
+    def marked(self, speech: Speech) -> Speech:
+        agent = self.room.config.agents.get(speech.speaker)
+        simulated = speech.speaker in self.fields.simulated or (agent and agent.documents)
+        return replace(speech, marks=(minutes.SIMULATED, *speech.marks)) if simulated else speech
+
     def minute(self, speech: Speech, type: str, text: str, **fields: Any) -> None:
         """Put a speech in the minutes, with an event and any new front matter."""
-        store = self.room.store
-        if speech.speaker in self.fields.simulated:
-            speech = replace(speech, marks=(minutes.SIMULATED, *speech.marks))
+        store, speech = self.room.store, self.marked(speech)
         with store.change(speech.speaker, unit=self.id):
             store.add_text(self.folder.file(self.id), speech.written())
             if fields:
@@ -145,9 +163,8 @@ class Sitting:
         debate = "" if blind else self.so_far()
         if blind and (remarks := [self._told(s) for s in self.debate if s.speaker == OPERATOR]):
             debate = render("meeting/debate", summary="", positions={}, speeches=remarks[-3:])
-        context = render(
-            "meeting/context", attached=self._attached[speaker], earlier=self.papers.earlier, debate=debate
-        )
+        earlier = [decision | {"text": self.masked(decision["text"])} for decision in self.papers.earlier or []]
+        context = render("meeting/context", attached=self._attached[speaker], earlier=earlier, debate=debate)
         topic = clip(self.fields.topic, limits.excerpt)
         ask = render(f"meeting/{template}", topic=topic, me=self.name(speaker), limits=limits, agent=agent, **values)
         prompt = Message("user", f"{context}\n\n{ask}".strip())
@@ -162,14 +179,14 @@ class Sitting:
     def name(self, speaker: str) -> str:
         if not self.fields.anonymous or speaker not in self.fields.speakers:
             return speaker
-        return f"Speaker {self.fields.speakers.index(speaker) + 1}"
+        return masks.alias(speaker, self.fields.speakers)
 
     def masked(self, text: str) -> str:
-        for id in self.fields.speakers if self.fields.anonymous else ():
-            agent = self.room.config.agents.get(id)
-            names = "|".join(re.escape(name) for name in (agent and agent.name, id) if name)
-            text = re.sub(rf"(?<![\w/.-])(?:{names})(?![\w/-])", self.name(id), text, flags=re.IGNORECASE)
-        return text
+        fields = self.fields
+        return masks.masked(text, fields.speakers, self.room.config.agents, fields.topic) if fields.anonymous else text
+
+    def unmasked(self, text: str) -> str:
+        return masks.unmasked(text, self.fields.speakers) if self.fields.anonymous else text
 
     async def roll_summary(self) -> None:
         """Fold older speeches into the summary once they pass the threshold."""
@@ -181,7 +198,7 @@ class Sitting:
         cut, room = len(speeches) - 1, limit // 3 - tokens(speeches[-1])
         while cut > 1 and (room := room - tokens(speeches[cut - 1])) >= 0:
             cut -= 1
-        chair, keep = self.chair, self.keep("summary")
+        chair, keep = self.chair, self.keep(SUMMARY)
         how = await self.room.condenser.condense(
             "meeting",
             papers.summary,
@@ -211,10 +228,12 @@ class Sitting:
         if self.recorded:
             for memory in memories:
                 await room.compactor.view(memory, self.account(agent.id), heuristic=self.heuristic)
+        else:
+            memories = [_AsSaved(room.store, room.config, agent.id, memory.panel) for memory in memories]
         if agent.id not in self._attached:
             attached = await room.briefing.attached(agent, memories, self.fields.topic, limits)
             self._attached[agent.id] = self.masked(attached)
-        own = view(memories[0].read(), limits.memory).text
+        own = self.masked(view(memories[0].read(), limits.memory).text)
         panel = self.masked(self._panel_memory(memories[1], limits)) if self.fields.panel else ""
         *stable, last = room.briefing.system(agent, limits, own, panel, alone=self.fields.anonymous)
         # The brief is the same at every turn, so it goes where the provider caches it.

@@ -7,20 +7,17 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.errors import NotFound, QuorumError
 from quorum.meetings import ballot
 from quorum.meetings.ballot import Framing, Vote
-from quorum.meetings.debate import everyone
-from quorum.meetings.minutes import BALLOT, CASTING_VOTE, UNDECIDED, Speech, tally
-from quorum.meetings.positions import likeness, standing
-from quorum.meetings.sitting import Sitting
-from quorum.models.budget import BudgetReached
-from quorum.models.contract import Json, ModelFault
-from quorum.models.gate import UnusableReply
+from quorum.meetings.debate import SETBACKS, everyone, shared_cap
+from quorum.meetings.minutes import BALLOT, CASTING_VOTE, UNDECIDED, tally, vote_cast
+from quorum.meetings.positions import standing, terms
+from quorum.meetings.sitting import WRITE_UP, Sitting
+from quorum.models.contract import Json, LastingFault, PassingFault
+from quorum.models.shapes import one_of, table
 from quorum.text import one_line
 
-# What costs the meeting a nicety, and not its result.
-SETBACKS = (ModelFault, UnusableReply, BudgetReached, DamagedFile, NotFound)
 NONE = "none"
 
 
@@ -44,32 +41,47 @@ async def decide(sitting: Sitting, ended: str) -> dict[str, Any]:
         with sitting.room.store.change(sitting.chair, unit=sitting.id, subject=f"Frame the options of {sitting.id}"):
             sitting.folder.update(sitting.id, options=options)
         sitting.refresh()
-    await everyone(sitting, BALLOT, partial(_vote, sitting), together=True)
-    fields, config = sitting.fields, sitting.room.config
-    count = ballot.count(fields.votes, fields.options, len(fields.speakers), config.settings.meetings.quorum)
+    again = not (_count(sitting).quorate or sitting.fields.decided_by)
+    await everyone(sitting, BALLOT, partial(_vote, sitting), together=True, again=again)
+    count = _count(sitting)
     decision, by = count.winner, "vote"
-    if not decision and not fields.review_gate:
+    if not decision and not sitting.fields.review_gate:
         decision, by = await _casting_vote(sitting, count)
+    try:
+        found = await _write_up(sitting, decision)
+    except SETBACKS as error:
+        if not (decision or count.quorate) and isinstance(error, PassingFault | LastingFault):
+            raise  # the chair has just voted, so an outage took the quorum, and a resumed meeting asks again
+        _setback(sitting, "The minutes have no write-up", error)
+        found = WriteUp()
     result = {"decision": decision or UNDECIDED, "decided_by": by if decision else None}
-    return result | {"ended": f"{ended} {count.problem}".strip()} | await _write_up(sitting, decision)
+    return result | {"ended": f"{ended} {count.problem}".strip()} | _conclusions(sitting, found, bool(decision))
+
+
+def _count(sitting: Sitting) -> ballot.Count:
+    fields, quorum = sitting.fields, sitting.room.config.settings.meetings.quorum
+    # A person may have edited the options, the speakers or the votes since they were cast.
+    votes = {id: choice for id, choice in fields.votes.items() if id in fields.speakers and choice in fields.options}
+    return ballot.count(votes, fields.options, len(fields.speakers), quorum)
 
 
 async def _frame(sitting: Sitting) -> list[str]:
     chair, options = sitting.chair, list[str]()
     # A small model cannot tell two proposals apart, so there the speakers' own positions are the options.
     if not sitting.limits(chair).small:
-        request = await sitting.request(chair, "options", "options")
         try:
+            request = await sitting.request(chair, "options", "options")
             framing = await sitting.room.gate.structured(
                 request, sitting.account(chair), Framing, keep=sitting.keep(chair)
             )
             options = ballot.distinct(framing.options)
-        except (ModelFault, UnusableReply) as error:
+        except SETBACKS as error:
+            if shared_cap(error):
+                raise
             _setback(sitting, "The speakers' positions are the options", error)
     if len(options) < 2:
-        options = ballot.distinct(
-            [*options, *(standing(said) for id in sitting.fields.speakers if (said := sitting.by(id)))]
-        )
+        held = (sitting.masked(standing(said)) for id in sitting.fields.speakers if (said := sitting.by(id)))
+        options = ballot.distinct([*options, *held])
     return options[: ballot.MOST_OPTIONS] if len(options) > 1 else [*(options or ["Go ahead"]), "Do not go ahead"]
 
 
@@ -86,10 +98,7 @@ async def _choose(sitting: Sitting, voter: str, options: Sequence[str], problem:
 
 async def _vote(sitting: Sitting, voter: str) -> None:
     vote = await _choose(sitting, voter, sitting.fields.options)
-    speech, votes = (
-        Speech(BALLOT, voter, vote.reason.strip() or vote.choice),
-        sitting.fields.votes | {voter: vote.choice},
-    )
+    speech, votes = vote_cast(BALLOT, voter, vote.choice, vote.reason), sitting.fields.votes | {voter: vote.choice}
     sitting.minute(speech, "meeting.voted", f"{voter} votes: {vote.choice}", votes=votes)
 
 
@@ -103,13 +112,13 @@ async def _casting_vote(sitting: Sitting, count: ballot.Count) -> tuple[str | No
         except SETBACKS as error:
             _setback(sitting, "The lead gave no casting vote", error)
             return None, ""
-        speech = Speech(CASTING_VOTE, lead.id, vote.reason.strip() or vote.choice)
+        speech = vote_cast(CASTING_VOTE, lead.id, vote.choice, vote.reason)
         text = f"{count.problem} {lead.id} decides: {vote.choice}"
         sitting.minute(speech, "meeting.voted", text, decision=vote.choice, decided_by=lead.id)
     return sitting.fields.decision, sitting.fields.decided_by
 
 
-async def _write_up(sitting: Sitting, decision: str | None) -> dict[str, Any]:
+async def _write_up(sitting: Sitting, decision: str | None) -> WriteUp:
     chair, earlier = sitting.chair, sitting.papers.earlier or []
     roster = [agent.id for agent in sitting.room.config.roster()]
     owners = list(sitting.fields.speakers) if sitting.fields.panel or len(roster) > 25 else roster
@@ -118,39 +127,41 @@ async def _write_up(sitting: Sitting, decision: str | None) -> dict[str, Any]:
         for item in found.action_items:
             item.agent = ballot.matching(item.agent, roster)
 
-    found = WriteUp()
-    try:
-        values = {"decision": decision, "tally": tally(sitting.fields), "owners": owners, "earlier": earlier}
-        request = await sitting.request(chair, "minutes", "write_up", blind=False, **values)
-        schema = _schema(owners, [e["id"] for e in earlier], 2 if sitting.limits(chair).small else 6)
-        account, keep = sitting.account(chair), sitting.keep(chair)
-        found = await sitting.room.gate.structured(
-            replace(request, schema=schema), account, WriteUp, check=check, keep=keep
-        )
-    except SETBACKS as error:
-        _setback(sitting, "The minutes have no write-up", error)
-    same_question = (e["id"] for e in earlier if likeness(e["topic"], sitting.fields.topic) >= 0.8)
-    replaces = found.replaces if found.replaces in [e["id"] for e in earlier] else next(same_question, None)
-    actions = [{"agent": a.agent, "text": one_line(a.text, 1000)} for a in found.action_items if a.text.strip()]
+    values = {"decision": decision, "tally": tally(sitting.fields), "owners": owners, "earlier": earlier}
+    request = await sitting.request(chair, "minutes", "write_up", blind=False, **values)
+    schema = _schema(owners, [e["id"] for e in earlier], 2 if sitting.limits(chair).small else 6)
+    return await sitting.room.gate.structured(
+        replace(request, schema=schema), sitting.account(chair), WriteUp, check=check, keep=sitting.keep(WRITE_UP)
+    )
+
+
+def _conclusions(sitting: Sitting, found: WriteUp, decided: bool) -> dict[str, Any]:
+    plain, most = sitting.unmasked, sitting.room.config.settings.work.max_plan_tasks
+    actions = [{"agent": a.agent, "text": one_line(plain(a.text), 1000)} for a in found.action_items if a.text.strip()]
     return {
-        "rationale": one_line(found.rationale, 1500) or None,
-        "open_questions": ballot.distinct(found.open_questions)[:10] or None,
-        "action_items": actions[: sitting.room.config.settings.work.max_plan_tasks] if decision and actions else None,
-        "replaces": replaces if decision else None,
+        "rationale": one_line(plain(found.rationale), 1500) or None,
+        "open_questions": ballot.distinct([plain(question) for question in found.open_questions])[:10] or None,
+        "action_items": actions[:most] if decided and actions else None,
+        "replaces": _replaced(sitting, found.replaces) if decided else None,
     }
 
 
-def _schema(owners: list[str], earlier: list[str], most: int) -> Json:
-    def table(**properties: Json) -> Json:
-        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+def _replaced(sitting: Sitting, named: str | None) -> str | None:
+    earlier = {decision["id"]: decision["topic"] for decision in sitting.papers.earlier or []}
+    if named in earlier:
+        return named
+    if sitting.papers.brief or sitting.papers.repo:
+        return None  # "Should this be merged?" is a new question with each brief
+    return next((id for id, topic in earlier.items() if terms(topic) == terms(sitting.fields.topic)), None)
 
+
+def _schema(owners: list[str], earlier: list[str], most: int) -> Json:
     line = {"type": "string", "maxLength": 240}
-    action = table(agent={"type": "string", "enum": owners}, text=line)
     return table(
         rationale={"type": "string", "maxLength": 500},
         open_questions={"type": "array", "items": line, "maxItems": most},
-        action_items={"type": "array", "items": action, "maxItems": most},
-        **({"replaces": {"type": "string", "enum": [NONE, *earlier]}} if earlier else {}),
+        action_items={"type": "array", "items": table(agent=one_of(owners), text=line), "maxItems": most},
+        **({"replaces": one_of([NONE, *earlier])} if earlier else {}),
     )
 
 

@@ -31,23 +31,23 @@ class Meetings:
         options: Sequence[str] = (),
         brief: Mapping[str, str] | None = None,
         repo: str | Path | None = None,
+        fail_on: Sequence[str] = (),
         max_usd: float | None = None,
         record: bool = True,
-        casting_vote: bool = True,
         heuristic_memory: bool = False,
         devils_advocate: bool | None = None,
         anonymous: bool | None = None,
     ) -> Json:
         """Open a meeting's minutes; `resume` then holds it. `brief` maps names to texts.
 
-        Without `record`, no memory or workspace file changes. Without that or `casting_vote`, a tie is undecided.
+        Without `record`, no memory or document changes. Without it, or with `fail_on`, a tie is undecided.
         """
         from quorum.meetings.meetings import Agenda
 
         facts = {"max_usd": max_usd, "devils_advocate": devils_advocate, "anonymous": anonymous}
-        facts |= {"heuristic_memory": heuristic_memory or None, "review_gate": not (record and casting_vote) or None}
+        facts |= {"heuristic_memory": heuristic_memory or None, "review_gate": bool(fail_on) or not record or None}
         agenda = Agenda(
-            topic, panel, speakers, rounds, options, brief or {}, Path(repo) if repo else None, record, facts
+            topic, panel, speakers, rounds, options, brief or {}, Path(repo) if repo else None, record, facts, fail_on
         )
         return self.show(self._parts.fresh().runtime.meetings.call(agenda, OPERATOR).id)
 
@@ -79,8 +79,12 @@ class Meetings:
             raise NotFound.among("format", format, FORMATS)
         if format == "json":
             return json.dumps(self.show(id), indent=2)
-        meeting = self._parts.fresh().runtime.meetings.get(id)
-        return record(meeting) if format == "adr" else meeting.body
+        runtime = self._parts.fresh().runtime
+        meeting = runtime.meetings.get(id)
+        if format == "markdown":
+            return meeting.body
+        document = runtime.room.decisions.folder.find(id)
+        return record(meeting, document.fields.replaced_by if document else "")
 
     def interject(self, id: str, text: str) -> None:
         """Speak into a meeting that is under way, in this process or another."""
