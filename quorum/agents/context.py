@@ -67,6 +67,8 @@ class Context:
         attached = await self._briefing.attached(turn.agent, [turn.memory], work.topic, turn.limits)
         summary, recent, how = carried or ("", [], None)
         today = turn.memory.now().strftime("%A %Y-%m-%d")
+        lasting = _lasting(session, turn.limits.context // 4) if reason else []
+        attached = "\n\n".join(filter(None, [attached, *lasting]))
         text = render("opening", prompt=work.prompt, attached=attached, summary=summary, recent=recent, today=today)
         facts = {
             "agent": turn.agent.id,
@@ -76,6 +78,7 @@ class Context:
             "retractions": retractions,
             "summary": summary,
             "recent": recent,
+            "skills": lasting,
             "steps": session.steps if reason else 0,
             "results": [_outline(result) for result in session.results()] if reason else [],
             "seen": session.files_seen() if reason else {},
@@ -139,6 +142,13 @@ def written(session: Session) -> list[str]:
     return list(dict.fromkeys([*session.opening["written"], *(name for r in writes for name in r["seen"])]))
 
 
+def _lasting(session: Session, room: int) -> list[str]:
+    """Loaded skills go over word for word. Only if they would crowd out the context do the earliest drop."""
+    loaded = [*session.opening["skills"], *(r["text"] for r in session.of_kind("result") if r["lasting"])]
+    newest_first = list(dict.fromkeys(reversed(loaded)))
+    return [text for text in newest_first if (room := room - tokens(text)) >= 0][::-1]
+
+
 def _outline(result: Json) -> Json:
     return {"name": result["name"], "failed": result["failed"], "call": call_digest(result), "log": result["log"]}
 
@@ -159,7 +169,7 @@ def _already_said(note: Note, session: Session, letters: list[Letter]) -> bool:
 
 def _retold(entry: Json) -> str:
     """An entry as text. What quotes the memory is left out, so that a deleted note does not live on here."""
-    if entry.get("quiet"):
+    if entry.get("quiet") or entry.get("lasting"):
         return f"You called {entry['name']}." if entry["is"] == "result" else ""
     if entry["is"] == "result":
         arguments = clip(json.dumps(entry["arguments"], ensure_ascii=False), 200)

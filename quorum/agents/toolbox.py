@@ -17,6 +17,7 @@ from quorum.tools import Tool, Turn, output
 
 # Whether the operator has approved this exact call. It asks if need be, and raises ToolError on a denial.
 Approver = Callable[[Turn, ToolCall], bool]
+LASTING_TOKENS = 25_000
 UNKNOWN_OUTCOME = (
     "Outcome unknown: Quorum was stopped while this call ran. It may or may not have taken effect. "
     "Check before you repeat it."
@@ -88,16 +89,19 @@ class Toolbox:
 
     def _finish(self, turn: Turn, session: Session, call: ToolCall, text: str, failed: bool = False) -> None:
         store, known = turn.store, session.files_seen()
-        quiet = call.name in self.tools and self.tools[call.name].quotes_memory
+        tool = self.tools.get(call.name)
+        quiet, lasting = bool(tool and tool.quotes_memory), bool(tool and tool.lasting and not failed)
+        if lasting:
+            turn = replace(turn, limits=replace(turn.limits, excerpt=min(turn.limits.context // 8, LASTING_TOKENS)))
         arguments = json.loads(store.secrets.scrub(json.dumps(call.arguments)))
         brief = {name: one_line(str(value), 200) for name, value in list(arguments.items())[:10] if not quiet}
         shown = f"{one_line(call.name, 64)}({one_line(next(iter(brief.values()), ''), 70)})"
         with store.change(turn.agent.id, unit=turn.task):
             text = output.bounded(turn, store.secrets.scrub(tidy(text))).strip() or "(no output)"
             outcome = f" failed: {one_line(text, 200)}" if failed else ""
-            if call.name in self.tools and self.tools[call.name].outside_text:
+            if tool and tool.outside_text:
                 text = render("outside", source=call.name, text=text)
             seen = {name: version for name, version in turn.seen.items() if known.get(name) != version}
-            session.finish(call, text, failed, seen=seen, quiet=quiet, log=shown + outcome)
+            session.finish(call, text, failed, seen=seen, quiet=quiet, lasting=lasting, log=shown + outcome)
             facts = {"tool": call.name[:64], "arguments": brief, "failed": failed, **turn.account.subjects()}
             store.event("tool.called", turn.agent.id, f"{turn.agent.id}: {shown}{outcome}", **facts)

@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING
 
 from quorum.sandbox import Sandbox
+from quorum.skills.catalogue import Catalogue
 from quorum.tools.shell import Shell
+from quorum.tools.skills import Skills
 from quorum.work.errands import Errands
 
 if TYPE_CHECKING:
@@ -19,4 +21,6 @@ class Equipment:
         self.errands = Errands(parts.store, runtime.post, lambda: toolbox.tools, runtime.turn_of)
         toolbox.in_background = self.errands.begin
         runtime.sources.append(self.errands.survey)
-        toolbox.add(self.shell.tools())
+        skills = Skills(Catalogue(parts.store))
+        runtime.briefing.sections.insert(0, skills.index)
+        toolbox.add([*skills.tools(), *self.shell.tools()])

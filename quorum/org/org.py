@@ -16,6 +16,7 @@ from quorum.org.audit import Audit
 from quorum.org.meetings import Meetings
 from quorum.org.parts import Parts
 from quorum.org.requests import Requests, Secrets
+from quorum.org.skills import Skills
 from quorum.org.work import Goals, Tasks
 from quorum.scheduler.pause import Pause
 from quorum.store import OPERATOR, Event
@@ -42,6 +43,7 @@ class Org:
         self.goals, self.tasks, self.requests = Goals(parts), Tasks(parts), Requests(parts)
         self.agents, self.meetings = Agents(parts), Meetings(parts)
         self.secrets, self.audit = Secrets(parts), Audit(parts)
+        self.skills = Skills(parts)
 
     @classmethod
     def open(cls, path: str | Path = ".", *, model: Model | None = None, clock: SystemClock | None = None) -> Self:

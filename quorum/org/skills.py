@@ -39,5 +39,7 @@ class Skills:
         found += [(row["id"], "warning", f"Skill {row['id']}: {text}.") for row in rows for text in row["warnings"]]
         for agent in self._parts.fresh().config.roster():
             for name in sorted(set(agent.skills or ()) - {row["id"].lower() for row in rows}):
-                found.append((name, "warning", f"agents/{agent.id}/agent.yaml names {name!r}, which is not in skills/."))
+                found.append(
+                    (name, "warning", f"agents/{agent.id}/agent.yaml names {name!r}, which is not in skills/.")
+                )
         return [{"id": id, "level": level, "text": text} for id, level, text in found]

@@ -31,7 +31,14 @@ def install(store: Store, source: str, only: Sequence[str] = (), replace: bool =
         with store.change(OPERATOR):
             for name, skill in skills.items():
                 _copy(store, skill, store.root / "skills" / name, replace)
-                store.event("skill.added", OPERATOR, f"Added skill {name}", skill=name, source=_shown(source), version=skill.version())
+                store.event(
+                    "skill.added",
+                    OPERATOR,
+                    f"Added skill {name}",
+                    skill=name,
+                    source=_shown(source),
+                    version=skill.version(),
+                )
         for name, skill in skills.items():
             for script in (file for file in skill.files() if (skill.folder / file).stat().st_mode & 0o100):
                 (store.root / "skills" / name / script).chmod(0o755)
@@ -73,7 +80,9 @@ def _fetched(source: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         clone = ["git", "-c", "core.hooksPath=/dev/null", "clone", "--quiet", "--depth=1", "--", source, name]
         try:
-            done = subprocess.run(clone, cwd=scratch, env=environment, capture_output=True, text=True, timeout=CLONE_SECONDS, check=False)
+            done = subprocess.run(
+                clone, cwd=scratch, env=environment, capture_output=True, text=True, timeout=CLONE_SECONDS, check=False
+            )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise QuorumError(_shown(f"Cannot clone {source}: {error}")) from None
         if done.returncode:

@@ -78,7 +78,8 @@ def load(path: Path) -> Skill:
     folder = path.parent.name
     faults = {
         f"its name should be that of its folder, {folder}": fields.get("name") != folder,
-        "its name should be up to 64 lower-case letters, digits and hyphens": not NAME.fullmatch(folder[:65]) or len(folder) > 64,
+        "its name should be up to 64 lower-case letters, digits and hyphens": not NAME.fullmatch(folder[:65])
+        or len(folder) > 64,
         f"its description is over {LONGEST_DESCRIPTION:,} characters": len(description) > LONGEST_DESCRIPTION,
         f"its body is over the advised {ADVISED_TOKENS:,} tokens": tokens(body) > ADVISED_TOKENS,
         "allowed-tools grants nothing here; only agent.yaml does": "allowed_tools" in fields,

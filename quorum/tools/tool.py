@@ -65,6 +65,7 @@ class Tool:
     basic: bool = False  # offered also to a small model, whose prompt has room for few tools
     quotes_memory: bool = False  # keep its arguments and result out of worklogs and summaries
     timeout: float | None = 120
+    lasting: bool = False  # its result is instructions: given more room, and never summarised
     outside_text: bool = False  # its result is marked as coming from outside the org
     risky: Callable[[Json], bool] = lambda arguments: False  # such a call is held for approval even under `allow`
     # The work of a job, given the same arguments after `function` has accepted them. It must be safe to repeat.
