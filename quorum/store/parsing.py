@@ -78,10 +78,22 @@ def parse_toml(text: str, path: Path) -> Parsed:
         line = int(place[1]) if place and place[1] else text.rstrip().count("\n") + 1
         problem = str(error).replace(place[0], "") if place else str(error)
         remedy = 'Write key = "value", with straight quotes around text, and each key once.'
-        raise DamagedFile(path, f"this is not valid TOML: {problem}. {remedy}", line) from None
+        raise DamagedFile(
+            path, f"this is not valid TOML: {problem}. {_pasted(text, line - 1) or remedy}", line
+        ) from None
     if _depth(data) > DEEPEST:
         raise DamagedFile(path, _TOO_DEEP)
     return Parsed(path, data, dict(_toml_lines(text)))
+
+
+def _pasted(text: str, index: int) -> str:
+    """The remedy for what comes along from a web page or a chat, if it stands at or just above a faulty line."""
+    near = text.split("\n")[max(index - 1, 0) : index + 1]
+    if any(line.startswith("```") for line in near):
+        return "Delete the ``` lines."
+    if any(re.search("^ *\xa0|[:=]\xa0|\xa0=", line) for line in near):
+        return "Replace the no-break spaces, which look like ordinary ones."
+    return ""
 
 
 def _too_deep_at(text: str) -> int | None:
@@ -133,13 +145,14 @@ def parse_yaml(text: str, path: Path, first_line: int = 1) -> Parsed:
         if isinstance(error, yaml.reader.ReaderError) and error.character > 0:
             line = text.partition(chr(error.character))[0].count("\n")
         remedy = "Write `key: value`, indent with spaces, and put quotes around text that has a colon."
+        remedy = _pasted(text, line) or remedy
         raise DamagedFile(path, f"this is not valid YAML: {problem}. {remedy}", first_line + line) from None
 
 
 class _YamlReader:
     def __init__(self, text: str, parsed: Parsed, first_line: int) -> None:
         self._events: Iterator[Any] = yaml.parse(text, LOADER)
-        self._parsed, self._first_line = parsed, first_line
+        self._text, self._parsed, self._first_line = text, parsed, first_line
         self._anchors: dict[str, tuple[Any, int]] = {}  # each value, and its size when written out
         self._aliases = self._repeated = 0
 
@@ -148,7 +161,8 @@ class _YamlReader:
             if isinstance(event, yaml.NodeEvent):
                 value = self._value(event, ())
                 if value is not None and (self._parsed.data or not isinstance(value, dict)):
-                    raise self._damaged(event, "expected one set of `key: value` lines here.")
+                    hint = _pasted(self._text, event.start_mark.line if event.start_mark else 0)
+                    raise self._damaged(event, f"expected one set of `key: value` lines here. {hint}".strip())
                 self._parsed.data = value or self._parsed.data
         return self._parsed
 
