@@ -1,14 +1,11 @@
 """Commands for requests and secrets."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from quorum.cli.terminal import details, given, interactive, json_option, listing, open_org, read_input, say, show, tell
 from quorum.errors import QuorumError
-
-if TYPE_CHECKING:
-    from quorum.org import Org
 
 
 @click.group()
@@ -61,10 +58,7 @@ def deny(id: str, note: str) -> None:
 @click.option("--secret", default="", metavar="NAME", help="Grant this secret. You are asked for it if it is new.")
 def answer(id: str, text: str, secret: str) -> None:
     """Answer a request."""
-    org = open_org()
-    if secret and org.requests.show(id)["status"] == "open" and {"id": secret} not in org.secrets.list():
-        _store(org, secret)
-    _confirm(org.requests.answer(id, given(text), secret=secret))
+    _confirm(open_org().requests.answer(id, given(text), secret=secret, value=lambda: _value_of(secret)))
 
 
 def _confirm(request: dict[str, Any]) -> None:
@@ -73,11 +67,11 @@ def _confirm(request: dict[str, Any]) -> None:
         tell(f"An answer moves no cap, so the work still waits. {request['text']}")
 
 
-def _store(org: "Org", name: str) -> None:
-    value = click.prompt(f"Value of {name}", hide_input=True, err=True) if interactive() else read_input("-")
+def _value_of(name: str) -> str:
+    value: str = click.prompt(f"Value of {name}", hide_input=True, err=True) if interactive() else read_input("-")
     if not value.strip():
         raise QuorumError(f"No value was given for secret {name}. Pipe it in, or run this in a terminal.")
-    org.secrets.set(name, value)
+    return value
 
 
 @click.group()
@@ -89,7 +83,7 @@ def secret() -> None:
 @click.argument("name")
 def set_secret(name: str) -> None:
     """Store a secret, from standard input or a hidden prompt."""
-    _store(open_org(needs_settings=False), name)
+    open_org(needs_settings=False).secrets.set(name, _value_of(name))
     say(f"Stored {name}.")
 
 

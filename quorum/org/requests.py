@@ -1,9 +1,11 @@
 """`org.requests` and `org.secrets`."""
 
+from collections.abc import Callable
+
 from quorum.org.parts import Parts
 from quorum.org.work import Json, Rows, damaged_rows
 from quorum.store import OPERATOR
-from quorum.work.board import request_json
+from quorum.work.board import awaits_answer, request_json
 
 
 class Requests:
@@ -12,7 +14,7 @@ class Requests:
 
     def list(self, *, closed_too: bool = False) -> Rows:
         folder = self._parts.fresh().board.requests
-        found = folder.all() if closed_too else [request for request in folder.open() if request.status == "open"]
+        found = folder.all() if closed_too else filter(awaits_answer, folder.open())
         return [request_json(request) for request in found] + damaged_rows(folder)
 
     def show(self, id: str) -> Json:
@@ -25,9 +27,11 @@ class Requests:
     def deny(self, id: str, note: str = "") -> Json:
         return request_json(self._parts.fresh().runtime.requests.reply(id, "denied", note))
 
-    def answer(self, id: str, text: str = "", *, secret: str = "") -> Json:
-        """`secret` names a stored secret, which the agent is granted. It gets the name, never the value."""
-        return request_json(self._parts.fresh().runtime.requests.reply(id, "answered", text, secret=secret))
+    def answer(self, id: str, text: str = "", *, secret: str = "", value: Callable[[], str] | None = None) -> Json:
+        """The agent is granted `secret`, and gets its name, never its value. If it is new, `value` supplies it."""
+        store_it = (lambda: Secrets(self._parts).set(secret, value())) if value else None
+        requests = self._parts.fresh().runtime.requests
+        return request_json(requests.reply(id, "answered", text, secret=secret, ask_value=store_it))
 
 
 class Secrets:

@@ -1,5 +1,6 @@
 """`org.goals` and `org.tasks`."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -66,7 +67,7 @@ class Tasks:
         from quorum.tools.access import may_write
 
         parts = self._parts.fresh()
-        if file and not may_write(file):
+        if file and not may_write(os.path.normpath(file)):
             raise QuorumError(f"No agent may write {file}. Name a file under workspace/docs/ or workspace/projects/.")
         earlier = [parts.board.tasks.get(id).id for id in after]
         facts = {"after": earlier, "done_when": done_when, "file": file, "budget_usd": budget_usd, "review": review}

@@ -12,18 +12,34 @@ from quorum.errors import DamagedFile, NotFound
 from quorum.meetings.minutes import MeetingFields
 from quorum.models.budget import Account, Cap
 from quorum.store import Store
+from quorum.store.frontmatter import CONFLICT
 from quorum.store.records import Fields, Folder, Record
-from quorum.store.schema import AnyCase, Dollars, Name, Words
-from quorum.text import one_line
+from quorum.store.schema import AnyCase, Dollars, Words
+from quorum.text import one_line, tidy
 
 CLOSED = ("done", "failed", "cancelled")
 RESULT = "## Result <!-- written by Quorum -->"
+RESULT_END = "<!-- end of result -->"
+HINTS = {
+    "question": "Write your answer below this line, and save.",
+    "approval": "Set status above to approved or denied. A note below this line is passed on.",
+    "credential": "Do not type the value here. Run: quorum requests answer ID --secret NAME",
+    "budget": "Caps are changed in the settings, never by an answer.",
+}
+_ANSWER_HEADING = re.compile(r"(?mi)^#+ *answer\b:?")
+_QUOTED = re.compile(r"(?m)^[ \t]*\\?> ?(.*)\n?")
 RequestKind = Literal["question", "approval", "credential", "account", "budget"]
 
 
 def _status(value: Any) -> Any:
     word = "".join(str(value).lower().replace("-", " ").split())
     return {"canceled": "cancelled", "todo": "todo"}.get(word, word) if isinstance(value, str) else value
+
+
+def _request_status(value: Any) -> Any:
+    word = str(value).strip().lower()
+    said = {"approve": "approved", "deny": "denied", "reject": "denied", "rejected": "denied", "answer": "answered"}
+    return said.get(word, word)
 
 
 def _moment(value: Any) -> Any:
@@ -34,6 +50,7 @@ def _moment(value: Any) -> Any:
 
 
 Status = Annotated[Literal["todo", "doing", "blocked", "done", "failed", "cancelled"], BeforeValidator(_status)]
+AgentId = Annotated[str, AfterValidator(str.strip)]  # as typed: `Config.agent` finds it in any letter case
 Ids = Annotated[Words, AfterValidator(lambda ids: tuple(id.removesuffix(".md") for id in ids))]
 
 
@@ -53,7 +70,7 @@ class WorkFields(Fields):
 
 class TaskFields(WorkFields):
     noun = "task"
-    agent: Name = ""
+    agent: AgentId = ""
     after: Ids = ()
     done_when: str = ""
     file: str = ""
@@ -72,6 +89,11 @@ class TaskFields(WorkFields):
     reviewer: str = ""
     written: tuple[str, ...] = ()
 
+    @property
+    def settled(self) -> bool:
+        """One that was closed by hand while under way has yet to be wound up."""
+        return self.status in CLOSED and bool(self.finished or not self.started)
+
 
 class GoalFields(WorkFields):
     noun = "goal"
@@ -82,15 +104,21 @@ class GoalFields(WorkFields):
     plans: NonNegativeInt = 0
     stalled: bool = False  # waiting for the operator because its tasks failed
     advice: str = ""  # the operator's answer, for the next plan
+    planned: str = ""  # a digest of the text that the last plan was made for
     report: str = ""
+
+    @property
+    def settled(self) -> bool:
+        """One that was closed by hand while under way has yet to be wound up."""
+        return self.status in CLOSED and bool(self.finished or not (self.plans or self.meeting or self.waiting))
 
 
 class RequestFields(Fields):
     noun = "request"
     closed = ("approved", "denied", "answered")
-    status: Annotated[Literal["open", "approved", "denied", "answered"], AnyCase] = "open"
+    status: Annotated[Literal["open", "approved", "denied", "answered"], BeforeValidator(_request_status)] = "open"
     kind: Annotated[RequestKind | Literal["message"], AnyCase] = "question"
-    agent: Name = ""
+    agent: AgentId = ""
     task: str = ""
     goal: str = ""
     tool: str = ""
@@ -113,27 +141,55 @@ Goal = Record[GoalFields]
 Request = Record[RequestFields]
 
 
+def inert(text: str) -> str:
+    """Text that cannot pass for the result's markers, or for a git conflict, which would damage its file."""
+    text = tidy(text).replace(RESULT, "## Result").replace(RESULT_END, "")
+    return re.sub(r"(?m)^={7}$", "======= ", text) if CONFLICT.search(text) else text
+
+
+def around_result(text: str) -> tuple[str, str, str]:
+    """What stands before a task's result, the result, and what a person added after it."""
+    before, _, rest = text.partition(RESULT)
+    result, _, after = rest.partition(RESULT_END)
+    return before.rstrip(), result.strip(), after.strip()
+
+
 def text_of(task: Task) -> str:
-    return task.body.partition(RESULT)[0].strip()
+    before, _, after = around_result(task.body)
+    return f"{before}\n\n{after}".strip()
 
 
 def result_of(task: Task) -> str:
-    return task.body.partition(RESULT)[2].strip()
+    return around_result(task.body)[1]
 
 
 def task_json(task: Task) -> dict[str, Any]:
     return task.as_json() | {"text": text_of(task), "result": result_of(task)}
 
 
+def _halves(request: Request) -> tuple[str, str]:
+    """The body, cut at the first Answer heading below the start of the quoted question."""
+    body, quote = request.body, _QUOTED.search(request.body)
+    heading = _ANSWER_HEADING.search(body, quote.start() if quote else 0)
+    return (body[: heading.start()], body[heading.start() :]) if heading else (body, "")
+
+
 def question_of(request: Request) -> str:
-    asked = re.match(r"(?:>.*(?:\n|\Z))*", request.body)
-    return re.sub(r"(?m)^> ?", "", asked[0]).strip() if asked else ""
+    return "\n".join(_QUOTED.findall(_halves(request)[0])).strip()
 
 
 def answer_of(request: Request) -> str:
-    """The `answer` key, and whatever stands outside the opening quote. An agent's words are all inside it."""
-    typed = re.sub(r"\A(?:>.*(?:\n|\Z))*|(?mi:^#+ *answer:? *$)|(?s:<!--.*?-->)", "", request.body).strip()
-    return "\n".join(filter(None, [request.fields.answer.strip(), typed]))
+    """The `answer` key, and whatever was typed in the body. An agent's words are the quoted lines above the heading."""
+    above, below = _halves(request)
+    typed = _ANSWER_HEADING.sub("", _QUOTED.sub("", above) + below)
+    for hint in (*HINTS.values(), "<!--", "-->"):  # people also type inside the comment
+        typed = re.sub(r"\s+".join(map(re.escape, hint.split())), "", typed)
+    return "\n".join(filter(None, [request.fields.answer.strip(), typed.strip()]))
+
+
+def awaits_answer(request: Request) -> bool:
+    """Also true of an edit that could not be acted on. A reached cap stays unsettled for longer: until it moves."""
+    return request.status == "open" or not (request.fields.delivered or request.fields.cap)
 
 
 def request_json(request: Request) -> dict[str, Any]:

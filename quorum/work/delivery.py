@@ -6,7 +6,7 @@ from quorum.agents.inbox import Inboxes
 from quorum.memory import Memories
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip, one_line
-from quorum.work.board import Board, Task
+from quorum.work.board import Board, Task, inert
 
 NOTE_TOKENS = {OPERATOR: 1000}
 OTHER_NOTE_TOKENS = 200
@@ -29,10 +29,10 @@ class Post:
         It is one change, and the letter is named after `key`, so delivering again adds nothing.
         Memory gets `note`: by default the start of `text`, and nothing if it is empty.
         """
-        id, actor = key.replace(":", "-")[:200], OPERATOR if source == OPERATOR else RUNTIME
+        id, actor = _letter(key), OPERATOR if source == OPERATOR else RUNTIME
         waiting = [task for task in self._board.tasks.open() if key in task.fields.waiting]
         with self._store.change(actor):
-            if not self._inboxes.of(agent).file(id).exists():
+            if not self.delivered(key, agent):
                 self.write(agent, source, text, [task.id for task in waiting if task.fields.agent == agent], id)
                 if note != "":
                     self.note(agent, source, note or text, id, kind)
@@ -43,6 +43,9 @@ class Post:
                     self.write(task.fields.agent, source, text, [task.id])
                 self._resume(self._board.tasks.get(task.id), key)
 
+    def delivered(self, key: str, agent: str) -> bool:
+        return self._inboxes.of(agent).file(_letter(key)).exists()
+
     def write(
         self, agent: str, source: str, text: str, tasks: Sequence[str] = (), id: str = "", read: bool = False
     ) -> str:
@@ -52,7 +55,7 @@ class Post:
         body = (
             text if len(text) <= LONGEST else f"{text[:LONGEST]}\n[{len(text) - LONGEST:,} more characters were cut.]"
         )
-        inbox.create(id, body, status="read" if read else "unread", source=source, tasks=list(tasks))
+        inbox.create(id, inert(body), status="read" if read else "unread", source=source, tasks=list(tasks))
         return id
 
     def note(self, agent: str, source: str, text: str, letter: str, kind: str = "") -> None:
@@ -66,3 +69,7 @@ class Post:
         sleeps_on = key.startswith("task:") and any(other.startswith("task:") for other in rest)
         wake = {"status": "doing", "reason": None} if task.status == "blocked" and not sleeps_on else {}
         self._board.tasks.update(task.id, waiting=rest or None, **wake)
+
+
+def _letter(key: str) -> str:
+    return key.replace(":", "-").replace("/", "-")[:200]

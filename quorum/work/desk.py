@@ -1,10 +1,11 @@
 """One pass over the open work: settle what needs no model, and list what does."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 
 from quorum.errors import CannotWrite, QuorumError
 from quorum.meetings import minutes
@@ -70,6 +71,7 @@ class Desk:
 
     def __post_init__(self) -> None:
         self.meetings.on_close = self._follow_up
+        self.tasks.call_off_meeting = self.meetings.cancel
 
     def survey(self, survey: Survey, running: set[str], patience: float) -> None:
         """`running` has the keys of jobs under way. `patience` is how long a half-typed answer is left alone."""
@@ -84,8 +86,12 @@ class Desk:
         for task in self.board.tasks.open():
             with survey.apart():
                 self._settle(task)
+        for goal in self.board.goals.open():
+            if goal.status in CLOSED:  # by hand; its tasks end before any is started
+                with survey.apart():
+                    self.goals.advance(goal, {})
         obstacles = self.tasks.obstacles(held)
-        for task in self.board.tasks.open():
+        for task in self.tasks.open():
             if f"task:{task.id}" not in running:
                 with survey.apart():
                     self._task(task, obstacles.get(task.id), survey)
@@ -133,16 +139,23 @@ class Desk:
     def _settle(self, task: Task) -> None:
         """Act on what a task was waiting for, however it came about: by a turn, a command or an editor."""
         fields = task.fields
-        if fields.goal and self.board.goals.status(fields.goal) == "cancelled" and not fields.finished:
+        if task.status in CLOSED:
+            self.tasks.wind_up(task.id)
+            return
+        if self.board.goals.status(fields.goal) == "cancelled" and not (fields.started or fields.finished):
             self.tasks.close(task.id, "cancelled", RUNTIME, f"Its goal, {fields.goal}, was cancelled.")
             return
-        owner = self.config.agents.get(fields.agent)
-        if owner and owner.status == "retired" and (heir := self.config.manager(owner)):
+        try:
+            owner = self.tasks.owner(task)
+        except QuorumError:
+            return  # the task is blocked with this reason
+        if owner.status == "retired" and (heir := self.config.manager(owner)):
             self.staff.reassign(owner, heir, RUNTIME)
-        for key in fields.waiting if owner else ():
+            return
+        for key in fields.waiting:
             kind, _, id = key.partition(":")
             if kind in self.board.folders and (news := self._news(kind, id)):
-                self.post.deliver(key, fields.agent, *news)
+                self.post.deliver(key, owner.id, *news)
 
     def _news(self, kind: str, id: str) -> tuple[str, str] | None:
         """The source and text of what became of a task, meeting or request; None while it is open."""
@@ -155,7 +168,7 @@ class Desk:
         if kind == "task" and status in CLOSED:
             child = self.board.tasks.get(id)
             outcome = result_of(child) if status == "done" else child.fields.reason
-            return child.fields.agent, f"Task {id} ({child.title}) is {status}. {outcome}".strip()
+            return child.fields.agent or RUNTIME, f"Task {id} ({child.title}) is {status}. {outcome}".strip()
         if kind == "meeting" and status in ("closed", "cancelled"):
             meeting = self.board.meetings.get(id).fields
             return "meeting", f"Meeting {id} is {status}. Decision: {meeting.decision or 'none'}\n{meeting.rationale}"
@@ -165,24 +178,31 @@ class Desk:
 
     def _still_held(self, request: Request) -> dict[str, str]:
         """The work that a reached cap still holds back. When there is none, the request closes."""
-        agent, held = request.fields.agent, {}
+        held = {}
         for key in request.fields.holds:
-            account = self._account(*key.split(":", 1)) if ":" in key else None
-            if account and request.fields.cap in (digest(repr(cap)) for cap in self.purse.caps(agent, account)):
-                held[key] = question_of(request)
+            with suppress(QuorumError):  # work whose file is damaged cannot run, and must not free the rest
+                if request.fields.cap in self._caps_on(key, request.fields.agent):
+                    held[key] = question_of(request)
         if not held:
             self.requests.withdraw(request.id, "the cap has changed, a new period has begun, or the work has ended.")
         return held
 
-    def _account(self, kind: str, id: str) -> Account | None:
-        record = self.board.folders[kind].find(id) if kind in self.board.folders else None
-        if record is None or record.fields.settled:
-            return None
-        if kind == "task":
-            return self.board.account(record)
-        if kind == "goal":
-            return Account(caps=self.board.shared_caps(id))
-        return replace(minutes.account(record), caps=self.board.shared_caps(record.fields.goal, record.fields.origin))
+    def _caps_on(self, key: str, agent: str) -> set[str]:
+        """Digests of the caps in force for a job, as it was stopped at a call for `agent`."""
+        kind, _, id = key.partition(":")
+        account = Account()
+        if kind in self.board.folders:
+            if (record := self.board.folders[kind].find(id)) is None or record.fields.settled:
+                return set()
+            if kind == "task":
+                payer = self.reviews.reviewer(record) if record.fields.in_review else self.tasks.owner(record)
+                account, agent = self.board.account(record), payer.id if payer else ""
+            elif kind == "goal":
+                account = Account(caps=self.board.shared_caps(id))
+            else:
+                caps = self.board.shared_caps(record.fields.goal, record.fields.origin)
+                account = replace(minutes.account(record), caps=caps)
+        return {digest(repr(cap)) for cap in self.purse.caps(agent, account)}
 
     def _follow_up(self, meeting: Meeting) -> None:
         """What the org does with one of its own meetings, in the change that closes it."""
@@ -199,12 +219,19 @@ class Desk:
                 return
             caller = fields.called_by if fields.called_by in self.config.agents else self.config.lead().id
             request = self.requests.ask(caller, "question", question)
-            for task in self.board.tasks.open():
+            for task in self.tasks.open():
                 if f"meeting:{meeting.id}" in task.fields.waiting:
                     self.post.wait_for(task.id, f"request:{request.id}")
         elif not planned:  # a goal's own meeting hands its action items to the lead's plan instead
-            inherited = {"goal": fields.goal, "origin": fields.origin, "model": fields.model, "trigger": fields.trigger}
+            inherited: dict[str, Any] = {
+                "goal": fields.goal,
+                "origin": fields.origin,
+                "model": fields.model,
+                "trigger": fields.trigger,
+            }
+            left = None if fields.max_usd is None else max(fields.max_usd - (fields.cost_usd or 0), 0)
             for item in fields.action_items:
+                share = None if left is None else round(left / len(fields.action_items), 6)
                 text = f"{item.text}\n\nFrom meeting {meeting.id}, which decided: {fields.decision}"
                 owner = item.agent if any(agent.id == item.agent for agent in self.config.roster()) else ""
-                self.tasks.add(text, RUNTIME, owner, **inherited)
+                self.tasks.add(text, RUNTIME, owner, budget_usd=share, review=fields.review, **inherited)

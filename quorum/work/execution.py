@@ -35,7 +35,7 @@ class Execution:
 
     async def work_on(self, id: str) -> None:
         session = self._start(id)
-        agent = self.board.tasks.get(id).fields.agent
+        agent = self.tasks.owner(self._live(id)).id
         outcome = await self.loop.run(session, partial(self._present, id, agent))
         with self.store.change(agent, unit=id):
             task = self.board.tasks.find(id)
@@ -49,7 +49,7 @@ class Execution:
         agent, fields = self.tasks.owner(task), task.fields
         self.turn_for(task).memory.read()  # an agent whose memory cannot be read waits, before it claims anything
         session = Session(self.store, id)
-        if task.status == "todo" or fields.agent != agent.id or not fields.started:
+        if task.status == "todo" or fields.agent != agent.id or fields.finished or not fields.started:
             with self.store.change(agent.id, unit=id):
                 self._live(id)
                 again = dict.fromkeys(("finished", "reason", "reworks", "in_review", "recheck"))

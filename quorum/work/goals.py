@@ -4,17 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from quorum.errors import QuorumError
+from quorum.errors import DamagedFile, QuorumError
 from quorum.meetings.meetings import Meetings
 from quorum.models.budget import Purse
 from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
-from quorum.text import clip
+from quorum.text import clip, digest
 from quorum.work import reports
-from quorum.work.board import Board, Goal, Task, answer_of
+from quorum.work.board import CLOSED, Board, Goal, Task, answer_of, inert
 from quorum.work.obstacles import Obstacle
 from quorum.work.requests import Requests
 from quorum.work.tasks import Tasks
+
+EDITED = "I have edited this goal since it was planned. Plan only what it still needs, which may be nothing."
+REOPENED = "I have reopened this goal. Plan what it still needs."
 
 
 @dataclass
@@ -32,7 +35,7 @@ class Goals:
         if not text.strip():
             raise QuorumError("A goal needs some text.")
         with self.store.change(actor):
-            goal = self.board.goals.create(self.board.goals.new_id(text), text, status="todo", **fields)
+            goal = self.board.goals.create(self.board.goals.new_id(text), inert(text), status="todo", **fields)
             self.store.event("goal.added", actor, f"New goal: {goal.title}", goal=goal.id)
         return goal
 
@@ -49,16 +52,22 @@ class Goals:
         current = (id for id in goal.fields.tasks if id not in goal.fields.superseded)
         return [id for id in current if self.board.tasks.status(id) == "failed"]
 
-    def open_tasks(self, goal: Goal) -> list[Task]:
-        return [task for task in self.board.tasks.open() if task.fields.goal == goal.id or task.id in goal.fields.tasks]
+    def open_tasks(self, goal: Goal, *, follow_ups: bool = False) -> list[Task]:
+        """An agent's follow-up is held to its goal's budget, but the goal does not wait for it."""
+        tasks = (task for task in self.tasks.open() if task.fields.goal == goal.id or task.id in goal.fields.tasks)
+        return [task for task in tasks if follow_ups or not (task.fields.not_before and task.fields.origin)]
 
     def advance(self, goal: Goal, obstacles: Mapping[str, Obstacle]) -> bool:
         """Do what needs no model. True if the lead should now plan."""
         fields = goal.fields
+        if self._follow_edit(goal):
+            return False
         if goal.status == "blocked":
             self._look_for_answer(goal)
             return False
-        if not goal.body or (fields.meeting and self.board.meetings.status(fields.meeting) in ("running", "damaged")):
+        if not goal.body:
+            raise DamagedFile(self.board.goals.file(goal.id), "it has no text. Write what should be achieved.")
+        if fields.meeting and self.board.meetings.status(fields.meeting) in ("running", "damaged"):
             return False
         if fields.advice or not (fields.plans or fields.tasks):
             return True
@@ -73,7 +82,9 @@ class Goals:
         with self.store.change(RUNTIME, unit=goal.id):
             if self.board.goals.find(goal.id) != goal:
                 return False
-            if trouble:
+            if fields.planned not in ("", digest(goal.body)):
+                self.board.goals.update(goal.id, advice=EDITED)
+            elif trouble:
                 reasons = "\n".join(f"- {id}: {self.board.tasks.get(id).fields.reason}" for id in trouble[:10])
                 question = f"After {fields.plans} plans, these tasks are not done:\n{reasons}\nHow should I go on?"
                 self.ask_operator(goal, question, stalled=True)
@@ -98,7 +109,7 @@ class Goals:
 
     def cancel(self, id: str) -> Goal:
         with self.store.change(OPERATOR):
-            if (goal := self.board.goals.get(id)).fields.settled:
+            if (goal := self.board.goals.get(id)).status in CLOSED:
                 raise QuorumError(f"Goal {id} is already {goal.status}.")
             return self.close(id, "cancelled", OPERATOR)
 
@@ -109,24 +120,46 @@ class Goals:
         self.store.event(
             f"goal.{status}", actor, said + (f" See {report}" if report else ""), goal=id, report=report, usd=cost
         )
-        self.call_off(goal, actor)
+        self.call_off(goal, actor, follow_ups=status != "done")
         facts = {"reason": reason or None, "waiting": None, "stalled": None, "report": report}
         goal = self.board.goals.update(id, status=status, **facts, finished=self.store.now())
         if report:
             self.store.add_text(self.store.root / report, reports.write(goal, self.board, cost))
         return goal
 
-    def call_off(self, goal: Goal, actor: str) -> None:
+    def call_off(self, goal: Goal, actor: str, *, follow_ups: bool) -> None:
         """End whatever was still under way for a goal that has closed."""
-        for task in self.open_tasks(goal):
-            if not self.board.tasks.get(task.id).fields.settled:
+        for task in self.open_tasks(goal, follow_ups=follow_ups):
+            if self.board.tasks.get(task.id).status not in CLOSED:
                 self.tasks.close(task.id, "cancelled", actor, f"Its goal, {goal.id}, has ended.")
         for meeting in self.board.meetings.open():
-            if meeting.fields.goal == goal.id:
+            # The view does not show what this change has closed already.
+            if meeting.fields.goal == goal.id and not self.board.meetings.get(meeting.id).fields.settled:
                 self.meetings.cancel(meeting.id, actor)
+        self._withdraw_questions(goal, f"its goal, {goal.id}, has ended.")
+
+    def _withdraw_questions(self, goal: Goal, why: str) -> None:
         for request in self.requests.open():
             if request.fields.goal == goal.id:
-                self.requests.withdraw(request.id, f"its goal, {goal.id}, has ended.")
+                self.requests.withdraw(request.id, why)
+
+    def _follow_edit(self, goal: Goal) -> bool:
+        """Act on a status that a person has set in the file. True if there was one."""
+        fields = goal.fields
+        reopened = goal.status in ("todo", "doing") and bool(fields.finished or fields.waiting)
+        if goal.status not in CLOSED and not reopened:
+            return False
+        with self.store.change(OPERATOR, unit=goal.id):
+            if self.board.goals.find(goal.id) != goal:
+                return True
+            if reopened:
+                self._withdraw_questions(goal, "its goal was reopened.")
+                cleared = dict.fromkeys(("finished", "waiting", "reason", "stalled"))
+                self.board.goals.update(goal.id, status="doing", **cleared, advice=REOPENED if fields.plans else None)
+                self.store.event("goal.resumed", OPERATOR, f"Reopened: {goal.title}", goal=goal.id)
+            else:
+                self.close(goal.id, goal.status, OPERATOR, "" if fields.waiting else fields.reason)
+        return True
 
     def _look_for_answer(self, goal: Goal) -> None:
         if not goal.fields.waiting:

@@ -15,7 +15,7 @@ from quorum.models.gate import Gate, UnusableReply
 from quorum.prompts import render
 from quorum.settings import Agent, Config
 from quorum.store import Store
-from quorum.text import clip, one_line
+from quorum.text import clip, digest, one_line
 from quorum.tools import access
 from quorum.work import plans
 from quorum.work.board import Board, Goal, result_of
@@ -118,4 +118,4 @@ class Planning:
             )
         superseded = [*fields.superseded, *self.goals.failed(goal), *dropped]
         facts = {"tasks": [*fields.tasks, *ids], "superseded": list(dict.fromkeys(superseded)) or None, "advice": None}
-        self.board.goals.update(goal.id, status="doing", plans=fields.plans + 1, **facts)
+        self.board.goals.update(goal.id, status="doing", plans=fields.plans + 1, planned=digest(goal.body), **facts)

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from quorum.meetings.ballot import matching
 from quorum.models.contract import Json
+from quorum.models.shapes import one_of, table
 
 SMALL_PLAN = 3
 
@@ -24,10 +25,7 @@ class Plan(BaseModel):
 
 
 def schema(roster: Sequence[str], most: int, *, may_debate: bool, small: bool) -> Json:
-    def table(**properties: Json) -> Json:
-        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-    agent, text = {"type": "string", "enum": list(roster)}, {"type": "string"}
+    agent, text = one_of(roster), {"type": "string"}
     if small:  # it cannot count positions or name files, so those are left to code
         step = table(agent=agent, text=text | {"maxLength": 200})
         most = min(most, SMALL_PLAN)

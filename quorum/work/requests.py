@@ -1,25 +1,23 @@
 """Asking the operator, and bringing the answer back."""
 
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from quorum.errors import QuorumError, ToolError
+from quorum.errors import DamagedFile, QuorumError, ToolError
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import ToolCall
 from quorum.store import OPERATOR, RUNTIME, Store, files
-from quorum.store.secrets import KEY_SHAPED, SHORTEST
 from quorum.text import digest, one_line, quoted, slug, tidy
 from quorum.tools import Turn
-from quorum.work.board import Board, Request, answer_of, question_of
+from quorum.work import answers
+from quorum.work.board import HINTS, Board, Request, answer_of, awaits_answer, question_of
 from quorum.work.delivery import Post
 from quorum.work.grants import Grants, exact
 
 LONGEST_ANSWER = 100_000
-_HOW = {
-    "approval": "Set status above to approved or denied. A note here is passed on.",
-    "credential": "Do not type the value here. Run: quorum requests answer {id} --secret NAME",
-    "budget": "Caps are changed in the settings, never by an answer. A note here is passed on.",
-}
+_OUTCOME = {"status", "answer", "secret", "always", "delivered"}
 
 
 class Requests:
@@ -28,7 +26,7 @@ class Requests:
         self.grants = Grants(store)
 
     def open(self) -> list[Request]:
-        return [request for request in self._folder.open() if request.status == "open"]
+        return [request for request in self._folder.open() if awaits_answer(request)]
 
     def ask(self, agent: str, kind: str, text: str, *, id: str = "", **fields: Any) -> Request:
         """Raise a request, unless the same one is open. Call it inside a change."""
@@ -36,7 +34,7 @@ class Requests:
         if same := next((request for request in self._folder.open() if request.fields.about == about), None):
             return same
         id = id or self._folder.new_id(text)
-        how = _HOW.get(kind, "Write your answer here and save.").format(id=id)
+        how = HINTS.get(kind if kind != "budget" or fields.get("cap") else "", HINTS["question"])
         body = f"{quoted(text)}\n\n## Answer\n<!-- {how} -->"
         request = self._folder.create(id, body, status="open", kind=kind, agent=agent, **fields, about=about)
         said = f"{agent} {'tells you' if kind == 'message' else f'asks ({kind})'}: {one_line(text, 200)} [{id}]"
@@ -49,6 +47,8 @@ class Requests:
         request = self._folder.find(id)
         if request is None and self.grants.allows(turn.agent.id, call.name, arguments):
             return True
+        if request is None and self._post.delivered(f"request:{id}", turn.agent.id):
+            raise ToolError("The operator deleted the request for this call, so it is not approved.")
         if request is None or not request.fields.settled:
             with self._store.change(turn.agent.id, unit=turn.task):
                 if request is None:
@@ -77,20 +77,33 @@ class Requests:
     def withdraw(self, id: str, why: str) -> None:
         """Close a request that needs no answer any more."""
         with self._store.change(RUNTIME):
-            self._folder.update(id, status="answered", answer=f"(Closed by Quorum: {why})", delivered=self._store.now())
+            closing = {"status": "answered", "answer": f"(Closed by Quorum: {why})"}
+            self._settle(id, **closing if self._folder.get(id).status == "open" else {})
             self._store.event("request.withdrawn", RUNTIME, f"Closed request {id}: {why}", request=id)
 
-    def reply(self, id: str, status: str, text: str = "", *, secret: str = "", always: bool = False) -> Request:
-        """The operator's word, by command. It is delivered in the same change."""
+    def reply(
+        self,
+        id: str,
+        status: str,
+        text: str = "",
+        *,
+        secret: str = "",
+        always: bool = False,
+        ask_value: Callable[[], None] | None = None,
+    ) -> Request:
+        """The operator's word, by command. `ask_value` stores the secret if it is new, once all else is in order."""
+        text = tidy(text).strip()
+        if secret and ask_value and self._store.secrets.get(secret) is None:
+            self._check(self._folder.get(id), status, text, secret, always)
+            ask_value()
         with self._store.change(OPERATOR):
-            request, text = self._folder.get(id), tidy(text).strip()
-            self._check(request, status, text, secret, always)
-            facts = {"answer": text or None, "secret": secret or None, "always": always or None}
+            self._check(self._folder.get(id), status, text, secret, always)
+            facts = {"answer": text, "secret": secret, "always": always}
             request = self._folder.update(id, status=status, **{k: v for k, v in facts.items() if v})
             if request.fields.cap:
                 self._answered(request)
             else:
-                self._deliver(request)
+                self._deliver(self._with_secret(request))
             return self._folder.get(id)
 
     def take_answer(self, request: Request, patience: float) -> float | None:
@@ -98,24 +111,25 @@ class Requests:
 
         With the status still `open`, the person may be typing, so the file must first rest for `patience`.
         """
-        answer, fields = answer_of(request) or request.fields.secret, request.fields
-        if fields.cap or (request.status in ("open", "answered") and not answer and fields.kind != "message"):
+        answer, fields = answer_of(request), request.fields
+        if request.status == "open" and not (answer or fields.secret):
+            if request.body:  # an empty file may be an editor's save in progress
+                self._restore(request)
             return None
-        if request.status == "open":
-            if not answer or fields.kind == "approval" or fields.delivered:
-                return None
-            if (rest := patience - files.age(self._folder.file(request.id))) > 0:
-                return rest
+        # A credential is pasted, not typed, and must leave the file before that is committed.
+        typing = request.status == "open" and not answers.credential_in(answer, expected=fields.kind == "credential")
+        if typing and (rest := patience - files.age(self._folder.file(request.id))) > 0:
+            return rest
         with self._store.change(OPERATOR):
-            if (request := self._folder.get(request.id)).status == "open":
-                request = self._folder.update(request.id, status="answered")
-            if not request.fields.delivered:
-                self._deliver(self._without_typed_credential(request))
+            if self._folder.find(request.id) == request:
+                request = self._with_status(self._with_secret(self._with_agent(request)))
+                if not self._restore(request):
+                    self._deliver(request)
         return None
 
     def _check(self, request: Request, status: str, text: str, secret: str, always: bool) -> None:
         id, fields = request.id, request.fields
-        if request.status != "open":
+        if not awaits_answer(request) or self._has_its_answer(request):
             raise QuorumError(f"Request {id} is already {request.status}. Nothing was changed.")
         if status == "answered" and fields.tool:
             raise QuorumError(f"Request {id} holds a call. Use `quorum requests approve {id}` or `deny`.")
@@ -125,24 +139,63 @@ class Requests:
             raise QuorumError(f"Request {id} holds no call, so there is nothing to approve always.")
         if len(text) > LONGEST_ANSWER:
             raise QuorumError(f"An answer has at most {LONGEST_ANSWER:,} characters. Put the rest in workspace/docs/.")
-        if KEY_SHAPED.search(self._store.secrets.scrub(text)) or _bare_credential(request, text, status):
-            raise QuorumError(f"That looks like a credential. Use `quorum requests answer {id} --secret NAME`.")
+        if not self._named_secret(text) and self._credential(request, text, status):
+            raise QuorumError(
+                f"That looks like a credential. Use `quorum requests answer {id} --secret NAME`, or write a sentence."
+            )
 
-    def _without_typed_credential(self, request: Request) -> Request:
-        """A value typed into the file moves to the secrets. Writing the file again scrubs it from there."""
-        answer = self._store.secrets.scrub(answer_of(request))
-        shaped = KEY_SHAPED.search(answer)
-        if not (value := shaped[0] if shaped else _bare_credential(request, answer, request.status)):
+    def _has_its_answer(self, request: Request) -> bool:
+        """Whether a person has finished answering in the file, though that may not be delivered yet."""
+        said = answer_of(request) and not request.fields.tool and request.fields.kind != "credential"
+        return request.status in ("approved", "denied") or (request.status == "answered" and bool(said))
+
+    def _with_agent(self, request: Request) -> Request:
+        """A person may replace the whole file with their answer. It is then for whoever waits for it."""
+        waiting = (task for task in self._board.tasks.open() if f"request:{request.id}" in task.fields.waiting)
+        task = None if request.fields.agent else next(waiting, None)
+        return self._folder.update(request.id, agent=task.fields.agent) if task else request
+
+    def _with_status(self, request: Request) -> Request:
+        """The status that an answer in the file amounts to."""
+        fields, answer, path = request.fields, answer_of(request), self._folder.file(request.id)
+        if request.status in ("approved", "denied"):
             return request
-        name = request.fields.secret or "KEY_" + re.sub(r"\W", "_", request.id.upper(), flags=re.ASCII)[-40:]
+        status, always = answers.verdict(answer) if fields.kind == "approval" else ("", False)
+        if fields.tool and not status:
+            raise DamagedFile(path, "it is not clear whether this call is approved. Set status to approved or denied.")
+        if not (answer or fields.secret or fields.kind == "message"):
+            raise DamagedFile(path, "it is marked answered, but holds no answer. Write one under ## Answer.")
+        return self._folder.update(request.id, status=status or "answered", **{"always": True} if always else {})
+
+    def _credential(self, request: Request, text: str, status: str) -> str:
+        expected = request.fields.kind == "credential" and status != "denied"
+        return answers.credential_in(self._store.secrets.scrub(text), expected=expected)
+
+    def _named_secret(self, text: str) -> str:
+        """The stored secret that `text` is the name or the value of."""
+        name = answers.one_word(self._store.secrets.scrub(text)).removeprefix("secret:")
+        return name if name in self._store.secrets.names() else ""
+
+    def _with_secret(self, request: Request) -> Request:
+        """A value typed into the file moves to the secrets. Writing the file again scrubs it from there."""
+        answer, fields = answer_of(request), request.fields
+        if fields.kind == "credential" and (name := self._named_secret(answer)):
+            return self._folder.update(request.id, secret=fields.secret or name)
+        if not (value := self._credential(request, answer, request.status)):
+            return request
+        if answers.could_be_prose(value):
+            remedy = f"Write a sentence, or run `quorum requests answer {request.id} --secret NAME`."
+            raise DamagedFile(self._folder.file(request.id), f"one word may be a reply or a password. {remedy}")
+        name = fields.secret
+        if not name or name in self._store.secrets.names():  # never overwrite a stored one
+            name = "KEY_" + re.sub(r"\W", "_", request.id.upper(), flags=re.ASCII)[-40:]
         self._store.secrets.set(name, value)
         return self._folder.update(request.id, secret=name)
 
     def _deliver(self, request: Request) -> None:
-        fields, granted = request.fields, request.status != "denied"
-        lines = [
-            f"{request.status.capitalize()}{', always' * (fields.always and granted)}: {answer_of(request)}".strip(": ")
-        ]
+        fields, granted, key = request.fields, request.status != "denied", f"request:{request.id}"
+        lines = [f"{request.status.capitalize()}{', always' * (fields.always and granted)}"]
+        lines[0] += f": {answer}" if (answer := answer_of(request)) else ""
         if fields.secret and granted:
             if self._store.secrets.get(fields.secret) is None:
                 raise QuorumError(f"There is no secret {fields.secret}. Store it: `quorum secret set {fields.secret}`.")
@@ -153,17 +206,40 @@ class Requests:
         self._answered(request)
         # The agent's own words are marked as such, or they would gain the operator's authority in its memory.
         lines.append(f"(In reply to your own words: {one_line(question_of(request), 200)})")
-        if fields.agent and (fields.kind != "message" or answer_of(request)):
+        if self._receipt(request.id).exists():  # an editor saved another answer over the one that was delivered
+            key, lines = f"{key}-{digest(self._store.stamp(), 6)}", ["This replaces the earlier answer.", *lines]
+        elif self._post.delivered(key, fields.agent):  # the file was deleted, and then saved again
+            key += "-late"
+        if fields.agent and (fields.kind != "message" or answer or fields.secret):
             kind = "grant" if fields.secret or request.status == "approved" else ""
-            self._post.deliver(f"request:{request.id}", fields.agent, OPERATOR, "\n".join(lines), kind=kind)
-        self._folder.update(request.id, delivered=self._store.now())
+            self._post.deliver(key, fields.agent, OPERATOR, "\n".join(lines), kind=kind)
+        self._settle(request.id)
+
+    def _settle(self, id: str, **fields: Any) -> None:
+        """Keep a receipt apart from the file, which an editor may put back as it was."""
+        request = self._folder.update(id, **fields, delivered=self._store.now())
+        outcome = {name: value for name, value in request.fields.model_dump(include=_OUTCOME).items() if value}
+        self._store.write_json(self._receipt(id), {"fields": outcome, "said": answer_of(request)})
+
+    def _restore(self, request: Request) -> bool:
+        """Close a settled request that was saved again from an old buffer, unless it now says something else."""
+        if not (receipt := self._store.read_json(self._receipt(request.id))):
+            return False
+        was, now = receipt["fields"], request.fields
+        said = self._store.secrets.scrub(answer_of(request))
+        same = now.status in ("open", was["status"]) and said in ("", receipt["said"])
+        if not same or now.secret not in ("", was.get("secret")) or now.always > was.get("always", False):
+            return False
+        with self._store.change(RUNTIME):
+            if self._folder.find(request.id) == request:
+                self._folder.update(request.id, **was | ({"answer": now.answer or None} if said else {}))
+                text = f"Request {request.id} was saved again, and stays {was['status']}"
+                self._store.event("request.restored", RUNTIME, text, request=request.id)
+        return True
+
+    def _receipt(self, id: str) -> Path:
+        return self._store.private / "receipts" / f"{digest(id)}.json"
 
     def _answered(self, request: Request) -> None:
         facts = {"request": request.id, "agent": request.fields.agent, "secret": request.fields.secret or None}
         self._store.event(f"request.{request.status}", OPERATOR, f"Request {request.id} was {request.status}", **facts)
-
-
-def _bare_credential(request: Request, answer: str, status: str) -> str:
-    """The answer, if it is one unbroken word given to a request for a credential."""
-    one_word = len(answer.split()) == 1 and len(answer) >= SHORTEST and "secret:" not in answer
-    return answer if request.fields.kind == "credential" and status != "denied" and one_word else ""

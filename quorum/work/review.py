@@ -63,7 +63,9 @@ class Reviews:
             now = self.board.tasks.find(id)
             if not now or not now.fields.in_review or now.status != "doing":
                 return
-            if reviewer and isinstance(found, Review):
+            if (text_of(now), now.fields.done_when) != (text_of(task), task.fields.done_when):
+                self.board.tasks.update(id, in_review=None)  # the verdict is on a task that a person has since changed
+            elif reviewer and isinstance(found, Review):
                 self._act(now, reviewer.id, found)
             else:
                 self.store.event("review.skipped", RUNTIME, f"{id} is done but not reviewed: {found}", task=id)
@@ -89,7 +91,7 @@ class Reviews:
         return "(This file does not exist.)" if text is None else self.store.secrets.scrub(text)
 
     def _act(self, task: Task, reviewer: str, review: Review) -> None:
-        id, owner, reworks = task.id, task.fields.agent, task.fields.reworks
+        id, owner, reworks = task.id, self.tasks.owner(task).id, task.fields.reworks
         said = (
             f"{reviewer} {'accepts' if review.verdict == 'accept' else 'sends back'} {id}: {one_line(review.feedback)}"
         )

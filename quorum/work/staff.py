@@ -8,7 +8,7 @@ from quorum.settings import Agent, Config
 from quorum.settings.agent import definition_file, id_problem
 from quorum.store import OPERATOR, Store, frontmatter, parsing
 from quorum.text import one_line, tidy
-from quorum.work.board import Board
+from quorum.work.board import CLOSED, Board, awaits_answer
 
 
 @dataclass
@@ -26,17 +26,21 @@ class Staff:
             raise QuorumError(problem[0].upper() + problem[1:])
         with self.store.change(actor):
             self.config.reload()
-            path, most = self.store.root / "agents" / id / "agent.yaml", self.config.settings.work.max_agents
+            path = self.store.root / "agents" / id / "agent.yaml"
             if id in map(str.lower, [*self.config.agents, *self.config.problems]):
                 raise QuorumError(f"There is already an agent called {id}.")
             if actor != OPERATOR and path.parent.exists():
                 raise QuorumError(f"agents/{id}/ holds an earlier agent's memory. Choose another id.")
-            if len(self.config.roster()) >= most:
-                raise QuorumError(f"The org is at its head count of {most}. Raise [work] max_agents in quorum.toml.")
+            self._check_head_count()
             if problem := self.config.settings.unknown_model(fields.get("model", "")):
                 raise QuorumError(f"Cannot hire {id}: {problem}")
             boss = self.config.agent(reports_to).id if reports_to else ""
-            given = {key: value for key, value in {"role": role.strip(), "reports_to": boss, **fields}.items() if value}
+            if boss and self.config.agent(boss).status == "retired":
+                raise QuorumError(f"{boss} is retired, so nobody can report to them.")
+            if not role.strip():
+                raise QuorumError("An agent needs a role.")
+            given = {"role": role.strip(), "reports_to": boss, **fields}
+            given = {key: value for key, value in given.items() if value not in (None, "", {})}
             text = frontmatter.lines({key: tidy(v) if isinstance(v, str) else v for key, v in given.items()})
             parsing.parse_yaml(text, path).validate(Agent)
             self.store.write(path, text)
@@ -47,6 +51,10 @@ class Staff:
         agent = self.config.agent(id)
         if agent.status == status:
             raise QuorumError(f"{agent.id} is already {status}.")
+        if agent.status == "retired":
+            if status == "paused":
+                raise QuorumError(f"{agent.id} is retired. `quorum agent resume {agent.id}` brings them back.")
+            self._check_head_count()
         verb = {"active": "resumed"}.get(status, status)
         with self.store.change(OPERATOR):
             self._edit(agent, status=None if status == "active" else status)
@@ -63,18 +71,27 @@ class Staff:
         with self.store.change(OPERATOR):
             self.set_status(agent.id, "retired")
             for report in self.config.roster():
-                if report.reports_to == agent.id:
+                if report.reports_to == agent.id.lower():
                     self._edit(report, reports_to=heir.id if report.id != heir.id else agent.reports_to or None)
             return self.reassign(agent, heir, OPERATOR)
 
     def reassign(self, agent: Agent, heir: Agent, actor: str) -> list[str]:
-        moved = [task.id for task in self.board.tasks.open() if task.fields.agent == agent.id]
+        theirs = (task for task in self.board.tasks.open() if task.fields.agent.lower() == agent.id.lower())
+        moved = [task.id for task in theirs if task.status not in CLOSED]
         with self.store.change(actor):
+            for request in filter(awaits_answer, self.board.requests.open()):
+                # An answer belongs in the memory of whoever goes on. A held call stays that of the agent who made it.
+                if request.fields.agent == agent.id and request.fields.task in moved and not request.fields.tool:
+                    self.board.requests.update(request.id, agent=heir.id)
             for id in moved:
                 self.board.tasks.update(id, agent=heir.id)
                 said = f"{id} goes from {agent.id} to {heir.id}"
                 self.store.event("task.reassigned", actor, said, task=id, agent=heir.id)
         return moved
+
+    def _check_head_count(self) -> None:
+        if len(self.config.roster()) >= (most := self.config.settings.work.max_agents):
+            raise QuorumError(f"The org is at its head count of {most}. Raise [work] max_agents in quorum.toml.")
 
     def _edit(self, agent: Agent, **fields: Any) -> None:
         if agent.id in self.config.problems:

@@ -1,14 +1,14 @@
 """A task's life: added, blocked, closed, retried."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
 from quorum.errors import NotFound, QuorumError
 from quorum.settings import Agent, Config
 from quorum.store import OPERATOR, RUNTIME, Store
-from quorum.text import one_line, tidy
-from quorum.work.board import RESULT, Board, Task, result_of, text_of
+from quorum.text import one_line
+from quorum.work.board import CLOSED, RESULT, RESULT_END, Board, Task, around_result, inert, result_of, text_of
 from quorum.work.delivery import Post
 from quorum.work.obstacles import Obstacle, obstacles
 from quorum.work.requests import Requests
@@ -21,6 +21,7 @@ class Tasks:
     def __init__(self, store: Store, config: Config, board: Board, post: Post, requests: Requests) -> None:
         self._store, self._config, self._board, self._post, self._requests = store, config, board, post, requests
         self.folder = board.tasks
+        self.call_off_meeting: Callable[[str, str], None] = lambda id, actor: None
 
     def add(self, text: str, actor: str, agent: str = "", *, id: str = "", **fields: Any) -> Task:
         if not text.strip():
@@ -29,7 +30,7 @@ class Tasks:
         if owner.status == "retired":
             raise QuorumError(f"{owner.id} is retired.")
         with self._store.change(actor):
-            id, body = id or self.folder.new_id(text), text.replace(RESULT, "## Result")
+            id, body = id or self.folder.new_id(text), inert(text)
             task = self.folder.create(id, body, agent=owner.id, status="todo", **fields)
             said = f"New task for {owner.id}: {task.title}"
             self._store.event("task.added", actor, said, task=id, agent=owner.id, goal=fields.get("goal") or None)
@@ -46,6 +47,9 @@ class Tasks:
             self._store.event("message.sent", sender, said, to=task.fields.agent, task=task.id)
         return task
 
+    def open(self) -> list[Task]:
+        return [task for task in self.folder.open() if task.status not in CLOSED]
+
     def owner(self, task: Task) -> Agent:
         return self._config.agent(task.fields.agent) if task.fields.agent else self._config.lead()
 
@@ -55,6 +59,7 @@ class Tasks:
 
     def obstacles(self, held: Mapping[str, str]) -> dict[str, Obstacle]:
         """`held` has the reason for each piece of work, such as `task:ID`, that waits for a budget."""
+        paused = {goal.id for goal in self._board.goals.open() if goal.status == "blocked" and not goal.fields.waiting}
 
         def own_problem(task: Task) -> str:
             try:
@@ -65,13 +70,16 @@ class Tasks:
                 return "The file has no text. Write what should be done."
             if agent.status != "active":
                 return f"{agent.id} is {agent.status}."
+            if task.fields.goal in paused:
+                return f"Its goal, {task.fields.goal}, is blocked."
             return held.get(f"task:{task.id}") or self._config.settings.unknown_model(task.fields.model)
 
-        return obstacles({task.id: task for task in self.folder.open()}, self.folder.status, own_problem)
+        return obstacles({task.id: task for task in self.open()}, self.folder.status, own_problem)
 
     def mark(self, task: Task, obstacle: Obstacle | None) -> None:
         """Block or unblock a task to match its obstacle. A block that a person set stays."""
-        fields, reason = task.fields, obstacle.reason if obstacle and obstacle.fault else ""
+        # Compared as it will be read back, or it would be written again on every pass.
+        fields, reason = task.fields, self._store.secrets.scrub(obstacle.reason) if obstacle and obstacle.fault else ""
         ours = task.status != "blocked" or fields.recheck
         if not ours or (task.status == "blocked", fields.recheck and fields.reason) == (bool(reason), reason or False):
             return
@@ -89,9 +97,10 @@ class Tasks:
 
     def set_result(self, id: str, result: str) -> None:
         path = self.folder.file(id)
-        before = (self._store.read(path) or "").partition(RESULT)[0].rstrip()
+        before, _, after = around_result(self._store.read(path) or "")
         cut = "\n[Cut. The whole reply is in the task's session.]" * (len(result) > LONGEST_RESULT)
-        self._store.write(path, f"{before}\n\n{RESULT}\n\n{tidy(result[:LONGEST_RESULT])}{cut}\n")
+        parts = [before, RESULT, inert(result[:LONGEST_RESULT]) + cut, RESULT_END, after]
+        self._store.write(path, "\n\n".join(filter(None, parts)) + "\n")
 
     def close(self, id: str, status: str, actor: str, reason: str = "", **fields: Any) -> Task:
         with self._store.change(actor, unit=id):
@@ -103,28 +112,42 @@ class Tasks:
             facts = {"agent": task.fields.agent, "goal": task.fields.goal or None, "reason": reason or None}
             self._store.event(f"task.{status}", actor, said, task=id, **facts)
             self.release(before, actor)
-            if status == "done" and task.fields.sender in self._config.agents:
+            if status == "done" and task.fields.sender in self._config.agents and result_of(task):
                 # A reply wakes nobody, or two polite agents would never stop.
                 self._post.write(task.fields.sender, task.fields.agent, f"In reply to your message: {result_of(task)}")
         return task
 
+    def wind_up(self, id: str) -> None:
+        """Finish what a person began by closing a task in its file."""
+        with self._store.change(OPERATOR, unit=id):
+            if (task := self.folder.find(id)) and task.status in CLOSED and not task.fields.settled:
+                ours = task.fields.recheck or task.fields.waiting
+                self.close(id, task.status, OPERATOR, "" if ours else task.fields.reason)
+
     def release(self, task: Task, actor: str) -> None:
         """Call off what a closed task was waiting for, unless another task still is."""
-        others = {key for other in self.folder.open() if other.id != task.id for key in other.fields.waiting}
+        # Read afresh: this same change may have closed them.
+        waiters = (self.folder.find(other.id) for other in self.open() if other.fields.waiting and task.fields.waiting)
+        others = {key for other in waiters if other for key in other.fields.waiting}
         for kind, _, id in (key.partition(":") for key in task.fields.waiting if key not in others):
-            if kind == "task" and (child := self.folder.find(id)) and not child.fields.settled:
+            if kind in self._board.folders and self._board.folders[kind].status(id) in (None, "damaged"):
+                continue
+            if kind == "task" and (child := self.folder.find(id)) and child.status not in CLOSED:
                 self.close(id, "cancelled", actor, f"{task.id}, which delegated it, has ended")
             elif kind == "request" and (request := self._board.requests.find(id)) and request.status == "open":
                 self._requests.withdraw(id, f"its task, {task.id}, has ended.")
+            elif kind == "meeting" and self._board.meetings.status(id) == "running":
+                self.call_off_meeting(id, actor)
 
     def cancel(self, id: str) -> Task:
         with self._store.change(OPERATOR):
-            if (task := self.folder.get(id)).fields.settled:
+            if (task := self.folder.get(id)).status in CLOSED:
                 raise QuorumError(f"Task {id} is already {task.status}.")
             return self.close(id, "cancelled", OPERATOR)
 
     def retry(self, id: str, note: str = "") -> Task:
         with self._store.change(OPERATOR):
+            self.wind_up(id)
             task = self.folder.get(id)
             if task.status in ("todo", "doing") or task.fields.waiting or task.fields.recheck:
                 raise QuorumError(

@@ -77,18 +77,19 @@ class Teamwork:
 
     def hire(self, turn: Turn, id: str, role: Text, instructions: str = "") -> str:
         """Add an agent who reports to you, for lasting work that nobody here fits. `id` is one lower-case word."""
-        limits, level, boss = self.config.settings.work, 1, self.config.manager(turn.agent)
+        limits, level, boss = self.config.settings.work, 1, self._boss(turn.agent)
         while boss and level <= limits.max_depth:
-            level, boss = level + 1, self.config.manager(boss) if boss.reports_to else None
+            level, boss = level + 1, self._boss(boss)
         if level > limits.max_depth:
             raise ToolError(f"The org chart may be {limits.max_depth} levels deep below the lead, and no deeper.")
-        if sum(agent.reports_to == turn.agent.id for agent in self.config.roster()) >= limits.max_fan_out:
+        if len(self._reports(turn.agent)) >= limits.max_fan_out:
             raise ToolError(f"You have {limits.max_fan_out} direct reports, which is the most.")
         # A hire is held to its manager's limits, or hiring would be a way round them. It inherits no grant.
         tools = {name: "deny" for name, rule in turn.agent.tools.items() if rule != "allow"}
         inherited = {
             "model": turn.agent.model,
             "tools": tools,
+            "skills": turn.agent.skills,
             "budget": turn.agent.budget.model_dump(exclude_none=True),
         }
         id = self.staff.hire(
@@ -108,19 +109,20 @@ class Teamwork:
     ) -> str:
         """Give yourself a follow-up task for later. You will see only `text` and your memory."""
         most = self.config.settings.work.max_scheduled
-        pending = [t for t in self.board.tasks.open() if t.fields.agent == turn.agent.id and t.fields.not_before]
+        pending = [t for t in self.tasks.open() if t.fields.agent == turn.agent.id and t.fields.not_before]
         if len([task for task in pending if not task.fields.started]) >= most:
             raise ToolError(f"You have {most} follow-ups waiting, which is the most.")
         due = (turn.store.clock.now() + timedelta(minutes=in_minutes)).astimezone(self.config.settings.org.zone)
-        facts = self._hop(turn) | {
-            "goal": "",
-            "not_before": due.isoformat(timespec="seconds"),
-        }  # the goal need not wait
+        facts = self._hop(turn) | {"not_before": due.isoformat(timespec="seconds")}
+        facts["review"] = self.board.tasks.get(turn.task).fields.review
         task = self.tasks.add(text, turn.agent.id, turn.agent.id, **facts)
         return f"Task {task.id} starts on {due:%Y-%m-%d at %H:%M %Z}."
 
+    def _boss(self, agent: Agent) -> Agent | None:
+        return None if agent.id == self.config.lead().id else self.config.manager(agent)
+
     def _reports(self, agent: Agent) -> list[str]:
-        roster = (other for other in self.config.roster() if other.reports_to in ("", agent.id))
+        roster = (other for other in self.config.roster() if other.reports_to in ("", agent.id.lower()))
         return [other.id for other in roster if (boss := self.config.manager(other)) and boss.id == agent.id]
 
     def _ask(self, turn: Turn, kind: str, text: str) -> str:
