@@ -1,0 +1,66 @@
+"""The schemas of [sources.*] and [stripe]."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from quorum.store.parsing import BadKey
+from quorum.store.schema import Schema
+
+
+def _secret(name: str) -> str:
+    name = name.removeprefix("secret:")
+    # The value is left out of the message: it may be the key itself.
+    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII) or re.match("[sr]k_(live|test)_|sntry|[0-9a-f]{64}", name):
+        raise ValueError("write the name of a stored secret, such as 'STRIPE_KEY', and not the key itself.")
+    return name
+
+
+def _address(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+\S*", url):
+        raise ValueError("write a whole address, such as 'https://example.com'.")
+    return url
+
+
+def _texts(value: Any) -> Any:
+    """One value or a list of them. Sentry's project ids are often written as numbers."""
+    return [str(item) if isinstance(item, int) else item for item in (value if isinstance(value, list) else [value])]
+
+
+SecretName = Annotated[str, AfterValidator(_secret)]
+Address = Annotated[str, AfterValidator(_address)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
+
+
+class Source(Schema):
+    """Log files, with `path`, or a Sentry organisation, with `sentry`."""
+
+    path: Texts = ()  # files, folders or patterns, from the org's root
+    timezone: str = ""  # of times written without an offset; by default the org's
+    sentry: str = ""  # the organisation's slug
+    project: Texts = ()
+    environment: Texts = ()
+    key: SecretName = "SENTRY_TOKEN"
+    base_url: Address = "https://sentry.io"
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        from zoneinfo import ZoneInfo
+
+        if not all(self.path) or bool(self.path) == bool(self.sentry):
+            raise BadKey("path", "give a source either `path`, for log files, or `sentry`, an organisation's slug.")
+        misplaced = {"timezone"} if self.sentry else {"project", "environment", "key", "base_url"}
+        for key in sorted(misplaced & self.model_fields_set):
+            raise BadKey(key, f"{key!r} means nothing for {'Sentry' if self.sentry else 'log files'}. Remove it.")
+        try:
+            ZoneInfo(self.timezone) if self.timezone else None
+        except (KeyError, ValueError, OSError):
+            raise BadKey("timezone", f"{self.timezone[:80]!r} is not a time zone like 'Europe/Berlin'.") from None
+        return self
+
+
+class StripeSettings(Schema):
+    key: SecretName = "STRIPE_KEY"
+    success_url: Address | None = None  # where the customer lands after paying
+    base_url: Address = "https://api.stripe.com"

@@ -1,0 +1,7 @@
+"""The tools that run as background jobs."""
+
+from quorum.tools.tool import Tool
+
+
+def tools() -> list[Tool]:
+    return []
