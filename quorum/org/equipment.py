@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from quorum.sandbox import Sandbox
 from quorum.skills.catalogue import Catalogue
+from quorum.tools import services
 from quorum.tools.shell import Shell
 from quorum.tools.skills import Skills
 from quorum.work.errands import Errands
@@ -23,4 +24,4 @@ class Equipment:
         runtime.sources.append(self.errands.survey)
         skills = Skills(Catalogue(parts.store))
         runtime.briefing.sections.insert(0, skills.index)
-        toolbox.add([*skills.tools(), *self.shell.tools()])
+        toolbox.add([*skills.tools(), *self.shell.tools(), *services.tools()])

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_v
 
 from quorum.errors import DamagedFile, suggestion
 from quorum.settings.outside import SandboxSettings
+from quorum.settings.services import Source, StripeSettings
 from quorum.settings.triggers import Trigger
 from quorum.store import encoding, files, frontmatter, parsing
 from quorum.store.parsing import BadKey
@@ -139,6 +140,8 @@ class Settings(Schema):
     budget: Budget = Field(default_factory=Budget)
     triggers: dict[Name, Trigger] = {}
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    sources: dict[Name, Source] = {}
+    stripe: StripeSettings = Field(default_factory=StripeSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
 
     def choice(self, alias: str = "") -> ModelChoice:
