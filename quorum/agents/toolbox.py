@@ -1,17 +1,19 @@
 """Running one tool call: permission, approval, a bounded result, and one event."""
 
 import asyncio
-import json
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
 import structlog
 
 from quorum.agents.session import Session
 from quorum.errors import CannotWrite, DamagedFile, QuorumError, ToolError, suggestion
-from quorum.models.contract import Json, ToolCall
+from quorum.models.budget import BudgetReached
+from quorum.models.contract import Json, LastingFault, PassingFault, ToolCall
+from quorum.models.gate import Interrupted
 from quorum.prompts import render
 from quorum.settings import Agent, Limits
+from quorum.store.secrets import each_text
 from quorum.text import digest, one_line, tidy
 from quorum.tools import Tool, Turn, output
 
@@ -26,14 +28,26 @@ UNKNOWN_OUTCOME = (
 
 class Toolbox:
     def __init__(self, tools: Iterable[Tool], approver: Approver) -> None:
-        self.tools, self._approver = {tool.name: tool for tool in tools}, approver
+        self._fixed, self._approver = {tool.name: tool for tool in tools}, approver
         self.in_background: Callable[[Turn, Tool, Json], None] = lambda turn, tool, arguments: None
+        self.changing: Callable[[], Iterable[Tool]] = list  # tools that come and go
+        self.preparations: list[Callable[[Turn], Awaitable[None]]] = []
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        return self._fixed | {tool.name: tool for tool in self.changing()}
+
+    async def prepare(self, turn: Turn) -> None:
+        """Learn which tools there are, before the agent is told."""
+        for preparation in self.preparations:
+            await preparation(turn)
 
     def add(self, tools: Iterable[Tool]) -> None:
-        self.tools |= {tool.name: tool for tool in tools}
+        self._fixed |= {tool.name: tool for tool in tools}
 
     def offered(self, agent: Agent, limits: Limits) -> list[Tool]:
-        wanted = (t for t in self.tools.values() if t.basic or not limits.small or t.name in agent.tools)
+        tools = self.tools.values()
+        wanted = (t for t in tools if t.basic or not limits.small or t.name in agent.tools or t.default == "deny")
         return [tool for tool in wanted if tool.permission(agent) != "deny"]
 
     async def run(self, turn: Turn, session: Session, call: ToolCall) -> bool:
@@ -57,6 +71,8 @@ class Toolbox:
                     if tool.background:
                         self.in_background(turn, tool, call.arguments)
                     self._finish(turn, session, call, result)
+        except (BudgetReached, Interrupted, LastingFault, PassingFault):
+            raise  # a tool that asks a model waits, as any model call does
         except Exception as error:
             if isinstance(error, CannotWrite) or (isinstance(error, DamagedFile) and error.path == turn.memory.path):
                 raise  # the operator's to mend; the call is made again afterwards
@@ -85,6 +101,8 @@ class Toolbox:
             async with asyncio.timeout(tool.timeout):
                 return str(await tool.function(turn, **arguments))
         except TimeoutError:
+            if tool.timeout is None:
+                raise
             raise ToolError(f"{tool.name} took longer than {tool.timeout:g} seconds, and was stopped.") from None
 
     def _finish(self, turn: Turn, session: Session, call: ToolCall, text: str, failed: bool = False) -> None:
@@ -93,7 +111,7 @@ class Toolbox:
         quiet, lasting = bool(tool and tool.quotes_memory), bool(tool and tool.lasting and not failed)
         if lasting:
             turn = replace(turn, limits=replace(turn.limits, excerpt=min(turn.limits.context // 8, LASTING_TOKENS)))
-        arguments = json.loads(store.secrets.scrub(json.dumps(call.arguments)))
+        arguments = each_text(call.arguments, store.secrets.scrub)
         brief = {name: one_line(str(value), 200) for name, value in list(arguments.items())[:10] if not quiet}
         shown = f"{one_line(call.name, 64)}({one_line(next(iter(brief.values()), ''), 70)})"
         with store.change(turn.agent.id, unit=turn.task):

@@ -32,6 +32,7 @@ class TurnLoop:
     async def run(self, session: Session, present: Callable[[], tuple[Turn, Assignment]]) -> Outcome:
         """`present` gives the agent and task as they now stand, so that an edit reaches the next step."""
         turn, work = present()
+        await self._toolbox.prepare(turn)
         if not session.entries or session.opening["agent"] != turn.agent.id:
             await self._context.open(turn, session, work)
         while True:
@@ -51,6 +52,7 @@ class TurnLoop:
                 return Outcome("failed", str(error))
 
     async def _step(self, turn: Turn, session: Session, work: Assignment) -> None:
+        await self._toolbox.prepare(turn)
         await self._context.prepare(turn, session, work)
         try:
             await self._gate.reply(_request(turn, session, work), turn.account, record=session.record)

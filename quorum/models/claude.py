@@ -96,6 +96,7 @@ class _Draft:
             _figure(figures, "output_tokens", self.usage.output),
             _figure(figures, "cache_read_input_tokens", self.usage.cache_read),
             _figure(figures, "cache_creation_input_tokens", self.usage.cache_write),
+            _figure(figures.get("server_tool_use") or {}, "web_search_requests", self.usage.searches),
         )
 
     def _start(self, index: int, block: Json) -> str:

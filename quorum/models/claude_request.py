@@ -19,7 +19,8 @@ def request_body(model: str, request: Request, effort: str | None) -> Json:
     output: Json = {"effort": effort} if effort else {}
     if request.schema is not None:
         output["format"] = {"type": "json_schema", "schema": enforceable(request.schema)}
-    optional = {"system": system, "tools": [_tool(tool) for tool in request.tools], "output_config": output}
+    tools = [*map(_tool, request.tools), *([request.server_tool.declaration] if request.server_tool else [])]
+    optional = {"system": system, "tools": tools, "output_config": output}
     body = {"model": model, "max_tokens": request.max_tokens, "stream": True, "messages": turns}
     return body | {key: value for key, value in optional.items() if value}
 

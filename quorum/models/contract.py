@@ -21,6 +21,16 @@ class ToolSpec:
 
 
 @dataclass(frozen=True)
+class ServerTool:
+    """A tool that the provider runs within one call, reading the conversation again after each use."""
+
+    declaration: Json  # in the provider's words
+    uses: int
+    tokens: int  # allowed for what one use adds
+    searches: bool = False  # each has a fee
+
+
+@dataclass(frozen=True)
 class ToolCall:
     id: str
     name: str
@@ -57,6 +67,7 @@ class Request:
     # now, with () meaning "answer". None leaves the choice open. Other providers ignore it.
     next_tools: tuple[ToolSpec, ...] | None = None
     outline: tuple[str, ...] = ()  # advice too: its text is one sentence for each of these opening words
+    server_tool: ServerTool | None = None  # Anthropic only
     purpose: str = ""  # task, plan, review, speech, ballot, summary...; never sent
     agent: str = ""  # on whose behalf; never sent
     on_text: Callable[[str], None] | None = field(default=None, compare=False)  # streamed pieces
@@ -68,6 +79,7 @@ class Usage:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    searches: int = 0
 
     @property
     def prompt(self) -> int:

@@ -135,6 +135,7 @@ class Gate:
         if route.unusable:
             raise LastingFault(route.unusable)
         request = self._scrubbed(replace(request, max_tokens=min(request.max_tokens, route.limits.reply)))
+        route = replace(route, rates=route.rates and route.rates.for_request(request))
         about = {"purpose": request.purpose, "model": route.model.name, "provider": route.provider}
         about |= account.subjects()
         hold = await self._reserve(request, account, route, about)
@@ -180,6 +181,8 @@ class Gate:
         self, type: str, agent: str, text: str, route: Route, hold: Hold, usage: Usage | None, about: Json
     ) -> None:
         facts: Json = {f"{name}_tokens": count for name, count in asdict(usage).items()} if usage else {}
+        if searches := facts.pop("searches_tokens", 0):
+            facts["searches"] = searches
         if route.rates:
             facts["usd"] = route.rates.cost(usage) if usage else hold.usd
             facts["saved_usd"] = route.rates.saving(usage) if usage else 0

@@ -2,12 +2,14 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from quorum.models.contract import Message, Request, Usage
 from quorum.settings import Settings
 
 MILLION = 1_000_000
+SEARCH_USD = 0.01
+SERVER_TOOL_TOKENS = 3000  # allowed for the provider's own instructions on such a tool
 
 
 @dataclass(frozen=True)
@@ -19,18 +21,28 @@ class Rates:
     cache_read: float
     cache_write: float
     long_prompt_factor: float = 1  # applies to the whole call once its prompt passes 100,000 tokens
+    extra: float = 0  # dollars that one call may cost besides
 
     def cost(self, usage: Usage) -> float:
         prompt = usage.input * self.input + usage.cache_read * self.cache_read + usage.cache_write * self.cache_write
-        return (prompt + usage.output * self.output) * self._factor(usage.prompt) / MILLION
+        return (prompt + usage.output * self.output) * self._factor(
+            usage.prompt
+        ) / MILLION + usage.searches * SEARCH_USD
 
     def saving(self, usage: Usage) -> float:
         """What the call would have cost with no cache, less what it did."""
-        return self.cost(Usage(usage.prompt, usage.output)) - self.cost(usage)
+        return self.cost(Usage(usage.prompt, usage.output, searches=usage.searches)) - self.cost(usage)
 
     def worst(self, prompt: int, output: int) -> float:
         dearest = max(self.input, self.cache_read, self.cache_write)
-        return (prompt * dearest + output * self.output) * self._factor(prompt) / MILLION
+        return (prompt * dearest + output * self.output) * self._factor(prompt) / MILLION + self.extra
+
+    def for_request(self, request: Request) -> "Rates":
+        """With a server tool's fees, and what the model may write between its uses."""
+        if not (tool := request.server_tool):
+            return self
+        between = (tool.uses + 1) * request.max_tokens * self.output * self.long_prompt_factor / MILLION
+        return replace(self, extra=between + tool.searches * tool.uses * SEARCH_USD)
 
     def affordable_output(self, prompt: int, usd: float) -> int:
         spare = usd - self.worst(prompt, 0)
@@ -70,6 +82,15 @@ def rates_for(name: str, provider: str, settings: Settings) -> Rates | None:
 
 
 def most_prompt_tokens(request: Request) -> int:
+    """With a server tool, the prompt is read once more for each use, and once for a use that is refused."""
+    first = _most_sent(request)
+    if not (tool := request.server_tool):
+        return first
+    added = (min(n, tool.uses) * tool.tokens + n * request.max_tokens for n in range(tool.uses + 2))
+    return sum(first + SERVER_TOOL_TOKENS + tokens for tokens in added)
+
+
+def _most_sent(request: Request) -> int:
     """An upper bound: no token is shorter than a byte, and what was measured before is known exactly."""
     count = 0
     for message in reversed(request.messages):

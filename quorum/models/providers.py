@@ -1,6 +1,6 @@
 """From an alias in the settings to a model that can be called."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from quorum.models.budget import Account, Purse
@@ -29,6 +29,7 @@ class Providers:
         self._store, self._config, self._purse, self._given = store, config, purse, given
         self._models: dict[tuple[object, ...], Model] = {}
         self.progress: Callable[[str], None] = lambda line: None  # downloads and loading
+        self.on_close: list[Callable[[], Awaitable[None]]] = []  # what else must end before the event loop does
 
     def route(self, alias: str = "") -> Route:
         """Cheap and offline: nothing is imported, loaded or contacted until the model is called."""
@@ -62,6 +63,8 @@ class Providers:
     async def close(self) -> None:
         for model in list(self._models.values()):
             await model.close()
+        for close in self.on_close:
+            await close()
 
     def _provider(self, choice: ModelChoice) -> tuple[str, str | None]:
         wanted, secrets = "anthropic" if choice.provider == "auto" else choice.provider, self._store.secrets

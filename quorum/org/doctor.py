@@ -6,11 +6,13 @@ from typing import Literal
 
 from quorum.agents.session import Session
 from quorum.errors import QuorumError, suggestion
+from quorum.org import readiness
 from quorum.org.parts import Parts
 from quorum.org.work import Rows
 from quorum.scheduler.pause import Pause
 from quorum.store import files
 from quorum.store.verify import verify
+from quorum.tools.mcp.remote import server_in
 
 Level = Literal["ok", "warning", "problem"]
 Findings = Iterator[tuple[Level, str]]
@@ -46,7 +48,7 @@ def _agents(parts: Parts) -> Findings:
         file = f"agents/{agent.id}/agent.yaml"
         if agent.reports_to and agent.reports_to not in map(str.lower, config.agents):
             yield "warning", f"{file}: reports_to names no agent{suggestion(agent.reports_to, config.agents)}"
-        for name in agent.tools.keys() - tools.keys():
+        for name in sorted(name for name in agent.tools.keys() - tools.keys() if not server_in(name)):
             yield "warning", f"{file}: there is no tool called {name!r}{suggestion(name, tools)}"
         if (folder := agent.documents_folder) and not folder.is_dir():
             yield "warning", f"{file}: the documents are not in {folder}, so {agent.id} runs on its profile alone."
@@ -125,6 +127,11 @@ CHECKS: dict[str, Callable[[Parts], Findings]] = {
     "settings": _settings,
     "agents": _agents,
     "model": _model,
+    "sandbox": readiness.sandbox,
+    "skills": readiness.skills,
+    "projects": readiness.projects,
+    "mcp": readiness.mcp,
+    "web": readiness.web,
     "memory": _memory,
     "work": _work,
     "history": _history,

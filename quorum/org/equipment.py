@@ -2,12 +2,16 @@
 
 from typing import TYPE_CHECKING
 
+from quorum.projects.checkouts import Checkouts
 from quorum.sandbox import Sandbox
 from quorum.skills.catalogue import Catalogue
 from quorum.tools import services
+from quorum.tools.mcp.servers import Servers
 from quorum.tools.shell import Shell
 from quorum.tools.skills import Skills
+from quorum.tools.web import Web
 from quorum.work.errands import Errands
+from quorum.work.proposals import Proposals
 
 if TYPE_CHECKING:
     from quorum.org.parts import Parts
@@ -19,9 +23,26 @@ class Equipment:
         toolbox = runtime.toolbox
         self.sandbox = Sandbox(parts.config)
         self.shell = Shell(self.sandbox, lambda agent: runtime.requests.grants.of(agent).secrets)
-        self.errands = Errands(parts.store, runtime.post, lambda: toolbox.tools, runtime.turn_of)
+        self.errands = Errands(parts.store, runtime.post, lambda: toolbox.tools, runtime.turn_of, parts.board)
         toolbox.in_background = self.errands.begin
         runtime.sources.append(self.errands.survey)
         skills = Skills(Catalogue(parts.store))
         runtime.briefing.sections.insert(0, skills.index)
         toolbox.add([*skills.tools(), *self.shell.tools(), *services.tools()])
+        self.web = Web(runtime.gate)
+        toolbox.add(self.web.tools())
+        self.servers = Servers(parts.store, parts.config)
+        toolbox.changing = self.servers.tools
+        toolbox.preparations.append(self.servers.prepare)
+        parts.providers.on_close.append(self.servers.close)
+        self._add_projects(parts, runtime)
+
+    def _add_projects(self, parts: "Parts", runtime: "Runtime") -> None:
+        checkouts = Checkouts(parts.store, parts.config, self.sandbox)
+        proposals = Proposals(parts.store, parts.config, parts.board, self.sandbox, checkouts)
+        runtime.toolbox.add(proposals.tools())
+        runtime.briefing.sections.append(proposals.section)
+        runtime.sources.append(proposals.survey)
+        runtime.desk.execution.report, runtime.desk.reviews.evidence = proposals.report, proposals.evidence
+        runtime.desk.execution.lasts = proposals.lasts
+        self.shell.checkout = proposals.folder

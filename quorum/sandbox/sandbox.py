@@ -5,7 +5,8 @@ import re
 import shlex
 import tempfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from quorum.store import files
 __all__ = ["Command", "Finished", "Sandbox"]
 
 _PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+_LENT = Path("/lent")
 _OPERATORS = re.compile(r"[;&|<>`$(){}\\\n\r*?\[\]~!#]")
 
 
@@ -31,6 +33,8 @@ class Command:
     network: bool = False
     environment: Mapping[str, str] = field(default_factory=dict)
     timeout: float | None = None
+    # For the runtime's own commands: variables, each naming a folder that is shown, and whether it is writable.
+    lent: Mapping[str, tuple[Path, bool]] = field(default_factory=dict)
 
 
 class Sandbox:
@@ -64,13 +68,18 @@ class Sandbox:
         # Each process is held to the limit by the kernel, and all of them together by watching.
         limit = f'ulimit -d {settings.memory_mb * 1024} 2>/dev/null; ulimit -c 0; exec "$@"'
         shell = ["/bin/sh", "-c", limit, "sh", "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c"]
+        lent = {name: str(source if self.missing else _LENT / name) for name, (source, _) in command.lent.items()}
+        with self.occupying(folder), tempfile.TemporaryDirectory(prefix="quorum-", ignore_cleanup_errors=True) as home:
+            arguments = [*([] if self.missing else self._walls(command)), *shell, command.line]
+            environment = {**self._environment(home if self.missing else "/tmp"), **command.environment, **lent}
+            timeout = command.timeout or settings.timeout
+            return await process.run(arguments, folder, environment, timeout, settings.memory_mb)
+
+    @contextmanager
+    def occupying(self, folder: Path) -> Iterator[None]:
         self.busy[folder] += 1
         try:
-            with tempfile.TemporaryDirectory(prefix="quorum-", ignore_cleanup_errors=True) as scratch:
-                arguments = [*([] if self.missing else self._walls(command)), *shell, command.line]
-                environment = {**self._environment(scratch if self.missing else "/tmp"), **command.environment}
-                timeout = command.timeout or settings.timeout
-                return await process.run(arguments, folder, environment, timeout, settings.memory_mb)
+            yield
         finally:
             self.busy -= Counter([folder])  # in place, and drops a count of nought
 
@@ -89,7 +98,7 @@ class Sandbox:
             if any(folder.is_relative_to(source) for source, _ in list(mounts.values())) and folder.is_dir():
                 mounts[ORG / folder.relative_to(self._root)] = (self._empty(), False)
         walls = bubblewrap.arguments(
-            mounts=mounts,
+            mounts=mounts | {_LENT / name: mount for name, mount in command.lent.items()},
             hidden=[self._root, Path.home().resolve(), *documents],
             tools=[Path(os.path.expanduser(folder)).resolve() for folder in settings.read],
             network=command.network,

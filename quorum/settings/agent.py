@@ -27,11 +27,15 @@ def _sentence(item: Any) -> str:
     return "; ".join(f"{k}: {v or ''}".strip() for k, v in item.items()) if isinstance(item, dict) else str(item)
 
 
+def _listed_as(tool: Any) -> str:
+    return "ask" if str(tool).strip().lower() == "charge" else "allow"
+
+
 def _allowed(value: Any) -> Any:
-    """A list of names allows each; `- shell: ask` in a list means what it does in a table."""
+    """A list of names allows each, but asks before `charge`. `- shell: ask` in a list means what it does in a table."""
     if not isinstance(value, list):
         return value
-    tables = (item if isinstance(item, dict) else {str(item): "allow"} for item in value if item)
+    tables = (item if isinstance(item, dict) else {str(item): _listed_as(item)} for item in value if item)
     return {name: permission for table in tables for name, permission in table.items()}
 
 
@@ -47,6 +51,7 @@ class Agent(Schema):
     tools: Annotated[dict[Name, Permission], BeforeValidator(_allowed)] = {}
     budget: Budget = Field(default_factory=Budget)
     documents: str = ""
+    projects: Names = ()
     network: bool = False  # for its shell commands
     status: Status = "active"
     _folder: Path = PrivateAttr()

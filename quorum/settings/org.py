@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from quorum.errors import DamagedFile, suggestion
-from quorum.settings.outside import SandboxSettings
+from quorum.settings.outside import McpServer, Project, SandboxSettings, ShortName, WebSettings
 from quorum.settings.services import Source, StripeSettings
 from quorum.settings.triggers import Trigger
 from quorum.store import encoding, files, frontmatter, parsing
@@ -140,6 +140,9 @@ class Settings(Schema):
     budget: Budget = Field(default_factory=Budget)
     triggers: dict[Name, Trigger] = {}
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    projects: dict[ShortName, Project] = {}
+    mcp: dict[ShortName, McpServer] = {}
+    web: WebSettings = Field(default_factory=WebSettings)
     sources: dict[Name, Source] = {}
     stripe: StripeSettings = Field(default_factory=StripeSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)

@@ -1,8 +1,31 @@
 """The schemas of what agents may reach beyond the org's own files."""
 
-from pydantic import PositiveInt
+import os
+import re
+import shlex
+from typing import Annotated, Self
 
-from quorum.store.schema import Schema
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
+
+from quorum.store.parsing import BadKey
+from quorum.store.schema import Name, Schema, Words
+
+
+def _short(name: str) -> str:
+    """It becomes part of tools' and folders' names."""
+    if len(name) > 24 or not re.fullmatch("[a-z0-9]+(?:[_-][a-z0-9]+)*", name):
+        raise ValueError(f"name {name[:40]!r} with up to 24 letters, digits and single hyphens.")
+    return name
+
+
+def _branch(name: str) -> str:
+    if re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|^[-/.]|[/.]$", name):
+        raise ValueError(f"{name[:60]!r} is not the name of a branch, such as 'main'.")
+    return name
+
+
+ShortName = Annotated[Name, AfterValidator(_short)]
+Line = Annotated[str, Field(pattern=r"^[^\x00]*$"), AfterValidator(str.strip)]
 
 
 class SandboxSettings(Schema):
@@ -11,3 +34,55 @@ class SandboxSettings(Schema):
     read: tuple[str, ...] = ()  # more folders to show, read-only, such as a toolchain
     path: tuple[str, ...] = ()  # put before the system's folders on PATH
     allow_unsandboxed: tuple[str, ...] = ()  # prefixes that need no approval where no sandbox works
+
+
+class Project(Schema):
+    repo: Annotated[Line, Field(min_length=1)]  # a folder, from the org's root, or an address
+    base: Annotated[str, AfterValidator(_branch)] = ""  # by default, the repository's HEAD
+    setup: Line = ""
+    test: Line = ""
+    timeout: PositiveInt = 1200  # seconds, for each of the two
+
+
+class McpServer(Schema):
+    """In `url`, `env` and `headers`, secret:NAME stands for a stored secret."""
+
+    command: Line = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: Line = ""
+    headers: dict[str, str] = {}
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 60  # seconds, to start and for each call
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give an MCP server either `command`, to start it, or `url`, to reach it.")
+        for key in sorted(self.model_fields_set & ({"args", "env"} if self.url else {"headers"})):
+            raise BadKey(key, f"{key!r} means nothing beside `{'url' if self.url else 'command'}`. Remove it.")
+        if self.url and not re.fullmatch(r"https?://[^\s/]+\S*", self.url):
+            raise BadKey("url", "write a whole address, such as 'https://example.com/mcp'.")
+        try:
+            shlex.split("" if self.args else self.command)
+        except ValueError:
+            raise BadKey("command", "the command has a quotation mark that is not closed.") from None
+        return self
+
+    @property
+    def words(self) -> list[str]:
+        """With `args`, `command` is the program alone, as other MCP clients have it."""
+        program, *arguments = [self.command, *self.args] if self.args else shlex.split(self.command)
+        return [os.path.expanduser(program), *arguments]
+
+
+class WebSettings(Schema):
+    max_uses: Annotated[int, Field(ge=1, le=8)] = 2  # searches in one request
+    page_tokens: Annotated[int, Field(ge=500, le=200_000)] = 20_000
+    allowed_domains: Words = ()
+    blocked_domains: Words = ()
+
+    @model_validator(mode="after")
+    def _one_list(self) -> Self:
+        if self.allowed_domains and self.blocked_domains:
+            raise BadKey("blocked_domains", "the provider takes allowed_domains or blocked_domains. Keep one.")
+        return self

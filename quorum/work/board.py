@@ -88,6 +88,7 @@ class TaskFields(WorkFields):
     reworks: NonNegativeInt = 0
     reviewer: str = ""
     written: tuple[str, ...] = ()
+    branch: str = ""  # the one that it proposed
 
     @property
     def settled(self) -> bool:

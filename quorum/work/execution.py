@@ -32,6 +32,8 @@ class Execution:
     reviews: Reviews
     loop: TurnLoop
     turn_for: Callable[[Task], Turn]
+    report: Callable[[str], str] = lambda task: ""  # the runtime's own part of a result
+    lasts: Callable[[str, str], bool] = lambda task, file: True  # whether a file outlives the task
 
     async def work_on(self, id: str) -> None:
         session = self._start(id)
@@ -96,6 +98,8 @@ class Execution:
         id, waiting = task.id, task.fields.waiting
         log = partial(worklog.write, self.store, session, task.title)
         if outcome.kind == "failed":
+            if report := self.report(id):
+                self.tasks.set_result(id, report)
             self.tasks.close(id, "failed", agent.id, outcome.text)
             log("failed", outcome.text)
         elif outcome.kind == "answered" and self.inboxes.unread(agent.id, id)[0]:
@@ -108,11 +112,12 @@ class Execution:
             )
             log("waiting", outcome.text)
         elif outcome.kind == "answered":
-            self._hand_in(task, agent, outcome.text, context.written(session))
+            written = [file for file in context.written(session) if self.lasts(id, file)]
+            self._hand_in(task, agent, outcome.text, written)
             log("finished", outcome.text)
 
     def _hand_in(self, task: Task, agent: Agent, result: str, written: list[str]) -> None:
-        self.tasks.set_result(task.id, result)
+        self.tasks.set_result(task.id, f"{self.report(task.id)}\n\n{result}".strip())
         if reviewer := self.reviews.reviewer(task):
             self.board.tasks.update(task.id, status="doing", in_review=True, written=written or None)
             said = f"{agent.id} hands in for {reviewer.id}'s review: {task.title}"

@@ -1,5 +1,6 @@
 """Another agent checks each result against its statement of done."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -41,6 +42,7 @@ class Reviews:
     board: Board
     tasks: Tasks
     post: Post
+    evidence: Callable[[str], dict[str, str]] = lambda task: {}  # what it made besides files
 
     def reviewer(self, task: Task) -> Agent | None:
         """The owner's manager if possible. None if review is off, or there is nobody else."""
@@ -76,7 +78,8 @@ class Reviews:
         limits, memory = self.gate.limits(account.model), self.memories.of(reviewer.id)
         names = list(dict.fromkeys(filter(None, [task.fields.file, *task.fields.written])))
         room = min(limits.context // 8, 24_000)
-        made, _ = fitted({name: self._content(reviewer, name) for name in names[:MOST_FILES]}, room)
+        contents = {name: self._content(reviewer, name) for name in names[:MOST_FILES]}
+        made, _ = fitted(self.evidence(task.id) | contents, room)
         texts = {"text": clip(text_of(task), limits.excerpt), "result": clip(result_of(task), limits.excerpt)}
         prompt = render("review", task=task, made=made, unseen=names[MOST_FILES:], limits=limits, **texts)
         system = self.briefing.system(reviewer, limits, (await self.compactor.view(memory, account)).text)

@@ -43,8 +43,9 @@ class AnthropicStandIn(StandIn):
     def answer(self, answer, body, prompt):
         answer, written = _within(answer, body["max_tokens"])
         usage = self._read(body["model"], prompt) | {"output_tokens": written}
+        final = {"output_tokens": written} | _server_usage(answer, usage)
         if self._record:
-            self.usages.append(usage)
+            self.usages.append(usage | final)
         message = {"id": f"msg_{secrets.token_hex(8)}", "type": "message", "role": "assistant"}
         message |= {"model": body["model"], "content": self._content(answer, prompt), "usage": usage}
         ending = _ending(answer)
@@ -57,7 +58,7 @@ class AnthropicStandIn(StandIn):
         if isinstance(answer.cut, Fault):
             events.append(self.error(answer.cut))
         elif not answer.cut:
-            events.append({"type": "message_delta", "delta": ending, "usage": {"output_tokens": written}})
+            events.append({"type": "message_delta", "delta": ending, "usage": final})
             events.append({"type": "message_stop"})
         stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
         return Verbatim(stream, drop=answer.cut == "drop")
@@ -135,6 +136,14 @@ class _Prompt:
         require(same, f"{invalid}. The block is bound to a different conversation.")
         require(given[1] == right[1], invalid)
         self._last_thought = given[1]
+
+
+def _server_usage(answer, usage):
+    """What server tools used is known only at the end. A search that fails is not billed."""
+    results = [block for block in answer.blocks if block["type"] in ("web_search_tool_result", "web_fetch_tool_result")]
+    searches = sum(isinstance(block["content"], list) for block in results)
+    counts = {"web_search_requests": searches, "web_fetch_requests": sum("fetch" in b["type"] for b in results)}
+    return {"input_tokens": usage["input_tokens"] + answer.read_again, "server_tool_use": counts} if results else {}
 
 
 def _within(answer, limit):

@@ -63,11 +63,23 @@ def _check_tools(tools):
     require(len({tool["name"] for tool in tools}) == len(tools), "tools: Tool names must be unique.")
     for tool in tools:
         require(re.fullmatch("[A-Za-z0-9_-]{1,64}", tool["name"]), "tools.name: String should match pattern")
+        if tool["name"] in ("web_search", "web_fetch") and "type" in tool:
+            _check_server_tool(tool)
+            continue
         schema = tool.get("input_schema", {})
         require(schema.get("type") == "object", "tools.input_schema.type: Input should be 'object'")
         require(not schema.keys() & {"anyOf", "oneOf", "allOf"}, "input_schema: no unions at the top level")
         if tool.get("strict"):
             _check_schema(schema, schema)
+
+
+def _check_server_tool(tool):
+    from anthropic.types import WebFetchTool20260318Param, WebSearchTool20260318Param
+
+    shape = WebSearchTool20260318Param if tool["name"] == "web_search" else WebFetchTool20260318Param
+    require(tool["type"] == f"{tool['name']}_20260318", "tools.type: Input tag does not match")
+    require(tool.keys() <= shape.__annotations__.keys(), "tools: Extra inputs are not permitted")
+    require(not {"allowed_domains", "blocked_domains"} <= tool.keys(), "tools: Use only one list of domains")
 
 
 def _check_schema(node, root, inside=()):

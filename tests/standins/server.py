@@ -36,6 +36,7 @@ class Answer:
     # Stop before the stop reason: "end" closes cleanly, "drop" breaks the connection, and a Fault
     # arrives as an event inside the 200.
     cut: str | Fault | None = None
+    read_again: int = 0  # Anthropic only: input tokens that its server tools added
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,86 @@
+"""Git outside the sandbox. It opens only bare repositories of Quorum's own, and never a checkout."""
+
+import os
+import re
+from pathlib import Path
+
+from quorum.errors import ToolError
+from quorum.sandbox import process
+from quorum.settings.outside import Project
+from quorum.store import Store, files
+from quorum.text import digest
+
+PREFIX = "quorum/"
+SECONDS, MEMORY_MB = 900, 8192
+_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.autoDetach=false")
+# The operator's ways to sign in are kept. Other GIT_ variables can point at another repository.
+_KEPT = re.compile(r"(?!GIT_)|GIT_(SSH|SSL|ASKPASS|PROXY|EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY|VALUE))")
+_REMOTE = re.compile(r"[^/]+:")  # as git tells an address from a path
+
+
+async def git(repository: Path, *arguments: str, **environment: str) -> str:
+    settings = [part for setting in _SETTINGS for part in ("-c", setting)]
+    inherited = {name: value for name, value in os.environ.items() if _KEPT.match(name)}
+    environment = inherited | {"GIT_TERMINAL_PROMPT": "0", "GIT_DIR": str(repository)} | environment
+    done = await process.run(["git", *settings, *arguments], repository, environment, SECONDS, MEMORY_MB)
+    if not done.ok:
+        raise ToolError(re.sub(r"(?<=://)[^/@\s]+@", "", f"git {arguments[0]} failed. {done.report()}"))
+    return done.output.rstrip()
+
+
+async def make_bare(folder: Path) -> None:
+    files.make_folder(folder)
+    await git(folder, "init", "--quiet", "--bare", "--template=")
+
+
+def address(store: Store, name: str, project: Project) -> str:
+    """Where to fetch and push. A folder must be one that no agent can write, and not the org's own history."""
+    if _REMOTE.match(project.repo) and not project.repo.startswith("file://"):
+        return project.repo
+    folder = (store.root / os.path.expanduser(project.repo.removeprefix("file://"))).resolve()
+    if folder.is_relative_to(store.workspace):
+        problem = "lies in workspace/, where agents can write. Keep the repository outside it"
+    elif folder in (store.root, store.root / ".git") and not store.history.repository.hidden:
+        problem = "is the org's own history, which holds every agent's memory"
+    elif not ((folder / ".git").exists() or (folder / "HEAD").is_file()):
+        problem = "is not a git repository"
+    else:
+        return str(folder)
+    raise ToolError(f"repo under [projects.{name}] in quorum.toml: {folder} {problem}.", event="project.unusable")
+
+
+class Mirror:
+    """A project's base branch and its quorum/* branches, as last fetched. One task may use it at a time."""
+
+    def __init__(self, store: Store, name: str, project: Project) -> None:
+        self._address, self._base = address(store, name, project), project.base
+        self.folder = store.private / "mirrors" / f"{name}-{digest(self._address, 8)}.git"
+
+    async def fetch(self) -> dict[str, str]:
+        """The commit of each quorum/* branch, and of "base"."""
+        for stale in [*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")]:  # left by a crash
+            files.remove(stale)
+        await make_bare(self.folder)
+        base = f"refs/heads/{self._base}" if self._base else "HEAD"
+        wanted = (f"+{base}:refs/heads/base", f"+refs/heads/{PREFIX}*:refs/heads/{PREFIX}*")
+        await git(self.folder, "fetch", "--quiet", "--prune", "--update-shallow", "--", self._address, *wanted)
+        listed = await git(self.folder, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
+        return dict(re.findall(r"(?m)^(\S+) ([0-9a-f]{40})$", listed))
+
+    async def fork_point(self, commit: str) -> str:
+        return (await git(self.folder, "merge-base", "refs/heads/base", commit)).split()[-1]
+
+    async def borrower(self, folder: Path) -> Path:
+        """A repository that reads the mirror's objects, so that refused work never enters the mirror."""
+        await make_bare(folder)
+        files.write(folder / "objects/info/alternates", os.fsencode(self.folder / "objects"))
+        if shallow := files.read(self.folder / "shallow"):
+            files.write(folder / "shallow", shallow)
+        return folder
+
+    async def push(self, source: Path, commit: str, branch: str) -> None:
+        """Never forced, so a commit that someone else has added makes it fail."""
+        if not branch.startswith(PREFIX):
+            raise ToolError(f"Only {PREFIX}* branches are pushed, and this is {branch}.")
+        only = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        await git(source, "push", "--quiet", *only, "--", self._address, f"{commit}:refs/heads/{branch}")

@@ -1,0 +1,1 @@
+"""Tools from the MCP servers that quorum.toml declares."""

@@ -1,0 +1,156 @@
+"""One connection to one MCP server. Importing this imports the SDK, which is slow."""
+
+import asyncio
+import json
+import logging
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult
+
+from quorum.errors import ToolError
+from quorum.models.contract import Json
+from quorum.settings.outside import McpServer
+
+MOST_TOOLS, STDERR_BYTES = 200, 100_000
+# The SDK logs what a server sent, unscrubbed. Each failure reaches the audit log as a tool error anyway.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+
+class Broken(Exception):
+    """The connection is of no more use."""
+
+
+class Connection:
+    """A task of its own holds it open, because the SDK must be left in the task that entered it."""
+
+    def __init__(self, server: McpServer, root: Path) -> None:
+        self.server, self._root = server, root
+        self.listing: list[Json] = []
+        self._client: Client | None = None
+        self._problem, self._stderr, self._users = "it closed the connection", b"", 0
+        self._settled, self._retired = asyncio.Event(), False
+        self.holder = asyncio.create_task(self._hold())
+
+    @property
+    def usable(self) -> bool:
+        return not (self._retired or self.holder.done())
+
+    async def opened(self) -> Client:
+        try:
+            await asyncio.wait_for(self._settled.wait(), self.server.timeout)
+        except TimeoutError:
+            self._problem = f"it did not start within {self.server.timeout:g} seconds"
+        if self._client is None:
+            raise self._broken(self._problem)
+        return self._client
+
+    async def call(self, tool: str, arguments: Json) -> str:
+        client = await self.opened()
+        self._users += 1
+        try:
+            async with asyncio.timeout(self.server.timeout):
+                result = await client.call_tool(tool, arguments)
+        except TimeoutError:
+            raise self._broken(f"it did not answer within {self.server.timeout:g} seconds") from None
+        except Exception as error:
+            if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
+                raise ToolError(str(error)) from None
+            raise self._broken(_cause(error)) from None
+        finally:
+            self._users -= 1
+            if self._retired:
+                self.retire()
+        if result.is_error:
+            raise ToolError(_text(result))
+        return _text(result)
+
+    def retire(self) -> None:
+        """Close, once the calls that other agents have under way are over."""
+        self._retired = True
+        if not self._users and not self.holder.cancelling():
+            self.holder.cancel()
+
+    def _broken(self, problem: str) -> Broken:
+        self.retire()
+        last = self._stderr.decode(errors="replace").strip().split("\n")[-5:]
+        return Broken("\n".join([f"{problem.rstrip('.')}.", *last]).strip())
+
+    async def _hold(self) -> None:
+        try:
+            async with self._connected() as client:
+                cursor = None
+                for _ in range(MOST_TOOLS):
+                    page = await client.list_tools(cursor=cursor)
+                    self.listing += [
+                        {"name": tool.name, "description": tool.description or "", "schema": tool.input_schema}
+                        for tool in page.tools
+                    ]
+                    if not (cursor := page.next_cursor):
+                        break
+                self._client, self.listing = client, self.listing[:MOST_TOOLS]
+                self._settled.set()
+                await asyncio.Future()
+        except Exception as error:
+            self._problem = _cause(error)
+        finally:
+            self._client = None
+            self._settled.set()
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator[Client]:
+        server = self.server
+        if server.url:
+            async with (
+                httpx2.AsyncClient(headers=server.headers, timeout=None) as http,
+                Client(streamable_http_client(server.url, http_client=http), validate_tool_results=False) as client,
+            ):
+                yield client
+            return
+        program, *arguments = server.words
+        start = StdioServerParameters(command=program, args=arguments, env=dict(server.env), cwd=self._root)
+        with self._listening() as stderr:
+            async with Client(stdio_client(start, stderr), validate_tool_results=False) as client:
+                yield client
+
+    @contextmanager
+    def _listening(self) -> Iterator[TextIO]:
+        """The end of what the server prints is kept in memory only: it may hold a secret."""
+        (reader, writer), loop = os.pipe(), asyncio.get_running_loop()
+        os.set_blocking(reader, False)
+
+        def read() -> None:
+            with suppress(BlockingIOError):
+                self._stderr = (self._stderr + os.read(reader, STDERR_BYTES))[-STDERR_BYTES:]
+
+        loop.add_reader(reader, read)
+        try:
+            with open(writer, "w") as stream:
+                yield stream
+        finally:
+            loop.remove_reader(reader)
+            read()
+            os.close(reader)
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) or type(error).__name__
+
+
+def _text(result: CallToolResult) -> str:
+    parts = []
+    for block in result.content:
+        inner = getattr(block, "resource", block)
+        other = f"[{block.type}, not shown] {getattr(inner, 'uri', '')}".strip()
+        parts.append(getattr(inner, "text", other))
+    if not parts and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False)
+    return "\n".join(parts)
