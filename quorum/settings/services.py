@@ -12,7 +12,9 @@ from quorum.store.schema import Schema
 def _secret(name: str) -> str:
     name = name.removeprefix("secret:")
     # The value is left out of the message: it may be the key itself.
-    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII) or re.match("[sr]k_(live|test)_|sntry|[0-9a-f]{64}", name):
+    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII) or re.match(
+        "[sr]k_(live|test)_|sntry|[0-9a-f]{64}", name
+    ):
         raise ValueError("write the name of a stored secret, such as 'STRIPE_KEY', and not the key itself.")
     return name
 
@@ -21,6 +23,14 @@ def _address(url: str) -> str:
     if not re.fullmatch(r"https?://[^\s/]+\S*", url):
         raise ValueError("write a whole address, such as 'https://example.com'.")
     return url
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"{name[:80]!r} is not an encoding like 'utf-8' or 'shift_jis'.") from None
+    return name
 
 
 def _texts(value: Any) -> Any:
@@ -34,10 +44,11 @@ Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 
 
 class Source(Schema):
-    """Log files, with `path`, or a Sentry organisation, with `sentry`."""
+    """Log files, with `files`, or a Sentry organisation, with `sentry`."""
 
-    path: Texts = ()  # files, folders or patterns, from the org's root
+    files: Texts = ()  # files, folders or patterns, from the org's root
     timezone: str = ""  # of times written without an offset; by default the org's
+    encoding: Annotated[str, AfterValidator(_encoding)] = ""  # by default it is guessed for each file
     sentry: str = ""  # the organisation's slug
     project: Texts = ()
     environment: Texts = ()
@@ -48,9 +59,9 @@ class Source(Schema):
     def _one_kind(self) -> Self:
         from zoneinfo import ZoneInfo
 
-        if not all(self.path) or bool(self.path) == bool(self.sentry):
-            raise BadKey("path", "give a source either `path`, for log files, or `sentry`, an organisation's slug.")
-        misplaced = {"timezone"} if self.sentry else {"project", "environment", "key", "base_url"}
+        if not all(self.files) or bool(self.files) == bool(self.sentry):
+            raise BadKey("files", "give a source either `files`, for log files, or `sentry`, an organisation's slug.")
+        misplaced = {"timezone", "encoding"} if self.sentry else {"project", "environment", "key", "base_url"}
         for key in sorted(misplaced & self.model_fields_set):
             raise BadKey(key, f"{key!r} means nothing for {'Sentry' if self.sentry else 'log files'}. Remove it.")
         try:

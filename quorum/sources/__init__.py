@@ -1,0 +1,1 @@
+"""Reading production logs and Sentry into groups of similar entries."""

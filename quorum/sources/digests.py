@@ -1,0 +1,61 @@
+"""Putting groups into words: a digest for the inbox, and a short form for memory."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from functools import cached_property
+
+from quorum.sources.groups import Found, Group, Question
+from quorum.text import one_line, quoted
+
+LISTED, IN_MEMORY = 50, 3
+
+
+@dataclass
+class Digest:
+    source: str
+    question: Question
+    found: Found
+    seen: Container[str]
+    zone: tzinfo
+
+    @cached_property
+    def listed(self) -> list[Group]:
+        return sorted(self.found.groups, key=lambda g: (not g.error, g.key in self.seen, -g.count))[:LISTED]
+
+    def short(self) -> str:
+        lines = [f"{self._mark(g)}, {g.count:,}×: {one_line(g.title, 100)}" for g in self.listed[:IN_MEMORY]]
+        return "\n".join([self._heading(), *lines])
+
+    def long(self) -> str:
+        """The list comes before the examples, because a prompt may have room for only the start."""
+        numbered, rest = list(enumerate(self.listed, 1)), len(self.found.groups) - len(self.listed)
+        lines = [f"{n}. {self._mark(g)}, {g.count:,}×, {self._span(g)}: {one_line(g.title, 200)}" for n, g in numbered]
+        parts = [
+            self._heading(),
+            " ".join(one_line(remark, 400) for remark in self.found.remarks),
+            "\n".join(lines),
+            f"Groups not listed: {rest:,}. Narrow the query to see them." if rest else "",
+            *(f"Example of {n}:\n{quoted(group.example)}" for n, group in numbered if group.example),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    def _heading(self) -> str:
+        asked, groups = self.question, self.found.groups
+        what = f"{'Errors' if asked.errors_only else 'Log entries'} in {self.source}"
+        matching = f" matching {one_line(asked.query, 80)!r}" if asked.query else ""
+        window = f"{self._time(asked.since)} to {self._time(asked.until)} {self.zone}"
+        new = sum(group.key not in self.seen for group in groups)
+        counts = f"{self.found.total:,} in {len(groups):,} group{'s' * (len(groups) > 1)}, {new:,} new"
+        return f"{what}{matching}, {window}: {counts if groups else 'none'}."
+
+    def _mark(self, group: Group) -> str:
+        return "seen before" if group.key in self.seen else "NEW"
+
+    def _span(self, group: Group) -> str:
+        if group.first is None or group.last is None:
+            return "no time"
+        return f"first {self._time(group.first)}, last {self._time(group.last)}"
+
+    def _time(self, at: float) -> str:
+        return f"{datetime.fromtimestamp(at, self.zone):%Y-%m-%d %H:%M:%S}"

@@ -1,0 +1,112 @@
+"""Joining a log's lines into entries: one message, with its traceback if it has one."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from quorum.sources.shapes import EXCEPTION, FRAME, is_error
+from quorum.sources.stamps import Stamps
+
+MOST_LINES = 100  # of a longer entry, the middle is dropped
+_PYTHON = "Traceback (most recent call last)"
+_CHAIN = ("During handling of the above", "The above exception was")
+_GOES_ON = (*_CHAIN, "Caused by: ", "goroutine ", "[signal ", "created by ", "}")
+_GO_CALL = re.compile(r"[\w./*()\[\]-]+\(.*\)$")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_TIMES = ("timestamp", "time", "ts", "@timestamp", "@t", "asctime", "datetime", "date", "created")
+_LEVELS = ("level", "severity", "levelname", "log.level", "@l", "lvl")
+_MESSAGES = ("message", "msg", "event", "@m", "@mt")
+_FAULTS = ("stack", "stack_trace", "stacktrace", "exc_info", "exception", "traceback", "error.stack_trace", "@x")
+_NUMBERED = {10: "TRACE", 20: "DEBUG", 30: "INFO", 40: "WARN", 50: "ERROR", 60: "FATAL"}  # pino and bunyan
+
+
+@dataclass(slots=True)
+class Entry:
+    at: float | None
+    lines: list[str]  # as they were written
+    body: list[str]  # without their times
+
+    def add(self, line: str, body: str) -> None:
+        if len(self.body) >= MOST_LINES:
+            del self.lines[MOST_LINES // 2 : MOST_LINES // 2 + 1], self.body[MOST_LINES // 2]
+        self.lines.append(line)
+        self.body.append(body)
+
+
+def entries(lines: Iterable[str], stamps: Stamps) -> Iterator[Entry]:
+    """An entry without a time takes that of the one before it."""
+    entry: Entry | None = None
+    for line in lines:
+        if "\x1b" in line:
+            line = _COLOUR.sub("", line)
+        if not line:
+            continue
+        record = _record(line) if line[0] == "{" else None
+        if record is None:
+            at, body = stamps.split(line)
+        elif isinstance(record.get("log"), str):  # Docker wraps each line of output
+            at, line = stamps.of(_first(record, _TIMES)), record["log"].rstrip()
+            body = stamps.split(line)[1] if line else ""
+        else:
+            if entry:
+                yield entry
+            entry = _structured(line, record, stamps.of(_first(record, _TIMES)) or (entry.at if entry else None))
+            continue
+        if not body:
+            continue
+        if entry and _continues(entry.body, body, at is not None):
+            entry.add(line, body)
+        else:
+            if entry:
+                yield entry
+            entry = Entry(entry.at if entry and at is None else at, [line], [body])
+    if entry:
+        yield entry
+
+
+def _continues(before: list[str], line: str, timed: bool) -> bool:
+    if line[0] in " \t":
+        return not timed or bool(FRAME.match(line)) or _PYTHON in before[-1] or before[-1][0] in " \t"
+    if line.startswith(_GOES_ON):
+        return True
+    if line.startswith(_PYTHON):
+        return before[-1].startswith(_CHAIN) or (len(before) == 1 and is_error(before[0]))
+    if len(before) == 1:  # Java and Node name the exception on the line after the message
+        return bool(EXCEPTION.match(line)) and is_error(before[0]) and not EXCEPTION.match(before[0])
+    if before[-1].startswith(("goroutine ", "\t/")):
+        return bool(_GO_CALL.match(line))
+    # Python names it after the frames.
+    unfinished = before[-1][0] == " " and any(earlier.startswith('  File "') for earlier in before[-6:])
+    return unfinished and (not timed or bool(re.match(r"[\w.]+(?::|$)", line)))
+
+
+def _record(line: str) -> dict[str, Any] | None:
+    try:
+        return dict(json.loads(line))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _first(record: dict[str, Any], names: tuple[str, ...]) -> Any:
+    for name in names:
+        if value := record.get(name):
+            return value
+    return None
+
+
+def _structured(line: str, record: dict[str, Any], at: float | None) -> Entry:
+    level, error = _first(record, _LEVELS) or "", record.get("err") or record.get("error") or ""
+    level = _NUMBERED.get(level, level) if isinstance(level, int) else str(level).upper()
+    fault = _first(record, _FAULTS) or ""
+    if isinstance(error, dict):
+        fault, error = fault or _first(error, _FAULTS) or "", error.get("message", "")
+    status = f"status={record['status']}" if "status" in record else ""
+    message = _first(record, _MESSAGES) or line
+    text = " ".join(str(part) for part in (level, message, error, status) if part) + f"\n{fault}"
+    head, *rest = [part for part in text.splitlines() if part.strip()] or [line]
+    entry = Entry(at, [line], [head])
+    for part in rest:
+        entry.add(part, part)
+    return entry

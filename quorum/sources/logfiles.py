@@ -1,0 +1,87 @@
+"""Finding a source's files, and streaming their lines whatever their packing and encoding."""
+
+import bz2
+import codecs
+import glob
+import gzip
+import io
+import lzma
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from quorum.store.encoding import _BOMS, _guess
+
+LONGEST_LINE = 65_536  # characters; the rest of a longer line is passed over
+UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
+_PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_OTHER_PACKINGS = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"LPKSHHRH")  # zip, zstd, systemd's journal
+
+
+def find(root: Path, patterns: Iterable[str]) -> list[Path]:
+    """Each file once, with its rotated copies."""
+    found: dict[str, Path] = {}
+    workspace = Path(os.path.realpath(root / "workspace"))
+    for pattern in map(os.path.expanduser, patterns):
+        literal = root / pattern
+        matches = [] if literal.exists() else sorted(glob.glob(pattern, root_dir=root, recursive=True))
+        for named in [root / match for match in matches] or [literal]:
+            for path in _family(named):
+                real = Path(os.path.realpath(path))
+                # Agents write in the workspace, so a link there must not lead the reader out of it.
+                planted = path.is_relative_to(root / "workspace") and not real.is_relative_to(workspace)
+                if real.is_file() and not planted:
+                    found.setdefault(str(real), path)
+    return list(found.values())
+
+
+def _family(path: Path) -> list[Path]:
+    if path.is_dir():
+        return sorted(child for child in path.iterdir() if not child.name.startswith("."))
+    name, stem, suffix = map(re.escape, (path.name, path.stem, path.suffix))
+    rotated = re.compile(
+        rf"(?:{name}(?:[._-]\d[\d._T-]*)?|{stem}(?:\.\d+|[._-]\d{{4}}[\d._T-]+){suffix})(?:\.gz|\.bz2|\.xz)?"
+    )
+    siblings = path.parent.iterdir() if path.parent.is_dir() else ()
+    return sorted(sibling for sibling in siblings if rotated.fullmatch(sibling.name))
+
+
+def lines(path: Path, encoding: str = "") -> Iterator[str]:
+    """Raises one of UNREADABLE, perhaps after some lines."""
+    with path.open("rb") as raw:
+        start = raw.peek(8)
+        if start.startswith(_OTHER_PACKINGS):
+            raise OSError("it is not text, nor packed with gzip, bzip2 or xz")
+        unpack = next((opener for magic, opener in _PACKINGS.items() if start.startswith(magic)), None)
+        stream = unpack(raw) if unpack else raw
+        with io.TextIOWrapper(stream, encoding or _encoding_of(stream), "quorum-western") as text:
+            while line := text.readline(LONGEST_LINE):
+                rest = line
+                while len(rest) == LONGEST_LINE and rest[-1] != "\n":
+                    rest = text.readline(LONGEST_LINE)
+                    line = line.lstrip("\0") or rest  # truncating a log in place leaves a run of NULs
+                yield line.rstrip().lstrip("\0\ufeff")
+
+
+def _encoding_of(stream: IO[bytes]) -> str:
+    try:
+        sample = stream.read(32_768)
+    except UNREADABLE:
+        sample = b""  # it is raised again after the lines that can be read
+    stream.seek(0)
+    marked = next((name for bom, name in _BOMS if sample.startswith(bom)), "")
+    whole_lines = sample[: sample.rfind(b"\n") + 1] or sample
+    encoding = marked or _guess(whole_lines.replace(b"\x1b", b" "))  # colour codes would spoil the guess
+    # Several programs may write to one log, so a stray Western byte does not decide for the whole file.
+    return "utf-8" if encoding in ("cp1252", "latin-1") else encoding
+
+
+def _western(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("quorum-western", _western)

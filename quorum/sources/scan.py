@@ -1,0 +1,108 @@
+"""Counting the groups in a source's log files, in bounded memory."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from quorum.errors import ToolError
+from quorum.sources import logfiles
+from quorum.sources.entries import Entry, entries
+from quorum.sources.groups import EXAMPLE_SIZE, Found, Group, Question, excerpt, withheld
+from quorum.sources.shapes import shape, title
+from quorum.sources.stamps import Stamps
+from quorum.store.secrets import Secrets
+from quorum.text import digest
+
+MOST_GROUPS = 4000
+_DAY = 86_400
+
+
+def scan(paths: list[Path], question: Question, stamps: Stamps, secrets: Secrets, encoding: str) -> Found:
+    tally, problems, old = Tally(question, secrets), [], 0
+    for path in paths:
+        try:
+            if path.stat().st_mtime < question.since - _DAY:  # a day allows for a wrong clock or zone
+                old += 1
+            else:
+                tally.add(entries(logfiles.lines(path, encoding), stamps))
+        except logfiles.UNREADABLE as error:
+            problems.append(f"{path.name} could not be read to its end: {getattr(error, 'strerror', '') or error}.")
+    if problems and not tally.read:
+        raise ToolError(" ".join(problems[:5]))
+    remarks = {
+        f"Entries read: {tally.read:,}. Files: {len(paths) - old:,}.": True,
+        f"Files last written before the window: {old:,}.": old,
+        f"Matches with no readable time, counted whatever the window: {tally.undated:,}.": tally.undated,
+        f"There were too many groups to hold. Entries dropped with the rarest: {tally.dropped:,}. "
+        "Counts may be low; narrow the query.": tally.dropped,
+        f"Files with faults: {len(problems):,}.": len(problems) > 5,
+    }
+    return Found(tally.groups(), tally.total, [*problems[:5], *(text for text, due in remarks.items() if due)])
+
+
+class Tally:
+    def __init__(self, question: Question, secrets: Secrets) -> None:
+        self._question, self._secrets = question, secrets
+        self._groups: dict[int, Group] = {}
+        terms = re.findall(r'(-?)(?:"([^"]+)"|(\S+))', question.query.casefold())
+        self._wanted = [phrase or word for minus, phrase, word in terms if not minus]
+        self._unwanted = [phrase or word for minus, phrase, word in terms if minus]
+        self.read = self.total = self.undated = self.dropped = 0
+
+    def add(self, found: Iterable[Entry]) -> None:
+        asked = self._question
+        for entry in found:
+            self.read += 1
+            if entry.at is not None and not asked.since <= entry.at <= asked.until:
+                continue
+            key, error = shape(entry.body)
+            if (error or not asked.errors_only) and (not asked.query or self._matches("\n".join(entry.lines))):
+                self._count(self._groups.get(hash(key)) or self._open(key, error, entry), entry.at)
+
+    def groups(self) -> list[Group]:
+        return [
+            replace(group, title=excerpt(group.title, self._secrets), example=excerpt(group.example, self._secrets))
+            for group in self._groups.values()
+        ]
+
+    def _matches(self, text: str) -> bool:
+        folded = text.casefold()
+        if not all(term in folded for term in self._wanted):
+            return False
+        if self._wanted or any(term in folded for term in self._unwanted):
+            # The scrubbed text decides, or a series of queries could spell out a secret.
+            folded = withheld(text, self._secrets).casefold()
+        return all(term in folded for term in self._wanted) and not any(term in folded for term in self._unwanted)
+
+    def _count(self, group: Group, at: float | None) -> None:
+        self.total += 1
+        group.count += 1
+        if at is None:
+            self.undated += 1
+        elif group.first is None or group.last is None:
+            group.first = group.last = at
+        elif at > group.last:
+            group.last = at
+        elif at < group.first:
+            group.first = at
+
+    def _open(self, key: str, error: bool, entry: Entry) -> Group:
+        if len(self._groups) >= MOST_GROUPS:
+            self._thin()
+        # Most groups in a varied log are dropped again, so only a text too long to hold is scrubbed now.
+        heading, example = (
+            text if len(text) <= room else excerpt(text, self._secrets)
+            for text, room in ((title(entry.body), 400), ("\n".join(entry.lines), EXAMPLE_SIZE))
+        )
+        group = self._groups[hash(key)] = Group(digest(key), heading, example, error)
+        return group
+
+    def _thin(self) -> None:
+        """Keep the commonest errors and the commonest other groups, so that noise cannot push out a rare error."""
+        ranked = sorted(self._groups.items(), key=lambda item: -item[1].count)
+        self._groups = {}
+        for error in (True, False):
+            kind = [item for item in ranked if item[1].error is error]
+            self._groups.update(kind[: MOST_GROUPS // 4])
+            self.dropped += sum(group.count for _, group in kind[MOST_GROUPS // 4 :])

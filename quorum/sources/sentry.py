@@ -1,0 +1,169 @@
+"""Sentry's issues as groups, and the latest stack trace of each."""
+
+import asyncio
+import json
+import re
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import parse_qs, quote, urlsplit
+
+import httpx2
+
+from quorum.clock import SystemClock
+from quorum.errors import ToolError
+from quorum.settings.services import Source
+from quorum.sources.groups import Found, Group, Question, excerpt
+from quorum.store.secrets import Secrets
+from quorum.text import one_line
+
+MOST_PAGES, MOST_TRIES = 10, 4
+LONGEST_WAIT = 60  # seconds
+LARGEST = 20_000_000  # bytes in one answer
+_MISSHAPEN = (AttributeError, KeyError, TypeError, ValueError)
+
+
+class Refused(ToolError):
+    """This one request will not succeed; others may."""
+
+
+class Sentry:
+    def __init__(self, source: Source, secrets: Secrets, clock: SystemClock) -> None:
+        self._source, self._secrets, self._clock = source, secrets, clock
+        self._issues = f"{source.base_url.rstrip('/')}/api/0/organizations/{quote(source.sentry, safe='')}/issues/"
+        self._wait = 0.0
+
+    async def __aenter__(self) -> "Sentry":
+        headers = {"Authorization": f"Bearer {self._secrets.get(self._source.key)}"}
+        self._client = await asyncio.to_thread(httpx2.AsyncClient, headers=headers, timeout=30)  # loads certificates
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.aclose()
+
+    async def issues(self, question: Question) -> Found:
+        start, end = (
+            f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}" for at in (question.since, question.until)
+        )
+        query = question.query if re.search(r"\bis:", question.query) else f"is:unresolved {question.query}".strip()
+        asked = {"query": query, "start": start, "end": end, "sort": "freq", "limit": 100}
+        asked |= {"project": self._source.project or -1, "environment": self._source.environment}
+        groups: dict[str, Group] = {}  # an issue can move to the next page while we read
+        remarks = []
+        for _ in range(MOST_PAGES):
+            try:
+                page, cursor = await self._get(self._issues, asked)
+                groups |= {group.key: group for group in self._groups(page)}
+            except ToolError as error:
+                if not groups:
+                    raise
+                remarks.append(f"The list is incomplete: {error}")
+                break
+            if not cursor:
+                break
+            asked["cursor"] = cursor
+        else:
+            remarks.append(f"Only the {len(groups):,} most frequent issues were read; narrow the query.")
+        return Found(list(groups.values()), sum(group.count for group in groups.values()), remarks)
+
+    async def add_traces(self, groups: list[Group]) -> list[str]:
+        """Returns remarks on what could not be fetched."""
+        remarks = []
+        for group in groups:
+            try:
+                url = f"{self._issues}{quote(group.key, safe='')}/events/latest/"
+                event, _ = await self._get(url, {"environment": self._source.environment})
+                group.example = excerpt(f"{group.example}\n{_trace(event)}", self._secrets)
+            except (Refused, *_MISSHAPEN):
+                remarks.append(f"Sentry gave no readable latest event for issue {group.key}.")
+            except ToolError as error:
+                return [*remarks, f"Some stack traces are missing: {error}"]
+        return remarks
+
+    def _groups(self, page: Any) -> list[Group]:
+        try:
+            return [self._group(issue) for issue in page]
+        except _MISSHAPEN:
+            raise Refused("the answer is not a list of Sentry issues. Check the source's base_url.") from None
+
+    def _group(self, issue: dict[str, Any]) -> Group:
+        matching = issue.get("filtered") or issue  # the events that the query matched, when it chose among them
+        first, last = (matching.get(name) for name in ("firstSeen", "lastSeen"))
+        first, last = (datetime.fromisoformat(at).timestamp() if at else None for at in (first, last))
+        title = excerpt(f"{issue.get('shortId') or issue['id']} {issue['title']}", self._secrets)
+        where = excerpt("\n".join(filter(None, (issue.get("culprit"), issue.get("permalink")))), self._secrets)
+        return Group(str(issue["id"]), title, where, True, int(matching["count"]), first, last)
+
+    async def _get(self, url: str, asked: dict[str, Any]) -> tuple[Any, str]:
+        """An answer, and the cursor of the next page."""
+        for attempt in range(MOST_TRIES):
+            if self._wait > LONGEST_WAIT:
+                raise ToolError(f"Sentry's rate limit is used up for the next {self._wait:.0f} seconds.")
+            await self._clock.sleep(self._wait)
+            try:
+                response, body = await self._fetch(url, asked)
+            except httpx2.HTTPError as error:
+                problem, self._wait = f"Sentry could not be reached ({type(error).__name__}).", 2**attempt
+                continue
+            passing = response.status_code == 429 or response.status_code >= 500
+            self._wait = max(self._pause(response.headers), 2**attempt if passing else 0)
+            if not passing:
+                return self._read(response.status_code, body), _cursor(response)
+            problem = f"Sentry answered {response.status_code} to the last of {MOST_TRIES} tries."
+        raise ToolError(problem)
+
+    async def _fetch(self, url: str, asked: dict[str, Any]) -> tuple[httpx2.Response, bytearray]:
+        body = bytearray()
+        async with self._client.stream("GET", url, params=asked) as response:
+            async for part in response.aiter_bytes():
+                body += part
+                if len(body) > LARGEST:
+                    raise Refused(f"Sentry's answer is larger than {LARGEST:,} bytes.")
+        return response, body
+
+    def _pause(self, headers: httpx2.Headers) -> float:
+        try:
+            if "retry-after" in headers:
+                return float(headers["retry-after"])
+            if headers.get("x-sentry-rate-limit-remaining") == "0":
+                return float(headers["x-sentry-rate-limit-reset"]) - self._clock.now().timestamp()
+        except (KeyError, ValueError):
+            return 1
+        return 0
+
+    def _read(self, status: int, body: bytearray) -> Any:
+        if status in (401, 403):
+            raise Refused(f"Sentry refused secret:{self._source.key} ({status}). It needs the scope event:read.")
+        if 300 <= status < 400:
+            raise Refused("Sentry answered with a redirect, which is not followed. Check the source's base_url.")
+        if status != 200:
+            said = one_line(excerpt(body[:200_000].decode(errors="replace"), self._secrets), 300)
+            raise Refused(f"Sentry answered {status} for the organisation {self._source.sentry!r}: {said}")
+        try:
+            return json.loads(body)
+        except (ValueError, RecursionError):
+            raise Refused("the answer is not JSON. Check the source's base_url.") from None
+
+
+def _cursor(response: httpx2.Response) -> str:
+    """Only the cursor is taken from the link, so the token never goes to an address that an answer names."""
+    link = response.links.get("next", {})
+    if link.get("results") != "true":
+        return ""
+    return link.get("cursor") or parse_qs(urlsplit(link["url"]).query).get("cursor", [""])[0]
+
+
+def _trace(event: dict[str, Any]) -> str:
+    """Frames come oldest first. Local variables are left out: they often hold customers' data."""
+    lines = []
+    parts = {entry["type"]: entry["data"] for entry in event.get("entries") or ()}
+    for fault in (parts.get("exception") or parts.get("threads") or {}).get("values") or [{}]:
+        frames = (fault.get("stacktrace") or parts.get("stacktrace") or {}).get("frames") or []
+        for frame in [f for f in frames if f.get("inApp") or f is frames[-1] or len(frames) <= 15][-15:]:
+            place = frame.get("filename") or frame.get("module") or "?"
+            lines.append(f"  {place}:{frame.get('lineNo') or '?'} in {frame.get('function') or '?'}")
+            lines += [
+                f"    {code.strip()}" for n, code in frame.get("context") or () if code and n == frame.get("lineNo")
+            ]
+        if fault.get("type"):
+            lines.append(f"{fault['type']}: {fault.get('value') or ''}")
+    return "\n".join(lines) or str(event.get("message") or "The latest event has no stack trace.")

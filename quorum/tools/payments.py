@@ -1,0 +1,149 @@
+"""Stripe Checkout links, each made at most once."""
+
+import asyncio
+import re
+from datetime import timedelta
+from decimal import Decimal
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from quorum.errors import ToolError
+from quorum.models.contract import Json
+from quorum.text import digest, one_line
+from quorum.tools.tool import Findings, Tool, Turn
+
+if TYPE_CHECKING:
+    import stripe
+
+# From docs.stripe.com/currencies: the decimals that Stripe counts in, and those that a price may use.
+_DECIMALS = {
+    **dict.fromkeys("bif clp djf gnf jpy kmf krw mga pyg rwf vnd vuv xaf xof xpf".split(), (0, 0)),
+    **dict.fromkeys(("isk", "ugx"), (2, 0)),
+    **dict.fromkeys(("bhd", "jod", "kwd", "omr", "tnd"), (3, 2)),
+}
+SAFE_TO_REPEAT = timedelta(hours=23)  # Stripe may forget an idempotency key after 24
+
+
+def _positive(amount: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,20})?", amount) or not Decimal(amount):
+        raise ValueError("write a number above zero, such as 49.90, with no symbol and no thousands separator")
+    return amount
+
+
+Amount = Annotated[str, BeforeValidator(lambda value: str(value).strip()), AfterValidator(_positive)]
+Currency = Annotated[str, Field(pattern="^[A-Za-z]{3}$"), AfterValidator(str.lower)]
+
+
+def minor_units(amount: str, currency: str) -> int:
+    counted, allowed = _DECIMALS.get(currency, (2, 2))
+    whole, _, fraction = amount.partition(".")
+    if len(fraction.rstrip("0")) > allowed:
+        most = f"at most {allowed} decimals" if allowed else "no decimals"
+        raise ToolError(
+            f"Stripe takes {currency.upper()} with {most}, so {amount} cannot be charged. It was not rounded."
+        )
+    return int(whole + fraction.ljust(counted, "0")[:counted])
+
+
+def charge(
+    turn: Turn, amount: Amount, currency: Currency, description: Annotated[str, Field(min_length=1, max_length=250)]
+) -> str:
+    """Make a Stripe Checkout link at which a customer can pay once, within 24 hours. The link arrives later as
+    a message. `amount` is the price as people write it: "49.90" with usd, "5000" with jpy. The customer sees
+    `description`."""
+    minor_units(amount, currency)
+    _key(turn)
+    if not find_spec("stripe"):
+        raise ToolError(
+            "Stripe's library is missing. Ask the operator to run `pip install '.[stripe]'` in Quorum's folder."
+        )
+    return "Making the link in the background. Do not call again: it will reach you as a message."
+
+
+async def _make_link(turn: Turn, amount: str, currency: str, description: str) -> Findings:
+    key, price = _key(turn), f"{amount} {currency.upper()}"
+    request = _pinned(turn, key, _parameters(turn, minor_units(amount, currency), currency, description))
+    session = await _create(turn, key, request)
+
+    def record() -> None:
+        facts = {"amount": amount, "currency": currency, "session": session.id, **turn.account.subjects()}
+        turn.store.event(
+            "payment.link_made", turn.agent.id, f"{turn.agent.id} made a payment link for {price}", **facts
+        )
+
+    text = f"Payment link for {price} ({one_line(description, 250)}), unpaid and valid for 24 hours: {session.url}"
+    return Findings(text, text, "stripe", record)
+
+
+def _key(turn: Turn) -> str:
+    name = turn.config.settings.stripe.key
+    if not (key := turn.store.secrets.get(name)):
+        raise ToolError(f"secret:{name} is not stored. Ask the operator to run `quorum secret set {name}`.")
+    return key
+
+
+def _parameters(turn: Turn, units: int, currency: str, description: str) -> Json:
+    price = {"currency": currency, "unit_amount": units, "product_data": {"name": description}}
+    parameters = {
+        "mode": "payment",
+        "line_items": [{"price_data": price, "quantity": 1}],
+        "client_reference_id": turn.key,
+    }
+    after = turn.config.settings.stripe.success_url
+    return parameters | ({"success_url": after} if after else {})
+
+
+def _pinned(turn: Turn, key: str, parameters: Json) -> Json:
+    """The request as it was first sent. Stripe knows a repeat only with the same parameters, account and day."""
+    store, file = turn.store, turn.store.private / "charges" / f"{turn.key}.json"
+    account = digest(f"{turn.config.settings.stripe.base_url} {key}")
+    if not (first := store.read_json(file)):
+        with store.change(turn.agent.id):
+            store.write_json(file, {"account": account, "parameters": parameters})
+        first = store.read_json(file)
+    elif first["account"] != account:
+        raise _unknown(turn, "it was interrupted, and Stripe's key or address has changed since")
+    elif turn.began and store.clock.now() - turn.began > SAFE_TO_REPEAT:
+        raise _unknown(turn, "it was interrupted too long ago for Stripe to recognise a repeat")
+    return dict(first["parameters"])
+
+
+async def _create(turn: Turn, key: str, parameters: Any) -> "stripe.checkout.Session":
+    http, sessions = await asyncio.to_thread(_connect, key, turn.config.settings.stripe.base_url)
+    import stripe
+
+    try:
+        return await sessions.create_async(parameters, {"idempotency_key": turn.key})
+    except (stripe.AuthenticationError, stripe.PermissionError):
+        name = turn.config.settings.stripe.key
+        raise ToolError(f"Stripe refused secret:{name}. It must be able to write Checkout Sessions.") from None
+    except (stripe.InvalidRequestError, stripe.RateLimitError) as error:
+        raise ToolError(f"Stripe refused: {error.user_message}") from None
+    except stripe.StripeError as error:
+        raise _unknown(turn, f"Stripe gave no usable answer ({error.http_status or 'no connection'})") from None
+    finally:
+        await http.close_async()  # type: ignore[no-untyped-call]
+
+
+def _connect(key: str, address: str) -> tuple["stripe.HTTPXClient", "stripe.checkout.SessionService"]:
+    """Loading the SDK takes long enough to stall other turns, so this runs in a thread."""
+    import stripe
+
+    stripe.enable_telemetry = False
+    http = stripe.HTTPXClient(timeout=25)
+    client = stripe.StripeClient(
+        key, base_addresses={"api": address.rstrip("/")}, max_network_retries=2, http_client=http
+    )
+    return http, client.v1.checkout.sessions
+
+
+def _unknown(turn: Turn, why: str) -> ToolError:
+    return ToolError(
+        f"{why}. The outcome is unknown, and no second link was made. Before you charge again, ask the operator "
+        f"to look in Stripe for a Checkout Session whose client_reference_id is {turn.key}."
+    )
+
+
+TOOLS = [Tool(charge, default="deny", background=_make_link)]
