@@ -41,6 +41,7 @@ def entries(lines: Iterable[str], stamps: Stamps) -> Iterator[Entry]:
     for line in lines:
         if "\x1b" in line:
             line = _COLOUR.sub("", line)
+        line = line.replace("\xa0", " ")
         if not line:
             continue
         record = _record(line) if line[0] == "{" else None

@@ -267,3 +267,7 @@ def test_stopping_a_scan_ends_its_process(tmp_path, monkeypatch):
         return job.cancelled()
 
     assert asyncio.run(stop_once_started()) and workers[0].returncode == 1
+
+
+def test_a_no_break_space_is_a_space(read):
+    assert read(f"{AT} up\n".replace(" ", "\xa0")).groups[0].first == EIGHT
