@@ -28,14 +28,13 @@ UNKNOWN_OUTCOME = (
 
 class Toolbox:
     def __init__(self, tools: Iterable[Tool], approver: Approver) -> None:
-        self._fixed, self._approver = {tool.name: tool for tool in tools}, approver
+        self.tools, self._approver = {tool.name: tool for tool in tools}, approver
         self.in_background: Callable[[Turn, Tool, Json], None] = lambda turn, tool, arguments: None
         self.changing: Callable[[], Iterable[Tool]] = list  # tools that come and go
         self.preparations: list[Callable[[Turn], Awaitable[None]]] = []
 
-    @property
-    def tools(self) -> dict[str, Tool]:
-        return self._fixed | {tool.name: tool for tool in self.changing()}
+    def _present(self) -> dict[str, Tool]:
+        return self.tools | {tool.name: tool for tool in self.changing()}
 
     async def prepare(self, turn: Turn) -> None:
         """Learn which tools there are, before the agent is told."""
@@ -43,10 +42,10 @@ class Toolbox:
             await preparation(turn)
 
     def add(self, tools: Iterable[Tool]) -> None:
-        self._fixed |= {tool.name: tool for tool in tools}
+        self.tools |= {tool.name: tool for tool in tools}
 
     def offered(self, agent: Agent, limits: Limits) -> list[Tool]:
-        tools = self.tools.values()
+        tools = self._present().values()
         wanted = (t for t in tools if t.basic or not limits.small or t.name in agent.tools or t.default == "deny")
         return [tool for tool in wanted if tool.permission(agent) != "deny"]
 
@@ -86,12 +85,12 @@ class Toolbox:
         return True
 
     def _permitted(self, turn: Turn, call: ToolCall) -> Tool:
-        if call.name not in self.tools:
-            known = [tool.name for tool in self.offered(turn.agent, turn.limits)]
+        if not (tool := self._present().get(call.name)):
+            known = [other.name for other in self.offered(turn.agent, turn.limits)]
             raise ToolError(f"There is no tool called {call.name!r}{suggestion(call.name, known)}")
-        if self.tools[call.name].permission(turn.agent) == "deny":
+        if tool.permission(turn.agent) == "deny":
             raise ToolError(f"You are not permitted to use {call.name}. Only the operator can grant it.")
-        return self.tools[call.name]
+        return tool
 
     async def _outside(self, turn: Turn, session: Session, tool: Tool, arguments: Json) -> str:
         if not tool.repeatable:
@@ -107,7 +106,7 @@ class Toolbox:
 
     def _finish(self, turn: Turn, session: Session, call: ToolCall, text: str, failed: bool = False) -> None:
         store, known = turn.store, session.files_seen()
-        tool = self.tools.get(call.name)
+        tool = self._present().get(call.name)
         quiet, lasting = bool(tool and tool.quotes_memory), bool(tool and tool.lasting and not failed)
         if lasting:
             turn = replace(turn, limits=replace(turn.limits, excerpt=min(turn.limits.context // 8, LASTING_TOKENS)))
