@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -76,17 +77,11 @@ class Parts:
             self.purse.close()
 
     def _documents(self) -> Iterator[Path]:
-        """Personas' documents. Where an agent.yaml cannot be trusted, its `documents` line is still honoured."""
-        try:
-            known, unsure = self.config.agents, list(self.config.problems)
-        except DamagedFile:
-            known, unsure = {}, []
-        yield from filter(None, (agent.documents_folder for agent in known.values()))
-        for entry in files.entries(self.store.root / "agents"):
-            if entry.name in unsure or entry.name not in known:
-                try:
-                    text = self.store.read(definition_file(Path(entry.path))) or ""
-                except DamagedFile:
-                    continue
+        """Personas' documents: as the roster has them, and as any agent.yaml now says, valid or not."""
+        with suppress(DamagedFile):
+            yield from filter(None, [agent.documents_folder for agent in self.config.agents.values()])
+        for folder in (Path(entry.path) for entry in files.entries(self.store.root / "agents")):
+            with suppress(DamagedFile):
+                text = self.store.read(definition_file(folder)) or ""
                 if line := re.search(r"(?mi)^documents *: *[\"']?([^\"'#\n]+)", text):
-                    yield documents_folder(Path(entry.path), line[1].strip())
+                    yield documents_folder(folder, line[1].strip())

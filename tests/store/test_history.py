@@ -278,3 +278,12 @@ def test_two_clones_work_apart_and_merge_without_a_conflict(home, tmp_path):
 def test_the_git_command_hands_over_arguments_and_exit_status(home, capfd, arguments, status, printed):
     assert home.cli("git", *arguments).exit_code == status
     assert printed in "".join(capfd.readouterr())
+
+
+def test_documents_named_since_the_roster_was_read_stay_out_of_history(home):
+    with home.open() as org:
+        home.write("agents/cto/agent.yaml", "role: Engineer\ndocuments: workspace/letters\n")
+        home.write("workspace/letters/one.md", "Private.")
+        org.pause()
+    assert "letters/one.md" not in home.git("log", "--name-only")
+    assert "agents/cto/agent.yaml" in home.git("ls-files")
