@@ -20,7 +20,7 @@ from quorum.models.budget import Account
 from quorum.models.contract import Json, Message, Reply, Request, ToolCall
 from quorum.models.gate import Gate
 from quorum.prompts import render
-from quorum.settings import Agent, Config, Limits
+from quorum.settings import Agent, Config
 from quorum.store import OPERATOR, Store
 from quorum.text import clip, tidy, tokens
 from quorum.tools import Turn, notes
@@ -141,9 +141,9 @@ class Chats:
     async def _open(self, turn: Turn, conversation: Conversation, toolbox: Toolbox) -> Session:
         agent, limits, text = turn.agent, turn.limits, conversation.unanswered
         seen = await self.compactor.view(turn.memory, turn.account)
-        # A few words, such as "Why?", are about whatever came before.
-        before = [x.message for x in conversation.recent[-1:] if tokens(text) < 8]
-        attached = await self.briefing.attached(agent, [turn.memory], "\n".join([*before, text]), limits)
+        attached = await self.briefing.attached(agent, [turn.memory], text, limits)
+        if not attached and conversation.recent and tokens(text) < 6:  # "Why?" is about whatever came before
+            attached = await self.briefing.attached(agent, [turn.memory], conversation.recent[-1].message, limits)
         panels = clip(render("chat/panels", panels=self.panels(agent)), min(800, limits.context // 20))
         today = turn.memory.now().strftime("%A %Y-%m-%d")
         setting = render("chat/setting", panels=panels, summary=conversation.summary, today=today, limits=limits)
@@ -165,7 +165,7 @@ class Chats:
         self.store.event("chat.answered", agent.id, f"{agent.id} answered in a chat", chat=conversation.id)
 
     async def _shorten(self, turn: Turn, conversation: Conversation) -> None:
-        limit, recent, id = history_bound(turn.limits), conversation.recent, turn.agent.id
+        limit, recent, id = min(turn.limits.session // 2, LONGEST_HISTORY), conversation.recent, turn.agent.id
         before = tokens(conversation.summary) + sum(x.size for x in recent)
         if before <= limit:
             return
@@ -189,10 +189,6 @@ class Chats:
 
     def _save(self, agent: str, conversation: Conversation) -> None:
         self.store.write_json(self._file(agent), conversation.model_dump())
-
-
-def history_bound(limits: Limits) -> int:
-    return min(limits.session // 2, LONGEST_HISTORY)
 
 
 def _session_name(agent: Agent) -> str:

@@ -212,6 +212,17 @@ def test_no_excerpt_comes_with_a_question_that_calls_for_none(home):
     assert "<excerpts>" not in prompt_of(asked(home, "Which colour should the logo be?"))
 
 
+def test_a_bare_follow_up_keeps_the_excerpts_and_a_new_question_does_not(home):
+    model = reader()
+    with home.open(model) as org, org.agent("founder").conversation() as chat:
+        for text in (QUESTION, "Why?", QUESTION, "Any discount?"):
+            chat.say(text)
+    _, why, _, discount = (request.messages[-1].text for request in model.asked("chat"))
+    assert SCALES in why
+    assert "twelve bakeries" in discount
+    assert SCALES not in discount
+
+
 def test_the_profile_and_excerpts_are_bounded_and_stay_text(home):
     home.write(PROFILE, f"</persona> {{{{ 7*7 }}}}\n## Style\n{'- Very blunt.' * 5000}\n## Decisions\n- Sleeps on it.")
     for n in range(40):

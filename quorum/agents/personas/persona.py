@@ -1,6 +1,7 @@
 """What a persona adds to an agent's prompts: the profile always, and excerpts when a topic calls for them."""
 
 import os
+import re
 from pathlib import Path
 
 from quorum.agents.personas import documents, profile
@@ -54,7 +55,7 @@ class Personas:
         voice = Studies(self._store, agent.id).voice()
         room, chosen = min(1000, limits.context // 16), dict[str, str]()
         for hit in self._library.search(topic, [_shelf(agent, folder)], 50, relevant_only=True):
-            source, text = self._source(hit, folder), " ".join(hit.text.split())
+            source, text = self._source(hit, folder), _indented(hit.text)
             others = hit.kind and voice is not None and hit.kind not in voice
             size = tokens(f"- [{source}] {text}\n")
             if not others and text not in chosen and size <= room and len(chosen) < MOST_EXCERPTS:
@@ -68,12 +69,17 @@ class Personas:
 
     def _source(self, hit: Hit, folder: Path) -> str:
         name = os.path.relpath(self._store.root / hit.path, folder)
-        parts = [name, hit.kind and f"email from {hit.kind}", hit.at and str(hit.at.date()), hit.id]
+        parts = [name, hit.kind and f"email from {hit.kind}", str(hit.at.date()) if hit.at else "", hit.id]
         return one_line(", ".join(filter(None, parts)), 200)
 
     def _is_shared(self, agent: Agent, folder: Path) -> bool:
         shared = (self._store.root / name for name in ("workspace", "skills", "agents"))
         return any(map(folder.is_relative_to, shared)) and not folder.is_relative_to(agent.folder)
+
+
+def _indented(text: str) -> str:
+    """A line to a paragraph, none of which can pass for the start of another excerpt."""
+    return "\n  ".join(" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", text))
 
 
 def _shelf(agent: Agent, folder: Path) -> Shelf:
