@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from quorum.cli.terminal import chosen_folder, json_option, open_org, plain, say, show, table, tell
+from quorum.cli.triggers import minute
 from quorum.text import one_line
 
 MOST_LINES = 15
@@ -65,18 +66,17 @@ def _status(report: dict[str, Any]) -> str:
         for name in ("goals", "tasks")
     ]
     if digest:
-        lines += ["", f"Since {digest['since'][:16].replace('T', ' ')} UTC: spent {dollars(digest['spent_usd'])}."]
-    sections = {
-        name.title(): [row["text"].removeprefix(f"{name.title()}: ") for row in digest.get(name, ())]
-        for name in ("done", "decided", "failed")
-    }
-    sections |= {
+        since = digest["since_local"]
+        offset = since[19:].replace("+00:00", "")
+        lines += ["", f"Since {minute(since)} UTC{offset}: spent {dollars(digest['spent_usd'])}."]
+    sections = (_digest(digest) if digest else {}) | {
         "Under way": [f"{row['agent'] or 'goal'}: {row['title']} [{row['id']}]" for row in report["working"]],
         "Meetings": [f"{row['title']} [{row['id']}]" for row in report["meetings"]],
         "Stuck": [f"{row['id']}: {row['reason'] or 'blocked by hand'}" for row in report["stuck"]],
         "Waiting for you": [
             f"{row['agent']} ({row['kind']}): {row['title']} [{row['id']}]" for row in report["waiting_for_you"]
         ],
+        "Coming up": [f"{minute(row['at'])} {row['title']} [{row['id']}]" for row in report["upcoming"]],
         "Problems": report["problems"],
     }
     for title, rows in sections.items():
@@ -85,11 +85,27 @@ def _status(report: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _digest(digest: dict[str, Any]) -> dict[str, list[str]]:
+    def work(name: str) -> list[str]:
+        # Goals first and then the newest, because a long list is cut.
+        rows = sorted(digest[name], key=lambda row: (row["kind"] == "goal", row["at"]), reverse=True)
+        return [f"{row['agent'] or row['kind']}: {row['text'].partition(': ')[2]} [{row['id']}]" for row in rows]
+
+    return {
+        "Done": work("done"),
+        "Decided": [f"{row['topic']} → {row['decision']} [{row['id']}]".lstrip() for row in digest["decided"]],
+        "Undecided": [f"{row['topic']} [{row['id']}]" for row in digest["undecided"]],
+        "Failed": work("failed"),
+        "Notices": list(dict.fromkeys(row["text"] for row in digest["notices"][::-1])),
+    }
+
+
 @click.command()
+@click.option("--notify", is_flag=True, help="Also send a test message to each address under [notify].")
 @json_option
-def doctor(as_json: bool) -> None:
-    """Check the org's files, model and history."""
-    findings = open_org(needs_settings=False).doctor()
+def doctor(notify: bool, as_json: bool) -> None:
+    """Check the org's files, model, triggers and history."""
+    findings = open_org(needs_settings=False).doctor(notify=notify)
     show(findings, as_json, lambda rows: "\n".join(f"{row['level']:<8}{row['id']:<9}{row['text']}" for row in rows))
     if any(row["level"] == "problem" for row in findings):
         click.get_current_context().exit(1)

@@ -1,24 +1,31 @@
 """Checks on an org and its surroundings, each with a remedy."""
 
+import asyncio
 import shutil
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal
 
 from quorum.agents.session import Session
-from quorum.errors import QuorumError, suggestion
+from quorum.errors import NotFound, QuorumError, suggestion
 from quorum.org.parts import Parts
-from quorum.org.work import Rows
+from quorum.org.triggers import Triggers
+from quorum.org.work import Json, Rows
+from quorum.scheduler import notifier
+from quorum.scheduler.arrivals import Watch
 from quorum.scheduler.pause import Pause
+from quorum.scheduler.runs import owner
 from quorum.store import files
 from quorum.store.verify import verify
 
 Level = Literal["ok", "warning", "problem"]
 Findings = Iterator[tuple[Level, str]]
+_TEST = "This is a test. Requests, finished goals and stops will arrive here."
 
 
-def examine(parts: Parts) -> Rows:
+def examine(parts: Parts, notify: bool = False) -> Rows:
     rows = []
-    for name, check in CHECKS.items():
+    for name, check in (CHECKS | {"notify": partial(_notify, send=notify)}).items():
         found: list[tuple[Level, str]] = []
         try:
             for finding in check(parts):
@@ -33,7 +40,7 @@ def _settings(parts: Parts) -> Findings:
     config = parts.fresh().config
     for error in config.problems.values():
         yield "problem", str(error)
-    yield "ok", f"{len(config.roster())} agents, led by {config.lead().id}."
+    yield "ok", f"{(count := len(config.roster()))} agent{'s' * (count != 1)}, led by {config.lead().id}."
     for name, panel in config.settings.panels.items():
         for id in panel.members:
             if id not in map(str.lower, [*config.agents, *config.problems]):
@@ -72,7 +79,8 @@ def _memory(parts: Parts) -> Findings:
             parts.memories.of(row["agent"], row["panel"] or "")
         ):
             yield "warning", f"{row['path']} is too long, and compaction cannot shorten it. Unpin something."
-    yield "ok", f"{sum('reason' not in row for row in rows)} memories can be read."
+    count = sum("reason" not in row for row in rows)
+    yield "ok", f"{count} {'memory' if count == 1 else 'memories'} can be read."
 
 
 def _work(parts: Parts) -> Findings:
@@ -84,6 +92,53 @@ def _work(parts: Parts) -> Findings:
     for task in parts.board.tasks.open():
         if task.fields.started and not Session(parts.store, task.id).entries:
             yield "warning", f"Task {task.id} was begun, but its session is not on this machine. It will start afresh."
+
+
+def _triggers(parts: Parts) -> Findings:
+    sound = 0
+    for row in Triggers(parts).list():
+        try:
+            if warning := _trigger_warning(parts, row):
+                yield "warning", f"Trigger {row['id']} {warning}"
+            sound += not warning
+        except QuorumError as error:
+            yield "problem", f"Trigger {row['id']} in quorum.toml cannot fire. {error}"
+    if sound:
+        yield "ok", f"{sound} trigger{'s' * (sound > 1)} can fire."
+
+
+def _trigger_warning(parts: Parts, row: Json) -> str:
+    settings = parts.config.settings
+    agent = owner(parts.config, trigger := settings.triggers[row["id"]])
+    if trigger.panel and trigger.panel not in settings.panels:
+        raise NotFound.among("panel", trigger.panel, settings.panels)
+    if trigger.watch:
+        watch = Watch(parts.store.root, trigger.watch)
+        if not watch.names() and not watch.folder.is_dir():
+            return f"watches {watch.folder}, which does not exist yet."
+    if trigger.at and not row["next"] and not row["last"]:
+        return "is set for a time already past, and will not fire. Change `at`."
+    return f"starts work for {agent.id}, who is paused." if agent.status == "paused" and not trigger.meeting else ""
+
+
+def _notify(parts: Parts, send: bool = False) -> Findings:
+    store, addresses = parts.store, notifier.addresses(parts.config)
+    if not addresses and send:
+        yield "problem", "There is nobody to notify. Add `urls` under [notify] in quorum.toml."
+    if addresses and not notifier.installed():
+        raise QuorumError(notifier.NO_EXTRA)
+    for address in addresses:
+        name = f"Notification {address.label}"
+        try:
+            address.service(store)
+            if send and (problem := asyncio.run(address.send(store, parts.config.settings.org.name, [_TEST]))):
+                raise QuorumError(problem)
+        except QuorumError as error:
+            yield "problem", f"{name}: {error}"
+            continue
+        yield "ok", f"{name} " + ("took a test message." if send else "is well formed. `doctor --notify` tries it.")
+        if not address.secret:
+            yield "warning", f"{name} is in quorum.toml, and so in git. If it holds a token, write secret:NAME."
 
 
 def _history(parts: Parts) -> Findings:
@@ -127,6 +182,8 @@ CHECKS: dict[str, Callable[[Parts], Findings]] = {
     "model": _model,
     "memory": _memory,
     "work": _work,
+    "triggers": _triggers,
+    "notify": _notify,
     "history": _history,
     "audit": _audit,
     "disk": _disk,

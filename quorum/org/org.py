@@ -16,6 +16,7 @@ from quorum.org.audit import Audit
 from quorum.org.meetings import Meetings
 from quorum.org.parts import Parts
 from quorum.org.requests import Requests, Secrets
+from quorum.org.triggers import Triggers
 from quorum.org.work import Goals, Tasks
 from quorum.scheduler.pause import Pause
 from quorum.store import OPERATOR, Event
@@ -41,7 +42,7 @@ class Org:
         self.root = parts.store.root
         self.goals, self.tasks, self.requests = Goals(parts), Tasks(parts), Requests(parts)
         self.agents, self.meetings = Agents(parts), Meetings(parts)
-        self.secrets, self.audit = Secrets(parts), Audit(parts)
+        self.secrets, self.audit, self.triggers = Secrets(parts), Audit(parts), Triggers(parts)
 
     @classmethod
     def open(cls, path: str | Path = ".", *, model: Model | None = None, clock: SystemClock | None = None) -> Self:
@@ -135,11 +136,11 @@ class Org:
         purse = self._parts.fresh().purse
         return purse.ledger.report() | {"caps": status.caps(self._parts)}
 
-    def doctor(self) -> list[Json]:
-        """Checks, each with `id`, `level` (ok, warning or problem) and `text`."""
+    def doctor(self, *, notify: bool = False) -> list[Json]:
+        """Checks, each with `id`, `level` (ok, warning or problem) and `text`. `notify` sends a test message."""
         from quorum.org.doctor import examine
 
-        return examine(self._parts)
+        return examine(self._parts, notify)
 
     def _go(self, on_event: Callable[[Event], None] | None, heuristic: bool, **until: Any) -> None:
         from quorum.org.running import Run

@@ -8,9 +8,13 @@ from contextlib import contextmanager
 
 from quorum.errors import QuorumError
 from quorum.org.parts import Parts
+from quorum.scheduler import notifier
+from quorum.scheduler.pause import Pause
 from quorum.scheduler.scheduler import Scheduler, Until
+from quorum.scheduler.triggers import Triggers
 from quorum.scheduler.upkeep import Upkeep
-from quorum.store import Event
+from quorum.store import RUNTIME, Event
+from quorum.store.events import Tail
 
 
 class AlreadyRunning(QuorumError):
@@ -43,8 +47,10 @@ class Run:
             await self._schedule()
         finally:
             parts.watched = runtime.compactor.heuristic = False
-            parts.store.history.close()
-            claim.release()
+            try:
+                parts.store.history.close()
+            finally:
+                claim.release()
 
     async def _schedule(self) -> None:
         parts, runtime = self._parts, self._parts.runtime
@@ -52,16 +58,43 @@ class Run:
             raise parts.config.problems[""]
         parts.providers.check(self._heuristic)
         upkeep = Upkeep(parts.store, parts.config, parts.board, runtime.inboxes, parts.memories, runtime.compactor)
-        self._scheduler = scheduler = Scheduler(
-            runtime.desk, runtime.gate, upkeep, self._until, self._observers, runtime.sources
-        )
+        triggers, messenger = Triggers(runtime.desk), notifier.Notifier(parts.store, parts.config)
+        observers, sources = [*self._observers, messenger.observe], [*runtime.sources, triggers.survey]
+        self._scheduler = scheduler = Scheduler(runtime.desk, runtime.gate, upkeep, self._until, observers, sources)
         parts.providers.progress = lambda line: scheduler.notice("model.loading", line)
         scheduler.announce("org.running", f"{parts.config.settings.org.name} runs on {parts.providers.describe()}")
+        if parts.config.settings.notify.urls and not notifier.installed():
+            scheduler.announce("notify.degraded", notifier.NO_EXTRA)
         parts.store.history.start()
         runtime.library.embed_in_background(map(parts.memories.of, parts.config.agents))
         with _stopped_by_signals(scheduler.stop):
+            try:
+                await self._work(scheduler, triggers)
+            except Exception as error:
+                # Told from here and not from the log, which a full disk would keep the news out of.
+                if Pause(parts.store).state().get("by") != RUNTIME:
+                    messenger.tell(f"The org has stopped. {error}")
+                raise
+            finally:
+                await self._flush(messenger)
+
+    async def _work(self, scheduler: Scheduler, triggers: Triggers) -> None:
+        if self._until.bounded and not (self._until.only or Pause(self._parts.store).state()):
+            await triggers.settle()
+        lookout = asyncio.create_task(triggers.look_out(scheduler.poke))
+        try:
             if not self._stopped:
                 await scheduler.run()
+        finally:
+            lookout.cancel()
+
+    async def _flush(self, messenger: notifier.Notifier) -> None:
+        """The scheduler has ended, so a failure to send is passed to the feed from here."""
+        tail = Tail(self._parts.store.audit)
+        await messenger.flush()
+        for event in tail.new():
+            for observer in self._observers:
+                observer(event)
 
 
 @contextmanager

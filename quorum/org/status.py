@@ -1,16 +1,32 @@
 """How things stand, and what happened lately. Read from the files and the log, with no model call."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from quorum.dates import parse_moment, parse_span
 from quorum.errors import DamagedFile, QuorumError
+from quorum.meetings.minutes import UNDECIDED
 from quorum.models.ledger import period_keys
 from quorum.org.parts import Parts
+from quorum.org.triggers import Triggers
 from quorum.org.work import Json, Rows
 from quorum.scheduler.pause import Pause
+from quorum.store import Event
 from quorum.store.records import Record
+from quorum.text import one_line
 from quorum.work.board import request_json
+
+# What kept work from happening, and may have passed by the time the digest is read.
+_NOTICES = (
+    "trigger.skipped",
+    "trigger.missed",
+    "notify.failed",
+    "budget.reached",
+    "org.paused",
+    "work.stuck",
+    "work.crashed",
+)
 
 
 def status(parts: Parts, since: str | timedelta | datetime | None) -> Json:
@@ -26,15 +42,17 @@ def status(parts: Parts, since: str | timedelta | datetime | None) -> Json:
         "agents": [{"id": agent.id, "status": agent.status} for agent in config.agents.values()],
         "goals": board.goals.counts(),
         "tasks": board.tasks.counts(),
-        "working": [_row(record) for record in work if record.status == "doing"],
+        "working": [_row(record) for record in work if record.status == "doing" or _waits_for_colleagues(record)],
         "meetings": [{"id": meeting.id, "title": meeting.title} for meeting in board.meetings.open()],
-        "stuck": [_row(record) for record in work if record.status == "blocked"],
+        "stuck": [_row(record) for record in work if record.status == "blocked" and not _waits_for_colleagues(record)],
+        "upcoming": _upcoming(parts),
         "waiting_for_you": [request_json(request) for request in board.requests.open() if request.status == "open"],
         "spent": {
             name: spent[key] for name, key in zip(("today_usd", "month_usd", "total_usd"), keys.values(), strict=True)
         },
         "caps": caps(parts),
-        "problems": [str(error) for error in (*config.problems.values(), *board.damaged(), *_unreadable(parts))],
+        "problems": [str(error) for error in (*config.problems.values(), *board.damaged(), *_unreadable(parts))]
+        + _provider_fault(parts),
     }
     return report if since is None else report | {"digest": _digest(parts, _start(parts, since))}
 
@@ -49,6 +67,41 @@ def _row(record: Record[Any]) -> Json:
     fields = record.fields
     about = {"kind": fields.noun, "agent": getattr(fields, "agent", ""), "reason": fields.reason}
     return {"id": record.id, "title": record.title, **about}
+
+
+def _waits_for_colleagues(record: Record[Any]) -> bool:
+    waiting = record.fields.waiting if record.status == "blocked" else ()
+    return bool(waiting) and not any(key.startswith("request:") for key in waiting)
+
+
+def _upcoming(parts: Parts) -> Rows:
+    """Triggers and scheduled follow-ups, soonest first."""
+    zone = parts.config.settings.org.zone
+    rows: Rows = []
+    with suppress(DamagedFile):  # `trigger list` and `doctor` name the file
+        timed = (row for row in Triggers(parts).list() if row["next"])
+        rows += ({"id": r["id"], "kind": "trigger", "title": one_line(r["text"], 80), "at": r["next"]} for r in timed)
+    for task in parts.board.tasks.open():
+        if (due := task.fields.not_before) and task.status == "todo":
+            at = (due if due.tzinfo else due.replace(tzinfo=zone)).astimezone(zone).isoformat(timespec="seconds")
+            rows.append({"id": task.id, "kind": "task", "title": task.title, "at": at})
+    return sorted(rows, key=lambda row: datetime.fromisoformat(row["at"]))
+
+
+def _provider_fault(parts: Parts) -> list[str]:
+    """Work that is backing off looks as if it were under way, so the cause is said."""
+    for event in parts.store.events.find(type="work.deferred", limit=1):
+        waits = any(
+            folder.status(event.data.get(noun, "")) in ("todo", "doing", "running")
+            for noun, folder in parts.board.folders.items()
+        )
+        if waits and not parts.store.events.find(type="model.called", since=event.at, limit=1):
+            return [f"At {_local(parts, event.at)[:16].replace('T', ' ')}: {event.text}"]
+    return []
+
+
+def _local(parts: Parts, at: str) -> str:
+    return datetime.fromisoformat(at).astimezone(parts.config.settings.org.zone).isoformat(timespec="seconds")
 
 
 def _unreadable(parts: Parts) -> list[DamagedFile]:
@@ -80,18 +133,37 @@ def _start(parts: Parts, since: str | timedelta | datetime) -> datetime:
 def _digest(parts: Parts, start: datetime) -> Json:
     since = start.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
-    def happened(*types: str) -> Rows:
-        events = sorted(
+    def happened(*types: str) -> list[Event]:
+        return sorted(
             (e for type in types for e in parts.store.events.find(type=type, since=since)), key=lambda e: e.at
         )
-        return [{"id": e.data.get(e.type.split(".")[0]), "at": e.at, "type": e.type, "text": e.text} for e in events]
 
-    bills = ("model.called", "model.failed", "budget.orphaned")
-    usd = sum(e.data.get("usd") or 0 for type in bills for e in parts.store.events.find(type=type, since=since))
+    # Work that ended twice is listed once, and what has been retried since is not listed as failed.
+    endings = [_ending(parts, e) for e in happened("task.done", "goal.done", "task.failed", "goal.failed")]
+    ended = {(row["kind"], row["id"]): row for row in endings}.values()
+    meetings = [_verdict(parts, event) for event in happened("meeting.closed")]
+    bills = happened("model.called", "model.failed", "budget.orphaned")
     return {
         "since": since,
-        "done": happened("task.done", "goal.done"),
-        "decided": happened("meeting.closed"),
-        "failed": happened("task.failed", "goal.failed"),
-        "spent_usd": round(usd, 6),
+        "since_local": _local(parts, since),
+        "done": [row for row in ended if row["type"].endswith(".done")],
+        "decided": [row for row in meetings if row["decision"] != UNDECIDED],
+        "undecided": [row for row in meetings if row["decision"] == UNDECIDED],
+        "failed": [row for row in ended if row["type"].endswith(".failed") and row["status"] in ("failed", None)],
+        "notices": [{"at": event.at, "type": event.type, "text": event.text} for event in happened(*_NOTICES)],
+        "spent_usd": round(sum(event.data.get("usd") or 0 for event in bills), 6),
     }
+
+
+def _ending(parts: Parts, event: Event) -> Json:
+    kind = event.type.partition(".")[0]
+    id = str(event.data.get(kind))
+    facts = {"agent": event.data.get("agent", ""), "status": parts.board.folders[kind].status(id)}
+    return {"id": id, "kind": kind, "at": event.at, "type": event.type, "text": event.text, **facts}
+
+
+def _verdict(parts: Parts, event: Event) -> Json:
+    row, topic = _ending(parts, event), ""
+    with suppress(QuorumError):  # the minutes may be gone, or were never kept
+        topic = one_line(parts.board.meetings.get(row["id"]).fields.topic, 120)
+    return row | {"topic": topic, "decision": event.data.get("decision", "")}

@@ -1,0 +1,149 @@
+"""Telling the operator, wherever they are, of requests, finished goals and stops. It never holds up work."""
+
+import asyncio
+import re
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Any
+
+from quorum.errors import CannotWrite, QuorumError
+from quorum.settings import Config
+from quorum.store import RUNTIME, Event, Store
+from quorum.store.secrets import KEY_SHAPED
+from quorum.text import one_line
+
+TIMEOUT, FLUSH = 20.0, 4.0  # seconds for one message, and for all that is unsent at exit
+MOST_LINES = 10
+NO_EXTRA = "Notifications need the `notify` extra. Install it: pip install 'quorum-org[notify]'"
+
+
+def installed() -> bool:
+    return find_spec("apprise") is not None
+
+
+def news(event: Event) -> str:
+    """What to tell the operator of an event; empty for most."""
+    if event.type == "request.raised":
+        return f"{event.text} See: quorum requests show {event.data.get('request')}"
+    fault = event.type == "org.paused" and event.actor == RUNTIME
+    # Every other cap raises a request, and one message is enough.
+    cut_short = event.type == "budget.reached" and str(event.data.get("cap")).startswith("meeting:")
+    return event.text if fault or cut_short or event.type in ("goal.done", "goal.failed") else ""
+
+
+@dataclass(frozen=True)
+class Address:
+    number: int
+    written: str  # as in quorum.toml
+
+    @property
+    def secret(self) -> str:
+        return self.written[7:].strip() if self.written.lower().startswith("secret:") else ""
+
+    @property
+    def label(self) -> str:
+        """Names it without its credentials, which may be in any part of a URL after the scheme."""
+        kind = re.fullmatch(r"(?is)(secret:\w{1,64})|(\w{1,20}://).*", self.written)
+        return f"address {self.number}" + (f" ({kind[1] or kind[2]})" if kind else "")
+
+    def service(self, store: Store) -> Any:
+        """An `Apprise` that holds this one address. Nothing is sent."""
+        if not installed():
+            raise QuorumError(NO_EXTRA)
+        import apprise
+
+        if (url := store.secrets.get(self.secret) if self.secret else self.written) is None:
+            raise QuorumError(f"There is no such secret. Store the address: `quorum secret set {self.secret}`.")
+        service = apprise.Apprise(asset=apprise.AppriseAsset(app_id="Quorum", app_desc="Quorum", async_mode=False))
+        if not service.add(url):
+            raise QuorumError("Apprise cannot use it. Write a whole Apprise URL, such as ntfys://host/topic.")
+        return service
+
+    async def send(self, store: Store, title: str, lines: list[str]) -> str:
+        """Returns what went wrong; empty if it arrived."""
+        more = [f"And {len(lines) - MOST_LINES} more. See: quorum status"] if len(lines) > MOST_LINES else []
+        title, *body = (_plain(store, line) for line in (title, *lines[:MOST_LINES], *more))
+        outcome: Future[str] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def deliver() -> None:
+            try:
+                sent = self.service(store).notify("\n".join(body), title=title, body_format="text")
+                outcome.set_result("" if sent else "The service could not be reached, or refused it.")
+            except QuorumError as error:
+                outcome.set_result(str(error))
+            except Exception as error:  # a plugin's own words may quote the address
+                outcome.set_result(f"Apprise failed with {type(error).__name__}.")
+
+        # Not a pool's thread: Python would wait for that at exit, however long it hangs.
+        threading.Thread(target=deliver, name="quorum-notify", daemon=True).start()
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(outcome), TIMEOUT)
+        except TimeoutError:
+            return f"The service did not answer in {TIMEOUT:g} s."
+
+
+def addresses(config: Config) -> list[Address]:
+    written = dict.fromkeys(url.strip() for url in config.settings.notify.urls)
+    return [Address(number, url) for number, url in enumerate(written, 1)]
+
+
+def _plain(store: Store, text: str) -> str:
+    """An agent's words must not become a disguised link, or call everyone in a channel."""
+    line = one_line(KEY_SHAPED.sub("[key withheld]", store.secrets.scrub(text)), 600)
+    line = line.replace("<", "‹").replace(">", "›").replace("](", "] (")
+    return re.sub(r"(?<!\w)@(?=\w)", "@\u200b", line)
+
+
+@dataclass
+class _Outbox:
+    lines: list[str] = field(default_factory=list)
+    sending: asyncio.Task[None] | None = None
+    failing: bool = False
+
+
+class Notifier:
+    """Each address has its own outbox, so one that hangs delays no other."""
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store, self._config = store, config
+        self._outboxes: dict[Address, _Outbox] = {}
+
+    def observe(self, event: Event) -> None:
+        # Events pulled from a teammate's clone were announced there.
+        if (line := news(event)) and event.clone == self._store.audit.clone:
+            self.tell(line)
+
+    def tell(self, line: str) -> None:
+        for address in addresses(self._config):
+            outbox = self._outboxes.setdefault(address, _Outbox())
+            outbox.lines.append(line)
+            if outbox.sending is None or outbox.sending.done():
+                outbox.sending = asyncio.create_task(self._empty(address, outbox))
+
+    async def flush(self) -> None:
+        """Wait briefly for what is on its way, then give it up."""
+        busy = {box.sending: address for address, box in self._outboxes.items() if box.sending}
+        for task in (await asyncio.wait(busy, timeout=FLUSH))[1] if busy else ():
+            task.cancel()
+            self._record(busy[task], "The service had not answered when the org stopped.")
+
+    async def _empty(self, address: Address, outbox: _Outbox) -> None:
+        while outbox.lines:
+            lines, outbox.lines = outbox.lines, []  # what gathered meanwhile goes as one message
+            self._record(address, await address.send(self._store, self._config.settings.org.name, lines))
+
+    def _record(self, address: Address, problem: str) -> None:
+        """One event when an address starts to fail, and one when it works again."""
+        outbox = self._outboxes[address]
+        was_failing, outbox.failing = outbox.failing, bool(problem)
+        with suppress(CannotWrite):
+            if problem and not was_failing:
+                text = f"A notification to {address.label} was not sent. {problem}"
+                self._store.event("notify.failed", RUNTIME, text, address=address.label)
+            elif was_failing and not problem:
+                text = f"Notifications reach {address.label} again"
+                self._store.event("notify.recovered", RUNTIME, text, address=address.label)
