@@ -88,7 +88,7 @@ def _request(turn: Turn, session: Session, work: Assignment) -> Request:
         tools,
         max_tokens=turn.limits.reply,
         next_tools=next_tools,
-        outline=(render("small_result"),) if next_tools == () and work.file else (),
+        outline=(render("small_opening", noting=bool(next_tools)),) if work.file and next_tools is not None else (),
         purpose="task",
         agent=turn.agent.id,
     )

@@ -1,6 +1,7 @@
 """The lead turns a goal, and any decision on it, into tasks."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -103,7 +104,7 @@ class Planning:
         dropped = self.goals.drop_stuck(goal, lead.id)
         ids = [self.board.tasks.new_id(step.text) for step in steps]
         for id, step in zip(ids, steps, strict=True):
-            file = f"{access.DOCS}/{id}.md" if small else (step.file or "").strip()
+            file = f"{access.DOCS}/{re.sub('^write-(an?-|the-)?', '', id)}.md" if small else (step.file or "").strip()
             self.tasks.add(
                 step.text,
                 lead.id,

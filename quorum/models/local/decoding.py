@@ -21,9 +21,9 @@ PROSE: Json = {
 ARTICLE: Json = PROSE | {
     "grammar": r"""
 root    ::= "# " heading section section section
-section ::= "\n## " heading "\n" line (gap line){0,4}
+section ::= "\n## " heading "\n" line (gap line){0,3}
 heading ::= [^#\n] [^\n]{2,90} "\n"
-line    ::= [^#`{\n] [^\n]{24,} "\n"
+line    ::= ([^#`{<\n-] | "- ") [^\n]{24,} "\n"
 gap     ::= "\n"?
 """
 }

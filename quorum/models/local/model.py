@@ -122,7 +122,8 @@ async def _write(server: Server, request: Request, chosen: Reply, argument: str,
     note = argument == steps.NOTE
     form = decoding.ARTICLE if steps.wants_article(request, call) else decoding.PROSE
     asked = replace(steps.writing_request(request, call), max_tokens=room)
-    reply = await _ask(server, asked, decoding.SENTENCE if note else form)
+    sentence = decoding.outlined(request.outline) if request.outline else decoding.SENTENCE
+    reply = await _ask(server, asked, sentence if note else form)
     text = steps.finished_document(reply.text, cut=reply.stop == "length", limit=field.get("maxLength"))
     whole = replace(call, arguments=call.arguments | {argument: text.strip() if note else text})
     return Reply(calls=(whole,), stop="tools", usage=_as_one_call(chosen.usage, reply.usage))

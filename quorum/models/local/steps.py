@@ -213,7 +213,7 @@ def _writing_cue(request: Request, call: ToolCall) -> Message:
         return Message("user", f"{_gist(tool)} Say it in one full, specific sentence.")
     cue = f"Write the full text of {call.arguments.get('path', 'the document')} now, and nothing else."
     if wants_article(request, call):
-        cue += " Use Markdown: a title and three sections, about 200 words."
+        cue += " Use Markdown: a short title and three short sections."
     return Message("user", cue)
 
 
