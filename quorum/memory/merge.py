@@ -34,12 +34,8 @@ def without_base(saved: Document, current: Document) -> Merged:
 def starting_point(saved: Document, earlier: Document, opened: Document) -> Document:
     """What `saved` was typed over, when `earlier` was saved under the same marker, by this editor or another."""
     now, then, first = ({block.place for block in d.contents} for d in (saved, earlier, opened))
-    if (then - first) & now:
-        return earlier
-    if (first - then) - now:
-        # Two people may well delete the same line, so that is no proof that this one ever saw what the other typed.
-        return earlier.without(block for block in earlier.contents if block.place not in first)
-    return opened
+    # Two people may well delete the same line, so only a line that was typed shows that the buffer is the same.
+    return earlier if (then - first) & now else opened
 
 
 def three_way(base: Document, saved: Document, current: Document) -> Merged:
@@ -97,13 +93,14 @@ def _after_their_neighbours(document: Document, lines: set[int], source: Documen
         if block.line in lines:
             if block.kind == "heading" and not headed:
                 at, headed = document.end_of_section(at - 1), True
-            runs.setdefault(at, []).extend([_GAP] * bool(at and (spaced or block.kind == "text")) + [block])
+            run = runs.setdefault(at, [])
+            run += [_GAP] * bool(at and (spaced or (block.kind == "text" and not run))) + [block]
         elif block.place in places:
             at, headed = places[block.place] + 1, False
         spaced = block.kind == "blank"
     blocks: list[Block] = []
     for n, block in enumerate(document.blocks):
-        if run := runs.get(n):
-            blocks += run + [_GAP] * (block.kind == "text")
+        if n in runs:
+            blocks += runs[n] + [_GAP] * (block.kind == "text")
         blocks.append(block)
     return Document.of(blocks + runs.get(len(document.blocks), []))

@@ -11,7 +11,7 @@ from quorum.dates import leading_date
 from quorum.store import OPERATOR
 from quorum.text import digest, one_line, tidy
 
-BULLET = re.compile(r"(?:[-*+•–]|\d{1,3}[.)])[ \t]+(?=\S)")
+BULLET = re.compile(r"(?:[-*+•–]|\d{1,3}[.)])[ \t\xa0]+(?=\S)")
 COMMENT = re.compile(r" ?<!-- ((?:(?:id|at|on|thread|sum):\S* )+)-->[ \t]*$", re.MULTILINE)
 _AFTER_DATE = re.compile(r"(?:[T ](\d\d?:\d\d(?::\d\d)?(?:Z|[+-]\d\d:\d\d)?))?(?:\*\*|[\])])?(?:[:,]| [-–—])?[ \t]+")
 _LABEL = re.compile(r"\[([^\[\],\n]{1,80})(?:, ?([\w -]{1,30}))?\]:?(?:[ \t]+|$)", re.MULTILINE)
