@@ -46,6 +46,12 @@ EVERYDAY_WORDS = """
     january february march april june july august september october november december
 """
 
+TIME_WORDS = """
+    yesterday today tonight tomorrow ago recently since week weekend month year
+    monday tuesday wednesday thursday friday saturday sunday
+    january february april june july august september october november december
+"""
+
 _IRREGULAR = """
     become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught
     child:children choose:chose,chosen come:came deal:dealt draw:drew,drawn drink:drank drive:drove,driven

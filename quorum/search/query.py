@@ -18,6 +18,9 @@ _EVERYDAY_PAIRS = re.compile(
 )
 _LETTER_PAIR = re.compile("[\u0e00-\u17ff\u30a1-\u30fc]")
 _SENTENCE_END = re.compile(r"[.!?:]\s|[\n。！？]")
+_WHEN = re.compile(r"(?i)^\W*when\b|\b(how long|(what|which) (year|month|day|date))\b")
+_FIRST_PERSON = re.compile(r"\b(I|[Mm]y|me)\b")
+_SECOND_PERSON = re.compile(r"(?i)\byour?\b")
 _LONGEST = 200_000
 _DATED_PART = 2_000
 _MOST_TERMS = 2_000
@@ -39,6 +42,15 @@ class Query:
     text: str
     terms: list[Term]
     spans: list[Span]
+
+    @property
+    def asks_when(self) -> bool:
+        return bool(_WHEN.search(self.text[:_DATED_PART]))
+
+    @property
+    def about_the_asker(self) -> bool:
+        opening = self.text[:_DATED_PART]
+        return bool(_FIRST_PERSON.search(opening)) and not _SECOND_PERSON.search(opening)
 
 
 def parse(text: str, today: date) -> Query:

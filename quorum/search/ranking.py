@@ -2,12 +2,14 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-from quorum.search.catalogue import FILE_SPAN
+from quorum.search.context import Scores, answers, with_context
 from quorum.search.dates import Span
+from quorum.search.english import TIME_WORDS
 from quorum.search.entries import Hit
 from quorum.search.query import Query, Term, telling
 from quorum.search.relevance import Relevance
@@ -19,18 +21,19 @@ MOST_TERMS = 32
 POOL = 100  # candidates beyond the hits asked for
 POSTINGS = 3_000  # matches that FTS5 scores before commoner terms stop proposing candidates
 SATURATION, LENGTH_PENALTY = 1.2, 0.5  # BM25's k1 and b
-HOP_FROM, HOP_TRIES, HOP_RARE, HOP_TERMS, HOP_WEIGHT = 3, 40, 50, 10, 0.2
-SHARES = (0.3, 0.3)  # lent to the nearest entry in a thread, and to the next
-ANSWER_SHARES = (0.6, 0.3)  # the same, after a question
-SITTING_SHARE = 0.4
+PHRASE = 0.2
+HOP_FROM, HOP_TRIES, HOP_RARE, HOP_TERMS = 3, 40, 50, 10
+HOP_WEIGHT, HOP_IN_THREAD = 0.2, 0.1
+QUESTION, TELLS_WHEN = 0.8, 1.5
+MOST_ALIKE = 5
 NAMED_SOURCE = 2.0
 NAMED_DATE = 3.0
 DAYS_TO_TELL = 7
 
 _NAME = re.compile(r"(\w+)(?:['’]s\b)?")
 _SUBJECT_LENGTH = 4_000
+_TIME_TERMS = frozenset(terms(TIME_WORDS))
 
-Scores = dict[int, float]
 Compare = Callable[[str], Likeness | None]
 
 
@@ -49,18 +52,46 @@ def search(view: View, query: Query, limit: int, relevant_only: bool, compare: C
     likeness = compare(_subject(query, rows)) if compare else None
     if likeness:
         rows |= view.rows(likeness.nearest(pool // 2))
-    if relevant_only:
-        relevance = Relevance(query, {clue.term: clue.entries for clue in clues}, view.size)
-        rows = {number: row for number, row in rows.items() if relevance.holds_for(row)}
-    first = [rows[number] for number in _best(_by_words(view, clues, rows), HOP_FROM)]
-    own = _by_words(view, clues + _second_hop(view, clues, first), rows)
-    if likeness:
-        # An entry that is not embedded yet is taken to be as close in meaning as it is in words.
-        own = {number: score + likeness.of(number, default=score) for number, score in own.items()}
-    scores = _with_context(view, rows, own, pool // 2, widen=not relevant_only)
+    wanted = _relevant(view, query, clues, rows) if relevant_only else None
+    own = _own_scores(view, query, clues, rows, likeness)
+    scores = with_context(view, rows, own, _best(own, pool // 2))
     _favour_named(query, rows, scores)
+    _favour_answers(query, rows, scores)
     ranked = sorted(scores, key=lambda number: (-scores[number], -rows[number].moment, number))
+    if wanted is not None:
+        ranked = _varied([number for number in ranked if number in wanted], wanted)
     return _distinct((view.hit(number, scores[number]) for number in ranked), limit)
+
+
+def _own_scores(view: View, query: Query, clues: list[Clue], rows: dict[int, Row], likeness: Likeness | None) -> Scores:
+    """What each entry earns by itself. The best by words has 1, and meaning adds up to 1 more."""
+    words, phrases = _by_words(view, clues, rows), _by_phrases(query, clues, rows)
+    words = {number: score + phrases[number] for number, score in words.items()}
+    hop = _by_words(view, _second_hop(view, clues, [rows[number] for number in _best(words, HOP_FROM)]), rows)
+    # A thread already tells which entries belong together, so there the hop counts for less.
+    words = {n: score + hop[n] * (HOP_IN_THREAD if rows[n].thread else HOP_WEIGHT) for n, score in words.items()}
+    best = max(words.values(), default=0.0) or 1.0
+    own = {number: score / best for number, score in words.items()}
+    # An entry that is not embedded yet is taken to be as close in meaning as it is in words.
+    return {number: score + likeness.of(number, default=score) for number, score in own.items()} if likeness else own
+
+
+def _relevant(view: View, query: Query, clues: list[Clue], rows: dict[int, Row]) -> dict[int, object]:
+    """The entries on the query's subject, and the answers to those that ask, each with why it is wanted."""
+    relevance = Relevance(query, {clue.term: clue.entries for clue in clues}, view.size)
+    found = [row for row in rows.values() if relevance.holds_for(row)]
+    return {number: number for number in answers(view, found)} | {row.number: relevance.grounds(row) for row in found}
+
+
+def _varied(ranked: list[int], grounds: dict[int, object]) -> list[int]:
+    """Only the best few of those that match alike. Otherwise a recurring subject costs more every month."""
+    seen: Counter[object] = Counter()
+    kept = []
+    for number in ranked:
+        seen[grounds[number]] += 1
+        if seen[grounds[number]] <= MOST_ALIKE:
+            kept.append(number)
+    return kept
 
 
 def _subject(query: Query, rows: dict[int, Row]) -> str:
@@ -70,7 +101,8 @@ def _subject(query: Query, rows: dict[int, Row]) -> str:
 
 
 def _named_sources(query: Query, rows: dict[int, Row]) -> set[str]:
-    asked = {each.text for each in query.terms}
+    # A chat log calls the person "user", and the person says "I".
+    asked = {each.text for each in query.terms} | ({"user"} if query.about_the_asker else set())
     return {source for source in {row.source for row in rows.values()} if asked.intersection(terms(source))}
 
 
@@ -113,7 +145,7 @@ def _second_hop(view: View, clues: list[Clue], first: list[Row]) -> list[Clue]:
     fresh = [text for text in found if text not in asked and telling(text) == 1][:HOP_TRIES]
     counts = sorted((view.count(text, HOP_RARE + 1), text) for text in fresh)
     rare = [(count, text) for count, text in counts if 1 < count <= HOP_RARE][:HOP_TERMS]
-    return [Clue(Term(text, 1, 1), count, HOP_WEIGHT * _rarity(view, count)) for count, text in rare]
+    return [Clue(Term(text, 1, 1), count, _rarity(view, count)) for count, text in rare]
 
 
 def _rarity(view: View, count: int) -> float:
@@ -125,7 +157,7 @@ def _best(scores: Scores, limit: int) -> list[int]:
 
 
 def _by_words(view: View, clues: list[Clue], rows: dict[int, Row]) -> Scores:
-    """BM25, scaled so that the best is 1."""
+    """BM25."""
     needles = [(f" {clue.term.text} ", clue.weight) for clue in clues]
     scores = {}
     for number, row in rows.items():
@@ -135,35 +167,30 @@ def _by_words(view: View, clues: list[Clue], rows: dict[int, Row]) -> Scores:
             if count := row.terms.count(needle):
                 score += weight * count / (count + damping)
         scores[number] = score
-    best = max(scores.values(), default=0.0) or 1.0
-    return {number: score / best for number, score in scores.items()}
+    return scores
 
 
-def _with_context(view: View, rows: dict[int, Row], own: Scores, lenders: int, widen: bool) -> Scores:
-    """An answer rarely repeats the words of its question, so entries lend score along their thread.
-
-    Entries that merely follow each other in a file lend nothing. With `widen`, borrowers join `rows`.
-    """
-    scores = defaultdict(float, own)
-    for number in _best(own, lenders):
-        if rows[number].thread:
-            before, after = view.around(rows[number], len(SHARES))
-            onward = ANSWER_SHARES if rows[number].asks else SHARES
-            shares = [*zip(before, SHARES, strict=False), *zip(after, onward, strict=False)]
-            for neighbour, share in shares:
-                if widen or neighbour in rows:
-                    scores[neighbour] += share * own[number]
-    rows |= view.rows(scores.keys() - rows.keys())
-    best: defaultdict[object, float] = defaultdict(float)
-    for number, score in own.items():
-        sitting = _sitting(rows[number])
-        best[sitting] = max(best[sitting], score)
-    return {number: score + SITTING_SHARE * best[_sitting(rows[number])] for number, score in scores.items()}
+def _by_phrases(query: Query, clues: list[Clue], rows: dict[int, Row]) -> Scores:
+    """Terms that stand together in the query count for more where they stand together, or one word apart."""
+    weights = {clue.term.text: clue.weight for clue in clues}
+    scores = dict.fromkeys(rows, 0.0)
+    for one, other in pairwise(each.text for each in query.terms if each.text in weights):
+        first, second = f" {one} ", f" {other} "
+        for row in rows.values():
+            if first in row.terms and second in row.terms:
+                # Terms hold only letters and digits, so they need no escaping.
+                together = re.search(rf"{first}( \S+ )?{second}|{second}( \S+ )?{first}", row.terms)
+                scores[row.number] += PHRASE * min(weights[one], weights[other]) if together else 0
+    return scores
 
 
-def _sitting(row: Row) -> object:
-    """What an entry was written as part of: its thread, or else that hour's part of its file."""
-    return row.thread or (row.number // FILE_SPAN, row.moment // 3600)
+def _favour_answers(query: Query, rows: dict[int, Row], scores: Scores) -> None:
+    when = query.asks_when
+    for number, row in rows.items():
+        if row.ends_asking:
+            scores[number] *= QUESTION
+        if when and not _TIME_TERMS.isdisjoint(row.terms.split()):
+            scores[number] *= TELLS_WHEN
 
 
 def _favour_named(query: Query, rows: dict[int, Row], scores: Scores) -> None:

@@ -29,8 +29,11 @@ class Relevance:
         self._rarity = {term: math.sqrt(min(few / count, 1)) for term, count in counts.items()}
 
     def holds_for(self, row: Row) -> bool:
-        said = set(row.terms.split()[len(terms(row.source)) :])  # who wrote it is not what it is about
+        said = _said(row)
         shared = [term for term in self._rarity if term.text in said]
+        if shared:
+            # Who wrote it is not what it is about, but it supports a match on something else.
+            shared += [term for term in self._rarity if term.text in terms(row.source) and term.text not in said]
         told = sum(term.telling for term in shared)
         if told >= 0.5 and told > self._asked / 2:
             return True  # it has most of the query, however common those words are
@@ -41,9 +44,18 @@ class Relevance:
         # One plain word is the subject only if neither side speaks of much else.
         return self._stressed * sum(telling(text) * _width(text) for text in said) <= _MOST_PAIRINGS
 
+    def grounds(self, row: Row) -> frozenset[str]:
+        """The telling words of the query that an entry has."""
+        said = _said(row)
+        return frozenset(term.text for term in self._rarity if term.telling == 1 and term.text in said)
+
     def _evidence(self, term: Term) -> float:
         stress = min(self._needed, 2) if term.stressed and term.telling == 1 else 1
         return term.telling * self._rarity[term] * stress
+
+
+def _said(row: Row) -> set[str]:
+    return set(row.terms.split()[len(terms(row.source)) :])
 
 
 def _width(text: str) -> float:

@@ -24,9 +24,13 @@ class Row(NamedTuple):
     thread: str
     asks: bool
     """It ends on a question, or nearly."""
+    ends_asking: bool
 
 
-_ROW = "SELECT number, moment, day, length, terms, source, thread, substr(text, -150) GLOB '*[?？]*' FROM entries"
+_ROW = (
+    "SELECT number, moment, day, length, terms, source, thread,"
+    " substr(text, -150) GLOB '*[?？]*', substr(text, -1) IN ('?', '？') FROM entries"
+)
 
 
 class View:

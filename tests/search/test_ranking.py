@@ -21,12 +21,45 @@ def test_an_answer_in_the_next_file_is_found_through_its_thread(library):
     library.write({"text": "Postgres.", "thread": "t", "at": "2026-02-01T00:01"}, to="MEMORY.md")
     shelves = library.shelf("MEMORY.md"), library.notes
     assert library.find("database", *shelves) == ["Which database do we pick?", "Postgres."]
-    assert library.find("database", *shelves, relevant_only=True) == ["Which database do we pick?"]
+    assert library.find("database", *shelves, relevant_only=True) == ["Which database do we pick?", "Postgres."]
 
 
 def test_notes_that_only_follow_each_other_lend_nothing(library):
     library.write(*({"text": text, "at": "2026-01-01T10:00"} for text in ARCHIVE))
     assert library.find("report") == [ARCHIVE[1]]
+
+
+@pytest.mark.parametrize(("at", "found"), [("2026-01-01T10:02", ["Postgres."]), ("2026-01-01T10:40", [])])
+def test_without_a_thread_only_a_prompt_reply_is_found(library, at, found):
+    question = {"text": "Which database do we pick?", "source": "ada", "at": "2026-01-01T10:00"}
+    library.write(question, {"text": "Postgres.", "source": "lin", "at": at})
+    assert library.find("database") == [question["text"], *found]
+
+
+@pytest.mark.parametrize(
+    ("query", "worse", "better"),
+    [
+        ("release train", "release notes for the train", "notes for the release train"),
+        ("backups", "The backups work?", "The backups work."),
+        ("When did we migrate?", "We migrated smoothly", "We migrated yesterday"),
+    ],
+)
+def test_phrases_statements_and_times_come_first(library, query, worse, better):
+    library.write(worse, better)
+    assert library.find(query) == [better, worse]
+
+
+def test_in_a_chat_log_i_means_the_user(library):
+    library.write({"text": "Kayaks float", "source": "assistant"}, {"text": "I own a red kayak", "source": "user"})
+    assert library.find("What colour is my kayak?")[0] == "I own a red kayak"
+    assert library.find("What did you tell me about kayaks?")[0] == "Kayaks float"
+
+
+def test_a_recurring_subject_gives_its_newest_few(library):
+    weekly = [{"text": f"Seat pricing held at {day}", "at": f"2026-01-{day}"} for day in range(10, 30)]
+    library.write(*weekly)
+    found = library.find("Review seat pricing", relevant_only=True, limit=20)
+    assert found == [f"Seat pricing held at {day}" for day in (29, 28, 27, 26, 25)]
 
 
 def test_a_named_source_comes_first(library):
