@@ -77,7 +77,9 @@ class Archive:
 
     def version(self) -> list[Any]:
         """Cheap to take, and different whenever a file is."""
-        return [(entry.name, files.signature(entry)) for entry in files.entries(self.folder) if entry.is_file()]
+        # With the copies, a file that was written and then removed by hand does not look like one that never was.
+        entries = (*files.entries(self.folder), *files.entries(self._copies))
+        return [(entry.path, files.signature(entry)) for entry in entries if entry.is_file()]
 
     def edited(self) -> list[str]:
         """The files that a person has changed, added or removed."""
