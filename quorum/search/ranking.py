@@ -19,6 +19,7 @@ from quorum.search.words import term, terms
 
 MOST_TERMS = 32
 POOL = 100  # candidates beyond the hits asked for
+POOL_PER_HIT = 4
 POSTINGS = 3_000  # matches that FTS5 scores before commoner terms stop proposing candidates
 SATURATION, LENGTH_PENALTY = 1.2, 0.5  # BM25's k1 and b
 PHRASE = 0.2
@@ -47,7 +48,7 @@ class Clue(NamedTuple):
 
 def search(view: View, query: Query, limit: int, relevant_only: bool, compare: Compare | None) -> list[Hit]:
     clues = _clues(view, query)
-    pool = POOL + limit
+    pool = max(POOL + limit, POOL_PER_HIT * limit)
     rows = view.rows(_candidates(view, query, clues, pool))
     likeness = compare(_subject(query, rows)) if compare else None
     if likeness:

@@ -8,7 +8,7 @@ from quorum.search.view import Row
 from quorum.search.words import is_unspaced, terms
 
 _FEW = 5
-_FEW_SHARE = 0.02
+_FEW_SHARE = 0.05
 _SHORT_QUERY = 8
 _MOST_PAIRINGS = 30
 

@@ -106,6 +106,11 @@ def test_only_notes_on_the_subject_are_relevant(library, task, expected, padding
     assert library.find(task, relevant_only=True) == [ARCHIVE[position] for position in expected]
 
 
+def test_a_subject_stays_relevant_when_it_recurs_for_a_year(library):
+    library.write(*(f"Closed ticket {n}" if n % 25 else f"The support backlog is {n}" for n in range(1000)))
+    assert library.find("Review the support backlog. Compare it with earlier findings.", relevant_only=True)
+
+
 def test_one_word_in_passing_is_not_relevant(library):
     library.write("The band took the stage at dusk, with fiddles, drums, lanterns and a dancing crowd.")
     assert library.find("Rotate the certificates on the staging cluster", relevant_only=True) == []

@@ -1,0 +1,1 @@
+"""Quorum's benchmarks. Each module here is one, and has `run(options)`, which yields figures."""

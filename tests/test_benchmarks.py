@@ -1,0 +1,51 @@
+import json
+import re
+
+import pytest
+from click.testing import CliRunner
+
+from benchmarks import meeting
+from benchmarks.__main__ import NAMES, main
+from benchmarks.kit.figures import Figure
+
+NOTES = ["The kayak is red.", "Lunch was late.", "The lease ends in spring."]
+QUESTIONS = [{"question": "What colour is the kayak?", "evidence": [0]}, {"question": "Who sang?", "evidence": [1]}]
+
+
+def bench(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def data_file(folder, questions=QUESTIONS):
+    notes = [{"text": text, "at": f"2025-03-0{day}T10:00", "source": "ada"} for day, text in enumerate(NOTES, 1)]
+    path = folder / "data.json"
+    path.write_text(json.dumps([{"notes": notes, "questions": questions}]))
+    return path
+
+
+def test_every_benchmark_runs_at_a_tiny_size(tmp_path):
+    result = bench("--quick", "--data", data_file(tmp_path), "--plots", tmp_path)
+    assert result.exit_code == 0, result.output
+    assert re.findall(r"(?m)^(\w+): ", result.output) == NAMES
+    assert re.search(r"Top 10, no model +50.0%\n +plain BM25 +50.0%", result.output)
+    assert (tmp_path / "year.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_without_data_it_says_what_it_skipped():
+    result = bench("recall")
+    assert "SKIPPED: it needs a data set" in result.output
+    assert "Targets met: 0 of 0. Skipped, wholly or in part: recall." in result.output
+
+
+@pytest.mark.parametrize(("value", "verdict", "code"), [(9, "met", 0), (10, "MISSED", 1)])
+def test_a_missed_target_fails_the_run(monkeypatch, value, verdict, code):
+    monkeypatch.setattr(meeting, "run", lambda options: [Figure("Size", value, under=10)])
+    result = bench("meeting")
+    assert re.search(rf"Size +{value} +{verdict} +target: under 10", result.output)
+    assert result.exit_code == code
+
+
+def test_evidence_that_points_nowhere_is_refused(tmp_path):
+    result = bench("recall", "--data", data_file(tmp_path, [{"question": "Why?", "evidence": [3]}]))
+    assert result.exit_code == 1
+    assert "evidence must list positions in notes" in result.output
