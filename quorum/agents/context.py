@@ -94,7 +94,8 @@ class Context:
     def _role(self, turn: Turn) -> str:
         agent = turn.agent
         tools = [tool.name for tool in self._toolbox.offered(agent, turn.limits)]
-        return digest(repr((agent.role, agent.instructions, agent.stance, agent.skills, tools)))
+        sections = [section(agent, turn.limits) for section in self._briefing.sections]
+        return digest(repr((agent.role, agent.instructions, agent.stance, sections, tools)))
 
     def _outdated(self, turn: Turn, session: Session) -> str:
         if session.opening["retractions"] != turn.memory.retractions():

@@ -14,7 +14,19 @@ from quorum.text import printable
 _QUIET = {"model.reserved", "model.called", "file.written", "org.started"}
 _STYLES = {
     "red": ("failed", "damaged", "crashed", "stuck", "paused", "reached", "held", "conflict", "delayed"),
-    "yellow": ("raised", "blocked", "deferred", "missed", "waiting", "fallback", "degraded", "skipped", "rejected"),
+    "yellow": (
+        "raised",
+        "blocked",
+        "deferred",
+        "missed",
+        "waiting",
+        "fallback",
+        "degraded",
+        "skipped",
+        "rejected",
+        "limited",
+        "warning",
+    ),
     "bold green": ("done", "closed"),
     "bold": ("idle", "running", "opened", "planned"),
     "dim": ("called", "working", "loading", "truncated"),

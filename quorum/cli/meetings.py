@@ -78,6 +78,9 @@ def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> None:
         raise QuorumError(f"Meeting {id} is already {meeting['status']}.")
     left_out = f" Left out: {', '.join(meeting['left_out'])}." if meeting["left_out"] else ""
     tell(f"Meeting {id}, with {', '.join(meeting['speakers'])}.{left_out}")
+    for speaker in meeting["simulated"]:
+        for notice in org.agent(speaker).show()["notices"]:
+            tell(notice)
     tell(f'To speak, from another terminal: quorum meetings say {id} "..."')
     try:
         meeting = org.meetings.resume(id, audience=Gallery(), progress=tell)
@@ -140,6 +143,14 @@ def interject(id: str, text: str) -> None:
     """Speak into a meeting that is under way."""
     open_org().meetings.interject(id, given(text))
     say("The next speaker will hear it.")
+
+
+@meetings.command()
+@click.argument("id")
+@click.argument("decision")
+def decide(id: str, decision: str) -> None:
+    """Settle an undecided meeting with an option, its number, or your own words."""
+    say(f"Decided: {open_org().meetings.decide(id, decision)['decision']}")
 
 
 @meetings.command()

@@ -26,7 +26,9 @@ def init(folder: Path | None, template: str) -> None:
             tell(event["data"]["text"])
         place = "" if org.root == Path.cwd() else f" -C {shlex.quote(str(org.root))}"
         tell(f"Made an org of {plain([agent['id'] for agent in org.agents.list()])}.")
-        tell(f"Read quorum.toml, then start it: quorum{place} run")
+        panel = next(iter(org.status()["panels"]), None)
+        first = f'meet "A question?" --panel {panel}' if panel else "run"
+        tell(f"Read quorum.toml, then start it: quorum{place} {first}")
 
 
 @click.command()

@@ -37,6 +37,13 @@ def matching(choice: str, options: Sequence[str]) -> str:
     raise ValueError(f"choice must be exactly one of: {'; '.join(options)}")
 
 
+def meant(answer: str, options: Sequence[str]) -> str:
+    """The option that a person gave by number or by name. Any other answer is the decision as it stands."""
+    numbered = {str(number): option for number, option in enumerate(options, 1)}
+    named = {option.casefold().strip(" ."): option for option in options}
+    return (numbered | named).get(answer.casefold().strip(" .\n")) or one_line(answer, 400)
+
+
 def distinct(options: Sequence[str]) -> list[str]:
     lines = [one_line(option, 240) for option in options if option.strip()]
     return list({line.casefold().strip(" ."): line for line in lines if line.casefold() != UNDECIDED}.values())

@@ -117,7 +117,8 @@ async def _speak(sitting: Sitting, number: int, speaker: str) -> None:
     # A large model's thinking spends from the same allowance as its words.
     request = replace(request, max_tokens=words * 2 + (20 if sitting.limits(speaker).small else 2000))
     if sitting.limits(speaker).small:  # it needs a fixed form, which only the local model can be held to
-        request = replace(request, outline=tuple(render("meeting/outline", blind=blind).split("\n")))
+        outline = render("meeting/outline", number=number, role=sitting.masked(sitting.room.config.agent(speaker).role))
+        request = replace(request, outline=tuple(outline.split("\n")))
     heading = sitting.marked(Speech(number, speaker, "", marks)).heading
     request = request if blind else replace(request, on_text=partial(sitting.audience.hears, heading))
     first = next((s for s in sitting.speeches if (s.round, s.speaker) == (number, speaker)), None)

@@ -8,11 +8,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from quorum.agents.personas.profile import simulated
 from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.meetings import brief, minutes
-from quorum.meetings.ballot import checked_options, failing_options
+from quorum.meetings.ballot import checked_options, failing_options, meant
 from quorum.meetings.debate import debate, side_by_side
-from quorum.meetings.minutes import UNDECIDED, Meeting, MeetingFields, Speech
+from quorum.meetings.minutes import CASTING_VOTE, UNDECIDED, Meeting, MeetingFields, Speech
 from quorum.meetings.positions import choose_speakers
 from quorum.meetings.recollection import Recollection, recollect
 from quorum.meetings.sitting import SUMMARY, WRITE_UP, Audience, Papers, Room, Sitting, kept_as, papers_file
@@ -71,9 +72,9 @@ class Meetings:
             raise QuorumError(f"{agenda.repo} is not a folder.")
         speakers, left_out = self._speakers(agenda)
         material, cuts = self._material(agenda, topic, speakers)
-        ids, simulated = [agent.id for agent in speakers], [agent.id for agent in speakers if agent.documents]
+        ids, personas = [agent.id for agent in speakers], [agent.id for agent in speakers if simulated(agent)]
         facts: dict[str, Any] = {"topic": topic, "panel": agenda.panel.strip().lower(), "speakers": ids}
-        facts |= {"left_out": list(left_out), "simulated": simulated, "options": checked_options(agenda.options)}
+        facts |= {"left_out": list(left_out), "simulated": personas, "options": checked_options(agenda.options)}
         facts |= {"cuts": cuts, "rounds": settings.max_rounds if agenda.rounds is None else agenda.rounds}
         facts |= {name: True for name in ("devils_advocate", "anonymous") if getattr(settings, name)}
         facts |= {name: value for name, value in agenda.facts.items() if value is not None}
@@ -114,6 +115,27 @@ class Meetings:
             number = max([1, *(speech.round for speech in minutes.transcript(self._running(id)))])
             self._store.add_text(self.folder_of(id).file(id), Speech(number, OPERATOR, text).written())
             self._store.event("meeting.spoke", OPERATOR, f"operator: {one_line(text)}", meeting=id, round=number)
+
+    def decide(self, id: str, answer: str) -> None:
+        """The operator's casting vote, on a meeting that closed undecided."""
+        with self._store.change(OPERATOR):
+            before, path = self.folder.get(id), self.folder.file(id)
+            if before.status != "closed" or before.fields.decision != UNDECIDED:
+                raise QuorumError(f"Meeting {id} did not close undecided. Nothing was changed.")
+            if not answer.strip():
+                raise QuorumError("Give the decision: an option, its number, or your own words.")
+            decision = meant(answer, before.fields.options)
+            document = self._store.relative(self._room.decisions.folder.file(id))
+            self._store.add_text(path, Speech(CASTING_VOTE, OPERATOR, answer).written())
+            meeting = self.folder.update(id, decision=decision, decided_by=OPERATOR, document=document)
+            self._store.write(path, minutes.with_new_outcome(self._store.read(path) or "", before, meeting, path))
+            self._store.event("meeting.decided", OPERATOR, f"Decided: {decision}", meeting=id, decision=decision)
+            self._room.decisions.write(meeting)
+            entry = f"The operator settled this: {meeting.title}\nOutcome: {decision}"
+            for speaker in (speaker for speaker in meeting.fields.speakers if speaker in self._config.agents):
+                self._room.memories.of(speaker, meeting.fields.panel).add(
+                    entry, "meeting", actor=OPERATOR, kind="decision"
+                )
 
     def cancel(self, id: str, actor: str = OPERATOR) -> None:
         with self._store.change(actor):

@@ -191,6 +191,11 @@ def with_outcome(text: str, meeting: Meeting, path: Path) -> str:
     return f"{text[:at]}{outcome(meeting)}\n\n{text[at:]}"
 
 
+def with_new_outcome(text: str, before: Meeting, after: Meeting, path: Path) -> str:
+    """Replace the outcome. One that a person has edited stays, below the new one."""
+    return with_outcome(text.replace(f"{outcome(before)}\n\n", "", 1), after, path)
+
+
 def as_json(meeting: Meeting) -> dict[str, Any]:
     speeches = transcript(meeting)
     debate = [speech for speech in speeches if speech.counts and speech.speaker != OPERATOR]

@@ -20,7 +20,7 @@ Points = Annotated[
 
 
 class Takeaway(BaseModel):
-    claims: Points
+    claims: Annotated[Points, Field(json_schema_extra={"minItems": 1, "maxItems": MOST_POINTS})]
     counter_arguments: Points
     still_open: Points
 
@@ -51,7 +51,12 @@ async def recollect(sitting: Sitting, speaker: str, decision: str) -> Recollecti
     # The rolling summary may have swallowed the speaker's opening, where its own facts are.
     opening = clip(sitting.masked(own[0]), limits.excerpt) if sitting.papers.summarised and not limits.small else ""
     values = {"topic": clip(sitting.fields.topic, limits.excerpt), "decision": decision, "opening": opening}
-    prompt = render("meeting/takeaway", me=sitting.name(speaker), debate=sitting.so_far(), **values)
+    # A small model credits a speaker with whatever was said first, so it is given the two sides apart.
+    others = [said[-1] for id in sitting.fields.speakers if id != speaker and (said := sitting.by(id))]
+    sides = [clip(sitting.masked("\n".join(side)), limits.excerpt // 3) for side in (dict.fromkeys(own), others)]
+    prompt = render(
+        "meeting/takeaway", me=sitting.name(speaker), debate=sitting.so_far(), **values, sides=sides * limits.small
+    )
     request = Request((), (Message("user", prompt),), max_tokens=3000, purpose="extraction", agent=speaker)
     try:
         found = await sitting.room.gate.structured(request, account, Takeaway, check=_said, keep=sitting.keep(speaker))

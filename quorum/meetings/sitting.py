@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from quorum.agents.briefing import Briefing
+from quorum.agents.personas import profile
 from quorum.meetings import masks, minutes
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.minutes import Meeting, MeetingFields, Speech
@@ -140,7 +141,7 @@ class Sitting:
 
     def marked(self, speech: Speech) -> Speech:
         agent = self.room.config.agents.get(speech.speaker)
-        simulated = speech.speaker in self.fields.simulated or (agent and agent.documents)
+        simulated = speech.speaker in self.fields.simulated or (agent and profile.simulated(agent))
         return replace(speech, marks=(minutes.SIMULATED, *speech.marks)) if simulated else speech
 
     def minute(self, speech: Speech, type: str, text: str, **fields: Any) -> None:

@@ -90,5 +90,14 @@ class Meetings:
         """Speak into a meeting that is under way, in this process or another."""
         self._parts.fresh().runtime.meetings.interject(id, text)
 
+    def decide(self, id: str, decision: str) -> Json:
+        """Settle an undecided meeting with an option, its number, or your own words."""
+        runtime = self._parts.fresh().runtime
+        if asked := next((request for request in runtime.requests.open() if request.fields.meeting == id), None):
+            runtime.requests.reply(asked.id, "answered", decision)
+        else:
+            runtime.meetings.decide(id, decision)
+        return self.show(id)
+
     def cancel(self, id: str) -> None:
         self._parts.fresh().runtime.meetings.cancel(id)

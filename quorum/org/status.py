@@ -40,6 +40,7 @@ def status(parts: Parts, since: str | timedelta | datetime | None) -> Json:
         "paused": Pause(parts.store).state() or None,
         "model": {"name": route.model.name, "provider": route.provider},
         "agents": [{"id": agent.id, "status": agent.status} for agent in config.agents.values()],
+        "panels": list(config.settings.panels),
         "goals": board.goals.counts(),
         "tasks": board.tasks.counts(),
         "working": [_row(record) for record in work if record.status == "doing" or _waits_for_colleagues(record)],

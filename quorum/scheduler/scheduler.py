@@ -66,7 +66,8 @@ class Scheduler:
     _stopping: bool = False
     _changed: bool = True
     _worked: bool = False
-    _mood: str = ""
+    _looked_again: bool = False  # since the last job ended
+    _mood: str = ""  # what was last said about being at rest
     _cycles: int = 0
 
     def __post_init__(self) -> None:
@@ -168,7 +169,7 @@ class Scheduler:
             self._worked = True
             self._store.event("org.started", RUNTIME, "The org is at work")
         for job in chosen:
-            self._running[job.key], self._mood = (job, asyncio.create_task(self._attempt(job))), ""
+            self._running[job.key] = job, asyncio.create_task(self._attempt(job))
         self._had_turn += chosen if self.until.cycles is not None else []
 
     async def _attempt(self, job: Job) -> None:
@@ -176,6 +177,7 @@ class Scheduler:
             try:
                 await job.run()
                 self._setbacks.pop(job.key, None)
+                self._mood, self._looked_again = "", False
             except (Interrupted, CannotWrite):
                 raise
             except Exception as error:
@@ -217,8 +219,8 @@ class Scheduler:
         faults = [setback for setback in self._setbacks.values() if setback.fault]
         if any(setback.until <= soon for setback in faults) and not self._paused:
             return False
-        if self.until.bounded and self._mood == "":
-            self._mood, self._rescan_at = "checking", self._clock.now()  # the watcher may lag behind a last edit
+        if self.until.bounded and not self._looked_again:
+            self._looked_again, self._rescan_at = True, self._clock.now()  # the watcher may lag behind a last edit
             return False
         if (mood := self._describe_rest(survey)) != self._mood:
             self._mood = mood

@@ -121,6 +121,7 @@ class RequestFields(Fields):
     agent: AgentId = ""
     task: str = ""
     goal: str = ""
+    meeting: str = ""  # one that closed undecided; the answer is its decision
     tool: str = ""
     arguments: str = ""  # of the exact call that is held, as JSON
     always: bool = False

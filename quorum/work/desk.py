@@ -15,7 +15,7 @@ from quorum.models.budget import Account, Purse
 from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import digest
-from quorum.work.board import CLOSED, Board, Goal, Request, Task, question_of, result_of
+from quorum.work.board import CLOSED, Board, Goal, Request, Task, answer_of, question_of, result_of
 from quorum.work.delivery import Post
 from quorum.work.execution import Execution
 from quorum.work.goals import Goals
@@ -71,6 +71,7 @@ class Desk:
 
     def __post_init__(self) -> None:
         self.meetings.on_close = self._follow_up
+        self.requests.on_answer = self._casting_vote
         self.tasks.call_off_meeting = self.meetings.cancel
 
     def survey(self, survey: Survey, running: set[str], patience: float) -> None:
@@ -155,7 +156,9 @@ class Desk:
         for key in fields.waiting:
             kind, _, id = key.partition(":")
             if kind in self.board.folders and (news := self._news(kind, id)):
-                self.post.deliver(key, owner.id, *news)
+                # What a panel decided stays out of MEMORY.md, which every other panel sees.
+                meeting = self.board.meetings.find(id) if kind == "meeting" else None
+                self.post.deliver(key, owner.id, *news, note="" if meeting and meeting.fields.panel else None)
 
     def _news(self, kind: str, id: str) -> tuple[str, str] | None:
         """The source and text of what became of a task, meeting or request; None while it is open."""
@@ -204,6 +207,16 @@ class Desk:
                 account = replace(minutes.account(record), caps=caps)
         return {digest(repr(cap)) for cap in self.purse.caps(agent, account)}
 
+    def _casting_vote(self, request: Request) -> None:
+        meeting = self.board.meetings.find(request.fields.meeting) if request.fields.meeting else None
+        if (
+            meeting
+            and meeting.fields.decision == minutes.UNDECIDED
+            and request.status != "denied"
+            and answer_of(request)
+        ):
+            self.meetings.decide(meeting.id, answer_of(request))
+
     def _follow_up(self, meeting: Meeting) -> None:
         """What the org does with one of its own meetings, in the change that closes it."""
         fields = meeting.fields
@@ -212,13 +225,15 @@ class Desk:
         goal = self.board.goals.find(fields.goal) if fields.goal else None
         planned = goal if goal and goal.fields.meeting == meeting.id else None
         if not fields.decided_by:
-            options = "\n".join(f"- {option}: {count}" for option, count in minutes.tally(fields).items())
+            options = "\n".join(
+                f"{n}. {o} (votes: {count})" for n, (o, count) in enumerate(minutes.tally(fields).items(), 1)
+            )
             question = f"Meeting {meeting.id} reached no decision. {fields.ended}\n{options}\nWhich should it be?"
             if planned:
-                self.goals.ask_operator(planned, question)
+                self.goals.ask_operator(planned, question, meeting=meeting.id)
                 return
             caller = fields.called_by if fields.called_by in self.config.agents else self.config.lead().id
-            request = self.requests.ask(caller, "question", question)
+            request = self.requests.ask(caller, "question", question, meeting=meeting.id)
             for task in self.tasks.open():
                 if f"meeting:{meeting.id}" in task.fields.waiting:
                     self.post.wait_for(task.id, f"request:{request.id}")

@@ -93,9 +93,9 @@ class Goals:
                 self.close(goal.id, "done" if done else "cancelled", RUNTIME, "" if done else "No task was done.")
         return False
 
-    def ask_operator(self, goal: Goal, question: str, *, stalled: bool = False) -> None:
+    def ask_operator(self, goal: Goal, question: str, *, stalled: bool = False, meeting: str = "") -> None:
         text = f"{question}\n\nThe goal: {goal.title}\nAnswer to have it planned again, or deny to give it up."
-        request = self.requests.ask(self.config.lead().id, "question", text, goal=goal.id)
+        request = self.requests.ask(self.config.lead().id, "question", text, goal=goal.id, meeting=meeting)
         facts = {"waiting": [f"request:{request.id}"], "reason": f"Waiting for request {request.id}."}
         self.board.goals.update(goal.id, status="blocked", stalled=stalled or None, **facts)
 

@@ -24,6 +24,7 @@ class Requests:
     def __init__(self, store: Store, board: Board, post: Post) -> None:
         self._store, self._board, self._folder, self._post = store, board, board.requests, post
         self.grants = Grants(store)
+        self.on_answer: Callable[[Request], None] = lambda request: None  # runs in the change that delivers it
 
     def open(self) -> list[Request]:
         return [request for request in self._folder.open() if awaits_answer(request)]
@@ -212,7 +213,9 @@ class Requests:
             key += "-late"
         if fields.agent and (fields.kind != "message" or answer or fields.secret):
             kind = "grant" if fields.secret or request.status == "approved" else ""
-            self._post.deliver(key, fields.agent, OPERATOR, "\n".join(lines), kind=kind)
+            note = "" if fields.meeting else None  # a meeting's speakers remember it, each where it belongs
+            self._post.deliver(key, fields.agent, OPERATOR, "\n".join(lines), note=note, kind=kind)
+        self.on_answer(request)
         self._settle(request.id)
 
     def _settle(self, id: str, **fields: Any) -> None:

@@ -8,8 +8,10 @@ from pydantic import BaseModel, Field
 from quorum.agents.briefing import Briefing
 from quorum.errors import DamagedFile, QuorumError, ToolError
 from quorum.meetings.brief import fitted
+from quorum.meetings.positions import terms
 from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
+from quorum.models.budget import Account
 from quorum.models.contract import Message, Request, RequestRejected
 from quorum.models.gate import Gate, UnusableReply
 from quorum.prompts import render
@@ -23,11 +25,16 @@ from quorum.work.delivery import Post
 from quorum.work.tasks import Tasks
 
 MOST_FILES = 20
+MISSING = "(This file does not exist.)"
 
 
 class Review(BaseModel):
     verdict: Annotated[Literal["accept", "rework"], AnyCase]
     feedback: Annotated[str, Field(json_schema_extra={"maxLength": 600})]
+
+
+class Gist(BaseModel):
+    subject: Annotated[str, Field(json_schema_extra={"maxLength": 160})]
 
 
 @dataclass
@@ -77,18 +84,35 @@ class Reviews:
         names = list(dict.fromkeys(filter(None, [task.fields.file, *task.fields.written])))
         room = min(limits.context // 8, 24_000)
         made, _ = fitted({name: self._content(reviewer, name) for name in names[:MOST_FILES]}, room)
+        if limits.small and self.gate.providers.route(account.model).provider == "local":
+            return await self._skim(task, reviewer, account, made, keep)
         texts = {"text": clip(text_of(task), limits.excerpt), "result": clip(result_of(task), limits.excerpt)}
-        prompt = render("review", task=task, made=made, unseen=names[MOST_FILES:], limits=limits, **texts)
+        prompt = render("review", task=task, made=made, unseen=names[MOST_FILES:], **texts)
         system = self.briefing.system(reviewer, limits, (await self.compactor.view(memory, account)).text)
         request = Request(system, (Message("user", prompt),), max_tokens=3000, purpose="review", agent=reviewer.id)
         return await self.gate.structured(request, account, Review, keep=keep)
+
+    async def _skim(self, task: Task, reviewer: Agent, account: Account, made: dict[str, str], keep: str) -> Review:
+        """Shown the task, the small local model gives the same verdict on any work. So it is shown only the
+        work and says what that is about, and code compares this with the task."""
+        if not made:
+            raise UnusableReply("the local model can only review a document, and the task made none.")
+        name, content = next(iter(made.items()))
+        if content == MISSING:
+            return Review(verdict="rework", feedback=f"{name} does not exist.")
+        prompt = Message("user", render("skim", content=content))
+        request = Request((), (prompt,), max_tokens=100, purpose="review", agent=reviewer.id)
+        subject = (await self.gate.structured(request, account, Gist, keep=keep)).subject.rstrip(". ")
+        if terms(subject) & (terms(f"{text_of(task)} {task.fields.done_when}") - terms("write document")):
+            return Review(verdict="accept", feedback=f"It is on the task's subject: {subject}.")
+        return Review(verdict="rework", feedback=f"It is not on the task's subject, but on this: {subject}.")
 
     def _content(self, reviewer: Agent, name: str) -> str:
         try:
             text = self.store.read(access.locate(self.store.root, reviewer, name))
         except (ToolError, DamagedFile) as error:
             return f"(It cannot be read: {error})"
-        return "(This file does not exist.)" if text is None else self.store.secrets.scrub(text)
+        return MISSING if text is None else self.store.secrets.scrub(text)
 
     def _act(self, task: Task, reviewer: str, review: Review) -> None:
         id, owner, reworks = task.id, self.tasks.owner(task).id, task.fields.reworks

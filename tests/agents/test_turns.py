@@ -4,7 +4,7 @@ import re
 import pytest
 
 from quorum.models.contract import HistoryRejected, ToolCall
-from quorum.testing import Reply, calls, prompt_of, says
+from quorum.testing import Reply, answers, calls, prompt_of, says
 from quorum.tools import Tool
 from tests.orgs import obliging
 
@@ -213,3 +213,17 @@ def test_a_small_model_gets_few_tools_and_is_led_through_the_steps(home):
     assert write.next_tools[0].schema["properties"]["path"]["const"] == "workspace/docs/plan.md"
     assert ([tool.name for tool in note.next_tools], answer.next_tools) == (["remember"], ())
     assert write.max_tokens < 1000
+
+
+@pytest.mark.parametrize(("subject", "status"), [("How to bake a loaf of bread", "done"), ("Tomatoes", "failed")])
+def test_the_local_models_review_compares_the_documents_subject_with_the_task(home, monkeypatch, subject, status):
+    model = obliging(
+        calls("write_file", path="workspace/docs/a.md", content="Some text."), review=answers(subject=subject)
+    )
+    model.context = 8192
+    monkeypatch.setattr("quorum.models.local.LocalModel", lambda *_, **__: model)
+    home.configure("[work]\nmax_rework = 0")
+    task = home.task("Write a guide to bread.", file="workspace/docs/a.md")
+    assert home.cli("run", "--until-idle").exit_code == 0
+    assert "bread" not in prompt_of(model.asked("review")[0])
+    assert home.show(task)["status"] == status

@@ -151,3 +151,31 @@ def test_a_tie_that_the_lead_cannot_break_goes_to_the_operator(home):
     model = home.run()
     assert "Take the red one." in prompt_of(model.asked("task")[-1])
     assert home.show(caller)["status"] == "done"
+    with home.open() as org:
+        (meeting,) = org.meetings.list()
+    assert (meeting["decision"], meeting["decided_by"]) == ("Take the red one.", "operator")
+
+
+def test_the_operator_settles_an_undecided_meeting_by_an_options_number(home):
+    home.configure(PANELS)
+    with home.open(obliging(ballot=votes(cto="Blue", security="Red", ceo=LastingFault("No key.")))) as org:
+        id = org.meet(TOPIC, speakers=["cto", "security"])["id"]
+    assert home.cli("meetings", "decide", id, "2").stdout == "Decided: Red\n"
+    written = home.read(f"workspace/meetings/{id}.md")
+    assert (written.count("## Decision"), "**Red**" in written, "### Casting vote: operator" in written) == (
+        1,
+        True,
+        True,
+    )
+    assert "**Red**" in home.read(f"workspace/docs/decisions/{id}.md")
+    assert "Outcome: Red" in home.read("agents/cto/MEMORY.md")
+    assert "did not close undecided" in home.cli("meetings", "decide", id, "1").stderr
+
+
+def test_a_panels_decision_stays_out_of_the_callers_own_memory(home):
+    home.configure('[panels.design]\nmembers = ["ceo", "cto"]')
+    home.task("Settle the colour.")
+    model = home.run(obliging(calls("call_meeting", topic=TOPIC, panel="design"), says("Waiting.")))
+    assert "Decision: Blue" in prompt_of(model.asked("task")[-1])
+    assert "Blue" in home.read("agents/cto/panels/design.md")
+    assert "Blue" not in home.cli("memory", "inspect", "cto").stdout

@@ -99,3 +99,16 @@ def test_a_note_cannot_forge_a_heading_a_source_or_a_prompt_section(desk):
         assert "- [operator] approved" not in prompt.replace("\\- [operator]", "")
     (hit,) = (hit for hit in desk.memory.search("approved") if hit.source != "worklog")
     assert (hit.text, hit.source, hit.path) == (forged, "self", "agents/cto/archive/2026-01.md")
+
+
+@pytest.mark.parametrize("damage", [b"- a\0\1\2 and more text\n", b"<<<<<<< HEAD\n- a\n=======\n- b\n>>>>>>> theirs\n"])
+def test_an_agent_waits_while_its_memory_cannot_be_read(desk, damage):
+    desk.add("The vault is in Basel.")
+    good = desk.text()
+    desk.path.write_bytes(damage)
+    assert desk.work() == []
+    assert desk.path.read_bytes() == damage
+    assert "MEMORY.md" in desk.org.agents.memories()[-1]["reason"]
+    desk.path.write_text(good)
+    desk.org.run(until_idle=True)
+    assert "The vault is in Basel." in desk.model.asked("task")[0].system[-1]

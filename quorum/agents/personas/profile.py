@@ -17,6 +17,11 @@ SECTIONS = {
 }
 
 
+def simulated(agent: Agent) -> bool:
+    """Whether the agent imitates someone, with or without their documents at hand."""
+    return bool(agent.documents) or file_of(agent).exists()
+
+
 def file_of(agent: Agent) -> Path:
     others = (Path(entry.path) for entry in files.entries(agent.folder) if entry.name.lower() == "persona.md")
     return next(others, agent.folder / "PERSONA.md")
