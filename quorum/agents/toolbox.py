@@ -5,12 +5,11 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-import structlog
-
 from quorum.agents.session import Session
 from quorum.errors import CannotWrite, DamagedFile, QuorumError, ToolError, suggestion
 from quorum.models.contract import Json, ToolCall
 from quorum.settings import Agent, Limits
+from quorum.store.crashes import log_crash
 from quorum.text import digest, one_line, tidy
 from quorum.tools import Tool, Turn, output
 
@@ -51,7 +50,7 @@ class Toolbox:
             if isinstance(error, CannotWrite) or (isinstance(error, DamagedFile) and error.path == turn.memory.path):
                 raise  # the operator's to mend; the call is made again afterwards
             if not isinstance(error, QuorumError):
-                structlog.get_logger().exception("tool.crashed", tool=call.name)
+                log_crash(turn.store, "tool.crashed", tool=call.name)
             problem = str(error) if isinstance(error, QuorumError) else f"{call.name} broke: {error!r}"
             with turn.store.change(turn.agent.id, unit=turn.task):
                 self._finish(replace(turn, seen={}), session, call, problem, failed=True)

@@ -11,6 +11,7 @@ from quorum.memory import notes
 from quorum.memory.document import Block, Document
 from quorum.memory.notes import Note
 from quorum.store import OPERATOR, Store, files, frontmatter
+from quorum.store.tracking import INCOMING
 
 FILE_CHARACTERS = 200_000
 PIECE_CHARACTERS = 4000
@@ -36,7 +37,7 @@ class Archive:
         self._store, self.folder, self._copies = store, folder, copies
 
     def names(self) -> list[str]:
-        found = (name for name in self._store.names(self.folder) if name.lower().endswith(".md"))
+        found = (name for name in self._store.names(self.folder) if name.lower().endswith(".md") and name != INCOMING)
         return sorted(found, key=lambda name: name[:-3])
 
     def read(self, name: str) -> Document:
@@ -61,6 +62,7 @@ class Archive:
         ]
 
     def remove(self, deleted: Iterable[Block]) -> int:
+        self.drop_incoming()
         keys = {block.key for block in deleted}
         prose, count = {key[:8] for key in keys}, 0
         for name in self.names():
@@ -70,7 +72,17 @@ class Archive:
                 count += len(gone)
         return count
 
+    def receive(self, blocks: Iterable[Block], actor: str) -> None:
+        """Copy notes here before they are summarised. Until `add` files them, history and search pass them over."""
+        with self._store.change(actor):
+            self._store.write(self.folder / INCOMING, "".join(block.raw for block in blocks))
+
+    def drop_incoming(self) -> None:
+        if (self.folder / INCOMING).exists():
+            self._store.remove(self.folder / INCOMING)
+
     def clear(self) -> None:
+        self.drop_incoming()
         for name in self.names():
             self._store.remove(self.folder / name)
             self.accept(name)

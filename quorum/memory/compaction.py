@@ -61,7 +61,7 @@ class Compactor:
     async def compact(
         self, memory: Memory, account: Account, *, force: bool = False, heuristic: bool = False
     ) -> Compacted | None:
-        """The notes stay in the file until one change has archived them and put the summary in their place."""
+        """The notes are copied to the archive first. They leave the file in the change that adds the summary."""
         async with self._turns.setdefault(memory.subject, asyncio.Lock()):  # or two callers would pay for one summary
             chosen = self.due(memory, force)
             return await self._compact(memory, chosen, account, heuristic) if chosen else None
@@ -71,7 +71,9 @@ class Compactor:
     ) -> Compacted | None:
         before = memory.read()
         bound = summary_room(before.without(chosen), self.limits(memory).memory)
-        notes = [block.note for block in memory.archived_forms(_originals(chosen))]
+        verbatim = memory.archived_forms(_originals(chosen))
+        memory.archive.receive(verbatim, memory.agent)
+        notes = [block.note for block in verbatim]
         if size(chosen) > self._condenser.capacity():
             notes = summary.heuristic(notes, self._condenser.capacity(), line_tokens=200)
         keep = f"memory:{memory.subject}"
@@ -93,6 +95,7 @@ class Compactor:
     ) -> Compacted | None:
         with memory.editing(memory.agent, apart=True) as draft:
             self._gate.forget(keep)
+            memory.archive.drop_incoming()
             before = draft.document
             moving = chosen if before.text == planned.text else _still_there(chosen, before)
             if not moving:

@@ -15,6 +15,7 @@ from quorum.memory.notes import Note
 from quorum.search import Entry, Hit, Index, Shelf, passages
 from quorum.settings import Config
 from quorum.store import Store, encoding, files, frontmatter
+from quorum.store.tracking import INCOMING
 from quorum.text import clip, digest, tokens
 
 _DOCUMENTS = (".md", ".markdown", ".txt", ".csv", ".json", ".yaml", ".yml", ".rst")
@@ -26,6 +27,8 @@ def _text(path: Path) -> str:
 
 
 def _notes(path: Path) -> list[Entry]:
+    if path.name == INCOMING and path.parent.name != "panels":  # those notes are still in the memory itself
+        return []
     entries = []
     for block in Document(_text(path)).contents:
         note = block.note

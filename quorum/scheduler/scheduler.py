@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-import structlog
-
 from quorum.errors import CannotWrite, QuorumError
 from quorum.models.budget import Account, BudgetReached
 from quorum.models.contract import LastingFault, PassingFault, Request
@@ -17,6 +15,7 @@ from quorum.scheduler.pause import Pause
 from quorum.scheduler.upkeep import Upkeep
 from quorum.scheduler.watcher import Watcher
 from quorum.store import RUNTIME, Event
+from quorum.store.crashes import log_crash
 from quorum.store.events import Tail
 from quorum.work.desk import Desk, Job, Survey
 
@@ -207,7 +206,7 @@ class Scheduler:
             self._setbacks[job.key] = Setback(now + timedelta(seconds=RESCAN), 0)
             self._report(error)
         else:
-            structlog.get_logger().exception("work.crashed", job=job.key)
+            log_crash(self._store, "work.crashed", job=job.key)
             self._setbacks[job.key] = Setback(now + timedelta(seconds=min(60 * 2**tries, 86_400)), tries)
             self._store.event("work.crashed", RUNTIME, f"A fault in Quorum stopped {job.key}: {error!r}", **about)
             if "task" in about and self.desk.board.tasks.status(about["task"]) == "doing":

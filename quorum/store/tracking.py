@@ -9,6 +9,7 @@ from quorum.store import files
 
 OPERATOR, RUNTIME = "operator", "quorum"
 ROOTS = ("quorum.toml", "agents", "skills", "workspace")
+INCOMING = "incoming.md"  # in an archive, the notes of a compaction that is under way
 LARGEST = 50 * files.MB
 
 # In an agent's folder only these are tracked, so a persona's documents are safe wherever they are put.
@@ -25,6 +26,8 @@ def tracked(name: str, folder: bool = False) -> bool:
         return False
     if parts[0] == "agents" and len(parts) + folder > 3 and parts[2] not in _AGENT_FOLDERS:
         return False
+    if parts[0] == "agents" and parts[2:3] == ["archive"] and parts[-1] == INCOMING:
+        return False
     return not any(_CLUTTER.fullmatch(part) for part in parts)
 
 
@@ -32,7 +35,7 @@ def ignore_rules() -> list[str]:
     """What `tracked` leaves out, in git's words, so that a person's `git add` and `git status` agree with it."""
     agents = ["/agents/*/*/", *(f"!/agents/*/{name}/" for name in sorted(_AGENT_FOLDERS))]
     clutter = [".venv", "node_modules", "__pycache__", ".DS_Store", ".*.sw[a-p]", "*~", ".#*", "\\#*#"]
-    return ["/workspace/projects/", *agents, *clutter, f"{files.TEMPORARY}*"]
+    return ["/workspace/projects/", *agents, f"/agents/*/archive/**/{INCOMING}", *clutter, f"{files.TEMPORARY}*"]
 
 
 def clear_leftovers(root: Path) -> None:

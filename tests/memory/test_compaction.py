@@ -197,3 +197,19 @@ def test_the_oldest_notes_leave_first_wherever_they_stand(desk, tmp_path):
     desk.memory.compact()
     assert "Today's note." in desk.text()
     assert "Old note 0." in (desk.archive / "2024-05.md").read_text()
+
+
+def test_notes_are_in_the_archive_before_they_are_summarised_yet_found_and_committed_once(home):
+    home.configure(SMALL)
+    path = home.write("agents/cto/MEMORY.md", "- 2026-01-01 [self] The vault is in Basel.\n" + chatter(250))
+
+    def summarise(_):
+        assert "The vault is in Basel." in home.read("agents/cto/archive/incoming.md")
+        assert len(org.agent("cto").memory.search("vault")) == 1
+        assert org.audit.git(["diff", "--quiet", "HEAD", "--", "agents"]) == 0
+        return says("- Routine things.")
+
+    with home.open(obliging(summary=summarise)) as org:
+        assert org.agent("cto").memory.compact()["method"] == "model"
+    assert [file.name for file in (path.parent / "archive").iterdir()] == ["2026-01.md"]
+    assert "incoming" not in home.git("log", "--name-only")
