@@ -57,7 +57,7 @@ def uncompacted(folder: Path, days: int, every: int) -> dict[int, float]:
     """The same work with no threshold in reach. Only some days are run; the others' notes are imported."""
     settings = f"{KEYWORDS_ONLY}compact_above = {NEVER}\n{NO_REVIEW}compact_above = {NEVER}\n"
     model, clock, random = Scripted(task=Worker(), context=NEVER), Clock(), Random(1)
-    sampled, notes = {}, []
+    sampled, notes = {}, list[dict[str, str]]()
     with new_org(folder, settings, model=model, clock=clock) as org:
         for day in range(1, days + 1):
             if day == 1 or (days - day) % (2 * every) == 0:
