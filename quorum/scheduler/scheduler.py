@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from quorum.errors import CannotWrite, QuorumError
+from quorum.errors import CannotWrite, DamagedFile, QuorumError
 from quorum.models.budget import Account, BudgetReached
 from quorum.models.contract import LastingFault, PassingFault, Request
 from quorum.models.gate import Gate, Interrupted
@@ -45,8 +45,9 @@ class Setback:
     """A job that may not run again yet."""
 
     until: datetime
-    tries: int
-    fault: QuorumError | None = None  # a provider's; the rest also end when a file changes
+    tries: int  # with 0, it also ends when a file changes
+    cause: str = ""  # empty for a damaged file, which waits for a person and so is no failure of the run
+    passing: bool = False  # a provider's fault, which a bounded run waits out if it is short
 
 
 @dataclass
@@ -125,8 +126,11 @@ class Scheduler:
         """Take in what happened. True if it may change what should run."""
         now, names = self._clock.now(), self._watcher.take()
         if rescan := now >= self._rescan_at:
-            self._rescan_at = now + timedelta(seconds=BLIND_RESCAN if self._watcher.problem else RESCAN)
             self._watcher.cover()
+            self._rescan_at = now + timedelta(seconds=BLIND_RESCAN if self._watcher.problem else RESCAN)
+            if (problem := self._watcher.problem) and problem not in self._told:
+                self._told.add(problem)
+                self.announce("watcher.degraded", f"Cannot watch folders ({problem}), so looking each second.")
         self.upkeep.follow(None if rescan else names)
         if now >= self._tidy_at:
             self._tidy_at = now + timedelta(days=1)
@@ -134,7 +138,7 @@ class Scheduler:
         paused, self._paused = self._paused, self._pause.state()
         edited = rescan or paused != self._paused or any(map(_bears_on_work, names))
         if edited:
-            self._setbacks = {key: s for key, s in self._setbacks.items() if s.fault or s.tries}
+            self._setbacks = {key: s for key, s in self._setbacks.items() if s.tries}
         changed, self._changed = self._changed, False
         return changed or edited
 
@@ -192,6 +196,7 @@ class Scheduler:
 
     def _cope(self, job: Job, error: Exception) -> None:
         """No fault of the provider, the budget or a file fails a task. Each only makes it wait."""
+        self._publish()  # first, so that the calls which it did get through are counted
         now, earlier = self._clock.now(), self._setbacks.get(job.key)
         tries, about = (earlier.tries if earlier else 0) + 1, dict([job.key.split(":", 1)])
         if isinstance(error, BudgetReached):
@@ -199,24 +204,26 @@ class Scheduler:
         elif isinstance(error, LastingFault):
             self._pause.pause(RUNTIME, f"{error} Then run `quorum resume`.")
         elif isinstance(error, PassingFault):
-            delay = min(error.retry_after, 86_400) or min(5 * 2 ** (tries - 1), 900)
-            self._setbacks[job.key] = Setback(now + timedelta(seconds=delay), tries, error)
+            delay = max(min(error.retry_after, 86_400), min(5 * 2 ** (tries - 1), 900))
+            self._setbacks[job.key] = Setback(now + timedelta(seconds=delay), tries, str(error), passing=True)
             self._store.event("work.deferred", RUNTIME, f"{error} Trying again in {delay:.0f} s.", **about)
         elif isinstance(error, QuorumError):
-            self._setbacks[job.key] = Setback(now + timedelta(seconds=RESCAN), 0)
+            cause = "" if isinstance(error, DamagedFile) else str(error)
+            self._setbacks[job.key] = Setback(now + timedelta(seconds=RESCAN), 0, cause)
             self._report(error)
         else:
             log_crash(self._store, "work.crashed", job=job.key)
-            self._setbacks[job.key] = Setback(now + timedelta(seconds=min(60 * 2**tries, 86_400)), tries)
-            self._store.event("work.crashed", RUNTIME, f"A fault in Quorum stopped {job.key}: {error!r}", **about)
+            cause = f"A fault in Quorum stopped {job.key}: {error!r}"
+            self._setbacks[job.key] = Setback(now + timedelta(seconds=min(60 * 2**tries, 86_400)), tries, cause)
+            self._store.event("work.crashed", RUNTIME, cause, **about)
             if "task" in about and self.desk.board.tasks.status(about["task"]) == "doing":
                 self.desk.tasks.close(about["task"], "failed", RUNTIME, f"A fault in Quorum stopped it: {error!r}")
 
     def _at_rest(self, survey: Survey) -> bool:
         """With nothing running: say so once, and tell whether this run is over."""
         soon = self._clock.now() + timedelta(seconds=WORTH_WAITING)
-        faults = [setback for setback in self._setbacks.values() if setback.fault]
-        if any(setback.until <= soon for setback in faults) and not self._paused:
+        faults = [setback for setback in self._setbacks.values() if setback.cause]
+        if any(setback.passing and setback.until <= soon for setback in faults) and not self._paused:
             return False
         if self.until.bounded and not self._looked_again:
             self._looked_again, self._rescan_at = True, self._clock.now()  # the watcher may lag behind a last edit
@@ -228,7 +235,7 @@ class Scheduler:
         if self.until.bounded and self._paused.get("by") == RUNTIME:
             self._fatal = LastingFault(f"The org is paused. {self._paused['reason']}")
         elif self.until.bounded and faults:
-            self._fatal = PassingFault(f"The work is not finished, and nothing is lost. {faults[0].fault}")
+            self._fatal = PassingFault(f"The work is not finished, and nothing is lost. {faults[0].cause}")
         return self.until.bounded
 
     def _describe_rest(self, survey: Survey) -> str:
@@ -251,7 +258,8 @@ class Scheduler:
             self._heartbeat()
         else:
             await self._clock.wait(self._wake, seconds)
-        self._changed |= self._clock.now() >= due
+        if self._clock.now() >= due:
+            self._changed = True
 
     def _heartbeat(self) -> None:
         if self._running and self._clock.now() - self._spoke_at >= timedelta(seconds=HEARTBEAT):
@@ -288,12 +296,21 @@ class Scheduler:
     def _publish(self, notice: Event | None = None) -> None:
         for event in [*self._tail.new(), *filter(None, [notice])]:
             self._spoke_at = self._clock.now()
+            if event.type == "model.called":
+                self._forgive(event)
             for observer in self.observers:
                 observer(event)
 
+    def _forgive(self, call: Event) -> None:
+        """A job that got a reply starts its back-off afresh, or a long turn would add up faults that had passed."""
+        for key in self._running.keys() & {f"{kind}:{call.data.get(kind)}" for kind in ("task", "goal", "meeting")}:
+            if key in self._setbacks and self._setbacks[key].passing:
+                del self._setbacks[key]
+
     def _written(self, names: list[str]) -> None:
         self.upkeep.written(names)
-        self._changed |= any(map(_bears_on_work, names))
+        if any(map(_bears_on_work, names)):  # on any thread, where `|=` could undo what the loop has just set
+            self._changed = True
         self._rouse(0)
 
     def _rouse(self, delay: float = GATHER) -> None:

@@ -120,3 +120,19 @@ def test_an_org_runs_on_an_openai_compatible_server(home):
         assert home.cli("run", "--until-idle").exit_code == 0
     assert home.read("workspace/docs/a.md") == "A"
     assert home.show(task)["status"] == "done"
+
+
+def test_a_short_retry_after_that_never_lifts_ends_a_bounded_run(home, run):
+    def answer(_):
+        return Fault(429, headers={"retry-after": "10"}) if len(server.requests) < 20 else "Done."
+
+    home.task()
+    with AnthropicStandIn(answer) as server, pytest.raises(QuorumError, match=r"not finished.*rate limit"):
+        run(server)
+
+
+def test_a_turn_that_gets_on_between_rate_limits_is_seen_through(home, run):
+    task, limited = home.task(), Fault(429, headers={"retry-after": "10"})
+    with AnthropicStandIn([limited, calls("list_files")] * 6 + ["Done."]) as server:
+        run(server)
+    assert home.show(task)["status"] == "done"

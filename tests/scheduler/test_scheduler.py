@@ -1,4 +1,5 @@
 import asyncio
+import errno
 import queue
 import threading
 from contextlib import contextmanager
@@ -8,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from quorum import Org
-from quorum.scheduler import scheduler
+from quorum import Org, QuorumError
+from quorum.scheduler import scheduler, watcher
 from quorum.scheduler.fairness import Queue
 from quorum.testing import Clock, calls, prompt_of, says
 from quorum.work.desk import Job
@@ -173,3 +174,23 @@ def test_no_job_starves_and_no_agent_is_in_two_places(teams, room):
         assert 1 <= len(running) <= room
         served.add(running.pop(0).key)
     assert len(served) == len(jobs)
+
+
+@pytest.mark.parametrize("fault", [ZeroDivisionError("Out of luck"), QuorumError("Out of luck")])
+def test_a_bounded_run_does_not_report_success_over_a_goal_that_a_fault_stopped(home, fault):
+    home.write("workspace/goals/grow.md", "---\ndebate: false\n---\nGrow.")
+    with pytest.raises(QuorumError, match=r"not finished.*Out of luck"):
+        home.run(obliging(plan=fault))
+    home.run()
+    assert home.events("goal.done")
+
+
+def test_a_folder_that_cannot_be_watched_is_mentioned_once(home, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EMFILE, "inotify instance limit reached")
+
+    monkeypatch.setattr(watcher.Observer, "schedule", refuse)
+    task, events = home.task(), []
+    home.run(until_idle=True, on_event=events.append)
+    assert ["inotify instance limit" in event.text for event in events if event.type == "watcher.degraded"] == [True]
+    assert home.show(task)["status"] == "done"
