@@ -10,6 +10,7 @@ from quorum.org.parts import Parts
 from quorum.org.work import Json, Rows
 from quorum.scheduler.pause import Pause
 from quorum.settings import Agent
+from quorum.settings.agent import documents_folder, id_problem
 from quorum.store import OPERATOR
 
 if TYPE_CHECKING:
@@ -33,7 +34,13 @@ class Agents:
 
     def hire(self, id: str, role: str, *, reports_to: str = "", **fields: Any) -> Json:
         """`fields` are further keys of agent.yaml, such as `instructions`."""
+        from quorum.agents.personas.documents import place_problem
+
         parts = self._parts.fresh()
+        if (named := fields.get("documents")) and not id_problem(id := id.strip().lower()):
+            home = parts.store.root / "agents" / id
+            if problem := place_problem(home, documents_folder(home, str(named))):
+                raise QuorumError(f"Cannot hire {id}: {problem}.")
         id = parts.runtime.staff.hire(id, OPERATOR, role=role, reports_to=reports_to, **fields)
         return parts.config.agent(id).as_json()
 

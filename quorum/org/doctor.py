@@ -1,11 +1,13 @@
 """Checks on an org and its surroundings, each with a remedy."""
 
 import asyncio
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal
 
+from quorum.agents.personas.documents import place_problem
 from quorum.agents.session import Session
 from quorum.errors import NotFound, QuorumError, suggestion
 from quorum.org.parts import Parts
@@ -55,7 +57,9 @@ def _agents(parts: Parts) -> Findings:
             yield "warning", f"{file}: reports_to names no agent{suggestion(agent.reports_to, config.agents)}"
         for name in agent.tools.keys() - tools.keys():
             yield "warning", f"{file}: there is no tool called {name!r}{suggestion(name, tools)}"
-        if (folder := agent.documents_folder) and not folder.is_dir():
+        if (folder := agent.documents_folder) and (problem := place_problem(agent.folder, folder)):
+            yield "problem", f"{file}: {problem}."
+        elif folder and not os.path.isdir(folder):
             yield "warning", f"{file}: the documents are not in {folder}, so {agent.id} runs on its profile alone."
 
 
@@ -114,7 +118,7 @@ def _trigger_warning(parts: Parts, row: Json) -> str:
         raise NotFound.among("panel", trigger.panel, settings.panels)
     if trigger.watch:
         watch = Watch(parts.store.root, trigger.watch)
-        if not watch.names() and not watch.folder.is_dir():
+        if not watch.names() and not os.path.isdir(watch.folder):
             return f"watches {watch.folder}, which does not exist yet."
     if trigger.at and not row["next"] and not row["last"]:
         return "is set for a time already past, and will not fire. Change `at`."

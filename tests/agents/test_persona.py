@@ -275,11 +275,23 @@ def test_what_is_no_folder_of_documents_is_refused(home, line, cause):
         train(home)
 
 
-def test_documents_in_the_shared_workspace_stay_out_of_git_and_draw_a_warning(home):
-    home.write("agents/founder/agent.yaml", "role: Founder\ndocuments: workspace/docs/founder\n")
-    home.write("workspace/docs/founder/scales.md", SCALES)
-    assert "Other agents' tools may reach" in train(home)[0]["notices"][0]
+@pytest.mark.parametrize("place", ["workspace/docs/founder", "workspace", "skills/papers", "agents/cto/papers"])
+def test_documents_that_other_agents_could_read_are_refused_and_stay_out_of_git(home, place):
+    home.write("agents/founder/agent.yaml", f"role: Founder\ndocuments: {place}\n")
+    home.write(f"{place}/scales.md", SCALES)
+    for command in ("agent train founder", f"agent hire twin --role Twin --documents {place}", "doctor"):
+        result = home.cli(*command.split())
+        assert (result.exit_code, "is not private to" in result.output) == (1, True)
+    assert not (home.root / "agents/twin").exists()
+    assert "Flour dust" not in prompt_of(asked(home, QUESTION))
     assert "Flour dust" not in home.git("log", "--all", "-p")
+
+
+def test_other_peoples_email_is_no_excerpt_before_training_either(home):
+    mine, theirs = letter("The supermarket contract is a TRAPDOOR."), "The supermarket contract is SYNERGY."
+    home.write(f"{DOCS}/all.mbox", mbox(mine, letter(theirs, SALES, FOUNDER)))
+    question = prompt_of(asked(home, "What about the supermarket contract?"))
+    assert ("TRAPDOOR" in question, "SYNERGY" in question) == (True, False)
 
 
 def test_train_from_the_command_line(home):

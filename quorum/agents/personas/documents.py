@@ -19,6 +19,8 @@ MAIL = (".eml", ".mbox")
 KINDS = "Markdown, text, .eml, .mbox, PDF, .docx and HTML"
 _CLUTTER = re.compile(r"~\$.*|.*~|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE)
 _LARGEST_UNPACKED = 10 * LARGEST
+_WORKSPACE = ("docs", "projects", "meetings", "goals", "tasks", "requests", "knowledge", "audit")
+_NOT_PRIVATE = ("agents", "skills", ".quorum", *(f"workspace/{name}" for name in _WORKSPACE))
 
 
 def folder_problem(agent: Agent) -> str:
@@ -26,15 +28,27 @@ def folder_problem(agent: Agent) -> str:
     folder = agent.documents_folder
     if folder is None:
         return f"agents/{agent.id}/agent.yaml names no `documents` folder"
+    if problem := place_problem(agent.folder, folder):
+        return problem
     try:
         if not folder.is_dir():
             return f"{folder} is not a folder" if folder.exists() else f"there is no folder {folder}"
     except OSError as error:
         return f"{folder} cannot be read: {error.strerror}"
-    if agent.folder.resolve().is_relative_to(folder):
-        return f"{folder} holds agents' own files, so the documents need a folder to themselves"
     if all(problem for _, problem in walk(folder)):
         return f"{folder} holds nothing that can be read ({KINDS})"
+    return ""
+
+
+def place_problem(home: Path, folder: Path) -> str:
+    """Why `folder` could never be private to the agent whose own folder is `home`, or "" if it could."""
+    own = home.resolve()
+    if own.is_relative_to(folder):
+        return f"{folder} holds agents' own files, so the documents need a folder to themselves"
+    # Folded, because macOS would open Docs/ as docs/.
+    mine, *others = (Path(str(p).casefold()) for p in (folder, *(home.parents[1] / name for name in _NOT_PRIVATE)))
+    if not folder.is_relative_to(own) and any(mine.is_relative_to(p) or p.is_relative_to(mine) for p in others):
+        return f"{folder} is not private to {home.name}. Move the documents to agents/{home.name}/documents"
     return ""
 
 
@@ -66,7 +80,8 @@ def read(path: Path, data: bytes) -> list[Writing]:
     try:
         found = READERS[path.suffix.lower()](data, path)
     except ImportError:
-        raise NeedsExtra(path, "it needs the `documents` extra: pip install 'quorum-org[documents]'.") from None
+        remedy = "pip install '.[documents]', in Quorum's folder"
+        raise NeedsExtra(path, f"it needs the `documents` extra: {remedy}.") from None
     except DamagedFile:
         raise
     except Exception as error:  # parsers of these formats raise all kinds on a broken file

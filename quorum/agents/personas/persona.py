@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from quorum.agents.personas import documents, profile
+from quorum.agents.personas import documents, mail, profile
 from quorum.agents.personas.study import Studies
-from quorum.agents.personas.writing import NeedsExtra
+from quorum.agents.personas.writing import NeedsExtra, Person
 from quorum.errors import DamagedFile
 from quorum.memory.library import Library
 from quorum.prompts import render
@@ -34,8 +34,6 @@ class Personas:
             found.append(f"{agent.id} has no profile yet. Make one with `quorum agent train {agent.id}`.")
         if tokens(text) > (bound := profile.bound(limits)):
             found.append(f"{agent.id} sees {bound:,} of its profile's {tokens(text):,} tokens. Shorten PERSONA.md.")
-        if (folder := agent.documents_folder) and self._is_shared(agent, folder):
-            found.append(f"Other agents' tools may reach {folder}. Move it to agents/{agent.id}/documents.")
         return found
 
     def section(self, agent: Agent, limits: Limits) -> str:
@@ -56,7 +54,7 @@ class Personas:
         room, chosen = min(1000, limits.context // 16), dict[str, str]()
         for hit in self._library.search(topic, [_shelf(agent, folder)], 50, relevant_only=True):
             source, text = self._source(hit, folder), _indented(hit.text)
-            others = hit.kind and voice is not None and hit.kind not in voice
+            others = hit.kind and not _is_own(agent, hit.kind, voice)
             size = tokens(f"- [{source}] {text}\n")
             if not others and text not in chosen and size <= room and len(chosen) < MOST_EXCERPTS:
                 chosen[text] = source
@@ -72,9 +70,10 @@ class Personas:
         parts = [name, hit.kind and f"email from {hit.kind}", str(hit.at.date()) if hit.at else "", hit.id]
         return one_line(", ".join(filter(None, parts)), 200)
 
-    def _is_shared(self, agent: Agent, folder: Path) -> bool:
-        shared = (self._store.root / name for name in ("workspace", "skills", "agents"))
-        return any(map(folder.is_relative_to, shared)) and not folder.is_relative_to(agent.folder)
+
+def _is_own(agent: Agent, sender: str, voice: list[str] | None) -> bool:
+    """Until training has found the persona's addresses, only one that bears its name counts."""
+    return mail.is_named(agent, Person(sender)) if voice is None else sender in voice
 
 
 def _indented(text: str) -> str:
