@@ -38,10 +38,15 @@ def matching(choice: str, options: Sequence[str]) -> str:
 
 
 def meant(answer: str, options: Sequence[str]) -> str:
-    """The option that a person gave by number or by name. Any other answer is the decision as it stands."""
+    """The option that a person gave by number or by name. Other words are the decision as it stands."""
     numbered = {str(number): option for number, option in enumerate(options, 1)}
     named = {option.casefold().strip(" ."): option for option in options}
-    return (numbered | named).get(answer.casefold().strip(" .\n")) or one_line(answer, 400)
+    if option := (numbered | named).get(said := one_line(answer, 400).casefold().strip(" .")):
+        return option
+    if said in ("", UNDECIDED) or (options and said.isdecimal()):
+        choices = "".join(f"{number} ({option}), " for number, option in numbered.items())
+        raise QuorumError(f"Give the decision: {choices}{'or ' * bool(choices)}your own words. Nothing was changed.")
+    return one_line(answer, 400)
 
 
 def distinct(options: Sequence[str]) -> list[str]:

@@ -119,23 +119,27 @@ class Meetings:
     def decide(self, id: str, answer: str) -> None:
         """The operator's casting vote, on a meeting that closed undecided."""
         with self._store.change(OPERATOR):
-            before, path = self.folder.get(id), self.folder.file(id)
+            before, path = self.get(id), self.folder.file(id)
+            if self.folder_of(id) is not self.folder:
+                raise QuorumError(f"Meeting {id} was held with --no-record, so it takes no decision.")
             if before.status != "closed" or before.fields.decision != UNDECIDED:
                 raise QuorumError(f"Meeting {id} did not close undecided. Nothing was changed.")
-            if not answer.strip():
-                raise QuorumError("Give the decision: an option, its number, or your own words.")
             decision = meant(answer, before.fields.options)
             document = self._store.relative(self._room.decisions.folder.file(id))
+            facts = {"document": document, "replaces": before.fields.reopens or None, "reopens": None}
             self._store.add_text(path, Speech(CASTING_VOTE, OPERATOR, answer).written())
-            meeting = self.folder.update(id, decision=decision, decided_by=OPERATOR, document=document)
+            meeting = self.folder.update(id, decision=decision, decided_by=OPERATOR, **facts)
             self._store.write(path, minutes.with_new_outcome(self._store.read(path) or "", before, meeting, path))
             self._store.event("meeting.decided", OPERATOR, f"Decided: {decision}", meeting=id, decision=decision)
             self._room.decisions.write(meeting)
             entry = f"The operator settled this: {meeting.title}\nOutcome: {decision}"
             for speaker in (speaker for speaker in meeting.fields.speakers if speaker in self._config.agents):
-                self._room.memories.of(speaker, meeting.fields.panel).add(
-                    entry, "meeting", actor=OPERATOR, kind="decision"
-                )
+                memory = self._room.memories.of(speaker, meeting.fields.panel)
+                try:
+                    memory.add(entry, "meeting", actor=OPERATOR, kind="decision")
+                except DamagedFile as error:
+                    problem = f"{speaker} has no note of this decision, only the minutes: {error}"
+                    self._store.event("memory.fallback", OPERATOR, problem, meeting=id, agent=speaker)
 
     def cancel(self, id: str, actor: str = OPERATOR) -> None:
         with self._store.change(actor):

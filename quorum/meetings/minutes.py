@@ -68,6 +68,7 @@ class MeetingFields(Fields):
     cost_usd: float | None = None
     document: str = ""
     replaces: str = ""
+    reopens: str = ""  # while undecided: what the operator's decision would replace
 
 
 Meeting = Record[MeetingFields]

@@ -142,7 +142,7 @@ def _conclusions(sitting: Sitting, found: WriteUp, decided: bool) -> dict[str, A
         "rationale": one_line(plain(found.rationale), 1500) or None,
         "open_questions": ballot.distinct([plain(question) for question in found.open_questions])[:10] or None,
         "action_items": actions[:most] if decided and actions else None,
-        "replaces": _replaced(sitting, found.replaces) if decided else None,
+        "replaces" if decided else "reopens": _replaced(sitting, found.replaces),
     }
 
 

@@ -15,7 +15,7 @@ from quorum.scheduler.pause import Pause
 from quorum.store import Event
 from quorum.store.records import Record
 from quorum.text import one_line
-from quorum.work.board import request_json
+from quorum.work.board import awaits_answer, request_json
 
 # What kept work from happening, and may have passed by the time the digest is read.
 _NOTICES = (
@@ -47,7 +47,7 @@ def status(parts: Parts, since: str | timedelta | datetime | None) -> Json:
         "meetings": [{"id": meeting.id, "title": meeting.title} for meeting in board.meetings.open()],
         "stuck": [_row(record) for record in work if record.status == "blocked" and not _waits_for_colleagues(record)],
         "upcoming": _upcoming(parts),
-        "waiting_for_you": [request_json(request) for request in board.requests.open() if request.status == "open"],
+        "waiting_for_you": [request_json(request) for request in board.requests.open() if awaits_answer(request)],
         "spent": {
             name: spent[key] for name, key in zip(("today_usd", "month_usd", "total_usd"), keys.values(), strict=True)
         },
@@ -142,7 +142,8 @@ def _digest(parts: Parts, start: datetime) -> Json:
     # Work that ended twice is listed once, and what has been retried since is not listed as failed.
     endings = [_ending(parts, e) for e in happened("task.done", "goal.done", "task.failed", "goal.failed")]
     ended = {(row["kind"], row["id"]): row for row in endings}.values()
-    meetings = [_verdict(parts, event) for event in happened("meeting.closed")]
+    verdicts = (_verdict(parts, event) for event in happened("meeting.closed", "meeting.decided"))
+    meetings = {row["id"]: row for row in verdicts}.values()
     bills = happened("model.called", "model.failed", "budget.orphaned")
     return {
         "since": since,

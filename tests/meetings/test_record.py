@@ -179,3 +179,29 @@ def test_a_panels_decision_stays_out_of_the_callers_own_memory(home):
     assert "Decision: Blue" in prompt_of(model.asked("task")[-1])
     assert "Blue" in home.read("agents/cto/panels/design.md")
     assert "Blue" not in home.cli("memory", "inspect", "cto").stdout
+
+
+def tied(home, **agenda):
+    model = obliging(ballot=votes(cto="Blue", security="Red", ceo=LastingFault("No key.")))
+    return meet(home, model, speakers=["cto", "security"], rounds=1, **agenda)["id"]
+
+
+def test_the_operators_decision_replaces_the_earlier_one_and_reaches_the_digest(home):
+    first, second = meet(home, rounds=1)["id"], tied(home)
+    assert "status: accepted" in home.read(f"workspace/docs/decisions/{first}.md")
+    home.write("agents/cto/MEMORY.md", b"\x89PNG\0\0\0\x01\xff")
+    assert home.cli("meetings", "decide", second, "red").exit_code == 0
+    assert f"Replaced by {second}" in home.read(f"workspace/docs/decisions/{first}.md")
+    assert f"It replaces {first}" in home.read(f"workspace/docs/decisions/{second}.md")
+    assert "Outcome: Red" in home.read("agents/security/MEMORY.md")
+    assert "cto has no note of this decision" in home.events("memory.fallback")[0]["data"]["text"]
+    digest = json.loads(home.cli("status", "--since", "2000-01-01", "--json").stdout)["digest"]
+    assert ([row["decision"] for row in digest["decided"]], digest["undecided"]) == (["Blue", "Red"], [])
+
+
+def test_what_settles_nothing_is_refused(home):
+    id = tied(home)
+    for answer in ("7", "Undecided.", " "):
+        assert "1 (Blue), 2 (Red), or your own words" in home.cli("meetings", "decide", id, answer).stderr
+    assert not (home.root / f"workspace/docs/decisions/{id}.md").exists()
+    assert "--no-record" in home.cli("meetings", "decide", tied(home, record=False), "1").stderr
