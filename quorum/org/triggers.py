@@ -1,5 +1,6 @@
 """`org.triggers`."""
 
+import os
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,8 @@ class Triggers:
                 text = f"Trigger {name} is skipped: {work}, from its last run, is still under way."
                 parts.store.event("trigger.skipped", OPERATOR, text, trigger=name)
                 raise QuorumError(f"{text} Let that finish, or use --force.")
-            arrival = receive(parts.store.root, reader, name, Path(file).expanduser().resolve()) if file else None
+            path = Path(os.path.realpath(os.path.expanduser(file))) if file else None
+            arrival = receive(parts.store.root, reader, name, path) if path else None
             record = runs.start(name, trigger, OPERATOR, arrival)
         return record.as_json() | {"kind": trigger.what}
 

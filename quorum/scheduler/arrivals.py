@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
@@ -17,6 +18,7 @@ from quorum.tools.files import LARGEST_READ
 
 COPIES = f"{access.PROJECTS}/incoming"  # agents may read here, and it stays out of history
 MOST_FILES = 10_000
+KEEP_COPIES = timedelta(days=30)
 SETTLE = timedelta(seconds=0.7)
 SETTLE_EMPTY = timedelta(seconds=10)  # `slow-command > file` makes the file long before it fills it
 _UNFINISHED = re.compile(r"(?is)~\$.*|.*(~|\.(part|partial|crdownload|download|tmp|swp))|thumbs\.db|desktop\.ini")
@@ -37,7 +39,7 @@ class Watch:
         whole = root / os.path.expanduser(watch)
         wild = (n for n, part in enumerate(whole.parts) if re.search(r"[*?\[]", part))
         # Brackets in the name of a folder that exists are not a pattern.
-        cut = next((n for n in wild if not Path(*whole.parts[: n + 1]).is_dir()), len(whole.parts))
+        cut = next((n for n in wild if not os.path.isdir(Path(*whole.parts[: n + 1]))), len(whole.parts))
         self.folder, rest = Path(os.path.realpath(Path(*whole.parts[:cut]))), whole.parts[cut:]
         self._pattern = [*map(_any_case, rest), *(["*"] if rest[-1:] in ((), ("**",)) else [])]
         self._own = tuple(os.path.join(root, name, "") for name in _OWN)
@@ -53,11 +55,11 @@ class Watch:
         """The matching files, relative to `folder`."""
         if os.path.join(self.folder, "").startswith(self._own):
             raise QuorumError(f"Quorum keeps its own files in {self.folder}. Watch another folder.")
-        if self.folder.is_file():
+        if os.path.isfile(self.folder):
             raise QuorumError(f"{self.folder} is a file. Watch a folder, or a pattern such as 'inbox/*.csv'.")
         if self.version() != self._listed:
             above = ("/".join(self._pattern[:n]) for n in range(1, len(self._pattern)))
-            self._folders = [self.folder, *(path for part in above for path in self._glob(part) if path.is_dir())]
+            self._folders = [self.folder, *(path for part in above for path in self._glob(part) if os.path.isdir(path))]
             version = self.version()
             files.entries(self.folder)  # a folder that cannot be read is an error, not an empty one
             found = (path for path in self._glob("/".join(self._pattern)) if self._wanted(path))
@@ -115,3 +117,12 @@ def receive(root: Path, reader: Agent, trigger: str, file: Path) -> Arrival:
         path = f"{COPIES}/{trigger}/{digest(content, 8)}/{plain}"
         files.write(root / path, content)  # named by its content, so doing it again after a crash is harmless
     return Arrival(file.name, path, content)
+
+
+def old_copies(root: Path) -> Iterator[Path]:
+    """Copies past their time. Agents can write here too, so only a file that is still as `receive` left it counts."""
+    for path in (root / COPIES).glob("*/*/*"):
+        if files.age(path) > KEEP_COPIES.total_seconds() and os.path.realpath(path) == str(path):
+            with suppress(DamagedFile):
+                if digest(files.read(path, LARGEST_READ) or b"", 8) == path.parent.name:
+                    yield path

@@ -17,7 +17,7 @@ from quorum.text import one_line
 
 TIMEOUT, FLUSH = 20.0, 4.0  # seconds for one message, and for all that is unsent at exit
 MOST_LINES = 10
-NO_EXTRA = "Notifications need the `notify` extra. Install it: pip install 'quorum-org[notify]'"
+NO_EXTRA = "Notifications need the `notify` extra: pip install '.[notify]', in Quorum's folder."
 
 
 def installed() -> bool:

@@ -8,11 +8,11 @@ from typing import Any
 
 from quorum.errors import DamagedFile, QuorumError
 from quorum.meetings.meetings import Agenda
-from quorum.scheduler.arrivals import Arrival
+from quorum.scheduler.arrivals import Arrival, old_copies
 from quorum.scheduler.places import logged
 from quorum.settings import Agent, Config
 from quorum.settings.triggers import Trigger
-from quorum.store import encoding
+from quorum.store import RUNTIME, encoding, files
 from quorum.store.records import Record
 from quorum.text import digest, one_line
 from quorum.work.desk import Desk
@@ -75,6 +75,22 @@ class Runs:
                     last = logged(store, "trigger.fired", "trigger", trigger)
                     return [*(last[0].get("led_by", ()) if last else ()), trigger]
         return []
+
+    def prune_copies(self) -> None:
+        """Remove old copies of watched files, but none that open work, or the task it came from, names."""
+        store, board = self.desk.store, self.desk.board
+        if not (old := list(old_copies(store.root))) or board.damaged():  # a damaged task may name one
+            return
+        records: list[Record[Any]] = [*board.tasks.open(), *board.meetings.open(), *board.goals.open()]
+        origins = {getattr(record.fields, "origin", "") for record in records} - {""}
+        records += filter(None, map(board.tasks.find, origins))
+        spent = [path for path in old if not any(store.relative(path) in record.body for record in records)]
+        for path in spent:
+            files.remove(path)
+            with suppress(OSError):  # an agent has put something beside it
+                path.parent.rmdir()
+        if spent:
+            store.event("trigger.pruned", RUNTIME, f"Removed old copies of watched files ({len(spent)})")
 
     def _create(self, name: str, trigger: Trigger, actor: str, file: Arrival | None) -> Record[Any]:
         desk, text = self.desk, trigger.text

@@ -1,6 +1,7 @@
 """Firing triggers: by the clock, and for new files in a watched folder."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -26,10 +27,15 @@ class Triggers:
         self._store, self._config, self._runs = desk.store, desk.config, Runs(desk)
         self._places = Places(desk.store, desk.config)
         self._settings: object = None
+        self._prune_at = desk.store.clock.now()
         self._next: dict[str, datetime | None] = {}
         self._watches: dict[str, tuple[Watch, set[str]]] = {}  # with the files that are dealt with
 
     def survey(self, survey: Survey) -> None:
+        if (now := self._store.clock.now()) >= self._prune_at:
+            self._prune_at = now + timetable.DAY
+            with survey.apart():
+                self._runs.prune_copies()
         for name, trigger in self._in_force().items():
             try:
                 wake = self._files(name, trigger) if trigger.watch else self._times(name, trigger)
@@ -141,7 +147,7 @@ class Triggers:
         else:
             watch, known = self._watches[name]
             gone = not known <= watch.names()
-        if gone and watch.folder.is_dir():  # a name that has left may come back as a new file
+        if gone and os.path.isdir(watch.folder):  # a name that has left may come back as a new file
             known &= watch.names()
             self._places.save(name, trigger, known=sorted(map(_key, known)))
         return watch.ready_at(watch.names() - known, self._store.clock.now())

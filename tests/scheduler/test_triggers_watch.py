@@ -182,3 +182,29 @@ def test_a_place_that_cannot_be_watched_is_reported(home, monkeypatch, place, wo
         home.write(f"inbox/{name}", "x")
     watching(home, place)
     assert words in home.events("work.stuck")[0]["data"]["text"]
+
+
+def test_old_copies_are_removed_unless_edited_or_still_needed(home):
+    watching(home)
+    for name in ("spent", "edited", "needed", "recent"):
+        home.write(f"inbox/{name}.txt", name)
+    home.run()
+    copies = {path.stem: path for path in (home.root / arrivals.COPIES).rglob("*.txt")}
+    copies["edited"].write_text("Corrected by an agent")
+    home.task(f"Look again at {copies['needed'].relative_to(home.root)}")
+    for name in ("spent", "edited", "needed"):
+        os.utime(copies[name], (0, 0))
+    home.run()
+    assert {name for name, path in copies.items() if path.exists()} == {"edited", "needed", "recent"}
+    assert not copies["spent"].parent.exists()
+    assert (home.read("inbox/spent.txt"), len(named(home))) == ("spent", 4)
+
+
+@pytest.mark.parametrize("place", ["x" * 300, "x" * 300 + "*/a"], ids=["folder", "pattern"])
+def test_a_path_that_the_system_refuses_stops_no_other_work(home, place):
+    home.write("agents/founder/agent.yaml", f"role: Founder\ndocuments: {place}\n")
+    task = home.task()
+    watching(home, place)
+    assert home.show(task)["status"] == "done"
+    assert "the documents are not in" in home.cli("doctor").stdout
+    assert "no such file" in home.cli("trigger", "run", "drop", "--file", "~no-such-user/a.txt").stderr
