@@ -160,6 +160,20 @@ def test_pinned_text_over_the_threshold_is_clipped_and_reported_once(desk):
     assert pinned in desk.text()
 
 
+def test_pinned_text_over_the_threshold_costs_nothing_more_over_fifty_cycles_and_a_restart(desk):
+    desk.save("## Pinned\n" + "".join(f"- Rule {n} must always be followed.\n" for n in range(200)))
+    prompts = []
+    for _ in range(2):
+        desk.restart()
+        for _ in range(25):
+            prompts += desk.work()
+        assert not desk.model.asked("summary")
+    given = [prompt.partition("<memory>")[2].partition("</memory>")[0].strip() for prompt in prompts]
+    assert len(given) == 50
+    assert all(tokens(text) <= 600 and "pinned items. `recall` finds them." in text for text in given)
+    assert len(desk.events("context.truncated")) == 1
+
+
 def test_what_a_person_writes_during_the_summary_call_stays(desk):
     def meanwhile(request):
         desk.path.write_text(desk.text().replace("## Notes", "## Ideas\nOpen on Sundays?\n\n## Notes"))
