@@ -68,6 +68,7 @@ class MeetingFields(Fields):
     cost_usd: float | None = None
     document: str = ""
     replaces: str = ""
+    reopens: str = ""  # while undecided: what the operator's decision would replace
 
 
 Meeting = Record[MeetingFields]
@@ -189,6 +190,11 @@ def with_outcome(text: str, meeting: Meeting, path: Path) -> str:
     first_section = re.compile(r"^## ", re.MULTILINE).search(text, front[2] if front else 0)
     at = first_section.start() if first_section else len(text)
     return f"{text[:at]}{outcome(meeting)}\n\n{text[at:]}"
+
+
+def with_new_outcome(text: str, before: Meeting, after: Meeting, path: Path) -> str:
+    """Replace the outcome. One that a person has edited stays, below the new one."""
+    return with_outcome(text.replace(f"{outcome(before)}\n\n", "", 1), after, path)
 
 
 def as_json(meeting: Meeting) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from quorum.org.meetings import Meetings
 from quorum.org.parts import Parts
 from quorum.org.requests import Requests, Secrets
 from quorum.org.skills import Skills
+from quorum.org.triggers import Triggers
 from quorum.org.work import Goals, Tasks
 from quorum.scheduler.pause import Pause
 from quorum.store import OPERATOR, Event
@@ -42,7 +43,7 @@ class Org:
         self.root = parts.store.root
         self.goals, self.tasks, self.requests = Goals(parts), Tasks(parts), Requests(parts)
         self.agents, self.meetings = Agents(parts), Meetings(parts)
-        self.secrets, self.audit = Secrets(parts), Audit(parts)
+        self.secrets, self.audit, self.triggers = Secrets(parts), Audit(parts), Triggers(parts)
         self.skills = Skills(parts)
 
     @classmethod
@@ -137,11 +138,11 @@ class Org:
         purse = self._parts.fresh().purse
         return purse.ledger.report() | {"caps": status.caps(self._parts)}
 
-    def doctor(self) -> list[Json]:
-        """Checks, each with `id`, `level` (ok, warning or problem) and `text`."""
+    def doctor(self, *, notify: bool = False) -> list[Json]:
+        """Checks, each with `id`, `level` (ok, warning or problem) and `text`. `notify` sends a test message."""
         from quorum.org.doctor import examine
 
-        return examine(self._parts)
+        return examine(self._parts, notify)
 
     def _go(self, on_event: Callable[[Event], None] | None, heuristic: bool, **until: Any) -> None:
         from quorum.org.running import Run

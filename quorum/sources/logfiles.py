@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from quorum.store.encoding import _BOMS, _guess
+from quorum.store.encoding import BOMS, guess
 
 LONGEST_LINE = 65_536  # characters; the rest of a longer line is passed over
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
@@ -72,9 +72,9 @@ def _encoding_of(stream: IO[bytes]) -> str:
     except UNREADABLE:
         sample = b""  # it is raised again after the lines that can be read
     stream.seek(0)
-    marked = next((name for bom, name in _BOMS if sample.startswith(bom)), "")
+    marked = next((name for bom, name in BOMS if sample.startswith(bom)), "")
     whole_lines = sample[: sample.rfind(b"\n") + 1] or sample
-    encoding = marked or _guess(whole_lines.replace(b"\x1b", b" "))  # colour codes would spoil the guess
+    encoding = marked or guess(whole_lines.replace(b"\x1b", b" "))  # colour codes would spoil the guess
     # Several programs may write to one log, so a stray Western byte does not decide for the whole file.
     return "utf-8" if encoding in ("cp1252", "latin-1") else encoding
 

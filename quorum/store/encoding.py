@@ -6,7 +6,7 @@ from pathlib import Path
 
 from quorum.errors import DamagedFile
 
-_BOMS = [
+BOMS = [
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
     (codecs.BOM_UTF8, "utf-8"),
@@ -40,8 +40,8 @@ def encode(text: str, like: bytes | None, path: Path) -> bytes:
 
 
 def _decode(data: bytes, path: Path | str) -> tuple[str, bytes, str]:
-    bom, encoding = next(((b, e) for b, e in _BOMS if data.startswith(b)), (b"", ""))
-    encoding = encoding or _guess(data)
+    bom, encoding = next(((b, e) for b, e in BOMS if data.startswith(b)), (b"", ""))
+    encoding = encoding or guess(data)
     try:
         text = data[len(bom) :].decode(encoding)
     except UnicodeDecodeError as error:
@@ -53,7 +53,7 @@ def _decode(data: bytes, path: Path | str) -> tuple[str, bytes, str]:
     return text, bom, encoding
 
 
-def _guess(data: bytes) -> str:
+def guess(data: bytes) -> str:
     start = data[:2000]
     even, odd = start[::2].count(0), start[1::2].count(0)
     if max(even, odd) * 8 > len(start) and min(even, odd) * 8 < max(even, odd):

@@ -8,12 +8,11 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-import structlog
-
 from quorum.errors import CannotWrite, NotFound, QuorumError, ToolError
 from quorum.models.budget import Account
 from quorum.models.contract import Json
 from quorum.store import RUNTIME, Store, files
+from quorum.store.crashes import log_crash
 from quorum.text import clip, one_line, tidy
 from quorum.tools import Tool, Turn
 from quorum.tools.tool import Findings
@@ -88,7 +87,7 @@ class Errands:
             raise
         except Exception as error:
             if not isinstance(error, QuorumError):
-                structlog.get_logger().exception("tool.crashed", tool=errand["tool"])
+                log_crash(self.store, "tool.crashed", tool=errand["tool"])
             problem = error if isinstance(error, QuorumError) else repr(error)
             found, outcome = Findings(f"{errand['tool']} failed: {problem}"), "job.failed"
         return self._deliver(turn, errand["tool"], found, outcome)
