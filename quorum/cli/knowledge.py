@@ -1,0 +1,111 @@
+"""Commands for the knowledge base and its review queue."""
+
+from typing import Any
+
+import click
+
+from quorum.cli.terminal import details, given, json_option, listing, open_org, say, show, tell
+from quorum.text import one_line
+
+_title = click.option("--title", default="", metavar="TEXT", help="Left out, the first line is the title.")
+_playbook = click.option("--playbook", is_flag=True, help="It says how to do something.")
+_visible_to = click.option("--visible-to", default="", metavar="A,B", help="Only these agents and members see it.")
+
+
+def _fields(title: str, playbook: bool, visible_to: str) -> dict[str, Any]:
+    readers = visible_to.split(",") if visible_to else []
+    return {"title": title, "visible_to": readers} | ({"kind": "playbook"} if playbook else {})
+
+
+@click.group()
+def knowledge() -> None:
+    """Keep the team's concepts and playbooks, and review proposals."""
+
+
+@knowledge.command("list")
+@click.option("--all", "everything", is_flag=True, help="Proposed and rejected ones too.")
+@json_option
+def list_knowledge(everything: bool, as_json: bool) -> None:
+    """List what is approved."""
+    rows = open_org().knowledge.list(None if everything else "approved")
+    columns = ["id", "kind", "status", "author", "visible_to", "title", "reason"]
+    listing(rows, as_json, columns, "Nothing is approved yet. See `quorum knowledge add` and `quorum knowledge queue`.")
+
+
+@knowledge.command("show")
+@click.argument("id")
+@json_option
+def show_concept(id: str, as_json: bool) -> None:
+    """Show a concept, playbook or proposal."""
+    names = ["id", "title", "kind", "status", "author", "visible_to", "created", "reason"]
+    show(open_org().knowledge.show(id), as_json, lambda row: details(row, names, row["text"], "\n".join(_alike(row))))
+
+
+@knowledge.command()
+@click.argument("text")
+@_title
+@_playbook
+@_visible_to
+@json_option
+def add(text: str, title: str, playbook: bool, visible_to: str, as_json: bool) -> None:
+    """Add a concept or playbook, approved at once. TEXT may be - for standard input."""
+    show(open_org().knowledge.add(given(text), **_fields(title, playbook, visible_to)), as_json, lambda row: row["id"])
+
+
+@knowledge.command()
+@click.argument("query")
+@click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True, metavar="N")
+@json_option
+def search(query: str, limit: int, as_json: bool) -> None:
+    """Search what is approved."""
+    listing(open_org().knowledge.search(query, limit), as_json, ["id", "kind", "statement"], "Nothing matches.")
+
+
+@knowledge.command()
+@json_option
+def queue(as_json: bool) -> None:
+    """List the proposals that wait for you, with likely duplicates."""
+    rows = open_org().knowledge.queue()
+    if not rows and not as_json:
+        tell("No proposal waits for you.")
+    show(rows, as_json, lambda rows: "\n\n".join(map(_proposal, rows)))
+
+
+def _proposal(row: dict[str, Any]) -> str:
+    text = one_line(row["text"], 400)
+    text += f" (`quorum knowledge show {row['id']}` has the rest)" * text.endswith("…")
+    title = [] if text.startswith(row["title"].removesuffix("…")) else [row["title"]]
+    return "\n  ".join([f"{row['id']}, by {one_line(row['author'])}", *title, text, *_alike(row)])
+
+
+def _alike(row: dict[str, Any]) -> list[str]:
+    others = row.get("duplicates", ())
+    return [f"Likely duplicate of {o['id']} ({o['status']}): {one_line(o['text'], 160)}" for o in others]
+
+
+@knowledge.command()
+@click.argument("id")
+@click.option("--text", metavar="TEXT", help="Approve this wording instead; - reads standard input.")
+@click.option("--edit", is_flag=True, help="Open the wording in your editor first.")
+@_title
+@_playbook
+@_visible_to
+def approve(id: str, text: str | None, edit: bool, title: str, playbook: bool, visible_to: str) -> None:
+    """Approve a proposal, as it is or edited."""
+    base = open_org().knowledge
+    text = text and given(text)
+    if edit:
+        text = click.edit(text or base.show(id)["text"], extension=".md", require_save=False)
+    say(f"Approved {base.approve(id, text, **_fields(title, playbook, visible_to))['id']}.")
+
+
+@knowledge.command()
+@click.argument("id")
+@click.argument("words", metavar="[REASON]", default="")
+@click.option("--reason", default="", metavar="TEXT", help="The same as REASON.")
+def reject(id: str, words: str, reason: str) -> None:
+    """Reject a proposal. An agent that proposed it is told the reason."""
+    say(f"Rejected {open_org().knowledge.reject(id, reason or words)['id']}.")
+
+
+COMMANDS = [knowledge]

@@ -1,0 +1,120 @@
+"""Commands that serve the org, and the tokens that open it."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from quorum.cli.terminal import json_option, listing, open_org, say, tell
+from quorum.errors import QuorumError
+
+if TYPE_CHECKING:
+    from quorum.org import Org
+    from quorum.web import Server
+
+port_option = click.option("--port", type=click.IntRange(0, 65_535), metavar="N", help="In place of [server] port.")
+
+
+def _addresses(server: "Server") -> str:
+    return f"Serving {server.url}: MCP at /mcp, REST at /api/v1 (see /openapi.json)."
+
+
+def serve_beside(org: "Org", port: int | None) -> None:
+    """Serve until the command ends. An org that cannot be served still runs."""
+    from quorum.web import CannotListen, Server
+
+    try:
+        kind, text = "server.listening", _addresses(click.get_current_context().with_resource(Server(org, port=port)))
+    except CannotListen as error:
+        kind, text = "server.skipped", f"{error} The org runs without its server."
+    _announce(kind, text)
+
+
+def _announce(kind: str, text: str) -> None:
+    """In the feed's form, so that a log of JSON lines stays one."""
+    from datetime import UTC, datetime
+
+    from quorum.cli.feed import feed
+    from quorum.store import RUNTIME, Event
+
+    feed()(Event(kind, RUNTIME, datetime.now(UTC).isoformat(timespec="seconds"), {"text": text}))
+
+
+@click.command()
+@click.option("--host", metavar="ADDRESS", help="In place of [server] host.")
+@port_option
+def serve(host: str | None, port: int | None) -> None:
+    """Serve the dashboard, REST and MCP, without running the agents."""
+    from quorum.web import Server
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), Server(open_org(), host=host, port=port, alone=True) as server:
+        _announce("server.listening", _addresses(server))
+        server.wait()
+        raise QuorumError("The server stopped by itself. The lines above say why.")
+
+
+@click.command()
+def mcp() -> None:
+    """Serve MCP on stdio, as the holder of the token in QUORUM_TOKEN."""
+    if not (token := os.environ.get("QUORUM_TOKEN", "").strip()):
+        raise QuorumError("Set QUORUM_TOKEN. `quorum token create NAME --scope remember` makes a token.")
+    org = open_org()
+    org.tokens.authenticate(token).require("read")
+    org.knowledge.prepare()
+
+    import asyncio
+
+    import structlog
+
+    from quorum.web.mcp_server import over_stdio
+
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))  # stdout is the protocol's
+    with suppress(KeyboardInterrupt):
+        asyncio.run(over_stdio(org, token))
+
+
+@click.group()
+def token() -> None:
+    """Let people and programs use the org over MCP and REST."""
+
+
+@token.command()
+@click.argument("member")
+@click.option(
+    "--scope",
+    type=click.Choice(["read", "remember", "operator", "webhook"], case_sensitive=False),
+    default="remember",
+    show_default=True,
+    help="read retrieves; remember also saves and proposes; operator also reviews and steers. "
+    "webhook fires the trigger called MEMBER.",
+)
+def create(member: str, scope: str) -> None:
+    """Make a token and print it. It is not shown again."""
+    tokens = open_org(needs_settings=False).tokens
+    others = [row["id"] for row in tokens.list() if row["member"] == member.lower() and row["scope"] != "webhook"]
+    say(tokens.create(member, scope))
+    if others and scope != "webhook":
+        tell(f"It shares {member}'s private context with their other tokens: {', '.join(others)}.")
+
+
+@token.command("list")
+@json_option
+def list_tokens(as_json: bool) -> None:
+    """List the tokens that are in force."""
+    empty = "There are no tokens. Make one with `quorum token create NAME`."
+    listing(open_org(needs_settings=False).tokens.list(), as_json, ["id", "member", "scope", "created"], empty)
+
+
+@token.command()
+@click.argument("which", metavar="ID|MEMBER")
+def revoke(which: str) -> None:
+    """Revoke one token, or all of a member's, at once."""
+    for row in open_org(needs_settings=False).tokens.revoke(which):
+        say(f"Revoked token {row['id']} of {row['member']}.")
+
+
+COMMANDS = [serve, mcp, token]

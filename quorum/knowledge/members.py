@@ -1,0 +1,30 @@
+"""Who is calling: one of the org's agents, or the holder of a token."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from quorum.errors import QuorumError
+
+
+class Unauthenticated(QuorumError):
+    """No token, or one that is unknown or revoked."""
+
+
+class Forbidden(QuorumError):
+    """The caller is known, and may not do this."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """The kinds are separate namespaces: a token made out to `cto` has nothing of the agent `cto`."""
+
+    kind: Literal["agent", "member", "webhook"]
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.name}"
+
+    @property
+    def actor(self) -> str:
+        """The name in events and commits, where an agent goes by its bare id."""
+        return self.name if self.kind == "agent" else str(self)

@@ -1,0 +1,134 @@
+"""The review queue. Until a proposal is approved, its words are in its file and nowhere else."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from quorum.errors import QuorumError
+from quorum.knowledge.concepts import ConceptFields, Page, title_of
+from quorum.knowledge.members import Member
+from quorum.search.query import telling
+from quorum.search.words import terms
+from quorum.store import OPERATOR, Store, frontmatter
+from quorum.store.records import Folder
+from quorum.text import digest, one_line, tidy
+
+MOST_WAITING, LONGEST_REASON = 500, 2000
+ALIKE, MOST_DUPLICATES = 0.5, 3
+_IGNORED = "# Keeps proposals out of `git add`. Quorum commits each one when it is approved.\nconcept-????????.md\n"
+
+# Tells an agent something from the operator, once for each key: (key, agent, text).
+Tell = Callable[[str, str, str], None]
+
+
+class Review:
+    def __init__(self, store: Store, folder: Folder[ConceptFields], tell: Tell) -> None:
+        self._store, self._folder, self._tell = store, folder, tell
+
+    def propose(self, member: Member, statement: str, title: str = "") -> Page:
+        """Proposing the same again, while it waits, gives the same proposal."""
+        statement = self._store.secrets.scrub(tidy(statement)).strip()
+        frontmatter.refuse_conflicts(statement + "\n", self._folder.path.relative_to(self._store.root))
+        with self._store.change(member.actor):
+            self._folder.notice()
+            own = [page for page in self.waiting() if page.fields.author == str(member)]
+            if same := next((page for page in own if page.body == statement), None):
+                return same
+            if len(own) >= MOST_WAITING:
+                raise QuorumError(f"You have {MOST_WAITING} proposals waiting. Propose more once some are reviewed.")
+            if self._store.read(ignore := self._folder.path / ".gitignore") is None:
+                self._store.write(ignore, _IGNORED)
+            # The id is in events and commits, so it is not made from the text.
+            id = f"concept-{os.urandom(4).hex()}"
+            facts = {"status": "proposed", "title": one_line(tidy(title), 200), "author": str(member), "queued": True}
+            page = self._folder.create(id, statement, **facts)
+            self._store.event("knowledge.proposed", member.actor, f"{member.actor} proposed {id}", concept=id)
+        return page
+
+    def add(self, text: str, **fields: Any) -> Page:
+        """The operator's own, which needs no review."""
+        if not text.strip():
+            raise QuorumError("A concept needs some text.")
+        with self._store.change(OPERATOR):
+            id = self._folder.new_id(fields.get("title") or text)
+            page = self._folder.create(id, text, status="approved", author=OPERATOR, **fields)
+            self._store.event("knowledge.added", OPERATOR, f"Added {page.fields.kind} {id}", concept=id)
+        return page
+
+    def waiting(self) -> list[Page]:
+        return [page for page in self._folder.open() if page.status == "proposed"]
+
+    def approve(self, id: str, text: str | None = None, **fields: Any) -> Page:
+        """`text` and `fields` replace what was proposed, which then never enters history."""
+        with self._store.change(OPERATOR):
+            self._undecided(id)
+            if text is not None:
+                self._reword(id, text)
+            return self._conclude(self._folder.update(id, status="approved", **fields))
+
+    def reject(self, id: str, reason: str) -> Page:
+        if not 0 < len(reason.strip()) <= LONGEST_REASON:
+            raise QuorumError(f"Give a reason, of at most {LONGEST_REASON:,} characters.")
+        with self._store.change(OPERATOR):
+            self._undecided(id)
+            return self._conclude(self._folder.update(id, status="rejected", reason=tidy(reason).strip()))
+
+    def settle(self) -> None:
+        """Act on the verdicts that a person wrote into the files."""
+        for seen in self._folder.open():
+            if seen.status != "proposed":
+                with self._store.change(OPERATOR):
+                    page = self._folder.find(seen.id)
+                    if page and page.status != "proposed" and page.fields.queued:
+                        self._conclude(page)
+
+    def _undecided(self, id: str) -> None:
+        if (status := self._folder.get(id).status) != "proposed":
+            raise QuorumError(f"{id} is already {status}. To change that, edit its status in {self._name(id)}.")
+
+    def _name(self, id: str) -> str:
+        return self._store.relative(self._folder.file(id))
+
+    def _reword(self, id: str, text: str) -> None:
+        if not text.strip():
+            raise QuorumError("A concept needs some text.")
+        path = self._folder.file(id)
+        present = self._store.read(path) or ""
+        head = present[: found[2]] if (found := frontmatter.span(present, path)) else ""
+        self._store.write(path, f"{head.rstrip()}\n{tidy(text).strip()}\n")
+
+    def _conclude(self, page: Page) -> Page:
+        id, fields = page.id, page.fields
+        self._store.event(f"knowledge.{page.status}", OPERATOR, f"Proposal {id} was {page.status}", concept=id)
+        kind, _, name = fields.author.partition(":")
+        if kind == "agent" and name and "/" not in name and (self._store.root / "agents" / name).is_dir():
+            verdict = f"Your proposal {id} was {page.status}. {fields.reason}".strip()
+            # Memory is in git, so only an approved title is named; and as the agent's words, not the operator's.
+            if fields.shown_to(Member("agent", name)):
+                verdict += f"\n(It began with your own words: {title_of(page)})"
+            self._tell(f"verdict:{digest(id + page.status)}", name, verdict)
+        return self._folder.update(id, queued=None)
+
+
+def duplicates(proposals: Iterable[Page], others: Iterable[Page]) -> dict[str, list[Page]]:
+    """For each proposal, the pages that share most of their telling words with it, likeliest first."""
+    known = [(page, _subject(page)) for page in others]
+    found = {}
+    for proposal in proposals:
+        words = _subject(proposal)
+        scored = [(_likeness(words, theirs), page) for page, theirs in known if page.id != proposal.id]
+        scored.sort(key=lambda pair: -pair[0])
+        found[proposal.id] = [page for likeness, page in scored[:MOST_DUPLICATES] if likeness >= ALIKE]
+    return found
+
+
+def _subject(page: Page) -> set[str]:
+    words = set(terms(page.body))
+    return {word for word in words if telling(word)} or words
+
+
+def _likeness(ours: set[str], theirs: set[str]) -> float:
+    """A short statement inside a long playbook counts, but one word in common does not."""
+    shared = len(ours & theirs)
+    contained = shared / len(ours) - 0.25 if shared >= 4 else 0
+    return max(2 * shared / (len(ours) + len(theirs) or 1), contained)

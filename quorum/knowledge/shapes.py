@@ -1,0 +1,167 @@
+"""What the knowledge tools take and return. Agents, MCP and OpenAPI all get their schemas from here."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from quorum.errors import QuorumError
+
+LONGEST_STATEMENT, LONGEST_CONCEPT, LONGEST_QUERY, LONGEST_NAME = 2000, 20_000, 10_000, 200
+MOST_ITEMS, MOST_REFERENCES, MOST_RESULTS = 100, 20, 100
+Kind = Literal["fact", "decision", "preference", "open_loop"]
+
+
+def text_of(longest: int, advice: str = "") -> Any:
+    """The rule for text that must say something. Its complaint never repeats the text."""
+
+    def check(text: str) -> str:
+        if len(text) > longest:
+            raise ValueError(f"this has {len(text):,} characters, and the limit is {longest:,}. {advice}".strip())
+        if not text.strip():
+            raise ValueError("this is blank")
+        return text
+
+    return AfterValidator(check)
+
+
+def _told(longest: int) -> Any:
+    # Python also counts these control characters as blank, and the schema must say what the check does.
+    return Field(json_schema_extra={"maxLength": longest, "pattern": r"[^\s\x1c-\x1f\x85]"})
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+_NOT_TRANSCRIPTS = "Save short statements, not transcripts: split it, or keep only the conclusion."
+Statement = Annotated[str, text_of(LONGEST_STATEMENT, _NOT_TRANSCRIPTS), _told(LONGEST_STATEMENT)]
+Prose = Annotated[str, text_of(LONGEST_CONCEPT, "Split it into parts that stand alone."), _told(LONGEST_CONCEPT)]
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
+Query = Annotated[str, Field(max_length=LONGEST_QUERY)]
+Limit = Annotated[int, Field(ge=1, le=MOST_RESULTS), BeforeValidator(_whole)]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def of(cls, given: object) -> Self:
+        """From a client's JSON, whose types must be the schema's."""
+        try:
+            return cls.model_validate(given, strict=True)
+        except ValidationError as failure:
+            problems = (
+                f"{'.'.join(str(part)[:60] for part in e['loc']) or 'arguments'}: "
+                + e["msg"].removeprefix("Value error, ").rstrip(".")
+                for e in failure.errors()[:5]
+            )
+            raise QuorumError(f"{'; '.join(problems)}. It takes: {', '.join(cls.model_fields)}.") from None
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class NewItem(Arguments):
+    statement: Statement = Field(description="One short statement that stands alone.")
+    kind: Kind | None = None
+    referenced_ids: Annotated[list[Name], Field(max_length=MOST_REFERENCES)] | None = Field(
+        None, description="Ids of concepts that it refers to."
+    )
+
+
+class ToRemember(Arguments):
+    items: list[NewItem] = Field(min_length=1, max_length=MOST_ITEMS)
+    thread_key: Name | None = Field(None, description="Groups statements, such as by project or ticket.")
+
+
+class ToSearch(Arguments):
+    query: Query
+    limit: Limit | None = Field(None, description="The most results in a list; 10 if left out.")
+
+
+class ToRetrieve(ToSearch):
+    thread_key: Name | None = Field(None, description="Only this thread's statements.")
+
+
+class ToPromote(Arguments):
+    context_id: Name
+
+
+class ToForget(Arguments):
+    model_config = ConfigDict(json_schema_extra={"minProperties": 1})
+    context_id: Name = Field(default_factory=str)
+    thread_key: Name = Field(default_factory=str)
+
+    @model_validator(mode="after")
+    def _something(self) -> Self:
+        if not (self.context_id or self.thread_key):
+            raise ValueError("give a context_id or a thread_key")
+        return self
+
+
+class ToPropose(Arguments):
+    statement: Prose
+    title: Annotated[str, Field(max_length=LONGEST_NAME)] | None = None
+
+
+class ToRead(Arguments):
+    concept_id: Name
+
+
+class Item(Result):
+    context_id: str
+    statement: str
+    kind: Kind
+    thread_key: str | None
+    referenced_ids: list[str]
+    created: str
+    updated: str
+
+
+class Concept(Result):
+    id: str
+    concept_id: str = Field(description="The same as `id`, under the name that `read_concept` takes.")
+    kind: Literal["concept", "playbook"]
+    status: Literal["proposed", "approved", "rejected"]
+    title: str
+    statement: str
+    author: str
+
+
+class Match(Concept):
+    truncated: bool = Field(description="Whether `statement` is only the passage that matched.")
+
+
+class Saved(Result):
+    items: list[Item]
+
+
+class Retrieved(Result):
+    private: list[Item] = Field(description="The caller's own statements. Nobody has reviewed them.")
+    reference: list[Match] = Field(description="Playbooks and concepts that a person approved.")
+
+
+class Forgotten(Result):
+    deleted: int
+
+
+class Matches(Result):
+    results: list[Match]
+
+
+def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    """With references spelled out, which not every client and provider follows."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def plain(node: Any) -> Any:
+        if isinstance(node, list):
+            return [plain(part) for part in node]
+        if not isinstance(node, dict):
+            return node
+        whole = definitions.get(node.get("$ref", "").rpartition("/")[2], {}) | node
+        noise = {key for key in ("$ref", "title") if isinstance(whole.get(key), str)}
+        return {key: plain(value) for key, value in whole.items() if key not in noise}
+
+    return dict(plain(schema))

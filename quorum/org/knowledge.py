@@ -1,0 +1,164 @@
+"""`org.knowledge` and `org.tokens`."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from quorum.errors import NotFound, QuorumError
+from quorum.knowledge import tokens
+from quorum.knowledge.concepts import FOLDER, Page, title_of
+from quorum.knowledge.tokens import Token
+from quorum.org.parts import Parts
+from quorum.org.work import Json, Rows, damaged_rows
+from quorum.settings.org import ID
+from quorum.settings.server import ServerSettings
+from quorum.store import files
+from quorum.store.records import Folder
+from quorum.text import one_line, tidy
+
+if TYPE_CHECKING:
+    from quorum.org.knowing import Knowing
+
+
+def _row(page: Page) -> Json:
+    fields = page.fields.model_dump(mode="json", exclude={"queued"})
+    return {"id": page.id, **fields, "title": title_of(page), "text": page.body}
+
+
+class Knowledge:
+    """The operator's side of the knowledge base. Private context is reached only by `call`, with a token."""
+
+    def __init__(self, parts: Parts, tokens: "Tokens") -> None:
+        self._parts, self._tokens = parts, tokens
+        self._swept: datetime | None = None
+
+    def list(self, status: str | None = "approved") -> Rows:
+        """With None, proposals and rejected ones too. Files that cannot be used are always listed."""
+        folder = self._folder()
+        remedy = f"Only files directly in {FOLDER}/ are read. Move this folder's files there."
+        inner = [entry.name for entry in files.entries(folder.path) if entry.is_dir()]
+        unread = [{"id": f"{name}/", "status": "damaged", "title": "", "reason": remedy} for name in inner]
+        return [_row(page) for page in folder.all() if status in (None, page.status)] + damaged_rows(folder) + unread
+
+    def show(self, id: str) -> Json:
+        """A proposal comes with its likely `duplicates`."""
+        page = self._folder().get(id)
+        return self._with_duplicates([page])[0] if page.status == "proposed" else _row(page)
+
+    def add(self, text: str, *, title: str = "", kind: str = "concept", visible_to: Sequence[str] = ()) -> Json:
+        """The operator's own concept or playbook, approved at once."""
+        return _row(self._knowing().review.add(text, **self._fields(title, kind, visible_to)))
+
+    def search(self, query: str, limit: int = 10) -> Rows:
+        """All that is approved, whoever it is visible to."""
+        return [match.model_dump() for match in self._knowing().shelf.search(None, query, limit)]
+
+    def queue(self) -> Rows:
+        """The proposals that wait, oldest first, each with its likely `duplicates`."""
+        self._folder()
+        return self._with_duplicates(self._knowing().review.waiting())
+
+    def approve(
+        self, id: str, text: str | None = None, *, title: str = "", kind: str = "", visible_to: Sequence[str] = ()
+    ) -> Json:
+        """Whatever is given replaces what was proposed."""
+        return _row(self._knowing().review.approve(id, text, **self._fields(title, kind, visible_to)))
+
+    def reject(self, id: str, reason: str) -> Json:
+        return _row(self._knowing().review.reject(id, reason))
+
+    def call(self, token: str, tool: str, arguments: object) -> Json:
+        """Call a knowledge tool as the holder of `token`: what MCP and REST do."""
+        from quorum.knowledge.operations import OPERATIONS
+
+        holder = self._tokens.authenticate(token)
+        if (operation := OPERATIONS.get(tool)) is None:
+            raise NotFound.among("tool", tool, OPERATIONS)
+        holder.require(operation.scope)
+        return operation.run(self._knowing().caller(holder.member), operation.arguments.of(arguments)).model_dump()
+
+    def sweep(self) -> int:
+        """Purge the private statements that have outlived [retention], now. Returns how many."""
+        return self._knowing().contexts.sweep()
+
+    def prepare(self) -> None:
+        """Call this before using the org from several threads, which would each make its parts on first use."""
+        self._parts.runtime.library.index  # noqa: B018
+
+    def tend(self) -> None:
+        """What a scheduler does by itself, for a server that has none: commit, take verdicts, and sweep daily."""
+        store = self._parts.store
+        store.history.start()
+        self._folder()
+        if self._swept is None or store.clock.now() - self._swept >= timedelta(days=1):
+            self.sweep()
+            self._swept = store.clock.now()
+
+    def _knowing(self) -> "Knowing":
+        return self._parts.fresh().runtime.knowing
+
+    def _folder(self) -> Folder[Any]:
+        """As it is on disk, with any verdict that was written by hand acted on."""
+        folder = self._parts.fresh().board.folders["concept"]
+        folder.notice()
+        if any(page.status != "proposed" for page in folder.open()):
+            self._knowing().review.settle()
+        return folder
+
+    def _with_duplicates(self, proposals: Sequence[Page]) -> Rows:
+        from quorum.knowledge.review import duplicates
+
+        alike = duplicates(proposals, self._parts.board.folders["concept"].all() if proposals else ())
+        return [_row(page) | {"duplicates": [_row(other) for other in alike[page.id]]} for page in proposals]
+
+    def _fields(self, title: str, kind: str, visible_to: Sequence[str]) -> Json:
+        if kind not in ("", "concept", "playbook"):
+            raise QuorumError(f"{kind[:80]!r} is not a kind. Choose from: concept, playbook.")
+        names = visible_to.split(",") if isinstance(visible_to, str) else visible_to
+        given = {"title": one_line(tidy(title), 200), "kind": kind, "visible_to": [self._reader(n) for n in names]}
+        return {key: value for key, value in given.items() if value}
+
+    def _reader(self, given: str) -> str:
+        """With its namespace, so that it means the same after an agent of that name is hired."""
+        kind, _, name = given.strip().lower().rpartition(":")
+        if kind not in ("", "agent", "member") or not ID.fullmatch(name):
+            raise QuorumError(f"{given[:80]!r} names no reader. Write an agent's id, or member:NAME for a token's.")
+        agents = {id.lower() for id in self._parts.fresh().config.agents}
+        return f"{kind or ('agent' if name in agents else 'member')}:{name}"
+
+
+class Tokens:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._tokens = parts, tokens.Tokens(parts.store)
+
+    def create(self, member: str, scope: str, *, new_member: bool = False) -> str:
+        """Returns the token, once. A server must pass `new_member`: a member's token opens their private context.
+
+        With the scope `webhook`, `member` is the trigger that the token may fire.
+        """
+        if scope == "webhook":
+            triggers = self._parts.fresh().config.settings.triggers
+            hooks = [name for name, trigger in triggers.items() if getattr(trigger, "webhook", False)]
+            if member.strip().lower() not in hooks:
+                raise NotFound.among("trigger with `webhook = true`", member, hooks)
+        return self._tokens.create(member, scope, new_member=new_member)
+
+    def list(self) -> Rows:
+        return [_token_row(token) for token in self._tokens.live()]
+
+    def revoke(self, which: str) -> Rows:
+        """One token by its id, or all of a member's. Their private context stays."""
+        return [_token_row(token) for token in self._tokens.revoke(which)]
+
+    def authenticate(self, token: str) -> Token:
+        return self._tokens.authenticate(token)
+
+    def server(self) -> ServerSettings:
+        """Where tokens are accepted, and how often: [server] as it now stands."""
+        if not self._parts.watched:
+            self._parts.config.reload(())
+        return self._parts.config.settings.server
+
+
+def _token_row(token: Token) -> Json:
+    return {"id": token.id, "member": token.name, "scope": token.scope, "created": token.created}

@@ -1,0 +1,80 @@
+"""The knowledge tools as an agent gets them, and the knowledge that comes with its tasks."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+from quorum.knowledge.members import Member
+from quorum.knowledge.operations import OPERATIONS, Caller, Operation
+from quorum.knowledge.shapes import schema_of
+from quorum.knowledge.shelf import KnowledgeShelf
+from quorum.models.contract import Json, ToolSpec
+from quorum.prompts import render
+from quorum.settings import Agent, Limits
+from quorum.text import clip, tokens
+from quorum.tools.tool import Tool, Turn
+
+MOST_ATTACHED = 5
+
+
+@dataclass(frozen=True)
+class _Declared(Tool):
+    """Takes its name and schema from an operation, where other tools take them from a function."""
+
+    operation: Operation = field(kw_only=True)
+
+    @property
+    def name(self) -> str:
+        return self.operation.name
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.operation.description, schema_of(self.operation.arguments))
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        return self.operation.arguments
+
+
+def tools(caller: Callable[[Member], Caller]) -> list[Tool]:
+    """Each must be granted. Each can be repeated after a crash: saving and proposing the same again add nothing."""
+
+    def declared(operation: Operation) -> Tool:
+        async def call(turn: Turn, **arguments: Any) -> str:
+            given = operation.arguments.model_construct(**arguments)
+            result = await asyncio.to_thread(operation.run, caller(Member("agent", turn.agent.id)), given)
+            shown = result.model_dump(exclude={"id"}, exclude_none=True)
+            return _fitted(shown, turn.limits.excerpt) if operation.private else json.dumps(shown, ensure_ascii=False)
+
+        hidden = operation.private
+        return _Declared(call, "deny", repeatable=True, quotes_memory=hidden, private=hidden, operation=operation)
+
+    return [declared(operation) for operation in OPERATIONS.values()]
+
+
+def _fitted(result: Json, room: int) -> str:
+    """Cut to fit here, because a long result would be stored whole in a file that forgetting does not reach."""
+    lists = [value for value in result.values() if isinstance(value, list)]
+    while tokens(text := json.dumps(result, ensure_ascii=False)) > room and sum(map(len, lists)) > 1:
+        max(lists, key=len).pop()
+        result["not_shown"] = result.get("not_shown", 0) + 1
+    return clip(text, room)
+
+
+def attachment(shelf: KnowledgeShelf, agent: Agent, topic: str, limits: Limits) -> str:
+    """Approved knowledge that bears on `topic` and that this agent may see. Often empty."""
+    found = shelf.search(Member("agent", agent.id), topic, MOST_ATTACHED, relevant_only=True)
+    room, shown = limits.excerpt // 4, []
+    for match in found:
+        title = "" if match.title in match.statement else f"{match.title}: "
+        whole = f" […see workspace/knowledge/{match.id}.md]"
+        entry = f"[{match.kind} {match.id}] {title}{match.statement}{whole * match.truncated}"
+        if text := clip(entry, room if match is found[-1] else room * 2 // 3, whole):
+            shown.append(text)
+            room -= tokens(text)
+    return render("knowledge", entries=shown)

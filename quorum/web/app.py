@@ -1,0 +1,49 @@
+"""The one Starlette app. Handlers find `org` and `door` on `request.app.state`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.routing import Route
+
+from quorum.errors import QuorumError
+from quorum.org import Org
+from quorum.web import api, openapi
+from quorum.web.door import Door
+from quorum.web.errors import Json, on_error
+from quorum.web.guard import Guard
+from quorum.web.mcp_server import OverHttp
+from quorum.web.tending import tended
+
+
+def _openapi(request: Request) -> Json:
+    return Json(openapi.document())
+
+
+def create_app(org: Org, *, host: str = "127.0.0.1", alone: bool = False) -> Starlette:
+    """`host` is the address it listens on. `alone` says that no scheduler in this process does the housekeeping."""
+    door = Door(org)
+    mcp = OverHttp(org, door)
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        async with mcp.sessions.run(), tended(org) if alone else nullcontext():
+            yield
+
+    app = Starlette(
+        routes=[
+            Route("/mcp", mcp),
+            Route("/openapi.json", _openapi),
+            Route(f"{api.PREFIX}/openapi.json", _openapi),
+            *api.routes(),
+        ],
+        middleware=[Middleware(Guard, org=org, bound=host)],
+        exception_handlers=dict.fromkeys((QuorumError, HTTPException, Exception), on_error),
+        lifespan=lifespan,
+    )
+    app.router.redirect_slashes = False
+    app.state.org, app.state.door = org, door
+    return app

@@ -1,0 +1,45 @@
+"""Who a request is from, and whether they are asking too often. Loopback is not a login."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+
+from starlette.requests import HTTPConnection
+
+from quorum.knowledge.members import Member, Unauthenticated
+from quorum.knowledge.tokens import Token
+from quorum.org import Org
+from quorum.web.errors import TooFast
+
+
+def bearer(request: HTTPConnection) -> str:
+    scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated("Send `Authorization: Bearer TOKEN`. `quorum token create` makes a token.")
+    return token.strip()
+
+
+class Door:
+    def __init__(self, org: Org, seconds: Callable[[], float] = time.monotonic) -> None:
+        self._org, self._seconds = org, seconds
+        self._lock = threading.Lock()
+        self._used: dict[Member, tuple[float, float]] = {}  # requests not yet forgiven, and when that was so
+
+    def admit(self, request: HTTPConnection, scope: str = "") -> Token:
+        """The caller's token, if it is good and covers `scope`. It reads files, so call it in a worker thread."""
+        token = self._org.tokens.authenticate(bearer(request))
+        self._count(token.member, self._org.tokens.server().requests_per_minute)
+        if scope:
+            token.require(scope)
+        return token
+
+    def _count(self, member: Member, per_minute: int) -> None:
+        with self._lock:
+            now = self._seconds()
+            used, then = self._used.get(member, (0.0, now))
+            used = max(min(used, per_minute) - (now - then) * per_minute / 60, 0) + 1
+            if used > per_minute:
+                wait = math.ceil((used - per_minute) * 60 / per_minute)
+                raise TooFast(f"A member may make {per_minute:,} requests a minute. Try again in {wait} s.", wait)
+            self._used[member] = used, now

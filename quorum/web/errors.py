@@ -1,0 +1,74 @@
+"""Every refusal, as a status and a JSON body with its cause."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse
+
+from quorum.errors import CannotWrite, DamagedFile, NotFound, QuorumError
+from quorum.knowledge.members import Forbidden, Unauthenticated
+
+
+class TooLarge(QuorumError):
+    """The body is over the limit."""
+
+
+class TooFast(QuorumError):
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+_STATUSES: dict[type[QuorumError], int] = {
+    Unauthenticated: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    TooLarge: 413,
+    TooFast: 429,
+    CannotWrite: 503,
+    DamagedFile: 503,
+    QuorumError: 422,
+}
+CODES = {
+    401: "unauthenticated",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    413: "too_large",
+    422: "invalid",
+    429: "too_many_requests",
+    500: "fault",
+    503: "unavailable",
+}
+
+
+class Json(JSONResponse):
+    """Escaped to ASCII, so that no text can fail to encode."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, default=str).encode()
+
+
+def status_of(error: QuorumError) -> int:
+    return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+
+
+def refusal(error: Exception) -> Json:
+    if isinstance(error, HTTPException):
+        return _response(error.status_code, f"{error.detail}. The routes are in /api/v1/openapi.json.", error.headers)
+    if not isinstance(error, QuorumError):
+        return _response(500, "A fault in Quorum stopped this request. The server's output has the details.")
+    headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else {}
+    headers |= {"Retry-After": str(error.seconds)} if isinstance(error, TooFast) else {}
+    return _response(status_of(error), str(error), headers)
+
+
+async def on_error(request: HTTPConnection, error: Exception) -> Json:
+    return refusal(error)
+
+
+def _response(status: int, cause: str, headers: Mapping[str, str] | None = None) -> Json:
+    return Json({"error": CODES.get(status, "invalid"), "cause": cause}, status, headers)

@@ -1,0 +1,87 @@
+"""Serving an org on a thread and an event loop of its own, so that no request can hold up the scheduler."""
+
+import errno
+import socket
+import threading
+from typing import TYPE_CHECKING, Self
+
+from quorum.errors import QuorumError
+from quorum.org import Org
+
+if TYPE_CHECKING:
+    import uvicorn
+
+GRACE = 2  # seconds, for requests under way when it stops
+
+
+class CannotListen(QuorumError):
+    """The address is in use, or is not this machine's."""
+
+
+class Server:
+    """`with Server(org): org.run()` serves while the org runs. Pass `alone` if nothing in this process runs it."""
+
+    def __init__(self, org: Org, *, host: str | None = None, port: int | None = None, alone: bool = False) -> None:
+        settings = org.tokens.server()
+        self._org, self._alone = org, alone
+        self._address = host or settings.host, settings.port if port is None else port
+        self._serving: tuple[uvicorn.Server, threading.Thread] | None = None
+        self.url = ""
+
+    def __enter__(self) -> Self:
+        """Once this returns, connections are accepted."""
+        listener = _listen(*self._address)
+        try:
+            self._start(listener)
+        except BaseException:
+            listener.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._serving:
+            server, thread = self._serving
+            server.should_exit = True
+            thread.join()
+            self._serving = None
+
+    def wait(self) -> None:
+        """Block until it stops, or a signal's handler raises."""
+        if self._serving:
+            self._serving[1].join()
+
+    def _start(self, listener: socket.socket) -> None:
+        import uvicorn
+
+        from quorum.web.app import create_app
+
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._address[0], self._address[0])
+        host = f"[{host}]" if ":" in host else host.lower()
+        self.url = f"http://{host}:{listener.getsockname()[1]}"
+        self._org.knowledge.prepare()
+        config = uvicorn.Config(
+            create_app(self._org, host=host, alone=self._alone),
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=GRACE,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
+        thread.start()
+        self._serving = server, thread
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=512)
+    except (OSError, TypeError, UnicodeError) as error:
+        in_use = getattr(error, "errno", None) == errno.EADDRINUSE
+        cause = f"Port {port} on {host} is in use." if in_use else f"Cannot listen on {host}:{port}: {error}."
+        raise CannotListen(f"{cause} Choose another with --port, or under [server] in quorum.toml.") from None
+    # Connections inherit this. Without it, each reply on a reused connection waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,35 @@
+"""Housekeeping for a server that runs with no scheduler."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import structlog
+from starlette.concurrency import run_in_threadpool
+
+from quorum.errors import QuorumError
+from quorum.org import Org
+
+EVERY = 30  # seconds
+
+
+@asynccontextmanager
+async def tended(org: Org) -> AsyncIterator[None]:
+    over = asyncio.Event()
+
+    async def keep_tending() -> None:
+        while True:
+            try:
+                await run_in_threadpool(org.knowledge.tend)
+            except QuorumError as error:
+                structlog.get_logger().warning("upkeep.delayed", text=str(error))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(over.wait(), EVERY)
+                return
+
+    task = asyncio.create_task(keep_tending())
+    try:
+        yield
+    finally:
+        over.set()
+        await task  # not cancelled: its thread would go on, and outlive the org
