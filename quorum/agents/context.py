@@ -99,6 +99,8 @@ class Context:
     def _outdated(self, turn: Turn, session: Session) -> str:
         if session.opening["retractions"] != turn.memory.retractions():
             return "the operator deleted or corrected a note"
+        if session.opening.get("redacted"):
+            return "private context in it was forgotten"
         if session.opening["role"] != self._role(turn):
             return "the agent's definition changed"
         return "it outgrew its bound" if session.size() > turn.limits.session else ""

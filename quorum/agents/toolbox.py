@@ -40,7 +40,8 @@ class Toolbox:
             arguments = tool.checked(call.arguments)
             if started and not tool.repeatable:
                 raise ToolError(UNKNOWN_OUTCOME)
-            if not started and tool.permission(turn.agent) == "ask" and not self._approver(turn, call):
+            asked = replace(call, arguments={"arguments": "private"}) if tool.private else call
+            if not started and tool.permission(turn.agent) == "ask" and not self._approver(turn, asked):
                 return False
             if tool.reaches_outside:
                 self._finish(turn, session, call, await self._outside(turn, session, tool, arguments))
@@ -79,13 +80,15 @@ class Toolbox:
 
     def _finish(self, turn: Turn, session: Session, call: ToolCall, text: str, failed: bool = False) -> None:
         store, known = turn.store, session.files_seen()
-        quiet = call.name in self.tools and self.tools[call.name].quotes_memory
+        tool = self.tools.get(call.name)
+        quiet = tool is None or tool.quotes_memory  # a misspelt name may be that of a private tool
         arguments = json.loads(store.secrets.scrub(json.dumps(call.arguments)))
         brief = {name: one_line(str(value), 200) for name, value in list(arguments.items())[:10] if not quiet}
         shown = f"{one_line(call.name, 64)}({one_line(next(iter(brief.values()), ''), 70)})"
         with store.change(turn.agent.id, unit=turn.task):
             text = output.bounded(turn, store.secrets.scrub(tidy(text))).strip() or "(no output)"
             outcome = f" failed: {one_line(text, 200)}" if failed else ""
+            outcome = " failed" if failed and tool and tool.private else outcome
             seen = {name: version for name, version in turn.seen.items() if known.get(name) != version}
             session.finish(call, text, failed, seen=seen, quiet=quiet, log=shown + outcome)
             facts = {"tool": call.name[:64], "arguments": brief, "failed": failed, **turn.account.subjects()}

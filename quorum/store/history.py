@@ -44,6 +44,7 @@ class History:
         self._root, self._store_lock, self._secrets, self._now, self._warn = root, lock, secrets, now, warn
         self.repository = Repository(root)
         self.withheld: Callable[[], Iterable[Path]] = tuple  # folders that must stay out of history
+        self.unready: Callable[[str, bytes], bool] = lambda name, data: False  # the same, for a file as it reads now
         self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
         self._queue = root / ".quorum" / "queue"
         self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
@@ -270,7 +271,7 @@ class History:
             return None
 
     def _allowed(self, name: str, data: bytes, withheld: tuple[str, ...]) -> bool:
-        if str(self._root / name).startswith(withheld):
+        if str(self._root / name).startswith(withheld) or self.unready(name, data):
             return False
         text = data.replace(b"\0", b"").decode("utf-8", "replace")  # dropping NULs reads UTF-16 well enough
         if (line := self._secrets.leak_in(text)) is None:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -237,6 +238,10 @@ class Store:
         written = self.audit.last_seq() - change.after_seq if change.clone == self.audit.clone else 0
         self.audit.append(change.events[max(written, 0) :])
         if any(tracked(name) for name in change.writes):
+            if any(name.startswith(".quorum/sessions/") for name in change.writes):
+                # A session may quote private context, and the queue is out of reach of forgetting it.
+                shared = {name: write for name, write in change.writes.items() if tracked(name)}
+                files.write(self._journal, replace(change, writes=shared).dump())
             files.move(self._journal, self.history.next_in_queue())
         else:
             files.remove(self._journal)

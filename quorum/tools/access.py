@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from quorum.errors import ToolError
+from quorum.knowledge import concepts
 from quorum.settings import Agent
 from quorum.text import tidy
 
@@ -23,6 +24,8 @@ def _under(name: str, *folders: str) -> bool:
 
 
 def may_read(root: Path, agent: Agent, name: str) -> bool:
+    if _under(name, concepts.FOLDER):
+        return concepts.readable(root, agent.id, name)
     return _under(name, *readable_folders(root, agent)) and ".git" not in name.casefold().split("/")
 
 

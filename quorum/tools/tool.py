@@ -50,6 +50,7 @@ class Tool:
     repeatable: bool = False
     basic: bool = False  # offered also to a small model, whose prompt has room for few tools
     quotes_memory: bool = False  # keep its arguments and result out of worklogs and summaries
+    private: bool = False  # keep its arguments and errors out of approval requests and events too
     timeout: float = 120
     offered: Callable[[Agent], bool] = lambda agent: True
 
