@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from quorum.cli import agents, audit, meetings, memory, org, requests, work
+from quorum.cli import agents, audit, knowledge, meetings, memory, org, requests, serving, work
 from quorum.errors import QuorumError
 from quorum.text import printable
 
@@ -30,7 +30,7 @@ def quorum(folder: Path | None) -> None:
     """Run a long-lived organisation of LLM agents that lives in a folder."""
 
 
-for _module in (org, work, agents, memory, meetings, requests, audit):
+for _module in (org, work, agents, memory, meetings, requests, knowledge, serving, audit):
     for _command in _module.COMMANDS:
         quorum.add_command(_command)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from quorum.cli.serving import port_option, serve_beside
 from quorum.cli.terminal import chosen_folder, json_option, open_org, plain, say, show, table, tell
 from quorum.text import one_line
 
@@ -33,11 +34,15 @@ def init(folder: Path | None, template: str) -> None:
 @click.option("--cycles", type=click.IntRange(min=1), metavar="N", help="Exit after N turns for each agent with work.")
 @click.option("--no-dashboard", is_flag=True, help="Serve nothing over HTTP.")
 @click.option("--heuristic-memory", is_flag=True, help="Summarise and extract with no model call.")
-def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memory: bool) -> None:
+@port_option
+def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memory: bool, port: int | None) -> None:
     """Run the org until it is stopped."""
     from quorum.cli.feed import feed
 
-    open_org().run(until_idle=until_idle, cycles=cycles, heuristic_memory=heuristic_memory, on_event=feed())
+    org = open_org()
+    if not no_dashboard and (port is not None or not (until_idle or cycles)):
+        serve_beside(org, port)
+    org.run(until_idle=until_idle, cycles=cycles, heuristic_memory=heuristic_memory, on_event=feed())
 
 
 @click.command()

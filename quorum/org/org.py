@@ -13,6 +13,7 @@ from quorum.models.contract import Model
 from quorum.org import status, templates
 from quorum.org.agents import AgentHandle, Agents
 from quorum.org.audit import Audit
+from quorum.org.knowledge import Knowledge, Tokens
 from quorum.org.meetings import Meetings
 from quorum.org.parts import Parts
 from quorum.org.requests import Requests, Secrets
@@ -39,6 +40,8 @@ class Org:
         self._parts = parts = Parts(root, model, clock)
         self._run: Run | None = None
         self.root = parts.store.root
+        self.tokens = Tokens(parts)
+        self.knowledge = Knowledge(parts, self.tokens)
         self.goals, self.tasks, self.requests = Goals(parts), Tasks(parts), Requests(parts)
         self.agents, self.meetings = Agents(parts), Meetings(parts)
         self.secrets, self.audit = Secrets(parts), Audit(parts)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from quorum.clock import SystemClock
 from quorum.errors import DamagedFile
+from quorum.knowledge import concepts
 from quorum.meetings.minutes import MeetingFields
 from quorum.memory import Memories
 from quorum.models.budget import Purse
@@ -27,6 +28,7 @@ class Parts:
     def __init__(self, root: Path, model: Model | None, clock: SystemClock | None) -> None:
         self.store, self._model = Store(root, clock), model
         self.store.history.withheld = self._documents
+        self.store.history.unready = concepts.unapproved
         self.watched = False  # True while a scheduler in this process keeps the views fresh
 
     @cached_property
@@ -37,7 +39,9 @@ class Parts:
 
     @cached_property
     def board(self) -> Board:
-        return Board(self.store, Folder(self.store, self.store.workspace / "meetings", MeetingFields))
+        board = Board(self.store, Folder(self.store, self.store.workspace / "meetings", MeetingFields))
+        board.folders["concept"] = Folder(self.store, self.store.root / concepts.FOLDER, concepts.ConceptFields)
+        return board
 
     @cached_property
     def memories(self) -> Memories:

@@ -52,6 +52,7 @@ class Run:
             raise parts.config.problems[""]
         parts.providers.check(self._heuristic)
         upkeep = Upkeep(parts.store, parts.config, parts.board, runtime.inboxes, parts.memories, runtime.compactor)
+        upkeep.chores.append(runtime.knowing.contexts.sweep)
         self._scheduler = scheduler = Scheduler(
             runtime.desk, runtime.gate, upkeep, self._until, self._observers, runtime.sources
         )

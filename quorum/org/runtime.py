@@ -16,6 +16,7 @@ from quorum.memory.compaction import Compactor
 from quorum.memory.condense import Condenser
 from quorum.memory.library import Library
 from quorum.models.gate import Gate
+from quorum.org.knowing import Knowing
 from quorum.tools import Turn, files, notes
 from quorum.work.board import Task
 from quorum.work.delivery import Post
@@ -50,12 +51,15 @@ class Runtime:
         )
         self.meetings = meetings = Meetings(self.room, board.meetings)
         self.post = post = Post(store, board, inboxes, memories)
+        self.knowing = knowing = Knowing(parts, library.search, post)
+        briefing.attachments.append(knowing.attachment)
         self.requests = requests = Requests(store, board, post)
         self.tasks = tasks = Tasks(store, config, board, post, requests)
         self.goals = goals = Goals(store, config, board, tasks, requests, meetings, parts.purse)
         self.staff = staff = Staff(store, config, board)
         teamwork = Teamwork(config, board, tasks, post, requests, staff, meetings)
         self.toolbox = Toolbox([*notes.TOOLS, *files.TOOLS, *teamwork.tools()], requests.approved)
+        self.toolbox.tools |= {tool.name: tool for tool in knowing.tools}
         loop = TurnLoop(gate, Context(briefing, compactor, condenser, inboxes, self.toolbox), self.toolbox)
         reviews = Reviews(store, config, gate, briefing, memories, compactor, board, tasks, post)
         execution = Execution(store, board, tasks, post, inboxes, reviews, loop, self._turn_for)
@@ -76,6 +80,7 @@ class Runtime:
             planning,
         )
         self.sources: list[Callable[[Survey], None]] = []  # what else the scheduler asks for work
+        self.sources.append(lambda survey: knowing.review.settle())
 
     def complete(self, work: Coroutine[Any, Any, T], progress: Callable[[str], None] | None = None) -> T:
         """Run `work` on an event loop of its own, then release the models. `progress` hears of downloads."""

@@ -1,6 +1,6 @@
 """Following changes to the files, and the housekeeping that goes with a long life."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,7 @@ class Upkeep:
     inboxes: Inboxes
     memories: Memories
     compactor: Compactor
+    chores: list[Callable[[], object]] = field(default_factory=list)  # what else is done daily, even while paused
     _grown: set[str] = field(default_factory=set)
     _memories: set[Memory] = field(default_factory=set)  # changed, and not yet known to be within bounds
 
@@ -79,6 +80,8 @@ class Upkeep:
 
     def tidy(self) -> None:
         """Remove the sessions and other working files that only long-closed work needed."""
+        for chore in self.chores:
+            chore()
         private, day = self.store.private, 86_400
         sessions = [e for e in files.entries(private / "sessions") if e.name.endswith(".jsonl")]
         spent = [e for e in sessions if self.board.tasks.status(e.name.removesuffix(".jsonl")) in (*CLOSED, None)]

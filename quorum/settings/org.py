@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from quorum.errors import DamagedFile, suggestion
+from quorum.settings.server import Retention, ServerSettings
 from quorum.settings.triggers import Trigger
 from quorum.store import encoding, files, frontmatter, parsing
 from quorum.store.parsing import BadKey
@@ -136,6 +137,8 @@ class Settings(Schema):
     panels: dict[Name, Panel] = {}
     work: WorkSettings = Field(default_factory=WorkSettings)
     budget: Budget = Field(default_factory=Budget)
+    retention: Retention = Field(default_factory=Retention)
+    server: ServerSettings = Field(default_factory=ServerSettings)
     triggers: dict[Name, Trigger] = {}
     notify: NotifySettings = Field(default_factory=NotifySettings)
 
