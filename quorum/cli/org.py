@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from quorum.cli.serving import port_option, serve_beside
+from quorum.cli.serving import port_option, serving_too
 from quorum.cli.terminal import chosen_folder, json_option, open_org, plain, say, show, table, tell
 from quorum.text import one_line
 
@@ -39,10 +39,10 @@ def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memo
     """Run the org until it is stopped."""
     from quorum.cli.feed import feed
 
-    org = open_org()
+    org, watch = open_org(), feed()
     if not no_dashboard and (port is not None or not (until_idle or cycles)):
-        serve_beside(org, port)
-    org.run(until_idle=until_idle, cycles=cycles, heuristic_memory=heuristic_memory, on_event=feed())
+        watch = serving_too(org, port, watch)
+    org.run(until_idle=until_idle, cycles=cycles, heuristic_memory=heuristic_memory, on_event=watch)
 
 
 @click.command()

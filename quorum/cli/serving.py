@@ -3,7 +3,9 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -13,8 +15,10 @@ from quorum.errors import QuorumError
 
 if TYPE_CHECKING:
     from quorum.org import Org
+    from quorum.store import Event
     from quorum.web import Server
 
+Feed = Callable[["Event"], None]
 port_option = click.option("--port", type=click.IntRange(0, 65_535), metavar="N", help="In place of [server] port.")
 
 
@@ -22,25 +26,27 @@ def _addresses(server: "Server") -> str:
     return f"Serving {server.url}: MCP at /mcp, REST at /api/v1 (see /openapi.json)."
 
 
-def serve_beside(org: "Org", port: int | None) -> None:
-    """Serve until the command ends. An org that cannot be served still runs."""
+def serving_too(org: "Org", port: int | None, feed: Feed) -> Feed:
+    """A feed that starts the server once the org is running. An org that cannot be served still runs."""
     from quorum.web import CannotListen, Server
 
-    try:
-        kind, text = "server.listening", _addresses(click.get_current_context().with_resource(Server(org, port=port)))
-    except CannotListen as error:
-        kind, text = "server.skipped", f"{error} The org runs without its server."
-    _announce(kind, text)
+    def observe(event: "Event") -> None:
+        feed(event)
+        if event.type == "org.running":
+            try:
+                server = click.get_current_context().with_resource(Server(org, port=port))
+                feed(_notice("server.listening", _addresses(server)))
+            except CannotListen as error:
+                feed(_notice("server.skipped", f"{error} The org runs without its server."))
+
+    return observe
 
 
-def _announce(kind: str, text: str) -> None:
-    """In the feed's form, so that a log of JSON lines stays one."""
-    from datetime import UTC, datetime
-
-    from quorum.cli.feed import feed
+def _notice(kind: str, text: str) -> "Event":
+    """For the feed, so that a log of JSON lines stays one."""
     from quorum.store import RUNTIME, Event
 
-    feed()(Event(kind, RUNTIME, datetime.now(UTC).isoformat(timespec="seconds"), {"text": text}))
+    return Event(kind, RUNTIME, datetime.now(UTC).isoformat(timespec="seconds"), {"text": text})
 
 
 @click.command()
@@ -48,11 +54,13 @@ def _announce(kind: str, text: str) -> None:
 @port_option
 def serve(host: str | None, port: int | None) -> None:
     """Serve the dashboard, REST and MCP, without running the agents."""
+    from quorum.cli.feed import feed
     from quorum.web import Server
 
+    write = feed()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), Server(open_org(), host=host, port=port, alone=True) as server:
-        _announce("server.listening", _addresses(server))
+        write(_notice("server.listening", _addresses(server)))
         server.wait()
         raise QuorumError("The server stopped by itself. The lines above say why.")
 
