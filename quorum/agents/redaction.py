@@ -1,62 +1,73 @@
 """Taking forgotten private context out of an agent's stored sessions."""
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from quorum.knowledge.operations import OPERATIONS
 from quorum.knowledge.shapes import Item
+from quorum.models.contract import Json
 from quorum.store import RUNTIME, Store, files
 
 GONE = "[forgotten]"
 SHORTEST_QUOTE = 12  # a shorter statement, such as "yes", would match words that never came from it
+_PRIVATE = {name for name, operation in OPERATIONS.items() if operation.private}
 _PROSE = {"text", "summary", "recent", "arguments", "calls"}
 
 
 def redact(store: Store, agent: str, items: Sequence[Item]) -> None:
     """A turn under way keeps its own copy until it ends, and writes none of it again."""
-    private = {name for name, operation in OPERATIONS.items() if operation.private}
     quotes = [item.statement for item in items if len(item.statement) >= SHORTEST_QUOTE]
-    marks = [json.dumps(text)[1:-1].encode() for text in (*(item.context_id for item in items), *quotes)]
     sessions = store.private / "sessions"
     # Open ones first: one that closes meanwhile is then found among the closed.
     for folder in (sessions, sessions / "closed"):
         for path in [Path(entry.path) for entry in files.entries(folder) if entry.name.endswith(".jsonl")]:
             with store.change(RUNTIME):
                 data = store.read_bytes(path) or b""
-                if _of(agent, data) and any(mark in data for mark in marks):
-                    store.write_bytes(path, b"".join(_line(line, private, quotes) for line in data.splitlines()))
+                if _may_know(agent, data) and (clean := _redacted(data, quotes)) != data:
+                    store.write_bytes(path, clean)
 
 
-def _of(agent: str, data: bytes) -> bool:
+def _may_know(agent: str, session: bytes) -> bool:
+    """A session that was never offered a private tool has seen no private context."""
+    owner = _entry(session.partition(b"\n")[0]).get("agent", agent)
+    return owner == agent and any(name.encode() in session for name in _PRIVATE)
+
+
+def _entry(line: bytes) -> Json:
     try:
-        return bool(json.loads(data.partition(b"\n")[0])["agent"] == agent)
-    except (ValueError, KeyError, TypeError):
-        return True  # whose it is cannot be told
-
-
-def _line(line: bytes, private: Container[str], quotes: list[str]) -> bytes:
-    """Every private call is blanked, since a query or a cut result may hold just a part of a statement."""
-    try:
-        entry = dict(json.loads(line))
+        return dict(json.loads(line))
     except (ValueError, TypeError):
-        return b""
-    if entry.get("is") == "open":
-        entry["redacted"] = True  # a provider would reject the edited history, so it is reopened before the next step
-    if entry.get("is") == "result" and entry.get("name") in private:
-        entry |= {"arguments": {}, "text": GONE}
+        return {}
+
+
+def _redacted(session: bytes, quotes: list[str]) -> bytes:
+    entries = [_entry(line) for line in session.splitlines()]
+    finished = {entry["id"] for entry in entries if entry.get("is") == "result"}
+    clean = [_blanked(entry, finished) for entry in entries]
+    clean = [entry | {key: _without(entry[key], quotes) for key in _PROSE & entry.keys()} for entry in clean]
+    if clean == entries and all(entries):
+        return session
+    # The provider's own blocks hold the arguments again, and the thinking that led to them. It would reject
+    # the edited history, so the mark has the session reopened before its next step.
+    edits: dict[str, Json] = {"open": {"redacted": True}, "reply": {"raw": []}}
+    return b"".join(json.dumps(entry | edits.get(entry.get("is", ""), {})).encode() + b"\n" for entry in clean)
+
+
+def _blanked(entry: Json, finished: set[str]) -> Json:
+    """Every finished private call goes, since a query, a refused call or a cut result may hold part of a statement."""
+    if entry.get("is") == "result" and entry["name"] in _PRIVATE:
+        return entry | {"arguments": {}, "text": GONE}
     if entry.get("is") == "reply":
-        calls = [call | {"arguments": {}} if call["name"] in private else call for call in entry["calls"]]
-        # The provider's own blocks hold the arguments again, and the thinking that led to them.
-        entry |= {"calls": calls, "raw": []}
-    entry |= {key: _without(value, quotes) for key, value in entry.items() if key in _PROSE}
-    return json.dumps(entry).encode() + b"\n"
+        calls = [c | {"arguments": {}} if c["name"] in _PRIVATE and c["id"] in finished else c for c in entry["calls"]]
+        return entry | {"calls": calls}
+    return entry
 
 
 def _without(value: Any, quotes: list[str]) -> Any:
     if isinstance(value, dict):
-        return {key: _without(item, quotes) if key not in ("id", "name") else item for key, item in value.items()}
+        return {key: item if key in ("id", "name") else _without(item, quotes) for key, item in value.items()}
     if isinstance(value, list):
         return [_without(item, quotes) for item in value]
     for quote in quotes if isinstance(value, str) else ():

@@ -27,8 +27,7 @@ class Review:
 
     def propose(self, member: Member, statement: str, title: str = "") -> Page:
         """Proposing the same again, while it waits, gives the same proposal."""
-        statement = self._store.secrets.scrub(tidy(statement)).strip()
-        frontmatter.refuse_conflicts(statement + "\n", self._folder.path.relative_to(self._store.root))
+        statement = self._store.secrets.scrub(_wording(statement))
         with self._store.change(member.actor):
             self._folder.notice()
             own = [page for page in self.waiting() if page.fields.author == str(member)]
@@ -47,8 +46,7 @@ class Review:
 
     def add(self, text: str, **fields: Any) -> Page:
         """The operator's own, which needs no review."""
-        if not text.strip():
-            raise QuorumError("A concept needs some text.")
+        text = _wording(text)
         with self._store.change(OPERATOR):
             id = self._folder.new_id(fields.get("title") or text)
             page = self._folder.create(id, text, status="approved", author=OPERATOR, **fields)
@@ -90,12 +88,10 @@ class Review:
         return self._store.relative(self._folder.file(id))
 
     def _reword(self, id: str, text: str) -> None:
-        if not text.strip():
-            raise QuorumError("A concept needs some text.")
         path = self._folder.file(id)
         present = self._store.read(path) or ""
         head = present[: found[2]] if (found := frontmatter.span(present, path)) else ""
-        self._store.write(path, f"{head.rstrip()}\n{tidy(text).strip()}\n")
+        self._store.write(path, f"{head.rstrip()}\n{_wording(text)}\n")
 
     def _conclude(self, page: Page) -> Page:
         id, fields = page.id, page.fields
@@ -108,6 +104,14 @@ class Review:
                 verdict += f"\n(It began with your own words: {title_of(page)})"
             self._tell(f"verdict:{digest(id + page.status)}", name, verdict)
         return self._folder.update(id, queued=None)
+
+
+def _wording(text: str) -> str:
+    if not (text := tidy(text).strip()):
+        raise QuorumError("A concept needs some text.")
+    if frontmatter.CONFLICT.search(text):
+        raise QuorumError("The text holds git conflict markers, which would read as a damaged file. Indent them.")
+    return text
 
 
 def duplicates(proposals: Iterable[Page], others: Iterable[Page]) -> dict[str, list[Page]]:

@@ -62,7 +62,8 @@ class KnowledgeShelf:
         for path, hit in best.items():
             if page := self._allowed(member, approved(self._config.root / path)):
                 long = len(page.body) > LONGEST_STATEMENT
-                yield Match(**described(page) | {"statement": hit.text if long else page.body}, truncated=long)
+                shown = {"statement": hit.text if long else page.body, "truncated": long}
+                yield Match.model_validate(described(page) | shown)
 
     def _seen(self, member: Member, id: str) -> Page | None:
         with suppress(NotFound, DamagedFile):

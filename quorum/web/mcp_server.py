@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 from mcp import types
 from mcp.server import Server, ServerRequestContext
@@ -73,7 +73,7 @@ class OverHttp:
 
     def __init__(self, org: Org, door: Door) -> None:
         self._door = door
-        server = _server(org, lambda context: bearer(context.request))
+        server = _server(org, lambda context: bearer(cast(Request, context.request)))
         self.sessions = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
