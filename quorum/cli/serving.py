@@ -58,7 +58,8 @@ def serve(host: str | None, port: int | None) -> None:
     from quorum.web import Server
 
     write = feed()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
     with suppress(KeyboardInterrupt), Server(open_org(), host=host, port=port, alone=True) as server:
         write(_notice("server.listening", _addresses(server)))
         server.wait()
