@@ -17,6 +17,10 @@ class NotFound(QuorumError):
         return cls(f"No {noun} is called {name[:80]!r}{suggestion(name, known)}")
 
 
+class AlreadyDecided(QuorumError):
+    """A request or proposal has had its answer."""
+
+
 class DamagedFile(QuorumError):
     """A file that cannot be used as it is. It is never read as empty and never overwritten."""
 
