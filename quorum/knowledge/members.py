@@ -14,6 +14,14 @@ class Forbidden(QuorumError):
     """The caller is known, and may not do this."""
 
 
+class TooFast(QuorumError):
+    """The caller should try again after `seconds`."""
+
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
 @dataclass(frozen=True)
 class Member:
     """The kinds are separate namespaces: a token made out to `cto` has nothing of the agent `cto`."""

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 from quorum.errors import NotFound, QuorumError
 from quorum.knowledge import tokens
 from quorum.knowledge.concepts import FOLDER, Page, title_of
+from quorum.knowledge.members import Forbidden
 from quorum.knowledge.tokens import Token
+from quorum.org import webhooks
 from quorum.org.parts import Parts
 from quorum.org.work import Json, Rows, damaged_rows
 from quorum.settings.org import ID
@@ -136,11 +138,8 @@ class Tokens:
 
         With the scope `webhook`, `member` is the trigger that the token may fire.
         """
-        if scope == "webhook":
-            triggers = self._parts.fresh().config.settings.triggers
-            hooks = [name for name, trigger in triggers.items() if getattr(trigger, "webhook", False)]
-            if member.strip().lower() not in hooks:
-                raise NotFound.among("trigger with `webhook = true`", member, hooks)
+        if scope == "webhook" and member.strip().lower() not in (hooks := webhooks.names(self._parts)):
+            raise NotFound.among("trigger with `webhook = true`", member, hooks)
         return self._tokens.create(member, scope, new_member=new_member)
 
     def list(self) -> Rows:
@@ -152,6 +151,14 @@ class Tokens:
 
     def authenticate(self, token: str) -> Token:
         return self._tokens.authenticate(token)
+
+    def fire(self, token: str, trigger: str, body: bytes = b"") -> Json:
+        """Deliver a webhook as the holder of `token`. Returns the `kind` and `id` of the work that it starts."""
+        holder = self.authenticate(token)
+        holder.require("webhook")
+        if holder.name != trigger.lower():
+            raise Forbidden(f"This token fires only the trigger {holder.name!r}.")
+        return webhooks.fire(self._parts, holder.name, body)
 
     def server(self) -> ServerSettings:
         """Where tokens are accepted, and how often: [server] as it now stands."""

@@ -12,12 +12,9 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from quorum.errors import QuorumError
-from quorum.knowledge.members import Forbidden
 from quorum.knowledge.operations import OPERATIONS, Operation
 from quorum.knowledge.shapes import Arguments, Name, Prose, Result, Statement
-from quorum.knowledge.tokens import Token
 from quorum.org import Org
-from quorum.web import webhooks
 from quorum.web.door import Door, bearer
 from quorum.web.errors import Json
 
@@ -64,7 +61,6 @@ class NewToken(Arguments):
 class Call:
     org: Org
     request: Request
-    token: Token
     body: bytes
 
     @property
@@ -99,9 +95,7 @@ def _twin(operation: Operation) -> Endpoint:
 
 
 def _fire(call: Call) -> Any:
-    if call.token.name != call.id.lower():
-        raise Forbidden(f"This token fires only the trigger {call.token.name!r}.")
-    return webhooks.fire(call.org, call.token.name, call.body)
+    return call.org.tokens.fire(bearer(call.request), call.id, call.body)
 
 
 ENDPOINTS = [
@@ -177,10 +171,9 @@ ENDPOINTS = [
 async def _handle(endpoint: Endpoint, request: Request) -> Json:
     """`Org` reads files and takes locks, so all of it runs in worker threads."""
     door: Door = request.app.state.door
-    token = await run_in_threadpool(door.admit, request, endpoint.scope)
-    return Json(
-        await run_in_threadpool(_run, endpoint, Call(request.app.state.org, request, token, await request.body()))
-    )
+    await run_in_threadpool(door.admit, request, endpoint.scope)
+    call = Call(request.app.state.org, request, await request.body())
+    return Json(await run_in_threadpool(_run, endpoint, call))
 
 
 def _run(endpoint: Endpoint, call: Call) -> Any:

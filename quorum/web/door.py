@@ -7,10 +7,9 @@ from collections.abc import Callable
 
 from starlette.requests import HTTPConnection
 
-from quorum.knowledge.members import Member, Unauthenticated
+from quorum.knowledge.members import Member, TooFast, Unauthenticated
 from quorum.knowledge.tokens import Token
 from quorum.org import Org
-from quorum.web.errors import TooFast
 
 
 def bearer(request: HTTPConnection) -> str:

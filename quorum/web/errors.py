@@ -9,17 +9,11 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 
 from quorum.errors import CannotWrite, DamagedFile, NotFound, QuorumError
-from quorum.knowledge.members import Forbidden, Unauthenticated
+from quorum.knowledge.members import Forbidden, TooFast, Unauthenticated
 
 
 class TooLarge(QuorumError):
     """The body is over the limit."""
-
-
-class TooFast(QuorumError):
-    def __init__(self, message: str, seconds: int) -> None:
-        super().__init__(message)
-        self.seconds = seconds
 
 
 _STATUSES: dict[type[QuorumError], int] = {
