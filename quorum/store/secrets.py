@@ -19,7 +19,7 @@ KEY_SHAPED = re.compile(
     r"(?<![A-Za-z0-9-])(?:sk-ant-[\w-]{16,}|sk-(?:proj-[\w-]{20,}|[A-Za-z0-9]{32,})"
     r"|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}|gh[pousr]_[A-Za-z0-9]{30,}"
     r"|github_pat_\w{30,}|glpat-[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}"
-    r"|xox[abprs]-[A-Za-z0-9-]{20,}|hf_[A-Za-z0-9]{30,}|sntry[su]_[\w+/=]{30,})"
+    r"|xox[abprs]-[A-Za-z0-9-]{20,}|qrm_[0-9a-f]{48}|hf_[A-Za-z0-9]{30,}|sntry[su]_[\w+/=]{30,})"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----",
     re.ASCII,
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from quorum.errors import DamagedFile, QuorumError, ToolError
+from quorum.errors import AlreadyDecided, DamagedFile, QuorumError, ToolError
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import ToolCall
 from quorum.store import OPERATOR, RUNTIME, Store, files
@@ -130,7 +130,7 @@ class Requests:
     def _check(self, request: Request, status: str, text: str, secret: str, always: bool) -> None:
         id, fields = request.id, request.fields
         if not awaits_answer(request) or self._has_its_answer(request):
-            raise QuorumError(f"Request {id} is already {request.status}. Nothing was changed.")
+            raise AlreadyDecided(f"Request {id} is already {request.status}. Nothing was changed.")
         if status == "answered" and fields.tool:
             raise QuorumError(f"Request {id} holds a call. Use `quorum requests approve {id}` or `deny`.")
         if status == "answered" and not (text or secret or fields.kind == "message"):
