@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
-from quorum.errors import QuorumError
+from quorum.errors import AlreadyDecided, DamagedFile, QuorumError
 from quorum.knowledge.concepts import ConceptFields, Page, title_of
 from quorum.knowledge.members import Member
 from quorum.search.query import telling
@@ -72,17 +73,17 @@ class Review:
             return self._conclude(self._folder.update(id, status="rejected", reason=tidy(reason).strip()))
 
     def settle(self) -> None:
-        """Act on the verdicts that a person wrote into the files."""
+        """Act on the verdicts that a person wrote into the files. One waits while its agent's memory is damaged."""
         for seen in self._folder.open():
             if seen.status != "proposed":
-                with self._store.change(OPERATOR):
+                with suppress(DamagedFile), self._store.change(OPERATOR):
                     page = self._folder.find(seen.id)
                     if page and page.status != "proposed" and page.fields.queued:
                         self._conclude(page)
 
     def _undecided(self, id: str) -> None:
         if (status := self._folder.get(id).status) != "proposed":
-            raise QuorumError(f"{id} is already {status}. To change that, edit its status in {self._name(id)}.")
+            raise AlreadyDecided(f"{id} is already {status}. To change that, edit its status in {self._name(id)}.")
 
     def _name(self, id: str) -> str:
         return self._store.relative(self._folder.file(id))

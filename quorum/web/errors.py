@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 
-from quorum.errors import CannotWrite, DamagedFile, NotFound, QuorumError
+from quorum.errors import AlreadyDecided, CannotWrite, DamagedFile, NotFound, QuorumError
 from quorum.knowledge.members import Forbidden, TooFast, Unauthenticated
 
 
@@ -20,6 +20,7 @@ _STATUSES: dict[type[QuorumError], int] = {
     Unauthenticated: 401,
     Forbidden: 403,
     NotFound: 404,
+    AlreadyDecided: 409,
     TooLarge: 413,
     TooFast: 429,
     CannotWrite: 503,
@@ -31,6 +32,7 @@ CODES = {
     403: "forbidden",
     404: "not_found",
     405: "method_not_allowed",
+    409: "already_decided",
     413: "too_large",
     422: "invalid",
     429: "too_many_requests",

@@ -12,8 +12,9 @@ _REFUSALS = {
     401: "No token, or one that is unknown or revoked.",
     403: "The token's scope does not cover this, or the Host or Origin is foreign.",
     404: "Nothing that the caller may see has that id.",
+    409: "The request or proposal has had its answer.",
     413: "The body is over the limit.",
-    422: "The arguments are wrong, or this cannot be done as things stand.",
+    422: "The arguments are wrong, or over a limit.",
     429: "Too many requests. Retry-After says how long to wait.",
     503: "A file is damaged, or the disk cannot be written.",
 }
