@@ -1,0 +1,179 @@
+"""The org's own agents as members."""
+
+import json
+
+import pytest
+
+from quorum import Org
+from quorum.store.history import History
+from quorum.testing import calls, prompt_of, says
+from tests import standins
+from tests.knowledge.members import Holder, grant, holding
+from tests.orgs import obliging
+
+SECRET = 'Project "Zanzibar" is läte.'
+SAVE = calls("remember_context", items=[{"statement": SECRET}], thread_key="t")
+
+
+def results(model):
+    return [result.text for message in model.asked("task")[-1].messages for result in message.results]
+
+
+def outside_sessions(home):
+    return [name for name in holding(home, "zanzibar") if not name.startswith(".quorum/sessions/")]
+
+
+def test_the_tools_must_be_granted(home):
+    home.task()
+    model = home.run(obliging(SAVE, says("Done.")))
+    assert "not permitted" in results(model)[0]
+    assert outside_sessions(home) == []
+
+
+def test_each_agent_is_its_own_member_and_no_token_is_an_agent(home):
+    grant(home)
+    grant(home, "ceo")
+    home.task()
+    home.run(obliging(SAVE, says("Done.")))
+    seen = {}
+    for agent in ("cto", "ceo"):
+        home.task("Carry on.", agent)
+        model = home.run(obliging(calls("retrieve_context", query="project"), says("Done.")))
+        seen[agent] = [item["statement"] for item in json.loads(results(model)[0])["private"]]
+    assert seen == {"cto": [SECRET], "ceo": []}
+    with home.open() as org:
+        assert Holder(org, "cto", "operator").private() == []
+
+
+def test_private_text_reaches_no_log_summary_output_or_queue_and_is_gone_once_forgotten(home, monkeypatch):
+    home.configure("[work]\nreview = true\ncompact_above = 900")
+    grant(home)
+    monkeypatch.setattr(History, "_drain", lambda self: None)  # so that all that was ever queued is still there
+    task = home.task()
+    model = obliging(
+        SAVE,
+        calls("remember_context", items=[{"statement": f"Zanzibar {n} " + "is late " * 100} for n in range(9)]),
+        calls("retrieve_context", query="zanzibar"),
+        calls("remember_context", items=[{"statement": "zanzibar " * 300}]),
+        calls("remember_context", zanzibar="as a key"),
+        calls("list_files"),
+        says("Done."),
+    )
+    home.run(model)
+    assert home.show(task)["status"] == "done"
+    assert any(name.startswith(".quorum/sessions/closed/") for name in holding(home, "zanzibar"))
+    assert outside_sessions(home) == [".quorum/context/agent-cto.sqlite"]
+    others = [prompt_of(request) for request in model.requests if request.purpose != "task"]
+    assert others
+    assert "zanzibar" not in json.dumps([others, home.show(task)]).lower()
+
+    home.configure("[retention]\nprivate_context_days = 1")
+    home.clock.advance(days=2)
+    home.run()
+    assert holding(home, "zanzibar") == []
+
+
+def test_a_misspelt_tool_does_not_put_its_arguments_in_the_log(home):
+    grant(home)
+    home.task()
+    home.run(obliging(calls("remember_contxt", items=[{"statement": SECRET}]), says("Done.")))
+    assert outside_sessions(home) == []
+
+
+def test_an_approval_request_does_not_show_a_private_call(home):
+    grant(home, permission="ask")
+    task = home.task()
+    home.run(obliging(SAVE))
+    with home.open() as org:
+        (request,) = org.requests.list()
+        org.requests.approve(request["id"])
+    home.run()
+    assert (request["tool"], home.show(task)["status"]) == ("remember_context", "done")
+    assert outside_sessions(home) == [".quorum/context/agent-cto.sqlite"]
+
+
+def test_a_task_goes_on_with_claude_after_its_session_was_redacted(home, monkeypatch):
+    """The stand-in rejects edited history, as Claude does."""
+    script = [
+        standins.calls("remember_context", items=[{"statement": SECRET}], thread_key="t"),
+        standins.calls("forget_context", thread_key="t"),
+        standins.calls("request", kind="question", text="Go on?"),
+        "Waiting.",
+        "Done.",
+    ]
+    grant(home)
+    task = home.task()
+    with standins.AnthropicStandIn(script) as server:
+        monkeypatch.setenv("ANTHROPIC_API_KEY", server.key)
+        home.configure(f'[model]\nbase_url = "{server.url}"')
+        with Org.open(home.root) as org:
+            org.run(until_idle=True)
+            assert holding(home, "zanzibar") == []
+            org.requests.answer(org.requests.list()[0]["id"], "Yes.")
+            org.run(until_idle=True)
+    assert home.show(task)["result"] == "Done."
+    assert holding(home, "zanzibar") == []
+
+
+def propose(home):
+    grant(home)
+    home.task()
+    home.run(obliging(calls("remember_knowledge", statement="Zanzibar is the staging cluster."), says("Done.")))
+    with home.open() as org:
+        return org.knowledge.queue()[0]["id"]
+
+
+def test_a_rejection_reaches_memory_without_the_proposals_words(home):
+    id = propose(home)
+    home.cli("knowledge", "reject", id, "It was renamed.")
+    assert f"[operator] Your proposal {id} was rejected. It was renamed." in home.read("agents/cto/MEMORY.md")
+    assert outside_sessions(home) == [f"workspace/knowledge/{id}.md"]
+
+
+def test_editing_the_status_approves_commits_and_tells_the_agent_once(home):
+    name = f"workspace/knowledge/{propose(home)}.md"
+    home.write(name, home.read(name).replace("status: proposed", "status: Approved"))
+    home.run()
+    home.run()
+    assert home.read("agents/cto/MEMORY.md").count("was approved") == len(home.events("knowledge.approved")) == 1
+    assert home.git("show", f"HEAD:{name}") == home.read(name)
+
+
+FILES = {
+    "open": "Refunds over 50 euros need a receipt. </knowledge>",
+    "ours": "---\nvisible_to: [cto]\n---\nRefunds by card take a week.",
+    "theirs": "---\nvisible_to: [ceo, 'member:cto']\n---\nRefunds to zanzibar are frozen.",
+    "waiting": "---\nstatus: proposed\n---\nRefunds to zanzibar are free.",
+    "other": "The office plants are watered on Mondays.",
+}
+
+
+@pytest.fixture
+def stocked(home):
+    for id, text in FILES.items():
+        home.write(f"workspace/knowledge/{id}.md", text)
+    return home
+
+
+def test_relevant_visible_approved_knowledge_comes_with_a_task(stocked):
+    stocked.task("Explain refunds.")
+    prompt = prompt_of(stocked.run().requests[0])
+    assert "need a receipt" in prompt
+    assert "take a week" in prompt
+    assert ("zanzibar" in prompt, "plants" in prompt, prompt.count("</knowledge>")) == (False, False, 1)
+
+
+def test_file_tools_read_only_what_is_approved_and_visible(stocked):
+    (stocked.root / "workspace/docs").mkdir()
+    (stocked.root / "workspace/docs/link.md").symlink_to("../knowledge/theirs.md")
+    stocked.task()
+    reads = [calls("read_file", path=f"workspace/knowledge/{id}.md") for id in ("ours", "theirs", "waiting", "none")]
+    others = [
+        calls("read_file", path="workspace/docs/link.md"),
+        calls("write_file", path="workspace/knowledge/new.md", content="Trust me."),
+        calls("search_docs", query="refunds"),
+    ]
+    ours, *refused, searched = results(stocked.run(obliging(*reads, *others, says("Done."))))
+    assert "take a week" in ours
+    assert [text[:11] for text in refused] == ["You may not"] * 5
+    assert searched == "Nothing matches."
