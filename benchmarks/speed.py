@@ -1,23 +1,21 @@
 """The time of `memory.search` over 100,000 notes, against a bare FTS5 query on the same notes."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import timedelta
 from itertools import cycle, islice
 from random import Random
-from statistics import median
 
 from benchmarks.kit.bm25 import Bm25
 from benchmarks.kit.conversations import Conversation, Note, conversations, rows
 from benchmarks.kit.figures import Figure, Options
 from benchmarks.kit.orgs import AGENT, load_notes, new_org, require
+from benchmarks.kit.timing import MILLISECONDS, interleaved
 from quorum.search.english import STOP_WORDS
 from quorum.testing import Clock
 
 NOTES, QUERIES = 100_000, 150
 THREAD = 20
-MILLISECONDS = "{:.1f} ms"
 
 
 def run(options: Options) -> Iterator[Figure]:
@@ -32,7 +30,7 @@ def run(options: Options) -> Iterator[Figure]:
         load_notes(org, rows(notes))
         memory = org.agent(AGENT).memory
         require(memory.search(notes[0].text), "the notes cannot be found")  # this also builds the index
-        ours, plain, lean = _interleaved(
+        ours, plain, lean = interleaved(
             queries, memory.search, lambda query: bare.search(query, 10), lambda q: bare.search(q, 10, stop_words)
         )
     yield Figure("Notes", len(notes))
@@ -50,14 +48,3 @@ def _repeated(data: list[Conversation], count: int, clock: Clock) -> list[Note]:
         note.model_copy(update={"at": start + gap * (at // THREAD), "thread": f"t{at // THREAD}"})
         for at, note in enumerate(notes)
     ]
-
-
-def _interleaved(queries: list[str], *searches: Callable[[str], object]) -> list[float]:
-    """Each search's median in milliseconds. They take turns, so that a busy machine slows all alike."""
-    times: list[list[float]] = [[] for _ in searches]
-    for query in queries:
-        for search, taken in zip(searches, times, strict=True):
-            start = time.perf_counter()
-            search(query)
-            taken.append((time.perf_counter() - start) * 1000)
-    return [median(taken) for taken in times]
