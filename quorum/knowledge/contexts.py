@@ -16,7 +16,7 @@ Redactor = Callable[[str, Sequence[Item]], None]
 
 
 class Contexts:
-    """Events here say how many statements were touched, and never which."""
+    """Saving is no event: it is the member's own affair, and must not queue on the org's lock. Deleting is a count."""
 
     def __init__(self, store: Store, config: Config, redact: Redactor) -> None:
         self._store, self._config, self._redact = store, config, redact
@@ -26,9 +26,7 @@ class Contexts:
     def remember(self, member: Member, items: Sequence[NewItem], thread: str) -> list[Item]:
         scrub = self._store.secrets.scrub
         clean = [item.model_copy(update={"statement": scrub(tidy(item.statement)).strip()}) for item in items]
-        saved = self._of(member).save(clean, tidy(thread), self._store.now())
-        self._record("private.saved", member.actor, member, "saved", len(saved))
-        return saved
+        return self._of(member).save(clean, tidy(thread), self._store.now())
 
     def retrieve(self, member: Member, query: str, thread: str, limit: int) -> list[Item]:
         return self._of(member).search(tidy(query), tidy(thread), limit, self._since(), self._store.clock.now().date())
