@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from datetime import UTC, timedelta
 
-from quorum.errors import DamagedFile, NotFound
-from quorum.knowledge.members import Forbidden, Member
+from quorum.errors import CannotWrite, DamagedFile, NotFound
+from quorum.knowledge.members import CONTEXTS, Forbidden, Member
 from quorum.knowledge.private import PrivateContext
 from quorum.knowledge.shapes import Item, NewItem
 from quorum.settings import Config
@@ -20,7 +20,7 @@ class Contexts:
 
     def __init__(self, store: Store, config: Config, redact: Redactor) -> None:
         self._store, self._config, self._redact = store, config, redact
-        self._folder = store.private / "context"
+        self._folder = store.private / CONTEXTS
         self._open: dict[Member, PrivateContext] = {}
 
     def remember(self, member: Member, items: Sequence[NewItem], thread: str) -> list[Item]:
@@ -47,7 +47,7 @@ class Contexts:
         for member in self._members() if since else ():
             try:
                 count = self._erase(member, self._of(member).older_than(since))
-            except DamagedFile as error:
+            except (DamagedFile, CannotWrite) as error:
                 self._store.warn_once("file.damaged", str(error), digest(str(error)))
                 continue
             self._record("private.purged", RUNTIME, member, "lost to retention", count)
@@ -74,7 +74,7 @@ class Contexts:
     def _of(self, member: Member) -> PrivateContext:
         if member.kind == "webhook" or not member.name or "/" in member.name:
             raise Forbidden("Only a member has private context.")
-        return self._open.setdefault(member, PrivateContext(self._folder / f"{member.kind}-{member.name}.sqlite"))
+        return self._open.setdefault(member, PrivateContext(self._folder / member.context_file))
 
     def _members(self) -> list[Member]:
         stems = (e.name.removesuffix(".sqlite") for e in files.entries(self._folder) if e.name.endswith(".sqlite"))

@@ -5,6 +5,8 @@ from typing import Literal
 
 from quorum.errors import QuorumError
 
+CONTEXTS = "context"  # the folder in .quorum/ with each member's private context
+
 
 class Unauthenticated(QuorumError):
     """No token, or one that is unknown or revoked."""
@@ -31,6 +33,10 @@ class Member:
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.name}"
+
+    @property
+    def context_file(self) -> str:
+        return f"{self.kind}-{self.name}.sqlite"
 
     @property
     def actor(self) -> str:

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import asdict, dataclass, replace
 
 from quorum.errors import DamagedFile, NotFound, QuorumError, suggestion
-from quorum.knowledge.members import Forbidden, Member, Unauthenticated
+from quorum.knowledge.members import CONTEXTS, Forbidden, Member, Unauthenticated
 from quorum.settings.org import ID
 from quorum.store import OPERATOR, Store, files
 from quorum.text import digest
@@ -53,7 +53,7 @@ class Tokens:
             raise QuorumError("A member's name has up to 64 letters, digits, dots and hyphens, such as laptop-1.")
         with self._store.change(OPERATOR):
             token, known = Token(os.urandom(4).hex(), name, scope, self._store.now()), self._on_file()
-            if new_member and any(other.member == token.member for other in known.values()):
+            if new_member and self._exists(token.member, known):
                 raise Forbidden(
                     f"{name} is already a member, and a second token would open their private context. "
                     f"On the org's machine, run `quorum token create {name} --scope {scope}`."
@@ -87,6 +87,11 @@ class Tokens:
         if token is None or token.revoked:
             raise Unauthenticated("That token is unknown or revoked. `quorum token create` makes a new one.")
         return token
+
+    def _exists(self, member: Member, known: dict[str, Token]) -> bool:
+        """A private context counts too, since it outlives a list of tokens that was lost or deleted."""
+        has_context = (self._store.private / CONTEXTS / member.context_file).exists()
+        return has_context or any(token.member == member for token in known.values())
 
     def _known(self) -> dict[str, Token]:
         signature, read = files.signature(self._path), self._read

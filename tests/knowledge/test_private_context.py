@@ -166,3 +166,15 @@ def test_a_damaged_store_is_not_read_as_empty_and_stops_only_its_member(home):
         home.clock.advance(days=2)
         assert org.knowledge.sweep() == 1
         assert path.read_bytes() == b"not a database" * 100
+
+
+def test_a_store_that_cannot_be_opened_stops_neither_the_sweep_nor_the_org(home):
+    with home.open() as org:
+        Holder(org, "bob").save("Zanzibar is late.")
+    (home.root / ".quorum/context/member-alice.sqlite").mkdir()
+    home.configure("[retention]\nprivate_context_days = 1")
+    home.clock.advance(days=2)
+    task = home.task()
+    home.run()
+    assert (holding(home, "zanzibar"), home.show(task)["status"]) == ([], "done")
+    assert "member-alice.sqlite" in str(home.events("file.damaged"))

@@ -48,3 +48,11 @@ def test_a_token_pasted_into_a_document_is_not_committed(home):
     home.write("workspace/docs/setup.md", f"Use {token}")
     home.run()
     assert holding(home, token) == ["workspace/docs/setup.md"]
+
+
+def test_a_members_name_stays_taken_when_the_list_of_tokens_is_lost(org, home):
+    Holder(org, "alice").save("Mine alone.")
+    (home.root / ".quorum/tokens.json").unlink()
+    with pytest.raises(Forbidden, match="already a member"):
+        org.tokens.create("alice", "read", new_member=True)
+    assert Holder(org, "alice").private() == ["Mine alone."]
