@@ -47,7 +47,9 @@ def _redacted(session: bytes, quotes: list[str]) -> bytes:
     finished = {entry["id"] for entry in entries if entry.get("is") == "result"}
     clean = [_blanked(entry, finished) for entry in entries]
     clean = [entry | {key: _without(entry[key], quotes) for key in _PROSE & entry.keys()} for entry in clean]
-    if clean == entries and all(entries):
+    # Calls that were blanked in mid-turn count too: the turn went on thinking about them.
+    used = any(entry.get("is") == "result" and entry["name"] in _PRIVATE for entry in entries)
+    if clean == entries and all(entries) and not used:
         return session
     # The provider's own blocks hold the arguments again, and the thinking that led to them. It would reject
     # the edited history, so the mark has the session reopened before its next step.

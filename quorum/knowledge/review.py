@@ -100,9 +100,9 @@ class Review:
         kind, _, name = fields.author.partition(":")
         if kind == "agent" and name and "/" not in name and (self._store.root / "agents" / name).is_dir():
             verdict = f"Your proposal {id} was {page.status}. {fields.reason}".strip()
-            # Memory is in git, so only an approved title is named; and as the agent's words, not the operator's.
+            # Memory is in git, so only an approved title is named; and as a quote, not the operator's word.
             if fields.shown_to(Member("agent", name)):
-                verdict += f"\n(It began with your own words: {title_of(page)})"
+                verdict += f"\n(Quoting its title: {title_of(page)})"
             self._tell(f"verdict:{digest(id + page.status)}", name, verdict)
         return self._folder.update(id, queued=None)
 

@@ -1,6 +1,7 @@
 """The org's own agents as members."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -112,6 +113,38 @@ def test_a_task_goes_on_with_claude_after_its_session_was_redacted(home, monkeyp
             org.requests.answer(org.requests.list()[0]["id"], "Yes.")
             org.run(until_idle=True)
     assert home.show(task)["result"] == "Done."
+    assert holding(home, "zanzibar") == []
+
+
+def test_thinking_is_purged_from_a_session_whose_calls_were_already_blanked(home):
+    """A sweep comes in mid-turn, and the turn goes on thinking about a statement that expires later."""
+    grant(home)
+    home.configure("[retention]\nprivate_context_days = 2")
+    home.task()
+    home.run(obliging(calls("remember_context", items=[{"statement": "An older note."}]), says("Done.")))
+    home.clock.advance(days=1)
+
+    def after_a_sweep(request):
+        home.clock.advance(hours=25)
+        assert org.knowledge.sweep() == 1
+        return replace(says("Done."), raw=({"type": "thinking", "thinking": SECRET},))
+
+    home.task()
+    with home.open(obliging(SAVE, after_a_sweep)) as org:
+        org.run(until_idle=True)
+        assert holding(home, "zanzibar") != outside_sessions(home)
+        home.clock.advance(days=2)
+        org.knowledge.sweep()
+    assert holding(home, "zanzibar") == []
+
+
+def test_a_chat_has_no_private_tool_and_keeps_nothing_of_a_call_to_one(home):
+    grant(home, permission="ask")
+    model, asked = obliging(SAVE, says("I cannot.")), []
+    with home.open(model) as org:
+        answer = org.agent("cto").chat("Save it.", approve=lambda *call: asked.append(call))
+    assert {tool.name for tool in model.asked("chat")[0].tools} == {"remember", "recall"}
+    assert (answer["tools"], asked) == ([{"tool": "remember_context", "failed": True}], [])
     assert holding(home, "zanzibar") == []
 
 
