@@ -6,7 +6,7 @@ from starlette.requests import Request
 
 from quorum import Org
 from quorum.knowledge.members import TooFast
-from quorum.testing import calls, says
+from quorum.testing import calls, prompt_of, says
 from quorum.web import Server
 from quorum.web.api import ENDPOINTS
 from quorum.web.door import Door
@@ -151,3 +151,20 @@ def test_an_operator_steers_the_org_while_it_runs(home, site):
         finally:
             org.stop()
         running.result()
+
+
+@pytest.mark.parametrize(("verb", "status", "written"), [("approve", "approved", True), ("deny", "denied", False)])
+def test_an_operator_approves_or_denies_a_held_call(home, site, verb, status, written):
+    home.write("agents/cto/agent.yaml", "role: Engineer\ntools:\n  write_file: ask\n")
+    task, boss = home.task(), site.bearer("boss", "operator")
+    home.run(obliging(calls("write_file", path="workspace/docs/plan.md", content="Blue.")))
+    (request,) = site.get("requests", boss).json()
+    path = f"requests/{request['id']}/{verb}"
+    assert refusal(site.post(path, site.bearer("alice"))) == 403
+    assert refusal(site.post(f"requests/{request['id']}/answer", boss, text="Yes.")) == 422
+    response = site.post(path, boss, note="Because of the budget.")
+    assert (response.status_code, response.json()["status"]) == (200, status)
+    assert (site.get("requests", boss).json(), refusal(site.post(path, boss))) == ([], 409)
+    model = home.run()
+    assert (home.show(task)["status"], (home.root / "workspace/docs/plan.md").exists()) == ("done", written)
+    assert "Because of the budget." in prompt_of(model.asked("task")[-1])
