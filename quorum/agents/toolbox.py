@@ -58,8 +58,9 @@ class Toolbox:
             arguments = tool.checked(call.arguments)
             if started and not tool.repeatable:
                 raise ToolError(UNKNOWN_OUTCOME)
+            asked = replace(call, arguments={"arguments": "private"}) if tool.private else call
             asks = tool.permission(turn.agent) == "ask" or tool.risky(arguments)
-            if not started and asks and not self._approver(turn, call):
+            if not started and asks and not self._approver(turn, asked):
                 return False
             if tool.reaches_outside:
                 self._finish(turn, session, call, await self._outside(turn, session, tool, arguments))
@@ -106,7 +107,8 @@ class Toolbox:
     def _finish(self, turn: Turn, session: Session, call: ToolCall, text: str, failed: bool = False) -> None:
         store, known = turn.store, session.files_seen()
         tool = self._present().get(call.name)
-        quiet, lasting = bool(tool and tool.quotes_memory), bool(tool and tool.lasting and not failed)
+        quiet = tool is None or tool.quotes_memory  # a misspelt name may be that of a private tool
+        lasting = bool(tool and tool.lasting and not failed)
         if lasting:
             turn = replace(turn, limits=replace(turn.limits, excerpt=min(turn.limits.context // 8, LASTING_TOKENS)))
         arguments = each_text(call.arguments, store.secrets.scrub)
@@ -115,6 +117,7 @@ class Toolbox:
         with store.change(turn.agent.id, unit=turn.task):
             text = output.bounded(turn, store.secrets.scrub(tidy(text))).strip() or "(no output)"
             outcome = f" failed: {one_line(text, 200)}" if failed else ""
+            outcome = " failed" if failed and tool and tool.private else outcome
             if tool and tool.outside_text:
                 text = render("outside", source=call.name, text=text)
             seen = {name: version for name, version in turn.seen.items() if known.get(name) != version}

@@ -58,6 +58,7 @@ class Run:
             raise parts.config.problems[""]
         parts.providers.check(self._heuristic)
         upkeep = Upkeep(parts.store, parts.config, parts.board, runtime.inboxes, parts.memories, runtime.compactor)
+        upkeep.chores.append(runtime.knowing.contexts.sweep)
         triggers, messenger = Triggers(runtime.desk), notifier.Notifier(parts.store, parts.config)
         observers, sources = [*self._observers, messenger.observe], [*runtime.sources, triggers.survey]
         self._scheduler = scheduler = Scheduler(runtime.desk, runtime.gate, upkeep, self._until, observers, sources)

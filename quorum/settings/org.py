@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_v
 
 from quorum.errors import DamagedFile, suggestion
 from quorum.settings.outside import McpServer, Project, SandboxSettings, ShortName, WebSettings
+from quorum.settings.server import Retention, ServerSettings
 from quorum.settings.services import Source, StripeSettings
 from quorum.settings.triggers import Trigger
 from quorum.store import encoding, files, frontmatter, parsing
@@ -138,6 +139,8 @@ class Settings(Schema):
     panels: dict[Name, Panel] = {}
     work: WorkSettings = Field(default_factory=WorkSettings)
     budget: Budget = Field(default_factory=Budget)
+    retention: Retention = Field(default_factory=Retention)
+    server: ServerSettings = Field(default_factory=ServerSettings)
     triggers: dict[Name, Trigger] = {}
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     projects: dict[ShortName, Project] = {}

@@ -44,6 +44,7 @@ class History:
         self._root, self._store_lock, self._secrets, self._now, self._warn = root, lock, secrets, now, warn
         self.repository = Repository(root)
         self.withheld: Callable[[], Iterable[Path]] = tuple  # folders that must stay out of history
+        self.unready: Callable[[str, bytes], bool] = lambda name, data: False  # the same, for a file as it reads now
         self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
         self._queue = root / ".quorum" / "queue"
         self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
@@ -285,7 +286,7 @@ class History:
         self._warn("history.skipped", self.left_out[name], digest(name))
 
     def _allowed(self, name: str, data: bytes, withheld: tuple[str, ...]) -> bool:
-        if f"{name}/".startswith(withheld):
+        if f"{name}/".startswith(withheld) or self.unready(name, data):
             return False
         if len(data) > LARGEST:
             self._skip(name, f"it is over the limit of {files.size(LARGEST)}.")

@@ -64,6 +64,7 @@ class Tool:
     repeatable: bool = False
     basic: bool = False  # offered also to a small model, whose prompt has room for few tools
     quotes_memory: bool = False  # keep its arguments and result out of worklogs and summaries
+    private: bool = False  # keep its arguments and errors out of approval requests and events too
     timeout: float | None = 120
     lasting: bool = False  # its result is instructions: given more room, and never summarised
     outside_text: bool = False  # its result is marked as coming from outside the org
