@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.routing import Route
 
 from quorum.errors import QuorumError
@@ -172,7 +172,10 @@ async def _handle(endpoint: Endpoint, request: Request) -> Json:
     """`Org` reads files and takes locks, so all of it runs in worker threads."""
     door: Door = request.app.state.door
     await run_in_threadpool(door.admit, request, endpoint.scope)
-    call = Call(request.app.state.org, request, await request.body())
+    try:
+        call = Call(request.app.state.org, request, await request.body())
+    except ClientDisconnect:
+        raise QuorumError("The connection closed before the whole body came.") from None
     return Json(await run_in_threadpool(_run, endpoint, call))
 
 

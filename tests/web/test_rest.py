@@ -1,5 +1,7 @@
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from urllib.parse import urlsplit
 
 import pytest
 from starlette.requests import Request
@@ -168,3 +170,17 @@ def test_an_operator_approves_or_denies_a_held_call(home, site, verb, status, wr
     model = home.run()
     assert (home.show(task)["status"], (home.root / "workspace/docs/plan.md").exists()) == ("done", written)
     assert "Because of the budget." in prompt_of(model.asked("task")[-1])
+
+
+@pytest.mark.parametrize("path", ["/api/v1/tools/remember_context", "/mcp"])
+def test_a_client_that_hangs_up_in_mid_upload_leaves_no_traceback(home, caplog, path):
+    with home.open() as org, Server(org, port=0) as server:
+        address = urlsplit(server.url)
+        head = (
+            f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {org.tokens.create('a', 'remember')}\r\n"
+            "Content-Type: application/json\r\nContent-Length: 99\r\nExpect: 100-continue\r\n\r\n"
+        )
+        with socket.create_connection((address.hostname, address.port), timeout=60) as client:
+            client.sendall(head.encode())
+            assert b"100 Continue" in client.recv(100)
+    assert "Traceback" not in caplog.text
