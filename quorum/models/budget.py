@@ -16,6 +16,8 @@ LEAST_OUTPUT = 1024  # a reply with less room than this would mostly be cut off,
 
 
 def dollars(usd: float) -> str:
+    if usd < 0:  # a cache that was written and not read again saves less than nothing
+        return f"-{dollars(-usd)}"
     return f"${usd:,.2f}" if usd == 0 or abs(usd) >= 0.995 or round(usd, 2) == usd else f"${usd:.4f}"
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from quorum.store import Event, Store
 from quorum.store.events import Projection
+from quorum.text import tidy
 
 _SCHEMA = """
     CREATE TABLE totals (key TEXT PRIMARY KEY, usd REAL) WITHOUT ROWID;
@@ -48,8 +49,9 @@ class Ledger(Projection):
         return self._store.clock.now().astimezone(self.zone).date()
 
     def spent(self, *keys: str) -> dict[str, float]:
-        found = self.rows(f"SELECT key, usd FROM totals WHERE key IN ({','.join('?' * len(keys))})", *keys)
-        return dict.fromkeys(keys, 0.0) | {key: max(round(usd, 9), 0.0) for key, usd in found}
+        sql = f"SELECT key, usd FROM totals WHERE key IN ({','.join('?' * len(keys))})"
+        found = dict(self.rows(sql, *map(tidy, keys)))
+        return {key: max(round(found.get(tidy(key), 0.0), 9), 0.0) for key in keys}
 
     def cost_of(self, subject: str, id: str) -> float:
         """What one task, goal or meeting has cost."""
@@ -127,7 +129,7 @@ class Ledger(Projection):
     def _add(self, db: sqlite3.Connection, keys: list[str], usd: float) -> None:
         if usd:
             sql = "INSERT INTO totals VALUES (?, ?) ON CONFLICT DO UPDATE SET usd = usd + excluded.usd"
-            db.executemany(sql, [(key, usd) for key in keys])
+            db.executemany(sql, [(tidy(key), usd) for key in keys])  # an id is a file's name, which may not be UTF-8
 
     def _sums(self, column: str) -> list[dict[str, Any]]:
         sums = ", ".join(f"sum({name})" for name in _SUMS)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from quorum import Org, QuorumError
+from quorum.models.budget import dollars
 from quorum.models.contract import Usage
 from quorum.models.prices import most_prompt_tokens
 from quorum.testing import Reply, calls
@@ -180,3 +181,17 @@ def test_with_no_key_and_no_local_extra_both_ways_forward_are_named(home, monkey
     assert refused.exit_code == 1
     assert "ANTHROPIC_API_KEY" in refused.stderr
     assert "`local` extra" in refused.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such a name")
+def test_a_task_whose_file_name_is_not_utf8_is_counted(home):
+    home.configure(PRICE)
+    home.write("workspace/tasks/caf\udce9.md", "Order coffee.")
+    home.run(obliging(Reply("Done.", usage=Usage(0, 1000))))
+    with home.open() as org:
+        assert org.cost()["total_usd"] == pytest.approx(0.01)
+    assert home.events("work.crashed") == []
+
+
+def test_a_loss_has_its_sign_before_the_dollar():
+    assert dollars(-0.0003) == "-$0.0003"
