@@ -32,3 +32,18 @@ def test_the_starter_org_goes_from_its_mission_to_finished_work(tmp_path):
         assert "design.md" in (org.root / goal["report"]).read_text()
         assert org.audit.verify()["ok"]
     assert "quorum goal add" in next(event.text for event in feed if event.type == "org.idle")
+
+
+def test_a_mission_is_never_closed_on_an_empty_plan(home):
+    home.configure('[org]\nmission = "Sell bread."')
+    model = home.run(obliging(plan=answers(tasks=[])))
+    with home.open() as org:
+        assert [goal["status"] for goal in org.goals.list()] == ["blocked"]
+        assert "could not plan" in org.requests.list()[0]["text"]
+    assert model.asked("plan")[0].schema["properties"]["tasks"]["minItems"] == 1
+
+
+def test_a_paused_org_holds_no_meeting(home):
+    home.cli("pause")
+    assert "The org is paused" in home.cli("meet", "Blue or red?").stderr
+    assert not (home.root / "workspace/meetings").exists()

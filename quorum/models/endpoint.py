@@ -88,7 +88,7 @@ class Endpoint:
         except ImportError:
             extra = "[openai]" if self._package == "openai" else ""
             raise LastingFault(
-                f"{self._model} needs the {self._package} package. Run: pip install 'quorum-org{extra}'"
+                f"{self._model} needs the {self._package} package. In Quorum's folder, run: pip install '.{extra}'"
             ) from None
         kind = self._sdk.AsyncOpenAI if self._package == "openai" else self._sdk.AsyncAnthropic
         try:
@@ -150,6 +150,7 @@ def arguments(text: str) -> Json | None:
     """A tool call's arguments, or None if they are not one JSON object."""
     try:
         value = json.loads(text.strip() or "{}")
+        json.dumps(value, allow_nan=False)  # NaN or 1e999 could not be sent back
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

@@ -157,8 +157,7 @@ class Chat:
 def _able(parts: Parts, id: str) -> Agent:
     """The agent as its file now stands, if a model may be called for it."""
     agent = parts.fresh().config.agent(id)
-    if Pause(parts.store).state():
-        raise QuorumError("The org is paused, so no model is called. Go on with `quorum resume`.")
+    Pause(parts.store).check()
     if agent.status == "retired":
         raise QuorumError(f"{id} is retired. Bring it back with `quorum agent resume {id}`.")
     return agent

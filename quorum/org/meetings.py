@@ -9,6 +9,7 @@ from quorum.errors import NotFound
 from quorum.meetings import minutes
 from quorum.org.parts import Parts
 from quorum.org.work import Json, Rows, damaged_rows
+from quorum.scheduler.pause import Pause
 from quorum.store import OPERATOR
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class Meetings:
         agenda = Agenda(
             topic, panel, speakers, rounds, options, brief or {}, Path(repo) if repo else None, record, facts, fail_on
         )
+        Pause(self._parts.store).check()
         return self.show(self._parts.fresh().runtime.meetings.call(agenda, OPERATOR).id)
 
     def resume(
@@ -56,6 +58,7 @@ class Meetings:
     ) -> Json:
         """Hold a meeting from its next speaker to its close."""
         parts = self._parts.fresh()
+        Pause(parts.store).check()
         fields = parts.runtime.meetings.get(id).fields
         caps = parts.board.shared_caps(fields.goal, fields.origin)
         parts.runtime.complete(parts.runtime.meetings.hold(id, audience, caps), progress)

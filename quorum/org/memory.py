@@ -15,6 +15,7 @@ from quorum.models.budget import Account
 from quorum.org.parts import Parts
 from quorum.org.work import Json, Rows
 from quorum.prompts import data
+from quorum.scheduler.pause import Pause
 from quorum.settings import Limits
 from quorum.store import OPERATOR
 from quorum.text import tokens
@@ -84,6 +85,8 @@ class MemoryHandle:
     def compact(self, *, heuristic: bool = False, progress: Callable[[str], None] | None = None) -> Json | None:
         """Compact now, whatever the size. None if all its notes are recent enough to keep."""
         runtime = self._parts.fresh().runtime
+        if not heuristic and self._parts.config.settings.memory.summaries == "model":
+            Pause(self._parts.store).check()
         work = runtime.compactor.compact(self._memory, Account(), force=True, heuristic=heuristic)
         done = runtime.complete(work, progress)
         return asdict(done) if done else None

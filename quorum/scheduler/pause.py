@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from quorum.errors import DamagedFile
+from quorum.errors import DamagedFile, QuorumError
 from quorum.store import OPERATOR, Store
 
 
@@ -16,6 +16,11 @@ class Pause:
             return self._store.read_json(self._path)
         except DamagedFile as error:
             return {"by": OPERATOR, "reason": str(error), "since": ""}
+
+    def check(self) -> None:
+        """Before a command calls a model by itself."""
+        if self.state():
+            raise QuorumError("The org is paused, so no model is called. Go on with `quorum resume`.")
 
     def pause(self, actor: str, reason: str = "") -> bool:
         with self._store.change(actor):

@@ -52,7 +52,7 @@ class OnnxEmbedder:
             if self.loaded:
                 return
             if not installed():
-                raise QuorumError("Search by meaning needs an extra: pip install 'quorum-org[semantic]'.")
+                raise QuorumError("Search by meaning needs an extra: pip install '.[semantic]', in Quorum's folder.")
             try:
                 self._open()
             except Exception as error:  # these libraries raise plain Exceptions

@@ -13,7 +13,9 @@ from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.store import files, frontmatter
 from quorum.store.schema import Schema
 from quorum.store.store import Store
-from quorum.text import digest, one_line, slug, tidy
+from quorum.text import digest, one_line, printable, slug, tidy
+
+LONGEST_ID = 200  # other files are named after a record, with more added
 
 
 class Fields(Schema):
@@ -187,6 +189,9 @@ class Folder(Generic[F]):
         for table in (self._known, self._open, self._damaged):
             table.pop(id, None)
         try:
+            if signature and (tidy(id) != id or len(os.fsencode(id)) > LONGEST_ID):
+                problem = f"its name must be one line of UTF-8, of at most {LONGEST_ID} bytes. Rename it."
+                raise DamagedFile(self.path / printable(name), problem)
             with self._store.outside_change():
                 record = self.find(id)
         except NotFound:

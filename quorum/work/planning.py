@@ -11,7 +11,7 @@ from quorum.meetings.positions import choose_speakers
 from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
 from quorum.models.budget import Account
-from quorum.models.contract import Message, Request, RequestRejected
+from quorum.models.contract import HistoryRejected, Message, Request, RequestRejected
 from quorum.models.gate import Gate, UnusableReply
 from quorum.prompts import render
 from quorum.settings import Agent, Config
@@ -42,11 +42,11 @@ class Planning:
 
     async def plan(self, id: str) -> None:
         goal, lead, keep = self.board.goals.get(id), self.config.lead(), f"plan:{id}"
-        found: Plan | UnusableReply | RequestRejected = Plan(debate=goal.body)
+        found: Plan | UnusableReply | RequestRejected | HistoryRejected = Plan(debate=goal.body)
         if goal.fields.meeting or not goal.fields.debate:
             try:
                 found = await self._ask(goal, lead, keep)
-            except (UnusableReply, RequestRejected) as error:
+            except (UnusableReply, RequestRejected, HistoryRejected) as error:
                 found = error
         with self.store.change(lead.id, unit=id):
             self.gate.forget(keep)
@@ -67,7 +67,7 @@ class Planning:
         limits, most = self.gate.limits(account.model), self.config.settings.work.max_plan_tasks
         active = [agent for agent in self.config.roster() if agent.status == "active"]
         team = choose_speakers(goal.body, active, MOST_CANDIDATES, lead.id)
-        roster, failed = [agent.id for agent in team], self.goals.failed(goal)
+        roster = [agent.id for agent in team]
         may_debate = fields.debate is None and not (fields.meeting or fields.tasks or limits.small) and len(team) > 1
         earlier = [task for name in fields.tasks[-3 * most :] if (task := self.board.tasks.find(name))]
         prompt = render(
@@ -83,11 +83,11 @@ class Planning:
             limits=limits,
         )
         system = self.briefing.system(lead, limits, (await self.compactor.view(memory, account)).text)
-        schema = plans.schema(roster, most, may_debate=may_debate, small=limits.small)
+        schema = plans.schema(roster, most, may_debate=may_debate, may_be_empty=bool(fields.advice), small=limits.small)
         request = Request(
             system, (Message("user", prompt),), max_tokens=6000, schema=schema, purpose="plan", agent=lead.id
         )
-        may_be_empty = bool(fields.advice or (fields.meeting and not failed))
+        may_be_empty = bool(fields.advice)  # the operator may have said that nothing more is needed
         check = partial(plans.check, roster=roster, most=most, may_debate=may_debate, may_be_empty=may_be_empty)
         return await self.gate.structured(request, account, Plan, check=check, keep=keep)
 

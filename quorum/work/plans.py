@@ -24,7 +24,7 @@ class Plan(BaseModel):
     tasks: list[Step] = []
 
 
-def schema(roster: Sequence[str], most: int, *, may_debate: bool, small: bool) -> Json:
+def schema(roster: Sequence[str], most: int, *, may_debate: bool, may_be_empty: bool, small: bool) -> Json:
     agent, text = one_of(roster), {"type": "string"}
     if small:  # it cannot count positions or name files, so those are left to code
         step = table(agent=agent, text=text | {"maxLength": 200})
@@ -32,6 +32,7 @@ def schema(roster: Sequence[str], most: int, *, may_debate: bool, small: bool) -
         return table(tasks={"type": "array", "items": step, "minItems": min(most, len(roster)), "maxItems": most})
     after = {"type": "array", "items": {"type": "integer"}}
     tasks = {"type": "array", "items": table(agent=agent, text=text, after=after, done_when=text, file=text)}
+    tasks |= {} if may_debate or may_be_empty else {"minItems": 1}
     return table(debate=text, tasks=tasks) if may_debate else table(tasks=tasks)
 
 

@@ -184,13 +184,16 @@ def test_with_no_key_and_no_local_extra_both_ways_forward_are_named(home, monkey
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such a name")
-def test_a_task_whose_file_name_is_not_utf8_is_counted(home):
+@pytest.mark.parametrize("name", ["caf\udce9", "x" * 250], ids=["not UTF-8", "too long"])
+def test_a_task_with_an_unusable_file_name_is_reported_and_stops_nothing_else(home, name):
     home.configure(PRICE)
-    home.write("workspace/tasks/caf\udce9.md", "Order coffee.")
+    home.write(f"workspace/tasks/{name}.md", "Order coffee.")
+    home.task()
     home.run(obliging(Reply("Done.", usage=Usage(0, 1000))))
     with home.open() as org:
         assert org.cost()["total_usd"] == pytest.approx(0.01)
     assert home.events("work.crashed") == []
+    assert "Rename it" in home.cli("task", "list").stdout + home.cli("doctor").stdout
 
 
 def test_a_loss_has_its_sign_before_the_dollar():

@@ -136,3 +136,10 @@ def test_a_turn_that_gets_on_between_rate_limits_is_seen_through(home, run):
     with AnthropicStandIn([limited, calls("list_files")] * 6 + ["Done."]) as server:
         run(server)
     assert home.show(task)["status"] == "done"
+
+
+def test_a_number_that_json_cannot_hold_does_not_spoil_the_session(home, run):
+    task = home.task()
+    with AnthropicStandIn([Answer(calls=(Call("list_files", '{"path": 1e999}'),)), "Done."]) as server:
+        run(server)
+    assert home.show(task)["status"] == "done"

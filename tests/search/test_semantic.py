@@ -75,7 +75,7 @@ def test_the_index_is_free_while_the_model_computes(library):
 
 
 def test_a_folder_without_a_model_is_explained(tmp_path):
-    with pytest.raises(QuorumError, match=r"tokenizer\.json|quorum-org\[semantic\]"):
+    with pytest.raises(QuorumError, match=r"tokenizer\.json|\.\[semantic\]"):
         OnnxEmbedder(tmp_path).load()
 
 
