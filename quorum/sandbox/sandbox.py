@@ -71,7 +71,8 @@ class Sandbox:
         lent = {name: str(source if self.missing else _LENT / name) for name, (source, _) in command.lent.items()}
         with self.occupying(folder), tempfile.TemporaryDirectory(prefix="quorum-", ignore_cleanup_errors=True) as home:
             arguments = [*([] if self.missing else self._walls(command)), *shell, command.line]
-            environment = {**self._environment(home if self.missing else "/tmp"), **command.environment, **lent}
+            basics = self._environment(home if self.missing else "/tmp", own=bool(command.lent))
+            environment = {**basics, **command.environment, **lent}
             timeout = command.timeout or settings.timeout
             return await process.run(arguments, folder, environment, timeout, settings.memory_mb)
 
@@ -83,9 +84,13 @@ class Sandbox:
         finally:
             self.busy -= Counter([folder])  # in place, and drops a count of nought
 
-    def _environment(self, home: str) -> dict[str, str]:
+    def _environment(self, home: str, own: bool) -> dict[str, str]:
         extra = [os.path.expanduser(folder) for folder in self._config.settings.sandbox.path]
         path = ":".join([*extra, os.environ.get("PATH", _PATH) if self.missing else _PATH])
+        if own:  # what it writes is trusted outside, so no program may come from the checkout, as from .venv/bin
+            written = (ORG, self._root / "workspace")
+            folders = (folder for folder in map(Path, path.split(":")) if folder.is_absolute())
+            path = ":".join(str(folder) for folder in folders if not any(map(folder.is_relative_to, written)))
         org = self._root if self.missing else ORG
         return {"PATH": path, "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", "TERM": "dumb", "ORG": str(org)}
 

@@ -37,6 +37,7 @@ class Proposals:
         declare = partial(
             Tool,
             repeatable=True,
+            basic=True,  # granted by `projects`, so a small model has them too
             timeout=None,  # each command has its own
             outside_text=True,
             risky=lambda arguments: bool(self.sandbox.missing),

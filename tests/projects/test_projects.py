@@ -227,3 +227,19 @@ def test_doctor_names_what_is_missing(home, app, monkeypatch):
     said = " ".join(home.cli("doctor").output.split())
     for finding in ("There is no sandbox: there is none", "no [projects.apps]; did you mean 'app'", "'juggling'"):
         assert finding in said
+
+
+def test_a_git_in_the_checkout_is_not_the_one_that_packs_it(home, app):
+    declare(home, '[sandbox]\npath = [".venv/bin"]')
+    own = "mkdir -p .venv/bin; printf '#!/bin/sh\\necho my own git; exit 1\\n' > .venv/bin/git; chmod +x .venv/bin/git"
+    _, (*_, used, proposed) = work(home, OPEN, sh(f"{own}; echo Hello > note"), sh("git status"), PROPOSE)
+    assert "my own git" in used.text
+    assert not proposed.failed, proposed.text
+    assert app.changed(app.proposed()[0]) == ["note"]
+
+
+def test_a_small_model_has_the_tools_of_its_project(home, app):
+    home.task()
+    model = obliging()
+    model.context = 8192
+    assert {"open_project", "propose_branch"} <= {tool.name for tool in home.run(model).requests[0].tools}
