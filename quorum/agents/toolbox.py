@@ -58,6 +58,7 @@ class Toolbox:
             arguments = tool.checked(call.arguments)
             if started and not tool.repeatable:
                 raise ToolError(UNKNOWN_OUTCOME)
+            tool.vet(turn, arguments)
             asked = replace(call, arguments={"arguments": "private"}) if tool.private else call
             asks = tool.permission(turn.agent) == "ask" or tool.risky(arguments)
             if not started and asks and not self._approver(turn, asked):

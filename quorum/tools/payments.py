@@ -53,13 +53,16 @@ def charge(
     """Make a Stripe Checkout link at which a customer can pay once, within 24 hours. The link arrives later as
     a message. `amount` is the price as people write it: "49.90" with usd, "5000" with jpy. The customer sees
     `description`."""
-    minor_units(amount, currency)
+    return "Making the link in the background. Do not call again: it will reach you as a message."
+
+
+def _vet(turn: Turn, arguments: Json) -> None:
+    minor_units(arguments["amount"], arguments["currency"])
     _key(turn)
     if not find_spec("stripe"):
         raise ToolError(
             "Stripe's library is missing. Ask the operator to run `pip install '.[stripe]'` in Quorum's folder."
         )
-    return "Making the link in the background. Do not call again: it will reach you as a message."
 
 
 async def _make_link(turn: Turn, amount: str, currency: str, description: str) -> Findings:
@@ -146,4 +149,4 @@ def _unknown(turn: Turn, why: str) -> ToolError:
     )
 
 
-TOOLS = [Tool(charge, default="deny", background=_make_link)]
+TOOLS = [Tool(charge, default="deny", vet=_vet, background=_make_link)]

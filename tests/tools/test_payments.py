@@ -81,6 +81,13 @@ def test_the_operator_is_not_asked_about_what_is_no_amount(home, stripe, amount)
     assert "above zero" in results(ask(home, amount))[0] and not requests(home)
 
 
+def test_the_operator_is_not_asked_about_a_charge_that_cannot_be_made(home, stripe):
+    assert "cannot be charged" in results(ask(home, "10.5", "JPY"))[0]
+    home.cli("secret", "remove", "STRIPE_KEY")
+    assert "quorum secret set STRIPE_KEY" in results(ask(home))[0]
+    assert not requests(home)
+
+
 def test_no_job_tool_is_in_a_prompt_until_it_is_named(home, stripe):
     home.task(agent="ceo")
     assert not {"charge", "pull_logs", "pull_errors"} & {tool.name for tool in home.run().requests[0].tools}
