@@ -71,7 +71,7 @@ def _find(folder: Path, depth: int) -> Iterator[Path]:
 def _fetched(source: str) -> Iterator[Path]:
     if not _URL.fullmatch(source):
         path = Path(os.path.expanduser(source)).resolve()
-        if not path.exists():
+        if not source or not (path.is_dir() or (path.is_file() and path.name.lower() == "skill.md")):
             raise QuorumError(f"{source} is neither a folder nor a git URL.")
         yield path if path.is_dir() else path.parent
         return

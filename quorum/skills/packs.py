@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from quorum.errors import DamagedFile
@@ -14,7 +15,7 @@ from quorum.text import tokens
 LARGEST, MOST_FILES, LONGEST_DESCRIPTION, ADVISED_TOKENS = files.MB, 2000, 1024, 5000
 NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _CLUTTER = {".git", "node_modules", "__pycache__", ".venv", ".DS_Store"}
-_UNQUOTED = re.compile(r"(?mi)^(description|compatibility|license) *: +(?![\"'|>])(\S.*(?:\n[ \t]+\S.*)*)")
+_ENTRY = re.compile(r"(?m)^([\w-]+) *:[ \xa0]+(?![|>])(\S.*(?:\n[ \t]+\S.*)*)")
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,8 @@ def load(path: Path) -> Skill:
     try:
         data = parse_yaml(head, path, 2).data
     except DamagedFile:
-        quoted = _UNQUOTED.sub(lambda match: f"{match[1]}: {frontmatter.dump(' '.join(match[2].split()))}", head)
-        data = parse_yaml(quoted, path, 2).data
-        warnings.append("its description is not valid YAML without quotes")
+        data = parse_yaml(_ENTRY.sub(partial(_mended, path), head), path, 2).data
+        warnings.append("its front matter is not valid YAML without quotes")
     fields = {key_form(key): value for key, value in data.items()}
     if not isinstance(description := fields.get("description"), str) or not description.strip():
         raise DamagedFile(path, "it has no description. Add one that says what it does and when to use it.", 1)
@@ -86,3 +86,12 @@ def load(path: Path) -> Skill:
     }
     warnings += [fault for fault, present in faults.items() if present]
     return Skill(path.parent, " ".join(description.split()), body, tuple(warnings))
+
+
+def _mended(path: Path, entry: re.Match[str]) -> str:
+    """An entry that is not YAML by itself, such as `argument-hint: [a] [b]`, is taken as text."""
+    try:
+        parse_yaml(entry[0], path, 2)
+    except DamagedFile:
+        return f"{entry[1]}: {frontmatter.dump(' '.join(entry[2].split()))}"
+    return entry[0]

@@ -62,6 +62,10 @@ def test_a_loaded_skill_outlasts_compaction_word_for_word(home):
     ("text", "warning"),
     [
         (skill("count", "Use when: there are things"), "without quotes"),
+        (skill("count", '"Fast" mode: for\n  many things'), "without quotes"),
+        (skill("count", ">\n  Folded: text.\nargument-hint: [what] [how many]"), "without quotes"),
+        (skill("count", "Count.\nwhen_to_use: Trigger: always\nmetadata:\n  version: 1"), "without quotes"),
+        (skill("count").replace(": ", ":\u00a0"), "without quotes"),
         (skill("Counting Things"), "that of its folder"),
         (skill("count", "Long. " * 200), "over 1,024"),
         (skill("count").replace("---\nCount", "allowed-tools: Bash\n---\nCount"), "grants nothing"),
@@ -107,6 +111,15 @@ def test_add_takes_a_folder_or_a_git_url_and_never_overwrites_unasked(home, publ
     assert home.cli("skill", "add", published.as_uri(), "--only", "count").stdout == "Added count.\n"
     assert home.git("ls-files", "skills/count").split() == ["skills/count/SKILL.md", "skills/count/scripts/run"]
     assert "Cannot clone" in home.cli("skill", "add", (published / "none").as_uri()).stderr
+
+
+def test_add_takes_nothing_that_was_not_named(home, published, monkeypatch):
+    monkeypatch.chdir(published)
+    (published / "pack.zip").write_bytes(b"PK")
+    for source in ("", "pack.zip"):
+        assert "neither a folder nor a git URL" in home.cli("skill", "add", source).stderr
+    assert home.cli("skill", "add", "skills/sing/SKILL.md").stdout == "Added sing.\n"
+    assert not (home.root / "skills/count").exists()
 
 
 @sandboxed
