@@ -9,6 +9,7 @@ from quorum.errors import ToolError, suggestion
 from quorum.org.parts import Parts
 from quorum.org.skills import Skills
 from quorum.projects.mirror import address
+from quorum.sources import logfiles
 from quorum.tools.mcp.remote import PREFIX, server_in
 from quorum.tools.web import NAMES
 
@@ -75,6 +76,24 @@ def web(parts: Parts) -> Findings:
         granted = [name for name in NAMES if agent.tools.get(name, "deny") != "deny"]
         if granted and not parts.runtime.equipment.web.available(agent):
             yield "warning", f"{agent.id} does not run on Claude, so lacks {' and '.join(granted)}. Use an MCP server."
+
+
+def jobs(parts: Parts) -> Findings:
+    settings, secrets = parts.config.settings, parts.store.secrets
+    for name, source in settings.sources.items():
+        if source.sentry and not secrets.get(source.key):
+            yield "problem", f"[sources.{name}] needs a token. Store it with `quorum secret set {source.key}`."
+        try:
+            if source.files and not logfiles.find(parts.store.root, source.files):
+                yield "warning", f"[sources.{name}] has no file at {', '.join(source.files)}."
+        except OSError as error:
+            yield "problem", f"[sources.{name}] cannot be read: {error}."
+    for agent in parts.config.roster():
+        granted = {name for name, permission in agent.tools.items() if permission != "deny"}
+        if granted & {"pull_logs", "pull_errors"} and not settings.sources:
+            yield "warning", f"{agent.id} has no logs to read. Add [sources.NAME] to quorum.toml."
+        if "charge" in granted and not secrets.get(key := settings.stripe.key):
+            yield "warning", f"{agent.id} cannot charge without a key. Store it with `quorum secret set {key}`."
 
 
 def _found(parts: Parts, program: str, path: str | None) -> bool:
