@@ -191,6 +191,7 @@ CHECKS: dict[str, Callable[[Parts], Findings]] = {
     "projects": readiness.projects,
     "mcp": readiness.mcp,
     "web": readiness.web,
+    "jobs": readiness.jobs,
     "memory": _memory,
     "work": _work,
     "triggers": _triggers,
