@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from quorum.errors import DamagedFile, QuorumError, ToolError
+from quorum.errors import AlreadyDecided, DamagedFile, QuorumError, ToolError
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import ToolCall
 from quorum.store import OPERATOR, RUNTIME, Store, files
@@ -24,6 +24,7 @@ class Requests:
     def __init__(self, store: Store, board: Board, post: Post) -> None:
         self._store, self._board, self._folder, self._post = store, board, board.requests, post
         self.grants = Grants(store)
+        self.on_answer: Callable[[Request], None] = lambda request: None  # runs in the change that delivers it
 
     def open(self) -> list[Request]:
         return [request for request in self._folder.open() if awaits_answer(request)]
@@ -130,7 +131,7 @@ class Requests:
     def _check(self, request: Request, status: str, text: str, secret: str, always: bool) -> None:
         id, fields = request.id, request.fields
         if not awaits_answer(request) or self._has_its_answer(request):
-            raise QuorumError(f"Request {id} is already {request.status}. Nothing was changed.")
+            raise AlreadyDecided(f"Request {id} is already {request.status}. Nothing was changed.")
         if status == "answered" and fields.tool:
             raise QuorumError(f"Request {id} holds a call. Use `quorum requests approve {id}` or `deny`.")
         if status == "answered" and not (text or secret or fields.kind == "message"):
@@ -212,7 +213,9 @@ class Requests:
             key += "-late"
         if fields.agent and (fields.kind != "message" or answer or fields.secret):
             kind = "grant" if fields.secret or request.status == "approved" else ""
-            self._post.deliver(key, fields.agent, OPERATOR, "\n".join(lines), kind=kind)
+            note = "" if fields.meeting else None  # a meeting's speakers remember it, each where it belongs
+            self._post.deliver(key, fields.agent, OPERATOR, "\n".join(lines), note=note, kind=kind)
+        self.on_answer(request)
         self._settle(request.id)
 
     def _settle(self, id: str, **fields: Any) -> None:
