@@ -1,0 +1,67 @@
+"""`org.docs`: the documents and decisions that the whole org may read."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from quorum.errors import DamagedFile, NotFound, QuorumError, ToolError
+from quorum.org.parts import Parts
+from quorum.org.work import Json, Rows
+from quorum.settings import Agent
+from quorum.store import OPERATOR, files, frontmatter
+from quorum.store.tracking import walk
+from quorum.text import one_line
+
+LARGEST = files.MB
+
+
+class Docs:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._root = parts, parts.store.root
+
+    def list(self, *, decisions: bool = False, skip: int = 0, limit: int = 30) -> Rows:
+        """The documents, or the decisions, last changed first."""
+        from quorum.tools.access import DECISIONS, DOCS
+
+        found = walk(self._root, DECISIONS if decisions else DOCS)
+        names = [name for name in found if name.startswith(DECISIONS + "/") == decisions and "/." not in name]
+        names.sort(key=lambda name: (files.modified(self._root / name) or 0, name), reverse=True)
+        rows = []
+        for name in names[skip : skip + limit]:
+            try:
+                rows.append(self.show(name) | {"text": ""})
+            except QuorumError:  # listed all the same; `show` says why it cannot be read
+                rows.append({"id": name, "title": Path(name).name, "changed": "", "facts": {}})
+        return rows
+
+    def show(self, name: str) -> Json:
+        """A file by its path from the org's root, if any agent may read it. `facts` is its front matter."""
+        path = self._locate(name)
+        if not path.is_file() or (text := self._parts.store.read(path, LARGEST)) is None:
+            raise NotFound(f"There is no file {name[:200]}.")
+        markdown, facts, title = path.suffix.lower() in (".md", ".markdown"), {}, path.name
+        if markdown:
+            with suppress(DamagedFile):  # a document need not have front matter that parses
+                parsed, text = frontmatter.split(text, path)
+                facts = {str(key): str(value) for key, value in parsed.data.items()}
+            first, _, rest = text.strip().partition("\n")
+            if first.startswith("# "):
+                title, text = one_line(first[2:], 200), rest
+        changed = datetime.fromtimestamp(files.modified(path) or 0, UTC).isoformat()
+        return {"id": name, "title": title, "changed": changed, "facts": facts, "markdown": markdown, "text": text}
+
+    def search(self, query: str, limit: int = 20) -> Rows:
+        """Passages of documents, decisions and minutes, best first."""
+        hits = self._parts.fresh().runtime.library.documents(query, limit)
+        return [{"path": hit.path, "text": hit.text} for hit in hits]
+
+    def _locate(self, name: str) -> Path:
+        from quorum.tools.access import locate
+
+        # An agent with no skills, under a reserved name, may read just what every agent may.
+        anyone = Agent(role="Reader", skills=())
+        anyone._folder = self._root / "agents" / OPERATOR
+        try:
+            return locate(self._root, anyone, name)
+        except ToolError:
+            raise NotFound(f"{one_line(name, 200)} is not among the org's shared files.") from None

@@ -1,0 +1,151 @@
+"""`org.overview`: what is open and what ended lately, without reading all that ever closed."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.org.parts import Parts
+from quorum.org.trail import Trail
+from quorum.org.work import Json, Rows, damaged_rows
+from quorum.scheduler.pause import Pause
+from quorum.store import files
+from quorum.store.records import Folder, Record
+from quorum.store.secrets import each_text
+from quorum.work.board import CLOSED, Goal, Task, awaits_answer
+
+LATELY = 12
+
+
+class Overview:
+    def __init__(self, parts: Parts, trail: Trail) -> None:
+        self._parts, self._trail = parts, trail
+
+    def brief(self) -> Json:
+        """The org's name and time, whether it runs, and how much waits for the operator."""
+        parts = self._parts.fresh()
+        return self.time() | {
+            "name": parts.config.settings.org.name,
+            "running": parts.watched or bool(parts.store.claim("scheduler").holder()),
+            "paused": Pause(parts.store).state() or None,
+            "requests": sum(map(awaits_answer, parts.board.requests.open())),
+            "proposals": len(parts.board.folders["concept"].open()),
+        }
+
+    def time(self) -> Json:
+        about = self._parts.config.settings.org
+        return {"timezone": about.timezone, "now": self._parts.store.clock.now().astimezone(about.zone).isoformat()}
+
+    def scrubbed(self, data: Any) -> Any:
+        """JSON data with `secret:NAME` in place of each stored value."""
+        secrets = self._parts.store.secrets
+        return each_text(data, secrets.scrub) if secrets.any() else data
+
+    def goals(self, closed: int = LATELY) -> Rows:
+        """The open goals, then the last to end. Each has its tasks' statuses in `progress`."""
+        folder = self._parts.fresh().board.goals
+        return [self._goal(goal) for goal in self._current(folder, "goal", closed)] + damaged_rows(folder)
+
+    def tasks(self, closed: int = LATELY) -> Rows:
+        """The open tasks, then the last to end in each way. `needs` has the tasks that each comes after."""
+        folder = self._parts.fresh().board.tasks
+        return [self._task(task) for task in self._current(folder, "task", closed)] + damaged_rows(folder)
+
+    def these_tasks(self, ids: Iterable[str]) -> Rows:
+        return [self._task(task) for task in _readable(self._parts.fresh().board.tasks, ids)]
+
+    def meetings(self, skip: int = 0, limit: int = 30) -> Rows:
+        """Newest first. Those under way are always on the first page."""
+        folder = self._parts.fresh().board.meetings
+        running = [meeting.id for meeting in folder.open()]
+        ids = [*running, *(id for id in reversed(folder.ids()) if id not in running)][skip : skip + limit]
+        held = sorted(_readable(folder, ids), key=lambda m: (m.id in running, m.fields.created), reverse=True)
+        rows = [{"id": m.id, "title": m.title, **m.fields.model_dump(mode="json")} for m in held]
+        return rows + [row for row in damaged_rows(folder) if row["id"] in ids]
+
+    def positions(self, meeting: str) -> Rows:
+        """Each speaker's position in each round, and whether it `moved` from the round before."""
+        from quorum.meetings import minutes, positions
+
+        held, rows = self._parts.fresh().runtime.meetings.get(meeting), []
+        said: dict[str, list[str]] = {id: [] for id in held.fields.speakers}
+        for speech in minutes.transcript(held):
+            if speech.counts and (earlier := said.get(speech.speaker)) is not None:
+                moved = bool(earlier) and positions.moved(earlier, speech.text, held.fields.options)
+                stated = positions.position(speech.text)
+                rows.append({"round": speech.round, "speaker": speech.speaker, "position": stated, "moved": moved})
+                earlier.append(speech.text)
+        return rows
+
+    def conversation(self, agent: str) -> Json:
+        """The chat so far. Unlike `agent.conversation`, this does not wait for a reply that is under way."""
+        parts = self._parts.fresh()
+        return parts.runtime.chats.conversation(parts.config.agent(agent).id).model_dump()
+
+    def panels(self) -> Rows:
+        panels = self._parts.fresh().config.settings.panels
+        return [{"id": name, **panel.model_dump(mode="json")} for name, panel in panels.items()]
+
+    def chart(self) -> Rows:
+        """The agents who answer to nobody, each with its `reports`, and so on down. Everyone appears once."""
+        config, placed = self._parts.fresh().config, set[str]()
+        agents = dict(config.agents)
+        bosses = {id: boss.id if (boss := config.manager(agent)) else "" for id, agent in agents.items()}
+
+        def branches(ids: Iterable[str]) -> Iterator[Json]:
+            for id in ids:
+                if id not in placed:  # two agents may report to each other
+                    placed.add(id)
+                    below = list(branches(other for other, boss in bosses.items() if boss == id))
+                    yield agents[id].as_json() | {"reports": below}
+
+        return list(branches(sorted(agents, key=lambda id: bool(bosses[id]))))
+
+    def inbox(self, agent: str, limit: int = LATELY) -> Rows:
+        """An agent's latest messages, newest first."""
+        parts = self._parts.fresh()
+        folder = parts.runtime.inboxes.of(parts.config.agent(agent).id)
+        letters = _readable(folder, (path.stem for path in _latest(folder.path, limit)))
+        return sorted((letter.as_json() for letter in letters), key=lambda row: row["created"], reverse=True)
+
+    def worklog(self, agent: str, limit: int = LATELY) -> Rows:
+        """The pages of an agent's latest tasks. Each `id` is a task's."""
+        parts, rows = self._parts.fresh(), []
+        for path in _latest(parts.config.agent(agent).folder / "worklog", limit):
+            try:
+                title, _, text = (parts.store.read(path, files.MB) or "").partition("\n")
+            except QuorumError as error:
+                title, text = path.stem, str(error)
+            rows.append({"id": path.stem, "title": title.lstrip("# "), "text": text})
+        return rows
+
+    def _current(self, folder: Folder[Any], noun: str, closed: int) -> list[Record[Any]]:
+        endings = [event for end in CLOSED for event in self._trail.page(f"{noun}.{end}", limit=closed)]
+        endings.sort(key=lambda event: (event["at"], event["seq"]), reverse=True)
+        records = {record.id: record for record in folder.open()}
+        ended = dict.fromkeys(str(event["data"].get(noun)) for event in endings)
+        return [*records.values(), *_readable(folder, (id for id in ended if id not in records))]
+
+    def _goal(self, goal: Goal) -> Json:
+        tasks, fields = self._parts.board.tasks, goal.fields
+        return goal.as_json() | {
+            "progress": {id: tasks.status(id) for id in fields.tasks if id not in fields.superseded}
+        }
+
+    def _task(self, task: Task) -> Json:
+        earlier = _readable(self._parts.board.tasks, task.fields.after)
+        needs = [{"id": other.id, "title": other.title, "status": other.status} for other in earlier]
+        return {"id": task.id, "title": task.title, **task.fields.model_dump(mode="json"), "needs": needs}
+
+
+def _readable(folder: Folder[Any], ids: Iterable[str]) -> Iterator[Record[Any]]:
+    for id in ids:
+        with suppress(DamagedFile, NotFound):
+            if record := folder.find(id):
+                yield record
+
+
+def _latest(folder: Path, limit: int) -> list[Path]:
+    pages = [Path(e.path) for e in files.entries(folder) if e.name.endswith(".md") and not e.is_symlink()]
+    return sorted(pages, key=lambda path: (files.modified(path) or 0, path.name), reverse=True)[:limit]

@@ -1,0 +1,70 @@
+"""`org.settings`: changing quorum.toml in place, with its comments and layout kept."""
+
+from collections.abc import Mapping, MutableMapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from quorum.errors import DamagedFile, QuorumError
+from quorum.org.parts import Parts
+from quorum.org.work import Json
+from quorum.settings.org import load
+from quorum.store import OPERATOR
+
+
+class OrgSettings:
+    def __init__(self, parts: Parts) -> None:
+        self._store, self._path = parts.store, parts.store.root / "quorum.toml"
+
+    def show(self, *keys: str) -> Json:
+        """The file's values for keys such as `budget.daily_usd`, with defaults filled in."""
+        tables = load(self._path).model_dump(mode="json")
+        return {key: tables[key.partition(".")[0]][key.partition(".")[2]] for key in keys}
+
+    def save(self, changes: Mapping[str, Any]) -> None:
+        """Set keys such as `budget.daily_usd`; None removes one. If the result is invalid, nothing changes."""
+        import tomlkit
+
+        with self._store.change(OPERATOR, apart=True):
+            load(self._path)  # a damaged file is never overwritten
+            before = self._store.read(self._path) or ""
+            document = tomlkit.parse(before)
+            for key, value in changes.items():
+                _put(document, key, value)
+            if (text := tomlkit.dumps(document)) != before:
+                _check(text)
+                self._store.write(self._path, text)
+                said = ", ".join(f"{key} to {'nothing' if v is None else v}" for key, v in changes.items())
+                self._store.event("config.saved", OPERATOR, f"Set {said}", path="quorum.toml", keys=list(changes))
+
+
+def _put(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
+    import tomlkit
+
+    name, _, key = dotted.partition(".")
+    name = _as_spelt(document, name)
+    if name not in document and value is None:
+        return
+    table = document.setdefault(name, tomlkit.table())
+    key = _as_spelt(table, key)
+    if value is not None:
+        table[key] = value
+    elif key in table:
+        remark = table[key].trivia.comment
+        del table[key]
+        if remark:
+            holder = table if isinstance(table, tomlkit.items.Table) else document
+            holder.add(tomlkit.comment(remark.lstrip("# ")))  # type: ignore[union-attr]
+
+
+def _as_spelt(table: Mapping[str, Any], key: str) -> str:
+    return next((name for name in table if name.lower().replace("-", "_") == key), key)
+
+
+def _check(text: str) -> None:
+    with TemporaryDirectory() as folder:
+        (trial := Path(folder, "quorum.toml")).write_text(text, "utf-8")
+        try:
+            load(trial)
+        except DamagedFile as error:
+            raise QuorumError(f"Nothing was saved: {error.problem}") from None

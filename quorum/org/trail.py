@@ -1,0 +1,140 @@
+"""`org.trail`: the audit log a page at a time, and the commit behind an event. No cost here grows with the log."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from fnmatch import fnmatchcase
+from typing import Any
+
+from quorum.errors import NotFound, QuorumError
+from quorum.org.parts import Parts
+from quorum.org.work import Json, Rows
+from quorum.store import Event
+from quorum.store.events import type_pattern
+from quorum.store.history import AUDIT
+from quorum.store.repository import GitFailed
+from quorum.text import tidy
+
+LONGEST_DIFF = 3000  # lines
+_COLUMNS = "type, actor, at, data, seq, prev, clone"
+_ID = re.compile(r"([0-9a-z]{1,64}):([0-9]{1,18})")
+_DISTINCT = """
+    WITH RECURSIVE names(name) AS (
+        SELECT min({0}) FROM events UNION ALL SELECT (SELECT min({0}) FROM events WHERE {0} > name) FROM names
+        WHERE name IS NOT NULL
+    ) SELECT name FROM names WHERE name IS NOT NULL
+"""
+
+
+class Trail:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._store = parts, parts.store
+
+    def page(self, *types: str, before: str = "", day: str = "", limit: int = 50, **keys: str) -> Rows:
+        """Events, newest first. `before` is the last id of the page above, and `day` the newest day to include.
+
+        A type of `task` matches `task.done` too. `keys` may be `actor`, `task` and `path`.
+        """
+        tests = {f"{name} = ?": [tidy(keys[name])] for name in ("actor", "task", "path") if keys.get(name)}
+        if before:
+            last = self.show(before)
+            tests["(at, seq, clone) < (?, ?, ?)"] = [last["at"], last["seq"], before.partition(":")[0]]
+        elif day:
+            tests["at <= ?"] = [self._end_of(day)]
+        patterns = [type_pattern(type) for type in types if type]
+        exact = [name for name in self.types() if any(fnmatchcase(name, p) for p in patterns)] if patterns else []
+        found = []
+        # One query for each type, because an index gives only one type's events in order.
+        for each in [tests | {"type = ?": [name]} for name in exact] if patterns else [tests]:
+            index = "by_task" if keys.get("task") else "by_path" if keys.get("path") else ""
+            where = f"{index and 'INDEXED BY'} {index} WHERE {' AND '.join(each) or '1'}"
+            values = [value for group in each.values() for value in group]
+            found += self._select(f"{where} ORDER BY at DESC, seq DESC, clone DESC LIMIT ?", *values, limit)
+        return sorted(found, key=lambda row: (row["at"], row["seq"], row["id"]), reverse=True)[:limit]
+
+    def show(self, id: str) -> Json:
+        if (match := _ID.fullmatch(id)) and (
+            rows := self._select("WHERE clone = ? AND seq = ?", match[1], int(match[2]))
+        ):
+            return rows[0]
+        raise NotFound(f"No event has the id {id[:80]!r}.")
+
+    def head(self) -> str:
+        """Where this clone's chain now ends: give it to `after`."""
+        clone = self._store.audit.clone
+        return f"{clone}:{self._store.events.rows('SELECT max(seq) FROM events WHERE clone = ?', clone)[0][0] or 0}"
+
+    def resumable(self, id: str) -> str:
+        """`id` if it is a place in this clone's chain, or else the head."""
+        head, match = self.head(), _ID.fullmatch(id)
+        clone, _, end = head.partition(":")
+        return id if match and match[1] == clone and int(match[2]) <= int(end) else head
+
+    def after(self, id: str, limit: int = 200) -> Rows:
+        """What a chain has gained since an id from `head` or `resumable`, oldest first."""
+        clone, _, seq = id.partition(":")
+        return self._select("WHERE clone = ? AND seq > ? ORDER BY seq LIMIT ?", clone, int(seq), limit)
+
+    def types(self) -> Sequence[str]:
+        return [name for (name,) in self._store.events.rows(_DISTINCT.format("type"))]
+
+    def actors(self) -> Sequence[str]:
+        return [name for (name,) in self._store.events.rows(_DISTINCT.format("actor"))]
+
+    def commit_of(self, id: str) -> str:
+        """The commit with the files that an event changed; empty if it changed none.
+
+        A commit's trailer names its last event, and its message has a line for each.
+        """
+        event, history = self.show(id), self._store.history
+        if history.queued():
+            history.flush()
+        found = []
+        with suppress(GitFailed, ValueError, OverflowError):  # no commit yet, or an edited time
+            at = datetime.fromisoformat(event["at"])
+            span = [f"--since={at - timedelta(days=1):%F %T %z}", f"--until={at + timedelta(seconds=1):%F %T %z}"]
+            shape = "--format=%H %(trailers:key=Quorum-Event,valueonly,separator=%x20)"
+            rows = history.repository.run("log", *span, "--fixed-strings", f"--grep={tidy(event['text'])}", shape)
+            for commit, clone, seq in re.findall(r"(?m)^(\w+) (\w+):(\d+)$", rows.decode("utf-8", "replace")):
+                found += [(int(seq), commit)] * (id.startswith(f"{clone}:") and int(seq) >= event["seq"])
+        return min(found)[1] if found else ""
+
+    def commit(self, revision: str, *paths: str) -> Json:
+        """Who made a commit, and its diff by file: of `paths`, or of all but the log itself."""
+        only = [f":(literal){path}" for path in paths] or [f":(exclude){AUDIT}"]
+        plain = ["--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", "--src-prefix=a/", "--dst-prefix=b/"]
+        run = self._store.history.repository.run
+        if re.fullmatch(r"[0-9a-f]{7,64}", revision):
+            with suppress(GitFailed):
+                name = f"{revision}^{{commit}}"
+                about = run("show", "-s", "--format=%h%x00%aI%x00%an%x00%s", name, "--").decode("utf-8", "replace")
+                patch = run("show", "--format=", *plain, name, "--", *only).decode("utf-8", "replace")
+                lines = patch.removesuffix("\n").split("\n")
+                facts = dict(zip(("id", "at", "author", "subject"), about.strip().split("\0"), strict=False))
+                return facts | {"files": _by_file(lines[:LONGEST_DIFF]), "cut": len(lines) > LONGEST_DIFF}
+        raise NotFound(f"History has no commit {revision[:80]!r}.")
+
+    def _select(self, rest: str, *values: Any) -> Rows:
+        rows = self._store.events.rows(f"SELECT {_COLUMNS} FROM events {rest}", *values)
+        events = (Event(type, actor, at, json.loads(data), *more) for type, actor, at, data, *more in rows)
+        return [event.as_json() | {"text": event.text} for event in events]
+
+    def _end_of(self, day: str) -> str:
+        try:
+            end = datetime.combine(date.fromisoformat(day), time.max, self._parts.config.settings.org.zone)
+            return f"{(end - (end.utcoffset() or timedelta())).replace(tzinfo=None).isoformat('T', 'milliseconds')}Z"
+        except (ValueError, OverflowError):
+            raise QuorumError(f"{day[:40]!r} is not a day. Write it like 2026-03-02.") from None
+
+
+def _by_file(lines: list[str]) -> Rows:
+    found: Rows = []
+    for line in lines:
+        if line.startswith("diff --git "):
+            both = line.removeprefix("diff --git ")
+            found.append({"path": both[: len(both) // 2].strip('"').removeprefix("a/"), "lines": []})
+        elif found and (found[-1]["lines"] or line.startswith(("@@", "Binary"))):
+            found[-1]["lines"].append(line)
+    return found
