@@ -15,6 +15,8 @@ from quorum.store import OPERATOR
 if TYPE_CHECKING:
     from asyncio import Runner
 
+    from quorum.org.guests import Guests
+
 Listener = Callable[[str], None]
 Approval = Callable[[str, Json], bool]
 
@@ -122,7 +124,7 @@ class AgentHandle:
 
 
 class Chat:
-    def __init__(self, parts: Parts, id: str, runner: "Runner") -> None:
+    def __init__(self, parts: Parts, id: str, runner: "Runner | Guests") -> None:
         self._parts, self.id, self._runner = parts, id, runner
 
     def show(self) -> Json:

@@ -44,7 +44,8 @@ class Run:
         try:
             parts.config.news.clear()
             parts.watched, runtime.compactor.heuristic = True, self._heuristic
-            await self._schedule()
+            async with runtime.guests.welcome():
+                await self._schedule()
         finally:
             parts.watched = runtime.compactor.heuristic = False
             try:

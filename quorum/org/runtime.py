@@ -19,6 +19,7 @@ from quorum.memory.compaction import Compactor
 from quorum.memory.condense import Condenser
 from quorum.memory.library import Library
 from quorum.models.gate import Gate
+from quorum.org.guests import Guests
 from quorum.org.knowing import Knowing
 from quorum.org.panels import Panels
 from quorum.tools import Turn, files, notes
@@ -42,7 +43,7 @@ T = TypeVar("T")
 
 class Runtime:
     def __init__(self, parts: "Parts") -> None:
-        self._parts = parts
+        self._parts, self.guests = parts, Guests()
         store, config, board, memories = parts.store, parts.config, parts.board, parts.memories
         self.gate = gate = Gate(store, config, parts.purse, parts.providers)
         self.library = library = Library(store, config)
@@ -93,25 +94,30 @@ class Runtime:
 
     def complete(self, work: Coroutine[Any, Any, T], progress: Callable[[str], None] | None = None) -> T:
         """Run `work` on an event loop of its own, then release the models. `progress` hears of downloads."""
-        self._parts.providers.progress = progress or (lambda line: None)
 
         async def then_release() -> T:
+            self._parts.providers.progress = progress or (lambda line: None)
             try:
                 return await work
             finally:
                 await self._parts.providers.close()
 
-        return asyncio.run(then_release())
+        with self.guests.turn() as scheduler:
+            return scheduler.run(work) if scheduler else asyncio.run(then_release())
 
     @contextmanager
-    def loop(self, progress: Callable[[str], None] | None = None) -> Iterator[asyncio.Runner]:
+    def loop(self, progress: Callable[[str], None] | None = None) -> Iterator[asyncio.Runner | Guests]:
         """One event loop for several pieces of work, so that a local model stays loaded between them."""
-        self._parts.providers.progress = progress or (lambda line: None)
-        with asyncio.Runner() as runner:
-            try:
-                yield runner
-            finally:
-                runner.run(self._parts.providers.close())
+        with self.guests.turn() as scheduler:
+            if scheduler:
+                yield scheduler
+                return
+            self._parts.providers.progress = progress or (lambda line: None)
+            with asyncio.Runner() as runner:
+                try:
+                    yield runner
+                finally:
+                    runner.run(self._parts.providers.close())
 
     def close(self) -> None:
         self.inboxes.save_views()
