@@ -62,7 +62,8 @@ class Memory(MemoryFile):
                 return same[0].note
             draft.document = document.without(movable).adding("pinned" if pin else "notes", [note.line()])
             line = f"{self.subject} noted: {one_line(note.text, 90)}"
-            self._store.event("memory.added", actor, line, **self.about, note=note.id, source=note.source, pinned=pin)
+            facts = {"note": note.id, "source": note.source, "pinned": pin, "tokens": draft.document.tokens}
+            self._store.event("memory.added", actor, line, **self.about, **facts)
         return note
 
     def retractions(self) -> int:

@@ -37,15 +37,18 @@ class Meetings:
         heuristic_memory: bool = False,
         devils_advocate: bool | None = None,
         anonymous: bool | None = None,
+        scheduled: bool = False,
     ) -> Json:
         """Open a meeting's minutes; `resume` then holds it. `brief` maps names to texts.
 
         Without `record`, no memory or document changes. Without it, or with `fail_on`, a tie is undecided.
+        With `scheduled`, the running org holds it, and its action items become tasks.
         """
         from quorum.meetings.meetings import Agenda
 
         facts = {"max_usd": max_usd, "devils_advocate": devils_advocate, "anonymous": anonymous}
         facts |= {"heuristic_memory": heuristic_memory or None, "review_gate": bool(fail_on) or not record or None}
+        facts |= {"called_by": OPERATOR} if scheduled else {}
         agenda = Agenda(
             topic, panel, speakers, rounds, options, brief or {}, Path(repo) if repo else None, record, facts, fail_on
         )

@@ -13,10 +13,15 @@ from quorum.models.contract import Model
 from quorum.org import status, templates
 from quorum.org.agents import AgentHandle, Agents
 from quorum.org.audit import Audit
+from quorum.org.docs import Docs
 from quorum.org.knowledge import Knowledge, Tokens
 from quorum.org.meetings import Meetings
+from quorum.org.memory_files import MemoryFiles
+from quorum.org.overview import Overview
 from quorum.org.parts import Parts
 from quorum.org.requests import Requests, Secrets
+from quorum.org.settings import OrgSettings
+from quorum.org.trail import Trail
 from quorum.org.triggers import Triggers
 from quorum.org.work import Goals, Tasks
 from quorum.scheduler.pause import Pause
@@ -46,6 +51,8 @@ class Org:
         self.goals, self.tasks, self.requests = Goals(parts), Tasks(parts), Requests(parts)
         self.agents, self.meetings = Agents(parts), Meetings(parts)
         self.secrets, self.audit, self.triggers = Secrets(parts), Audit(parts), Triggers(parts)
+        self.trail, self.docs, self.settings = Trail(parts), Docs(parts), OrgSettings(parts)
+        self.overview, self.memory_files = Overview(parts, self.trail), MemoryFiles(parts, self.trail)
 
     @classmethod
     def open(cls, path: str | Path = ".", *, model: Model | None = None, clock: SystemClock | None = None) -> Self:

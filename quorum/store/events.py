@@ -107,10 +107,13 @@ class Projection(ABC):
 class EventIndex(Projection):
     _SCHEMA = """
         CREATE TABLE events (at TEXT, clone TEXT, seq INT, type TEXT, actor TEXT, task TEXT, digest TEXT,
-                             data TEXT, prev TEXT);
+                             path TEXT, data TEXT, prev TEXT);
         CREATE INDEX by_time ON events (at, seq);
         CREATE INDEX by_type ON events (type, at, seq);
         CREATE INDEX by_actor ON events (actor, at, seq);
+        CREATE INDEX by_both ON events (type, actor, at, seq);
+        CREATE INDEX by_id ON events (clone, seq);
+        CREATE INDEX by_path ON events (path, type, at, seq) WHERE path IS NOT NULL;
         CREATE INDEX by_task ON events (task, at, seq) WHERE task IS NOT NULL;
         CREATE INDEX by_digest ON events (digest) WHERE digest IS NOT NULL
     """
@@ -119,7 +122,7 @@ class EventIndex(Projection):
         super().__init__(log, path, self._SCHEMA)
 
     def apply(self, db: sqlite3.Connection, event: Event) -> None:
-        keys = [tidy(str(event.data[key])) if event.data.get(key) else None for key in ("task", "digest")]
+        keys = [tidy(str(event.data[key])) if event.data.get(key) else None for key in ("task", "digest", "path")]
         row = (
             event.at,
             event.clone,
@@ -130,7 +133,7 @@ class EventIndex(Projection):
             json.dumps(event.data),
             event.prev,
         )
-        db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def seen(self, type: str, digest: str) -> bool:
         sql = "SELECT 1 FROM events INDEXED BY by_digest WHERE digest = ? AND type = ? LIMIT 1"
