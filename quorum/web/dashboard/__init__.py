@@ -1,0 +1,1 @@
+"""The dashboard: pages that call `Org` and render what it returns."""

@@ -1,0 +1,75 @@
+"""Who may use the dashboard: a browser that followed the link, or the holder of an operator's token."""
+
+import hmac
+import secrets
+import time
+from collections.abc import Callable
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from quorum.knowledge.members import Forbidden, Unauthenticated
+from quorum.org import Org
+from quorum.store import files
+from quorum.text import digest
+from quorum.web.door import Door
+
+LASTS = 30 * 86_400  # seconds
+_LINK = "link"
+
+
+class Login:
+    """The link's token ends with the process. A cookie outlives it, so an open tab carries on after a restart."""
+
+    def __init__(self, org: Org, door: Door, seconds: Callable[[], float] = time.time) -> None:
+        self._org, self._door, self._seconds = org, door, seconds
+        self._key_file = org.root / ".quorum" / "dashboard.key"
+        self.token = secrets.token_urlsafe(24)
+        # Browsers do not keep cookies apart by port, so two orgs on one machine need two names.
+        self._cookie = f"quorum-{digest(str(org.root), 8)}"
+
+    def enter(self, token: str, request: Request, response: Response) -> None:
+        """Turn the link's token, or an operator's, into a cookie."""
+        holder = _LINK
+        if not _same(token.strip(), self.token):
+            try:
+                known = self._org.tokens.authenticate(token)
+            except Unauthenticated:
+                raise Unauthenticated("That link or token is no longer good. A link ends when Quorum stops.") from None
+            known.require("operator")
+            holder = known.id
+        if not files.read(self._key_file):
+            self.end_all()
+        claim = f"{holder}.{int(self._seconds()) + LASTS}.{secrets.token_hex(8)}"
+        secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+        response.set_cookie(self._cookie, f"{claim}.{self._sign(claim)}", LASTS, httponly=True, secure=secure)
+
+    def admit(self, request: Request) -> str:
+        """Returns what this browser's forms must carry. It is empty for a bearer token, which no other site can send."""
+        if request.headers.get("authorization", "").lower().startswith("bearer"):
+            self._door.admit(request, "operator")
+            return ""
+        claim, _, signature = request.cookies.get(self._cookie, "").rpartition(".")
+        if claim and _same(signature, self._sign(claim)):
+            holder, until, _ = claim.split(".")
+            live = holder == _LINK or any(token["id"] == holder for token in self._org.tokens.list())
+            if live and self._seconds() < int(until):
+                return self._sign(f"form {claim}")
+        raise Unauthenticated("Open the link that `quorum run` or `quorum serve` printed.")
+
+    def end_all(self) -> None:
+        """Sign every browser out."""
+        files.write(self._key_file, secrets.token_bytes(32), mode=0o600)
+
+    def _sign(self, text: str) -> str:
+        key = files.read(self._key_file) or secrets.token_bytes(32)  # with no key, nothing matches
+        return hmac.new(key, text.encode("utf-8", "replace"), "sha256").hexdigest()
+
+
+def check_form(expected: str, given: str) -> None:
+    if expected and not _same(given, expected):
+        raise Forbidden("This form is not from your current session. Copy what you typed, and reload the page.")
+
+
+def _same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode("utf-8", "replace"), expected.encode())

@@ -1,0 +1,17 @@
+"""Spend by day, agent and purpose."""
+
+from datetime import datetime, timedelta
+
+from quorum.web.dashboard.visit import Facts, Pages, Visit
+
+pages = Pages("cost")
+DAYS = 30
+
+
+@pages.page("/cost", "cost.html")
+def cost(visit: Visit) -> Facts:
+    report, today = visit.org.cost(), datetime.fromisoformat(visit.org.overview.time()["now"]).date()
+    spent = {row["id"]: row for row in report["by_day"]}
+    days = (str(today - timedelta(days=back)) for back in reversed(range(DAYS)))
+    daily = next((cap["limit_usd"] for cap in report["caps"] if cap["id"] == f"day:{today}"), None)
+    return {"cost": report, "days": [spent.get(day, {"id": day, "usd": 0, "calls": 0}) for day in days], "daily": daily}

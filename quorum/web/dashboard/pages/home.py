@@ -1,0 +1,67 @@
+"""What needs me, what is happening, and what does it cost."""
+
+from quorum.errors import QuorumError
+from quorum.web.dashboard.render import QUIET
+from quorum.web.dashboard.visit import Done, Facts, Pages, Visit
+
+pages = Pages("home")
+FEED = 40
+
+
+@pages.page("/", "home.html")
+def home(visit: Visit) -> Facts:
+    org = visit.org
+    head = org.trail.head()
+    clone, _, end = head.partition(":")
+    # Whatever is past `head` comes through the feed, and would otherwise be shown twice.
+    events = [e for e in org.trail.page(limit=FEED * 4) if e["seq"] <= int(end) or not e["id"].startswith(f"{clone}:")]
+    return {
+        "head": head,
+        "events": [event for event in events if event["type"] not in QUIET][:FEED],
+        "status": org.status(),
+        "requests": org.requests.list(),
+        "secrets": [secret["id"] for secret in org.secrets.list()],
+        "goals": org.overview.goals(closed=2),
+    }
+
+
+@pages.form("/goals")
+def add_goal(visit: Visit) -> Done:
+    debate = {"yes": True, "no": False}.get(visit["debate"])
+    goal = visit.org.goals.add(visit["text"], debate=debate, budget_usd=visit.number("budget", "The budget"))
+    return Done(f"Added the goal: {goal['title']}", "/", stay=True)
+
+
+@pages.form("/pause")
+def pause(visit: Visit) -> Done:
+    visit.org.pause()
+    return Done("Paused. No model call starts until you resume.", "/", stay=True)
+
+
+@pages.form("/resume")
+def resume(visit: Visit) -> Done:
+    visit.org.resume()
+    return Done("Resumed.", "/", stay=True)
+
+
+@pages.form("/requests/{id}")
+def reply(visit: Visit) -> Done:
+    requests, verdict, text = visit.org.requests, visit["verdict"], visit["text"]
+    if verdict == "deny":
+        request = requests.deny(visit.id, text)
+    elif verdict in ("approve", "always"):
+        request = requests.approve(visit.id, text, always=verdict == "always")
+    else:
+        name, value = visit["secret"].strip(), visit["value"]
+        if value and not name:
+            raise QuorumError("Give the credential a name, such as STRIPE_KEY.")
+        if value and {"id": name} in visit.org.secrets.list():
+            raise QuorumError(f"{name} is stored already. Leave the value empty to grant it, or choose another name.")
+        request = requests.answer(visit.id, text, secret=name, value=lambda: value)
+    return Done(f"The request is {request['status']}.", "/")
+
+
+@pages.page("/frame", "base.html")
+def frame(visit: Visit) -> Facts:
+    """The navigation alone, to keep its counts current beside a page that is not redrawn."""
+    return {"section": visit["section"]}

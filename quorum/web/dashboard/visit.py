@@ -1,0 +1,139 @@
+"""What every page and form goes through: login, a worker thread, and a refusal that can be read."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qsl, quote
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import ImmutableMultiDict
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from quorum.errors import QuorumError
+from quorum.org import Org
+from quorum.web.dashboard import render
+from quorum.web.dashboard.login import Login, check_form
+from quorum.web.errors import Json, status_of
+
+Facts = dict[str, Any]
+Form = ImmutableMultiDict[str, str]
+MOST_FIELDS = 500
+
+
+@dataclass(frozen=True)
+class Done:
+    """The outcome of a form: what to say, and which page comes next."""
+
+    said: str
+    go: str
+    once: str = ""  # shown now and never again: a new token
+    stay: bool = False  # the form is on several pages, so a browser with scripts stays where it is
+
+
+@dataclass(frozen=True)
+class Visit:
+    org: Org
+    request: Request
+    form: Form = field(default_factory=Form)
+
+    @property
+    def id(self) -> str:
+        return str(self.request.path_params["id"])
+
+    def __getitem__(self, name: str) -> str:
+        """A field of the form or the query, or nothing."""
+        return self.form.get(name, self.request.query_params.get(name, "")).replace("\r\n", "\n")
+
+    def number(self, name: str, label: str) -> float | None:
+        """None if it was left empty."""
+        if not (text := self[name].strip()):
+            return None
+        try:
+            value = float(text.removeprefix("$"))
+        except ValueError:
+            value = math.nan
+        if not 0 <= value <= 1e9:
+            raise QuorumError(f"{label} must be a number from 0 to a billion, not {text[:40]!r}.")
+        return int(value) if value.is_integer() else value
+
+    def count(self, name: str, label: str) -> int | None:
+        value = self.number(name, label)
+        if isinstance(value, float):
+            raise QuorumError(f"{label} must be a whole number.")
+        return value
+
+
+class Pages:
+    def __init__(self, section: str) -> None:
+        self._section, self.routes = section, list[Route]()
+
+    def page(self, path: str, template: str) -> Callable[[Callable[[Visit], Facts]], None]:
+        def add(facts: Callable[[Visit], Facts]) -> None:
+            self.routes.append(Route(path, partial(_handle, self._section, partial(_page, template, facts))))
+
+        return add
+
+    def form(self, path: str) -> Callable[[Callable[[Visit], Done]], None]:
+        def add(act: Callable[[Visit], Done]) -> None:
+            self.routes.append(Route(path, partial(_handle, self._section, partial(_form, act)), methods=["POST"]))
+
+        return add
+
+
+def address(*parts: str) -> str:
+    return "/" + "/".join(quote(part, safe="") for part in parts)
+
+
+async def form_of(request: Request) -> Form:
+    text = (await request.body()).decode("utf-8", "replace")
+    try:
+        return Form(parse_qsl(text, keep_blank_values=True, max_num_fields=MOST_FIELDS))
+    except ValueError:
+        raise QuorumError(f"A form has at most {MOST_FIELDS} fields.") from None
+
+
+def refused(request: Request, error: QuorumError, frame: Facts) -> Response:
+    """With no `frame`, the visitor is not logged in, and learns nothing of the org."""
+    org, status = request.app.state.org, status_of(error)
+    if _scripted(request):
+        return Json({"cause": org.overview.scrubbed(str(error))}, status)
+    facts = frame | {"cause": str(error), "status": status, "posted": request.method == "POST"}
+    return render.page(org, "refused.html" if frame else "enter.html", facts, status)
+
+
+async def _handle(section: str, respond: Callable[[Visit, Facts], Response], request: Request) -> Response:
+    org: Org = request.app.state.org
+    login: Login = request.app.state.login
+    frame: Facts = {}
+    try:
+        proof = await run_in_threadpool(login.admit, request)
+        frame = await run_in_threadpool(_frame, org, section, proof)
+        visit = Visit(org, request, await form_of(request)) if request.method == "POST" else Visit(org, request)
+        return await run_in_threadpool(respond, visit, frame)
+    except QuorumError as error:
+        return await run_in_threadpool(refused, request, error, frame)
+
+
+def _frame(org: Org, section: str, proof: str) -> Facts:
+    # The feed's place is taken before any other fact, so that what happens while the page is made is not missed.
+    return {"head": org.trail.head(), "org": org.overview.brief(), "section": section, "proof": proof}
+
+
+def _page(template: str, facts: Callable[[Visit], Facts], visit: Visit, frame: Facts) -> Response:
+    return render.page(visit.org, template, frame | facts(visit))
+
+
+def _form(act: Callable[[Visit], Done], visit: Visit, frame: Facts) -> Response:
+    check_form(frame["proof"], visit.form.get("proof", ""))
+    done = act(visit)
+    if _scripted(visit.request):
+        return Json(visit.org.overview.scrubbed(asdict(done)))
+    return render.page(visit.org, "once.html", frame | asdict(done)) if done.once else RedirectResponse(done.go, 303)
+
+
+def _scripted(request: Request) -> bool:
+    return request.headers.get("accept") == "application/json"
