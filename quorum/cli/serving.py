@@ -23,7 +23,7 @@ port_option = click.option("--port", type=click.IntRange(0, 65_535), metavar="N"
 
 
 def _addresses(server: "Server") -> str:
-    return f"Serving {server.url}: MCP at /mcp, REST at /api/v1 (see /openapi.json)."
+    return f"Dashboard: {server.link} (MCP is at /mcp, and REST at /api/v1)"
 
 
 def serving_too(org: "Org", port: int | None, feed: Feed) -> Feed:

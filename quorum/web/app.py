@@ -1,5 +1,6 @@
 """The one Starlette app. Handlers find `org` and `door` on `request.app.state`."""
 
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
@@ -12,6 +13,8 @@ from starlette.routing import Route
 from quorum.errors import QuorumError
 from quorum.org import Org
 from quorum.web import api, openapi
+from quorum.web.dashboard import site
+from quorum.web.dashboard.login import Login
 from quorum.web.door import Door
 from quorum.web.errors import Json, on_error
 from quorum.web.guard import Guard
@@ -39,6 +42,7 @@ def create_app(org: Org, *, host: str = "127.0.0.1", alone: bool = False) -> Sta
             Route("/openapi.json", _openapi),
             Route(f"{api.PREFIX}/openapi.json", _openapi),
             *api.routes(),
+            *site.routes(),
         ],
         middleware=[Middleware(Guard, org=org, bound=host)],
         exception_handlers=dict.fromkeys((QuorumError, HTTPException, Exception), on_error),
@@ -46,4 +50,5 @@ def create_app(org: Org, *, host: str = "127.0.0.1", alone: bool = False) -> Sta
     )
     app.router.redirect_slashes = False
     app.state.org, app.state.door = org, door
+    app.state.login, app.state.closing = Login(org, door), threading.Event()
     return app

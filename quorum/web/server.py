@@ -26,7 +26,8 @@ class Server:
         self._org, self._alone = org, alone
         self._address = host or settings.host, settings.port if port is None else port
         self._serving: tuple[uvicorn.Server, threading.Thread] | None = None
-        self.url = ""
+        self.url = self.link = ""  # the link opens the dashboard, and logs in whoever follows it
+        self._closing = threading.Event()
 
     def __enter__(self) -> Self:
         """Once this returns, connections are accepted."""
@@ -41,6 +42,7 @@ class Server:
     def __exit__(self, *_: object) -> None:
         if self._serving:
             server, thread = self._serving
+            self._closing.set()  # live feeds never end by themselves
             server.should_exit = True
             thread.join()
             self._serving = None
@@ -59,8 +61,10 @@ class Server:
         host = f"[{host}]" if ":" in host else host.lower()
         self.url = f"http://{host}:{listener.getsockname()[1]}"
         self._org.knowledge.prepare()
+        app = create_app(self._org, host=host, alone=self._alone)
+        self.link, self._closing = f"{self.url}/enter?token={app.state.login.token}", app.state.closing
         config = uvicorn.Config(
-            create_app(self._org, host=host, alone=self._alone),
+            app,
             log_config=None,
             log_level="error",
             access_log=False,
