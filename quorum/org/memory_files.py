@@ -66,7 +66,7 @@ class MemoryFiles:
             notes = [_note(block) for block in after if (block.key, block.note.id) not in known]
             archived.append({"name": name, "path": path, "notes": notes})
         summary = Document(history.text_at(commit, data["path"]) or "").summary
-        return {"archived": archived, "summary": [_note(block) for block in summary]}
+        return {"archived": archived, "summary": [_note(block) | {"source": ""} for block in summary]}
 
     def archive(self, agent: str, panel: str = "") -> list[str]:
         return self._memory(agent, panel).archive.names()

@@ -112,7 +112,11 @@ class Overview:
     def worklog(self, agent: str, limit: int = LATELY) -> Rows:
         """The pages of an agent's latest tasks. Each `id` is a task's."""
         parts, rows = self._parts.fresh(), []
-        for path in _latest(parts.config.agent(agent).folder / "worklog", limit):
+        owner = parts.config.agent(agent)
+        tasks = dict.fromkeys(
+            e["data"].get("task") for e in self._trail.page("task.started", actor=owner.id, limit=limit)
+        )
+        for path in filter(Path.is_file, (owner.folder / "worklog" / Path(f"{id}.md").name for id in tasks)):
             try:
                 title, _, text = (parts.store.read(path, files.MB) or "").partition("\n")
             except QuorumError as error:

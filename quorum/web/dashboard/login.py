@@ -24,7 +24,7 @@ class Login:
     def __init__(self, org: Org, door: Door, seconds: Callable[[], float] = time.time) -> None:
         self._org, self._door, self._seconds = org, door, seconds
         self._key_file = org.root / ".quorum" / "dashboard.key"
-        self.token = secrets.token_urlsafe(24)
+        self.token = secrets.token_urlsafe(16)  # short enough that the link is not folded in a terminal
         # Browsers do not keep cookies apart by port, so two orgs on one machine need two names.
         self._cookie = f"quorum-{digest(str(org.root), 8)}"
 
@@ -45,7 +45,7 @@ class Login:
         response.set_cookie(self._cookie, f"{claim}.{self._sign(claim)}", LASTS, httponly=True, secure=secure)
 
     def admit(self, request: Request) -> str:
-        """Returns what this browser's forms must carry. It is empty for a bearer token, which no other site can send."""
+        """Returns what this browser's forms must carry: nothing for a bearer token, which no other site can send."""
         if request.headers.get("authorization", "").lower().startswith("bearer"):
             self._door.admit(request, "operator")
             return ""

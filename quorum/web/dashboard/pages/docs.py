@@ -30,7 +30,7 @@ def doc(visit: Visit) -> Facts:
 @pages.page("/search", "search.html")
 def search(visit: Visit) -> Facts:
     org, query = visit.org, visit["q"].strip()
-    return {"q": query, "hits": query and org.docs.search(query), "concepts": query and org.knowledge.search(query)}
+    return {"q": query, "hits": query and org.docs.search(query, 60), "concepts": query and org.knowledge.search(query)}
 
 
 @pages.page("/knowledge", "knowledge.html")

@@ -50,9 +50,11 @@ function morph(present, wanted) {
   for (const [key, node] of want) {
     const kept = have.get(key);
     if (kept) morph(kept, node);
-    // Moving an element would take the focus from it, so one in use stays where it is.
-    const next = last ? last.nextSibling : present.firstChild;
-    if (!kept?.contains(document.activeElement) && (kept ?? node) !== next) present.insertBefore(kept ?? node, next);
+    // Moving an element resets its scrolling and takes the focus from it, so it is moved only if it must be.
+    const misplaced = kept && last?.compareDocumentPosition(kept) & Node.DOCUMENT_POSITION_PRECEDING;
+    if (!kept || (misplaced && !kept.contains(document.activeElement))) {
+      present.insertBefore(kept ?? node, last ? last.nextSibling : present.firstChild);
+    }
     last = kept ?? node;
   }
 }
