@@ -46,7 +46,7 @@ class Meetings:
         """
         from quorum.meetings.meetings import Agenda
 
-        facts = {"max_usd": max_usd, "devils_advocate": devils_advocate, "anonymous": anonymous}
+        facts: Json = {"max_usd": max_usd, "devils_advocate": devils_advocate, "anonymous": anonymous}
         facts |= {"heuristic_memory": heuristic_memory or None, "review_gate": bool(fail_on) or not record or None}
         facts |= {"called_by": OPERATOR} if scheduled else {}
         agenda = Agenda(
