@@ -3,6 +3,7 @@
 import errno
 import socket
 import threading
+import time
 from typing import TYPE_CHECKING, Self
 
 from quorum.errors import QuorumError
@@ -49,8 +50,9 @@ class Server:
 
     def wait(self) -> None:
         """Block until it stops, or a signal's handler raises."""
-        if self._serving:
-            self._serving[1].join()
+        # Not `join`: once a signal interrupts that, Python 3.11 takes the thread for ended, and `__exit__` cannot wait.
+        while self._serving and self._serving[1].is_alive():
+            time.sleep(0.2)
 
     def _start(self, listener: socket.socket) -> None:
         import uvicorn
