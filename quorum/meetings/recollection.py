@@ -13,14 +13,11 @@ from quorum.prompts import render
 from quorum.text import clip, one_line
 
 MOST_POINTS = 3
-Points = Annotated[
-    list[Annotated[str, Field(json_schema_extra={"maxLength": 200})]],
-    Field(json_schema_extra={"maxItems": MOST_POINTS}),
-]
+Points = list[Annotated[str, Field(json_schema_extra={"maxLength": 200})]]
 
 
 class Takeaway(BaseModel):
-    claims: Annotated[Points, Field(json_schema_extra={"minItems": 1, "maxItems": MOST_POINTS})]
+    claims: Annotated[Points, Field(json_schema_extra={"minItems": 1})]
     counter_arguments: Points
     still_open: Points
 
@@ -57,13 +54,17 @@ async def recollect(sitting: Sitting, speaker: str, decision: str) -> Recollecti
     prompt = render(
         "meeting/takeaway", me=sitting.name(speaker), debate=sitting.so_far(), **values, sides=sides * limits.small
     )
-    request = Request((), (Message("user", prompt),), max_tokens=3000, purpose="extraction", agent=speaker)
+    most, schema = 1 if limits.small else MOST_POINTS, Takeaway.model_json_schema()
+    schema["properties"] = {name: points | {"maxItems": most} for name, points in schema["properties"].items()}
+    request = Request(
+        (), (Message("user", prompt),), max_tokens=3000, schema=schema, purpose="extraction", agent=speaker
+    )
     try:
         found = await sitting.room.gate.structured(request, account, Takeaway, check=_said, keep=sitting.keep(speaker))
     except SETBACKS as error:
         return Recollection(speaker, verbatim, str(error))
     parts = {"My claims": found.claims, "Against them": found.counter_arguments, "Still open": found.still_open}
-    joined = {name: _joined(points[: 1 if limits.small else MOST_POINTS]) for name, points in parts.items()}
+    joined = {name: _joined(points[:most]) for name, points in parts.items()}
     return Recollection(speaker, [f"{name}: {sitting.unmasked(text)}" for name, text in joined.items() if text])
 
 

@@ -129,7 +129,7 @@ async def _write_up(sitting: Sitting, decision: str | None) -> WriteUp:
 
     values = {"decision": decision, "tally": tally(sitting.fields), "owners": owners, "earlier": earlier}
     request = await sitting.request(chair, "minutes", "write_up", blind=False, **values)
-    schema = _schema(owners, [e["id"] for e in earlier], 2 if sitting.limits(chair).small else 6)
+    schema = _schema(owners, [e["id"] for e in earlier], 1 if sitting.limits(chair).small else 6)
     return await sitting.room.gate.structured(
         replace(request, schema=schema), sitting.account(chair), WriteUp, check=check, keep=sitting.keep(WRITE_UP)
     )

@@ -27,7 +27,7 @@ class Limits:
             memory=memory,
             keep_recent=keep_recent if keep_recent < memory else memory * 3 // 8,
             recall=min(settings.memory.recall, context // 24),
-            meeting=min(settings.meetings.compact_above, context // 10),
+            meeting=min(settings.meetings.compact_above, context // 6),
             session=min(settings.work.compact_above, context * 2 // 5),
             excerpt=min(4000, context // 10, max(settings.work.compact_above // 2, 400)),
             reply=min(max_tokens, context // (10 if context < SMALL_CONTEXT else 4)),
