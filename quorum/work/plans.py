@@ -31,7 +31,7 @@ def schema(roster: Sequence[str], most: int, *, may_debate: bool, may_be_empty: 
         most = min(most, SMALL_PLAN)
         return table(tasks={"type": "array", "items": step, "minItems": min(most, len(roster)), "maxItems": most})
     after = {"type": "array", "items": {"type": "integer"}}
-    tasks = {"type": "array", "items": table(agent=agent, text=text, after=after, done_when=text, file=text)}
+    tasks: Json = {"type": "array", "items": table(agent=agent, text=text, after=after, done_when=text, file=text)}
     tasks |= {} if may_debate or may_be_empty else {"minItems": 1}
     return table(debate=text, tasks=tasks) if may_debate else table(tasks=tasks)
 
