@@ -39,6 +39,7 @@ class Docs:
         path = self._locate(name)
         if not path.is_file() or (text := self._parts.store.read(path, LARGEST)) is None:
             raise NotFound(f"There is no file {name[:200]}.")
+        text = self._parts.store.secrets.scrub(text)  # before a title is cut, perhaps in the middle of one
         markdown, facts, title = path.suffix.lower() in (".md", ".markdown"), {}, path.name
         if markdown:
             with suppress(DamagedFile):  # a document need not have front matter that parses
@@ -62,6 +63,8 @@ class Docs:
         anyone = Agent(role="Reader", skills=())
         anyone._folder = self._root / "agents" / OPERATOR
         try:
-            return locate(self._root, anyone, name)
+            locate(self._root, anyone, name)
         except ToolError:
             raise NotFound(f"{one_line(name, 200)} is not among the org's shared files.") from None
+        # This refusal names its own cause: a command is running there, and could swap a link in.
+        return locate(self._root, anyone, name, busy=tuple(self._parts.runtime.equipment.sandbox.busy))

@@ -1,6 +1,6 @@
 """`org.overview`: what is open and what ended lately, without reading all that ever closed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -39,8 +39,11 @@ class Overview:
 
     def scrubbed(self, data: Any) -> Any:
         """JSON data with `secret:NAME` in place of each stored value."""
+        return each_text(data, self.scrubber())
+
+    def scrubber(self) -> Callable[[str], str]:
         secrets = self._parts.store.secrets
-        return each_text(data, secrets.scrub) if secrets.any() else data
+        return secrets.scrub if secrets.any() else str
 
     def goals(self, closed: int = LATELY) -> Rows:
         """The open goals, then the last to end. Each has its tasks' statuses in `progress`."""

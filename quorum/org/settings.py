@@ -47,6 +47,10 @@ def _put(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
         return
     table = document.setdefault(name, tomlkit.table())
     key = _as_spelt(table, key)
+    # Comments at a table's end are about what comes next, so whatever is added goes above them.
+    body = table.value.body if isinstance(table, tomlkit.items.Table) else []
+    end = max((place + 1 for place, (named, _) in enumerate(body) if named), default=0)
+    below, body[end:] = body[end:], []
     if value is not None:
         table[key] = value
     elif key in table:
@@ -55,6 +59,7 @@ def _put(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
         if remark:
             holder = table if isinstance(table, tomlkit.items.Table) else document
             holder.add(tomlkit.comment(remark.lstrip("# ")))  # type: ignore[union-attr]
+    body += below
 
 
 def _as_spelt(table: Mapping[str, Any], key: str) -> str:

@@ -112,3 +112,16 @@ def test_with_no_scheduler_chats_take_turns_with_the_models(home, watched):
         org.knowledge.prepare()
         list(pool.map(lambda id: org.agent(id).chat("Hi."), ["ceo", "cto"]))
     assert [entry == "closed" for entry in log] == [False, True, False, True]
+
+
+def test_a_save_with_no_text_field_does_not_empty_a_memory(home, dashboard):
+    dashboard.org.agent("cto").memory.add("Keep me.")
+    assert dashboard.post("/memory/cto/edit", txet="- New.").status_code == 422
+    assert "Keep me." in home.read("agents/cto/MEMORY.md")
+
+
+def test_a_new_setting_goes_above_the_comments_on_what_follows(home, dashboard):
+    rest = '\n# [notify]\n# urls = []\n\n# Who we are.\n[org]\nname = "Acme"\n'
+    home.write("quorum.toml", f"format = 1\n[budget]\ntask_usd = 1 # small\n{rest}")
+    dashboard.post("/settings", **{"budget.task_usd": "", "budget.daily_usd": "5", "budget.total_usd": "9"})
+    assert home.read("quorum.toml") == f"format = 1\n[budget]\ndaily_usd = 5\ntotal_usd = 9\n# small\n{rest}"

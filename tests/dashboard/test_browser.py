@@ -119,6 +119,7 @@ def test_chatting_and_editing_a_memory_on_a_phone(home, page):
         page.get_by_label("Message").fill("Hello.")
         press(page, "Chat")
         page.get_by_text("Good morning.").wait_for()
+        assert page.locator("#chat > *").evaluate_all("all => all.map(e => e.nodeName)") == ["H2", "DIV", "DIV", "FORM"]
         assert page.evaluate("document.documentElement.scrollWidth") == 375
         page.goto(f"{dashboard.server.url}/memory/cto/edit")
         memory, editor = dashboard.org.agent("cto").memory, page.get_by_role("textbox")

@@ -3,6 +3,7 @@ from html import unescape
 
 import pytest
 
+from quorum.store.files import signature
 from tests.dashboard.scenes import every_page
 
 
@@ -91,7 +92,9 @@ def test_a_wrong_address_gets_a_page_with_the_cause(busy, page, status):
 
 def test_pages_open_only_the_latest_closed_tasks(home, dashboard, monkeypatch):
     for number in range(40):
-        home.write(f"workspace/tasks/old-{number}.md", "---\nstatus: done\n---\nOld.")
+        path = home.write(f"workspace/tasks/old-{number}.md", "---\nstatus: done\n---\nOld.")
+    while signature(path) != signature(path):  # a file that was written this instant is always read again
+        pass
     dashboard.get("/")
     store, opened = dashboard.org._parts.store, []
     read = store.read
@@ -118,3 +121,17 @@ def test_damaged_files_are_named_and_stop_no_page(home, dashboard):
     assert "- two" in words(dashboard.get("/memory/cto/edit"))
     dashboard.post("/memory/cto/edit", text="- one\n- two")
     assert "two" in words(dashboard.get("/memory/cto"))
+
+
+def test_a_task_shows_the_branch_that_it_proposed(home, dashboard):
+    home.write("workspace/tasks/fix.md", "---\nstatus: done\nbranch: quorum/fix-1a2b\n---\nFix it.")
+    assert "Branch quorum/fix-1a2b" in words(dashboard.get("/tasks/fix"))
+
+
+def test_a_file_name_that_is_not_utf_8_stops_no_page(home, dashboard):
+    try:
+        for kind in ("docs", "tasks", "goals", "requests", "meetings"):
+            home.write(f"workspace/{kind}/caf\udce9.md", "Coffee.")
+    except OSError:
+        pytest.skip("This file system takes only UTF-8 names.")
+    assert [dashboard.get(page).status_code for page in ("/", "/docs", "/work", "/meetings")] == [200] * 4

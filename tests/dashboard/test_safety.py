@@ -1,9 +1,11 @@
 import httpx2
 import pytest
 
+from quorum.testing import calls
 from quorum.web.dashboard import site
 from quorum.web.dashboard.render import markdown
-from tests.dashboard.scenes import served
+from tests.dashboard.scenes import every_page, served
+from tests.orgs import obliging
 
 
 @pytest.fixture
@@ -79,3 +81,40 @@ def test_markdown_has_no_raw_html_no_image_and_no_script_link():
     html = markdown("**b** <i onclick=x>i</i> ![a](/a.png) [![b](/b.png)](/c) [j](javascript:x)\n\n|a|\n|-:|\n|1|")
     assert "<strong>b</strong> &lt;i onclick=x&gt;" in html
     assert not [part for part in ("<img", 'href="javascript', "style=") if part in html]
+
+
+@pytest.mark.parametrize("value", ["secret", "status", "timezone"])
+def test_a_secret_that_is_a_common_word_stops_no_page(dashboard, value):
+    dashboard.org.secrets.set("DB", value)
+    assert {dashboard.get(page).status_code for page in every_page(dashboard.org)} == {200}
+
+
+def test_a_secret_is_hidden_in_a_key_and_in_a_title_that_is_cut(home, dashboard):
+    dashboard.org._parts.store.event("test.noted", "operator", "Noted", sesame_opens_the_door=1)
+    event = dashboard.org.trail.head()
+    dashboard.org.secrets.set("DOOR", "sesame_opens_the_door")
+    home.write("workspace/docs/note.md", f"# {'x' * 185} sesame_opens_the_door")
+    for page in (f"/audit/{event}", "/docs", "/docs/workspace/docs/note.md"):
+        text = dashboard.get(page).text
+        assert ("secret:DOOR" in text, "sesame" in text) == (True, False), page
+
+
+def test_a_file_is_not_read_while_a_command_could_swap_it_for_a_link(home, dashboard):
+    folder = home.write("workspace/projects/app/a.md", "A").parent
+    assert dashboard.get("/docs/workspace/projects/app/a.md").status_code == 200
+    dashboard.org._parts.runtime.equipment.sandbox.busy[folder] += 1
+    response = dashboard.get("/docs/workspace/projects/app/a.md")
+    assert (response.status_code, "A command is running" in response.text) == (422, True)
+
+
+def test_an_agents_private_context_is_in_no_step_worklog_or_diff(home):
+    task, items = home.task(), [{"statement": "My private word is quince."}]
+    home.write("agents/cto/agent.yaml", "role: Engineer\ntools: {remember_context: allow, retrieve_context: allow}")
+    steps = calls("remember_context", items=items), calls("retrieve_context", query="quince")
+    home.run(obliging(*steps, calls("remember_context", items="quince"), calls("remember_contex", items=items)))
+    with home.open() as org, served(org) as dashboard:
+        events = org.trail.page("tool", "task")
+        assert [e["data"]["failed"] for e in reversed(events) if "failed" in e["data"]] == [False, False, True, True]
+        for page in ("/", "/agents/cto", f"/tasks/{task}", *(f"/audit/{event['id']}" for event in events)):
+            response = dashboard.get(page)
+            assert (response.status_code, "quince" in response.text) == (200, False), page

@@ -1,6 +1,7 @@
 """Turning facts into HTML. Text is escaped, secrets are scrubbed, and nothing is loaded from elsewhere."""
 
 import json
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -104,8 +105,29 @@ _pages.filters["pretty"] = lambda data: printable(json.dumps(data, indent=2, ens
 _pages.globals |= {"charts": charts}
 
 
+class _Cleaned(dict[Any, Any]):
+    """Keys can be outside text, so they are cleaned too. A template still finds `status` if that is a password."""
+
+    def __init__(self, data: dict[Any, Any], clean: Callable[[str], str]) -> None:
+        self._names = {key: _cleaned(key, clean) for key in data}
+        super().__init__((self._names[key], _cleaned(value, clean)) for key, value in data.items())
+
+    def __missing__(self, key: Any) -> Any:
+        return self[self._names[key]]
+
+
+def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return _Cleaned(value, clean)
+    if isinstance(value, list | tuple):
+        return [_cleaned(item, clean) for item in value]
+    # A file's name need not be valid Unicode, and an address must be.
+    return clean(value).encode("utf-8", "replace").decode() if isinstance(value, str) else value
+
+
 def text(org: Org, template: str, facts: dict[str, Any]) -> str:
-    return _pages.get_template(template).render(org.overview.scrubbed(facts))
+    clean = org.overview.scrubber()
+    return _pages.get_template(template).render({name: _cleaned(fact, clean) for name, fact in facts.items()})
 
 
 def page(org: Org, template: str, facts: dict[str, Any], status: int = 200) -> Response:

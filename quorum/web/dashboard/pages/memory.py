@@ -2,6 +2,7 @@
 
 from urllib.parse import quote
 
+from quorum.errors import QuorumError
 from quorum.web.dashboard.visit import Done, Facts, Pages, Visit, address
 
 pages = Pages("memory")
@@ -43,6 +44,8 @@ def editor(visit: Visit) -> Facts:
 
 @pages.form("/memory/{id}/edit")
 def save(visit: Visit) -> Done:
+    if "text" not in visit.form:
+        raise QuorumError("Send the memory in a form field called `text`. Nothing was saved.")
     visit.org.memory_files.save(visit.id, visit["text"], visit["panel"])
     return _done(visit, "Saved. Notes that arrived while you edited are kept.")
 

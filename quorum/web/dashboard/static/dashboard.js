@@ -52,7 +52,9 @@ function morph(present, wanted) {
     if (kept) morph(kept, node);
     // Moving an element resets its scrolling and takes the focus from it, so it is moved only if it must be.
     const misplaced = kept && last?.compareDocumentPosition(kept) & Node.DOCUMENT_POSITION_PRECEDING;
-    if (!kept || (misplaced && !kept.contains(document.activeElement))) {
+    if (misplaced && kept.contains(document.activeElement)) {
+      while (kept.previousSibling !== last) kept.before(kept.nextSibling); // the others go round it
+    } else if (!kept || misplaced || (kept.nodeType === Node.TEXT_NODE && kept.previousSibling !== last)) {
       present.insertBefore(kept ?? node, last ? last.nextSibling : present.firstChild);
     }
     last = kept ?? node;
