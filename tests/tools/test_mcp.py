@@ -1,3 +1,4 @@
+import asyncio
 import importlib.util
 import json
 import os
@@ -10,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from quorum.errors import DamagedFile
+from quorum.settings.outside import McpServer
 from quorum.testing import calls, says
+from quorum.tools.mcp.connection import Connection
 from quorum.tools.mcp.remote import local_names
 from tests.orgs import obliging
 
@@ -162,3 +165,14 @@ def test_bad_settings_are_named(home, keys, cause):
     home.configure(f"[mcp.trial]\n{keys}")
     with pytest.raises(DamagedFile, match=cause):
         home.run()
+
+
+def test_a_connection_can_be_retired_from_a_pages_thread(tmp_path):
+    async def retire_from_a_thread():
+        connection = Connection(McpServer(command="cat"), tmp_path)
+        await asyncio.sleep(0)
+        await asyncio.to_thread(connection.retire)
+        await asyncio.wait([connection.holder], timeout=30)
+        return connection.holder.done()
+
+    assert asyncio.run(retire_from_a_thread(), debug=True)  # debug mode refuses a call from the wrong thread

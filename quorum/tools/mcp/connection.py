@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -36,7 +37,7 @@ class Connection:
         self._client: Client | None = None
         self._problem, self._stderr, self._users = "it closed the connection", b"", 0
         self._settled, self._retired = asyncio.Event(), False
-        self.holder = asyncio.create_task(self._hold())
+        self.holder, self._thread = asyncio.create_task(self._hold()), threading.get_ident()
 
     @property
     def usable(self) -> bool:
@@ -74,7 +75,10 @@ class Connection:
     def retire(self) -> None:
         """Close, once the calls that other agents have under way are over."""
         self._retired = True
-        if not self._users and not self.holder.cancelling():
+        if threading.get_ident() != self._thread:  # as when a page lists an agent's tools
+            with suppress(RuntimeError):  # its loop has closed already
+                self.holder.get_loop().call_soon_threadsafe(self.retire)
+        elif not self._users and not self.holder.cancelling():
             self.holder.cancel()
 
     def _broken(self, problem: str) -> Broken:

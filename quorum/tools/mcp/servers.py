@@ -86,11 +86,11 @@ class Servers:
         declared = self._config.settings.mcp
         for name, server in list(self._servers.items()):
             if declared.get(name) != server.settings:
-                del self._servers[name]
+                self._servers.pop(name, None)
                 if server.connection:
                     server.connection.retire()
         for name in declared.keys() - self._servers.keys():
-            self._servers[name] = _Server(declared[name], self._remembered(name))
+            self._servers.setdefault(name, _Server(declared[name], self._remembered(name)))
         return {name: self._servers[name] for name in declared}
 
     async def _connect(self, name: str) -> "Connection":
