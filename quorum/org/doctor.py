@@ -2,15 +2,14 @@
 
 import asyncio
 import os
-import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import Literal
 
 from quorum.agents.personas.documents import place_problem
 from quorum.agents.session import Session
 from quorum.errors import NotFound, QuorumError, suggestion
-from quorum.org import readiness
+from quorum.org import readiness, soundness
+from quorum.org.findings import Findings, Level
 from quorum.org.parts import Parts
 from quorum.org.triggers import Triggers
 from quorum.org.work import Json, Rows
@@ -18,12 +17,8 @@ from quorum.scheduler import notifier
 from quorum.scheduler.arrivals import Watch
 from quorum.scheduler.pause import Pause
 from quorum.scheduler.runs import owner
-from quorum.store import files
-from quorum.store.verify import verify
 from quorum.tools.mcp.remote import server_in
 
-Level = Literal["ok", "warning", "problem"]
-Findings = Iterator[tuple[Level, str]]
 _TEST = "This is a test. Requests, finished goals and stops will arrive here."
 
 
@@ -147,41 +142,6 @@ def _notify(parts: Parts, send: bool = False) -> Findings:
             yield "warning", f"{name} is in quorum.toml, and so in git. If it holds a token, write secret:NAME."
 
 
-def _history(parts: Parts) -> Findings:
-    history = parts.store.history
-    if not shutil.which("git"):
-        yield "problem", "git is not installed, so nothing is committed. Install it; queued commits follow."
-        return
-    history.flush()
-    if waiting := history.queued():
-        causes = parts.store.events.find(type="history.delayed", limit=1)
-        yield "problem", f"{waiting} changes wait to be committed. {causes[0].text if causes else ''}".strip()
-    elif history.repository.hidden:
-        yield "ok", "History is in .quorum/history.git. An org meant to last belongs in a folder of its own."
-    else:
-        yield "ok", "History is in .git."
-    for reason in history.left_out.values():
-        yield "warning", reason
-
-
-def _audit(parts: Parts) -> Findings:
-    verdict = verify(parts.store)
-    for problem in verdict.problems[:10]:
-        yield "problem", problem
-    if not verdict.problems:
-        yield "ok", f"The audit log is whole: {verdict.events:,} events."
-    if aside := files.entries(parts.store.private / "set-aside"):
-        yield (
-            "warning",
-            f"A crash cut {len(aside)} writes short. The pieces are in .quorum/set-aside/, and can be deleted.",
-        )
-
-
-def _disk(parts: Parts) -> Findings:
-    if (free := shutil.disk_usage(parts.store.root).free) < 200 * files.MB:
-        yield "warning", f"Only {files.size(free)} of disk is free."
-
-
 CHECKS: dict[str, Callable[[Parts], Findings]] = {
     "settings": _settings,
     "agents": _agents,
@@ -196,7 +156,7 @@ CHECKS: dict[str, Callable[[Parts], Findings]] = {
     "work": _work,
     "triggers": _triggers,
     "notify": _notify,
-    "history": _history,
-    "audit": _audit,
-    "disk": _disk,
+    "history": soundness.history,
+    "audit": soundness.audit,
+    "disk": soundness.disk,
 }

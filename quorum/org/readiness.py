@@ -2,18 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from typing import Literal
 
 from quorum.errors import ToolError, suggestion
+from quorum.org.findings import Findings
 from quorum.org.parts import Parts
 from quorum.org.skills import Skills
 from quorum.projects.mirror import address
 from quorum.sources import logfiles
 from quorum.tools.mcp.remote import PREFIX, server_in
 from quorum.tools.web import NAMES
-
-Findings = Iterator[tuple[Literal["ok", "warning", "problem"], str]]
 
 
 def sandbox(parts: Parts) -> Findings:

@@ -1,0 +1,7 @@
+"""What each of `doctor`'s checks yields."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+Level = Literal["ok", "warning", "problem"]
+Findings = Iterator[tuple[Level, str]]
