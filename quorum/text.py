@@ -50,6 +50,8 @@ def printable(text: str) -> str:
 
 def tidy(text: str) -> str:
     """Text from outside, made fit to store: one kind of line break, no NUL, valid Unicode."""
+    if text.isprintable():
+        return text
     return _SURROGATE.sub("\ufffd", _BREAK.sub("\n", text)).replace("\0", "\ufffd")
 
 

@@ -1,6 +1,7 @@
 """Keeping a task's session true and bounded: opening it, adding news, and reopening it from a summary."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from quorum.agents import worklog
@@ -21,7 +22,7 @@ from quorum.tools import Turn
 class Assignment:
     title: str
     topic: str  # what it is about, for recall; a change to it is passed on to the agent
-    prompt: str
+    prompt: Callable[[], str]
     file: str = ""  # the document it should produce, if that is known
 
 
@@ -38,7 +39,7 @@ class Context:
         changed = session.latest("topic") != digest(work.topic)
         if letters or changed:
             with turn.store.change(turn.agent.id, unit=turn.task):
-                text = self._read(turn, letters, changed=work.prompt if changed else "")
+                text = self._read(turn, letters, changed=work.prompt() if changed else "")
                 session.tell(text, resumed=True, topic=digest(work.topic))
 
     async def prepare(self, turn: Turn, session: Session, work: Assignment) -> None:
@@ -69,7 +70,7 @@ class Context:
         today = turn.memory.now().strftime("%A %Y-%m-%d")
         lasting = _lasting(session, turn.limits.context // 4) if reason else []
         attached = "\n\n".join(filter(None, [attached, *lasting]))
-        text = render("opening", prompt=work.prompt, attached=attached, summary=summary, recent=recent, today=today)
+        text = render("opening", prompt=work.prompt(), attached=attached, summary=summary, recent=recent, today=today)
         facts = {
             "agent": turn.agent.id,
             "role": self._role(turn),

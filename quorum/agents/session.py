@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +41,7 @@ class Session:
 
     def open(self, system: tuple[str, ...], tools: list[ToolSpec], text: str, **facts: Any) -> None:
         self.discard()
-        specs = [asdict(tool) for tool in tools]
+        specs = [vars(tool) for tool in tools]
         self._add("open", id=os.urandom(8).hex(), system=system, tools=specs, text=text, **facts)
 
     def discard(self) -> None:
@@ -60,7 +59,7 @@ class Session:
         message = reply.message()
         # A reply that was cut off, refused or empty counts as a step, but the provider must not see it again.
         usable = reply.stop == "pause" or bool(reply.calls) or (reply.stop == "end" and bool(reply.text.strip()))
-        calls = [asdict(call) for call in message.calls]
+        calls = [vars(call) for call in message.calls]
         facts = {"calls": calls, "raw": message.raw, "tokens": message.tokens, "detail": reply.detail}
         self._add("reply", text=reply.text, stop=reply.stop, usable=usable, **facts)
 

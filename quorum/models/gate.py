@@ -29,6 +29,7 @@ from quorum.models.providers import Providers, Route, refuse_unpriced
 from quorum.prompts import render
 from quorum.settings import Config, Limits
 from quorum.store import Store
+from quorum.store.secrets import each_text
 from quorum.text import digest, tidy
 
 M = TypeVar("M", bound=BaseModel)
@@ -192,30 +193,25 @@ class Gate:
             self._waiting.pop().set()
 
     def _scrubbed(self, request: Request) -> Request:
-        scrub = self._store.secrets.scrub
-
-        def clean(message: Message) -> Message:
-            results = tuple(replace(result, text=scrub(result.text)) for result in message.results)
-            return replace(self._without_secrets(message), results=results)
-
         if not self._store.secrets.any():
             return request
-        return replace(request, system=tuple(map(scrub, request.system)), messages=tuple(map(clean, request.messages)))
+        scrub = self._store.secrets.scrubber()
+        messages = tuple(_without_secrets(message, scrub) for message in request.messages)
+        return replace(request, system=tuple(map(scrub, request.system)), messages=messages)
 
     def _cleaned(self, reply: Reply) -> Reply:
-        message = self._without_secrets(reply.message())
+        message = _without_secrets(reply.message(), self._store.secrets.scrubber())
         return replace(reply, text=tidy(message.text), calls=message.calls, raw=message.raw)
 
-    def _without_secrets(self, message: Message) -> Message:
-        def scrub(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: scrub(item) for key, item in value.items()}
-            if isinstance(value, list | tuple):
-                return type(value)(map(scrub, value))
-            return self._store.secrets.scrub(value) if isinstance(value, str) else value
 
-        calls = tuple(replace(call, arguments=scrub(call.arguments)) for call in message.calls)
-        return replace(message, text=scrub(message.text), calls=calls, raw=scrub(message.raw))
+def _without_secrets(message: Message, scrub: Callable[[str], str]) -> Message:
+    return replace(
+        message,
+        text=scrub(message.text),
+        calls=tuple(replace(call, arguments=each_text(call.arguments, scrub)) for call in message.calls),
+        results=tuple(replace(result, text=scrub(result.text)) for result in message.results),
+        raw=tuple(each_text(message.raw, scrub)),
+    )
 
 
 def _restored(stored: Json) -> Reply:

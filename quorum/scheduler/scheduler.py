@@ -1,6 +1,7 @@
 """The long-lived loop: look at what changed, start what can run, and sleep until there is cause."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,7 +21,9 @@ from quorum.store.events import Tail
 from quorum.work.desk import Desk, Job, Survey
 
 RESCAN, BLIND_RESCAN, HEARTBEAT = 60, 1, 15  # seconds
+SWEEP = 900  # between looks at every tracked file, for a hand edit that the watcher missed
 GATHER = 0.05  # lets an editor finish a save, and a burst of changes become one pass
+LONG_LINE, PASS_SHARE, LONGEST_REST = 20, 0.02, 0.5  # jobs; the share of time that passes may then take; seconds
 GRACE = 2  # for calls in flight when the org is told to stop
 TYPING = 20  # before an answer in a request that is still `open` is taken as complete
 WORTH_WAITING = 20  # the longest back-off that `until_idle` sits through
@@ -65,6 +68,8 @@ class Scheduler:
     _fatal: BaseException | None = None
     _stopping: bool = False
     _changed: bool = True
+    _pass_wanted: bool = False
+    _next_pass: float = 0  # by the monotonic clock
     _worked: bool = False
     _looked_again: bool = False  # since the last job ended
     _mood: str = ""  # what was last said about being at rest
@@ -75,6 +80,7 @@ class Scheduler:
         self._pause, self._wake, self._loop = Pause(self._store), asyncio.Event(), asyncio.get_running_loop()
         self._watcher, self._tail = Watcher(self._store.root, self._rouse), Tail(self._store.audit)
         self._rescan_at = self._tidy_at = self._spoke_at = self._clock.now()
+        self._sweep_at = self._clock.now() + timedelta(seconds=SWEEP)  # history makes one itself when it starts
         self._paused = self._pause.state()
 
     def stop(self) -> None:
@@ -115,8 +121,12 @@ class Scheduler:
         while not self._stopping:
             self._wake.clear()
             if self._look():
+                self._pass_wanted = True
+                if time.monotonic() < self._next_pass:
+                    self._start(survey)
+            if self._pass_wanted and not self._stopping and (not self._running or time.monotonic() >= self._next_pass):
                 survey, patience = self._survey(patience), TYPING
-                self._start(survey.jobs)
+                self._start(survey)
             self._publish()
             if not self._running and not self._changed and self._at_rest(survey):
                 return
@@ -132,6 +142,11 @@ class Scheduler:
                 self._told.add(problem)
                 self.announce("watcher.degraded", f"Cannot watch folders ({problem}), so looking each second.")
         self.upkeep.follow(None if rescan else names)
+        if sweep := rescan and (now >= self._sweep_at or bool(self._watcher.problem)):
+            self._sweep_at = now + timedelta(seconds=SWEEP)
+        self._store.history.notice(None if sweep else names)
+        if rescan:
+            self._store.history.commit_log()
         if now >= self._tidy_at:
             self._tidy_at = now + timedelta(days=1)
             self.upkeep.tidy()
@@ -143,7 +158,7 @@ class Scheduler:
         return changed or edited
 
     def _survey(self, patience: float) -> Survey:
-        survey = Survey()
+        survey, began = Survey(), time.thread_time()
         for source in self.sources if not (self._paused or self.until.only) else ():
             with survey.apart():
                 source(survey)
@@ -157,13 +172,17 @@ class Scheduler:
         survey.wake_at += later.values()
         barred = later.keys() | self._running.keys()
         survey.jobs = [job for job in survey.jobs if job.key not in barred and self.until.only in ("", job.key)]
+        # A pass costs time for each open task. With a long line waiting, free places are filled from the last pass.
+        long_line = len(survey.jobs) > LONG_LINE and self.until.cycles is None
+        rest = min((time.thread_time() - began) / PASS_SHARE, LONGEST_REST) if long_line else 0
+        self._pass_wanted, self._next_pass = False, time.monotonic() + rest
         return survey
 
-    def _start(self, jobs: list[Job]) -> None:
+    def _start(self, survey: Survey) -> None:
         if self._paused:
             return
         room = self.desk.config.settings.work.concurrency - len(self._running)
-        chosen = self._queue.choose(jobs, [job for job, _ in self._running.values()] + self._had_turn, room)
+        chosen = self._queue.choose(survey.jobs, [job for job, _ in self._running.values()] + self._had_turn, room)
         if self._had_turn and not chosen and not self._running:
             self._cycles, self._had_turn = self._cycles + 1, []
             self._changed = self._cycles != self.until.cycles
@@ -173,6 +192,8 @@ class Scheduler:
             self._store.event("org.started", RUNTIME, "The org is at work")
         for job in chosen:
             self._running[job.key] = job, asyncio.create_task(self._attempt(job))
+        if chosen:
+            survey.jobs = [job for job in survey.jobs if job.key not in self._running]
         self._had_turn += chosen if self.until.cycles is not None else []
 
     async def _attempt(self, job: Job) -> None:
@@ -230,7 +251,7 @@ class Scheduler:
             return False
         if (mood := self._describe_rest(survey)) != self._mood:
             self._mood = mood
-            self._store.history.notice()
+            self._store.history.commit_log()
             self.announce("org.idle", mood)
         if self.until.bounded and self._paused.get("by") == RUNTIME:
             self._fatal = LastingFault(f"The org is paused. {self._paused['reason']}")
@@ -252,6 +273,7 @@ class Scheduler:
         due = min(survey.wake_at, default=self._rescan_at)
         seconds = 0 if self._changed else max((min(due, self._rescan_at) - now).total_seconds(), 0)
         if self._running:  # work takes real time, whatever the clock
+            seconds = min(seconds, self._next_pass - time.monotonic()) if self._pass_wanted else seconds
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(seconds, HEARTBEAT)):
                     await self._wake.wait()

@@ -45,7 +45,6 @@ class Upkeep:
         while self.config.news:
             name = self.config.news.pop()
             self.store.event("config.reloaded", OPERATOR, f"{name} changed, and is in force", path=name)
-        self.store.history.notice(names)
 
     def written(self, names: Iterable[str]) -> None:
         """Note whose memories may have grown."""

@@ -1,6 +1,7 @@
 """The schema of agent.yaml."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -56,11 +57,11 @@ class Agent(Schema):
     status: Status = "active"
     _folder: Path = PrivateAttr()
 
-    @property
+    @cached_property
     def id(self) -> str:
         return self._folder.name
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return self._folder
 
@@ -85,8 +86,9 @@ def id_problem(id: str) -> str:
 
 
 def definition_file(folder: Path) -> Path:
-    others = (Path(e.path) for e in files.entries(folder) if e.name.lower() in ("agent.yaml", "agent.yml"))
-    return folder / "agent.yaml" if os.path.exists(folder / "agent.yaml") else next(others, folder / "agent.yaml")
+    if os.path.exists(usual := folder / "agent.yaml"):
+        return usual
+    return next((Path(e.path) for e in files.entries(folder) if e.name.lower() in ("agent.yaml", "agent.yml")), usual)
 
 
 def load(path: Path, settings: Settings) -> Agent | None:

@@ -93,6 +93,9 @@ class AuditLog:
             files.write(path, f"{name} {here}".encode("utf-8", "surrogateescape"))
         return name
 
+    def path(self, segment: str) -> str:
+        return f"{self.folder}/{segment}"
+
     def segments(self) -> list[str]:
         """Segment names, oldest first. The same list object is returned until the folder changes."""
         version = files.signature(self.folder)
@@ -103,13 +106,7 @@ class AuditLog:
 
     def read(self, segment: str, offset: int = 0) -> Iterator[tuple[Event | None, int]]:
         """Each whole line from `offset` on, with the offset after it. None is a line that is no event."""
-        clone = clone_of(segment)
-        try:
-            with open(self.folder / segment, "rb") as file:
-                file.seek(offset)
-                data = whole_lines(file.read())
-        except FileNotFoundError:
-            return
+        clone, data = clone_of(segment), whole_lines(files.read_at(self.path(segment), offset))
         for line in data.split(b"\n")[:-1]:
             offset += len(line) + 1
             yield parse(line, clone), offset
@@ -148,10 +145,9 @@ class AuditLog:
 
     def _find_head(self) -> _Head:
         for segment in (name for name in reversed(self.segments()) if clone_of(name) == self.clone):
-            path = self.folder / segment
-            if segment == self._head.segment and path.stat().st_size == self._head.size:
+            if segment == self._head.segment and files.length(self.path(segment)) == self._head.size:
                 return self._head
-            lines = self._mend(path).split(b"\n")[:-1]
+            lines = self._mend(self.folder / segment).split(b"\n")[:-1]
             events = (parse(line, self.clone) for line in reversed(lines))
             if last := next(filter(None, events), None):
                 self._head = _Head(segment, sum(map(len, lines)) + len(lines), last.seq, line_hash(lines[-1]))

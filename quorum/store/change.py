@@ -30,6 +30,7 @@ class Change:
     events: list[Event] = field(default_factory=list)
     after_seq: int = 0  # the chain's last event before these
     clone: str = ""
+    queue_at: int = 0  # where it goes in the batch that waits for git
 
     def copy(self) -> "Change":
         return replace(self, writes=dict(self.writes), events=list(self.events))
@@ -39,10 +40,14 @@ class Change:
         return json.dumps(vars(self) | {"writes": writes, "events": [vars(e) for e in self.events]}).encode()
 
     @classmethod
-    def load(cls, data: bytes) -> "Change":
-        raw = json.loads(data)
-        writes = {p: Write(_bytes(w[0]), _bytes(w[1]), w[2], w[3]) for p, w in raw["writes"].items()}
-        return cls(**raw | {"writes": writes, "events": [Event(**event) for event in raw["events"]]})
+    def load(cls, data: bytes) -> "Change | None":
+        """None if this is not what `dump` gives."""
+        try:
+            raw = json.loads(data)
+            writes = {p: Write(_bytes(w[0]), _bytes(w[1]), w[2], w[3]) for p, w in raw["writes"].items()}
+            return cls(**raw | {"writes": writes, "events": [Event(**event) for event in raw["events"]]})
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return None
 
 
 def _text(data: bytes | None) -> str | None:

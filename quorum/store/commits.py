@@ -7,7 +7,7 @@ from quorum.store.repository import Blob, Commit
 from quorum.store.tracking import OPERATOR, tracked
 from quorum.text import one_line
 
-BUSY = 12  # past this many commits in a batch, agents' work shares them
+BUSY = 12  # past this many commits in a batch, agents' work shares them, and so do the operator's commands
 Contents = dict[str, bytes | None]
 
 
@@ -47,7 +47,7 @@ class Batch:
     def commits(self) -> list[Commit]:
         commits = _joined(self._commits, lambda a, b: bool(a.unit) and (a.unit, a.authors) == (b.unit, b.authors))
         if len(commits) > BUSY:
-            commits = _joined(commits, lambda a, b: OPERATOR not in (*a.authors, *b.authors))
+            commits = _joined(commits, lambda a, b: _kind(a) == _kind(b) != "hand edit")
         return commits
 
     def _new(self, contents: Contents) -> Contents:
@@ -57,6 +57,12 @@ class Batch:
     def _add(self, commit: Commit) -> None:
         self._commits.append(commit)
         self.contents.update(commit.contents)
+
+
+def _kind(commit: Commit) -> str:
+    if OPERATOR not in commit.authors:
+        return "work"
+    return "command" if commit.trailers else "hand edit"
 
 
 def _joined(commits: list[Commit], together: Callable[[Commit, Commit], bool]) -> list[Commit]:

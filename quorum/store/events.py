@@ -1,6 +1,7 @@
 """Views of the audit log, kept in the cache so that their cost does not grow with the org's age."""
 
 import json
+import os
 import sqlite3
 import zlib
 from abc import ABC, abstractmethod
@@ -25,29 +26,28 @@ class Tail:
     """Follows the log from now on, whichever process writes it."""
 
     def __init__(self, log: AuditLog) -> None:
-        self._log = log
-        self._offsets = {name: _size(log, name) for name in log.segments()}
-        for name in _growing(list(self._offsets), self._offsets):
+        self._log, self._segments = log, log.segments()
+        self._offsets = dict.fromkeys(self._segments, 0)
+        self._growing = _latest(self._segments)
+        for name in self._growing:
             # A torn last line will be cut off, and the next event written in its place.
             self._offsets[name] = len(whole_lines(files.read(log.folder / name) or b""))
 
     def new(self) -> Iterator[Event]:
-        segments = self._log.segments()
-        for name in _growing(segments, self._offsets):
+        names = self._growing
+        if (segments := self._log.segments()) is not self._segments:
+            names = sorted({*names, *(name for name in segments if name not in self._offsets)})
+        for name in names:
             for event, offset in self._log.read(name, self._offsets.setdefault(name, 0)):
                 self._offsets[name] = offset
                 if event:
                     yield event
+        self._segments, self._growing = segments, _latest(names)
 
 
-def _size(log: AuditLog, segment: str) -> int:
-    return (files.signature(log.folder / segment) or (0,))[0]
-
-
-def _growing(segments: list[str], known: dict[str, int]) -> list[str]:
-    """New segments, and the last known one of each clone."""
-    last = {name.split("-")[3]: name for name in segments if name in known}.values()
-    return sorted([*last, *(name for name in segments if name not in known)])
+def _latest(segments: list[str]) -> list[str]:
+    """The last segment of each clone."""
+    return sorted({name.split("-")[3]: name for name in segments}.values())
 
 
 class Projection(ABC):
@@ -56,7 +56,7 @@ class Projection(ABC):
     def __init__(self, log: AuditLog, path: Path, schema: str) -> None:
         self._log = log
         self._cache = Cache(path, f"{schema}; {_PROGRESS}")
-        self._checked: tuple[sqlite3.Connection, list[str], list[str]] | None = None
+        self._checked: tuple[object, list[str], dict[str, int]] = None, [], {}
 
     @abstractmethod
     def apply(self, db: sqlite3.Connection, event: Event) -> None: ...
@@ -75,33 +75,44 @@ class Projection(ABC):
         self._cache.close()
 
     def _catch_up(self, db: sqlite3.Connection) -> None:
-        segments = self._log.segments()
-        with transaction(db):
-            if self._checked and self._checked[0] is db and self._checked[1] is segments:
-                names = self._checked[2]
-            else:
-                names = segments
-                known = {name for (name,) in db.execute("SELECT segment FROM progress")}
-                if any(not (self._log.folder / name).exists() for name in known - set(segments)):
-                    raise StaleCache
-            for name in names:
-                self._read(db, name)
-        if names is segments:
-            self._checked = db, segments, list({clone_of(name): name for name in segments}.values())
-
-    def _read(self, db: sqlite3.Connection, segment: str) -> None:
-        row = db.execute("SELECT offset, checksum, signature FROM progress WHERE segment = ?", (segment,)).fetchone()
-        path, (start, checksum, seen) = self._log.folder / segment, row or (0, 0, "")
-        if (signature := str(files.signature(path))) == seen:
+        """A segment is checked in full when it is first met, and when it changes in any way but by growing."""
+        segments, (earlier, listed, growing) = self._log.segments(), self._checked
+        if earlier is db and listed is segments:
+            if lengths := {n: now for n, was in growing.items() if (now := files.length(self._log.path(n))) != was}:
+                with transaction(db):
+                    for name in lengths:
+                        growing[name] = self._read(db, name, self._progress(db, name), grown=True)
             return
-        data = whole_lines(files.read(path) or b"")
-        if len(data) < start or zlib.crc32(data[:start]) != checksum:
-            raise StaleCache
-        for line in data[start:].split(b"\n")[:-1]:
-            if event := parse(line, clone_of(segment)):
+        with transaction(db):
+            known = {name: tuple(row) for name, *row in db.execute("SELECT * FROM progress")}
+            if any(not os.path.exists(self._log.path(name)) for name in known.keys() - set(segments)):
+                raise StaleCache
+            lengths = {name: self._read(db, name, known.get(name), grown=False) for name in segments}
+        self._checked = db, segments, {name: lengths[name] for name in _latest(segments)}
+
+    def _progress(self, db: sqlite3.Connection, segment: str) -> Any:
+        return db.execute("SELECT offset, checksum, signature FROM progress WHERE segment = ?", (segment,)).fetchone()
+
+    def _read(self, db: sqlite3.Connection, segment: str, progress: Any, grown: bool) -> int:
+        """Apply the segment's new lines, and return how far it has been read."""
+        path, (start, checksum, seen) = self._log.path(segment), progress or (0, 0, "")
+        if (signature := str(files.signature(path))) == seen:
+            return int(start)
+        if grown and start and (data := files.read_at(path, start - 1)).startswith(b'\n{"seq":'):
+            new = whole_lines(data[1:])
+        else:
+            data = whole_lines(files.read(Path(path)) or b"")
+            if len(data) < start or zlib.crc32(data[:start]) != checksum:
+                raise StaleCache
+            new, grown = data[start:], False
+        clone = clone_of(segment)
+        for line in new.split(b"\n")[:-1]:
+            if event := parse(line, clone):
                 self.apply(db, event)
-        progress = segment, len(data), zlib.crc32(data[start:], checksum), signature
+        # Without a signature, the next process checks the part that was taken on trust here.
+        progress = segment, start + len(new), zlib.crc32(new, checksum), "" if grown else signature
         db.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?)", progress)
+        return int(progress[1])
 
 
 class EventIndex(Projection):

@@ -48,8 +48,10 @@ def make_folder(folder: Path, mode: int = 0o777) -> None:
 
 def check_place(path: Path) -> None:
     """Refuse a path at which no file can be made."""
-    if any(len(os.fsencode(part)) > 255 for part in path.parts):
+    if max(map(len, os.fsencode(path).split(b"/"))) > 255:
         raise DamagedFile(path, "a name in this path is over 255 bytes. Shorten it.")
+    if os.path.isdir(os.path.dirname(path)):
+        return
     nearest = next(parent for parent in path.parents if os.path.lexists(parent))
     if not os.path.isdir(nearest):
         raise DamagedFile(nearest, f"this is not a folder, so it cannot hold {path.name}. Move it away.")
@@ -61,26 +63,29 @@ def write(path: Path, data: bytes, mode: int | None = None, only_if: Callable[[]
     `only_if` is asked after the slow part, at the last instant. Returns whether the file was replaced.
     """
     path = Path(os.path.realpath(path)) if os.path.islink(path) else path
-    make_folder(path.parent)
+    folder = path.parent
+    make_folder(folder)
     if mode is None:
         with suppress(OSError):
             mode = stat.S_IMODE(path.stat().st_mode)
-    temporary = path.with_name(TEMPORARY + os.urandom(6).hex())
+    temporary = os.path.join(folder, TEMPORARY + os.urandom(6).hex())
     with _writing(path):
+        descriptor, replaced = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode or 0o666), False
         try:
-            with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode or 0o666), "wb") as file:
-                if mode is not None:
-                    os.fchmod(file.fileno(), mode)
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            if not only_if():
-                return False
-            os.replace(temporary, path)
+            if mode is not None:
+                os.fchmod(descriptor, mode)
+            _write_all(descriptor, data, 0)
+            os.fsync(descriptor)
+            if only_if():
+                os.replace(temporary, path)
+                replaced = True
+                _sync_folder(folder)
         finally:
-            temporary.unlink(missing_ok=True)
-        _sync_folder(path.parent)
-    return True
+            os.close(descriptor)
+            if not replaced:
+                with suppress(FileNotFoundError):
+                    os.unlink(temporary)
+    return replaced
 
 
 def clear_leftovers(folder: Path, older_than: float = 0) -> None:
@@ -100,10 +105,8 @@ def write_at(path: Path, offset: int, data: bytes) -> None:
         try:
             if os.fstat(descriptor).st_size > offset:
                 os.ftruncate(descriptor, offset)
-            done = 0
-            while done < len(data):
-                done += os.pwrite(descriptor, data[done:], offset + done)
-            os.fsync(descriptor)
+            _write_all(descriptor, data, offset)
+            _sync_data(descriptor)
         except OSError:
             os.ftruncate(descriptor, offset)
             raise
@@ -111,6 +114,31 @@ def write_at(path: Path, offset: int, data: bytes) -> None:
             os.close(descriptor)
         if offset == 0:
             _sync_folder(path.parent)
+
+
+def overwrite(path: Path, data: bytes, *, sync: bool = True) -> None:
+    """Put `data` over the start of a private file. This is not atomic: the reader must check what it finds."""
+    new = not os.path.exists(path)
+    with _writing(path):
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+        try:
+            _write_all(descriptor, data, 0)
+            if sync:
+                _sync_data(descriptor)
+        finally:
+            os.close(descriptor)
+        if new:
+            _sync_folder(path.parent)
+
+
+def _write_all(descriptor: int, data: bytes, offset: int) -> None:
+    done = 0
+    while done < len(data):
+        done += os.pwrite(descriptor, data[done:], offset + done)
+
+
+def _sync_data(descriptor: int) -> None:
+    getattr(os, "fdatasync", os.fsync)(descriptor)
 
 
 def move(source: Path, target: Path) -> None:
@@ -137,8 +165,10 @@ def read(path: Path, limit: int = 64 * MB) -> bytes | None:
                 raise DamagedFile(path, "this is not a regular file. Move it away.")
             if info.st_size > limit:
                 raise DamagedFile(path, f"it is {size(info.st_size)}; the limit is {size(limit)}. Shorten it.")
-            with open(descriptor, "rb", closefd=False) as file:
-                return file.read()
+            data = os.read(descriptor, info.st_size + 1)
+            while len(data) != info.st_size and (more := os.read(descriptor, MB)):  # it is being written
+                data += more
+            return data
         finally:
             os.close(descriptor)
     except (FileNotFoundError, NotADirectoryError):
@@ -147,14 +177,34 @@ def read(path: Path, limit: int = 64 * MB) -> bytes | None:
         raise DamagedFile(path, f"it cannot be read: {error.strerror}.") from error
 
 
+def read_at(path: Path | str, offset: int, most: int = -1) -> bytes:
+    """Part of one of the runtime's own logs. Empty if there is no such file."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            file.seek(offset)
+            return file.read(most)
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+    except OSError as error:
+        raise DamagedFile(path, f"it cannot be read: {error.strerror}.") from error
+
+
+def length(path: Path | str) -> int:
+    """0 for a file that is not there."""
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return 0
+
+
 def size(count: int) -> str:
     return f"{round(count / MB, 1):g} MB" if count >= MB else f"{count // 1024} KB"
 
 
-def signature(path: Path | os.DirEntry[str]) -> Signature | None:
+def signature(path: Path | str | os.DirEntry[str]) -> Signature | None:
     """Changes whenever the content does. None for a file that is not there."""
     try:
-        info = path.stat()
+        info = os.stat(path)
     except OSError:
         return None
     # File times move in ticks, so a file written just now may change again without showing it.

@@ -10,8 +10,10 @@ from pathlib import Path
 from quorum.errors import DamagedFile, QuorumError
 from quorum.store import encoding, files
 from quorum.store.audit import whole_lines
-from quorum.store.change import Change
+from quorum.store.backlog import Backlog
 from quorum.store.commits import Batch, Contents
+from quorum.store.holdings import Holdings
+from quorum.store.journal import Journal
 from quorum.store.locks import Lock
 from quorum.store.repository import MARK, Blob, Commit, GitFailed, Repository
 from quorum.store.secrets import Secrets
@@ -37,6 +39,7 @@ class History:
         self,
         root: Path,
         lock: Lock,
+        journal: Journal,
         secrets: Secrets,
         now: Callable[[], str],
         warn: Callable[[str, str, str], None],
@@ -46,20 +49,14 @@ class History:
         self.withheld: Callable[[], Iterable[Path]] = tuple  # folders that must stay out of history
         self.unready: Callable[[str, bytes], bool] = lambda name, data: False  # the same, for a file as it reads now
         self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
-        self._queue = root / ".quorum" / "queue"
+        self.backlog, self._journal = Backlog(root / ".quorum" / "queue"), journal
         self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
-        self._tip, self._tree = "", dict[str, Blob]()
-        self._seen: dict[str, files.Signature | None] = {}
+        self._held = Holdings(self.repository, root / ".quorum" / "cache" / "history.json")
         self._hints, self._hints_lock = set[str](), threading.Lock()
         self._touched = self._index_behind = self._log_too = False
         self._until_tidy = 0
         self._wake, self._stop = threading.Event(), threading.Event()
         self._thread: threading.Thread | None = None
-
-    def next_in_queue(self) -> Path:
-        """A name that sorts after all that is queued, even if the clock was set back."""
-        last = max((int(entry.name) for entry in files.entries(self._queue) if entry.name.isdigit()), default=0)
-        return self._queue / f"{max(time.time_ns(), last + 1):020}"
 
     def touch(self) -> None:
         self._touched = True
@@ -67,9 +64,16 @@ class History:
 
     def notice(self, names: Iterable[str] | None = None) -> None:
         """Have the writer look for hand edits at or under these paths. With None, everywhere, and commit the log."""
+        if hints := [name for name in (ROOTS if names is None else names) if not _is_segment(name)]:
+            with self._hints_lock:
+                self._hints.update(hints)
+                self._log_too |= names is None
+            self._wake.set()
+
+    def commit_log(self) -> None:
+        """Events are committed along with files. This has them committed even if no file changes."""
         with self._hints_lock:
-            self._hints.update(ROOTS if names is None else names)
-            self._log_too |= names is None
+            self._log_too = True
         self._wake.set()
 
     def start(self) -> None:
@@ -89,7 +93,8 @@ class History:
             self._hints.update(ROOTS)
         if self._touched or self._hints:
             self._log_too = True
-            self._try()
+            if self._try() and not self._index_behind:
+                self._held.save()
 
     def flush(self) -> None:
         """Commit all that is queued and every hand edit, now."""
@@ -97,7 +102,7 @@ class History:
         self._try()
 
     def queued(self) -> int:
-        return len(files.entries(self._queue))
+        return self.backlog.count()
 
     def committed(self, prefix: str) -> dict[str, Blob]:
         if not (self.repository.folder / "HEAD").exists():
@@ -137,7 +142,7 @@ class History:
                     self._drain()
                 return True
             except (QuorumError, OSError) as error:
-                self._tip, self._seen, problem = "", {}, str(error)
+                self._held.tip, problem = "", str(error)
                 if "lock" not in problem and "fast-import" not in problem:
                     break
         try:
@@ -147,7 +152,7 @@ class History:
         return False
 
     def _drain(self) -> None:
-        if not (self._hints or self._log_too or self._index_behind or self.queued()):
+        if not (self._hints or self._log_too or self._index_behind or not self.backlog.empty()):
             return
         self.repository.create()
         branch = self.repository.branch()
@@ -156,7 +161,7 @@ class History:
             hints, self._hints = self._hints, set()
             log_too, self._log_too, self._touched = self._log_too, False, False
         try:
-            self._commit(branch, hints if self._tip else set(ROOTS), log_too)
+            self._commit(branch, hints if self._held.tip else set(ROOTS), log_too)
         except BaseException:
             with self._hints_lock:
                 self._hints |= hints
@@ -166,23 +171,25 @@ class History:
             self._index_behind = not self.repository.catch_up_index()
 
     def _load(self, tip: str) -> None:
-        if tip and tip != self._tip:
-            if self._tip:
+        if tip and tip != self._held.tip:
+            if self._held.tip:
                 # A person's commit from an index that lagged behind ours undoes ours; the files still have it.
                 with self._hints_lock:
                     self._hints.update(ROOTS)
-            self._tree, self._seen, self._index_behind = self.repository.tree(tip), {}, True
-            # A crash between committing and clearing the queue must not commit twice.
+            self._index_behind = not self._held.load(tip)
+            self._drop_committed(tip)
+        elif not tip:
+            self._held.load("")
+            self._introduce()
+
+    def _drop_committed(self, tip: str) -> None:
+        """A crash between committing and clearing the queue must not commit twice."""
+        if queued := self.backlog.sealed():
             tickets = self.repository.run("log", "-20", "--format=%(trailers:key=Quorum-Change,valueonly)", tip)
-            queued = [entry.name for entry in files.entries(self._queue)]
             done = max(set(tickets.decode("utf-8", "replace").split()) & set(queued), default="")
             for name in queued:
                 if name <= done:
-                    (self._queue / name).unlink()
-        elif not tip:
-            self._tree = {}
-            self._introduce()
-        self._tip = tip
+                    self.backlog.drop(name)
 
     def _introduce(self) -> None:
         if self.repository.hidden:
@@ -203,14 +210,19 @@ class History:
         inside = (os.path.relpath(path, self._root) for path in self.withheld() if self._root in path.parents)
         withheld = tuple(f"{name}/" for name in sorted(set(inside)))
         self.repository.exclude([name[:-1] for name in withheld])
-        batch = Batch(self._tree, lambda name, data: self._allowed(name, data, withheld))
-        suspects = [name for name in self._changed(hints, withheld) if batch.differs(name, self._read(name))]
+        batch = Batch(self._held.tree, lambda name, data: self._allowed(name, data, withheld))
+        suspects = self._suspects(hints, withheld, batch)
         # Under the store's lock, whatever the queue does not explain was done by hand.
         with self._store_lock:
-            queue = [self._queue / entry.name for entry in files.entries(self._queue)]
+            self._journal.sync()  # or a power cut could bring back a change that is committed by then
+            self.backlog.seal()
+            queue = self.backlog.sealed()
             by_hand = {name: self._read(name) for name in suspects}
             log = self._grown_log()
-        changes = [(change, path.name) for path in queue if (change := self._load_change(path))]
+        lines = [(change, ticket) for ticket in queue for change in self.backlog.changes(ticket)]
+        changes = [(change, ticket) for change, ticket in lines if change]
+        if len(changes) < len(lines):
+            self.notice()  # the files of an unreadable one are on disk, where the next sweep finds them
         written = {name for change, _ in changes for name in change.writes}
         by_hand = {name: data for name, data in by_hand.items() if data is not None or self._gone(name)}
         first_at = changes[0][0].at if changes else self._now()
@@ -225,51 +237,45 @@ class History:
             batch.contents |= log
         if commits:
             self._publish(branch, commits, batch.contents)
-        for path in queue:
-            path.unlink(missing_ok=True)
+        for name, data in by_hand.items():
+            if not batch.differs(name, data):
+                self._held.confirm(name, suspects[name])
+        for ticket in queue:
+            self.backlog.drop(ticket)
 
     def _publish(self, branch: str, commits: list[Commit], contents: Contents) -> None:
-        if not self._tip:
+        if not self._held.tip:
             if commits[0].authors != [OPERATOR] or commits[0].trailers:
                 commits.insert(0, Commit([OPERATOR], commits[0].at, []))
             commits[0].lines, commits[0].trailers = ["Start the org's history"], dict([MARK.split(": ")])
-        self._tip, self._index_behind = self.repository.commit(branch, self._tip, commits), True
-        for name, data in contents.items():
+        self._held.advance(self.repository.commit(branch, self._held.tip, commits), contents)
+        self._index_behind = True
+        for name in contents:
             self.left_out.pop(name, None)
-            if data is None:
-                self._tree.pop(name, None)
-            else:
-                self._tree[name] = Blob.of(data)
         self._until_tidy -= len(commits)
         if self._until_tidy < 0:
             self._until_tidy = 100
             self.repository.tidy()
 
-    def _load_change(self, path: Path) -> Change | None:
-        try:
-            return Change.load(files.read(path, 1024 * files.MB) or b"")
-        except (ValueError, KeyError, TypeError):
-            self.notice()  # its files are on disk, where the next sweep finds them
-            return None
-
-    def _changed(self, hints: set[str], withheld: tuple[str, ...]) -> list[str]:
-        present = {name for hint in hints for name in walk(self._root, hint)}
-        folders = tuple(f"{hint}/" for hint in hints if hint not in present and hint not in self._tree)
-        known = {name for name in self._tree if name.startswith(folders)} if folders else set()
-        changed = []
-        for name in present | {name for name in known | (hints & self._tree.keys()) if tracked(name)}:
-            path = self._root / name
-            if (name.startswith(AUDIT) and name.endswith(".jsonl")) or f"{name}/".startswith(withheld):
+    def _suspects(self, hints: set[str], withheld: tuple[str, ...], batch: Batch) -> dict[str, files.Signature | None]:
+        """The files at or under `hints` that are not as the tip holds them, and how each looked."""
+        tree, suspects = self._held.tree, {}
+        looks = {name: signature for hint in hints for name, signature in walk(self._root, hint)}
+        folders = tuple(f"{hint}/" for hint in hints if hint not in looks and hint not in tree)
+        known = {name for name in tree.keys() - looks.keys() if name.startswith(folders)} if folders else set()
+        looks |= {name: None for name in known | (hints & tree.keys()) if name not in looks and tracked(name)}
+        for name, signature in looks.items():
+            if self._held.agrees(name, signature) or _is_segment(name) or f"{name}/".startswith(withheld):
                 continue
-            signature = files.signature(path)
-            if signature is None or self._seen.get(name) != signature:
-                self._seen[name] = signature
-                changed.append(name)
-        return changed
+            if batch.differs(name, self._read(name)):
+                suspects[name] = signature
+            else:
+                self._held.confirm(name, signature)
+        return suspects
 
     def _gone(self, name: str) -> bool:
-        path = self._root / name
-        return not os.path.lexists(path) or (path.is_dir() and not path.is_symlink())
+        path = f"{self._root}/{name}"
+        return not os.path.lexists(path) or (os.path.isdir(path) and not os.path.islink(path))
 
     def _read(self, name: str) -> bytes | None:
         path = self._root / name
@@ -306,9 +312,13 @@ class History:
         """Segments that extend what git holds. One that was edited is not committed over the evidence."""
         grown: Contents = {}
         for entry in files.entries(self._root / AUDIT):
-            blob = self._tree.get(AUDIT + entry.name)
+            blob = self._held.tree.get(AUDIT + entry.name)
             if entry.name.endswith(".jsonl") and (blob is None or entry.stat().st_size > blob.size):
                 data = whole_lines(files.read(Path(entry.path)) or b"")
                 if data and (blob is None or (len(data) > blob.size and blob.starts(data))):
                     grown[AUDIT + entry.name] = data
         return grown
+
+
+def _is_segment(name: str) -> bool:
+    return name.startswith(AUDIT) and name.endswith(".jsonl")

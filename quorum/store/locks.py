@@ -1,11 +1,12 @@
 """Locks between processes. The system releases them when their holder dies."""
 
+import fcntl
 import json
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,34 +37,55 @@ def _acquire(lock: "BaseFileLock", seconds: float) -> bool:
 
 
 class Lock:
-    """Re-entrant, for short stretches of work. Never `await` while holding it."""
+    """Re-entrant, for short stretches of work. Never `await` while holding it.
+
+    Every change takes one, so this calls `flock` itself: filelock's bookkeeping would cost more than the change.
+    """
 
     def __init__(self, path: Path, on_enter: Callable[[], None] = lambda: None) -> None:
         self._path, self._on_enter = path, on_enter
         self._threads = threading.RLock()
-
-    @cached_property
-    def _processes(self) -> "BaseFileLock":
-        return _file_lock(self._path)
+        self._depth, self._descriptor = 0, -1
 
     def __enter__(self) -> None:
         self._threads.acquire()
+        self._depth += 1
+        if self._depth > 1:
+            return
         try:
-            if not _acquire(self._processes, PATIENCE):
-                raise QuorumError(f"Another Quorum process has held {self._path} for {PATIENCE} seconds.")
-        except BaseException:
-            self._threads.release()
-            raise
-        try:
-            if self._processes.lock_counter == 1:
-                self._on_enter()
+            self._among_processes()
+            self._on_enter()
         except BaseException:
             self.__exit__()
             raise
 
     def __exit__(self, *_: object) -> None:
-        self._processes.release()
-        self._threads.release()
+        self._depth -= 1
+        try:
+            if not self._depth and (descriptor := self._descriptor) >= 0:
+                self._descriptor = -1
+                with suppress(OSError):  # a child between fork and exec shares the file, so closing is not enough
+                    fcntl.flock(descriptor, fcntl.LOCK_UN)
+                os.close(descriptor)
+        finally:
+            self._threads.release()
+
+    def _among_processes(self) -> None:
+        try:
+            try:
+                self._descriptor = os.open(self._path, os.O_RDWR)
+            except FileNotFoundError:
+                files.make_folder(self._path.parent)
+                self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+            deadline = time.monotonic() + PATIENCE
+            while time.monotonic() < deadline:
+                try:
+                    return fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    time.sleep(0.002)
+        except OSError as error:
+            raise CannotWrite(f"Cannot take the lock {self._path}: {error.strerror}.") from error
+        raise QuorumError(f"Another Quorum process has held {self._path} for {PATIENCE} seconds.")
 
 
 class Claim:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -16,6 +17,7 @@ from quorum.store.store import Store
 from quorum.text import digest, one_line, printable, slug, tidy
 
 LONGEST_ID = 200  # other files are named after a record, with more added
+SHORT = 10_000  # characters
 
 
 class Fields(Schema):
@@ -46,7 +48,7 @@ class Record(Generic[F]):
     def status(self) -> str:
         return self.fields.status
 
-    @property
+    @cached_property
     def title(self) -> str:
         return one_line(self.body.strip().partition("\n")[0].lstrip("# "), 80)
 
@@ -68,6 +70,7 @@ class Folder(Generic[F]):
         self._other_case: dict[str, str] = {}  # files saved as .MD
         self._stale: set[str] | None = None  # None: look at every file
         self._loaded = self._unsaved = False
+        self._in_order: list[Record[F]] | None = None  # the open ones
 
     def file(self, id: str) -> Path:
         if not id or "/" in id or "\0" in id or id.startswith(".") or len(os.fsencode(tidy(id))) > 250:
@@ -78,8 +81,9 @@ class Folder(Generic[F]):
         path = self.file(id)
         if (text := self._store.read(path, self._schema.largest)) is None:
             return None
-        parsed, body = frontmatter.split(text, path)
-        return Record(id, parsed.validate(self._schema), body.strip())
+        parse: Any = _parse_again if len(text) < SHORT else _parse
+        record: Record[F] = parse(self._schema, path, id, text)
+        return record
 
     def get(self, id: str) -> Record[F]:
         if record := self.find(id):
@@ -126,7 +130,9 @@ class Folder(Generic[F]):
 
     def open(self) -> list[Record[F]]:
         with self._lock:
-            return sorted(self._view()._open.values(), key=_oldest_first)
+            if (records := self._view()._in_order) is None:
+                records = self._in_order = sorted(self._open.values(), key=_oldest_first)
+            return list(records)
 
     def damaged(self) -> dict[str, DamagedFile]:
         with self._lock:
@@ -185,7 +191,7 @@ class Folder(Generic[F]):
             self._other_case.pop(id, None)
         if signature and id in self._known and tuple(self._known[id][1:]) == signature:
             return
-        self._unsaved = True
+        self._unsaved, self._in_order = True, None
         for table in (self._known, self._open, self._damaged):
             table.pop(id, None)
         try:
@@ -203,6 +209,15 @@ class Folder(Generic[F]):
             self._known[id] = [record.status, *(signature or ())]
             if not record.fields.settled:
                 self._open[id] = record
+
+
+def _parse(schema: type[F], path: Path, id: str, text: str) -> Record[F]:
+    parsed, body = frontmatter.split(text, path)
+    return Record(id, parsed.validate(schema), body.strip())
+
+
+# A turn reads its task before every step, to see a person's edit, and mostly finds the same text.
+_parse_again = lru_cache(512)(_parse)
 
 
 def _oldest_first(record: Record[F]) -> tuple[str, str]:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -61,17 +62,24 @@ class Secrets:
 
     def scrub(self, text: str) -> str:
         """Put `secret:NAME` in place of each known value, also where it is JSON-, URL- or base64-encoded."""
-        found = {spelling: f"secret:{name}" for spelling, name in self._spellings() if spelling in text}
-        if not found:
-            return text
-        # One pass that steps over names already in place: a value may be part of a name, or the word "secret".
-        found = {f"secret:{name}": f"secret:{name}" for _, name in self._spellings()} | found
-        pattern = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
-        return re.sub(pattern, lambda match: found[match[0]], text)
+        return _scrubbed(self._spellings(), text)
+
+    def scrubber(self) -> Callable[[str], str]:
+        """`scrub` for many texts at once: it looks at the stored secrets only now."""
+        return partial(_scrubbed, self._spellings())
+
+    def dumps(self, data: Any) -> str:
+        """Scrubbed JSON."""
+        text = json.dumps(data)
+        return json.dumps(each_text(data, self.scrubber())) if self._in_json(text) else text
 
     def withhold(self, text: str) -> str:
         """Scrub, and also drop whatever is shaped like a key. For text that always reaches git."""
-        return KEY_SHAPED.sub("[key withheld]", _PRIVATE_KEY.sub("[key withheld]", self.scrub(text)))
+        return _without_keys(self.scrub(text))
+
+    def withhold_data(self, data: Any) -> Any:
+        scrub = self.scrubber()
+        return each_text(data, lambda text: text if len(text) < SHORTEST else _without_keys(scrub(text)))
 
     def leak_in(self, text: str) -> int | None:
         """The line of the first known value or key-shaped string in `text`."""
@@ -80,6 +88,9 @@ class Secrets:
             places.append(match.start())
         found = [place for place in places if place >= 0]
         return text.count("\n", 0, min(found)) + 1 if found else None
+
+    def _in_json(self, text: str) -> bool:
+        return any(json.dumps(spelling)[1:-1] in text for spelling, _ in self._spellings())
 
     def _path(self, name: str) -> Path:
         if not _NAME.fullmatch(name):
@@ -96,6 +107,20 @@ class Secrets:
             pairs = {form: name for name, value in values if len(value) >= SHORTEST for form in _forms(value)}
             self._known = version, sorted(pairs.items(), key=lambda pair: -len(pair[0]))
         return self._known[1]
+
+
+def _scrubbed(spellings: list[tuple[str, str]], text: str) -> str:
+    found = {spelling: f"secret:{name}" for spelling, name in spellings if spelling in text}
+    if not found:
+        return text
+    # One pass that steps over names already in place: a value may be part of a name, or the word "secret".
+    found = {f"secret:{name}": f"secret:{name}" for _, name in spellings} | found
+    pattern = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
+    return re.sub(pattern, lambda match: found[match[0]], text)
+
+
+def _without_keys(text: str) -> str:
+    return KEY_SHAPED.sub("[key withheld]", _PRIVATE_KEY.sub("[key withheld]", text))
 
 
 def each_text(value: Any, clean: Callable[[str], str]) -> Any:

@@ -19,9 +19,10 @@ from quorum.store.audit import AuditLog, Event
 from quorum.store.change import Change, Clash, Write
 from quorum.store.events import EventIndex
 from quorum.store.history import History
+from quorum.store.journal import Journal
 from quorum.store.locks import Claim, Lock
 from quorum.store.repository import merge_lines
-from quorum.store.secrets import Secrets, each_text
+from quorum.store.secrets import Secrets
 from quorum.store.tracking import OPERATOR, RUNTIME, tracked
 from quorum.text import one_line
 
@@ -38,7 +39,7 @@ class Store:
         self.root, self.clock = root.resolve(), clock or SystemClock()
         self.private, self.workspace = self.root / ".quorum", self.root / "workspace"
         self.cache = self.private / "cache"
-        self._journal = self.private / "change.json"
+        self._journal = Journal(self.private / "journal")
         self._open = _Open()
         self._stamped = datetime.min.replace(tzinfo=UTC)
         self._prefix = os.path.join(self.root, "")
@@ -51,8 +52,8 @@ class Store:
         self.lock = Lock(self.private / "locks" / "store.lock", on_enter=self._recover)
         self.secrets = Secrets(self.private / "secrets")
         self.audit = AuditLog(self.workspace / "audit", self.private)
-        self.history = History(self.root, self.lock, self.secrets, self.now, self.warn_once)
-        if self._journal.exists():
+        self.history = History(self.root, self.lock, self._journal, self.secrets, self.now, self.warn_once)
+        if self._journal.in_use():
             with self.lock:
                 pass  # taking the lock finishes what a crash interrupted
 
@@ -177,14 +178,13 @@ class Store:
         """Add a JSON line to a private log, without rewriting it. Returns the entry as it will be read back."""
         writes, name = self._current().writes, self.relative(path)
         line = self._json(entry) + b"\n"
-        earlier = writes.get(name) or Write(None, b"", offset=(files.signature(path) or (0,))[0])
+        earlier = writes.get(name) or Write(None, b"", offset=files.length(path))
         writes[name] = Write(None, (earlier.after or b"") + line, offset=earlier.offset)
         return dict(json.loads(line))
 
     def event(self, type: str, actor: str, text: str, /, **data: Any) -> None:
         """Record that something happened. `text` says it in a line, for people."""
-        plain = json.loads(json.dumps({"text": self._line(text), **data}, default=str))
-        clean = each_text(plain, self.secrets.withhold)
+        clean = self.secrets.withhold_data(json.loads(json.dumps({"text": self._line(text), **data}, default=str)))
         with self.change(actor):
             self._current().events.append(Event(type, actor, self.now(), clean))
 
@@ -209,7 +209,7 @@ class Store:
         return text and one_line(self.secrets.withhold(text), 400)
 
     def _json(self, state: dict[str, Any]) -> bytes:
-        return json.dumps(each_text(state, self.secrets.scrub) if self.secrets.any() else state).encode()
+        return self.secrets.dumps(state).encode()
 
     def _current(self) -> Change:
         assert self._open.change is not None, "writes belong inside `with store.change(...)`"
@@ -220,43 +220,42 @@ class Store:
             self.audit.append(change.events)
         else:
             change.after_seq, change.clone = self.audit.last_seq(), self.audit.clone
-            files.write(self._journal, change.dump())
-            self._apply(change)
+            change.queue_at = self.history.backlog.end()
+            self._journal.begin(entry := change.dump())
+            self._apply(change, entry, logged=0)
         self.history.touch()
         for listener in self.listeners:
             listener(list(change.writes))
 
     def _recover(self) -> None:
-        if (data := files.read(self._journal, 1024 * files.MB)) is None:
+        if not self._journal.in_use():
             return
-        try:
-            change = Change.load(data)
-        except (ValueError, KeyError, TypeError):
+        if (entry := self._journal.unfinished()) is None:
+            self._journal.clear()
+        elif (change := Change.load(entry)) is None:
             aside = self.private / "set-aside" / f"change-{time.time_ns()}.json"
-            files.move(self._journal, aside)
+            files.write(aside, entry)
+            self._journal.clear()
             self.event("file.damaged", RUNTIME, f"An interrupted change was unreadable; it is kept in {aside}.")
         else:
             for folder in {(self.root / name).parent for name in change.writes if tracked(name)}:
                 files.clear_leftovers(folder)
-            self._apply(change)
+            # By the change's own chain: the org may have been moved since, or its machine renamed.
+            self._apply(change, entry, logged=max(self.audit.last_seq(change.clone) - change.after_seq, 0))
             for listener in self.listeners:
                 listener(list(change.writes))
 
-    def _apply(self, change: Change) -> None:
-        """Every step here can be repeated, so recovery is just running it again."""
-        clashes = [name for name, write in change.writes.items() if not self._put(name, write)]
-        events = change.events + [_conflict(name, change.at) for name in clashes]
-        # By the change's own chain: the org may have been moved since, or its machine renamed.
-        written = self.audit.last_seq(change.clone) - change.after_seq
-        self.audit.append(events[max(written, 0) :])
-        if any(tracked(name) for name in change.writes):
-            if any(name.startswith(".quorum/sessions/") for name in change.writes):
-                # A session may quote private context, and the queue is out of reach of forgetting it.
-                shared = {name: write for name, write in change.writes.items() if tracked(name)}
-                files.write(self._journal, replace(change, writes=shared).dump())
-            files.move(self._journal, self.history.next_in_queue())
-        else:
-            files.remove(self._journal)
+    def _apply(self, change: Change, entry: bytes, logged: int) -> None:
+        """Every step here can be repeated, so recovery is just running it again.
+
+        Events come after the files. So if some are `logged`, the files are done, and a person may have edited them.
+        """
+        clashes = [] if logged else [name for name, write in change.writes.items() if not self._put(name, write)]
+        self.audit.append([*change.events, *(_conflict(name, change.at) for name in clashes)][logged:])
+        if shared := {name: write for name, write in change.writes.items() if tracked(name)}:
+            self.history.backlog.add(replace(change, writes=shared))
+        personal = any(not name.startswith(".quorum/") for name in change.writes)
+        self._journal.end(entry, sync=personal and not change.events)
 
     def _put(self, name: str, write: Write) -> bool:
         """Apply one write. False if part of it gave way to a person's edit."""

@@ -50,21 +50,22 @@ def clear_leftovers(root: Path) -> None:
             files.clear_leftovers(Path(folder), older_than=3600)
 
 
-def walk(root: Path, name: str) -> Iterator[str]:
-    """The tracked files at or under `name`. Links are not followed."""
-    path = root / name
-    if path.is_symlink():
+def walk(root: Path, name: str) -> Iterator[tuple[str, files.Signature | None]]:
+    """The tracked files at or under `name`, with their signatures. Links are not followed."""
+    path = f"{root}/{name}"
+    if os.path.islink(path):
         return
-    if path.is_file() and tracked(name):
-        yield name
-    elif path.is_dir() and tracked(name, folder=True):
+    if os.path.isfile(path) and tracked(name):
+        yield name, files.signature(path)
+    elif os.path.isdir(path) and tracked(name, folder=True):
         try:
             with os.scandir(path) as found:
-                children = [(f"{name}/{entry.name}", entry.is_file(follow_symlinks=False)) for entry in found]
+                children = [(entry.name, entry.is_file(follow_symlinks=False)) for entry in found]
         except OSError:
             return
-        for child, is_file in children:
+        for leaf, is_file in children:
             if not is_file:
-                yield from walk(root, child)
-            elif tracked(child):
-                yield child
+                yield from walk(root, f"{name}/{leaf}")
+            # In a tracked folder, a file's own name is all that can rule it out.
+            elif not _CLUTTER.fullmatch(leaf) and (leaf != INCOMING or tracked(f"{name}/{leaf}")):
+                yield f"{name}/{leaf}", files.signature(f"{path}/{leaf}")

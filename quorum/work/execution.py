@@ -12,7 +12,7 @@ from quorum.agents.turn import Outcome, TurnLoop
 from quorum.errors import NotFound
 from quorum.models.gate import Interrupted
 from quorum.prompts import render
-from quorum.settings import Agent
+from quorum.settings import Agent, Limits
 from quorum.store import OPERATOR, Store
 from quorum.text import clip, one_line
 from quorum.tools import Turn
@@ -74,16 +74,19 @@ class Execution:
         turn, fields = self.turn_for(task), task.fields
         if turn.agent.id != agent or turn.agent.status != "active":
             raise Interrupted(f"Task {id} is no longer {agent}'s to work on.")
-        room = turn.limits.excerpt
+        topic = f"{text_of(task)}\n{fields.done_when}".strip()
+        return turn, Assignment(task.title, topic, partial(self._prompt, task, turn.limits), fields.file)
+
+    def _prompt(self, task: Task, limits: Limits) -> str:
+        id, fields, room = task.id, task.fields, limits.excerpt
         earlier = [other for name in fields.after if (other := self.board.tasks.find(name))]
         share = max(room // max(len(earlier), 1), 60)
         results = [
             (other, clip(result_of(other), share, f" […see workspace/tasks/{other.id}.md]")) for other in earlier
         ]
         text = clip(text_of(task), room * 2, f"\n[…the rest is in workspace/tasks/{id}.md]")
-        values = {"task": task, "text": text, "results": results[: room // 60], "limits": turn.limits}
-        prompt = render("task", **values, **self._purpose(fields.goal, room // 4))
-        return turn, Assignment(task.title, f"{text_of(task)}\n{fields.done_when}".strip(), prompt, fields.file)
+        values = {"task": task, "text": text, "results": results[: room // 60], "limits": limits}
+        return render("task", **values, **self._purpose(fields.goal, room // 4))
 
     def _purpose(self, id: str, room: int) -> dict[str, str]:
         try:

@@ -126,8 +126,10 @@ class Tasks:
 
     def release(self, task: Task, actor: str) -> None:
         """Call off what a closed task was waiting for, unless another task still is."""
+        if not task.fields.waiting:
+            return
         # Read afresh: this same change may have closed them.
-        waiters = (self.folder.find(other.id) for other in self.open() if other.fields.waiting and task.fields.waiting)
+        waiters = (self.folder.find(other.id) for other in self.open() if other.fields.waiting)
         others = {key for other in waiters if other for key in other.fields.waiting}
         for kind, _, id in (key.partition(":") for key in task.fields.waiting if key not in others):
             if kind in self._board.folders and self._board.folders[kind].status(id) in (None, "damaged"):

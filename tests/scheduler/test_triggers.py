@@ -120,18 +120,19 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("victim", ["change.json", "/tasks/", "tick.json"])
+@pytest.mark.parametrize("victim", ["journal", "/tasks/", "tick.json"])
 def test_a_kill_while_firing_neither_loses_nor_doubles_the_run(home, monkeypatch, victim):
     armed(home, HOURLY + TASK)
-    write = files.write
+    writer = "overwrite" if victim == "journal" else "write"
+    write = getattr(files, writer)
 
     def dying(path, *rest, **options):
         if victim in str(path):
             raise Killed
-        write(path, *rest, **options)
+        return write(path, *rest, **options)
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(files, "write", dying)
+        patch.setattr(files, writer, dying)
         later(home)
     home.run()
     assert (len(fired(home)), [task["status"] for task in tasks(home)]) == (1, ["done"])

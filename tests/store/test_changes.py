@@ -9,13 +9,14 @@ import pytest
 
 from quorum.errors import CannotWrite, DamagedFile
 from quorum.store import Store, files
+from quorum.store.journal import Journal
 from quorum.store.verify import verify
 from tests.orgs import Home
 from tests.store.disk import elsewhere, logged, save, types
 
 DOC = "workspace/docs/a.md"
 NAMES = (DOC, "workspace/new/b.md", "workspace/docs/old.md", ".quorum/session.jsonl")
-JOURNALLED = 4  # the disk calls after which a change is sure to happen
+JOURNALLED = 3  # the disk calls after which a change is sure to happen
 BEFORE, AFTER = ["one\n", None, "old\n", None], ["one\ntwo\n", "b\n", None, '{"step": 1}\n']
 
 
@@ -36,7 +37,7 @@ def failing(at, fault):
         def call(*arguments, **options):
             frees_space = fault is disk_full and name in ("unlink", "ftruncate")
             if frees_space or next(calls) < at:
-                return None if name == "fsync" else real(*arguments, **options)
+                return None if name.endswith("sync") else real(*arguments, **options)
             if name == "pwrite" and not struck:
                 real(arguments[0], arguments[1][: len(arguments[1]) * 2 // 3], arguments[2])
             struck.append(name)
@@ -45,7 +46,7 @@ def failing(at, fault):
         return call
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("fsync", "replace", "pwrite", "unlink", "ftruncate", "mkdir"):
+        for name in ("fsync", "fdatasync", "replace", "pwrite", "unlink", "ftruncate", "mkdir"):
             patch.setattr(os, name, guard(name, getattr(os, name)))
         with suppress(Killed, CannotWrite):
             yield struck
@@ -192,7 +193,7 @@ def test_something_put_in_the_way_of_a_write_holds_nothing_up(home, store, obsta
 
 
 def test_an_unreadable_journal_is_set_aside(home, store):
-    home.write(".quorum/change.json", "{half")
+    Journal(store.private / "journal").begin(b"{half")
     Store(home.root)
     assert [path.read_text() for path in home.root.glob(".quorum/set-aside/*")] == ["{half"]
     assert types(home.root) == ["file.damaged"]

@@ -61,6 +61,7 @@ def test_under_load_a_shared_commit_names_every_author(home, store):
 def test_a_crash_after_committing_commits_nothing_twice(home, store, tmp_path):
     save(store, DOC, "a\n")
     save(store, DOC, "b\n")
+    store.history.backlog.seal()
     queue = shutil.copytree(store.private / "queue", tmp_path / "queue")
     store.close()
     shutil.copytree(queue, store.private / "queue", dirs_exist_ok=True)
