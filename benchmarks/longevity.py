@@ -1,0 +1,141 @@
+"""One process through a simulated year of 10 agents and 20 tasks a day, on a scripted model; then at rest."""
+
+import asyncio
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from multiprocessing import get_context
+from pathlib import Path
+from random import Random
+
+from benchmarks.kit.business import SUBJECTS, finding, prose
+from benchmarks.kit.figures import Figure, Options
+from benchmarks.kit.orgs import KEYWORDS_ONLY, full_summary, new_org, require
+from benchmarks.kit.processes import megabytes, open_files, processor_seconds, quorum_run
+from benchmarks.kit.reports import settings
+from benchmarks.peers.job import KEY
+from quorum import Org
+from quorum.scheduler.upkeep import KEEP_CLOSED_DAYS
+from quorum.store import Event, history
+from quorum.store.backlog import Backlog
+from quorum.testing import Clock, Reply, Request, Scripted, answers, calls, prompt_of, says
+
+DAYS, WINDOW, TASKS_A_DAY, AGENTS = 365, 30, 20, [f"analyst-{number}" for number in range(10)]
+REST_SECONDS = 180
+MEGABYTES = "{:.0f} MB"
+TRIGGERS = (
+    '[triggers.yearly]\ncron = "0 0 29 2 *"\ntask = "Sum up."\n[triggers.mail]\nwatch = "mail"\ntask = "Read it."\n'
+)
+
+
+@dataclass(frozen=True)
+class Evening:
+    memory: float
+    open_files: int
+    history: float
+    sessions: int
+
+
+def run(options: Options) -> Iterator[Figure]:
+    days, window, tasks = (3, 1, 2) if options.quick else (DAYS, WINDOW, TASKS_A_DAY)
+    folder = options.folder / "org"
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # whose memory holds nothing of other benchmarks
+        evenings = fresh.submit(_live, folder, days, tasks).result()
+    early, late = evenings[window : 2 * window], evenings[-window:]
+    before, after = (max(evening.memory for evening in span) for span in (early, late))
+    commits = subprocess.check_output(["git", "-C", folder, "rev-list", "--count", "HEAD"])
+    yield Figure("Tasks", days * tasks)
+    yield Figure("Commits", int(commits))
+    yield Figure(
+        f"Memory, last month over second: {after:.0f} over {before:.0f} MB", after / before, "{:.2f}", at_most=1.25
+    )
+    few, many = (min(evening.open_files for evening in span) for span in (early, late))
+    yield Figure(f"Open files in the last month, less the second's {few}", many - few, at_most=0)
+    yield Figure("History on disk, at the end", evenings[-1].history, MEGABYTES, under=100)
+    yield Figure("  on its largest evening", max(evening.history for evening in evenings), MEGABYTES, under=100)
+    yield Figure("Sessions kept", evenings[-1].sessions, at_most=(KEEP_CLOSED_DAYS + 2) * tasks)
+    yield from _at_rest(folder, 0.2 if options.quick else REST_SECONDS)
+
+
+class _Days(Clock):
+    """An idle org's wait ends at once, and time moves only when a day's work is over."""
+
+    async def wait(self, event: asyncio.Event, seconds: float) -> None:
+        await asyncio.sleep(0)
+
+
+class _Staff:
+    """A task writes a document and saves a note, then reports, and is reviewed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._random, self._backlog = Random(0), Backlog(folder / ".quorum" / "queue")
+
+    async def __call__(self, request: Request) -> Reply:
+        while not self._backlog.empty():  # a real model is slow enough for each step to be committed by itself
+            await asyncio.sleep(0.002)
+        if request.purpose == "review":
+            return answers(verdict="accept", feedback=prose(self._random, 15))
+        if request.messages[-1].results:
+            return says(prose(self._random, 60))
+        task = prompt_of(request).rpartition("<task>")[2]
+        note = calls("remember", text=finding(self._random, next(each for each in SUBJECTS if each in task)))
+        path = f"workspace/docs/review-{self._random.getrandbits(40):x}.md"
+        return replace(note, calls=calls("write_file", path=path, content=prose(self._random, 300)).calls + note.calls)
+
+
+def _live(folder: Path, days: int, tasks: int) -> list[Evening]:
+    history.GATHER_SECONDS = 0
+    random, evenings, done = Random(1), list[Evening](), list[str]()
+    model, clock = Scripted(otherwise=_Staff(folder), summary=full_summary), _Days(datetime.now(UTC) - timedelta(days))
+
+    def observe(event: Event) -> None:
+        done.extend([event.id] * (event.type == "task.done"))
+        if event.type != "org.idle":
+            return
+        if done:
+            require(len(done) == tasks, "a day's tasks were not all done")
+            evenings.append(_evening(folder))
+        done.clear()
+        model.requests.clear()
+        if len(evenings) == days:
+            org.stop()
+            return
+        clock.advance(days=1)
+        for number in range(tasks):
+            org.tasks.add(f"Review {random.choice(SUBJECTS)}, and recommend a step.", AGENTS[number % len(AGENTS)])
+
+    roles = dict.fromkeys(AGENTS, "Operations analyst")
+    with new_org(folder, f"{KEYWORDS_ONLY}[work]\nconcurrency = 1\n", roles=roles, model=model, clock=clock) as org:
+        org.run(on_event=observe)
+        require(org.audit.verify()["ok"], "the audit log is not whole")
+    return evenings
+
+
+def _evening(folder: Path) -> Evening:
+    sessions = list((folder / ".quorum" / "sessions").rglob("*.jsonl"))
+    for path in sessions:  # the file system's clock is not the org's
+        os.utime(path, (earlier := path.stat().st_mtime - 86_400, earlier))
+    kilobytes = subprocess.run(["du", "-sk", folder / ".git"], capture_output=True, text=True).stdout.split()[0]
+    return Evening(megabytes(os.getpid()), open_files(os.getpid()), int(kilobytes) * 1024 / 10**6, len(sessions))
+
+
+def _at_rest(folder: Path, seconds: float) -> Iterator[Figure]:
+    """A real `quorum run`, with its dashboard, a timed trigger and a watched folder. Nothing listens for its model."""
+    (folder / "quorum.toml").write_text(f"format = 1\n{settings('http://127.0.0.1:9')}{TRIGGERS}")
+    (folder / "mail").mkdir()
+    with Org.open(folder) as org:
+        org.secrets.set("STAND_IN", KEY)
+        since = org.audit.list(type="model", limit=1)
+        with quorum_run(folder, "--port", "0") as process:
+            require(any('"org.idle"' in line for line in process.stderr or ()), "the org did not come to rest")
+            time.sleep(seconds / 20)
+            start = processor_seconds(process.pid)
+            time.sleep(seconds)
+            used = processor_seconds(process.pid) - start
+        later = [event for event in org.audit.list(type="model", limit=1000) if event["at"] > since[0]["at"]]
+    yield Figure(f"At rest for {seconds:g} seconds: attempts to call a model", len(later), at_most=0)
+    yield Figure("  share of a core", used / seconds, "{:.2%}", under=0.005)

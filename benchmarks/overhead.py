@@ -1,0 +1,107 @@
+"""Time per task against the bare SDK and LangGraph, and what an org's age adds to it and to its commands."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from statistics import median
+
+from benchmarks.kit import reports
+from benchmarks.kit.figures import Figure, Options, Skipped
+from benchmarks.kit.orgs import require
+from benchmarks.kit.processes import QUORUM, ROOT, environment, median_seconds
+from benchmarks.kit.standin import standin
+from benchmarks.kit.timing import MILLISECONDS
+from quorum import Org
+
+BATCH, ROUNDS, WARM_UP = 200, 5, 5
+PAST_TASKS, PAST_EVENTS = 10_000, 100_000
+PEERS = ROOT / ".venv" / "peers" / "bin" / "python"
+RATIO = "{:.2f}"
+
+
+class Contender:
+    """A process that does tasks when it is told to, in a folder of its own."""
+
+    def __init__(self, folder: Path, python: str | Path, *arguments: str) -> None:
+        folder.mkdir(exist_ok=True)
+        self.folder, self.done, pipe = folder, 0, subprocess.PIPE
+        command = [str(python), "-m", *arguments]
+        self._process = subprocess.Popen(command, cwd=folder, env=environment(), stdin=pipe, stdout=pipe, text=True)
+
+    def time(self, count: int) -> float:
+        """Milliseconds for each of `count` more tasks."""
+        assert self._process.stdin and self._process.stdout
+        print(self.done, count, file=self._process.stdin, flush=True)
+        require(seconds := self._process.stdout.readline(), f"{self.folder.name} stopped")
+        reports.check(self.folder, range(self.done, self.done + count))
+        self.done += count
+        return float(seconds) * 1000 / count
+
+    def close(self) -> None:
+        self._process.communicate()
+
+
+def run(options: Options) -> Iterator[Figure]:
+    batch, rounds, past = (2, 1, 4) if options.quick else (BATCH, ROUNDS, PAST_TASKS)
+    with standin() as url:
+        with closing(_quorum(options.folder / "old", url)) as builder:
+            while builder.done < past:
+                builder.time(min(past, 1000))
+        events = _events(builder.folder)
+        require(options.quick or events >= PAST_EVENTS, f"the old org has only {events:,} events")
+        yield Figure("Finished tasks in the old org", builder.done)
+        yield Figure("  and events", events)
+        yield from _commands(options.folder, url, rounds * 2 - 1)
+        yield from _tasks(options.folder, url, builder.done, batch, rounds, PEERS.exists() and not options.quick)
+
+
+def _quorum(folder: Path, url: str) -> Contender:
+    if not folder.exists():
+        reports.make(folder, url)
+    return Contender(folder, sys.executable, reports.__name__)
+
+
+def _events(folder: Path) -> int:
+    with Org.open(folder) as org:
+        verdict = org.audit.verify()
+        require(not verdict["problems"], "the audit log is not whole")
+        return int(verdict["events"])
+
+
+def _commands(folder: Path, url: str, rounds: int) -> Iterator[Figure]:
+    with closing(_quorum(folder / "young", url)) as young:
+        young.time(1)
+    for name, command in {"Start-up, to an idle exit": ("run", "--until-idle"), "`quorum status`": ("status",)}.items():
+        new, old = median_seconds(rounds, *([*QUORUM, "-C", str(folder / org), *command] for org in ("young", "old")))
+        yield Figure(f"{name}: old org {old:.2f} s, new {new:.2f} s", old / new, RATIO, at_most=2)
+
+
+def _tasks(folder: Path, url: str, past: int, batch: int, rounds: int, with_peer: bool) -> Iterator[Figure]:
+    with ExitStack() as stack:
+        contenders = {
+            "SDK": Contender(folder / "sdk", sys.executable, "benchmarks.peers.sdk", url),
+            "Quorum, old org": _quorum(folder / "old", url),
+        }
+        contenders["Quorum, old org"].done = past
+        if with_peer:
+            contenders["LangGraph"] = Contender(folder / "graph", PEERS, "benchmarks.peers.graph", url)
+        for contender in contenders.values():
+            stack.callback(contender.close)
+            contender.time(min(batch, WARM_UP))
+        times: dict[str, list[float]] = {name: [] for name in (*contenders, "Quorum")}
+        for number in range(rounds):  # they take turns, so that a busy machine slows all alike
+            for name, contender in contenders.items():
+                times[name].append(contender.time(batch))
+            with closing(_quorum(folder / f"new-{number}", url)) as new:
+                new.time(min(batch, WARM_UP))
+                times["Quorum"].append(new.time(batch))
+    each = {name: median(taken) for name, taken in times.items()}
+    yield from (Figure(f"Time per task: {name}", taken, MILLISECONDS) for name, taken in each.items())
+    yield Figure("Old org over new", each["Quorum, old org"] / each["Quorum"], RATIO, at_most=1.25)
+    yield Figure("Quorum over the bare SDK", each["Quorum"] / each["SDK"], RATIO, at_most=4)
+    if not with_peer:
+        raise Skipped("LangGraph needs a full run, and the environment of its own that `make bench` makes.")
+    yield Figure("LangGraph over the bare SDK", each["LangGraph"] / each["SDK"], RATIO)
+    yield Figure("Quorum over LangGraph", each["Quorum"] / each["LangGraph"], RATIO, under=1)
