@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --disable-pip-version-check --progress-bar off -c constraints.txt
 EVERY_EXTRA := local,openai,semantic,documents,notify,stripe,dev
 
-.PHONY: run test test-models bench constraints
+.PHONY: run test test-models test-install docs bench constraints
 
 # With a key, the local model's packages are not needed.
 run: $(if $(ANTHROPIC_API_KEY),.venv/.core,.venv/.local)
@@ -19,6 +19,12 @@ test: .venv/.dev
 
 test-models: .venv/.dev
 	$(BIN)/pytest -q -m real_model $(ARGS)
+
+test-install: .venv/.dev
+	$(BIN)/pytest -q -rP -m install tests/shipping $(ARGS)
+
+docs: .venv/.dev
+	$(BIN)/python -m scripts.command_reference
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)

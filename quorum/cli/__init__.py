@@ -7,7 +7,21 @@ from typing import Any
 
 import click
 
-from quorum.cli import agents, audit, knowledge, meetings, memory, org, requests, serving, skills, triggers, work
+from quorum.cli import (
+    agents,
+    audit,
+    completion,
+    knowledge,
+    meetings,
+    memory,
+    names,
+    org,
+    requests,
+    serving,
+    skills,
+    triggers,
+    work,
+)
 from quorum.errors import QuorumError
 from quorum.text import printable
 
@@ -24,13 +38,25 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.option("-C", "folder", type=click.Path(path_type=Path), metavar="DIR", help="The org's folder.")
+@click.option(
+    "-C",
+    "folder",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    shell_complete=names.folders,
+    help="The org's folder. By default, the nearest with a quorum.toml, from here upwards.",
+)
 @click.version_option(package_name="quorum-org")
 def quorum(folder: Path | None) -> None:
-    """Run a long-lived organisation of LLM agents that lives in a folder."""
+    """Run a long-lived organisation of LLM agents that lives in a folder.
+
+    Start with `quorum init DIR`, then `quorum run` in that folder. Other commands work whether or not it is running.
+
+    Results go to stdout and progress to stderr. The exit status is 0 on success, 1 on failure and 2 on misuse.
+    """
 
 
-for _module in (org, work, agents, memory, meetings, requests, skills, triggers, knowledge, serving, audit):
+for _module in (org, work, agents, memory, meetings, requests, skills, triggers, knowledge, serving, audit, completion):
     for _command in _module.COMMANDS:
         quorum.add_command(_command)
 

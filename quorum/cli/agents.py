@@ -4,9 +4,11 @@ from typing import Any
 
 import click
 
-from quorum.cli import terminal
+from quorum.cli import names, terminal
 from quorum.cli.chat import chat
 from quorum.cli.terminal import details, given, json_option, listing, open_org, say, show
+
+_agent = click.argument("id", shell_complete=names.agents)
 
 
 @click.group()
@@ -17,13 +19,13 @@ def agent() -> None:
 @agent.command("list")
 @json_option
 def list_agents(as_json: bool) -> None:
-    """List agents."""
+    """List agents, with their status, manager and role."""
     empty = "No agents. Add one with `quorum agent hire ID --role ROLE`."
     listing(open_org().agents.list(), as_json, ["id", "status", "reports_to", "role", "reason"], empty)
 
 
 @agent.command("show")
-@click.argument("id")
+@_agent
 @json_option
 def show_agent(id: str, as_json: bool) -> None:
     """Show an agent's definition, tools, memory size and spend."""
@@ -39,25 +41,41 @@ def show_agent(id: str, as_json: bool) -> None:
 
 @agent.command()
 @click.argument("id")
-@click.option("--role", required=True, metavar="TEXT")
-@click.option("--reports-to", default="", metavar="ID", help="By default, the lead.")
-@click.option("--name", default="", metavar="TEXT")
-@click.option("--instructions", default="", metavar="TEXT")
-@click.option("--expertise", default="", metavar="A,B")
-@click.option("--stance", default="", metavar="TEXT")
-@click.option("--model", default="", metavar="ALIAS")
-@click.option("--documents", default="", metavar="DIR", help="Makes it a persona. Relative to the org's folder.")
+@click.option("--role", required=True, metavar="TEXT", help="What it is for, such as 'Security engineer'.")
+@click.option(
+    "--reports-to", default="", metavar="ID", shell_complete=names.agents, help="Its manager. By default, the lead."
+)
+@click.option("--name", default="", metavar="TEXT", help="What it is called in prompts.")
+@click.option("--instructions", default="", metavar="TEXT", help="Anything else for its system prompt.")
+@click.option("--expertise", default="", metavar="A,B", help="Subjects it knows. They count when speakers are chosen.")
+@click.option("--stance", default="", metavar="TEXT", help="What it argues for in meetings.")
+@click.option(
+    "--model", default="", metavar="ALIAS", shell_complete=names.models, help="An alias from [models] in quorum.toml."
+)
+@click.option(
+    "--documents",
+    default="",
+    metavar="DIR",
+    shell_complete=names.folders,
+    help="Make it a persona of whoever wrote these documents. Relative to the org's folder.",
+)
 def hire(id: str, role: str, **fields: Any) -> None:
-    """Add an agent."""
+    """Add an agent.
+
+    ID is its short name, of letters, digits and hyphens. This writes agents/ID/agent.yaml, which you can edit.
+    """
     say(f"Hired {(id := open_org().agents.hire(id, role, **fields)['id'])}. Its definition is agents/{id}/agent.yaml.")
 
 
 @agent.command()
-@click.argument("id")
+@_agent
 @click.option("--afresh", is_flag=True, help="Read every document again, as after a change of model.")
 @json_option
 def train(id: str, afresh: bool, as_json: bool) -> None:
-    """Distil a persona's PERSONA.md from its documents."""
+    """Write a persona's PERSONA.md from its documents.
+
+    This calls the model. A later run reads only the documents that are new or changed.
+    """
 
     def render(report: dict[str, Any]) -> str:
         counts = f"{len(report['read'])} read, {report['unchanged']} unchanged, {len(report['skipped'])} skipped"
@@ -77,7 +95,7 @@ def train(id: str, afresh: bool, as_json: bool) -> None:
 
 
 @agent.command()
-@click.argument("id")
+@_agent
 def pause(id: str) -> None:
     """Stop an agent after its current step. Its tasks wait."""
     open_org().agent(id).pause()
@@ -85,7 +103,7 @@ def pause(id: str) -> None:
 
 
 @agent.command()
-@click.argument("id")
+@_agent
 def resume(id: str) -> None:
     """Bring back a paused or retired agent."""
     open_org().agent(id).resume()
@@ -93,8 +111,15 @@ def resume(id: str) -> None:
 
 
 @agent.command()
-@click.argument("id")
-@click.option("--to", "successor", default="", metavar="ID", help="Who takes its work. By default, its manager.")
+@_agent
+@click.option(
+    "--to",
+    "successor",
+    default="",
+    metavar="ID",
+    shell_complete=names.agents,
+    help="Who takes its work. By default, its manager.",
+)
 def retire(id: str, successor: str) -> None:
     """Retire an agent. Its memory stays, and its work is reassigned."""
     moved = open_org().agent(id).retire(successor)
@@ -102,12 +127,15 @@ def retire(id: str, successor: str) -> None:
 
 
 @click.command()
-@click.argument("agent")
+@click.argument("agent", shell_complete=names.agents)
 @click.argument("text")
 @click.option("--no-wait", is_flag=True, help="Do not wait for the reply.")
 @json_option
 def tell(agent: str, text: str, no_wait: bool, as_json: bool) -> None:
-    """Put TEXT in an agent's memory and inbox, and show its reply."""
+    """Send an agent a message, and show its reply.
+
+    TEXT goes into its memory and inbox, and it may act on it. TEXT may be - for standard input.
+    """
 
     def progress(event: Any) -> None:
         if event.type in ("model.loading", "tool.called", "work.deferred", "org.working", "file.damaged"):

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from quorum.cli import names
 from quorum.cli.terminal import json_option, open_org, say, show, tell
 from quorum.text import one_line
 
@@ -19,9 +20,19 @@ def _line(event: dict[str, Any]) -> str:
 
 
 @click.group(invoke_without_command=True)
-@click.option("--type", default="", metavar="T", help="Such as task.done, or task for all of that kind.")
-@click.option("--actor", default="", metavar="A")
-@click.option("--limit", type=click.IntRange(min=0), metavar="N", help=f"The last N. On a terminal, {RECENT}.")
+@click.option(
+    "--type", default="", metavar="TYPE", help="Only this type, such as task.done; task matches all of that kind."
+)
+@click.option(
+    "--actor",
+    default="",
+    metavar="ID",
+    shell_complete=names.agents,
+    help="Only what this agent did; or operator, or quorum.",
+)
+@click.option(
+    "--limit", type=click.IntRange(min=0), metavar="N", help=f"Only the last N. On a terminal, {RECENT} by default."
+)
 @click.option("--follow", is_flag=True, help="Keep printing new events; with --json, one object a line.")
 @json_option
 @click.pass_context
@@ -46,7 +57,10 @@ def audit(context: click.Context, type: str, actor: str, limit: int | None, foll
 @audit.command()
 @json_option
 def verify(as_json: bool) -> None:
-    """Check that no event was edited, removed or reordered."""
+    """Check that no event was edited, removed or reordered.
+
+    It names the place of each problem, and exits 1 if there is one.
+    """
     verdict = open_org(needs_settings=False).audit.verify()
     show(verdict, as_json, lambda v: "\n".join(v["problems"]) or f"The audit log is whole: {v['events']:,} events.")
     click.get_current_context().exit(0 if verdict["ok"] else 1)
@@ -59,9 +73,13 @@ class _PassThrough(click.Command):
 
 
 @click.command(cls=_PassThrough)
-@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+@click.argument("args", nargs=-1, type=click.UNPROCESSED, shell_complete=names.files)
 def git(args: tuple[str, ...]) -> None:
-    """Run git on the org's history."""
+    """Run git on the org's history.
+
+    ARGS go to git as they are, as in `quorum git log --stat`. It finds the history also where that is kept apart,
+    in .quorum/history.git.
+    """
     click.get_current_context().exit(open_org(needs_settings=False).audit.git(args))
 
 

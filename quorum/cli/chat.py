@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from quorum.cli import names
 from quorum.cli.terminal import given, interactive, json_option, open_org, say, show, tell
 from quorum.errors import QuorumError
 from quorum.text import one_line, printable
@@ -20,7 +21,7 @@ HELP = "/new starts anew, /retry sends an unanswered message again, /quit or Ctr
 
 
 @click.command()
-@click.argument("agent")
+@click.argument("agent", shell_complete=names.agents)
 @click.argument("text", required=False)
 @click.option("--new", is_flag=True, help="Start a new conversation. The agent's memory stays.")
 @json_option

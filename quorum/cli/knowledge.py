@@ -4,12 +4,20 @@ from typing import Any
 
 import click
 
-from quorum.cli.terminal import details, given, json_option, listing, open_org, say, show, tell
+from quorum.cli import names
+from quorum.cli.terminal import details, given, json_option, limit_option, listing, open_org, say, show, tell
 from quorum.text import one_line
 
-_title = click.option("--title", default="", metavar="TEXT", help="Left out, the first line is the title.")
-_playbook = click.option("--playbook", is_flag=True, help="It says how to do something.")
-_visible_to = click.option("--visible-to", default="", metavar="A,B", help="Only these agents and members see it.")
+_concept = click.argument("id", shell_complete=names.concepts)
+_title = click.option("--title", default="", metavar="TEXT", help="Its title. By default, the first line.")
+_playbook = click.option("--playbook", is_flag=True, help="File it as a playbook: steps for doing something.")
+_visible_to = click.option(
+    "--visible-to",
+    default="",
+    metavar="A,B",
+    shell_complete=names.several_agents,
+    help="Only these agents and members see it.",
+)
 
 
 def _fields(title: str, playbook: bool, visible_to: str) -> dict[str, Any]:
@@ -23,22 +31,22 @@ def knowledge() -> None:
 
 
 @knowledge.command("list")
-@click.option("--all", "everything", is_flag=True, help="Proposed and rejected ones too.")
+@click.option("--all", "everything", is_flag=True, help="List proposed and rejected ones too.")
 @json_option
 def list_knowledge(everything: bool, as_json: bool) -> None:
-    """List what is approved."""
+    """List the approved concepts and playbooks."""
     rows = open_org().knowledge.list(None if everything else "approved")
     columns = ["id", "kind", "status", "author", "visible_to", "title", "reason"]
     listing(rows, as_json, columns, "Nothing is approved yet. See `quorum knowledge add` and `quorum knowledge queue`.")
 
 
 @knowledge.command("show")
-@click.argument("id")
+@_concept
 @json_option
 def show_concept(id: str, as_json: bool) -> None:
     """Show a concept, playbook or proposal."""
-    names = ["id", "title", "kind", "status", "author", "visible_to", "created", "reason"]
-    show(open_org().knowledge.show(id), as_json, lambda row: details(row, names, row["text"], "\n".join(_alike(row))))
+    keys = ["id", "title", "kind", "status", "author", "visible_to", "created", "reason"]
+    show(open_org().knowledge.show(id), as_json, lambda row: details(row, keys, row["text"], "\n".join(_alike(row))))
 
 
 @knowledge.command()
@@ -54,10 +62,10 @@ def add(text: str, title: str, playbook: bool, visible_to: str, as_json: bool) -
 
 @knowledge.command()
 @click.argument("query")
-@click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True, metavar="N")
+@limit_option
 @json_option
 def search(query: str, limit: int, as_json: bool) -> None:
-    """Search what is approved."""
+    """Search the approved concepts and playbooks."""
     listing(open_org().knowledge.search(query, limit), as_json, ["id", "kind", "statement"], "Nothing matches.")
 
 
@@ -84,7 +92,7 @@ def _alike(row: dict[str, Any]) -> list[str]:
 
 
 @knowledge.command()
-@click.argument("id")
+@_concept
 @click.option("--text", metavar="TEXT", help="Approve this wording instead; - reads standard input.")
 @click.option("--edit", is_flag=True, help="Open the wording in your editor first.")
 @_title
@@ -100,7 +108,7 @@ def approve(id: str, text: str | None, edit: bool, title: str, playbook: bool, v
 
 
 @knowledge.command()
-@click.argument("id")
+@_concept
 @click.argument("words", metavar="[REASON]", default="")
 @click.option("--reason", default="", metavar="TEXT", help="The same as REASON.")
 def reject(id: str, words: str, reason: str) -> None:

@@ -4,11 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from quorum.cli import names
 from quorum.cli.terminal import DOLLARS, given, json_option, listing, open_org, read_input, say, show, tell
 from quorum.errors import QuorumError
 
 if TYPE_CHECKING:
     from quorum.org import Org
+
+_meeting = click.argument("id", shell_complete=names.meetings)
 
 
 def _split(text: str) -> list[str]:
@@ -17,17 +20,43 @@ def _split(text: str) -> list[str]:
 
 @click.command()
 @click.argument("topic")
-@click.option("--panel", default="", metavar="NAME", help="A panel from quorum.toml.")
-@click.option("--with", "speakers", default="", metavar="A,B", help="Who speaks.")
-@click.option("--rounds", type=click.IntRange(min=1), metavar="N", help="The most rounds.")
-@click.option("--heuristic-memory", is_flag=True, help="Summarise and remember with no model call.")
-@click.option("--brief", multiple=True, metavar="PATH|-", help="Material for the speakers. May be repeated.")
-@click.option("--repo", metavar="DIR", help="A repository that speakers may search and read.")
-@click.option("--options", default="", metavar="A,B", help="What the vote is between.")
-@click.option("--fail-on", multiple=True, metavar="OPTION", help="Exit 1 on this decision, which may be `undecided`.")
-@click.option("--max-usd", type=DOLLARS, metavar="N", help="A cap for this meeting.")
+@click.option(
+    "--panel", default="", metavar="NAME", shell_complete=names.panels, help="Seat this panel from quorum.toml."
+)
+@click.option(
+    "--with", "speakers", default="", metavar="A,B", shell_complete=names.several_agents, help="Seat these agents."
+)
+@click.option(
+    "--rounds", type=click.IntRange(min=1), metavar="N", help="The most rounds, in place of [meetings] max_rounds."
+)
+@click.option("--heuristic-memory", is_flag=True, help="Write summaries and debate memory by rule, with no model call.")
+@click.option(
+    "--brief",
+    multiple=True,
+    metavar="PATH|-",
+    shell_complete=names.files,
+    help="A file for the speakers to read, or - for standard input. May be repeated.",
+)
+@click.option(
+    "--repo", metavar="DIR", shell_complete=names.folders, help="A repository that speakers may search and read."
+)
+@click.option(
+    "--options",
+    default="",
+    metavar="A,B",
+    help="What the vote is between. By default, the options come from the debate.",
+)
+@click.option(
+    "--fail-on",
+    multiple=True,
+    metavar="OPTION",
+    help="Exit 1 on this decision, which may be `undecided`. May be repeated.",
+)
+@click.option("--max-usd", type=DOLLARS, metavar="N", help="The most dollars that this meeting may cost.")
 @click.option("--no-record", is_flag=True, help="Leave memories, minutes and documents as they are.")
-@click.option("--devils-advocate", is_flag=True, default=None, help="One speaker a round argues against the lead view.")
+@click.option(
+    "--devils-advocate", is_flag=True, default=None, help="One speaker a round argues against the leading view."
+)
 @click.option("--anonymous", is_flag=True, default=None, help="Hide speakers' names from each other.")
 @json_option
 def meet(
@@ -40,7 +69,10 @@ def meet(
     as_json: bool,
     **more: Any,
 ) -> None:
-    """Have agents debate TOPIC and vote on it."""
+    """Have agents debate TOPIC and vote on it.
+
+    With no --panel or --with, the agents nearest the topic speak. The minutes go to workspace/meetings/.
+    """
     failing = [option for text in fail_on for option in _split(text)]
     _check_options(_split(options), failing)
     org = open_org()
@@ -99,19 +131,19 @@ def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> None:
 
 @click.group()
 def meetings() -> None:
-    """Read, resume and export meetings."""
+    """Read, steer and export meetings. `quorum meet` starts one."""
 
 
 @meetings.command("list")
 @json_option
 def list_meetings(as_json: bool) -> None:
-    """List meetings."""
+    """List meetings, with their decisions."""
     empty = 'No meetings. Hold one with `quorum meet "..."`.'
     listing(open_org().meetings.list(), as_json, ["id", "status", "panel", "decision", "reason"], empty)
 
 
 @meetings.command("show")
-@click.argument("id")
+@_meeting
 @json_option
 def show_meeting(id: str, as_json: bool) -> None:
     """Show a meeting's minutes."""
@@ -119,7 +151,7 @@ def show_meeting(id: str, as_json: bool) -> None:
 
 
 @meetings.command()
-@click.argument("id")
+@_meeting
 @json_option
 def resume(id: str, as_json: bool) -> None:
     """Go on with an interrupted meeting, at its next speaker."""
@@ -128,8 +160,15 @@ def resume(id: str, as_json: bool) -> None:
 
 
 @meetings.command()
-@click.argument("id")
-@click.option("--format", "format", type=click.Choice(["markdown", "md", "json", "adr"], False), default="markdown")
+@_meeting
+@click.option(
+    "--format",
+    "format",
+    type=click.Choice(["markdown", "md", "json", "adr"], False),
+    default="markdown",
+    show_default=True,
+    help="adr is an architecture decision record.",
+)
 @json_option
 def export(id: str, format: str, as_json: bool) -> None:
     """Print a meeting as Markdown, JSON or an architecture decision record."""
@@ -137,24 +176,30 @@ def export(id: str, format: str, as_json: bool) -> None:
 
 
 @meetings.command("say")
-@click.argument("id")
+@_meeting
 @click.argument("text")
 def interject(id: str, text: str) -> None:
-    """Speak into a meeting that is under way."""
+    """Speak into a meeting that is under way.
+
+    The next speaker hears TEXT, which may be - for standard input.
+    """
     open_org().meetings.interject(id, given(text))
     say("The next speaker will hear it.")
 
 
 @meetings.command()
-@click.argument("id")
+@_meeting
 @click.argument("decision")
 def decide(id: str, decision: str) -> None:
-    """Settle an undecided meeting with an option, its number, or your own words."""
+    """Settle an undecided meeting.
+
+    DECISION is one of its options, an option's number, or your own words.
+    """
     say(f"Decided: {open_org().meetings.decide(id, decision)['decision']}")
 
 
 @meetings.command()
-@click.argument("id")
+@_meeting
 def cancel(id: str) -> None:
     """End a meeting with no decision."""
     open_org().meetings.cancel(id)

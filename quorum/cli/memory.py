@@ -6,13 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from quorum.cli.terminal import given, json_option, listing, open_org, say, show, tell
+from quorum.cli import names
+from quorum.cli.terminal import given, json_option, limit_option, listing, open_org, say, show, tell
 from quorum.text import one_line
 
 if TYPE_CHECKING:
     from quorum.org.memory import MemoryHandle
 
-_panel_option = click.option("--panel", default="", metavar="NAME", help="The agent's memory of this panel.")
+_agent = click.argument("agent", shell_complete=names.agents)
+_panel_option = click.option(
+    "--panel",
+    default="",
+    metavar="NAME",
+    shell_complete=names.panels,
+    help="Use the agent's memory of this panel's debates.",
+)
 
 
 def _memory(agent: str, panel: str) -> "MemoryHandle":
@@ -34,12 +42,12 @@ def list_memories(as_json: bool) -> None:
 
 
 @memory.command()
-@click.argument("agent")
+@_agent
 @_panel_option
 @click.option("--at", metavar="DATE", help="As it was at this date or time.")
 @json_option
 def inspect(agent: str, panel: str, at: str | None, as_json: bool) -> None:
-    """Show exactly what the agent is given."""
+    """Show a memory exactly as the agent is given it."""
     seen = _memory(agent, panel).inspect(at)
     show(seen, as_json, lambda seen: seen["text"])
     if seen["compaction_due"]:
@@ -47,18 +55,18 @@ def inspect(agent: str, panel: str, at: str | None, as_json: bool) -> None:
 
 
 @memory.command()
-@click.argument("agent")
+@_agent
 @click.argument("text")
-@click.option("--pin", is_flag=True, help="Never summarise it.")
+@click.option("--pin", is_flag=True, help="Pin it, so that it is never summarised or archived.")
 @_panel_option
 def add(agent: str, text: str, pin: bool, panel: str) -> None:
-    """Add a note, as the operator."""
+    """Add a note, as the operator. TEXT may be - for standard input."""
     _memory(agent, panel).add(given(text), pin=pin)
     say("Pinned." if pin else "Noted.")
 
 
 @memory.command()
-@click.argument("agent")
+@_agent
 @_panel_option
 def edit(agent: str, panel: str) -> None:
     """Open the memory in your editor. Notes that arrive meanwhile are kept."""
@@ -69,11 +77,14 @@ def edit(agent: str, panel: str) -> None:
 
 
 @memory.command("import")
-@click.argument("agent")
+@_agent
 @click.argument("file", type=click.Path(path_type=Path))
 @_panel_option
 def import_notes(agent: str, file: Path, panel: str) -> None:
-    """Add the notes in a Markdown or JSON Lines file."""
+    """Add the notes in a Markdown or JSON Lines file.
+
+    A JSON line has `text`, and may have `at`, `source` and `thread`. Importing FILE again adds nothing.
+    """
     handle = _memory(agent, panel)
     say(f"Imported {handle.import_file(file):,} notes.")
     if (size := handle.size())["tokens"] > size["threshold"]:
@@ -81,9 +92,9 @@ def import_notes(agent: str, file: Path, panel: str) -> None:
 
 
 @memory.command()
-@click.argument("agent")
+@_agent
 @click.argument("query")
-@click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True, metavar="N")
+@limit_option
 @_panel_option
 @json_option
 def search(agent: str, query: str, limit: int, panel: str, as_json: bool) -> None:
@@ -100,7 +111,7 @@ def search(agent: str, query: str, limit: int, panel: str, as_json: bool) -> Non
 
 
 @memory.command()
-@click.argument("agent")
+@_agent
 @click.option("--heuristic", is_flag=True, help="Summarise with no model call.")
 @_panel_option
 def compact(agent: str, heuristic: bool, panel: str) -> None:
@@ -113,30 +124,36 @@ def compact(agent: str, heuristic: bool, panel: str) -> None:
 
 
 @memory.command()
-@click.argument("agent")
+@_agent
 @_panel_option
 @json_option
 def log(agent: str, panel: str, as_json: bool) -> None:
-    """Show who changed what, newest first."""
+    """Show who changed a memory and when, newest first."""
     listing(_memory(agent, panel).log(), as_json, ["id", "at", "author", "subject"], "It has no history yet.")
 
 
 @memory.command()
-@click.argument("agent")
+@_agent
 @click.argument("rev")
 @_panel_option
 def restore(agent: str, rev: str, panel: str) -> None:
-    """Go back to REV: an id from `memory log`, or a revision marker's number."""
+    """Put a memory back as it was. Later notes go to the archive.
+
+    REV is an id from `quorum memory log`, or the number in a revision marker of MEMORY.md.
+    """
     say(f"Restored. {_memory(agent, panel).restore(rev):,} later notes went to the archive.")
 
 
 @memory.command()
-@click.argument("agent")
+@_agent
 @_panel_option
 @click.option("--notes", is_flag=True, help="Also clear unpinned notes, the summary and the archive.")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
 def reset(agent: str, panel: str, notes: bool, yes: bool) -> None:
-    """Clear an agent's debate memory: one panel's, or all."""
+    """Clear an agent's debate memory: one panel's, or all.
+
+    MEMORY.md stays as it is, unless you give --notes. Git history keeps what is cleared.
+    """
     handle = _memory(agent, panel)
     what = (f"the {panel} panel" if panel else "every panel") + ", and its unpinned notes and archive" * notes
     if not yes:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from quorum.cli import names
 from quorum.cli.serving import port_option, serving_too
 from quorum.cli.terminal import chosen_folder, json_option, open_org, plain, say, show, table, tell
 from quorum.cli.triggers import minute
@@ -15,10 +16,22 @@ MOST_LINES = 15
 
 
 @click.command()
-@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), required=False)
-@click.option("--template", default="starter", show_default=True, metavar="NAME", help="The org to start from.")
+@click.argument(
+    "folder", metavar="[DIR]", type=click.Path(path_type=Path), required=False, shell_complete=names.folders
+)
+@click.option(
+    "--template",
+    default="starter",
+    show_default=True,
+    metavar="NAME",
+    shell_complete=names.templates,
+    help="The org to start from: starter, product-team, architecture-review or product-council.",
+)
 def init(folder: Path | None, template: str) -> None:
-    """Make a new org."""
+    """Make a new org from a template.
+
+    It goes in DIR, or in the current folder. No file that is already there is changed.
+    """
     from quorum.org import Org
 
     with Org.init((chosen_folder() or Path()) / (folder or ""), template) as org:
@@ -35,11 +48,15 @@ def init(folder: Path | None, template: str) -> None:
 @click.command()
 @click.option("--until-idle", is_flag=True, help="Exit when nothing can run without you, a later date or more budget.")
 @click.option("--cycles", type=click.IntRange(min=1), metavar="N", help="Exit after N turns for each agent with work.")
-@click.option("--no-dashboard", is_flag=True, help="Serve nothing over HTTP.")
-@click.option("--heuristic-memory", is_flag=True, help="Summarise and extract with no model call.")
+@click.option("--no-dashboard", is_flag=True, help="Do not serve the dashboard, REST or MCP.")
+@click.option("--heuristic-memory", is_flag=True, help="Write summaries and debate memory by rule, with no model call.")
 @port_option
 def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memory: bool, port: int | None) -> None:
-    """Run the org until it is stopped."""
+    """Run the agents, and serve the dashboard.
+
+    Ctrl-C or SIGTERM stops it, and the next start carries on. With --until-idle or --cycles, the dashboard is
+    served only if you give --port.
+    """
     from quorum.cli.feed import feed
 
     org, watch = open_org(), feed()
@@ -49,7 +66,7 @@ def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memo
 
 
 @click.command()
-@click.option("--since", metavar="SPAN", help="Add a digest of what happened, such as in the last 24h.")
+@click.option("--since", metavar="SPAN", help="Add a digest of what happened in a span (24h, 7d) or since a date.")
 @json_option
 def status(since: str | None, as_json: bool) -> None:
     """Show what is happening, and what waits for you."""
@@ -111,7 +128,10 @@ def _digest(digest: dict[str, Any]) -> dict[str, list[str]]:
 @click.option("--notify", is_flag=True, help="Also send a test message to each address under [notify].")
 @json_option
 def doctor(notify: bool, as_json: bool) -> None:
-    """Check the org's files, model, triggers and history."""
+    """Check the org's files, model, triggers and history.
+
+    It calls no model, and exits 1 if it finds a problem.
+    """
     findings = open_org(needs_settings=False).doctor(notify=notify)
     show(findings, as_json, lambda rows: "\n".join(f"{row['level']:<8}{row['id']:<9}{row['text']}" for row in rows))
     if any(row["level"] == "problem" for row in findings):
@@ -152,7 +172,10 @@ def _cost(report: dict[str, Any]) -> str:
 
 @click.command()
 def pause() -> None:
-    """Let no further model call start."""
+    """Pause the whole org.
+
+    No model call starts and no trigger fires until `quorum resume`, even after a restart.
+    """
     say("Paused. Calls in flight will finish." if open_org(needs_settings=False).pause() else "It is already paused.")
 
 

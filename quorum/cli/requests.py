@@ -4,8 +4,11 @@ from typing import Any
 
 import click
 
+from quorum.cli import names
 from quorum.cli.terminal import details, given, interactive, json_option, listing, open_org, read_input, say, show, tell
 from quorum.errors import QuorumError
+
+_request = click.argument("id", shell_complete=names.requests)
 
 
 @click.group()
@@ -14,7 +17,7 @@ def requests() -> None:
 
 
 @requests.command("list")
-@click.option("--all", "closed_too", is_flag=True, help="Closed ones too.")
+@click.option("--all", "closed_too", is_flag=True, help="List closed requests too.")
 @json_option
 def list_requests(closed_too: bool, as_json: bool) -> None:
     """List the requests that wait for you."""
@@ -23,41 +26,50 @@ def list_requests(closed_too: bool, as_json: bool) -> None:
 
 
 @requests.command("show")
-@click.argument("id")
+@_request
 @json_option
 def show_request(id: str, as_json: bool) -> None:
     """Show a request, with the exact call if it holds one."""
-    names = ["id", "status", "kind", "agent", "task", "goal", "tool", "secret", "created"]
+    keys = ["id", "status", "kind", "agent", "task", "goal", "tool", "secret", "created"]
     show(
         open_org().requests.show(id),
         as_json,
-        lambda r: details(r, names, r["text"], r["answer"] and f"Answer: {r['answer']}"),
+        lambda r: details(r, keys, r["text"], r["answer"] and f"Answer: {r['answer']}"),
     )
 
 
 @requests.command()
-@click.argument("id")
+@_request
 @click.argument("note", default="")
 @click.option("--always", is_flag=True, help="Also approve this same call, with these same arguments, in future.")
 def approve(id: str, note: str, always: bool) -> None:
-    """Approve a request."""
+    """Approve a request, with an optional NOTE to the agent."""
     _confirm(open_org().requests.approve(id, note, always=always))
 
 
 @requests.command()
-@click.argument("id")
+@_request
 @click.argument("note", default="")
 def deny(id: str, note: str) -> None:
-    """Deny a request."""
+    """Deny a request, with an optional NOTE to the agent."""
     _confirm(open_org().requests.deny(id, note))
 
 
 @requests.command()
-@click.argument("id")
+@_request
 @click.argument("text", default="")
-@click.option("--secret", default="", metavar="NAME", help="Grant this secret. You are asked for it if it is new.")
+@click.option(
+    "--secret",
+    default="",
+    metavar="NAME",
+    shell_complete=names.secrets,
+    help="Grant this secret. You are asked for it if it is new.",
+)
 def answer(id: str, text: str, secret: str) -> None:
-    """Answer a request."""
+    """Answer a question, or grant a credential.
+
+    TEXT may be - for standard input. It goes into history, so give a credential with --secret.
+    """
     _confirm(open_org().requests.answer(id, given(text), secret=secret, value=lambda: _value_of(secret)))
 
 
@@ -80,9 +92,12 @@ def secret() -> None:
 
 
 @secret.command("set")
-@click.argument("name")
+@click.argument("name", shell_complete=names.secrets)
 def set_secret(name: str) -> None:
-    """Store a secret, from standard input or a hidden prompt."""
+    """Store a secret, from standard input or a hidden prompt.
+
+    NAME has letters, digits and underscores, such as ANTHROPIC_API_KEY. The value is kept in .quorum/secrets/.
+    """
     open_org(needs_settings=False).secrets.set(name, _value_of(name))
     say(f"Stored {name}.")
 
@@ -95,7 +110,7 @@ def list_secrets(as_json: bool) -> None:
 
 
 @secret.command()
-@click.argument("name")
+@click.argument("name", shell_complete=names.secrets)
 def remove(name: str) -> None:
     """Delete a secret."""
     open_org(needs_settings=False).secrets.remove(name)

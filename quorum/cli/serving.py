@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     from quorum.web import Server
 
 Feed = Callable[["Event"], None]
-port_option = click.option("--port", type=click.IntRange(0, 65_535), metavar="N", help="In place of [server] port.")
+port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65_535),
+    metavar="N",
+    help="Listen on this port, in place of [server] port. 0 takes a free one.",
+)
 
 
 def _addresses(server: "Server") -> str:
@@ -50,7 +55,7 @@ def _notice(kind: str, text: str) -> "Event":
 
 
 @click.command()
-@click.option("--host", metavar="ADDRESS", help="In place of [server] host.")
+@click.option("--host", metavar="ADDRESS", help="Listen on this address, in place of [server] host.")
 @port_option
 def serve(host: str | None, port: int | None) -> None:
     """Serve the dashboard, REST and MCP, without running the agents."""
@@ -68,7 +73,10 @@ def serve(host: str | None, port: int | None) -> None:
 
 @click.command()
 def mcp() -> None:
-    """Serve MCP on stdio, as the holder of the token in QUORUM_TOKEN."""
+    """Serve MCP on stdio, for a coding assistant.
+
+    It acts as the holder of the token in the environment variable QUORUM_TOKEN; see `quorum token create`.
+    """
     if not (token := os.environ.get("QUORUM_TOKEN", "").strip()):
         raise QuorumError("Set QUORUM_TOKEN. `quorum token create NAME --scope remember` makes a token.")
     org = open_org()
@@ -102,7 +110,10 @@ def token() -> None:
     "webhook fires the trigger called MEMBER.",
 )
 def create(member: str, scope: str) -> None:
-    """Make a token and print it. It is not shown again."""
+    """Make a token and print it. It is not shown again.
+
+    MEMBER is a name that you choose for the person or program that will hold it.
+    """
     tokens = open_org(needs_settings=False).tokens
     others = [row["id"] for row in tokens.list() if row["member"] == member.lower() and row["scope"] != "webhook"]
     say(tokens.create(member, scope))

@@ -2,6 +2,7 @@
 
 import click
 
+from quorum.cli import names
 from quorum.cli.terminal import json_option, listing, open_org, say, show, tell
 
 
@@ -13,17 +14,22 @@ def skill() -> None:
 @skill.command("list")
 @json_option
 def list_skills(as_json: bool) -> None:
-    """List skills."""
+    """List skills, with their versions and descriptions."""
     empty = "No skills. Add one with `quorum skill add FOLDER`."
     listing(open_org().skills.list(), as_json, ["id", "version", "description", "problem"], empty)
 
 
 @skill.command()
-@click.argument("source")
-@click.option("--only", multiple=True, metavar="NAME", help="Just this one of several. May be repeated.")
+@click.argument("source", shell_complete=names.folders)
+@click.option(
+    "--only", multiple=True, metavar="NAME", help="Take only this skill, where SOURCE has several. May be repeated."
+)
 @click.option("--replace", is_flag=True, help="Replace a skill of the same name.")
 def add(source: str, only: tuple[str, ...], replace: bool) -> None:
-    """Copy in the skills of a folder or a git URL."""
+    """Copy skills into the org.
+
+    SOURCE is a folder or a git URL that holds one or more SKILL.md files.
+    """
     for row in open_org().skills.add(source, only=only, replace=replace):
         say(f"Added {row['id']}.")
         for warning in row["warnings"]:
@@ -33,7 +39,7 @@ def add(source: str, only: tuple[str, ...], replace: bool) -> None:
 @skill.command()
 @json_option
 def check(as_json: bool) -> None:
-    """Check skills against the format. Exits 1 if one cannot be loaded."""
+    """Check skills against the Agent Skills format. Exits 1 if one cannot be loaded."""
     findings = open_org().skills.check()
     show(findings, as_json, lambda rows: "\n".join(f"{r['level']:<8}{r['text']}" for r in rows) or "Nothing is amiss.")
     click.get_current_context().exit(any(row["level"] == "problem" for row in findings))

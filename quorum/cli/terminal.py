@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from quorum.org import Org
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+limit_option = click.option(
+    "--limit", type=click.IntRange(1, 1000), default=10, show_default=True, metavar="N", help="The most results."
+)
 DOLLARS = click.FloatRange(min=0, max=1e9)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from quorum.cli import names
 from quorum.cli.terminal import json_option, open_org, show, table, tell
 
 
@@ -29,12 +30,17 @@ def list_triggers(as_json: bool) -> None:
 
 
 @trigger.command("run")
-@click.argument("name")
-@click.option("--file", type=click.Path(dir_okay=False, path_type=Path), help="Give the run this file.")
+@click.argument("name", shell_complete=names.triggers)
+@click.option(
+    "--file", type=click.Path(dir_okay=False, path_type=Path), help="Give the run this file, as a watched folder would."
+)
 @click.option("--force", is_flag=True, help="Start it even if its last run is still under way.")
 @json_option
 def run_trigger(name: str, file: Path | None, force: bool, as_json: bool) -> None:
-    """Fire a trigger now, and print the id of its work."""
+    """Fire a trigger now, and print the id of its work.
+
+    `quorum run` does the work. The trigger's timetable does not move.
+    """
     show(open_org().triggers.run(name, file=file, force=force), as_json, lambda work: work["id"])
 
 

@@ -4,12 +4,20 @@ from typing import Any
 
 import click
 
+from quorum.cli import names
 from quorum.cli.terminal import DOLLARS, details, given, json_option, listing, open_org, say, show
 
+_goal = click.argument("id", shell_complete=names.goals)
+_task = click.argument("id", shell_complete=names.tasks)
 _status_option = click.option(
-    "--status", type=click.Choice(["todo", "doing", "blocked", "done", "failed", "cancelled"], case_sensitive=False)
+    "--status",
+    type=click.Choice(["todo", "doing", "blocked", "done", "failed", "cancelled"], case_sensitive=False),
+    metavar="STATUS",
+    help="Only those that are todo, doing, blocked, done, failed or cancelled.",
 )
-_budget_option = click.option("--budget-usd", type=DOLLARS, metavar="N", help="A cap for it and all that it leads to.")
+_budget_option = click.option(
+    "--budget-usd", type=DOLLARS, metavar="N", help="The most dollars that it may cost, with all that it leads to."
+)
 
 
 @click.group()
@@ -23,7 +31,10 @@ def goal() -> None:
 @_budget_option
 @json_option
 def add_goal(text: str, as_json: bool, **options: Any) -> None:
-    """Add a goal, and print its id. TEXT may be - for standard input."""
+    """Add a goal, and print its id.
+
+    When the org runs, its lead plans the goal into tasks. TEXT may be - for standard input.
+    """
     show(open_org().goals.add(given(text), **options), as_json, lambda goal: goal["id"])
 
 
@@ -37,7 +48,7 @@ def list_goals(status: str | None, as_json: bool) -> None:
 
 
 @goal.command("show")
-@click.argument("id")
+@_goal
 @json_option
 def show_goal(id: str, as_json: bool) -> None:
     """Show a goal and its tasks."""
@@ -50,7 +61,7 @@ def show_goal(id: str, as_json: bool) -> None:
 
 
 @goal.command("cancel")
-@click.argument("id")
+@_goal
 def cancel_goal(id: str) -> None:
     """Cancel a goal and its open tasks."""
     say(f"Cancelled {open_org().goals.cancel(id)['id']}.")
@@ -63,15 +74,30 @@ def task() -> None:
 
 @task.command("add")
 @click.argument("text")
-@click.option("--agent", metavar="ID", help="Who does it. By default, the lead.")
-@click.option("--after", multiple=True, metavar="TASK", help="A task that must be done first. May be repeated.")
+@click.option("--agent", metavar="ID", shell_complete=names.agents, help="Who does it. By default, the lead.")
+@click.option(
+    "--after",
+    multiple=True,
+    metavar="TASK",
+    shell_complete=names.tasks,
+    help="A task that must be done first. May be repeated.",
+)
 @click.option("--done-when", default="", metavar="TEXT", help="What the reviewer checks.")
-@click.option("--file", default="", metavar="PATH", help="The document it should produce.")
-@click.option("--review/--no-review", default=None, help="By default, as [work] review says.")
+@click.option(
+    "--file", default="", metavar="PATH", help="The document it should produce, such as workspace/docs/plan.md."
+)
+@click.option(
+    "--review/--no-review",
+    default=None,
+    help="Whether another agent reviews the result. By default, as [work] review says.",
+)
 @_budget_option
 @json_option
 def add_task(text: str, as_json: bool, **options: Any) -> None:
-    """Add a task, and print its id. TEXT may be - for standard input."""
+    """Add a task for one agent, and print its id.
+
+    It is done when the org runs. TEXT may be - for standard input.
+    """
     show(open_org().tasks.add(given(text), **options), as_json, lambda task: task["id"])
 
 
@@ -85,29 +111,32 @@ def list_tasks(status: str | None, as_json: bool) -> None:
 
 
 @task.command("show")
-@click.argument("id")
+@_task
 @json_option
 def show_task(id: str, as_json: bool) -> None:
     """Show a task, its steps and its result."""
 
     def render(task: dict[str, Any]) -> str:
-        names = ["id", "status", "reason", "agent", "goal", "after", "not_before", "done_when", "reviewer", "written"]
+        keys = ["id", "status", "reason", "agent", "goal", "after", "not_before", "done_when", "reviewer", "written"]
         steps = "\n".join(f"{step['at'][:19].replace('T', ' ')}  {step['text']}" for step in task["steps"])
-        return details(task, [*names, "cost_usd"], task["text"], steps, task["result"] and f"Result:\n{task['result']}")
+        return details(task, [*keys, "cost_usd"], task["text"], steps, task["result"] and f"Result:\n{task['result']}")
 
     show(open_org().tasks.show(id), as_json, render)
 
 
 @task.command()
-@click.argument("id")
+@_task
 @click.argument("note", default="")
 def retry(id: str, note: str) -> None:
-    """Run a closed task again, in its session, with an optional NOTE to the agent."""
+    """Run a closed task again.
+
+    The agent goes on in the same conversation, and is given NOTE.
+    """
     say(f"{open_org().tasks.retry(id, note)['id']} will run again.")
 
 
 @task.command("cancel")
-@click.argument("id")
+@_task
 def cancel_task(id: str) -> None:
     """Cancel a task."""
     say(f"Cancelled {open_org().tasks.cancel(id)['id']}.")

@@ -1,0 +1,66 @@
+"""`quorum completion`: the scripts for each shell, and the answers that they ask for.
+
+Click's own scripts put a name on the command line unquoted, and ids are file names, which can hold anything.
+"""
+
+import re
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False), metavar="SHELL")
+@click.option("--line", hidden=True, help="The command line, up to the cursor.")
+@click.option("--word", hidden=True, default="", help="The end of the line that bash will replace.")
+def completion(shell: str, line: str | None, word: str) -> None:
+    """Print the script for Tab completion in bash, zsh or fish.
+
+    Load it from the start-up file of your SHELL:
+
+    \b
+    eval "$(quorum completion bash)"   # in ~/.bashrc
+    eval "$(quorum completion zsh)"    # in ~/.zshrc, after compinit
+    quorum completion fish | source    # in ~/.config/fish/config.fish
+    """
+    if line is None:
+        click.echo((Path(__file__).with_name("shells") / f"quorum.{shell}").read_text(encoding="utf-8"), nl=False)
+    else:
+        click.echo("\n".join(_answer(shell, line, word)))
+
+
+def _answer(shell: str, line: str, word: str) -> list[str]:
+    """`file`, `dir` or `plain`, and then a line for each candidate."""
+    from click.shell_completion import ShellComplete
+
+    *before, typed = _words(line)
+    items = ShellComplete(click.get_current_context().find_root().command, {}, "quorum", "").get_completions(
+        before[1:], typed
+    )
+    if paths := [item.type for item in items if item.type != "plain"]:
+        return paths[:1]
+    option = typed[: typed.find("=") + 1] if typed.startswith("-") else ""
+    found = {option + item.value: item.help or "" for item in items}
+    if shell == "bash":
+        return ["plain", *_for_bash(list(found), typed, word, quoted=line.removesuffix(word).endswith(("'", '"')))]
+    if shell == "zsh":
+        return ["plain", *(re.sub(r"[\\:]", r"\\\g<0>", name) + (text and f":{text}") for name, text in found.items())]
+    return ["plain", *(f"{name}\t{text}" for name, text in found.items())]
+
+
+def _words(line: str) -> list[str]:
+    """The last is the one under the cursor, which may be empty or in an open quotation."""
+    from click.shell_completion import split_arg_string
+
+    return [word.removesuffix("\0") for word in split_arg_string(line + "\0")]
+
+
+def _for_bash(names: list[str], typed: str, word: str, quoted: bool) -> list[str]:
+    """Bash quotes nothing, and replaces only what follows the last `=`, `:` or open quotation mark."""
+    kept = len(typed) - len(word if quoted else _words(word)[-1])
+    if quoted:
+        return [name[kept:] for name in names if not re.search(r"""["'`$\\!]""", name)]
+    return [re.sub(r"[^\w,.\x80-\U0010ffff-]", r"\\\g<0>", name[kept:]) for name in names]
+
+
+COMMANDS = [completion]

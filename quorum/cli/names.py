@@ -1,0 +1,89 @@
+"""The names that a shell can complete. They come from listing folders, because opening the org is too slow for Tab."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from quorum.errors import QuorumError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
+
+
+def _root(context: click.Context) -> Path:
+    # The shell has not expanded the line yet.
+    chosen = os.path.expanduser(os.path.expandvars(context.find_root().params.get("folder") or ""))
+    here = Path(os.path.abspath(chosen))
+    for folder in (here,) if chosen else (here, *here.parents):
+        if (folder / "quorum.toml").exists():
+            return folder
+    raise FileNotFoundError(here / "quorum.toml")
+
+
+def _matching(names: Iterable[str], typed: str) -> list[str]:
+    """Hidden files, names that would read as an option, and names that could steer a terminal are left out."""
+    return sorted({name for name in names if name.startswith(typed) and name.isprintable() and name[:1] not in ".-"})
+
+
+def _from_org(read: Callable[[Path], Iterable[str]]) -> Completer:
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        try:
+            return _matching(read(_root(context)), typed)
+        except (OSError, ValueError, RecursionError, QuorumError):
+            return []
+
+    return complete
+
+
+def _records(folder: str) -> Completer:
+    return _from_org(lambda root: (name[:-3] for name in os.listdir(root / folder) if name.lower().endswith(".md")))
+
+
+def _tables(kind: str) -> Completer:
+    def read(root: Path) -> list[str]:
+        import tomllib
+
+        from quorum.store import encoding, files
+
+        path = root / "quorum.toml"
+        settings = tomllib.loads(encoding.decode(files.read(path, files.MB) or b"", path))
+        return [
+            name for key, table in settings.items() if key.lower() == kind and type(table) is dict for name in table
+        ]
+
+    return _from_org(read)
+
+
+def _agents(root: Path) -> set[str]:
+    found = (root / "agents").glob("*/*.[yY]*")
+    return {path.parent.name for path in found if path.name.lower() in ("agent.yaml", "agent.yml")}
+
+
+agents = _from_org(_agents)
+secrets = _from_org(lambda root: os.listdir(root / ".quorum" / "secrets"))
+goals, tasks, requests = _records("workspace/goals"), _records("workspace/tasks"), _records("workspace/requests")
+meetings, concepts = _records("workspace/meetings"), _records("workspace/knowledge")
+panels, triggers, models = _tables("panels"), _tables("triggers"), _tables("models")
+
+
+def several_agents(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """The next of a list such as `ceo,cto`."""
+    before, comma, last = typed.rpartition(",")
+    return [before + comma + id for id in agents(context, parameter, last) if id not in before.split(",")]
+
+
+def files(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    return click.Path().shell_complete(context, parameter, typed)
+
+
+def folders(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    return click.Path(file_okay=False).shell_complete(context, parameter, typed)
+
+
+def templates(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    return _matching((path.parent.name for path in Path(__file__).parents[1].glob("templates/*/quorum.toml")), typed)

@@ -1,0 +1,15 @@
+"""Telling the operator how to add an optional part."""
+
+import shlex
+import sys
+from importlib.util import find_spec
+
+
+def install_command(extra: str) -> str:
+    """Works from any folder, however Quorum was installed: the installer reads the extras of the copy that is there.
+
+    It names this interpreter, because an installer in another environment would look for Quorum on PyPI.
+    """
+    python = sys.executable
+    installer = [python, "-m", "pip", "install"] if find_spec("pip") else ["uv", "pip", "install", "--python", python]
+    return shlex.join([*installer, f"quorum-org[{extra}]"])
