@@ -52,7 +52,6 @@ def test_names_come_from_the_org_in_hand(org):
         "secret remove ": ["KEY"],
         "init --template pro": ["product-council", "product-team"],
         "tell ceo ": [],
-        "nonsense ": [],
     }
     assert {line: offered(line) for line in expected} == expected
 

@@ -127,9 +127,11 @@ def test_commands_run(block, sample, monkeypatch):
         if "ID" in arguments:
             arguments = [new_record(sample, arguments, number) if word == "ID" else word for word in arguments]
         if all(arguments) and can_run(context, [word for word in arguments if not word.startswith(str(sample.parent))]):
-            result = CliRunner().invoke(quorum, arguments, input="What standard input holds.\n", catch_exceptions=False)
+            typed = "y\n" if "reset" in arguments else "What standard input holds.\n"
+            result = CliRunner().invoke(quorum, arguments, input=typed, catch_exceptions=False)
             assert result.exit_code == 0, f"quorum {' '.join(arguments)}\n{result.output}"
-            print("ran", *arguments)
+        else:
+            print("Only parsed:", *words)
 
 
 @each("python")

@@ -3,6 +3,7 @@
 import json
 
 SPEECH = "Position: Blue.\nIt is cheaper."
+_FILLED = ("tasks", "priorities", "points")  # lists that must not be empty
 
 
 def agreeable(body):
@@ -21,5 +22,5 @@ def _instance(schema, root, name):
     if schema["type"] == "object":
         return {key: _instance(schema["properties"][key], root, key) for key in schema.get("required", ())}
     if schema["type"] == "array":
-        return ["Blue", "Red"] if name == "options" else [_instance(schema["items"], root, "")] * (name == "tasks")
+        return ["Blue", "Red"] if name == "options" else [_instance(schema["items"], root, "")] * (name in _FILLED)
     return "" if name == "file" else {"string": "Blue is cheaper.", "boolean": True}.get(schema["type"], 1)
