@@ -96,7 +96,7 @@ def task() -> None:
 def add_task(text: str, as_json: bool, **options: Any) -> None:
     """Add a task for one agent, and print its id.
 
-    It is done when the org runs. TEXT may be - for standard input.
+    The agent works on it when the org runs. TEXT may be - for standard input.
     """
     show(open_org().tasks.add(given(text), **options), as_json, lambda task: task["id"])
 
