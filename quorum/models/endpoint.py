@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, Literal, Protocol
 from urllib.parse import urlsplit
 
+from quorum.extras import install_command
 from quorum.models.contract import Json, LastingFault, ModelFault, PassingFault, Usage
 from quorum.models.faults import Complaint
 from quorum.text import one_line
@@ -86,10 +87,8 @@ class Endpoint:
         try:
             self._sdk = importlib.import_module(self._package)
         except ImportError:
-            extra = "[openai]" if self._package == "openai" else ""
-            raise LastingFault(
-                f"{self._model} needs the {self._package} package. In Quorum's folder, run: pip install '.{extra}'"
-            ) from None
+            remedy = f"Run: {install_command('openai')}" if self._package == "openai" else "Install Quorum again."
+            raise LastingFault(f"{self._model} needs the {self._package} package. {remedy}") from None
         kind = self._sdk.AsyncOpenAI if self._package == "openai" else self._sdk.AsyncAnthropic
         try:
             # A proxy cannot reach this machine's servers. And the SDK's own HTTP client, once

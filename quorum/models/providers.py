@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from quorum.extras import install_command
 from quorum.models.budget import Account, Purse
 from quorum.models.contract import LastingFault, Model
 from quorum.models.prices import Rates, rates_for
@@ -123,8 +124,7 @@ class Providers:
             if not installed():
                 return (
                     f"There is no model to run on. Either use Claude: {_SET_KEY}. "
-                    "Or use a free local model: install the `local` extra, with `pip install '.[local]'` "
-                    "in Quorum's folder."
+                    f"Or use a free local model: install the `local` extra, with `{install_command('local')}`."
                 )
         return ""
 

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from quorum.errors import CannotWrite, QuorumError
+from quorum.extras import install_command
 from quorum.settings import Config
 from quorum.store import RUNTIME, Event, Store
 from quorum.store.secrets import KEY_SHAPED
@@ -17,7 +18,7 @@ from quorum.text import one_line
 
 TIMEOUT, FLUSH = 20.0, 4.0  # seconds for one message, and for all that is unsent at exit
 MOST_LINES = 10
-NO_EXTRA = "Notifications need the `notify` extra: pip install '.[notify]', in Quorum's folder."
+NO_EXTRA = f"Notifications need the `notify` extra: {install_command('notify')}"
 
 
 def installed() -> bool:

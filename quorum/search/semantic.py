@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from quorum.errors import QuorumError
+from quorum.extras import install_command
 from quorum.text import one_line, tidy
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
@@ -52,7 +53,7 @@ class OnnxEmbedder:
             if self.loaded:
                 return
             if not installed():
-                raise QuorumError("Search by meaning needs an extra: pip install '.[semantic]', in Quorum's folder.")
+                raise QuorumError(f"Search by meaning needs an extra: {install_command('semantic')}")
             try:
                 self._open()
             except Exception as error:  # these libraries raise plain Exceptions

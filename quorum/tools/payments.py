@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from quorum.errors import ToolError
+from quorum.extras import install_command
 from quorum.models.contract import Json
 from quorum.text import digest, one_line
 from quorum.tools.tool import Findings, Tool, Turn
@@ -60,9 +61,7 @@ def _vet(turn: Turn, arguments: Json) -> None:
     minor_units(arguments["amount"], arguments["currency"])
     _key(turn)
     if not find_spec("stripe"):
-        raise ToolError(
-            "Stripe's library is missing. Ask the operator to run `pip install '.[stripe]'` in Quorum's folder."
-        )
+        raise ToolError(f"Stripe's library is missing. Ask the operator to run `{install_command('stripe')}`.")
 
 
 async def _make_link(turn: Turn, amount: str, currency: str, description: str) -> Findings:

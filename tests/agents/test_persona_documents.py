@@ -71,7 +71,7 @@ def test_a_file_that_cannot_be_read_gives_the_cause_and_none_of_its_text(name, d
 
 def test_without_the_extra_the_remedy_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdf", None)
-    with pytest.raises(DamagedFile, match=r"\.\[documents\]"):
+    with pytest.raises(DamagedFile, match=r"quorum-org\[documents\]"):
         read("a.pdf", b"%PDF-1.4")
 
 

@@ -52,7 +52,7 @@ def test_a_keyless_server_is_not_sent_the_key_from_the_environment(monkeypatch):
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
-    with OpenAIStandIn() as server, pytest.raises(LastingFault, match=r"\.\[openai\]"):
+    with OpenAIStandIn() as server, pytest.raises(LastingFault, match=r"quorum-org\[openai\]"):
         ask(OpenAIModel("qwen", None, base_url=server.url))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from quorum.agents.personas import mail
 from quorum.agents.personas.writing import NeedsExtra, Writing, html_text
 from quorum.errors import DamagedFile
+from quorum.extras import install_command
 from quorum.search.files import LARGEST
 from quorum.settings import Agent
 from quorum.store import encoding, files
@@ -80,8 +81,7 @@ def read(path: Path, data: bytes) -> list[Writing]:
     try:
         found = READERS[path.suffix.lower()](data, path)
     except ImportError:
-        remedy = "pip install '.[documents]', in Quorum's folder"
-        raise NeedsExtra(path, f"it needs the `documents` extra: {remedy}.") from None
+        raise NeedsExtra(path, f"it needs the `documents` extra: {install_command('documents')}") from None
     except DamagedFile:
         raise
     except Exception as error:  # parsers of these formats raise all kinds on a broken file

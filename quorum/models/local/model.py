@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
+from quorum.extras import install_command
 from quorum.models.contract import (
     Json,
     LastingFault,
@@ -63,7 +64,7 @@ class LocalModel:
                 return self._server
             self._stop()
             if not installed():
-                raise LastingFault("A local model needs the `local` extra: pip install '.[local]', in Quorum's folder.")
+                raise LastingFault(f"A local model needs the `local` extra: {install_command('local')}")
             try:
                 return await self._start()
             except OSError as error:
