@@ -32,12 +32,13 @@ class Briefing:
 
     def colleagues(self, agent: Agent) -> list[Agent]:
         """In a large org, the nearest: the manager, direct reports, then peers."""
-        others = [other for other in self._config.roster() if other.id != agent.id]
-        if len(others) > MOST_COLLEAGUES:
-            others.sort(
-                key=lambda o: (o.id != agent.reports_to, o.reports_to != agent.id, o.reports_to != agent.reports_to)
-            )
-        return others[:MOST_COLLEAGUES]
+        chart, enough = self._config.chart, MOST_COLLEAGUES + 1
+        near = []
+        if len(chart.roster) > enough:
+            above = [boss] if (boss := chart.manager(agent)) else []
+            near = [*above, *chart.reports(agent)[:enough], *(chart.reports(boss)[:enough] if boss else [])]
+        others = {other.id: other for other in (*near, *chart.roster[:enough]) if other.id != agent.id}
+        return list(others.values())[:MOST_COLLEAGUES]
 
     async def attached(self, agent: Agent, memories: list[Memory], topic: str, limits: Limits) -> str:
         """Old notes and other material that bear on `topic`, for this agent alone. Often empty."""

@@ -24,7 +24,7 @@ class Docs:
         from quorum.tools.access import DECISIONS, DOCS
 
         found = walk(self._root, DECISIONS if decisions else DOCS)
-        names = [name for name in found if name.startswith(DECISIONS + "/") == decisions and "/." not in name]
+        names = [name for name, _ in found if name.startswith(DECISIONS + "/") == decisions and "/." not in name]
         names.sort(key=lambda name: (files.modified(self._root / name) or 0, name), reverse=True)
         rows = []
         for name in names[skip : skip + limit]:

@@ -7,6 +7,7 @@ from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.settings import agent as agent_file
 from quorum.settings import org as org_file
 from quorum.settings.agent import Agent
+from quorum.settings.chart import Chart
 from quorum.store import files
 
 
@@ -18,6 +19,7 @@ class Config:
         self.agents: dict[str, Agent] = {}
         self.problems: dict[str, DamagedFile] = {}  # by agent id; "" is quorum.toml
         self.news: set[str] = set()  # files that have come to mean something else, until someone reports them
+        self._chart: tuple[object, object, Chart] | None = None
         self.reload()
 
     def reload(self, only: Iterable[str] | None = None) -> None:
@@ -30,41 +32,39 @@ class Config:
             only = {entry.name for entry in files.entries(folder)} | self.agents.keys() | self.problems.keys()
         self.news |= {f"agents/{id}/agent.yaml" for id in only if id and self._reload_agent(folder / id)}
 
+    @property
+    def chart(self) -> Chart:
+        agents, settings = self.agents, self.settings  # each is replaced when it changes, never edited
+        if not (known := self._chart) or known[0] is not agents or known[1] is not settings:
+            known = self._chart = agents, settings, Chart(agents, settings.org.lead)
+        return known[2]
+
     def agent(self, id: str) -> Agent:
-        found = id if id in self.agents else next((k for k in self.agents if k.lower() == id.strip().lower()), "")
-        if found:
-            return self.agents[found]
+        if found := self.agents.get(id) or self.chart.find(id):
+            return found
         if id and id in self.problems:
             raise self.problems[id]
         raise NotFound.among("agent", id, self.agents)
 
     def roster(self) -> list[Agent]:
         """Everyone who can be given work, now or after a pause."""
-        return [agent for agent in self.agents.values() if agent.status != "retired"]
+        return list(self.chart.roster)
 
     def lead(self) -> Agent:
         """The agent that [org] names, or else the first who reports to nobody."""
+        if lead := self.chart.lead:
+            return lead
         if self.settings.org.lead:
             try:
                 return self.agent(self.settings.org.lead)
             except NotFound as error:
                 raise NotFound(f"The lead in quorum.toml is unknown. {error}") from None
-        if roster := self.roster():
-            return next((agent for agent in roster if not agent.reports_to), roster[0])
         for problem in self.problems.values():
             raise problem
         raise QuorumError("The org has no agent. Add agents/<id>/agent.yaml with a line such as `role: Founder`.")
 
     def manager(self, agent: Agent) -> Agent | None:
-        """Whom an agent answers to: `reports_to`, or else the lead."""
-        for id in (agent.reports_to, None):
-            try:
-                boss = self.lead() if id is None else self.agent(id)
-            except QuorumError:
-                continue
-            if boss.id != agent.id and boss.status != "retired":
-                return boss
-        return None
+        return self.chart.manager(agent)
 
     def _changed(self, path: Path) -> bool:
         before, self._signatures[path] = self._signatures.get(path), files.signature(path)

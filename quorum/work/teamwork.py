@@ -122,8 +122,7 @@ class Teamwork:
         return None if agent.id == self.config.lead().id else self.config.manager(agent)
 
     def _reports(self, agent: Agent) -> list[str]:
-        roster = (other for other in self.config.roster() if other.reports_to in ("", agent.id.lower()))
-        return [other.id for other in roster if (boss := self.config.manager(other)) and boss.id == agent.id]
+        return [other.id for other in self.config.chart.reports(agent)]
 
     def _ask(self, turn: Turn, kind: str, text: str) -> str:
         request = self.requests.ask(turn.agent.id, kind, text, task=turn.task)
