@@ -31,7 +31,7 @@ def show_agent(id: str, as_json: bool) -> None:
     """Show an agent's definition, tools, memory size and spend."""
 
     def render(agent: dict[str, Any]) -> str:
-        size = f"{agent['memory']['tokens']:,} of {agent['memory']['threshold']:,} tokens"
+        size = agent["memory"].get("reason") or "{tokens:,} of {threshold:,} tokens".format_map(agent["memory"])
         who = ["id", "name", "role", "status", "manager", "expertise", "stance", "runs_on", "documents"]
         has = ["tools", "granted", "budget", "memory", "panels", "open_tasks", "cost_usd", "notices"]
         return details(agent | {"memory": size}, who + has, agent["instructions"].strip())

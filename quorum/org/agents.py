@@ -51,11 +51,16 @@ class Agents:
         parts, rows = self._parts.fresh(), []
         for id in parts.config.agents:
             for panel in ("", *parts.memories.panels(id)):
-                try:
-                    rows.append(MemoryHandle(parts, id, panel).size())
-                except DamagedFile as error:
-                    rows.append({"id": parts.memories.of(id, panel).subject, "agent": id, "reason": str(error)})
+                rows.append(_size(parts, id, panel))
         return rows
+
+
+def _size(parts: Parts, agent: str, panel: str = "") -> Json:
+    """A memory that cannot be read has a `reason` in place of its figures."""
+    try:
+        return MemoryHandle(parts, agent, panel).size()
+    except DamagedFile as error:
+        return {"id": parts.memories.of(agent, panel).subject, "agent": agent, "reason": str(error)}
 
 
 class AgentHandle:
@@ -78,7 +83,7 @@ class AgentHandle:
             "runs_on": route.model.name,
             "tools": {tool.name: tool.permission(agent) for tool in offered},
             "granted": runtime.requests.grants.of(agent.id).model_dump(mode="json"),
-            "memory": self.memory.size(),
+            "memory": _size(parts, agent.id),
             "panels": parts.memories.panels(agent.id),
             "open_tasks": [task.id for task in parts.board.tasks.open() if task.fields.agent == agent.id],
             "notices": runtime.personas.notices(agent, route.limits),

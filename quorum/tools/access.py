@@ -7,6 +7,7 @@ from pathlib import Path
 from quorum.errors import ToolError
 from quorum.knowledge import concepts
 from quorum.settings import Agent
+from quorum.store import files
 from quorum.text import tidy
 
 DOCS, PROJECTS = "workspace/docs", "workspace/projects"
@@ -16,7 +17,11 @@ LONGEST_PATH, DEEPEST_PATH = 1000, 30
 
 
 def readable_folders(root: Path, agent: Agent) -> list[str]:
-    skills = ["skills"] if agent.skills is None else [f"skills/{name}" for name in agent.skills if "/" not in name]
+    skills = ["skills"]
+    if agent.skills is not None:  # they are granted in any letter case
+        skills = [
+            f"skills/{entry.name}" for entry in files.entries(root / "skills") if entry.name.lower() in agent.skills
+        ]
     return [*_SHARED, *skills, agent.folder.relative_to(root).as_posix()]
 
 

@@ -80,7 +80,9 @@ class Proposals:
         return render("proposal", checkout=checkout)
 
     def section(self, agent: Agent, limits: Limits) -> str:
-        return render("projects", projects={name: self.config.settings.projects[name] for name in self._granted(agent)})
+        projects = {name: self.config.settings.projects[name] for name in self._granted(agent)}
+        opens, proposes = (agent.tools.get(tool) != "deny" for tool in ("open_project", "propose_branch"))
+        return render("projects", projects=projects if opens else {}, proposes=proposes)
 
     def folder(self, turn: Turn) -> Path | None:
         checkout = self._open(turn)

@@ -135,3 +135,9 @@ def test_a_file_name_that_is_not_utf_8_stops_no_page(home, dashboard):
     except OSError:
         pytest.skip("This file system takes only UTF-8 names.")
     assert [dashboard.get(page).status_code for page in ("/", "/docs", "/work", "/meetings")] == [200] * 4
+
+
+def test_an_agent_whose_memory_cannot_be_read_is_shown_with_the_cause(home, dashboard):
+    home.write("agents/cto/MEMORY.md", "<<<<<<< ours\n- a\n=======\n- b\n>>>>>>> theirs\n")
+    assert "conflict markers" in words(dashboard.get("/agents/cto"))
+    assert "conflict markers" in home.cli("agent", "show", "cto").output

@@ -243,3 +243,10 @@ def test_a_small_model_has_the_tools_of_its_project(home, app):
     model = obliging()
     model.context = 8192
     assert {"open_project", "propose_branch"} <= {tool.name for tool in home.run(model).requests[0].tools}
+
+
+def test_the_prompt_names_no_project_tool_that_is_denied(home, app):
+    home.write("agents/cto/agent.yaml", "role: Engineer\nprojects: [app]\ntools: {propose_branch: deny}")
+    home.task()
+    prompt = prompt_of(home.run().requests[0])
+    assert ("open_project" in prompt, "propose_branch" in prompt) == (True, False)

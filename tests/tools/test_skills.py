@@ -132,3 +132,12 @@ def test_a_skills_script_runs_in_the_sandbox(home, published):
 def test_the_shipped_skills_are_clean(tmp_path):
     with Org.init(tmp_path / "new") as org:
         assert (len(org.skills.list()), org.skills.check()) == (3, [])
+
+
+def test_a_skill_is_granted_in_any_letter_case(home):
+    home.write("skills/Count/SKILL.md", skill("count"))
+    home.write("skills/Count/primes.md", "2, 3, 5")
+    home.write("agents/cto/agent.yaml", "role: Engineer\nskills: [COUNT]\n")
+    home.task()
+    last = home.run(obliging(calls("read_file", path="skills/Count/primes.md"))).requests[-1]
+    assert "2, 3, 5" in prompt_of(last)
