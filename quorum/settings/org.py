@@ -13,10 +13,10 @@ from quorum.settings.server import Retention, ServerSettings
 from quorum.settings.services import Source, StripeSettings
 from quorum.settings.triggers import Trigger
 from quorum.store import encoding, files, frontmatter, parsing
+from quorum.store.format import FORMAT, refuse_newer
 from quorum.store.parsing import BadKey
 from quorum.store.schema import AnyCase, Dollars, Name, Names, Schema
 
-FORMAT = 1
 ID = re.compile(r"[^\W_][\w.-]{0,63}")  # agents, panels and triggers: safe as a file name
 
 
@@ -172,15 +172,14 @@ def load(path: Path) -> Settings:
     if (data := files.read(path, parsing.LARGEST)) is None:
         raise DamagedFile(path, "it is missing. Restore it with `quorum git checkout -- quorum.toml`.")
     text = encoding.decode(data, path)
+    refuse_newer(path, text)
     frontmatter.refuse_conflicts(text, path)
     parsed = parsing.parse_toml(text, path)
     found = next((value for key, value in parsed.data.items() if key.lower() == "format"), None)
     if found is None:
         raise DamagedFile(path, f"'format' is missing. Make `format = {FORMAT}` the first line.", 1)
     if str(found) != str(FORMAT):
-        newer = isinstance(found, int) and found > FORMAT
-        remedy = "Upgrade Quorum." if newer else f"Write `format = {FORMAT}`."
-        raise parsed.damaged(("format",), f"this org is in format {found}; this Quorum knows {FORMAT}. {remedy}")
+        raise parsed.damaged(("format",), f"there is no format {str(found)[:60]}. Write `format = {FORMAT}`.")
     settings = parsed.validate(Settings)
     aliases = {("memory", "model"): settings.memory.model}
     for where, alias in (aliases | {("triggers", n, "model"): t.model for n, t in settings.triggers.items()}).items():

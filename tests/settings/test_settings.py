@@ -51,7 +51,7 @@ def test_a_bad_quorum_toml_names_file_line_and_remedy(home, text, line, remedy):
     assert remedy in result.stderr
 
 
-@pytest.mark.parametrize(("text", "remedy"), [("", "`format = 1`"), ("format = 2", "Upgrade Quorum")])
+@pytest.mark.parametrize(("text", "remedy"), [("", "`format = 1`"), ("format = 0", "`format = 1`")])
 def test_the_format_must_be_known(home, text, remedy):
     home.write("quorum.toml", text)
     with pytest.raises(DamagedFile, match=remedy):
