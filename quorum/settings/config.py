@@ -8,6 +8,7 @@ from quorum.settings import agent as agent_file
 from quorum.settings import org as org_file
 from quorum.settings.agent import Agent
 from quorum.store import files
+from quorum.store.format import NewerFormat
 
 
 class Config:
@@ -75,6 +76,9 @@ class Config:
             return False
         try:
             before, self.settings = self.settings, org_file.load(self.path)
+        except NewerFormat:
+            self._signatures[self.path] = None  # so that every later reload is refused too
+            raise
         except DamagedFile as error:
             self.problems[""] = error
             return False

@@ -18,6 +18,7 @@ from quorum.store import encoding, files
 from quorum.store.audit import AuditLog, Event
 from quorum.store.change import Change, Clash, Write
 from quorum.store.events import EventIndex
+from quorum.store.format import FormatCheck
 from quorum.store.history import History
 from quorum.store.locks import Claim, Lock
 from quorum.store.repository import merge_lines
@@ -37,6 +38,8 @@ class Store:
     def __init__(self, root: Path, clock: SystemClock | None = None) -> None:
         self.root, self.clock = root.resolve(), clock or SystemClock()
         self.private, self.workspace = self.root / ".quorum", self.root / "workspace"
+        self._check_format = FormatCheck(self.root)
+        self._check_format()
         self.cache = self.private / "cache"
         self._journal = self.private / "change.json"
         self._open = _Open()
@@ -227,6 +230,7 @@ class Store:
             listener(list(change.writes))
 
     def _recover(self) -> None:
+        self._check_format()
         if (data := files.read(self._journal, 1024 * files.MB)) is None:
             return
         try:

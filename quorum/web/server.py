@@ -53,6 +53,7 @@ class Server:
         # Not `join`: once a signal interrupts that, Python 3.11 takes the thread for ended, and `__exit__` cannot wait.
         while self._serving and self._serving[1].is_alive():
             time.sleep(0.2)
+            self._org.tokens.server()  # raises once the org is in a newer format
 
     def _start(self, listener: socket.socket) -> None:
         import uvicorn
