@@ -100,7 +100,7 @@ class Archive:
 
     def take_in(self, name: str) -> tuple[Document, Document]:
         """A file before and after a hand edit. Notes that were archived while the editor was open are put back."""
-        before, saved = Document(self._copy(name) or ""), self.read(name)
+        before, saved = self.last_seen(name), self.read(name)
         if saved.revision is not None and (unseen := (before.revision or 0) - saved.revision) > 0:
             keys = {block.key for block in saved.contents}
             self._append(name, saved, [b.raw for b in before.contents[-unseen:] if b.key not in keys], unseen)
@@ -108,6 +108,9 @@ class Archive:
         self._store.adopt(self.folder / name)
         self.accept(name)
         return before, saved
+
+    def last_seen(self, name: str) -> Document:
+        return Document(self._copy(name) or "")
 
     def accept(self, name: str) -> None:
         text = self._store.read(self.folder / name)

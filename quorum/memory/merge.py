@@ -43,21 +43,21 @@ def three_way(base: Document, saved: Document, current: Document) -> Merged:
     deleted = missing(base, saved)
     if base.text == current.text:
         return Merged(saved, deleted)
-    in_base, in_saved, in_current = ({b.place for b in _meaningful(d)} for d in (base, saved, current))
+    in_base, in_saved, in_current = ({b.place for b in meaningful(d)} for d in (base, saved, current))
     typed = [block for block in saved.contents if block.place not in in_base]
     known, left = in_base | in_saved, in_base - in_current
-    arrived = [block for block in _meaningful(current) if block.place not in known]
+    arrived = [block for block in meaningful(current) if block.place not in known]
     rivals = _rivals([b for b in arrived if b.content], typed, [b for b in deleted if b.place in left])
     # A line that the person changed, while compaction or another edit took the original away.
     retyped = {block.note.id for block in typed} - {"", *(block.note.id for block in rivals)}
     moved_on = [block for block in deleted if block.place in left and block.note.id in retyped]
     dropped = {block.key for block in (*rivals, *deleted)}
-    merged = saved.without(block for block in _meaningful(saved) if block.place in left)
-    merged = _with(merged, [block for block in arrived if block.key not in dropped], current)
+    merged = saved.without(block for block in meaningful(saved) if block.place in left)
+    merged = with_arrivals(merged, [block for block in arrived if block.key not in dropped], current)
     return Merged(merged, deleted, [b for b in rivals if not b.note.id], rivals + moved_on)
 
 
-def _meaningful(document: Document) -> list[Block]:
+def meaningful(document: Document) -> list[Block]:
     return [block for block in document.blocks if block.kind not in ("blank", "marker", "section")]
 
 
@@ -76,7 +76,7 @@ def _alike(block: Block, others: list[Block], ratio: float) -> bool:
     return bool(get_close_matches(block.note.text[:300], [other.note.text[:300] for other in others], 1, ratio))
 
 
-def _with(document: Document, arrived: list[Block], source: Document) -> Document:
+def with_arrivals(document: Document, arrived: list[Block], source: Document) -> Document:
     listed = [b for b in arrived if b.kind in ("note", "summary") and b.section != "other"]
     for section in ("pinned", "summary", "notes"):
         document = document.adding(section, [block.raw for block in listed if block.section == section])
