@@ -37,6 +37,11 @@ class Block:
     def place(self) -> tuple[str, Section]:
         return self.key, self.section
 
+    @property
+    def identity(self) -> tuple[str, str]:
+        """The same in the file and in the archive, and not the same for words that were said again."""
+        return self.key, self.note.id
+
     @cached_property
     def note(self) -> Note:
         return notes.parse(self.raw) if self.kind in ("note", "summary") else Note(self.raw.strip("\n"))
@@ -77,9 +82,13 @@ class Document:
         return cls(f"# {title}\n\n## Pinned\n\n## Summary\n\n## Notes\n")
 
     @property
+    def markers(self) -> list[int]:
+        return [int(match[1]) for b in self.blocks if b.kind == "marker" and (match := _MARKER.match(b.raw))]
+
+    @property
     def revision(self) -> int | None:
-        """None if there is no marker, or there are several, as after a git merge."""
-        found = {int(match[1]) for b in self.blocks if b.kind == "marker" and (match := _MARKER.match(b.raw))}
+        """None if there is no marker, or there are several, as after git's union merge."""
+        found = set(self.markers)
         return found.pop() if len(found) == 1 else None
 
     @cached_property

@@ -9,6 +9,7 @@ from quorum.memory.document import Document
 from quorum.memory.edits import BeingSaved, HandEdits
 from quorum.memory.file import Draft, MemoryFile
 from quorum.memory.notes import Note
+from quorum.memory.pulls import Pulls
 from quorum.memory.revisions import State
 from quorum.settings import Config
 from quorum.settings.org import ID
@@ -19,17 +20,17 @@ from quorum.text import one_line
 class Memory(MemoryFile):
     def __init__(self, store: Store, config: Config, agent: str, panel: str = "") -> None:
         super().__init__(store, config, agent, panel)
-        self._edits, self._document = HandEdits(store, self), Document("")
+        self._edits, self._pulls, self._document = HandEdits(store, self), Pulls(store, self), Document("")
         self._checked: tuple[object, object] = (False, False)  # the file's version and the archive's
 
     def read(self) -> Document:
         """The memory as it stands. Raises DamagedFile while it cannot be read; it is never taken for empty."""
         if self._store.changing:  # nothing is cached here, because the outer change may yet be dropped
-            return self._edits.take_in(self.archive.version() != self._checked[1])
+            return self._take_in(self.archive.version() != self._checked[1])
         while (version := (files.signature(self.path), self.archive.version())) != self._checked:
             with suppress(BeingSaved), self._store.lock:
                 with self._store.change(OPERATOR, apart=True):
-                    document = self._edits.take_in(version[1] != self._checked[1])
+                    document = self._take_in(version[1] != self._checked[1])
                 self._document, self._checked = document, version
                 break
         return self._document
@@ -73,6 +74,10 @@ class Memory(MemoryFile):
     def without_deleted(self, texts: list[str]) -> list[str]:
         """Texts from elsewhere, such as a worklog, with their quotations of deleted notes blanked."""
         return list(map(self._state().blanked, texts))
+
+    def _take_in(self, archive_too: bool) -> Document:
+        self._pulls.take_in()
+        return self._edits.take_in(archive_too)
 
     def _state(self) -> State:
         self.read()

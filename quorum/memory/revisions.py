@@ -19,13 +19,19 @@ class State:
     retractions: int = 0  # how often a person has deleted or corrected something
     first_seen: dict[str, str] = field(default_factory=dict)  # of lines that carry no date, by key
     withdrawn: list[str] = field(default_factory=list)  # the wording of the latest deleted notes
+    deleted: list[str] = field(default_factory=list)  # the latest deleted in this clone, so no merge brings them back
+    pulled: str = ""  # a digest of the last version that git brought
 
-    def withdraw(self, deleted: list[Block], standing: list[Block]) -> None:
+    def was_deleted(self, block: Block) -> bool:
+        return "".join(block.identity) in self.deleted
+
+    def withdraw(self, deleted: list[Block], standing: list[Block], *, here: bool = True) -> None:
         """Words that are still said in `standing`, as when a note was only added to, were not taken back."""
         said = "\n".join(block.note.wording for block in standing)
         wordings = (block.note.wording for block in deleted[-WITHDRAWN:])
         new = [wording for wording in wordings if len(wording) in _QUOTABLE and wording not in said]
         self.withdrawn = [*self.withdrawn, *new][-WITHDRAWN:]
+        self.deleted = [*self.deleted, *("".join(block.identity) for block in deleted[-WITHDRAWN:] if here)][-WITHDRAWN:]
         self.retractions += 1
 
     def blanked(self, text: str) -> str:
@@ -61,6 +67,10 @@ class Revisions:
         self._store.write_bytes(self._folder / f"{name}.md", document.text.encode())
 
     def save(self, state: State, document: Document) -> None:
+        if state.deleted:  # a note that was put back is no longer deleted
+            listed = " ".join(state.deleted)
+            present = {"".join(block.identity) for block in document.contents if block.key in listed}
+            state.deleted = [name for name in state.deleted if name not in present]
         self.keep(state.revision, document)
         self._store.write_json(self._folder / "state.json", asdict(state))
         self._prune(state.revision)

@@ -19,6 +19,7 @@ _STATEMENT = re.compile(
 )
 _QUANTITY = re.compile(r"\d|day\b|\b(january|february|march|april|may|june|july|august|(sept|nov|dec)ember|october)\b")
 _COVERS = re.compile(r"Covers (\d{4}-\d\d-\d\d) to (\d{4}-\d\d-\d\d)")
+_KEPT_IN = re.compile(r", in (\S+)/(\S+\.md)(?: to (\S+\.md))?\.")
 
 
 def bound(threshold: int) -> int:
@@ -40,6 +41,15 @@ def covers_line(days: list[date], folder: str, names: list[str], room: int) -> s
     dates, where = f"Covers {min(days)} to {max(days)}", names[0] + (f" to {names[-1]}" if len(names) > 1 else "")
     forms = f"{dates}, in {folder}/{where}.", f"{dates}, in {folder}/."
     return next((line for line in forms if tokens(line) < room), f"{dates}.")
+
+
+def joint_covers(lines: list[str], days: list[date]) -> str:
+    """One line in place of those that two clones wrote."""
+    places = [match.groups() for line in lines if (match := _KEPT_IN.search(line))]
+    names = sorted({name for _, *ends in places for name in ends if name}, key=lambda name: name[:-3])
+    if not (days and names):
+        return f"Covers {min(days)} to {max(days)}." if days else lines[0]
+    return covers_line(days, places[0][0], names, max(map(tokens, lines)) + 10)
 
 
 def from_model(text: str) -> list[Note]:

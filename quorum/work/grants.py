@@ -19,6 +19,17 @@ def exact(arguments: Json) -> str:
     return json.dumps(arguments, sort_keys=True, ensure_ascii=False)
 
 
+def joined(path: Path, base: str, ours: str, theirs: str) -> str:
+    """Two clones' files as one: what either granted holds, unless either took it back."""
+    versions = [parsing.parse_yaml(text, path).validate(Granted).model_dump() for text in (base, ours, theirs)]
+    changes = {}
+    for key in Granted.model_fields:
+        before, mine, other = (version[key] for version in versions)
+        kept = [v for v in dict.fromkeys([*mine, *other]) if v not in before or (v in mine and v in other)]
+        changes |= {key: kept or None} if kept != list(mine) else {}
+    return frontmatter.patch(ours, changes, path) if changes else ours
+
+
 class Grants:
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -1,0 +1,54 @@
+"""Git's merge driver for the files that two clones both write: `python -m quorum.merging BASE OURS THEIRS PATH`.
+
+The result replaces OURS. On a failure nothing is written, and git falls back on merging by line.
+"""
+
+import re
+import sys
+from pathlib import Path
+
+from quorum.errors import QuorumError
+from quorum.memory.document import Document
+from quorum.memory.joining import join
+from quorum.store import encoding, files, frontmatter
+from quorum.store.repository import merge_lines
+
+_SUCCESSOR = re.compile(r"(?m)^replaced_by: *['\"]?([^\s'\"]+)")
+
+
+def merged(name: str, base: str, ours: str, theirs: str) -> str:
+    if name.endswith("/grants.yaml"):
+        from quorum.work import grants
+
+        return grants.joined(Path(name), base, ours, theirs)
+    if name.startswith("agents/"):
+        return join(*map(Document, (base, ours, theirs)), archive=name.split("/")[2] == "archive").text
+    return _decision(name, base, ours, theirs)
+
+
+def _decision(name: str, base: str, ours: str, theirs: str) -> str:
+    """If each clone replaced it, both new decisions stand, and it names one of them: the same from either side."""
+    mine, other = (_SUCCESSOR.search(text) for text in (ours, theirs))
+    if mine and other and not _SUCCESSOR.search(base):
+        first, last = sorted([mine[1], other[1]])
+        ours, theirs = ours.replace(first, last), theirs.replace(first, last)
+    text, clean = merge_lines(ours, base, theirs, keep_both=False)
+    if not clean:
+        raise QuorumError(f"{name}: both sides changed the same lines.")
+    return text
+
+
+def main(base: str, ours: str, theirs: str, name: str) -> None:
+    path = Path(name)
+    stored = [files.read(Path(file)) or b"" for file in (base, ours, theirs)]
+    texts = [encoding.decode(data, path) for data in stored]
+    for text in texts:
+        frontmatter.refuse_conflicts(text, path)
+    files.write(Path(ours), encoding.encode(merged(name, *texts), stored[1], path))
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except QuorumError as error:
+        sys.exit(str(error))
