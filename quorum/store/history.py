@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quorum.errors import DamagedFile, QuorumError
-from quorum.store import encoding, files
+from quorum.store import encoding, files, sharing
 from quorum.store.audit import whole_lines
 from quorum.store.change import Change
 from quorum.store.commits import Batch, Contents
@@ -22,6 +22,7 @@ AUDIT = "workspace/audit/"
 GATHER_SECONDS = 1.0
 # Two clones that both added notes merge without a conflict; the log's bytes are hashed, so stay as they are.
 _ATTRIBUTES = {"agents/.gitattributes": b"*.md merge=union\n", AUDIT + ".gitattributes": b"*.jsonl -text\n"}
+_ATTRIBUTES[".gitattributes"] = sharing.AS_STORED
 
 
 @dataclass(frozen=True)
@@ -203,6 +204,7 @@ class History:
         inside = (os.path.relpath(path, self._root) for path in self.withheld() if self._root in path.parents)
         withheld = tuple(f"{name}/" for name in sorted(set(inside)))
         self.repository.exclude([name[:-1] for name in withheld])
+        sharing.install_driver(self.repository)
         batch = Batch(self._tree, lambda name, data: self._allowed(name, data, withheld))
         suspects = [name for name in self._changed(hints, withheld) if batch.differs(name, self._read(name))]
         # Under the store's lock, whatever the queue does not explain was done by hand.

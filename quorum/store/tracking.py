@@ -8,7 +8,7 @@ from pathlib import Path
 from quorum.store import files
 
 OPERATOR, RUNTIME = "operator", "quorum"
-ROOTS = ("quorum.toml", "agents", "skills", "workspace")
+ROOTS = ("quorum.toml", "agents", "skills", "workspace", ".gitattributes")
 INCOMING = "incoming.md"  # in an archive, the notes of a compaction that is under way
 LARGEST = 50 * files.MB
 
