@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from fnmatch import fnmatchcase
 
@@ -11,6 +12,7 @@ from quorum.org.parts import Parts
 from quorum.org.work import Json, Rows
 from quorum.store.events import Tail, type_pattern
 from quorum.store.repository import git_command
+from quorum.store.sharing import rebasing
 from quorum.store.verify import verify
 
 POLL_SECONDS = 0.2
@@ -45,5 +47,9 @@ class Audit:
         history = self._store.history
         history.flush()
         own = history.repository.environment()
-        status = subprocess.call([*git_command(own), *arguments], cwd=self._store.root, env=os.environ | own)
+        # A pull needs a clean tree, which a busy org seldom leaves for long.
+        merges = [*arguments[:1]] in (["pull"], ["merge"]) and not rebasing(history.repository.folder)
+        environment = {"GIT_MERGE_AUTOEDIT": "no", **os.environ, **own}
+        with history.still() if merges else nullcontext():
+            status = subprocess.call([*git_command(own), *arguments], cwd=self._store.root, env=environment)
         return status if status >= 0 else 128 - status  # ended by a signal, as a shell reports it

@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,6 +97,13 @@ class History:
         """Commit all that is queued and every hand edit, now."""
         self.notice()
         self._try()
+
+    @contextmanager
+    def still(self) -> Iterator[None]:
+        """Commit everything, and keep every Quorum process from writing until the block ends."""
+        with self._writer, self._store_lock:
+            self.flush()
+            yield
 
     def queued(self) -> int:
         return len(files.entries(self._queue))

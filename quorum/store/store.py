@@ -14,7 +14,7 @@ from typing import Any
 
 from quorum.clock import SystemClock
 from quorum.errors import DamagedFile
-from quorum.store import encoding, files
+from quorum.store import encoding, files, sharing
 from quorum.store.audit import AuditLog, Event
 from quorum.store.change import Change, Clash, Write
 from quorum.store.events import EventIndex
@@ -230,6 +230,7 @@ class Store:
             listener(list(change.writes))
 
     def _recover(self) -> None:
+        sharing.wait_for_git(self.root, self.history.repository)
         self._check_format()
         if (data := files.read(self._journal, 1024 * files.MB)) is None:
             return
