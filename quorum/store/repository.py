@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -138,7 +138,8 @@ class Repository:
 
         # Only HEAD's own line counts: someone's repository may have fetched or merged an org's history.
         if first := ask("log", "--first-parent", "--max-parents=0", "--format=%B%n.", "HEAD", "--"):
-            return own if MARK.encode() in first.split(b"\n") else self._hidden
+            marked = MARK.encode() in first.split(b"\n")
+            return own if marked or ((own / "shallow").exists() and _shallow_org(ask)) else self._hidden
         return self._hidden if ask("for-each-ref", "--count=1") or ask("ls-files") else own
 
     @property
@@ -238,6 +239,15 @@ class Repository:
     def _clear_stale(self, name: str, seconds: float) -> None:
         if files.age(self.folder / name) > seconds:
             (self.folder / name).unlink(missing_ok=True)
+
+
+def _shallow_org(ask: Callable[..., bytes]) -> bool:
+    """A shallow clone lacks the first commit. It is an org's if Quorum committed to it, or it holds little else."""
+    if _identity(RUNTIME).encode() in ask("log", "--first-parent", "--format=%cn <%ce>", "HEAD", "--").split(b"\n"):
+        return True
+    names = os.fsdecode(ask("ls-tree", "--name-only", "HEAD")).splitlines()
+    only_org = all(name in ROOTS or name.startswith((".git", "README", "LICENSE")) for name in names)
+    return only_org and bool(ask("ls-tree", "HEAD", "workspace/audit/.gitattributes"))
 
 
 def _identity(actor: str) -> str:
