@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -47,9 +47,11 @@ class Store:
         self._prefix = os.path.join(self.root, "")
         # Each is told the paths that a change wrote, after it took effect, on the writer's thread.
         self.listeners: list[Callable[[list[str]], None]] = []
-        if not (self.private / ".gitignore").exists():
+        # A copy or an archive may have lost the folder's mode.
+        if not (self.private / ".gitignore").exists() or self.private.stat().st_mode & 0o077:
             files.make_folder(self.private, 0o700)
-            self.private.chmod(0o700)
+            with suppress(OSError):  # some drives keep no modes; `doctor` says so
+                self.private.chmod(0o700)
             files.write(self.private / ".gitignore", b"*\n")
         self.lock = Lock(self.private / "locks" / "store.lock", on_enter=self._recover)
         self.secrets = Secrets(self.private / "secrets")
