@@ -16,6 +16,7 @@ from quorum.settings import Agent
 from quorum.store import OPERATOR, Store
 from quorum.text import clip, one_line
 from quorum.tools import Turn
+from quorum.work import carrying
 from quorum.work.board import Board, Task, result_of, text_of
 from quorum.work.delivery import Post
 from quorum.work.review import Reviews
@@ -51,6 +52,8 @@ class Execution:
         agent, fields = self.tasks.owner(task), task.fields
         self.turn_for(task).memory.read()  # an agent whose memory cannot be read waits, before it claims anything
         session = Session(self.store, id)
+        if fields.started and not session.entries:
+            carrying.recount(self.store, self.post, task, agent.id)
         if task.status == "todo" or fields.agent != agent.id or fields.finished or not fields.started:
             with self.store.change(agent.id, unit=id):
                 self._live(id)

@@ -11,7 +11,7 @@ from quorum.models.contract import ToolCall
 from quorum.store import OPERATOR, RUNTIME, Store, files
 from quorum.text import digest, one_line, quoted, slug, tidy
 from quorum.tools import Turn
-from quorum.work import answers
+from quorum.work import answers, carrying
 from quorum.work.board import HINTS, Board, Request, answer_of, awaits_answer, question_of
 from quorum.work.delivery import Post
 from quorum.work.grants import Grants, exact
@@ -47,6 +47,8 @@ class Requests:
         id, arguments = f"{slug(call.name, 40)}-{turn.key[:10]}", exact(call.arguments)
         request = self._folder.find(id)
         if request is None and self.grants.allows(turn.agent.id, call.name, arguments):
+            return True
+        if request is None and carrying.approved_here(self._store, self._board, turn, call.name, arguments):
             return True
         if request is None and self._post.delivered(f"request:{id}", turn.agent.id):
             raise ToolError("The operator deleted the request for this call, so it is not approved.")
