@@ -33,6 +33,9 @@ class Places:
         saved = self._saved(name)
         return saved if saved.get("rule") == self._rule(trigger) else {}
 
+    def knows(self, name: str) -> bool:
+        return bool(self._saved(name))
+
     def save(self, name: str, trigger: Trigger, **place: object) -> Facts:
         with self._store.change(RUNTIME):
             self._store.write_json(self._folder / f"{name}.json", place := {**place, "rule": self._rule(trigger)})

@@ -158,6 +158,9 @@ class Triggers:
         known = {run.get("file", "") for run in logged(store, "trigger.fired", "trigger", name, -1)}
         known |= {key for facts in logged(store, "trigger.armed", "trigger", name) for key in facts.get("left", ())}
         old = {_key(file) for file in watch.names() if watch.arrived(file) < written}
+        last = logged(store, "trigger.fired", "trigger", name)
+        if last and last[0].get("rule") == trigger.rule and not self._places.knows(name):
+            old = set()  # in a copy of the org, file times say only in what order it was copied
         with store.change(RUNTIME):
             if old - known:
                 text = (
