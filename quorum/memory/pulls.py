@@ -50,7 +50,7 @@ class Pulls:
             # A lower number is this clone's own older commit, unless it never wrote that, as on another branch.
             if newest >= state.revision or (text == saved.text and self._file.revisions.text(newest) != text):
                 return pulled
-        return saved if len(saved.markers) > 1 else None  # as after `git stash pop`
+        return None
 
     def _committed(self) -> str | None:
         """The file as the latest merge, or the latest write by any clone's Quorum, left it."""

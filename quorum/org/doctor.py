@@ -8,7 +8,7 @@ from functools import partial
 from quorum.agents.personas.documents import place_problem
 from quorum.agents.session import Session
 from quorum.errors import NotFound, QuorumError, suggestion
-from quorum.org import readiness, soundness
+from quorum.org import readiness, soundness, travel
 from quorum.org.findings import Findings, Level
 from quorum.org.parts import Parts
 from quorum.org.triggers import Triggers
@@ -91,8 +91,7 @@ def _work(parts: Parts) -> Findings:
         if obstacle.fault:
             yield "warning", f"Task {id} cannot run. {obstacle.reason}"
     for task in parts.board.tasks.open():
-        if task.fields.started and not Session(parts.store, task.id).entries:
-            yield "warning", f"Task {task.id} was begun, but its session is not on this machine. It will start afresh."
+        Session(parts.store, task.id)  # raises if it is damaged
 
 
 def _triggers(parts: Parts) -> Findings:
@@ -156,6 +155,7 @@ CHECKS: dict[str, Callable[[Parts], Findings]] = {
     "work": _work,
     "triggers": _triggers,
     "notify": _notify,
+    "travel": travel.check,
     "history": soundness.history,
     "audit": soundness.audit,
     "disk": soundness.disk,

@@ -22,7 +22,7 @@ def exact(arguments: Json) -> str:
 def joined(path: Path, base: str, ours: str, theirs: str) -> str:
     """Two clones' files as one: what either granted holds, unless either took it back."""
     versions = [parsing.parse_yaml(text, path).validate(Granted).model_dump() for text in (base, ours, theirs)]
-    changes = {}
+    changes: Json = {}
     for key in Granted.model_fields:
         before, mine, other = (version[key] for version in versions)
         kept = [v for v in dict.fromkeys([*mine, *other]) if v not in before or (v in mine and v in other)]
