@@ -60,6 +60,11 @@ class Block:
         return 0 if self.kind == "marker" else tokens(self.shown + "\n")
 
     @property
+    def signed(self) -> bool:
+        """Whether it is a summary line, just as the runtime wrote it."""
+        return "<!-- sum:" in self.raw and self.content and notes.hidden_fields(self.raw).get("sum") == self.key[:6]
+
+    @property
     def content(self) -> bool:
         """Something that a person or an agent said, as against layout and the runtime's summary."""
         return self.kind in ("note", "text")
@@ -177,8 +182,8 @@ def _placed(text: str) -> Iterator[Block]:
             elif not (pinned_level and level > pinned_level):
                 section, pinned_level = "other", 0
         block = Block(kind, raw, section, line)
-        if "<!-- sum:" in raw and block.content and notes.hidden_fields(raw).get("sum") == block.key[:6]:
-            block = replace(block, kind="summary") if section == "summary" else block
+        if section == "summary" and block.signed:
+            block = replace(block, kind="summary")
         yield block
         line, opening = line + raw.count("\n"), opening and kind in ("blank", "marker", "front")
 

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 
 from quorum.memory import merge, summary
 from quorum.memory.document import Block, Document, summary_line
+from quorum.memory.notes import hidden_fields
 
 
 def join(base: Document, ours: Document, theirs: Document, *, archive: bool = False) -> Document:
@@ -28,19 +29,24 @@ def join(base: Document, ours: Document, theirs: Document, *, archive: bool = Fa
 
 def tidy(document: Document, archived: set[tuple[str, str]]) -> Document:
     """Mend what git's union merge left doubled. `archived` are notes that the other side has compacted."""
-    seen, doubled, section = set[object](), list[Block](), ""
+    document, seen, doubled = _in_their_sections(_gathered(document)), set[object](), list[Block]()
     titles = {block.key for block in document.blocks if block.kind == "title"}
     for block in document.blocks:
         listed = block.kind == "note" and bool(block.note.id) and block.section == "notes"
         if (block.kind == "heading" and block.key in titles) or (listed and block.identity in archived):
             doubled.append(block)
-        elif block.kind == "section":
-            doubled += [block] * (block.section == section)
         elif block.kind == "summary" or (block.kind == "note" and block.note.id):
             doubled += [block] * ((block.identity, block.section) in seen)
             seen.add((block.identity, block.section))
-        section = block.section if block.kind in ("section", "heading") else section
-    return _one_summary(_gathered(document.without(doubled)))
+    return _one_summary(document.without(doubled))
+
+
+def _in_their_sections(document: Document) -> Document:
+    """A union can leave one side's summary among the other's notes, and its notes in the summary."""
+    strays = [block for block in document.contents if block.signed and block.section == "notes"]
+    notes = [b for b in document.contents if b.section == "summary" and "id" in hidden_fields(b.raw)]
+    moved = document.without([*strays, *notes]).adding("summary", [block.raw for block in strays])
+    return moved.adding("notes", [block.raw for block in notes])
 
 
 def _gathered(document: Document) -> Document:

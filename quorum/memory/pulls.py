@@ -112,6 +112,8 @@ class Pulls:
     def _opened_on(self, saved: Document, pulled: Document, current: Document, state: State) -> Document:
         """What a person's save was typed over: the pulled file, or one that their editor had open before."""
         earlier = None if saved.revision is None else self._file.revisions.document(saved.revision)
+        if (saved.revision or 0) > max([state.revision, *pulled.markers]):
+            return pulled  # the edit was committed, and rebased on it
         if saved.markers != pulled.markers:
             return earlier or saved
         return merge.starting_point(saved, pulled, current) if saved.revision == state.revision else pulled

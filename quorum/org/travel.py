@@ -34,7 +34,8 @@ def check(parts: Parts) -> Findings:
     trip = _Trip(parts.fresh())
     texts = [*trip.secrets(), *trip.tasks(), *trip.meetings(), *trip.revoked_tokens(), *trip.modes()]
     if trip.recent:
-        texts += [*trip.tokens(), *trip.contexts(), *trip.chats(), *trip.pause(), *trip.files(), *trip.history()]
+        texts += [*trip.tokens(), *trip.contexts(), *trip.proposals(), *trip.chats(), *trip.pause()]
+        texts += [*trip.files(), *trip.history()]
     for text in texts:
         yield "warning", text
     if trip.moved and not texts:
@@ -124,6 +125,18 @@ class _Trip:
             yield (
                 f"Any private context of {_some(names)} is not on this machine. "
                 "Copy .quorum/context/ with .quorum/tokens.json, or they begin with none."
+            )
+
+    def proposals(self) -> Iterator[str]:
+        """Until it is approved, a proposal is kept out of git."""
+        last = {str(event.data.get("concept")): event for event in self._store.events.find(type="knowledge")}
+        waiting = (
+            id for id, event in last.items() if event.type == "knowledge.proposed" and event.clone != self._clone
+        )
+        if ids := [id for id in waiting if self._parts.board.folders["concept"].status(id) is None]:
+            yield (
+                f"Proposals that await review are not on this machine: {_some(ids)}. "
+                "Review them in the other copy, or copy workspace/knowledge/."
             )
 
     def chats(self) -> Iterator[str]:

@@ -1,0 +1,3 @@
+role: Head baker
+reports_to: ceo
+documents: letters

@@ -1,0 +1,2 @@
+# What the operator granted. Delete an entry to take it back.
+secrets: [TILL_KEY]
