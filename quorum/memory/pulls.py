@@ -8,7 +8,7 @@ from quorum.memory.document import Block, Document
 from quorum.memory.edits import BeingSaved
 from quorum.memory.file import Draft, MemoryFile
 from quorum.memory.revisions import State
-from quorum.store import OPERATOR, RUNTIME, Store, sharing
+from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.store.repository import GitFailed
 from quorum.text import digest
 
@@ -73,7 +73,7 @@ class Pulls:
 
     def _refuse_half_merged(self) -> None:
         folder = self._store.history.repository.folder
-        if sharing.merging(folder):
+        if self._store.git_at_work.merging():
             raise BeingSaved(self._file.path, "git is changing it right now. Try again.")
         if (folder / "MERGE_HEAD").exists():
             raise DamagedFile(self._file.path, "git is merging it. Finish with `git commit` or `git merge --abort`.")

@@ -21,6 +21,7 @@ from quorum.scheduler.arrivals import COPIES
 from quorum.scheduler.pause import Pause
 from quorum.store import OPERATOR, Event, files
 from quorum.store.audit import clone_of
+from quorum.store.history import AUDIT
 from quorum.store.repository import GitFailed
 from quorum.store.secrets import PROVIDER_KEYS
 from quorum.work.grants import Grants
@@ -33,6 +34,7 @@ _LEFT_OUT = re.compile(r"(.+?)(?::\d+ holds something| is left out of history)")
 def check(parts: Parts) -> Findings:
     trip = _Trip(parts.fresh())
     texts = [*trip.secrets(), *trip.tasks(), *trip.meetings(), *trip.revoked_tokens(), *trip.modes()]
+    texts += trip.log()
     if trip.recent:
         texts += [*trip.tokens(), *trip.contexts(), *trip.proposals(), *trip.chats(), *trip.pause()]
         texts += [*trip.files(), *trip.history()]
@@ -173,6 +175,14 @@ class _Trip:
                 "The org's earlier git history is not on this machine, so a new one has begun, and it will not merge "
                 "with the other copy's. To keep the old one, copy the org again with .git and .quorum/history.git."
             )
+
+    def log(self) -> Iterator[str]:
+        """A running org's log grows while it is copied, so the copy's git may hold more of it than its files do."""
+        for name, blob in self._store.history.committed(AUDIT).items() if self.moved else ():
+            theirs = clone_of(name.removeprefix(AUDIT)) not in ("", self._clone)
+            if theirs and (files.signature(self._store.root / name) or (0,))[0] < blob.size:
+                remedy = f"If the org was copied while it ran, run `quorum git checkout HEAD -- {name}`."
+                yield f"Git holds more of another copy's log than the file does. {remedy}"
 
     def modes(self) -> Iterator[str]:
         root = self._store.root

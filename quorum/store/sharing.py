@@ -16,8 +16,8 @@ AS_STORED = "".join(f"/{name} -text\n/{name}/** -text\n" for name in ROOTS).enco
 # These are in .git/info, where they overrule the union merge that a clone with no driver falls back on.
 _MERGED = ("MEMORY.md", "panels/*.md", "archive/**/*.md", "grants.yaml")
 _RULES = [*(f"/agents/*/{name}" for name in _MERGED), "/workspace/docs/decisions/*.md"]
-REBASE_SECONDS = 20  # the longest that one step of a rebase is waited for
-MERGE_SECONDS = 1.5
+LONGEST_STEP = 30  # seconds that a merge, or one step of a rebase, is waited for
+QUIET = 1.0  # seconds without a sign of git, after which a merge counts as given up
 
 
 def install_driver(repository: Repository) -> None:
@@ -40,21 +40,41 @@ def rebasing(folder: Path) -> Path | None:
     return next((path for name in ("rebase-merge", "rebase-apply") if (path := folder / name).exists()), None)
 
 
-def merging(folder: Path) -> bool:
-    """Whether git has begun a merge, and not yet moved the branch. It notes ORIG_HEAD before it touches a file."""
-    began = files.modified(folder / "ORIG_HEAD")
-    if began is None or not 0 <= time.time() - began < MERGE_SECONDS:
+class GitAtWork:
+    """A person's pull winds the files back for a moment, the log among them. What is written then is lost.
+
+    A rebase always does so. So does a merge that git refuses: it stashes, resets, and applies the stash.
+    """
+
+    def __init__(self, root: Path, repository: Repository) -> None:
+        self._folder, self._repository = root / ".git", repository
+        self._over = 0.0  # when the last pull that is known to have ended began
+
+    def merging(self) -> bool:
+        """Git notes one of these two heads before it touches a file, and says nothing when it gives up."""
+        began = max(files.modified(self._folder / name) or 0 for name in ("FETCH_HEAD", "ORIG_HEAD"))
+        if began == self._over:
+            return False
+        if 0 <= time.time() - began < LONGEST_STEP and not self._repository.hidden and not self._merged(began):
+            stirred = max(began, files.modified(self._folder / "index") or 0)
+            if (self._folder / "index.lock").exists() or time.time() - stirred < QUIET:
+                return True
+        self._over = began
         return False
-    return (files.modified(folder / "logs" / "HEAD") or 0) < began
 
+    def wait(self) -> None:
+        while ((rebase := rebasing(self._folder)) and not self._repository.hidden) or self.merging():
+            if rebase and ((rebase / "stopped-sha").exists() or abs(files.age(rebase)) > LONGEST_STEP):
+                raise CannotWrite(
+                    "The org's repository is halfway through a rebase, so its files are not as they should be. "
+                    "Finish it with `git rebase --continue` or `git rebase --abort`, and start again."
+                )
+            time.sleep(0.02)
 
-def wait_for_git(root: Path, repository: Repository) -> None:
-    """A rebase winds the files back, the log among them. An event written then would fork this clone's chain."""
-    folder = root / ".git"
-    while ((rebase := rebasing(folder)) or merging(folder)) and not repository.hidden:
-        if rebase and ((rebase / "stopped-sha").exists() or abs(files.age(rebase)) > REBASE_SECONDS):
-            raise CannotWrite(
-                "The org's repository is halfway through a rebase, so its files are not as they should be. "
-                "Finish it with `git rebase --continue` or `git rebase --abort`, and start again."
-            )
-        time.sleep(0.02)
+    def _merged(self, began: float) -> bool:
+        log = self._folder / "logs" / "HEAD"
+        with suppress(OSError), open(log, "rb") as file:
+            file.seek(max(log.stat().st_size - 2000, 0))
+            why = file.read().rstrip().rpartition(b"\t")[2]
+            return log.stat().st_mtime >= began and why.startswith((b"pull", b"merge", b"rebase", b"reset"))
+        return False

@@ -211,6 +211,23 @@ def test_a_running_org_takes_in_a_pull_in_the_middle_of_a_task(pair):
     exchange(theirs, ours, "--no-rebase")
 
 
+def test_writes_wait_from_the_start_of_a_pull_until_it_has_merged_or_gone_quiet(pair):
+    ours, theirs = pair
+    note(theirs, "Theirs is new.")
+    git, heads = Store(ours.root).git_at_work, ours.root / ".git/FETCH_HEAD"
+    ours.git("fetch", theirs.root, "main")
+    lock = ours.write(".git/index.lock", "")
+    assert git.merging()
+    lock.unlink()
+    ours.git("merge", "FETCH_HEAD")
+    assert not git.merging()
+    ours.git("fetch", theirs.root, "main")
+    lock.touch()
+    assert git.merging()
+    os.utime(heads, (0, 0))
+    assert not git.merging()
+
+
 def test_nothing_is_written_while_a_rebase_has_the_log_wound_back(pair):
     ours, theirs = pair
     for home in pair:

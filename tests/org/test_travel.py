@@ -82,6 +82,7 @@ def test_doctor_names_what_stayed_behind_until_it_is_mended(origin, tmp_path):
         org.agent("ceo").chat("Hello")
         org.meetings.call("Which oven?", brief={"offer.md": "Two decks."})
         org.pause()
+        org.audit.git(["status"])  # commits the hand edit
     home = clone(origin, tmp_path / "clone")
     expected = [
         "Secret PAGER is not on this machine (quorum.toml names it). Store it with `quorum secret set PAGER`.",
@@ -132,13 +133,21 @@ def test_doctor_names_lost_history_working_folders_and_modes(home, tmp_path):
     assert mode.startswith("skills/bake/run.sh can no longer be run")
 
 
+def test_a_log_that_was_copied_before_its_history_is_mended_as_doctor_says(origin, tmp_path):
+    home = copy(origin, tmp_path / "moved", ".git")
+    origin.task()
+    shutil.copytree(origin.root / ".git", home.root / ".git")
+    (text,) = home.left_behind()
+    assert home.cli(*text.split("`")[1].split()[1:]).exit_code == 0
+    assert (home.left_behind(), home.cli("audit", "verify").exit_code) == ([], 0)
+
+
 def test_a_meeting_goes_on_in_a_clone_from_its_minutes(home, tmp_path):
-    speeches = [says("Position: Blue."), LastingFault("No credit.")]
-    with home.open(obliging(speech=speeches)) as org, pytest.raises(LastingFault):
+    with home.open(obliging(ballot=LastingFault("No credit."))) as org, pytest.raises(LastingFault):
         org.meetings.resume(id := org.meetings.call("Which colour?", rounds=1)["id"])
     with clone(home, tmp_path / "clone").open(model := obliging()) as org:
         assert org.meetings.resume(id)["decision"] == "Blue"
-    assert len(model.asked("speech")) == 1
+    assert (len(model.asked("speech")), len(model.asked("ballot"))) == (0, 2)
 
 
 def test_a_watched_file_that_had_not_fired_does_so_whatever_its_times(home, tmp_path):
