@@ -57,6 +57,7 @@ class Store:
         self.secrets = Secrets(self.private / "secrets")
         self.audit = AuditLog(self.workspace / "audit", self.private)
         self.history = History(self.root, self.lock, self.secrets, self.now, self.warn_once)
+        self.git_at_work = sharing.GitAtWork(self.root, self.history.repository)
         if self._journal.exists():
             with self.lock:
                 pass  # taking the lock finishes what a crash interrupted
@@ -232,7 +233,7 @@ class Store:
             listener(list(change.writes))
 
     def _recover(self) -> None:
-        sharing.wait_for_git(self.root, self.history.repository)
+        self.git_at_work.wait()
         self._check_format()
         if (data := files.read(self._journal, 1024 * files.MB)) is None:
             return
