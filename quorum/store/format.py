@@ -8,7 +8,7 @@ from quorum.errors import CannotWrite, DamagedFile
 from quorum.store import encoding, files, parsing
 
 FORMAT = 1
-_DECLARED = re.compile(r"""(?mi)^[ \t]*["']?format["']?[ \t]*=[ \t]*["']?(\d{1,9}(?:\.\d{1,9})?)""")
+_DECLARED = re.compile(r"""(?mi)^[ \t\xa0]*["']?format["']?[ \t\xa0]*=[ \t\xa0]*["']?(\d{1,9}(?:\.\d{1,9})?)""")
 
 
 class NewerFormat(CannotWrite):

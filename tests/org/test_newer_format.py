@@ -44,6 +44,7 @@ def test_every_command_refuses_it_and_nothing_is_written_or_recovered(home, monk
         NEWER.encode("utf-16"),
         NEWER.replace("\n", "\r\n").encode("utf-8-sig"),
         '"Format" = "2"',
+        "format\xa0= 2",
         "format = 2\nsyntax := [[that is not TOML",
         "<<<<<<< HEAD\nformat = 1\n=======\nformat = 2\n>>>>>>> theirs\n",
     ],

@@ -3,12 +3,17 @@
 import os
 import re
 import subprocess
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from random import Random
 
 import pytest
 
 import quorum
 from quorum import QuorumError
+from quorum.memory.document import Document
+from quorum.memory.joining import join
+from quorum.memory.notes import Note
 from quorum.store import Store
 from quorum.testing import answers, says
 from quorum.work.grants import Grants
@@ -180,6 +185,43 @@ def test_a_union_merge_by_a_clone_with_no_driver_is_mended(pair, tmp_path):
     exchange(theirs, ours, "--no-rebase")
     assert kept(ours) == sorted([*OLD, "Ours is new.", "Theirs is first.", "Theirs comes second.", "Theirs is last."])
     assert (look(third), look(ours).count("shelves hold")) == (look(ours), 1)
+
+
+def test_a_reset_in_one_clone_is_not_archived_by_the_other(pair):
+    ours, theirs = pair
+    with ours.open() as org:
+        org.agent("ceo").panel("design").add("Blue is best.")
+    exchange(theirs, ours, "--no-rebase")
+    ours.clock.advance(seconds=1)
+    with ours.open() as org:
+        org.agent("ceo").memory.reset(notes=True)
+    theirs.git("pull")
+    with theirs.open() as org:
+        assert "Blue" not in org.agent("ceo").panel("design").inspect()["text"]
+    assert ("Shelf" in look(theirs), (theirs.root / "agents/ceo/archive").exists()) == (False, False)
+    assert theirs.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_join_keeps_exactly_what_neither_side_removed_each_note_whole(seed):
+    random = Random(seed)
+
+    def lines(side, count):
+        at = datetime(2026, 1, 5, tzinfo=UTC)
+        texts = (f"Debated.\nOutcome: {random.choice('AB')}\nMinutes: {side}{n}" for n in range(count))
+        return [Note.new(text, "meeting", at + timedelta(hours=random.randrange(99))).line() for text in texts]
+
+    def changed(side):
+        gone = random.sample(base.notes, random.randrange(4))
+        pinned = [block.raw for block in gone[:1] if random.random() < 0.3]
+        return base.without(gone).adding("pinned", pinned).adding("notes", lines(side, random.randrange(4)))
+
+    base = Document.blank("Memory").adding("notes", lines("base", 5)).marked(5)
+    ours, theirs = changed("ours").marked(7), changed("theirs").marked(6)
+    old, mine, other = ({(block.raw, block.section) for block in d.contents} for d in (base, ours, theirs))
+    for joined in (join(base, ours, theirs), join(base, theirs, ours)):
+        assert sorted((b.raw, b.section) for b in joined.contents) == sorted((mine & other) | ((mine | other) - old))
+        assert joined.markers == [8]
 
 
 def test_grants_and_inboxes_from_both_sides_are_kept(pair):

@@ -133,6 +133,28 @@ def test_doctor_names_lost_history_working_folders_and_modes(home, tmp_path):
     assert mode.startswith("skills/bake/run.sh can no longer be run")
 
 
+def test_doctor_names_a_job_a_watched_file_a_held_file_and_a_token_revoked_elsewhere(home, tmp_path):
+    home.configure('[triggers.post]\nwatch = "in"\ntask = "Read it."')
+    home.cli("token", "create", "laptop", "--scope", "read")
+    home.cli("trigger", "run", "post", "--file", str(home.write("in/a.txt", "A")))
+    home.write("workspace/tasks/pay.md", "---\nagent: cto\nstatus: blocked\nwaiting: ['job:abc']\n---\nPay.\n")
+    home.write("workspace/docs/keys.md", "sk-ant-" + "madeup" * 5)
+    home.cli("git", "status")
+    moved = clone(home, tmp_path / "clone")
+    moved.cli("status")
+    shutil.copy(home.root / ".quorum/tokens.json", moved.root / ".quorum")
+    home.cli("token", "revoke", "laptop")
+    moved.git("pull")
+    job, watched, token, held = moved.left_behind()
+    assert job.startswith("Task pay waits for background job abc, which is not on this machine")
+    assert "is about workspace/projects/incoming/post/" in watched
+    assert "of laptop was revoked in another copy, and still works here" in token
+    assert held.startswith("workspace/docs/keys.md was kept out of history")
+    moved.run()
+    assert "outcome is unknown" in moved.read("agents/cto/inbox/job-abc.md")
+    assert moved.left_behind() == [token, held]
+
+
 def test_a_log_that_was_copied_before_its_history_is_mended_as_doctor_says(origin, tmp_path):
     home = copy(origin, tmp_path / "moved", ".git")
     origin.task()
