@@ -37,6 +37,11 @@ class Block:
     def place(self) -> tuple[str, Section]:
         return self.key, self.section
 
+    @property
+    def identity(self) -> tuple[str, str]:
+        """The same in the file and in the archive, and not the same for words that were said again."""
+        return self.key, self.note.id
+
     @cached_property
     def note(self) -> Note:
         return notes.parse(self.raw) if self.kind in ("note", "summary") else Note(self.raw.strip("\n"))
@@ -53,6 +58,11 @@ class Block:
     @cached_property
     def tokens(self) -> int:
         return 0 if self.kind == "marker" else tokens(self.shown + "\n")
+
+    @property
+    def signed(self) -> bool:
+        """Whether it is a summary line, just as the runtime wrote it."""
+        return "<!-- sum:" in self.raw and self.content and notes.hidden_fields(self.raw).get("sum") == self.key[:6]
 
     @property
     def content(self) -> bool:
@@ -77,9 +87,13 @@ class Document:
         return cls(f"# {title}\n\n## Pinned\n\n## Summary\n\n## Notes\n")
 
     @property
+    def markers(self) -> list[int]:
+        return [int(match[1]) for b in self.blocks if b.kind == "marker" and (match := _MARKER.match(b.raw))]
+
+    @property
     def revision(self) -> int | None:
-        """None if there is no marker, or there are several, as after a git merge."""
-        found = {int(match[1]) for b in self.blocks if b.kind == "marker" and (match := _MARKER.match(b.raw))}
+        """None if there is no marker, or there are several, as after git's union merge."""
+        found = set(self.markers)
         return found.pop() if len(found) == 1 else None
 
     @cached_property
@@ -168,8 +182,8 @@ def _placed(text: str) -> Iterator[Block]:
             elif not (pinned_level and level > pinned_level):
                 section, pinned_level = "other", 0
         block = Block(kind, raw, section, line)
-        if "<!-- sum:" in raw and block.content and notes.hidden_fields(raw).get("sum") == block.key[:6]:
-            block = replace(block, kind="summary") if section == "summary" else block
+        if section == "summary" and block.signed:
+            block = replace(block, kind="summary")
         yield block
         line, opening = line + raw.count("\n"), opening and kind in ("blank", "marker", "front")
 

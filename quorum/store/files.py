@@ -212,9 +212,9 @@ def signature(path: Path | str | os.DirEntry[str]) -> Signature | None:
     return info.st_size, info.st_ino, -time.monotonic_ns() if fresh else info.st_ctime_ns
 
 
-def modified(path: Path) -> float | None:
+def modified(path: Path | str) -> float | None:
     try:
-        return path.stat().st_mtime
+        return os.stat(path).st_mtime
     except OSError:
         return None
 

@@ -3,12 +3,13 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from quorum.errors import DamagedFile, QuorumError
-from quorum.store import encoding, files
+from quorum.store import encoding, files, sharing
 from quorum.store.audit import whole_lines
 from quorum.store.backlog import Backlog
 from quorum.store.commits import Batch, Contents
@@ -24,6 +25,7 @@ AUDIT = "workspace/audit/"
 GATHER_SECONDS = 1.0
 # Two clones that both added notes merge without a conflict; the log's bytes are hashed, so stay as they are.
 _ATTRIBUTES = {"agents/.gitattributes": b"*.md merge=union\n", AUDIT + ".gitattributes": b"*.jsonl -text\n"}
+_ATTRIBUTES[".gitattributes"] = sharing.AS_STORED
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,13 @@ class History:
         """Commit all that is queued and every hand edit, now."""
         self.notice()
         self._try()
+
+    @contextmanager
+    def still(self) -> Iterator[None]:
+        """Commit everything, and keep every Quorum process from writing until the block ends."""
+        with self._writer, self._store_lock:
+            self.flush()
+            yield
 
     def queued(self) -> int:
         return self.backlog.count()
@@ -210,6 +219,7 @@ class History:
         inside = (os.path.relpath(path, self._root) for path in self.withheld() if self._root in path.parents)
         withheld = tuple(f"{name}/" for name in sorted(set(inside)))
         self.repository.exclude([name[:-1] for name in withheld])
+        sharing.install_driver(self.repository)
         batch = Batch(self._held.tree, lambda name, data: self._allowed(name, data, withheld))
         suspects = self._suspects(hints, withheld, batch)
         # Under the store's lock, whatever the queue does not explain was done by hand.

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -14,10 +14,11 @@ from typing import Any
 
 from quorum.clock import SystemClock
 from quorum.errors import DamagedFile
-from quorum.store import encoding, files
+from quorum.store import encoding, files, sharing
 from quorum.store.audit import AuditLog, Event
 from quorum.store.change import Change, Clash, Write
 from quorum.store.events import EventIndex
+from quorum.store.format import FormatCheck
 from quorum.store.history import History
 from quorum.store.journal import Journal
 from quorum.store.locks import Claim, Lock
@@ -38,6 +39,8 @@ class Store:
     def __init__(self, root: Path, clock: SystemClock | None = None) -> None:
         self.root, self.clock = root.resolve(), clock or SystemClock()
         self.private, self.workspace = self.root / ".quorum", self.root / "workspace"
+        self._check_format = FormatCheck(self.root)
+        self._check_format()
         self.cache = self.private / "cache"
         self._journal = Journal(self.private / "journal")
         self._open = _Open()
@@ -45,14 +48,17 @@ class Store:
         self._prefix = os.path.join(self.root, "")
         # Each is told the paths that a change wrote, after it took effect, on the writer's thread.
         self.listeners: list[Callable[[list[str]], None]] = []
-        if not (self.private / ".gitignore").exists():
+        # A copy or an archive may have lost the folder's mode.
+        if not (self.private / ".gitignore").exists() or self.private.stat().st_mode & 0o077:
             files.make_folder(self.private, 0o700)
-            self.private.chmod(0o700)
+            with suppress(OSError):  # some drives keep no modes; `doctor` says so
+                self.private.chmod(0o700)
             files.write(self.private / ".gitignore", b"*\n")
-        self.lock = Lock(self.private / "locks" / "store.lock", on_enter=self._recover)
+        self.lock = Lock(self.private / "locks" / "store.lock", on_enter=self._make_ready)
         self.secrets = Secrets(self.private / "secrets")
         self.audit = AuditLog(self.workspace / "audit", self.private)
         self.history = History(self.root, self.lock, self._journal, self.secrets, self.now, self.warn_once)
+        self.git_at_work = sharing.GitAtWork(self.root, self.history.repository)
         if self._journal.in_use():
             with self.lock:
                 pass  # taking the lock finishes what a crash interrupted
@@ -226,6 +232,11 @@ class Store:
         self.history.touch()
         for listener in self.listeners:
             listener(list(change.writes))
+
+    def _make_ready(self) -> None:
+        self.git_at_work.wait()
+        self._check_format()
+        self._recover()
 
     def _recover(self) -> None:
         if not self._journal.in_use():
