@@ -26,11 +26,16 @@ test-install: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python -m scripts.command_reference
 
-bench: .venv/.dev
+bench: .venv/.dev .venv/peers/.ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: .venv/.dev
 	$(BIN)/pip freeze --exclude-editable | grep == > constraints.txt
+
+# The frameworks that Quorum is compared with are no dependency of it, so they get an environment of their own.
+.venv/peers/.ready: benchmarks/peers/requirements.txt | $(BIN)/pip
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --disable-pip-version-check -q -r $< && touch $@
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Quorum needs Python 3.11 or later."; exit 1; }
