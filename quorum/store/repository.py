@@ -4,8 +4,9 @@ import hashlib
 import os
 import re
 import shutil
+import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,17 +15,19 @@ from pathlib import Path
 from typing import Any
 
 from quorum.errors import QuorumError
-from quorum.store import files
+from quorum.store import files, packing
 from quorum.store.tracking import ROOTS, RUNTIME, ignore_rules
 
 MARK = "Quorum-Org: 1"
-_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.fsync=committed,reference")
+_SETTINGS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.fsync=committed,reference")
 # A git hook passes these on to what it starts, and they describe the hook's repository.
 _INHERITED = re.compile(
     r"GIT_(?:DIR|COMMON_DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|QUARANTINE_PATH|CONFIG"
     r"|CONFIG_PARAMETERS|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|GRAFT_FILE|SHALLOW_FILE|\w+_PATHSPECS)"
 )
+_ALONE = {"GIT_CONFIG_GLOBAL": os.devnull, "LC_ALL": "C"}  # some of git's messages are read
 _OWN_RULES = re.compile(rb"(?ms)^# Quorum keeps these.*?^# End of Quorum's rules\.\n")
+_RUINED_INDEX = re.compile(r"index file (smaller than expected|corrupt)|bad (signature|index)|unknown index entry")
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -78,11 +81,10 @@ def _git(arguments: Sequence[str], cwd: Path, environment: dict[str, str], **opt
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
     import git
 
-    settings = [part for setting in _SETTINGS for part in ("-c", setting)]
     # A session of its own, so that Ctrl-C in the terminal does not cut a commit short.
     result: Any = git.Git(cwd).execute(
-        [*git_command(environment), *settings, *arguments],
-        env={"GIT_CONFIG_GLOBAL": os.devnull, **environment},
+        [*git_command(environment), *_SETTINGS, *arguments],
+        env=_ALONE | environment,
         with_extended_output=True,
         with_exceptions=False,
         stdout_as_string=False,
@@ -139,6 +141,8 @@ class Repository:
         # Only HEAD's own line counts: someone's repository may have fetched or merged an org's history.
         if first := ask("log", "--first-parent", "--max-parents=0", "--format=%B%n.", "HEAD", "--"):
             return own if MARK.encode() in first.split(b"\n") else self._hidden
+        if _OWN_RULES.search(files.read(own / "info" / "exclude") or b""):
+            return own  # too damaged to show its first commit, which is no reason to start a second history
         return self._hidden if ask("for-each-ref", "--count=1") or ask("ls-files") else own
 
     @property
@@ -159,11 +163,69 @@ class Repository:
         return output
 
     def create(self) -> None:
-        if not all((self.folder / name).exists() for name in ("HEAD", "objects", "refs", "config")):
-            files.make_folder(self.folder)
-            for lock in self.folder.glob("*.lock"):
-                lock.unlink(missing_ok=True)
-            self.run("init", "--quiet", "--template=", "--initial-branch=main")
+        """Also finishes a repository whose making was cut short."""
+        made = [self.folder / name for name in ("HEAD", "config")]
+        blank = [path for path in made if not (files.read(path) or b"").strip(b"\0")]
+        if not blank and all((self.folder / name).exists() for name in ("objects", "refs")):
+            return
+        files.make_folder(self.folder)
+        branches = [entry.name for entry in files.entries(self.folder / "refs" / "heads") if "." not in entry.name]
+        for path in (*blank, *self.folder.glob("*.lock")):
+            files.remove(path)
+        branch = branches[0] if len(branches) == 1 else "main"
+        self.run("init", "--quiet", "--template=", f"--initial-branch={branch}")
+        for path in made:  # git does not sync these
+            files.write(path, files.read(path) or b"")
+
+    def has_commits(self) -> bool:
+        """Raises where git cannot tell, as it would otherwise take a broken branch for one not yet begun."""
+        if not any(self.folder.glob("objects/*/*")):
+            return False
+        self.tip("refs/heads/")
+        return bool(self.run("rev-list", "-1", "--ignore-missing", "HEAD", "--"))
+
+    def damage(self) -> str:
+        """What is wrong with the repository, and the remedy. Empty if every commit has all its objects."""
+        if not (self.folder / "HEAD").exists():
+            return ""
+        arguments = ["fsck", "--connectivity-only", "--no-dangling", "--no-progress"]
+        status, output, errors = _git(arguments, self._root, self.environment())
+        if not status:
+            return ""
+        reason = next((line for line in (errors + "\n" + output.decode("utf-8", "replace")).splitlines() if line), "")
+        place = self.folder.relative_to(self._root)
+        remedy = f"Restore {place} from a backup or a clone, or move it away to start a new history from the files."
+        with suppress(GitFailed):
+            branch = self.branch()
+            last = re.findall(rb"(?m)^[0-9a-f]{40,} ([0-9a-f]{40,}) ", files.read(self.folder / "logs" / branch) or b"")
+            if last and branch in errors:
+                remedy = f"Point the branch at its last commit: write {last[-1].decode()} into {place}/{branch}."
+        return f"History in {place} is damaged ({reason}). The org's files do not depend on it. {remedy}"
+
+    def replaced_by_hand(self, prefix: str) -> Iterator[tuple[str, str, Blob]]:
+        """Each file under `prefix` that a commit not made by Quorum changed or removed: revision, name, content."""
+        rows = (row.split(" ") for row in self.run("log", "--format=%H %ce %P").decode("utf-8", "replace").splitlines())
+        theirs = [row for row in rows if f"<{row[1]}>" not in _identity(RUNTIME)]
+        if not (pairs := [f"{row[0]} {parent}" for row in theirs for parent in row[2:] if parent]):
+            return
+        options = ("--stdin", "--always", "-r", "--no-renames", "--diff-filter=MDT", "--", prefix)
+        parents, found = (pair.split()[1] for pair in pairs), []
+        for row in self._fed(pairs, "diff-tree", *options):
+            if not row.startswith(":"):
+                revision = next(parents)[:12]
+            elif row.startswith(":100"):
+                found.append((revision, row.partition("\t")[2], row.split()[2]))
+        sizes = self._fed([sha for _, _, sha in found], "cat-file", "--batch-check=%(objectsize)")
+        for (revision, name, sha), size in zip(found, sizes, strict=True):
+            if not size.isdecimal():
+                raise GitFailed(f"{self.folder} has lost {name} of commit {revision}.")
+            yield revision, name, Blob(sha, int(size))
+
+    def _fed(self, lines: list[str], *arguments: str) -> list[str]:
+        with tempfile.TemporaryFile() as stream:
+            stream.write("".join(f"{line}\n" for line in lines).encode())
+            stream.seek(0)
+            return self.run(*arguments, istream=stream).decode("utf-8", "replace").splitlines()
 
     def exclude(self, withheld: Sequence[str]) -> None:
         """Keep what history leaves out from a person's `git add` too. Their own rules stay."""
@@ -184,7 +246,10 @@ class Repository:
         return head.removeprefix("ref: ")
 
     def tip(self, branch: str) -> str:
-        return self.run("for-each-ref", "--format=%(objectname)", branch).decode().strip()
+        status, output, errors = _git(["for-each-ref", "--format=%(objectname)", branch], self._root, self.environment())
+        if status or "broken ref" in errors:
+            raise GitFailed(f"The branch in {self.folder} cannot be read ({errors.strip()}). Run `quorum doctor`.")
+        return output.decode().strip()
 
     def tree(self, commit: str) -> dict[str, Blob]:
         blobs = {}
@@ -219,14 +284,18 @@ class Repository:
         self._clear_stale("index.lock", 600)
         try:
             self.run("reset", "--quiet", "HEAD", "--", *ROOTS)
-        except GitFailed:
-            return False
+        except GitFailed as error:
+            # Git does not sync the index, so a power cut can ruin it. It holds nothing that history lacks.
+            if not _RUINED_INDEX.search(str(error)) or not (self.folder / "index").exists():
+                return False
+            files.remove(self.folder / "index")
+            return self.catch_up_index()
         return True
 
-    def tidy(self) -> None:
+    def tidy(self) -> "subprocess.Popen[bytes] | None":
         """Pack, in the background, once enough loose objects have gathered."""
-        with suppress(GitFailed):
-            self.run("-c", "gc.auto=2000", "-c", "gc.autoPackLimit=20", "gc", "--auto", "--quiet")
+        environment = self.environment()
+        return packing.pack(self.folder, [*git_command(environment), *_SETTINGS], _ALONE | environment)
 
     def _file_command(self, name: str, content: bytes | None) -> bytes:
         path = b'"%s"' % re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], os.fsencode(name))

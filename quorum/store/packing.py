@@ -1,0 +1,66 @@
+"""Packing a repository in the background, in a way that may be killed at any instant."""
+
+import fcntl
+import os
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from quorum.store import files
+
+LOOSE, PACKS = 2000, 20  # more of either is worth packing
+ABANDONED = 600  # seconds without a write, after which a leftover is not that of a person's running git
+# In the foreground, gc neither reads nor writes gc.log, which would stop it for a day after one failure.
+_SETTINGS = ("gc.autoDetach=false", "gc.packRefs=false")
+_LEFTOVERS = (
+    *("*.lock", "logs/**/*.lock", "objects/info/**/*.lock", "gc.pid", "gc.log", "fast_import_crash_*"),
+    *("objects/*/tmp_*", "objects/pack/.tmp-*"),
+)
+
+
+def pack(folder: Path, git: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes] | None":
+    """Start to pack, if that is due and not under way. The process outlives this one, so no command waits for it."""
+    with suppress(OSError), open(folder / "quorum-packing", "ab") as turn:
+        # The child inherits this lock, which ends with it. A number in gc.pid may since be another process's.
+        fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for path in list(leftovers(folder)):
+            path.unlink(missing_ok=True)
+        if not _due(folder):
+            return None
+        (folder / "gc.pid.lock").unlink(missing_ok=True)
+        settings = (*_SETTINGS, f"gc.auto={LOOSE}", f"gc.autoPackLimit={PACKS}")
+        process = subprocess.Popen(
+            [*git, *(part for setting in settings for part in ("-c", setting)), "gc", "--auto", "--force", "--quiet"],
+            cwd=folder,
+            env=os.environ | environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[turn.fileno()],
+            start_new_session=True,
+        )
+        threading.Thread(target=process.wait, name="packing", daemon=True).start()
+        return process
+    return None
+
+
+def leftovers(folder: Path) -> Iterator[Path]:
+    """What killed git commands left. Git itself keeps most of it for two weeks, and its locks for ever."""
+    found = [path for pattern in _LEFTOVERS for path in folder.glob(pattern)]
+    found += [path for path in folder.glob("objects/pack/*.keep") if path.read_bytes() in (b"", b"fast-import")]
+    found += [path for path in folder.glob("objects/pack/pack-*.pack") if _never_finished(path)]
+    return (path for path in found if files.age(path) > ABANDONED)
+
+
+def _never_finished(pack: Path) -> bool:
+    """One that has lost its index may be the only copy of its objects, so only one marked as an import's goes."""
+    keep = pack.with_suffix(".keep")
+    return not pack.with_suffix(".idx").exists() and keep.exists() and keep.read_bytes() == b"fast-import"
+
+
+def _due(folder: Path) -> bool:
+    """By git's own estimate, which counts one of the 256 folders of loose objects."""
+    packs = sum(entry.name.endswith(".idx") for entry in files.entries(folder / "objects" / "pack"))
+    return len(files.entries(folder / "objects" / "17")) > -(-LOOSE // 256) or packs > PACKS
