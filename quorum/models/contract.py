@@ -69,6 +69,9 @@ class Request:
     outline: tuple[str, ...] = ()  # advice too: its text is one sentence for each of these opening words
     server_tool: ServerTool | None = None  # Anthropic only
     purpose: str = ""  # task, plan, review, speech, ballot, summary...; never sent
+    # What a kept reply is known by, where the system prompt and first message also hold background that may
+    # read otherwise after a restart, such as memory. Never sent.
+    gist: str = ""
     agent: str = ""  # on whose behalf; never sent
     on_text: Callable[[str], None] | None = field(default=None, compare=False)  # streamed pieces
 

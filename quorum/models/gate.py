@@ -63,7 +63,8 @@ class Gate:
         """
         if not keep:
             return await self._persist(request, account, record)
-        asked = digest(repr((request.system, request.messages, request.schema)))
+        said = (request.gist, request.messages[1:]) if request.gist else (request.system, request.messages)
+        asked = digest(repr((*said, request.schema)))
         kept = self._kept(keep)
         if asked in kept:
             return _restored(kept[asked])
