@@ -169,7 +169,7 @@ class Sitting:
         topic = clip(self.fields.topic, limits.excerpt)
         ask = render(f"meeting/{template}", topic=topic, me=self.name(speaker), limits=limits, agent=agent, **values)
         prompt = Message("user", f"{context}\n\n{ask}".strip())
-        return Request(system, (prompt,), max_tokens=min(limits.reply, 4000), purpose=purpose, agent=speaker)
+        return Request(system, (prompt,), max_tokens=min(limits.reply, 4000), purpose=purpose, agent=speaker, gist=ask)
 
     def so_far(self) -> str:
         recent = [self._told(speech) for speech in self.debate[self.papers.summarised :]]

@@ -70,10 +70,10 @@ class Planning:
         roster = [agent.id for agent in team]
         may_debate = fields.debate is None and not (fields.meeting or fields.tasks or limits.small) and len(team) > 1
         earlier = [task for name in fields.tasks[-3 * most :] if (task := self.board.tasks.find(name))]
-        prompt = render(
+        asking = partial(
+            render,
             "plan",
             goal=clip(goal.body, limits.excerpt * 2),
-            attached=await self.briefing.attached(lead, [memory], goal.body, limits),
             meeting=self.board.meetings.find(fields.meeting) if fields.meeting else None,
             earlier=[(task, one_line(task.fields.reason or result_of(task), 300)) for task in earlier],
             advice=clip(fields.advice, limits.excerpt),
@@ -82,10 +82,11 @@ class Planning:
             may_debate=may_debate,
             limits=limits,
         )
+        prompt = Message("user", asking(attached=await self.briefing.attached(lead, [memory], goal.body, limits)))
         system = self.briefing.system(lead, limits, (await self.compactor.view(memory, account)).text)
         schema = plans.schema(roster, most, may_debate=may_debate, may_be_empty=bool(fields.advice), small=limits.small)
         request = Request(
-            system, (Message("user", prompt),), max_tokens=6000, schema=schema, purpose="plan", agent=lead.id
+            system, (prompt,), max_tokens=6000, schema=schema, purpose="plan", agent=lead.id, gist=asking(attached="")
         )
         may_be_empty = bool(fields.advice)  # the operator may have said that nothing more is needed
         check = partial(plans.check, roster=roster, most=most, may_debate=may_debate, may_be_empty=may_be_empty)

@@ -92,7 +92,8 @@ class Reviews:
         texts = {"text": clip(text_of(task), limits.excerpt), "result": clip(result_of(task), limits.excerpt)}
         prompt = render("review", task=task, made=made, unseen=names[MOST_FILES:], **texts)
         system = self.briefing.system(reviewer, limits, (await self.compactor.view(memory, account)).text)
-        request = Request(system, (Message("user", prompt),), max_tokens=3000, purpose="review", agent=reviewer.id)
+        messages, gist = (Message("user", prompt),), f"{reviewer.id} {prompt}"
+        request = Request(system, messages, max_tokens=3000, purpose="review", agent=reviewer.id, gist=gist)
         return await self.gate.structured(request, account, Review, keep=keep)
 
     async def _skim(self, task: Task, reviewer: Agent, account: Account, made: dict[str, str], keep: str) -> Review:
