@@ -176,9 +176,7 @@ class History:
             tickets = self.repository.run("log", "-20", "--format=%(trailers:key=Quorum-Change,valueonly)", tip)
             queued = [entry.name for entry in files.entries(self._queue)]
             done = max(set(tickets.decode("utf-8", "replace").split()) & set(queued), default="")
-            for name in queued:
-                if name <= done:
-                    (self._queue / name).unlink()
+            self._clear([name for name in queued if name <= done], done)
         elif not tip:
             self._tree = {}
             self._introduce()
@@ -225,8 +223,16 @@ class History:
             batch.contents |= log
         if commits:
             self._publish(branch, commits, batch.contents)
-        for path in queue:
-            path.unlink(missing_ok=True)
+        last = max((commit.trailers.get("Quorum-Change", "") for commit in commits), default="")
+        self._clear([path.name for path in queue], last)
+
+    def _clear(self, tickets: list[str], committed_last: str) -> None:
+        """After a power cut, only the ticket that history names tells that those before it are done. So it goes last."""
+        others = [ticket for ticket in tickets if ticket != committed_last]
+        for ticket in others[:-1]:
+            (self._queue / ticket).unlink(missing_ok=True)
+        for ticket in filter(None, [*others[-1:], committed_last]):
+            files.remove(self._queue / ticket)
 
     def _publish(self, branch: str, commits: list[Commit], contents: Contents) -> None:
         if not self._tip:
