@@ -19,14 +19,13 @@ MOST_SHOWN = 10
 # The runtime's private JSON files, and what it costs to delete one that cannot be read.
 _STATE = {
     "tokens.json": "every token stops working; make new ones with `quorum token create`",
-    "grants.json": "agents lose their secrets and standing approvals, and ask again",
     "paused.json": "the org is no longer paused",
     "jobs/*.json": "the agent is told that the job's outcome is unknown",
     "charges/*.json": "the charge may be tried again, so first look in Stripe for a session with this file's name",
     "triggers/*.json": "the trigger takes its place from the log",
     "receipts/*.json": "an old copy of the request, if saved again, counts as a new answer",
     "meetings/*.json": "the meeting goes on from its minutes, without its brief",
-    "checkouts/*.json": "the task gets a new checkout",
+    "checkouts/*.json": "the task loses its checkout, so first copy its folder in workspace/projects/",
     "sources/*.json": "every error in that source counts as new once more",
     "chats/*/current.json": "the next chat starts a new conversation",
 }

@@ -7,14 +7,14 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from quorum.errors import QuorumError
+from quorum.errors import CannotWrite, QuorumError
 from quorum.store import files, packing
 from quorum.store.tracking import ROOTS, RUNTIME, ignore_rules
 
@@ -95,9 +95,19 @@ def _git(arguments: Sequence[str], cwd: Path, environment: dict[str, str], **opt
     return result[0], result[1], result[2]
 
 
+@contextmanager
+def _scratch() -> Iterator[str]:
+    """A folder for files that git must read. It is often on the org's own disk, and then fills with it."""
+    try:
+        with tempfile.TemporaryDirectory() as name:
+            yield name
+    except OSError as error:
+        raise CannotWrite(f"Cannot write a temporary file: {error.strerror}. Make room, and start again.") from error
+
+
 def merge_lines(theirs: str, base: str, ours: str, *, keep_both: bool) -> tuple[str, bool]:
     """Merge three ways, preferring `theirs` in a conflict. Also says whether nothing of `ours` was dropped."""
-    with tempfile.TemporaryDirectory() as name:
+    with _scratch() as name:
         for leaf, text in {"theirs": theirs, "base": base, "ours": ours}.items():
             Path(name, leaf).write_bytes(text.encode())
         try:
@@ -222,7 +232,7 @@ class Repository:
             yield revision, name, Blob(sha, int(size))
 
     def _fed(self, lines: list[str], *arguments: str) -> list[str]:
-        with tempfile.TemporaryFile() as stream:
+        with _scratch() as name, open(Path(name, "input"), "w+b") as stream:
             stream.write("".join(f"{line}\n" for line in lines).encode())
             stream.seek(0)
             return self.run(*arguments, istream=stream).decode("utf-8", "replace").splitlines()

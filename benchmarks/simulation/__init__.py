@@ -1,0 +1,1 @@
+"""A busy org, the ways to break it, and the checks on what is left. See docs/durability.md."""

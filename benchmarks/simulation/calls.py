@@ -1,0 +1,80 @@
+"""Standing between this process and the system calls that change files."""
+
+import builtins
+import io
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+SYNCS = ("fsync", "fdatasync")
+WRITES = ("write", "pwrite", "writev", "pwritev")
+# Each call, and the positions of the arguments that name what it changes.
+_CALLS: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys((*SYNCS, *WRITES, "ftruncate", "truncate", "posix_fallocate", "sendfile"), (0,)),
+    **dict.fromkeys(("open", "mkdir", "unlink", "remove", "rmdir"), (0,)),
+    **dict.fromkeys(("replace", "rename", "link"), (0, 1)),
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str  # of the function in `os`; "file" opens a file object, "spawn" and "wait" start and end a process
+    targets: tuple[Path | int, ...]
+    make: Callable[[], Any]
+
+
+@contextmanager
+def intercepted(handle: Callable[[Call], Any]) -> Iterator[None]:
+    """Give `handle` each call that may change a file, on any thread. It makes the call, or raises."""
+
+    def wrap(name: str, real: Callable[..., Any], places: tuple[int, ...]) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
+            if _only_reads(name, arguments, options):
+                return real(*arguments, **options)
+            folders = [value for key, value in options.items() if key.endswith("dir_fd") and value is not None]
+            targets = tuple(map(_target, [*(arguments[place] for place in places), *folders]))
+            return handle(Call(name, targets, lambda: real(*arguments, **options)))
+
+        return call
+
+    with ExitStack() as stack:
+        for name, places in _CALLS.items():
+            if hasattr(os, name):
+                stack.enter_context(patch.object(os, name, wrap(name, getattr(os, name), places)))
+        opener = wrap("file", io.open, (0,))
+        for module in (builtins, io):
+            stack.enter_context(patch.object(module, "open", opener))
+        for name, method in (("spawn", "__init__"), ("wait", "wait")):
+            stack.enter_context(patch.object(subprocess.Popen, method, wrap(name, getattr(subprocess.Popen, method), ())))
+        yield
+
+
+@contextmanager
+def without_syncing() -> Iterator[None]:
+    """Only a real power cut could tell, and a recording works out for itself what one would lose."""
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, GIT_TEST_FSYNC="0"))
+        for name in SYNCS:
+            if hasattr(os, name):
+                stack.enter_context(patch.object(os, name, lambda descriptor: None))
+        yield
+
+
+def _only_reads(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    if name == "open":
+        flags = arguments[1] if len(arguments) > 1 else options["flags"]
+        return not flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT)
+    if name == "file":
+        return not set("wax+") & set(arguments[1] if len(arguments) > 1 else options.get("mode", "r"))
+    return False
+
+
+def _target(given: Any) -> Path | int:
+    if hasattr(given, "fileno"):
+        return int(given.fileno())
+    return given if isinstance(given, int) else Path(os.path.abspath(os.fsdecode(given)))

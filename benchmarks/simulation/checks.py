@@ -1,0 +1,182 @@
+"""What must hold after any crash. The evidence is the org's plain files, git, and the world's own record."""
+
+import json
+import re
+import subprocess
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from benchmarks.simulation import person, scene
+from benchmarks.simulation.world import Asked, Charged, Did, Refused, World
+from quorum import Org
+
+Problem = tuple[str, str]  # a key of KINDS, and what was seen
+KINDS = {
+    "lost": "Acknowledged notes, answers or tasks lost",
+    "repeated": "Effects repeated, or stored replies bought again",
+    "cap": "Caps passed, or spend not counted",
+    "session": "Requests that the API would refuse",
+    "audit": "Failures of `audit verify`",
+    "git": "Failures of `git fsck`, or history that differs from the files",
+    "cut": "Files cut short",
+    "stop": "Tracebacks",
+    "unfinished": "Work that did not finish unaided",
+}
+_ONCE = ("goal.planned", "goal.done", "meeting.opened", "meeting.closed", "payment.link_made", "job.done")
+_TROUBLE = ("work.crashed", "work.stuck", "file.damaged", "task.failed", "job.failed", "meeting.missed")
+
+
+class Evidence:
+    def __init__(self, root: Path, world: World) -> None:
+        self._root, self._world = root, world
+        self._did = {did.what for did in world.all(Did)}
+
+    def before_recovery(self) -> Iterator[Problem]:
+        for name, text in self._texts.items():
+            if not text.endswith("\n") or "\0" in text:
+                yield "cut", f"{name} ends with {text[-30:]!r}"
+
+    def after_recovery(self) -> Iterator[Problem]:
+        """Before any more work, which might make up for a loss."""
+        heard = {asked.heard for asked in self._world.all(Asked)}
+        notes = [word for word in person.NOTES if word in self._did]
+        notes += [word for question, word in _agents_notes() if question in heard]
+        yield from (("lost", word) for word in notes if not self._in_memory(word))
+        for word in self._did & {"job-study", "job-sell", "job-spend", "job-hand"}:
+            if not self._tasks(word):
+                yield "lost", word
+        for what, word in (("answer", "word-answer"), ("approval", "status: approved")):
+            if what in self._did and not self._count(word, "workspace/requests/"):
+                yield "lost", f"the {what}"
+        if "goal" in self._did and not self._count("Choose the loaves", "workspace/goals/"):
+            yield "lost", "the goal"
+
+    def at_the_end(self, org: Org) -> Iterator[Problem]:
+        yield from self.before_recovery()
+        yield from self._once_each()
+        yield from self._replies()
+        yield from self._money(org)
+        yield from (("session", refused.why) for refused in self._world.all(Refused))
+        yield from (("audit", problem) for problem in org.audit.verify()["problems"])
+        yield from self._history()
+        yield from self._finished(org)
+
+    @cached_property
+    def events(self) -> list[dict[str, Any]]:
+        found = []
+        for path in sorted(self._root.glob("workspace/audit/*.jsonl")):
+            for line in path.read_bytes().splitlines():
+                try:
+                    found.append(json.loads(line))
+                except ValueError:
+                    continue  # `audit verify` names it
+        return found
+
+    @cached_property
+    def _texts(self) -> dict[str, str]:
+        paths = (path for top in ("agents", "workspace") for path in (self._root / top).rglob("*.md"))
+        return {str(path.relative_to(self._root)): path.read_text(errors="replace") for path in paths}
+
+    def _count(self, word: str, *folders: str) -> int:
+        return sum(text.count(word) for name, text in self._texts.items() if name.startswith(folders))
+
+    def _in_memory(self, word: str) -> int:
+        """Notes, live or archived. A summary may quote one."""
+        kept = (text for name, text in self._texts.items() if re.search(r"MEMORY|archive/(?!incoming)", name))
+        return sum(re.sub(r"(?s)## Summary.*?(?=\n## |\Z)", "", text).count(word) for text in kept)
+
+    def _tasks(self, word: str) -> list[str]:
+        tasks = (text for name, text in self._texts.items() if name.startswith("workspace/tasks/"))
+        return [text for text in tasks if re.search(rf"(?m)^(Do|It is sold,) {word}\.$", text)]
+
+    def _once_each(self) -> Iterator[Problem]:
+        notes = [*(word for _, word in _agents_notes()), *self._did & person.NOTES.keys(), "word-answer", "/c/pay/"]
+        counts = {f"the note {word}": self._in_memory(word) for word in notes}
+        counts |= {f"the task {name}": len(self._tasks(f"job-{name}")) for name in self._expected()}
+        for agent, word in (("cto", "word-answer"), ("cto", "word-rework"), ("seller", "/c/pay/")):
+            counts[f"the letter {word}"] = self._count(word, f"agents/{agent}/inbox/")
+        for speaker in scene.SPEAKERS:
+            counts[f"{speaker}'s note of the meeting"] = self._count("Minutes: workspace/", f"agents/{speaker}/")
+            for number in range(1, scene.ROUNDS + 1):
+                word = f"say-{speaker}-{number}"
+                counts[f"{speaker}'s speech {number}"] = self._count(word, "workspace/meetings/")
+        counts["the charge"] = len(self._world.all(Charged))
+        types = Counter(event["type"] for event in self.events)
+        counts |= {f"the event {type}": types[type] for type in (*_ONCE, "request.answered", "request.approved")}
+        for what, count in counts.items():
+            if count != 1:
+                yield "repeated" if count else "lost", f"{what} is there {count} times"
+        for name, text in scene.DOCUMENTS.items():
+            if self._texts.get(name) != text:
+                yield "repeated" if self._count("Mended.", name) > 1 else "lost", f"{name} is not as it was written"
+        if self._in_memory("note-doomed"):
+            yield "lost", "the operator's deletion"
+        yield from self._tool_calls()
+
+    def _tool_calls(self) -> Iterator[Problem]:
+        """Saving a note twice leaves one note, so the calls are counted too."""
+        planned = Counter(use.tool for name in self._expected() for move in scene.TASKS[name] for use in move.uses)
+        made = Counter(event["data"]["tool"] for event in self.events if event["type"] == "tool.called")
+        for tool, count in (made - planned).items():
+            yield "repeated", f"{count} calls of {tool} too many"
+
+    def _replies(self) -> Iterator[Problem]:
+        """A reply counts as stored once the log has its cost, or a later request has quoted it."""
+        paid = {event["data"].get("cache_read_tokens") for event in self.events if event["type"] == "model.called"}
+        stored = set[str]()
+        for serial, asked in enumerate(self._world.facts):
+            if isinstance(asked, Asked):
+                if asked.question in stored:
+                    yield "repeated", f"the reply to `{asked.question}` was bought again"
+                stored |= {asked.heard, asked.question if serial in paid else ""}
+
+    def _money(self, org: Org) -> Iterator[Problem]:
+        bill = self._world.all(Asked)
+        if (spent := sum(asked.usd for asked in bill if asked.agent == scene.SPENDER)) > scene.CAP_USD:
+            yield "cap", f"the provider billed ${spent:.2f} under a cap of ${scene.CAP_USD:.2f}"
+        if (billed := sum(asked.usd for asked in bill)) > (counted := org.cost()["total_usd"]) + 1e-6:
+            yield "cap", f"the provider billed ${billed:.4f}, and the org counts ${counted:.4f}"
+
+    def _history(self) -> Iterator[Problem]:
+        def git(*arguments: str) -> subprocess.CompletedProcess[str]:
+            command = ["git", "--git-dir=.git", "--no-optional-locks", *arguments]
+            return subprocess.run(command, cwd=self._root, capture_output=True, text=True, errors="replace")
+
+        if (fsck := git("fsck", "--no-dangling")).returncode:
+            yield "git", f"git fsck: {(fsck.stderr + fsck.stdout)[:300]}"
+            return
+        rows = (row.partition("\t") for row in git("ls-tree", "-r", "HEAD").stdout.splitlines())
+        held = {name: about.split()[2] for about, _, name in rows if name.endswith((".md", ".jsonl"))}
+        logs = (str(path.relative_to(self._root)) for path in self._root.glob("workspace/audit/*.jsonl"))
+        names = [name for name in (*self._texts, *logs) if not name.endswith("/incoming.md")]
+        present = dict(zip(names, git("hash-object", "--", *names).stdout.split(), strict=True))
+        if differing := sorted({name for name, _ in held.items() ^ present.items()}):
+            yield "git", f"history differs from {', '.join(differing[:3])}"
+        events = [int(seq) for seq in re.findall(r"(?m)^Quorum-Event: \w+:(\d+)", git("log", "--format=%B").stdout)]
+        if events != sorted(set(events), reverse=True):
+            yield "repeated", "a change was committed twice"
+
+    def _finished(self, org: Org) -> Iterator[Problem]:
+        for row in (*org.goals.list(), *org.tasks.list()):
+            if row["status"] != "done" and row.get("agent") != scene.SPENDER:
+                yield "unfinished", f"{row['id']} is {row['status']}. {row.get('reason') or ''}"
+        if (kinds := [request.get("kind") for request in org.requests.list()]) != ["budget"]:
+            yield "unfinished", f"the open requests are {kinds}, and not the spender's alone"
+        for event in self.events:
+            if event["type"] in _TROUBLE or (event["type"] == "tool.called" and event["data"]["failed"]):
+                yield "unfinished", f"{event['type']}: {event['data']['text']}"
+
+    def _expected(self) -> list[str]:
+        return [name for name in scene.TASKS if name != "tick" or self._world.clock]
+
+
+def _agents_notes() -> Iterator[tuple[str, str]]:
+    """Each note that an agent saves, after the question whose reply saves it."""
+    for name, moves in scene.TASKS.items():
+        for number, move in enumerate(moves):
+            for use in move.uses:
+                if use.tool == "remember":
+                    yield f"task {name} {number}", use.arguments["text"].split()[0]

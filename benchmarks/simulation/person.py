@@ -1,0 +1,89 @@
+"""The operator: gives work, answers requests and edits files, as the org gets far enough for each."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks.simulation import scene
+from benchmarks.simulation.world import KEY, Did, World
+from quorum import Org
+
+# The operator's notes, and whose memory each is in.
+NOTES = {"note-command": "ceo", "note-typed": "cto", "note-meanwhile": "cto"}
+
+
+class Person:
+    """After a crash in the middle of a command, they look whether it took effect before they give it again.
+
+    What they have seen succeed they never do again, so if the org loses it, it stays lost.
+    """
+
+    def __init__(self, root: Path, world: World) -> None:
+        self._root, self._world = root, world
+
+    def begin(self, org: Org) -> None:
+        for name in ("MODEL_KEY", "STRIPE_KEY"):
+            self._once(name, partial(org.secrets.set, name, KEY))
+        self._once("goal", lambda: org.goals.list() or org.goals.add("Choose the loaves for baking.", debate=True))
+        for name, agent in (("study", "cto"), ("sell", "seller"), ("spend", scene.SPENDER)):
+            self._once(f"job-{name}", partial(_add_task, org, f"Do job-{name}.", agent))
+        self._once("note-command", lambda: org.agent("ceo").memory.add("note-command holds."))
+        text = "---\nagent: seller\nstatus: blocked\nreview: false\n---\nDo job-hand.\n"
+        self._once("job-hand", partial(self._create, "workspace/tasks/by-hand.md", text))
+
+    def attend(self, org: Org) -> None:
+        """Deal with what the org has asked, and make the edits that go with each."""
+        for request in org.requests.list():
+            if request.get("kind") == "question":
+                self._once("note-typed", partial(self._type_note, "note-typed"))
+                self._once("answer", partial(org.requests.answer, request["id"], "The low one, word-answer."))
+            elif request.get("kind") == "approval":
+                self._once("deletion", partial(self._edit, "agents/seller/MEMORY.md", scene.DOOMED, ""))
+                self._once("approval", partial(org.requests.approve, request["id"]))
+
+    def come_back(self) -> bool:
+        """When the org is idle: more work, and an hour later. False if that was done before."""
+        before = len(self._world.all(Did))
+        self._once("unblocked", partial(self._edit, "workspace/tasks/by-hand.md", "status: blocked", "status: todo"))
+        self._once("job-arrival", partial(self._create, "inbox/order.txt", "Six loaves.\n"))
+        if clock := self._world.clock:
+            self._once("job-tick", lambda: clock.advance(minutes=61))
+        return len(self._world.all(Did)) > before
+
+    def edit_while_it_is_down(self) -> None:
+        self._once("note-meanwhile", partial(self._type_note, "note-meanwhile"))
+
+    def _once(self, what: str, act: Callable[[], object]) -> None:
+        if Did(what) not in self._world.facts:
+            act()
+            self._world.facts.append(Did(what))
+
+    def _type_note(self, word: str) -> None:
+        folder = self._root / "agents" / NOTES[word]
+        if not any(word in path.read_text(errors="replace") for path in folder.rglob("*.md")):
+            self._save(folder / "MEMORY.md", f"{(folder / 'MEMORY.md').read_text()}- {word} holds.\n")
+
+    def _create(self, name: str, text: str) -> None:
+        if not (self._root / name).exists():
+            self._save(self._root / name, text)
+
+    def _edit(self, name: str, old: str, new: str) -> None:
+        if old in (text := (self._root / name).read_text()):
+            self._save(self._root / name, text.replace(old, new))
+
+    def _save(self, path: Path, text: str) -> None:
+        """As a careful editor does, so that no loss is the editor's fault."""
+        with open(draft := path.with_name(f".{path.name}.swp"), "w") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
+
+
+def _add_task(org: Org, text: str, agent: str) -> None:
+    if not any(task["title"] in text for task in org.tasks.list()):
+        org.tasks.add(text, agent, review=False)

@@ -1,0 +1,219 @@
+"""Recording what a run does to a folder, one system call at a time, with no knowledge of what the files mean."""
+
+import fcntl
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from benchmarks.simulation.calls import SYNCS, WRITES, Call, intercepted
+
+Image = dict[str, bytes | None]  # a folder's contents by relative name; None is a folder
+ROOT = 0
+# Other processes and C code write these, so they are copied whole and not followed call by call.
+GIT, CACHE = ".git", ".quorum/cache"
+CACHE_EVERY = 100  # steps
+
+
+@dataclass
+class Step:
+    """One change to the disk. Files and folders are numbered, since a file outlives its name."""
+
+    label: str
+    data: dict[int, bytes] = field(default_factory=dict)
+    entries: dict[int, dict[str, int | None]] = field(default_factory=dict)  # None removes a name
+    synced: int | None = None
+    git: Image | None = None
+    git_synced: bytes | None = None  # the content of a file in .git that this process synced
+    cache: Image | None = None
+    outside: int = 0  # how far the outside world got before the disk changed again
+
+
+class Recorder:
+    def __init__(self, root: Path, outside: Callable[[], int]) -> None:
+        self.steps: list[Step] = []
+        self._root, self._outside, self._lock = root, outside, threading.RLock()
+        self._numbers = {root.stat().st_ino: ROOT}
+        self._paths, self._data = {ROOT: root}, dict[int, bytes]()
+        self._entries: dict[int, dict[str, int]] = {ROOT: {}}
+        self._open: list[tuple[IO[Any], int]] = []  # file objects, whose writes pass no function of `os`
+        self._children: list[Any] = []
+        self._git: Image = {}
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """What the folder holds at the start counts as synced."""
+        first = Step("the start", git=read_image(self._root, GIT))
+        self._list(ROOT, first)
+        self._keep(first)
+        with intercepted(self._handle):
+            yield
+        self._look()
+
+    def _handle(self, call: Call) -> Any:
+        if call.name in ("spawn", "wait"):
+            return self._process(call)
+        places = [place for target in call.targets if (place := self._place(target))]
+        if not places:
+            return call.make()
+        with self._lock:
+            self._look()
+            result = call.make()
+            step = Step(f"{call.name} {places[-1].relative_to(self._root)}")
+            if self._within(places[-1], GIT):
+                self._in_git(call, places[-1], step)
+            else:
+                self._note(call, places, result, step)
+            self._keep(step)
+            return result
+
+    def _process(self, call: Call) -> Any:
+        """A child outlives a killed parent, so whatever it has done at any look is a state that a crash can leave."""
+        with self._lock:
+            self._look()
+            self._children.append(call)
+        try:
+            return call.make()
+        finally:
+            with self._lock:
+                self._look()
+                self._children.remove(call)
+
+    def _place(self, target: Path | int) -> Path | None:
+        if isinstance(target, Path):
+            return target if target.is_relative_to(self._root) and not self._within(target, CACHE) else None
+        info = os.fstat(target)
+        if info.st_dev != self._root.stat().st_dev:
+            return None
+        if (number := self._numbers.get(info.st_ino)) is not None:
+            return self._paths[number]
+        for name in self._git:
+            with suppress(OSError):
+                if not name.startswith(f"{GIT}/objects/") and (self._root / name).stat().st_ino == info.st_ino:
+                    return self._root / name
+        return None
+
+    def _within(self, path: Path, name: str) -> bool:
+        return path.is_relative_to(self._root / name)
+
+    def _in_git(self, call: Call, place: Path, step: Step) -> None:
+        self._look_at_git(step)
+        if call.name in SYNCS:
+            step.git_synced = self._git.get(str(place.relative_to(self._root)))
+
+    def _note(self, call: Call, places: list[Path], result: Any, step: Step) -> None:
+        folders = (self._number(place if place.is_dir() and call.name != "mkdir" else place.parent) for place in places)
+        parents = (self._number(place.parent) for place in places)
+        for folder in dict.fromkeys([*parents, *folders]):
+            if folder is not None:
+                self._list(folder, step)
+        self._forget_removed(step)
+        if (number := self._number(places[-1])) is None:
+            return
+        self._read(number, step)
+        if call.name == "file":
+            self._open.append((result, number))
+        through = call.name in WRITES and isinstance(descriptor := call.targets[0], int) and _writes_through(descriptor)
+        if call.name in SYNCS or through:
+            step.synced = number
+
+    def _number(self, path: Path) -> int | None:
+        try:
+            return self._numbers.get(path.lstat().st_ino)
+        except OSError:
+            return None
+
+    def _look(self) -> None:
+        """Take in what happened since the last call: writes to file objects, and the work of git."""
+        step, still_open = Step("write"), [(file, number) for file, number in self._open if not file.closed]
+        for _, number in self._open:
+            self._read(number, step)
+        self._open = still_open
+        step.label += "".join(f" {self._paths[number].relative_to(self._root)}" for number in step.data)
+        if self._children:
+            self._look_at_git(step)
+            step.label = step.label if step.data else "git"
+        self._keep(step)
+
+    def _look_at_git(self, step: Step) -> None:
+        if (seen := read_image(self._root, GIT, self._git)) != self._git:
+            step.git = self._git = seen
+
+    def _keep(self, step: Step) -> None:
+        if step.data or step.entries or step.synced is not None or step.git is not None or step.git_synced:
+            if len(self.steps) % CACHE_EVERY == 0:
+                step.cache = read_image(self._root, CACHE)
+            self.steps.append(step)
+        self.steps[-1].outside = self._outside()
+
+    def _read(self, number: int, step: Step) -> None:
+        if number in self._data and self._number(path := self._paths[number]) == number:
+            with suppress(FileNotFoundError):
+                if (data := path.read_bytes()) != self._data[number]:
+                    step.data[number] = self._data[number] = data
+
+    def _list(self, folder: int, step: Step) -> None:
+        path, found = self._paths[folder], {}
+        with os.scandir(path) as entries:
+            for entry in entries:
+                if entry.path in (f"{self._root}/{GIT}", f"{self._root}/{CACHE}"):
+                    continue
+                number = self._numbers.get(entry.inode())
+                if number is None or self._entries[folder].get(entry.name) != number:
+                    number = self._enter(entry, number, step)
+                found[entry.name] = number
+        before, self._entries[folder] = self._entries[folder], found
+        changes = {name: found.get(name) for name in sorted({*before, *found}) if before.get(name) != found.get(name)}
+        if changes:
+            step.entries.setdefault(folder, {}).update(changes)
+
+    def _enter(self, entry: os.DirEntry[str], number: int | None, step: Step) -> int:
+        if number is None:
+            number = self._numbers[entry.inode()] = len(self._paths)
+            if entry.is_dir():
+                self._entries[number], step.entries[number] = {}, {}
+            else:
+                step.data[number] = self._data[number] = Path(entry.path).read_bytes()
+        self._move(number, Path(entry.path))
+        if entry.is_dir():
+            self._list(number, step)
+        return number
+
+    def _move(self, number: int, path: Path) -> None:
+        self._paths[number] = path
+        for name, child in self._entries.get(number, {}).items():
+            self._move(child, path / name)
+
+    def _forget_removed(self, step: Step) -> None:
+        """The system gives a removed file's inode to the next new one."""
+        if step.entries:
+            named = {ROOT}.union(*(entries.values() for entries in self._entries.values()))
+            self._numbers = {inode: number for inode, number in self._numbers.items() if number in named}
+
+
+def _writes_through(descriptor: int) -> bool:
+    return bool(fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_DSYNC)
+
+
+def read_image(root: Path, inside: str = "", known: Image | None = None) -> Image:
+    """Git's objects are read last, so that a ref is never seen before its commit. Those in `known` do not change."""
+    image: Image = {}
+
+    def visit(name: str) -> None:
+        with suppress(FileNotFoundError), os.scandir(f"{root}/{name}") as found:
+            image.update({name: None} if name else {})
+            for entry in sorted(found, key=lambda entry: entry.name == "objects"):
+                child = f"{name}/{entry.name}".lstrip("/")
+                if entry.is_dir():
+                    visit(child)
+                elif known and "/objects/" in child and child in known:
+                    image[child] = known[child]
+                else:
+                    with suppress(FileNotFoundError):
+                        image[child] = Path(entry.path).read_bytes()
+
+    visit(inside)
+    return image

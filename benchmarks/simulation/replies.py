@@ -1,0 +1,69 @@
+"""The scripted model. It keeps no state: what a crash took from the org's prompts, it does not know."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.simulation import scene
+from quorum.text import digest
+
+Json = dict[str, Any]
+_WORTH_KEEPING = re.compile(r"mark-\w+-\d+|word-\w+|/c/pay/")
+
+
+@dataclass(frozen=True)
+class Reply:
+    question: str
+    agent: str
+    text: str
+    uses: tuple[scene.Use, ...] = ()
+    heard: str = ""
+
+
+def to(body: Json) -> Reply:
+    system, said = _text(body.get("system", [])), _text([message["content"] for message in body["messages"]])
+    agent = match[1] if (match := re.search(r"You are (\w+)\. Your role", system)) else ""
+    if body.get("tools"):
+        return _move(agent, said)
+    if schema := body.get("output_config", {}).get("format", {}).get("schema"):
+        question, answer = _structured(schema["properties"], said)
+        return Reply(f"{question} {agent}".strip(), agent, json.dumps(answer))
+    if "<material>" in said:
+        kept = " ".join(dict.fromkeys(_WORTH_KEEPING.findall(said)))
+        return Reply(f"summary {digest(said)}", agent, f"- Things happened. {kept}")
+    number = 2 if f"opened-{agent}" in said else 1
+    facts = f"I count {number * 17 + len(agent) * ord(agent[1])} unsold loaves. {scene.FILLER * 2}"
+    return Reply(f"speech {agent} {number}", agent, f"Position: rye, opened-{agent}.\nsay-{agent}-{number}: {facts}")
+
+
+def _move(agent: str, said: str) -> Reply:
+    name = re.findall(r"<(?:task|message from=\S+)>\n[^\n]*?job-(\w+)", said)[0]
+    done = max(map(int, re.findall(rf"mark-{name}-(\d+)", said)), default=-1)
+    heard, moves = f"task {name} {done}" * (done >= 0), scene.TASKS[name]
+    if done + 1 == len(moves) or moves[done + 1].after not in said:
+        return Reply(f"task {name} waits {digest(said)}", agent, "Nothing to do for now.", heard=heard)
+    return Reply(f"task {name} {done + 1}", agent, f"Now mark-{name}-{done + 1}.", moves[done + 1].uses, heard)
+
+
+def _structured(fields: Json, said: str) -> tuple[str, Json]:
+    if "tasks" in fields:
+        return "plan", {"tasks": scene.PLAN}
+    if "verdict" in fields:
+        name = re.findall(r"<task>\n[^\n]*?job-(\w+)", said)[0]
+        if name == scene.SENT_BACK and "Mended." not in said:
+            return f"first review {name}", {"verdict": "rework", "feedback": "Mend it, word-rework."}
+        return f"review {name}", {"verdict": "accept", "feedback": "Fine."}
+    if "options" in fields:
+        return "options", {"options": ["Rye", "Wheat"]}
+    if "choice" in fields:
+        return "ballot", {"choice": fields["choice"]["enum"][0], "reason": "It keeps."}
+    if "rationale" in fields:
+        return "minutes", {"rationale": "Rye keeps.", "open_questions": [], "action_items": []}
+    return f"takeaway {digest(said)}", {"claims": ["Rye keeps"], "counter_arguments": [], "still_open": []}
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n".join(map(_text, content))
+    return content if isinstance(content, str) else _text(content.get("text") or content.get("content") or "")

@@ -1,0 +1,130 @@
+"""The busy org: its files, and what its agents do in each task. Every effect carries a word that is used once."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+CAP_USD, DEAR_TOKENS = 3.5, 1024  # each of the spender's calls costs $1.024, so a fourth would pass its cap
+PRICES = {"plain": (1.0, 5.0), "dear": (0.0, 1000.0)}  # dollars per million tokens, in and out
+SPENDER = "spender"
+FILLER = "The ovens are lit at four, and whatever is unsold by noon goes on the cheap shelf by the door. "
+
+
+@dataclass(frozen=True)
+class Use:
+    tool: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Move:
+    """One reply. With no `uses`, it ends the turn. It is not made until the agent has been told `after`."""
+
+    uses: tuple[Use, ...] = ()
+    after: str = ""
+
+
+def _do(tool: str, after: str = "", /, **arguments: Any) -> Move:
+    return Move((Use(tool, arguments),), after)
+
+
+def _note(word: str) -> Use:
+    return Use("remember", {"text": f"{word} holds. {FILLER * 2}"})
+
+
+def _write(name: str) -> Use:
+    return Use("write_file", {"path": f"workspace/docs/{name}.md", "content": f"# {name}\n{FILLER}\nThe end.\n"})
+
+
+END = Move()
+# By the word in the task's text, which is `job-NAME`.
+TASKS: dict[str, list[Move]] = {
+    "draft": [
+        Move((_write("draft"), _note("note-draft"))),
+        END,
+        _do("edit_file", "word-rework", path="workspace/docs/draft.md", old="The end.", new="Mended.\nThe end."),
+        END,
+    ],
+    "launch": [_do("delegate", to="cto", text="Do job-part."), Move(after="mark-part-0")],
+    "part": [END],
+    "study": [
+        Move((_note("note-one"), _note("note-two"), Use("read_file", {"path": "workspace/docs/handbook.md"}))),
+        Move((_note("note-three"), Use("read_file", {"path": "workspace/docs/handbook.md"}))),
+        _do("request", kind="question", text="Which shelf, ask-shelf?"),
+        Move((_note("note-four"),), after="word-answer"),
+        END,
+    ],
+    "sell": [
+        _do("charge", amount="49.90", currency="usd", description="A year of bread"),
+        _do("send_message", "/c/pay/", to="cto", text="It is sold, job-message."),
+        END,
+    ],
+    "message": [END],
+    "hand": [END],
+    "arrival": [END],
+    "tick": [END],
+    "spend": [_do("list_files", path="workspace/docs")] * 10,  # its cap stops it first
+}
+DOCUMENTS = {"workspace/docs/draft.md": f"# draft\n{FILLER}\nMended.\nThe end.\n"}
+PLAN = [
+    {"agent": "cto", "text": "Do job-draft.", "after": [], "done_when": "", "file": ""},
+    {"agent": "ceo", "text": "Do job-launch.", "after": [0], "done_when": "", "file": ""},
+]
+SENT_BACK = "draft"
+SPEAKERS, ROUNDS = ("ceo", "cto"), 2
+DOOMED = "- note-doomed is a line that the operator deletes.\n"
+
+_SETTINGS = """format = 1
+[org]
+name = "Bakery"
+lead = "ceo"
+[model]
+provider = "anthropic"
+name = "plain"
+base_url = "{provider}"
+key = "MODEL_KEY"
+[models.dear]
+name = "dear"
+max_tokens = {dear_tokens}
+[memory]
+compact_above = 300
+keep_recent = 100
+embeddings = "off"
+[meetings]
+max_rounds = {rounds}
+max_speakers = 2
+compact_above = 120
+stop_early = false
+[work]
+compact_above = 800
+[budget]
+total_usd = 100.0
+[stripe]
+base_url = "{stripe}"
+[triggers.arrival]
+watch = "inbox/*.txt"
+task = "Do job-arrival."
+agent = "seller"
+review = false
+"""
+_TICK = '[triggers.tick]\ncron = "0 10 * * *"\ntask = "Do job-tick."\nagent = "seller"\nreview = false\n'
+
+
+def found(root: Path, provider: str, stripe: str, *, timed: bool) -> None:
+    """`timed` adds a trigger that needs a clock which can be moved."""
+    settings = _SETTINGS.format(provider=provider, stripe=stripe, dear_tokens=DEAR_TOKENS, rounds=ROUNDS)
+    settings += "".join(f"[prices.{name}]\ninput = {a}\noutput = {b}\ncache_read = 0\n" for name, (a, b) in PRICES.items())
+    contents = {
+        "quorum.toml": settings + _TICK * timed,
+        "agents/ceo/agent.yaml": "role: Chief executive\n",
+        "agents/cto/agent.yaml": "role: Chief engineer\nexpertise: [loaves, baking]\nreports_to: ceo\n",
+        "agents/seller/agent.yaml": "role: Seller\nreports_to: ceo\ntools: [charge]\n",
+        f"agents/{SPENDER}/agent.yaml": f"role: Spender\nmodel: dear\nbudget:\n  total_usd: {CAP_USD}\n",
+        "agents/seller/MEMORY.md": f"# Memory: seller\n<!-- rev 1 -->\n\n## Notes\n{DOOMED}",
+        "agents/cto/MEMORY.md": "# Memory: cto\n\n## Notes\n- The first note.\n",
+        "workspace/docs/handbook.md": f"# Handbook\n{FILLER * 14}\n",
+        "inbox/.keep": "\n",
+    }
+    for name, text in contents.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)

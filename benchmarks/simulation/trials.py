@@ -1,0 +1,196 @@
+"""Running the busy org once under a recorder, and then recovering it from each wreck."""
+
+import hashlib
+import re
+import threading
+import traceback
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+from unittest.mock import patch
+
+from structlog.testing import capture_logs
+
+from benchmarks.kit.orgs import require
+from benchmarks.simulation import scene
+from benchmarks.simulation.calls import without_syncing
+from benchmarks.simulation.checks import Evidence, Problem
+from benchmarks.simulation.filling import Filling
+from benchmarks.simulation.person import NOTES, Person
+from benchmarks.simulation.recorder import CACHE, Image, Recorder, Step, read_image
+from benchmarks.simulation.world import Asked, Time, World
+from benchmarks.simulation.wrecks import Wreck, lay_out, unseen
+from quorum import Org
+from quorum.errors import CannotWrite
+from quorum.store import Event
+from quorum.testing import Clock
+
+MOST_EVENTS = 3000  # a whole run has about 300
+
+
+@dataclass
+class Tally:
+    steps: int = 0
+    crashes: Counter[str] = field(default_factory=Counter)
+    finished: int = 0  # recoveries that were run to the end of the work
+    problems: list[tuple[str, Problem]] = field(default_factory=list)  # each after the crash that led to it
+
+
+class Simulation:
+    def __init__(self, root: Path, world: World) -> None:
+        self.root, self.world, self.person = root, world, Person(root, world)
+        self.steps: list[Step] = []
+        self.tally = Tally()
+        self._facts: list[object] = []
+        self._seen: set[bytes] = set()
+
+    def found(self) -> None:
+        lay_out({}, self.root)
+        self.world.go_back([])
+        scene.found(self.root, self.world.provider_url, self.world.stripe_url, timed=True)
+
+    def record(self) -> None:
+        self.found()
+        recorder = Recorder(self.root, self.world.instant)
+        with recorder.recording():
+            self.work()
+        self.steps, self._facts = recorder.steps, list(self.world.facts)
+        self.tally.steps = len(self.steps) - 1
+        missed = unseen(self.steps, read_image(self.root))
+        require(not missed, f"the recorder did not see what was written to {missed}")
+        self.tally.problems += [("no crash", problem) for problem in self.judge()]
+        require(self.tally.problems or self._was_busy(), "the org did not compact everything, or met no fault")
+
+    def work(self) -> None:
+        """From wherever the org stands to the end, with an operator who does nothing about crashes."""
+        with self._open() as org:
+            self.person.begin(org)
+        while True:
+            self._run()
+            if not self.person.come_back():
+                return
+
+    def judge(self) -> list[Problem]:
+        with self._open() as org:
+            return list(Evidence(self.root, self.world).at_the_end(org))
+
+    def restore(self, wreck: Wreck) -> None:
+        self.world.go_back(self._facts[: wreck.outside])
+        lay_out(wreck.image, self.root)
+
+    def survive(self, wreck: Wreck) -> list[Problem]:
+        """Where two crashes, or their recoveries, leave the same folder in the same world, it is run on once."""
+        self.tally.crashes[wreck.kind] += 1
+        if not self._is_new("crashed", wreck.image, self._facts[: wreck.outside]):
+            return []
+        self.restore(wreck)
+        problems = list(Evidence(self.root, self.world).before_recovery())
+        with _failing_into(problems):
+            memory = f"agents/{NOTES['note-meanwhile']}/"
+            if Random(f"{self.world.seed} {wreck}").random() < (0.5 if memory in wreck.label else 0.01):
+                self.person.edit_while_it_is_down()
+            self._recover()
+            problems += Evidence(self.root, self.world).after_recovery()
+            if self._is_new("recovered", read_image(self.root), self.world.facts):
+                problems += self._finish()
+        self.tally.problems += [(str(wreck), problem) for problem in problems]
+        return problems
+
+    def count_writes(self) -> int:
+        self.found()
+        with (disk := Filling(self.root, None)).watching():
+            self.work()
+        return disk.writes
+
+    def fill_the_disk(self, at: int, briefly: bool = False) -> list[Problem]:
+        """Run from the start with a disk that is full from write number `at` on, and then with room again."""
+        self.found()
+        problems, disk = list[Problem](), Filling(self.root, at, briefly)
+        try:
+            with _no_tracebacks(problems), disk.watching():
+                self.work()
+        except CannotWrite:
+            pass
+        except Exception as error:
+            problems.append(("stop", f"it stopped with {error!r}, from {traceback.extract_tb(error.__traceback__)[-1]}"))
+        self.tally.crashes["full"] += disk.full
+        problems += Evidence(self.root, self.world).before_recovery()
+        with _failing_into(problems):
+            self._recover()
+            problems += Evidence(self.root, self.world).after_recovery()
+            problems += self._finish()
+        self.tally.problems += [(f"disk full from write {at}", problem) for problem in problems]
+        return problems
+
+    def _finish(self) -> list[Problem]:
+        self.tally.finished += 1
+        self.work()
+        return self.judge()
+
+    def _open(self) -> Org:
+        return Org.open(self.root, clock=self.world.clock)
+
+    def _recover(self) -> None:
+        with self._open() as org:
+            for agent in dict.fromkeys(NOTES.values()):
+                if (self.root / ".quorum/revisions" / agent).exists():
+                    org.agent(agent).memory.inspect()
+
+    def _run(self) -> None:
+        with self._open() as org:
+
+            def watch(event: Event) -> None:
+                require(event.seq < MOST_EVENTS, "the org runs in circles")
+                if event.type in ("org.running", "task.waiting"):
+                    self.person.attend(org)
+
+            org.run(until_idle=True, on_event=watch)
+
+    def _is_new(self, stage: str, image: Image, facts: list[object]) -> bool:
+        hasher = hashlib.sha256(f"{stage} {[fact for fact in facts if not isinstance(fact, Time)]}".encode())
+        for name, data in sorted(image.items()):
+            # Hidden files are the halves of atomic writes, and long numbers in names are times.
+            if not (name.startswith(CACHE) or (stage == "recovered" and "/." in name)):
+                hasher.update(repr((re.sub(r"\d{15,}", "", name), data and len(data))).encode() + (data or b""))
+        new = hasher.digest() not in self._seen
+        self._seen.add(hasher.digest())
+        return new
+
+    def _was_busy(self) -> bool:
+        events = Evidence(self.root, self.world).events
+        scopes = {event["data"]["scope"] for event in events if event["type"] == "context.truncated"}
+        return scopes >= {"memory", "session", "meeting"} and any(asked.fault for asked in self.world.all(Asked))
+
+
+@contextmanager
+def _failing_into(problems: list[Problem]) -> Iterator[None]:
+    try:
+        with _no_tracebacks(problems):
+            yield
+    except Exception as error:
+        problems.append(("unfinished", f"it stopped with {error!r}"))
+
+
+@contextmanager
+def _no_tracebacks(problems: list[Problem]) -> Iterator[None]:
+    """Those that would be printed, from a thread that died or an error that was logged."""
+
+    def died(thread: threading.ExceptHookArgs) -> None:
+        problems.append(("stop", f"a thread died of {thread.exc_value!r}"))
+
+    with capture_logs() as logged, patch.object(threading, "excepthook", died):
+        try:
+            yield
+        finally:
+            problems += [("stop", f"{entry['event']}: {entry.get('exception', '')[-300:]}") for entry in logged]
+
+
+@contextmanager
+def simulation(folder: Path, seed: int) -> Iterator[Simulation]:
+    world = World(seed, Clock())
+    folder.mkdir(parents=True, exist_ok=True)
+    with without_syncing(), world.serving():
+        yield Simulation(folder.resolve() / "org", world)

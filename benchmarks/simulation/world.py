@@ -1,0 +1,139 @@
+"""All that a crash cannot undo: the provider's bill, Stripe's sessions, and what the operator was told."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from importlib import import_module
+from random import Random
+from threading import Lock
+from typing import Any, TypeVar
+
+from benchmarks.simulation import replies, scene
+from quorum.testing import Clock
+
+standins: Any = import_module("tests.standins")  # not typed
+services: Any = import_module("tests.standins.services")
+T = TypeVar("T")
+KEY: str = standins.AnthropicStandIn.key
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A request that the provider accepted. Its place among the facts is its serial number."""
+
+    question: str  # the same for two requests that ask for the same reply
+    agent: str
+    usd: float
+    fault: str
+    heard: str  # the question whose reply this request quotes
+
+
+@dataclass(frozen=True)
+class Refused:
+    why: str
+
+
+@dataclass(frozen=True)
+class Charged:
+    key: str
+    fields: dict[str, str]
+    session: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Did:
+    """Something that the operator did and saw succeed."""
+
+    what: str
+
+
+@dataclass(frozen=True)
+class Time:
+    at: datetime
+
+
+class World:
+    """Facts are only added, so the world at any earlier instant is the first so many of them."""
+
+    def __init__(self, seed: int, clock: Clock | None, fault_rate: float = 0.2) -> None:
+        self.seed, self.clock, self._fault_rate = seed, clock, fault_rate
+        self.facts: list[object] = []
+        self.provider_url = self.stripe_url = ""
+        self._lock = Lock()
+
+    def all(self, kind: type[T]) -> list[T]:
+        return [fact for fact in self.facts if isinstance(fact, kind)]
+
+    def instant(self) -> int:
+        if self.clock and (now := Time(self.clock.now())) not in self.all(Time)[-1:]:
+            with self._lock:
+                self.facts.append(now)
+        return len(self.facts)
+
+    def go_back(self, facts: list[object]) -> None:
+        self.facts = list(facts)
+        self.clock = Clock(times[-1].at) if (times := self.all(Time)) else Clock()
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        with standins.AnthropicStandIn(record=False, cache_minimum=10**9) as provider, services.Stripe() as stripe:
+            self.provider_url, self.stripe_url = provider.url, stripe.url
+            check, make = provider.respond, stripe.answer
+            provider.respond = lambda *request: self._respond(provider, check, request)
+            stripe.answer = lambda *request: self._charge(stripe, make, request)
+            yield
+
+    def _respond(self, provider: Any, respond: Any, request: tuple[Any, ...]) -> Any:
+        with self._lock:
+            body = json.loads(request[-1])
+            reply = replies.to(body)
+            fault = self._fault(reply.question)
+            provider._script = lambda body: _step(reply, fault)
+            response = respond(*request)
+            if provider.rejections:
+                self.facts.append(Refused(provider.rejections.pop()))
+                return response
+            stream, usd = _billed(response.body, body, len(self.facts)) if response.status == 200 else (response.body, 0)
+            self.facts.append(Asked(reply.question, reply.agent, usd, fault, reply.heard))
+            return replace(response, body=stream)
+
+    def _fault(self, question: str) -> str:
+        """Only a first try fails: faults that outlast the retries would rightly change what the org does."""
+        random = Random(f"{self.seed} {question}")
+        if random.random() >= self._fault_rate or any(asked.question == question for asked in self.all(Asked)):
+            return ""
+        slow = ["come back later"] if self.clock and question.startswith("task") else []
+        return random.choice(["overloaded", "rate limit", "ended early", "dropped", "error in stream", *slow])
+
+    def _charge(self, stripe: Any, make: Any, request: tuple[Any, ...]) -> Any:
+        with self._lock:
+            made = self.all(Charged)
+            stripe.sessions = [charge.session for charge in made]
+            stripe._keys = {charge.key: (charge.fields, charge.session) for charge in made}
+            response = make(*request)
+            if len(stripe.sessions) > len(made):
+                self.facts.append(Charged(request[3]["idempotency-key"], request[2], stripe.sessions[-1]))
+            return response
+
+
+def _step(reply: replies.Reply, fault: str) -> Any:
+    soon = {"retry-after-ms": "10"}
+    refusals = {"overloaded": (529, soon), "rate limit": (429, soon), "come back later": (429, {"retry-after": "8"})}
+    if fault in refusals:
+        return standins.Fault(refusals[fault][0], headers=refusals[fault][1])
+    cut = {"ended early": "end", "dropped": "drop", "error in stream": standins.Fault(529)}.get(fault)
+    return standins.Answer(reply.text, tuple(standins.Call(use.tool, use.arguments) for use in reply.uses), cut=cut)
+
+
+def _billed(stream: str, body: dict[str, Any], serial: int) -> tuple[str, float]:
+    """The dear model uses its whole allowance. The serial number goes out as the count of cached tokens, which
+    are free, so that the org's log tells which replies it stored."""
+    stream = stream.replace('"cache_read_input_tokens": 0', f'"cache_read_input_tokens": {serial}')
+    if body["model"] == "dear":
+        stream = re.sub(r'"output_tokens": \d+', f'"output_tokens": {body["max_tokens"]}', stream)
+    read, written = (int(re.findall(rf'"{side}_tokens": (\d+)', stream)[-1]) for side in ("input", "output"))
+    rates = scene.PRICES[body["model"]]
+    return stream, (read * rates[0] + written * rates[1]) / 1e6

@@ -1,0 +1,179 @@
+"""The folders that a crash could have left at each step of a recording."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Literal
+
+from benchmarks.simulation.recorder import CACHE, GIT, ROOT, Image, Step
+
+Kind = Literal["kill", "torn", "power"]
+SECTOR = 512
+DOWN_SECONDS = 10  # between the crash and the restart
+
+
+@dataclass(frozen=True)
+class Wreck:
+    kind: Kind
+    step: int
+    label: str
+    outside: int
+    image: Image
+
+    def __str__(self) -> str:
+        when = {"kill": "killed after", "torn": "killed during", "power": "power lost after"}[self.kind]
+        return f"{when} step {self.step} ({self.label})"
+
+
+class Replay:
+    """The disk as programs see it, and the part of that which is sure to outlast a power cut."""
+
+    def __init__(self) -> None:
+        self._data: dict[int, bytes] = {}
+        self._safe_data: dict[int, bytes] = {}
+        self._entries: dict[int, dict[str, int | None]] = {ROOT: {}}
+        self._safe_entries: dict[int, dict[str, int | None]] = {}
+        self._unsynced: dict[int, list[dict[str, int | None]]] = {}
+        self._git: Image = {}
+        self._safe_in_git: set[bytes | None] = set()
+        self._caches: list[Image] = [{}]
+
+    def apply(self, step: Step) -> None:
+        self._data |= step.data
+        for folder, changes in step.entries.items():
+            self._entries.setdefault(folder, {}).update(changes)
+            self._unsynced.setdefault(folder, []).append(changes)
+        if step.synced is not None:
+            self._sync(step.synced)
+        self._git = self._git if step.git is None else step.git
+        self._safe_in_git.add(step.git_synced)
+        self._caches += [] if step.cache is None else [step.cache]
+
+    def sync_all(self) -> None:
+        for number in (*self._data, *self._entries):
+            self._sync(number)
+        self._safe_in_git.update(self._git.values())
+
+    def followed(self) -> Image:
+        """All but .git and the cache."""
+        return _image(self._entries, self._data)
+
+    def killed(self) -> Image:
+        return self.followed() | self._git | self._caches[-1]
+
+    def torn(self, step: Step, random: Random) -> Image | None:
+        """With only the start of `step` done. None if it cannot be done in part."""
+        parts = {n: _part(self._data[n], data, random) for n, data in step.data.items() if n in self._data}
+        git = _part_of_git(self._git, step.git, random) if step.git and step.label == "git" else self._git
+        if git == self._git and all(data == self._data[number] for number, data in parts.items()):
+            return None
+        return _image(self._entries, self._data | parts) | git | self._caches[-1]
+
+    def without_power(self, random: Random) -> Image:
+        keep = random.choice((0, 0.5, 0.5))  # the chance of each thing that was not synced
+        entries = {folder: dict(self._safe_entries.get(folder, {})) for folder in self._entries}
+        for folder, changes in self._unsynced.items():
+            for change in changes:
+                entries[folder] |= change if random.random() < keep else {}
+        data = {n: _sectors(self._safe_data.get(n, b""), now, keep, random) for n, now in self._data.items()}
+        git = {
+            name: content if _git_syncs(name) or content in self._safe_in_git or random.random() < keep else b""
+            for name, content in self._git.items()
+        }
+        cache = random.choice(self._caches)
+        if random.random() < 0.3:
+            cache = {name: content and bytes(len(content)) for name, content in cache.items()}
+        return _image(entries, data) | git | cache
+
+    def _sync(self, number: int) -> None:
+        if number in self._entries:
+            self._safe_entries[number], self._unsynced[number] = dict(self._entries[number]), []
+        else:
+            self._safe_data[number] = self._data[number]
+
+
+def wrecks(steps: Sequence[Step], seed: int, wanted: Sequence[int] | None = None) -> Iterator[Wreck]:
+    """At each step, or each that is `wanted`: a kill in the middle of it, a kill after it, and a power cut."""
+    disk, chosen = Replay(), set(range(1, len(steps)) if wanted is None else wanted)
+    disk.apply(steps[0])
+    disk.sync_all()
+    for number, step in enumerate(steps[1:], 1):
+        random = Random(f"{seed} {number}")
+        if number in chosen and (image := disk.torn(step, random)):
+            yield Wreck("torn", number, step.label, steps[number - 1].outside, image)
+        disk.apply(step)
+        if number in chosen:
+            yield Wreck("kill", number, step.label, step.outside, disk.killed())
+            yield Wreck("power", number, step.label, step.outside, disk.without_power(random))
+
+
+def unseen(steps: Sequence[Step], real: Image) -> list[str]:
+    """The files that the recording has wrong, because something wrote them by a way that is not intercepted."""
+    disk = Replay()
+    for step in steps:
+        disk.apply(step)
+    ours, theirs = disk.followed(), {n: d for n, d in real.items() if not f"{n}/".startswith((f"{GIT}/", f"{CACHE}/"))}
+    return sorted({name for name, _ in ours.items() ^ theirs.items()})
+
+
+def lay_out(image: Image, root: Path) -> None:
+    """Always at the path where it was recorded: an org that finds itself elsewhere takes itself for a copy."""
+    shutil.rmtree(root, ignore_errors=True)
+    then = time.time() - DOWN_SECONDS
+    root.mkdir()
+    for name, data in sorted(image.items()):
+        path = f"{root}/{name}"
+        if data is None:
+            os.makedirs(path, exist_ok=True)
+        else:
+            with open(path, "wb") as file:
+                file.write(data)
+            os.utime(path, (then, then))
+
+
+def _image(entries: dict[int, dict[str, int | None]], data: dict[int, bytes], at: int = ROOT, name: str = "") -> Image:
+    image: Image = {}
+    for leaf, number in entries[at].items():
+        if number in entries:
+            image |= {name + leaf: None} | _image(entries, data, number, f"{name}{leaf}/")
+        elif number is not None:
+            image[name + leaf] = data[number]
+    return image
+
+
+def _part(old: bytes, new: bytes, random: Random) -> bytes:
+    same = len(old) if new.startswith(old) else len(os.path.commonprefix([old, new]))
+    if len(new) - same < 2:
+        return old
+    ends = [at + 1 for at in range(same, len(new) - 1) if new[at] == ord("\n")]
+    cut = random.choice([random.randrange(same + 1, len(new)), random.choice([*ends, len(new) - 1])])
+    return new[:cut] + old[cut:]
+
+
+def _sectors(safe: bytes, now: bytes, keep: float, random: Random) -> bytes:
+    """The length and each sector reach the disk by themselves. A sector that never did reads as zeros."""
+    if safe == now:
+        return now
+    length = len(now) if random.random() < keep else len(safe)
+    old, new = safe.ljust(length, b"\0"), now + safe[len(now) :]
+    pieces = ((new if random.random() < keep else old)[at : at + SECTOR] for at in range(0, length, SECTOR))
+    return b"".join(pieces)[:length]
+
+
+def _git_syncs(name: str) -> bool:
+    return name.startswith((f"{GIT}/objects/", f"{GIT}/refs/", f"{GIT}/packed-refs"))
+
+
+def _part_of_git(before: Image, after: Image, random: Random) -> Image:
+    """Git killed too: some new objects are there, and each other file that it was to change is left locked."""
+    image = dict(before)
+    for name, data in after.items():
+        if data is None or name.startswith(f"{GIT}/objects/"):
+            image |= {name: data} if data is None or random.random() < 0.5 else {}
+        elif data != before.get(name) and "/logs/" not in name and not name.endswith(".lock"):
+            image[f"{name}.lock"] = data[: len(data) // 2]
+    return image
