@@ -20,6 +20,7 @@ _KINDS = {
     "kill": "Kills after a step",
     "torn": "Kills in the middle of a step",
     "power": "Power cuts",
+    "hole": "Power cuts that keep the end of a write and lose its start",
     "full": "Full disks",
 }
 

@@ -31,6 +31,7 @@ PATIENCE = 120
 class Killer:
     left: int
     random: Random
+    quick: bool = False  # after the last kill, go on in this process, which has loaded the SDKs already
     landed: Counter[str] = field(default_factory=Counter)  # by the purpose of the last model call
     problems: list[tuple[str, Problem]] = field(default_factory=list)
 
@@ -52,7 +53,8 @@ class Killer:
                 with Org.open(root) as org:
                     found += Evidence(root, world).after_recovery()
                     person.attend(org)
-                if len(world.all(Did)) == done:
+                # An answer after the run's last call may have come too late for it.
+                if len(world.all(Did)) == done or not isinstance(world.facts[-1], Did):
                     break
         with Org.open(root) as org:
             found += Evidence(root, world).at_the_end(org)
@@ -62,21 +64,25 @@ class Killer:
 
     def _run(self, root: Path, world: World, person: Person, found: list[Problem]) -> int:
         """The process itself recovers from the last kill: nothing else opens the org until it is at work."""
+        if self.quick and not self.left:
+            with Org.open(root) as org:
+                org.run(until_idle=True)
+            return 0
         calls, earlier = self.random.randint(1, MOST_CALLS), len(world.all(Asked))
-        delay, attends, deadline = self.random.uniform(0, MOST_DELAY), self.random.random() < 0.5, time.time() + PATIENCE
+        delay, deadline, attended = self.random.uniform(0, MOST_DELAY), time.time() + PATIENCE, 0
         command = [sys.executable, "-m", "quorum", "-C", str(root), "run", "--until-idle"]
         environment = os.environ | {"PYTHONPATH": str(Path(quorum.__file__).parents[1])}
         with _log(root).open("a") as log, subprocess.Popen(command, stderr=log, env=environment) as process:
             try:
                 while process.poll() is None and time.time() < deadline:
                     made = len(world.all(Asked)) - earlier
-                    if made and attends:
-                        with Org.open(root) as org:
-                            person.attend(org)
-                        attends = False
                     if self.left and made >= calls:
                         time.sleep(delay)
                         break
+                    if made and attended < (asked := len(list(root.glob("workspace/requests/*.md")))):
+                        with Org.open(root) as org:
+                            person.attend(org)
+                        attended = asked
                     time.sleep(0.002)
             finally:
                 process.kill()
@@ -95,7 +101,7 @@ def _log(root: Path) -> Path:
 
 def run(options: Options) -> Iterator[Figure]:
     require_extras()
-    killer, calls, orphans = Killer(1 if options.quick else KILLS, Random(0)), 0, 0
+    killer, calls, orphans = Killer(1 if options.quick else KILLS, Random(0), options.quick), 0, 0
     for orgs in count(1):
         root = options.folder.resolve() / f"org-{orgs}"
         with (world := World(orgs, None, fault_rate=0) if options.quick else World(orgs, None)).serving():

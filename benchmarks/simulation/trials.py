@@ -44,7 +44,7 @@ class Simulation:
         self.root, self.world, self.person = root, world, Person(root, world)
         self.steps: list[Step] = []
         self.tally = Tally()
-        self._facts: list[object] = []
+        self.facts: list[object] = []
         self._seen: set[bytes] = set()
 
     def found(self) -> None:
@@ -57,7 +57,7 @@ class Simulation:
         recorder = Recorder(self.root, self.world.instant)
         with recorder.recording():
             self.work()
-        self.steps, self._facts = recorder.steps, list(self.world.facts)
+        self.steps, self.facts = recorder.steps, list(self.world.facts)
         self.tally.steps = len(self.steps) - 1
         missed = unseen(self.steps, read_image(self.root))
         require(not missed, f"the recorder did not see what was written to {missed}")
@@ -78,13 +78,13 @@ class Simulation:
             return list(Evidence(self.root, self.world).at_the_end(org))
 
     def restore(self, wreck: Wreck) -> None:
-        self.world.go_back(self._facts[: wreck.outside])
+        self.world.go_back(self.facts[: wreck.outside])
         lay_out(wreck.image, self.root)
 
     def survive(self, wreck: Wreck) -> list[Problem]:
         """Where two crashes, or their recoveries, leave the same folder in the same world, it is run on once."""
         self.tally.crashes[wreck.kind] += 1
-        if not self._is_new("crashed", wreck.image, self._facts[: wreck.outside]):
+        if not self._is_new("crashed", wreck.image, self.facts[: wreck.outside]):
             return []
         self.restore(wreck)
         problems = list(Evidence(self.root, self.world).before_recovery())
@@ -98,6 +98,10 @@ class Simulation:
                 problems += self._finish()
         self.tally.problems += [(str(wreck), problem) for problem in problems]
         return problems
+
+    def forget(self) -> None:
+        """Run on again from folders that were seen before."""
+        self._seen.clear()
 
     def count_writes(self) -> int:
         self.found()

@@ -5,13 +5,15 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Literal
 
 from benchmarks.simulation.recorder import CACHE, GIT, ROOT, Image, Step
 
-Kind = Literal["kill", "torn", "power"]
+Kind = Literal["kill", "torn", "power", "hole"]
+_WHEN = {"kill": "killed after", "torn": "killed during", "power": "power lost after", "hole": "a sector lost from"}
 SECTOR = 512
 DOWN_SECONDS = 10  # between the crash and the restart
 
@@ -25,8 +27,7 @@ class Wreck:
     image: Image
 
     def __str__(self) -> str:
-        when = {"kill": "killed after", "torn": "killed during", "power": "power lost after"}[self.kind]
-        return f"{when} step {self.step} ({self.label})"
+        return f"{_WHEN[self.kind]} step {self.step} ({self.label})"
 
 
 class Replay:
@@ -73,13 +74,15 @@ class Replay:
             return None
         return _image(self._entries, self._data | parts) | git | self._caches[-1]
 
-    def without_power(self, random: Random) -> Image:
-        keep = random.choice((0, 0.5, 0.5))  # the chance of each thing that was not synced
+    def without_power(self, random: Random, holed: bool = False) -> Image:
+        """With `holed`, all that was not synced is kept, but for the first changed sector of each file."""
+        keep = 1 if holed else random.choice((0, 0.5, 0.5))  # the chance of each thing that was not synced
         entries = {folder: dict(self._safe_entries.get(folder, {})) for folder in self._entries}
         for folder, changes in self._unsynced.items():
             for change in changes:
                 entries[folder] |= change if random.random() < keep else {}
-        data = {n: _sectors(self._safe_data.get(n, b""), now, keep, random) for n, now in self._data.items()}
+        lose = _holed if holed else partial(_sectors, keep=keep, random=random)
+        data = {number: lose(self._safe_data.get(number, b""), now) for number, now in self._data.items()}
         git = {
             name: content if _git_syncs(name) or content in self._safe_in_git or random.random() < keep else b""
             for name, content in self._git.items()
@@ -97,7 +100,10 @@ class Replay:
 
 
 def wrecks(steps: Sequence[Step], seed: int, wanted: Sequence[int] | None = None) -> Iterator[Wreck]:
-    """At each step, or each that is `wanted`: a kill in the middle of it, a kill after it, and a power cut."""
+    """At each step, or each that is `wanted`: a kill in the middle of it, a kill after it, and a power cut.
+
+    A write in place gets a second power cut, which keeps its end and loses its start. Chance seldom draws that one.
+    """
     disk, chosen = Replay(), set(range(1, len(steps)) if wanted is None else wanted)
     disk.apply(steps[0])
     disk.sync_all()
@@ -109,6 +115,8 @@ def wrecks(steps: Sequence[Step], seed: int, wanted: Sequence[int] | None = None
         if number in chosen:
             yield Wreck("kill", number, step.label, step.outside, disk.killed())
             yield Wreck("power", number, step.label, step.outside, disk.without_power(random))
+            if step.data and not step.entries and not step.label.rpartition("/")[2].startswith("."):
+                yield Wreck("hole", number, step.label, step.outside, disk.without_power(random, holed=True))
 
 
 def unseen(steps: Sequence[Step], real: Image) -> list[str]:
@@ -162,6 +170,14 @@ def _sectors(safe: bytes, now: bytes, keep: float, random: Random) -> bytes:
     old, new = safe.ljust(length, b"\0"), now + safe[len(now) :]
     pieces = ((new if random.random() < keep else old)[at : at + SECTOR] for at in range(0, length, SECTOR))
     return b"".join(pieces)[:length]
+
+
+def _holed(safe: bytes, now: bytes) -> bytes:
+    if safe == now:
+        return now
+    same = len(safe) if now.startswith(safe) else len(os.path.commonprefix([safe, now]))
+    end = min((same // SECTOR + 1) * SECTOR, len(now))
+    return safe.ljust(end, b"\0")[:end] + now[end:]
 
 
 def _git_syncs(name: str) -> bool:
