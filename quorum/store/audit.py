@@ -14,7 +14,7 @@ from typing import Any
 from quorum.store import files
 from quorum.text import tidy
 
-SEGMENT_BYTES = 128 * 1024
+SEGMENT_BYTES, SECTOR = 128 * 1024, 512
 SEGMENT = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)-(?P<clone>[0-9a-z]+)-(?P<number>\d{4,})\.jsonl")
 
 
@@ -65,6 +65,11 @@ def clone_of(segment: str) -> str:
 
 def whole_lines(data: bytes) -> bytes:
     return data[: data.rfind(b"\n") + 1]
+
+
+def _first_hole(data: bytes) -> int:
+    """A power cut may keep the end of the last write and lose its start, which reads as zeros up to a sector's end."""
+    return next((zeros.start() for zeros in re.finditer(rb"\0+", data) if zeros.end() % SECTOR == 0), len(data))
 
 
 @dataclass(frozen=True)
@@ -161,9 +166,9 @@ class AuditLog:
     def _mend(self, path: Path) -> bytes:
         """Set aside a line that a crash cut short. Its change is still journalled and writes it again."""
         data = files.read(path) or b""
-        whole = whole_lines(data)
+        whole = whole_lines(data[: _first_hole(data)])
         if torn := data[len(whole) :]:
-            if parse(torn, self.clone):
+            if b"\0" not in torn and parse(torn, self.clone):
                 files.write_at(path, len(data), b"\n")
                 return data + b"\n"
             files.write(self._private / "set-aside" / f"{path.name}.{len(whole)}", torn)
