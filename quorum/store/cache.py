@@ -61,7 +61,7 @@ class Cache:
         files.make_folder(self.path.parent)
         db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
         self._open = db, self._inode()
-        db.execute("PRAGMA synchronous = OFF")
+        db.execute("PRAGMA synchronous = NORMAL")  # with OFF, a power cut can mix old totals and new progress
         if db.execute("PRAGMA user_version").fetchone()[0] != self._version:
             self._create(db)
         return db
