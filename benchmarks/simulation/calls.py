@@ -50,7 +50,9 @@ def intercepted(handle: Callable[[Call], Any]) -> Iterator[None]:
         for module in (builtins, io):
             stack.enter_context(patch.object(module, "open", opener))
         for name, method in (("spawn", "__init__"), ("wait", "wait")):
-            stack.enter_context(patch.object(subprocess.Popen, method, wrap(name, getattr(subprocess.Popen, method), ())))
+            stack.enter_context(
+                patch.object(subprocess.Popen, method, wrap(name, getattr(subprocess.Popen, method), ()))
+            )
         yield
 
 

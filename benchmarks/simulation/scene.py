@@ -113,7 +113,9 @@ _TICK = '[triggers.tick]\ncron = "0 10 * * *"\ntask = "Do job-tick."\nagent = "s
 def found(root: Path, provider: str, stripe: str, *, timed: bool) -> None:
     """`timed` adds a trigger that needs a clock which can be moved."""
     settings = _SETTINGS.format(provider=provider, stripe=stripe, dear_tokens=DEAR_TOKENS, rounds=ROUNDS)
-    settings += "".join(f"[prices.{name}]\ninput = {a}\noutput = {b}\ncache_read = 0\n" for name, (a, b) in PRICES.items())
+    settings += "".join(
+        f"[prices.{name}]\ninput = {a}\noutput = {b}\ncache_read = 0\n" for name, (a, b) in PRICES.items()
+    )
     contents = {
         "quorum.toml": settings + _TICK * timed,
         "agents/ceo/agent.yaml": "role: Chief executive\n",

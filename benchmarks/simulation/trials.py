@@ -1,7 +1,6 @@
 """Running the busy org once under a recorder, and then recovering it from each wreck."""
 
 import hashlib
-import re
 import threading
 import traceback
 from collections import Counter
@@ -20,7 +19,7 @@ from benchmarks.simulation.calls import without_syncing
 from benchmarks.simulation.checks import Evidence, Problem
 from benchmarks.simulation.filling import Filling
 from benchmarks.simulation.person import NOTES, Person
-from benchmarks.simulation.recorder import CACHE, Image, Recorder, Step, read_image
+from benchmarks.simulation.recorder import CACHE, GIT, Image, Recorder, Step, read_image
 from benchmarks.simulation.world import Asked, Time, World
 from benchmarks.simulation.wrecks import Wreck, lay_out, unseen
 from quorum import Org
@@ -29,6 +28,7 @@ from quorum.store import Event
 from quorum.testing import Clock
 
 MOST_EVENTS = 3000  # a whole run has about 300
+_BOOKKEEPING = (f"{GIT}/", ".quorum/locks/", ".quorum/queue/", ".quorum/set-aside/")
 
 
 @dataclass
@@ -82,19 +82,20 @@ class Simulation:
         lay_out(wreck.image, self.root)
 
     def survive(self, wreck: Wreck) -> list[Problem]:
-        """Where two crashes, or their recoveries, leave the same folder in the same world, it is run on once."""
+        """Recoveries that differ only in bookkeeping are run on once: but always around git, and 1 in 100 by lot."""
         self.tally.crashes[wreck.kind] += 1
         if not self._is_new("crashed", wreck.image, self.facts[: wreck.outside]):
             return []
         self.restore(wreck)
         problems = list(Evidence(self.root, self.world).before_recovery())
         with _failing_into(problems):
-            memory = f"agents/{NOTES['note-meanwhile']}/"
-            if Random(f"{self.world.seed} {wreck}").random() < (0.5 if memory in wreck.label else 0.01):
+            memory, lot = f"agents/{NOTES['note-meanwhile']}/", Random(f"{self.world.seed} {wreck}").random()
+            if lot < (0.25 if memory in wreck.label else 0.005):
                 self.person.edit_while_it_is_down()
             self._recover()
             problems += Evidence(self.root, self.world).after_recovery()
-            if self._is_new("recovered", read_image(self.root), self.world.facts):
+            new = self._is_new("recovered", _essence(read_image(self.root)), self.world.facts)
+            if new or wreck.near_git or lot > 0.99:
                 problems += self._finish()
         self.tally.problems += [(str(wreck), problem) for problem in problems]
         return problems
@@ -119,7 +120,9 @@ class Simulation:
         except CannotWrite:
             pass
         except Exception as error:
-            problems.append(("stop", f"it stopped with {error!r}, from {traceback.extract_tb(error.__traceback__)[-1]}"))
+            problems.append(
+                ("stop", f"it stopped with {error!r}, from {traceback.extract_tb(error.__traceback__)[-1]}")
+            )
         self.tally.crashes["full"] += disk.full
         problems += Evidence(self.root, self.world).before_recovery()
         with _failing_into(problems):
@@ -156,9 +159,8 @@ class Simulation:
     def _is_new(self, stage: str, image: Image, facts: list[object]) -> bool:
         hasher = hashlib.sha256(f"{stage} {[fact for fact in facts if not isinstance(fact, Time)]}".encode())
         for name, data in sorted(image.items()):
-            # Hidden files are the halves of atomic writes, and long numbers in names are times.
-            if not (name.startswith(CACHE) or (stage == "recovered" and "/." in name)):
-                hasher.update(repr((re.sub(r"\d{15,}", "", name), data and len(data))).encode() + (data or b""))
+            if not name.startswith(CACHE):
+                hasher.update(repr((name, data and len(data))).encode() + (data or b""))
         new = hasher.digest() not in self._seen
         self._seen.add(hasher.digest())
         return new
@@ -167,6 +169,12 @@ class Simulation:
         events = Evidence(self.root, self.world).events
         scopes = {event["data"]["scope"] for event in events if event["type"] == "context.truncated"}
         return scopes >= {"memory", "session", "meeting"} and any(asked.fault for asked in self.world.all(Asked))
+
+
+def _essence(image: Image) -> Image:
+    """Without empty folders, hidden temporary files and bookkeeping, in which hardly two recoveries are alike."""
+    kept = ((name, data) for name, data in image.items() if data is not None and "/." not in name)
+    return {name: data for name, data in kept if not name.startswith(_BOOKKEEPING)}
 
 
 @contextmanager

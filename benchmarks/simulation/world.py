@@ -96,7 +96,9 @@ class World:
             if provider.rejections:
                 self.facts.append(Refused(provider.rejections.pop()))
                 return response
-            stream, usd = _billed(response.body, body, len(self.facts)) if response.status == 200 else (response.body, 0)
+            stream, usd = (
+                _billed(response.body, body, len(self.facts)) if response.status == 200 else (response.body, 0)
+            )
             self.facts.append(Asked(reply.question, reply.agent, usd, fault, reply.heard))
             return replace(response, body=stream)
 

@@ -25,6 +25,7 @@ class Wreck:
     label: str
     outside: int
     image: Image
+    near_git: bool
 
     def __str__(self) -> str:
         return f"{_WHEN[self.kind]} step {self.step} ({self.label})"
@@ -38,7 +39,7 @@ class Replay:
         self._safe_data: dict[int, bytes] = {}
         self._entries: dict[int, dict[str, int | None]] = {ROOT: {}}
         self._safe_entries: dict[int, dict[str, int | None]] = {}
-        self._unsynced: dict[int, list[dict[str, int | None]]] = {}
+        self._unsynced: dict[int, list[Step]] = {}  # by folder
         self._git: Image = {}
         self._safe_in_git: set[bytes | None] = set()
         self._caches: list[Image] = [{}]
@@ -47,7 +48,7 @@ class Replay:
         self._data |= step.data
         for folder, changes in step.entries.items():
             self._entries.setdefault(folder, {}).update(changes)
-            self._unsynced.setdefault(folder, []).append(changes)
+            self._unsynced.setdefault(folder, []).append(step)
         if step.synced is not None:
             self._sync(step.synced)
         self._git = self._git if step.git is None else step.git
@@ -78,9 +79,10 @@ class Replay:
         """With `holed`, all that was not synced is kept, but for the first changed sector of each file."""
         keep = 1 if holed else random.choice((0, 0.5, 0.5))  # the chance of each thing that was not synced
         entries = {folder: dict(self._safe_entries.get(folder, {})) for folder in self._entries}
-        for folder, changes in self._unsynced.items():
-            for change in changes:
-                entries[folder] |= change if random.random() < keep else {}
+        kept: dict[int, bool] = {}  # one draw for both ends of a rename
+        for folder, steps in self._unsynced.items():
+            for step in steps:
+                entries[folder] |= step.entries[folder] if kept.setdefault(id(step), random.random() < keep) else {}
         lose = _holed if holed else partial(_sectors, keep=keep, random=random)
         data = {number: lose(self._safe_data.get(number, b""), now) for number, now in self._data.items()}
         git = {
@@ -109,14 +111,16 @@ def wrecks(steps: Sequence[Step], seed: int, wanted: Sequence[int] | None = None
     disk.sync_all()
     for number, step in enumerate(steps[1:], 1):
         random = Random(f"{seed} {number}")
+        near_git = any(each.git is not None for each in steps[max(number - 2, 1) : number + 1])
+        wreck = partial(Wreck, step=number, label=step.label, outside=step.outside, near_git=near_git)
         if number in chosen and (image := disk.torn(step, random)):
-            yield Wreck("torn", number, step.label, steps[number - 1].outside, image)
+            yield wreck("torn", image=image, outside=steps[number - 1].outside)
         disk.apply(step)
         if number in chosen:
-            yield Wreck("kill", number, step.label, step.outside, disk.killed())
-            yield Wreck("power", number, step.label, step.outside, disk.without_power(random))
+            yield wreck("kill", image=disk.killed())
+            yield wreck("power", image=disk.without_power(random))
             if step.data and not step.entries and not step.label.rpartition("/")[2].startswith("."):
-                yield Wreck("hole", number, step.label, step.outside, disk.without_power(random, holed=True))
+                yield wreck("hole", image=disk.without_power(random, holed=True))
 
 
 def unseen(steps: Sequence[Step], real: Image) -> list[str]:
@@ -153,8 +157,15 @@ def _image(entries: dict[int, dict[str, int | None]], data: dict[int, bytes], at
     return image
 
 
+def _alike(old: bytes, new: bytes) -> int:
+    """How many bytes at the start are the same."""
+    if new.startswith(old):
+        return len(old)
+    return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), len(new))
+
+
 def _part(old: bytes, new: bytes, random: Random) -> bytes:
-    same = len(old) if new.startswith(old) else len(os.path.commonprefix([old, new]))
+    same = _alike(old, new)
     if len(new) - same < 2:
         return old
     ends = [at + 1 for at in range(same, len(new) - 1) if new[at] == ord("\n")]
@@ -175,7 +186,7 @@ def _sectors(safe: bytes, now: bytes, keep: float, random: Random) -> bytes:
 def _holed(safe: bytes, now: bytes) -> bytes:
     if safe == now:
         return now
-    same = len(safe) if now.startswith(safe) else len(os.path.commonprefix([safe, now]))
+    same = _alike(safe, now)
     end = min((same // SECTOR + 1) * SECTOR, len(now))
     return safe.ljust(end, b"\0")[:end] + now[end:]
 

@@ -256,7 +256,9 @@ class Repository:
         return head.removeprefix("ref: ")
 
     def tip(self, branch: str) -> str:
-        status, output, errors = _git(["for-each-ref", "--format=%(objectname)", branch], self._root, self.environment())
+        status, output, errors = _git(
+            ["for-each-ref", "--format=%(objectname)", branch], self._root, self.environment()
+        )
         if status or "broken ref" in errors:
             raise GitFailed(f"The branch in {self.folder} cannot be read ({errors.strip()}). Run `quorum doctor`.")
         return output.decode().strip()
