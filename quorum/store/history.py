@@ -227,7 +227,7 @@ class History:
         self._clear([path.name for path in queue], last)
 
     def _clear(self, tickets: list[str], committed_last: str) -> None:
-        """After a power cut, only the ticket that history names tells that those before it are done. So it goes last."""
+        """Only the ticket that history names shows that those before it are done, so it goes last."""
         others = [ticket for ticket in tickets if ticket != committed_last]
         for ticket in others[:-1]:
             (self._queue / ticket).unlink(missing_ok=True)
