@@ -250,7 +250,7 @@ class History:
         for name, data in by_hand.items():
             if not batch.differs(name, data):
                 self._held.confirm(name, suspects[name])
-        for ticket in queue:
+        for ticket in queue:  # in order: the last is what shows, after a crash, that the others are done
             self.backlog.drop(ticket)
 
     def _publish(self, branch: str, commits: list[Commit], contents: Contents) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from quorum.store import files
 
 _HEADER = re.compile(rb"([0-9a-f]{8}) ([0-9]{12})\n")
+_TORN_HEADER = re.compile(rb"[0-9a-f \n\0]*")
 _HEADER_BYTES = 22
 _KEPT_BYTES = files.MB  # after a larger change, the file gives its space back
 
@@ -15,10 +16,13 @@ class Journal:
     """Callers hold the store's lock."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._was_blank = path, False
 
     def in_use(self) -> bool:
-        return bool(files.read_at(self.path, 0, 1).strip(b"\0"))
+        """It is read whole until it is once found blank, since a power cut can leave the end of an old entry."""
+        used = bool(files.read_at(self.path, 0, 1 if self._was_blank else -1).strip(b"\0"))
+        self._was_blank |= not used
+        return used
 
     def begin(self, data: bytes) -> None:
         """Once this returns, the change is sure to happen."""
@@ -29,12 +33,12 @@ class Journal:
             raise
 
     def unfinished(self) -> bytes | None:
-        """None if the entry is not whole: then the crash came before any of the change was applied."""
+        """None if a crash tore the entry, which is before any of its change is applied or after all of it."""
         content = files.read(self.path, 1024 * files.MB) or b""
         if header := _HEADER.match(content):
             data = content[_HEADER_BYTES : _HEADER_BYTES + int(header[2])]
             return data if zlib.crc32(data) == int(header[1], 16) else None
-        return None
+        return None if _TORN_HEADER.fullmatch(content[:_HEADER_BYTES]) else content
 
     def end(self, data: bytes, *, sync: bool) -> None:
         """Blank the entry, which may quote private context. Without `sync`, a power cut can bring it back."""

@@ -199,6 +199,25 @@ def test_an_unreadable_journal_is_set_aside(home, store):
     assert types(home.root) == ["file.damaged"]
 
 
+def test_the_journal_keeps_nothing_of_a_change_even_if_its_blanking_was_cut_short(home, store):
+    with store.change("cto"):
+        store.write_json(store.private / "state.json", {"said": "quince"})
+    journal = store.private / "journal"
+    assert not journal.read_bytes().strip(b"\0")
+    journal.write_bytes(bytes(512) + b"quince")
+    Store(home.root)
+    assert (journal.exists(), types(home.root)) == (False, [])
+
+
+def test_a_finished_change_that_a_power_cut_brings_back_undoes_no_later_edit(home, store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "end", lambda *_, **__: None)
+        save(store, DOC, "ours\n")
+    (home.root / DOC).unlink()
+    again = Store(home.root)
+    assert ((home.root / DOC).exists(), types(home.root), again.history.queued()) == (False, ["file.written"], 1)
+
+
 def test_a_write_keeps_permissions_and_links(home, store):
     target = home.write("workspace/real.md", "a\n")
     target.chmod(0o640)
