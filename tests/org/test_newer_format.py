@@ -29,7 +29,7 @@ def command_lines(group=quorum, words=()):
 def test_every_command_refuses_it_and_nothing_is_written_or_recovered(home, monkeypatch):
     monkeypatch.setenv("QUORUM_TOKEN", "dummy")
     home.write("quorum.toml", NEWER)
-    home.write(".quorum/change.json", "a journal in a form that is yet to be invented")
+    home.write(".quorum/journal", "a journal in a form that is yet to be invented")
     before, lines = snapshot(home), [line for line in command_lines() if line[0] not in ("init", "completion")]
     assert len(lines) > 50
     results = {" ".join(line): home.cli(*line, input="some input\n") for line in lines}

@@ -13,7 +13,7 @@ from quorum import Org, QuorumError
 from quorum.scheduler import scheduler, watcher
 from quorum.scheduler.fairness import Queue
 from quorum.testing import Clock, calls, prompt_of, says
-from quorum.work.desk import Job
+from quorum.work.desk import Desk, Job
 from tests.orgs import obliging
 
 
@@ -194,3 +194,22 @@ def test_a_folder_that_cannot_be_watched_is_mentioned_once(home, monkeypatch):
     home.run(until_idle=True, on_event=events.append)
     assert ["inotify instance limit" in event.text for event in events if event.type == "watcher.degraded"] == [True]
     assert home.show(task)["status"] == "done"
+
+
+def test_a_long_line_needs_few_passes_and_still_honours_a_cancellation_and_a_dependency(home, monkeypatch):
+    monkeypatch.setattr(scheduler, "PASS_SHARE", 1e-9)
+    monkeypatch.setattr(scheduler, "LONGEST_REST", 3600)
+    passes, survey = [], Desk.survey
+    monkeypatch.setattr(Desk, "survey", lambda *arguments: (passes.append(1), survey(*arguments))[1])
+    for number in range(30):
+        home.write(f"workspace/tasks/t{number:02}.md", "Do it.")
+    home.write("workspace/tasks/a.md", "---\nafter: t00\n---\nFollow up.")
+
+    def cancel_another(request):
+        home.write("workspace/tasks/t05.md", "---\nstatus: cancelled\n---\nDo it.")
+        return says("Done.")
+
+    home.run(obliging(cancel_another))
+    done = [event["data"]["task"] for event in home.events("task.done")]
+    assert done == [*(f"t{number:02}" for number in range(30) if number != 5), "a"]
+    assert len(passes) < 10

@@ -288,3 +288,12 @@ def test_documents_named_since_the_roster_was_read_stay_out_of_history(home):
         org.pause()
     assert "letters/one.md" not in home.git("log", "--name-only")
     assert "agents/cto/agent.yaml" in home.git("ls-files")
+
+
+def test_under_load_the_operators_commands_share_a_commit_but_not_with_a_hand_edit(home, store):
+    for n in range(20):
+        if n == 10:
+            home.write(DOC, "mine\n")
+        save(store, DOC, f"{n}\n", actor="operator", subject=f"Command {n}")
+    store.close()
+    assert commits(home) == ["operator: Command 0", f"operator: Edit {DOC} by hand", "operator: Command 10"]
