@@ -81,12 +81,10 @@ class Upkeep:
         """Remove the sessions and other working files that only long-closed work needed."""
         for chore in self.chores:
             chore()
-        private, day = self.store.private, 86_400
-        sessions = [e for e in files.entries(private / "sessions") if e.name.endswith(".jsonl")]
-        spent = [e for e in sessions if self.board.tasks.status(e.name.removesuffix(".jsonl")) in (*CLOSED, None)]
-        for name in ("sessions/closed", "outputs", "replies", "meetings"):
-            spent += [e for e in files.entries(private / name) if not self._running(name, e.name)]
-        old = [Path(entry.path) for entry in spent if files.age(Path(entry.path)) > KEEP_CLOSED_DAYS * day]
+        private, oldest = self.store.private, KEEP_CLOSED_DAYS * 86_400
+        folders = ("sessions", "sessions/closed", "outputs", "replies", "meetings")
+        aged = ((name, e) for name in folders for e in files.entries(private / name) if files.age(e.path) > oldest)
+        old = [Path(entry.path) for folder, entry in aged if self._spent(folder, entry.name)]
         for path in old:
             files.remove(path)
         if old:
@@ -94,8 +92,11 @@ class Upkeep:
                 "sessions.pruned", RUNTIME, f"Removed {len(old)} working files of closed work", count=len(old)
             )
 
-    def _running(self, folder: str, name: str) -> bool:
-        return folder == "meetings" and self.board.meetings.status(name.rpartition(".")[0]) == "running"
+    def _spent(self, folder: str, name: str) -> bool:
+        id, _, ending = name.rpartition(".")
+        if folder == "sessions":
+            return ending == "jsonl" and self.board.tasks.status(id) in (*CLOSED, None)
+        return folder != "meetings" or self.board.meetings.status(id) != "running"
 
 
 def _agents_in(names: Iterable[str]) -> set[str]:

@@ -219,7 +219,7 @@ def modified(path: Path | str) -> float | None:
         return None
 
 
-def age(path: Path) -> float:
+def age(path: Path | str) -> float:
     """Seconds since a file was written; 0 if it is not there."""
     return 0 if (at := modified(path)) is None else time.time() - at
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from quorum.errors import DamagedFile, QuorumError
@@ -53,7 +54,7 @@ class History:
         self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
         self.backlog, self._journal = Backlog(root / ".quorum" / "queue"), journal
         self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
-        self._held = Holdings(self.repository, root / ".quorum" / "cache" / "history.json")
+        self._held = Holdings(self.repository, root / ".quorum" / "cache" / "holdings")
         self._hints, self._hints_lock = set[str](), threading.Lock()
         self._touched = self._index_behind = self._log_too = False
         self._until_tidy = 0
@@ -220,7 +221,7 @@ class History:
         withheld = tuple(f"{name}/" for name in sorted(set(inside)))
         self.repository.exclude([name[:-1] for name in withheld])
         sharing.install_driver(self.repository)
-        batch = Batch(self._held.tree, lambda name, data: self._allowed(name, data, withheld))
+        batch = Batch(self._held, lambda name, data: self._allowed(name, data, withheld))
         suspects = self._suspects(hints, withheld, batch)
         # Under the store's lock, whatever the queue does not explain was done by hand.
         with self._store_lock:
@@ -269,18 +270,17 @@ class History:
 
     def _suspects(self, hints: set[str], withheld: tuple[str, ...], batch: Batch) -> dict[str, files.Signature | None]:
         """The files at or under `hints` that are not as the tip holds them, and how each looked."""
-        tree, suspects = self._held.tree, {}
-        looks = {name: signature for hint in hints for name, signature in walk(self._root, hint)}
-        folders = tuple(f"{hint}/" for hint in hints if hint not in looks and hint not in tree)
-        known = {name for name in tree.keys() - looks.keys() if name.startswith(folders)} if folders else set()
-        looks |= {name: None for name in known | (hints & tree.keys()) if name not in looks and tracked(name)}
+        held, suspects, looks = self._held, {}, dict(chain.from_iterable(walk(self._root, hint) for hint in hints))
+        folders = tuple(f"{hint}/" for hint in hints if hint not in looks and hint not in held)
+        known = [name for name in held if name not in looks and name.startswith(folders)] if folders else []
+        looks |= {name: None for name in (*known, *hints) if name in held and name not in looks and tracked(name)}
         for name, signature in looks.items():
-            if self._held.agrees(name, signature) or _is_segment(name) or f"{name}/".startswith(withheld):
+            if held.agrees(name, signature) or _is_segment(name) or f"{name}/".startswith(withheld):
                 continue
             if batch.differs(name, self._read(name)):
                 suspects[name] = signature
             else:
-                self._held.confirm(name, signature)
+                held.confirm(name, signature)
         return suspects
 
     def _gone(self, name: str) -> bool:
@@ -322,7 +322,7 @@ class History:
         """Segments that extend what git holds. One that was edited is not committed over the evidence."""
         grown: Contents = {}
         for entry in files.entries(self._root / AUDIT):
-            blob = self._held.tree.get(AUDIT + entry.name)
+            blob = self._held.get(AUDIT + entry.name)
             if entry.name.endswith(".jsonl") and (blob is None or entry.stat().st_size > blob.size):
                 data = whole_lines(files.read(Path(entry.path)) or b"")
                 if data and (blob is None or (len(data) > blob.size and blob.starts(data))):

@@ -1,6 +1,8 @@
 """What history's tip holds, and which files are known to agree with it, so that a sweep need not read them."""
 
 import json
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,51 +14,70 @@ from quorum.store.repository import Blob, Repository
 WORTH_SAVING = 200  # files
 
 
-class Holdings:
+class Holdings(Mapping[str, Blob]):
+    """It keeps only strings and numbers: an old org has tens of thousands of files, and objects are slow to make."""
+
     def __init__(self, repository: Repository, cache: Path) -> None:
         self._repository, self._cache = repository, cache
-        self.tip, self.tree = "", dict[str, Blob]()
-        self._agreed: dict[str, files.Signature] = {}  # how each file looked when it equalled its blob
+        self.tip, self._blobs = "", dict[str, str]()
+        self._agreed: dict[str, int] = {}  # a hash of each file's signature when it equalled its blob
         self._unsaved = False
+
+    def __getitem__(self, name: str) -> Blob:
+        sha, size = self._blobs[name].split()
+        return Blob(sha, int(size))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._blobs
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._blobs)
+
+    def __len__(self) -> int:
+        return len(self._blobs)
 
     def load(self, tip: str) -> bool:
         """Follow the branch to `tip`. True if an earlier process left it there, with its work complete."""
-        if not self.tree and tip:
+        if not self._blobs and tip:
             self._restore()
             if self.tip == tip:
                 return True
-        before, self.tip = self.tree, ""
-        self.tree = self._repository.tree(tip) if tip else {}
-        self._agreed = {name: look for name, look in self._agreed.items() if before[name] == self.tree.get(name)}
+        before, self.tip = self._blobs, ""
+        self._blobs = {name: _row(blob) for name, blob in (self._repository.tree(tip) if tip else {}).items()}
+        self._agreed = {name: look for name, look in self._agreed.items() if before.get(name) == self._blobs.get(name)}
         self.tip, self._unsaved = tip, True
         return False
 
     def agrees(self, name: str, signature: files.Signature | None) -> bool:
-        return signature is not None and self._agreed.get(name) == signature
+        return signature is not None and self._agreed.get(name) == hash(signature)
 
     def confirm(self, name: str, signature: files.Signature | None) -> None:
         """Note that the file, as it looked before it was read, is what the tip holds."""
-        if signature and name in self.tree:
-            self._agreed[name], self._unsaved = signature, True
+        if signature and name in self._blobs:
+            self._agreed[name], self._unsaved = hash(signature), True
 
     def advance(self, tip: str, contents: Contents) -> None:
         self.tip, self._unsaved = tip, True
         for name, data in contents.items():
             self._agreed.pop(name, None)
             if data is None:
-                self.tree.pop(name, None)
+                self._blobs.pop(name, None)
             else:
-                self.tree[name] = Blob.of(data)
+                self._blobs[name] = _row(Blob.of(data))
 
     def save(self) -> None:
-        if self._unsaved and self.tip and len(self.tree) > WORTH_SAVING:
-            rows = [(name, blob.sha, blob.size, self._agreed.get(name)) for name, blob in self.tree.items()]
+        if self._unsaved and self.tip and len(self) > WORTH_SAVING:
+            body = json.dumps([self.tip, self._blobs, self._agreed]).encode()
             with suppress(QuorumError):
-                files.write(self._cache, json.dumps([self.tip, rows]).encode())
+                files.write(self._cache, b"%08x%s" % (zlib.crc32(body), body))
         self._unsaved = False
 
     def _restore(self) -> None:
-        with suppress(ValueError, TypeError, QuorumError):
-            tip, rows = json.loads(files.read(self._cache) or b"")
-            tree = {name: Blob(sha, size) for name, sha, size, _ in rows}
-            self._agreed, self.tip, self.tree = {row[0]: tuple(row[3]) for row in rows if row[3]}, tip, tree
+        with suppress(QuorumError):
+            data = files.read(self._cache) or b""
+            if data[8:] and data[:8] == b"%08x" % zlib.crc32(data[8:]):
+                self.tip, self._blobs, self._agreed = json.loads(data[8:])
+
+
+def _row(blob: Blob) -> str:
+    return f"{blob.sha} {blob.size}"

@@ -19,7 +19,7 @@ def cache(home, monkeypatch):
     home.write("workspace/docs/held.md", KEY)
     swept(home)
     swept(home)
-    return home.root / ".quorum/cache/history.json"
+    return home.root / ".quorum/cache/holdings"
 
 
 def swept(home):
