@@ -71,7 +71,7 @@ class Scheduler:
     _pass_wanted: bool = False
     _next_pass: float = 0  # by the monotonic clock
     _worked: bool = False
-    _looked_again: bool = False  # since the last job ended
+    _looked_again: bool = True  # since the last job began
     _mood: str = ""  # what was last said about being at rest
     _cycles: int = 0
 
@@ -193,6 +193,7 @@ class Scheduler:
         for job in chosen:
             self._running[job.key] = job, asyncio.create_task(self._attempt(job))
         if chosen:
+            self._looked_again = False
             survey.jobs = [job for job in survey.jobs if job.key not in self._running]
         self._had_turn += chosen if self.until.cycles is not None else []
 
@@ -201,7 +202,7 @@ class Scheduler:
             try:
                 await job.run()
                 self._setbacks.pop(job.key, None)
-                self._mood, self._looked_again = "", False
+                self._mood = ""
             except (Interrupted, CannotWrite):
                 raise
             except Exception as error:

@@ -207,9 +207,35 @@ def signature(path: Path | str | os.DirEntry[str]) -> Signature | None:
         info = os.stat(path)
     except OSError:
         return None
+    return _signature(info, time.time_ns())
+
+
+def _signature(info: os.stat_result, now: int) -> Signature:
     # File times move in ticks, so a file written just now may change again without showing it.
-    fresh = 0 <= time.time_ns() - info.st_ctime_ns < 20_000_000
+    fresh = now - info.st_ctime_ns < 20_000_000 and info.st_ctime_ns <= time.time_ns()
     return info.st_size, info.st_ino, -time.monotonic_ns() if fresh else info.st_ctime_ns
+
+
+def signatures(folder: Path | str, *, links: bool = True) -> dict[str, Signature | None]:
+    """Of all that a folder holds, at half the cost of asking one by one. What is not a file has None."""
+    found, now = dict[str, Signature | None](), time.time_ns()
+    try:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise DamagedFile(folder, f"it cannot be read: {error.strerror}.") from error
+    try:
+        for name in os.listdir(descriptor):
+            try:
+                info = os.stat(name, dir_fd=descriptor, follow_symlinks=links)
+            except OSError:
+                found[name] = None
+            else:
+                found[name] = _signature(info, now) if stat.S_ISREG(info.st_mode) else None
+    finally:
+        os.close(descriptor)
+    return found
 
 
 def modified(path: Path | str) -> float | None:

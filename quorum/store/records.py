@@ -174,11 +174,12 @@ class Folder(Generic[F]):
                 self._known = {id: k for id, k in saved.items() if len(k) == 4 and isinstance(k[0], str)}
         stale, self._stale = self._stale, set()
         if stale is None:
-            present = {e.name[:-3]: e for e in files.entries(self.path) if e.name.lower().endswith(".md")}
+            signatures = files.signatures(self.path)
+            present = {n[:-3]: n for n in sorted(signatures) if n[-3:].lower() == ".md" and n[0] != "."}
             for id in self._known.keys() - present.keys():
                 self._look(id, f"{id}.md", None)
-            for id, entry in present.items():
-                self._look(id, entry.name, files.signature(entry))
+            for id, name in present.items():
+                self._look(id, name, signatures[name])
         for name in stale or ():
             if name.lower().endswith(".md") and "/" not in name and not name.startswith("."):
                 self._look(name[:-3], name, files.signature(self.path / name))

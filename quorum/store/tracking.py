@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from quorum.errors import DamagedFile
 from quorum.store import files
 
 OPERATOR, RUNTIME = "operator", "quorum"
@@ -59,13 +60,12 @@ def walk(root: Path, name: str) -> Iterator[tuple[str, files.Signature | None]]:
         yield name, files.signature(path)
     elif os.path.isdir(path) and tracked(name, folder=True):
         try:
-            with os.scandir(path) as found:
-                children = [(entry.name, entry.is_file(follow_symlinks=False)) for entry in found]
-        except OSError:
+            children = files.signatures(path, links=False)
+        except DamagedFile:
             return
-        for leaf, is_file in children:
-            if not is_file:
+        for leaf, signature in children.items():
+            if signature is None:
                 yield from walk(root, f"{name}/{leaf}")
             # In a tracked folder, a file's own name is all that can rule it out.
             elif not _CLUTTER.fullmatch(leaf) and (leaf != INCOMING or tracked(f"{name}/{leaf}")):
-                yield f"{name}/{leaf}", files.signature(f"{path}/{leaf}")
+                yield f"{name}/{leaf}", signature
