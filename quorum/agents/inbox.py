@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from quorum.store import Store
+from quorum.store import Store, files
 from quorum.store.records import Fields, Folder, Record
 from quorum.store.schema import AnyCase, Words
 
@@ -23,6 +23,7 @@ class Inboxes:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._folders: dict[str, Folder[LetterFields]] = {}
+        self._listed: dict[str, files.Signature | None] = {}
         store.listeners.append(self.notice)
 
     def of(self, agent: str) -> Folder[LetterFields]:
@@ -32,8 +33,17 @@ class Inboxes:
 
     def unread(self, agent: str, task: str) -> tuple[list[Letter], list[Letter]]:
         """Letters for this task, and letters for no task in particular."""
+        self._look_for_new(agent)
         letters = self.of(agent).open()
         return [x for x in letters if task in x.fields.tasks], [x for x in letters if not x.fields.tasks]
+
+    def _look_for_new(self, agent: str) -> None:
+        """The watcher tells of another process's letter a moment late, and by then its task may have ended."""
+        folder = self.of(agent)
+        if (version := files.signature(folder.path)) != self._listed.get(agent):
+            self._listed[agent], known = version, set(folder.ids())
+            inside = self._store.relative(folder.path)
+            folder.notice(f"{inside}/{e.name}" for e in files.entries(folder.path) if e.name[:-3] not in known)
 
     def mark_read(self, agent: str, letter: Letter, task: str) -> None:
         if others := [id for id in letter.fields.tasks if id != task]:
