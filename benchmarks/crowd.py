@@ -16,7 +16,7 @@ from benchmarks.peers.job import task
 from quorum import Org
 
 AGENTS, MODEL_SECONDS, CALLS = 500, 2, 2
-WAVES = {100: 15, 200: 8, 300: 6, 500: 4}  # turns at once, and how many times each place is filled
+WAVES = {100: 25, 200: 10, 400: 6}  # turns at once, and how many times each place is filled
 
 
 @dataclass(frozen=True)

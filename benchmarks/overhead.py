@@ -11,6 +11,7 @@ from benchmarks.kit import reports
 from benchmarks.kit.figures import Figure, Options, Skipped
 from benchmarks.kit.orgs import require
 from benchmarks.kit.processes import QUORUM, ROOT, environment, median_seconds
+from benchmarks.kit.profile import profile
 from benchmarks.kit.standin import standin
 from benchmarks.kit.timing import MILLISECONDS
 from quorum import Org
@@ -54,6 +55,7 @@ def run(options: Options) -> Iterator[Figure]:
         yield Figure("Finished tasks in the old org", builder.done)
         yield Figure("  and events", events)
         yield from _commands(options.folder, url, rounds * 2 - 1)
+        yield from profile(options.folder / "profiled", url, batch)
         yield from _tasks(options.folder, url, builder.done, batch, rounds, PEERS.exists() and not options.quick)
 
 

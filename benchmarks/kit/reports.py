@@ -19,6 +19,12 @@ def make(folder: Path, url: str, agents: tuple[str, ...] = (AGENT,), concurrency
         org.secrets.set("STAND_IN", KEY)
 
 
+def write(org: Org, numbers: range) -> None:
+    for number in numbers:
+        org.tasks.add(task(number))
+    org.run(until_idle=True)
+
+
 def check(folder: Path, numbers: range) -> None:
     missing = [n for n in numbers if not (folder / "workspace" / "docs" / f"report-{n}.md").exists()]
     require(not missing, f"{len(missing)} reports were not written in {folder.name}")
@@ -30,9 +36,7 @@ def _serve(folder: Path) -> None:
         for line in sys.stdin:
             first, count = map(int, line.split())
             start = time.perf_counter()
-            for number in range(first, first + count):
-                org.tasks.add(task(number))
-            org.run(until_idle=True)
+            write(org, range(first, first + count))
             print(time.perf_counter() - start, flush=True)
 
 
