@@ -30,7 +30,7 @@ def _writing(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -43,7 +43,7 @@ def make_folder(folder: Path, mode: int = 0o777) -> None:
         make_folder(folder.parent)
         with _writing(folder):
             folder.mkdir(mode, exist_ok=True)
-            _sync_folder(folder.parent)
+            sync_folder(folder.parent)
 
 
 def check_place(path: Path) -> None:
@@ -79,7 +79,7 @@ def write(path: Path, data: bytes, mode: int | None = None, only_if: Callable[[]
             os.replace(temporary, path)
         finally:
             temporary.unlink(missing_ok=True)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
     return True
 
 
@@ -110,20 +110,20 @@ def write_at(path: Path, offset: int, data: bytes) -> None:
         finally:
             os.close(descriptor)
         if offset == 0:
-            _sync_folder(path.parent)
+            sync_folder(path.parent)
 
 
 def move(source: Path, target: Path) -> None:
     make_folder(target.parent)
     with _writing(target):
         os.replace(source, target)
-        _sync_folder(source.parent)
+        sync_folder(source.parent)
 
 
 def remove(path: Path) -> None:
     with _writing(path), suppress(FileNotFoundError):
         path.unlink()
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
 def read(path: Path, limit: int = 64 * MB) -> bytes | None:

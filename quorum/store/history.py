@@ -208,6 +208,8 @@ class History:
             queue = [self._queue / entry.name for entry in files.entries(self._queue)]
             by_hand = {name: self._read(name) for name in suspects}
             log = self._grown_log()
+        if queue:  # or a power cut could lose the ticket that history will name, and keep those before it
+            files.sync_folder(self._queue)
         changes = [(change, path.name) for path in queue if (change := self._load_change(path))]
         written = {name for change, _ in changes for name in change.writes}
         by_hand = {name: data for name, data in by_hand.items() if data is not None or self._gone(name)}
