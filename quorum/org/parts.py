@@ -31,6 +31,7 @@ class Parts:
         self.store.history.withheld = self._documents
         self.store.history.unready = concepts.unapproved
         self.watched = False  # True while a scheduler in this process keeps the views fresh
+        self._named_documents: dict[str, tuple[files.Signature | None, str]] = {}
 
     @cached_property
     def config(self) -> Config:
@@ -84,8 +85,16 @@ class Parts:
         """Personas' documents: as the roster has them, and as any agent.yaml now says, valid or not."""
         with suppress(DamagedFile):
             yield from filter(None, [agent.documents_folder for agent in self.config.agents.values()])
-        for folder in (Path(entry.path) for entry in files.entries(self.store.root / "agents")):
-            with suppress(DamagedFile):
-                text = self.store.read(definition_file(folder)) or ""
-                if line := re.search(r"(?mi)^documents *: *[\"']?([^\"'#\n]+)", text):
-                    yield documents_folder(folder, line[1].strip())
+        for entry in files.entries(self.store.root / "agents"):
+            version, known = files.signature(f"{entry.path}/agent.yaml"), self._named_documents.get(entry.name)
+            if not (known and version and known[0] == version):
+                known = self._named_documents[entry.name] = version, _documents_named(self.store, Path(entry.path))
+            if known[1]:
+                yield documents_folder(Path(entry.path), known[1])
+
+
+def _documents_named(store: Store, agent: Path) -> str:
+    with suppress(DamagedFile):
+        if line := re.search(r"(?mi)^documents *: *[\"']?([^\"'#\n]+)", store.read(definition_file(agent)) or ""):
+            return line[1].strip()
+    return ""

@@ -35,6 +35,7 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
+    environment.globals.clear()  # none is used, and each rendering copies them
     environment.filters |= {"data": data, "clip": clip, "line": one_line, "quoted": quoted}
     return environment
 

@@ -23,7 +23,7 @@ from quorum.work.desk import Desk, Job, Survey
 RESCAN, BLIND_RESCAN, HEARTBEAT = 60, 1, 15  # seconds
 SWEEP = 900  # between looks at every tracked file, for a hand edit that the watcher missed
 GATHER = 0.05  # lets an editor finish a save, and a burst of changes become one pass
-LONG_LINE, PASS_SHARE, LONGEST_REST = 20, 0.02, 0.5  # jobs; the share of time that passes may then take; seconds
+LONG_LINE, PASS_SHARE, LONGEST_REST = 20, 0.02, 0.8  # jobs; the share of time that passes may then take; seconds
 GRACE = 2  # for calls in flight when the org is told to stop
 TYPING = 20  # before an answer in a request that is still `open` is taken as complete
 WORTH_WAITING = 20  # the longest back-off that `until_idle` sits through
@@ -78,7 +78,7 @@ class Scheduler:
     def __post_init__(self) -> None:
         self._store, self._clock, self._queue = self.desk.store, self.desk.store.clock, Queue()
         self._pause, self._wake, self._loop = Pause(self._store), asyncio.Event(), asyncio.get_running_loop()
-        self._watcher, self._tail = Watcher(self._store.root, self._rouse), Tail(self._store.audit)
+        self._watcher, self._tail = Watcher(self._store.root, self._store.bell, self._rouse), Tail(self._store.audit)
         self._rescan_at = self._tidy_at = self._spoke_at = self._clock.now()
         self._sweep_at = self._clock.now() + timedelta(seconds=SWEEP)  # history makes one itself when it starts
         self._paused = self._pause.state()
@@ -105,6 +105,7 @@ class Scheduler:
     async def run(self) -> None:
         self._watcher.start()
         self._store.listeners.append(self._written)
+        self._store.rings = False
         self.gate.checkpoint = self._checkpoint
         try:
             if self._paused.get("by") == RUNTIME:
@@ -297,6 +298,7 @@ class Scheduler:
                 task.cancel()
             await asyncio.wait(tasks)
         self._store.listeners.remove(self._written)
+        self._store.rings = True
         self.gate.checkpoint = lambda request, account: None
         self._watcher.stop()
         if self._worked or self._fatal:

@@ -11,6 +11,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from quorum.store import files
+from quorum.store.history import AUDIT
 from quorum.store.tracking import tracked
 
 _WANTED: list[type[events.FileSystemEvent]] = [
@@ -25,7 +26,8 @@ _WANTED: list[type[events.FileSystemEvent]] = [
 
 
 class Watcher(events.FileSystemEventHandler):
-    def __init__(self, root: Path, wake: Callable[[], None]) -> None:
+    def __init__(self, root: Path, bell: Path, wake: Callable[[], None]) -> None:
+        self._bell, self._audit = bell, root / AUDIT
         self._root, self._prefix, self._wake = root, os.path.join(root, ""), wake
         self._observer = Observer()
         self._watches: dict[Path, tuple[int, ObservedWatch]] = {}
@@ -47,7 +49,9 @@ class Watcher(events.FileSystemEventHandler):
         deep = [self._root / "agents", self._root / "skills"]
         deep += [Path(entry.path) for entry in files.entries(workspace) if entry.name != "projects"]
         self.problem = ""
-        for folder in (self._root, workspace, *deep):
+        if not self._bell.exists():
+            files.write(self._bell, b"")
+        for folder in (self._root, workspace, self._bell.parent, *deep):
             try:
                 self._watch(folder, recursive=folder in deep)
             except FileNotFoundError:
@@ -66,6 +70,8 @@ class Watcher(events.FileSystemEventHandler):
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         paths = (os.fsdecode(path).removeprefix(self._prefix) for path in (event.src_path, event.dest_path) if path)
         names = {name for name in paths if tracked(name, event.is_directory)}
+        if os.fsdecode(event.src_path) == str(self._bell):
+            self._wake()
         if event.event_type == "events_lost":
             names = {"quorum.toml", "agents", "skills", "workspace"}
         if names:
@@ -81,9 +87,11 @@ class Watcher(events.FileSystemEventHandler):
         if known:
             with suppress(KeyError):
                 self._observer.unschedule(known[1])
+        # The log grows with every change, and another process's change rings the bell.
+        wanted = [kind for kind in _WANTED if folder != self._audit or kind is not events.FileModifiedEvent]
         self._watches[folder] = (
             inode,
-            self._observer.schedule(self, str(folder), recursive=recursive, event_filter=_WANTED),
+            self._observer.schedule(self, str(folder), recursive=recursive, event_filter=wanted),
         )
 
     def _alive(self, watch: ObservedWatch) -> bool:

@@ -24,6 +24,7 @@ from quorum.text import digest
 
 AUDIT = "workspace/audit/"
 GATHER_SECONDS = 1.0
+CROWDED = 40  # changes in one batch, after which the next gathers three times as long, to leave the disk to the agents
 # Two clones that both added notes merge without a conflict; the log's bytes are hashed, so stay as they are.
 _ATTRIBUTES = {"agents/.gitattributes": b"*.md merge=union\n", AUDIT + ".gitattributes": b"*.jsonl -text\n"}
 _ATTRIBUTES[".gitattributes"] = sharing.AS_STORED
@@ -56,7 +57,7 @@ class History:
         self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
         self._held = Holdings(self.repository, root / ".quorum" / "cache" / "holdings")
         self._hints, self._hints_lock = set[str](), threading.Lock()
-        self._touched = self._index_behind = self._log_too = False
+        self._touched = self._index_behind = self._log_too = self._crowded = False
         self._until_tidy = 0
         self._wake, self._stop = threading.Event(), threading.Event()
         self._thread: threading.Thread | None = None
@@ -138,7 +139,7 @@ class History:
         retry = False
         while not self._stop.is_set():
             self._wake.wait(10 if retry else None)
-            if self._stop.wait(GATHER_SECONDS):
+            if self._stop.wait(GATHER_SECONDS * (3 if self._crowded else 1)):
                 return
             self._wake.clear()
             retry = not self._try() or self._index_behind
@@ -232,6 +233,7 @@ class History:
             log = self._grown_log()
         lines = [(change, ticket) for ticket in queue for change in self.backlog.changes(ticket)]
         changes = [(change, ticket) for change, ticket in lines if change]
+        self._crowded = len(lines) > CROWDED
         if len(changes) < len(lines):
             self.notice()  # the files of an unreadable one are on disk, where the next sweep finds them
         written = {name for change, _ in changes for name in change.writes}

@@ -43,6 +43,8 @@ class Store:
         self._check_format()
         self.cache = self.private / "cache"
         self._journal = Journal(self.private / "journal")
+        # A scheduler hears of other processes' events by this file. Watching the log, it would also hear its own.
+        self.bell, self.rings = self.private / "bell" / "rung", True
         self._open = _Open()
         self._stamped = datetime.min.replace(tzinfo=UTC)
         self._prefix = os.path.join(self.root, "")
@@ -230,6 +232,9 @@ class Store:
             self._journal.begin(entry := change.dump())
             self._apply(change, entry, logged=0)
         self.history.touch()
+        if self.rings:
+            with suppress(OSError):  # no scheduler has run here, or it looks again within a minute
+                os.utime(self.bell)
         for listener in self.listeners:
             listener(list(change.writes))
 
