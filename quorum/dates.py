@@ -1,7 +1,7 @@
 """Dates as people spell them."""
 
 import re
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
@@ -53,6 +53,11 @@ def _time(clock: str) -> time:
     if half := re.fullmatch(r"(1[0-2]|0?[1-9])((?::\d\d){0,2}) ?([AP])M", clock):
         clock = f"{int(half[1]) % 12 + 12 * (half[3] == 'P'):02}{half[2]}"
     return time.fromisoformat(f"0{clock}" if clock[1:2] == ":" else clock.replace(" ", ""))
+
+
+def utc_stamp(moment: datetime) -> str:
+    """As events and records have their times, so that the two compare as text."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def parse_span(text: str) -> timedelta:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import UTC, timedelta
 
+from quorum.dates import utc_stamp
 from quorum.errors import CannotWrite, DamagedFile, NotFound
 from quorum.knowledge.members import CONTEXTS, Forbidden, Member
 from quorum.knowledge.private import PrivateContext
@@ -68,8 +69,7 @@ class Contexts:
     def _since(self) -> str:
         if (days := self._config.settings.retention.private_context_days) is None:
             return ""
-        start = self._store.clock.now().astimezone(UTC) - timedelta(days=days)
-        return start.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return utc_stamp(self._store.clock.now().astimezone(UTC) - timedelta(days=days))
 
     def _of(self, member: Member) -> PrivateContext:
         if member.kind == "webhook" or not member.name or "/" in member.name:

@@ -29,10 +29,14 @@ def vote_schema(options: Sequence[str]) -> Json:
     return table(choice=one_of(options), reason=reason)
 
 
+def _plain(option: str) -> str:
+    return option.casefold().strip(" .")
+
+
 def matching(choice: str, options: Sequence[str]) -> str:
     """The option that a model meant: letter case drifts even under a schema."""
     for option in options:
-        if option.casefold().strip(" .") == choice.casefold().strip(" ."):
+        if _plain(option) == _plain(choice):
             return option
     raise ValueError(f"choice must be exactly one of: {'; '.join(options)}")
 
@@ -40,8 +44,8 @@ def matching(choice: str, options: Sequence[str]) -> str:
 def meant(answer: str, options: Sequence[str]) -> str:
     """The option that a person gave by number or by name. Other words are the decision as it stands."""
     numbered = {str(number): option for number, option in enumerate(options, 1)}
-    named = {option.casefold().strip(" ."): option for option in options}
-    if option := (numbered | named).get(said := one_line(answer, 400).casefold().strip(" .")):
+    named = {_plain(option): option for option in options}
+    if option := (numbered | named).get(said := _plain(one_line(answer, 400))):
         return option
     if said in ("", UNDECIDED) or (options and said.isdecimal()):
         choices = "".join(f"{number} ({option}), " for number, option in numbered.items())
@@ -51,7 +55,7 @@ def meant(answer: str, options: Sequence[str]) -> str:
 
 def distinct(options: Sequence[str]) -> list[str]:
     lines = [one_line(option, 240) for option in options if option.strip()]
-    return list({line.casefold().strip(" ."): line for line in lines if line.casefold() != UNDECIDED}.values())
+    return list({_plain(line): line for line in lines if line.casefold() != UNDECIDED}.values())
 
 
 def checked_options(options: Sequence[str]) -> list[str]:

@@ -58,7 +58,7 @@ class MeetingFields(Fields):
     anonymous: bool = False
     votes: dict[str, str] = {}
     decision: str = ""
-    decided_by: str = ""  # vote, or the lead's id
+    decided_by: str = ""  # vote, the lead's id, or operator
     ended: str = ""  # why the debate stopped
     cut_short: bool = False  # by its own budget
     cuts: tuple[str, ...] = ()  # what the speakers did not see of the brief

@@ -19,11 +19,10 @@ from quorum.prompts import render
 from quorum.store import Store, encoding, files
 from quorum.store.repository import files_of_checkout
 from quorum.text import clip, one_line, tidy, tokens
-from quorum.tools import Tool
+from quorum.tools import Tool, access
 
 MOST_STEPS, MOST_MATCHES, LARGEST = 10, 50, 2 * files.MB
 _NOT_SOURCE = {"node_modules", "__pycache__", "venv"}
-_SHARED = ("docs", "projects", "meetings", "goals", "tasks")  # what any agent may read of the workspace
 
 
 class Repo:
@@ -75,10 +74,10 @@ class Repo:
             return str(error), True
 
     def _readable(self, path: Path) -> bool:
-        workspace = self._store.workspace
+        root, workspace = self._store.root, self._store.workspace
         if path.name.startswith(".env") or any(map(path.is_relative_to, self._private)):
             return False
-        if path.is_relative_to(workspace) and not any(path.is_relative_to(workspace / name) for name in _SHARED):
+        if path.is_relative_to(workspace) and not any(path.is_relative_to(root / name) for name in access.SHARED):
             return False
         return os.path.realpath(path) == str(path) and os.path.isfile(path)  # no link is followed
 

@@ -129,12 +129,12 @@ class Archive:
         self.accept(name)
 
     def _add_month(self, month: str, new: list[Block], names: list[str]) -> list[str]:
-        present = {(block.key, block.note.id) for name in names for block in self.read(name).contents}
+        present = {block.identity for name in names for block in self.read(name).contents}
         part, additions = max(len(names), 1), defaultdict[str, list[str]](list)
         size = len(self._store.read(self.folder / _name(month, part)) or "")
         for block in new:
-            if (block.key, block.note.id) not in present:
-                present.add((block.key, block.note.id))
+            if block.identity not in present:
+                present.add(block.identity)
                 if size > FILE_CHARACTERS:
                     part, size = part + 1, 0
                 additions[_name(month, part)].append(block.raw)

@@ -95,8 +95,7 @@ class HandEdits:
         moved = {block.key for block in filed}
         if deleted := [block for block in deleted if block.key not in moved]:
             draft.state.withdraw(deleted, added)
-            if self._file.archive.remove(deleted):
-                self._file.rebuild_summary(draft)
+            self._file.erase_from_archive(draft, deleted)
 
     def _base(self, saved: Document, current: Document, state: State) -> Document | None:
         """What the editor held before this save, if that is known."""

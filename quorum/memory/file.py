@@ -116,6 +116,10 @@ class MemoryFile:
         names = self.archive.names()
         return summary.covers_line(days, self._archive_name, names, room) if days and names else ""
 
+    def erase_from_archive(self, draft: Draft, deleted: list[Block]) -> None:
+        if self.archive.remove(deleted):
+            self.rebuild_summary(draft)
+
     def rebuild_summary(self, draft: Draft) -> None:
         """From the archive alone and with no model, so that a deleted note is gone before the next call."""
         blocks = summary.in_time_order(list(self.archive.blocks()))

@@ -90,8 +90,7 @@ class Pulls:
         if back:
             gone = {block.identity for block in back}
             draft.document = draft.document.without(b for b in draft.document.contents if b.identity in gone)
-            if file.archive.remove(back):
-                file.rebuild_summary(draft)
+            file.erase_from_archive(draft, back)
         self._account_for(draft, current, ahead)
         settled, state.pulled = draft.document, digest(pulled.text)
         if pulled.revision is not None:  # the base for an editor that has opened it since
@@ -137,8 +136,7 @@ class Pulls:
         file.to_archive(draft, merged.vanished)
         if merged.deleted:
             draft.state.withdraw(merged.deleted, typed)
-            if file.archive.remove(merged.deleted):
-                file.rebuild_summary(draft)
+            file.erase_from_archive(draft, merged.deleted)
         text = f"{file.subject}'s memory was edited by hand ({len(typed)} added, {len(merged.deleted)} deleted)"
         self._store.event("memory.edited", OPERATOR, text, **file.about, added=len(typed), deleted=len(merged.deleted))
 

@@ -31,9 +31,8 @@ class State:
         wordings = (block.note.wording for block in deleted[-WITHDRAWN:])
         new = [wording for wording in wordings if len(wording) in _QUOTABLE and wording not in said]
         self.withdrawn = [*self.withdrawn, *new][-WITHDRAWN:]
-        self.deleted = [*self.deleted, *("".join(block.identity) for block in deleted[-WITHDRAWN:] if here)][
-            -WITHDRAWN:
-        ]
+        names = ["".join(block.identity) for block in deleted[-WITHDRAWN:] if here]
+        self.deleted = [*self.deleted, *names][-WITHDRAWN:]
         self.retractions += 1
 
     def blanked(self, text: str) -> str:

@@ -27,6 +27,11 @@ class Cap:
     usd: float
     setting: str  # where the operator changes it
 
+    @property
+    def digest(self) -> str:
+        """How requests and events name it. It changes with the amount, and with each new day or month."""
+        return digest(repr(self))
+
 
 @dataclass(frozen=True)
 class Account:
@@ -113,7 +118,7 @@ class Purse:
     def reached(self, agent: str, cap: Cap, needed: float, about: dict[str, Any]) -> BudgetReached:
         error = BudgetReached(agent, cap, self.ledger.spent(cap.key)[cap.key], needed)
         facts = {"cap": cap.key, "setting": cap.setting, "limit_usd": cap.usd, "spent_usd": error.spent}
-        self._store.event_once("budget.reached", agent, str(error), digest=digest(repr(cap)), **facts, **about)
+        self._store.event_once("budget.reached", agent, str(error), digest=cap.digest, **facts, **about)
         return error
 
     def settle_orphans(self) -> int:

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from quorum.errors import DamagedFile, QuorumError
 from quorum.models.budget import Account, Hold, Purse, dollars
 from quorum.models.contract import (
+    HistoryRejected,
     Json,
     LastingFault,
     Message,
@@ -21,13 +22,14 @@ from quorum.models.contract import (
     PassingFault,
     Reply,
     Request,
+    RequestRejected,
     ToolCall,
     Usage,
 )
 from quorum.models.prices import FREE, most_prompt_tokens
 from quorum.models.providers import Providers, Route, refuse_unpriced
 from quorum.prompts import render
-from quorum.settings import Config, Limits
+from quorum.settings import Limits
 from quorum.store import Store
 from quorum.store.secrets import each_text
 from quorum.text import digest, tidy
@@ -45,9 +47,13 @@ class UnusableReply(QuorumError):
     """A structured reply was still wrong after one repair."""
 
 
+# After these, asking the same again is of no use, though other requests may work.
+NO_ANSWER = (UnusableReply, RequestRejected, HistoryRejected)
+
+
 class Gate:
-    def __init__(self, store: Store, config: Config, purse: Purse, providers: Providers) -> None:
-        self._store, self._config, self.purse, self.providers = store, config, purse, providers
+    def __init__(self, store: Store, purse: Purse, providers: Providers) -> None:
+        self._store, self.purse, self.providers = store, purse, providers
         self._waiting: list[asyncio.Event] = []
         self.checkpoint: Callable[[Request, Account], None] = lambda request, account: None
 

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from quorum.errors import DamagedFile, QuorumError
+from quorum.models.contract import Json
 from quorum.org.memory import MemoryHandle
 from quorum.org.parts import Parts
-from quorum.org.work import Json, Rows
+from quorum.org.rows import Rows
 from quorum.scheduler.pause import Pause
 from quorum.settings import Agent
 from quorum.settings.agent import documents_folder, id_problem

@@ -8,8 +8,9 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from fnmatch import fnmatchcase
 
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
-from quorum.org.work import Json, Rows
+from quorum.org.rows import Rows
 from quorum.store.events import Tail, type_pattern
 from quorum.store.repository import git_command
 from quorum.store.sharing import rebasing

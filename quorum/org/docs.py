@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from quorum.errors import DamagedFile, NotFound, QuorumError, ToolError
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
-from quorum.org.work import Json, Rows
+from quorum.org.rows import Rows
 from quorum.settings import Agent
 from quorum.store import OPERATOR, files, frontmatter
 from quorum.store.tracking import walk
@@ -60,8 +61,7 @@ class Docs:
         from quorum.tools.access import locate
 
         # An agent with no skills, under a reserved name, may read just what every agent may.
-        anyone = Agent(role="Reader", skills=())
-        anyone._folder = self._root / "agents" / OPERATOR
+        anyone = Agent(role="Reader", skills=()).housed_in(self._root / "agents" / OPERATOR)
         try:
             locate(self._root, anyone, name)
         except ToolError:

@@ -8,11 +8,13 @@ from functools import partial
 from quorum.agents.personas.documents import place_problem
 from quorum.agents.session import Session
 from quorum.errors import NotFound, QuorumError, suggestion
+from quorum.models.contract import Json
 from quorum.org import readiness, soundness, travel
+from quorum.org.agents import Agents
 from quorum.org.findings import Findings, Level
 from quorum.org.parts import Parts
+from quorum.org.rows import Rows
 from quorum.org.triggers import Triggers
-from quorum.org.work import Json, Rows
 from quorum.scheduler import notifier
 from quorum.scheduler.arrivals import Watch
 from quorum.scheduler.pause import Pause
@@ -70,8 +72,6 @@ def _model(parts: Parts) -> Findings:
 
 
 def _memory(parts: Parts) -> Findings:
-    from quorum.org.agents import Agents
-
     rows = Agents(parts).memories()
     for row in rows:
         if "reason" in row:

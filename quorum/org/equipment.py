@@ -35,11 +35,11 @@ class Equipment:
         toolbox.changing = self.servers.tools
         toolbox.preparations.append(self.servers.prepare)
         parts.providers.on_close.append(self.servers.close)
+        self.checkouts = Checkouts(parts.store, parts.config, self.sandbox)
         self._add_projects(parts, runtime)
 
     def _add_projects(self, parts: "Parts", runtime: "Runtime") -> None:
-        checkouts = Checkouts(parts.store, parts.config, self.sandbox)
-        proposals = Proposals(parts.store, parts.config, parts.board, self.sandbox, checkouts)
+        proposals = Proposals(parts.store, parts.config, parts.board, self.sandbox, self.checkouts)
         runtime.toolbox.add(proposals.tools())
         runtime.briefing.sections.append(proposals.section)
         runtime.sources.append(proposals.survey)

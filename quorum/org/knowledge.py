@@ -1,19 +1,16 @@
-"""`org.knowledge` and `org.tokens`."""
+"""`org.knowledge`."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from quorum.errors import NotFound, QuorumError
-from quorum.knowledge import tokens
 from quorum.knowledge.concepts import FOLDER, Page, title_of
-from quorum.knowledge.members import Forbidden
-from quorum.knowledge.tokens import Token
-from quorum.org import webhooks
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
-from quorum.org.work import Json, Rows, damaged_rows
+from quorum.org.rows import Rows, damaged_rows
+from quorum.org.tokens import Tokens
 from quorum.settings.org import ID
-from quorum.settings.server import ServerSettings
 from quorum.store import files
 from quorum.store.records import Folder
 from quorum.text import one_line, tidy
@@ -30,7 +27,7 @@ def _row(page: Page) -> Json:
 class Knowledge:
     """The operator's side of the knowledge base. Private context is reached only by `call`, with a token."""
 
-    def __init__(self, parts: Parts, tokens: "Tokens") -> None:
+    def __init__(self, parts: Parts, tokens: Tokens) -> None:
         self._parts, self._tokens = parts, tokens
         self._swept: datetime | None = None
 
@@ -127,45 +124,3 @@ class Knowledge:
             raise QuorumError(f"{given[:80]!r} names no reader. Write an agent's id, or member:NAME for a token's.")
         agents = {id.lower() for id in self._parts.fresh().config.agents}
         return f"{kind or ('agent' if name in agents else 'member')}:{name}"
-
-
-class Tokens:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._tokens = parts, tokens.Tokens(parts.store)
-
-    def create(self, member: str, scope: str, *, new_member: bool = False) -> str:
-        """Returns the token, once. A server must pass `new_member`: a member's token opens their private context.
-
-        With the scope `webhook`, `member` is the trigger that the token may fire.
-        """
-        if scope == "webhook" and member.strip().lower() not in (hooks := webhooks.names(self._parts)):
-            raise NotFound.among("trigger with `webhook = true`", member, hooks)
-        return self._tokens.create(member, scope, new_member=new_member)
-
-    def list(self) -> Rows:
-        return [_token_row(token) for token in self._tokens.live()]
-
-    def revoke(self, which: str) -> Rows:
-        """One token by its id, or all of a member's. Their private context stays."""
-        return [_token_row(token) for token in self._tokens.revoke(which)]
-
-    def authenticate(self, token: str) -> Token:
-        return self._tokens.authenticate(token)
-
-    def fire(self, token: str, trigger: str, body: bytes = b"") -> Json:
-        """Deliver a webhook as the holder of `token`. Returns the `kind` and `id` of the work that it starts."""
-        holder = self.authenticate(token)
-        holder.require("webhook")
-        if holder.name != trigger.lower():
-            raise Forbidden(f"This token fires only the trigger {holder.name!r}.")
-        return webhooks.fire(self._parts, holder.name, body)
-
-    def server(self) -> ServerSettings:
-        """Where tokens are accepted, and how often: [server] as it now stands."""
-        if not self._parts.watched:
-            self._parts.config.reload(())
-        return self._parts.config.settings.server
-
-
-def _token_row(token: Token) -> Json:
-    return {"id": token.id, "member": token.name, "scope": token.scope, "created": token.created}

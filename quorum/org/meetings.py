@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from quorum.errors import NotFound
 from quorum.meetings import minutes
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
-from quorum.org.work import Json, Rows, damaged_rows
+from quorum.org.rows import Rows, damaged_rows
 from quorum.scheduler.pause import Pause
 from quorum.store import OPERATOR
 

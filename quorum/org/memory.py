@@ -12,8 +12,9 @@ from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.memory import operations
 from quorum.memory.view import view
 from quorum.models.budget import Account
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
-from quorum.org.work import Json, Rows
+from quorum.org.rows import Rows
 from quorum.prompts import data
 from quorum.scheduler.pause import Pause
 from quorum.settings import Limits

@@ -6,10 +6,11 @@ from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.memory import Memory
 from quorum.memory.document import Block, Document
 from quorum.memory.file import LARGEST
+from quorum.models.contract import Json
 from quorum.org.memory import MemoryHandle
 from quorum.org.parts import Parts
+from quorum.org.rows import Rows
 from quorum.org.trail import Trail
-from quorum.org.work import Json, Rows
 from quorum.store import encoding, files, frontmatter
 from quorum.text import tidy
 
@@ -62,8 +63,8 @@ class MemoryFiles:
         for name in data["archive"]:
             path = self._store.relative(memory.archive.folder / name)
             before, after = (Document(history.text_at(at, path) or "").contents for at in (f"{commit}^", commit))
-            known = {(block.key, block.note.id) for block in before}
-            notes = [_note(block) for block in after if (block.key, block.note.id) not in known]
+            known = {block.identity for block in before}
+            notes = [_note(block) for block in after if block.identity not in known]
             archived.append({"name": name, "path": path, "notes": notes})
         summary = Document(history.text_at(commit, data["path"]) or "").summary
         return {"archived": archived, "summary": [_note(block) | {"source": ""} for block in summary]}

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 from quorum.clock import SystemClock
 from quorum.errors import QuorumError
-from quorum.models.contract import Model
+from quorum.models.contract import Json, Model
 from quorum.org import status, templates
 from quorum.org.agents import AgentHandle, Agents
 from quorum.org.audit import Audit
 from quorum.org.docs import Docs
-from quorum.org.knowledge import Knowledge, Tokens
+from quorum.org.knowledge import Knowledge
 from quorum.org.meetings import Meetings
 from quorum.org.memory_files import MemoryFiles
 from quorum.org.overview import Overview
@@ -22,6 +22,7 @@ from quorum.org.parts import Parts
 from quorum.org.requests import Requests, Secrets
 from quorum.org.settings import OrgSettings
 from quorum.org.skills import Skills
+from quorum.org.tokens import Tokens
 from quorum.org.trail import Trail
 from quorum.org.triggers import Triggers
 from quorum.org.work import Goals, Tasks
@@ -30,8 +31,6 @@ from quorum.store import OPERATOR, Event
 
 if TYPE_CHECKING:
     from quorum.org.running import Run
-
-Json = dict[str, Any]
 
 
 class Org:

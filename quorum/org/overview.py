@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
+from quorum.org.rows import Rows, damaged_rows
 from quorum.org.trail import Trail
-from quorum.org.work import Json, Rows, damaged_rows
 from quorum.scheduler.pause import Pause
 from quorum.store import files
 from quorum.store.records import Folder, Record

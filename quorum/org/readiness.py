@@ -17,7 +17,7 @@ def sandbox(parts: Parts) -> Findings:
     if not (missing := parts.runtime.equipment.sandbox.missing):
         yield "ok", "Commands run in a bubblewrap sandbox."
         return
-    needed = any(agent.projects or agent.tools.get("shell", "deny") != "deny" for agent in parts.config.roster())
+    needed = any(agent.projects or agent.is_granted("shell") for agent in parts.config.roster())
     cost = "Commands and work on projects need your approval, and then run as you." if needed else "No agent needs one."
     yield "warning" if needed else "ok", f"There is no sandbox: {missing}. {cost}"
 
@@ -70,7 +70,7 @@ def mcp(parts: Parts) -> Findings:
 
 def web(parts: Parts) -> Findings:
     for agent in parts.config.roster():
-        granted = [name for name in NAMES if agent.tools.get(name, "deny") != "deny"]
+        granted = list(filter(agent.is_granted, NAMES))
         if granted and not parts.runtime.equipment.web.available(agent):
             yield "warning", f"{agent.id} does not run on Claude, so lacks {' and '.join(granted)}. Use an MCP server."
 
@@ -86,10 +86,9 @@ def jobs(parts: Parts) -> Findings:
         except OSError as error:
             yield "problem", f"[sources.{name}] cannot be read: {error}."
     for agent in parts.config.roster():
-        granted = {name for name, permission in agent.tools.items() if permission != "deny"}
-        if granted & {"pull_logs", "pull_errors"} and not settings.sources:
+        if any(map(agent.is_granted, ("pull_logs", "pull_errors"))) and not settings.sources:
             yield "warning", f"{agent.id} has no logs to read. Add [sources.NAME] to quorum.toml."
-        if "charge" in granted and not secrets.get(key := settings.stripe.key):
+        if agent.is_granted("charge") and not secrets.get(key := settings.stripe.key):
             yield "warning", f"{agent.id} cannot charge without a key. Store it with `quorum secret set {key}`."
 
 

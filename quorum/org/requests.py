@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
-from quorum.org.work import Json, Rows, damaged_rows
+from quorum.org.rows import Rows, damaged_rows
 from quorum.store import OPERATOR
 from quorum.work.board import awaits_answer, request_json
 

@@ -47,7 +47,7 @@ class Runtime:
     def __init__(self, parts: "Parts") -> None:
         self._parts, self.guests = parts, Guests()
         store, config, board, memories = parts.store, parts.config, parts.board, parts.memories
-        self.gate = gate = Gate(store, config, parts.purse, parts.providers)
+        self.gate = gate = Gate(store, parts.purse, parts.providers)
         self.library = library = Library(store, config)
         self.condenser = condenser = Condenser(store, config, gate)
         self.compactor = compactor = Compactor(config, gate, condenser)
@@ -70,8 +70,7 @@ class Runtime:
         self.goals = goals = Goals(store, config, board, tasks, requests, meetings, parts.purse)
         self.staff = staff = Staff(store, config, board)
         teamwork = Teamwork(config, board, tasks, post, requests, staff, meetings)
-        self.toolbox = Toolbox([*notes.TOOLS, *files.TOOLS, *teamwork.tools()], requests.approved)
-        self.toolbox.tools |= {tool.name: tool for tool in knowing.tools}
+        self.toolbox = Toolbox([*notes.TOOLS, *files.TOOLS, *teamwork.tools(), *knowing.tools], requests.approved)
         loop = TurnLoop(gate, Context(briefing, compactor, condenser, inboxes, self.toolbox), self.toolbox)
         reviews = Reviews(store, config, gate, briefing, memories, compactor, board, tasks, post)
         execution = Execution(store, board, tasks, post, inboxes, reviews, loop, self._turn_for)
@@ -91,8 +90,8 @@ class Runtime:
             reviews,
             planning,
         )
-        self.sources: list[Callable[[Survey], None]] = []  # what else the scheduler asks for work
-        self.sources.append(lambda survey: knowing.review.settle())
+        # What else the scheduler asks for work.
+        self.sources: list[Callable[[Survey], None]] = [lambda survey: knowing.review.settle()]
         self.equipment = Equipment(parts, self)
 
     def complete(self, work: Coroutine[Any, Any, T], progress: Callable[[str], None] | None = None) -> T:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from quorum.errors import DamagedFile
 from quorum.org.parts import Parts
-from quorum.org.work import Rows
+from quorum.org.rows import Rows
 from quorum.skills.catalogue import Catalogue
 
 

@@ -1,16 +1,17 @@
 """How things stand, and what happened lately. Read from the files and the log, with no model call."""
 
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from quorum.dates import parse_moment, parse_span
+from quorum.dates import parse_moment, parse_span, utc_stamp
 from quorum.errors import DamagedFile, QuorumError
 from quorum.meetings.minutes import UNDECIDED
+from quorum.models.contract import Json
 from quorum.models.ledger import period_keys
 from quorum.org.parts import Parts
+from quorum.org.rows import Rows
 from quorum.org.triggers import Triggers
-from quorum.org.work import Json, Rows
 from quorum.scheduler.pause import Pause
 from quorum.store import Event
 from quorum.store.records import Record
@@ -132,7 +133,7 @@ def _start(parts: Parts, since: str | timedelta | datetime) -> datetime:
 
 
 def _digest(parts: Parts, start: datetime) -> Json:
-    since = start.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    since = utc_stamp(start)
 
     def happened(*types: str) -> list[Event]:
         return sorted(

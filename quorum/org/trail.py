@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from quorum.errors import NotFound, QuorumError
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
-from quorum.org.work import Json, Rows
+from quorum.org.rows import Rows
 from quorum.store import Event
 from quorum.store.events import type_pattern
 from quorum.store.history import AUDIT

@@ -13,10 +13,10 @@ from quorum.agents.session import session_file
 from quorum.errors import DamagedFile
 from quorum.knowledge.members import CONTEXTS, Member
 from quorum.knowledge.tokens import Tokens
+from quorum.meetings.minutes import TRANSCRIPT
 from quorum.meetings.sitting import papers_file
 from quorum.org.findings import Findings
 from quorum.org.parts import Parts
-from quorum.projects.checkouts import Checkouts
 from quorum.scheduler.arrivals import COPIES
 from quorum.scheduler.pause import Pause
 from quorum.store import OPERATOR, Event, files
@@ -24,6 +24,7 @@ from quorum.store.audit import clone_of
 from quorum.store.history import AUDIT
 from quorum.store.repository import GitFailed
 from quorum.store.secrets import PROVIDER_KEYS
+from quorum.work.errands import awaited_jobs
 from quorum.work.grants import Grants
 
 SETTLED_IN = timedelta(days=30)  # what a copy has done without for this long, and nothing asks for, no longer matters
@@ -73,7 +74,7 @@ class _Trip:
                     f"Task {id} was begun, but its session is not on this machine. It will go on from the steps in "
                     "the log. To keep the whole conversation, copy .quorum/sessions/ before you run."
                 )
-            for job in (key.removeprefix("job:") for key in fields.waiting if key.startswith("job:")):
+            for job in awaited_jobs(fields.waiting):
                 if job not in equipment.errands.pending():
                     yield (
                         f"Task {id} waits for background job {job}, which is not on this machine. Its agent will be "
@@ -92,7 +93,7 @@ class _Trip:
     def meetings(self) -> Iterator[str]:
         for meeting in self._parts.board.meetings.open():
             papers = self._store.read_json(papers_file(self._store, meeting.id))
-            given = re.search(r"(?m)^(?:- )?(Material|Repository): ", meeting.body.partition("\n## Transcript")[0])
+            given = re.search(r"(?m)^(?:- )?(Material|Repository): ", meeting.body.partition(f"\n{TRANSCRIPT}")[0])
             if given and not (papers.get("brief") or os.path.isdir(papers.get("repo", ""))):
                 yield (
                     f"Meeting {meeting.id} is under way, but its {given[1].lower()} is not on this machine. It will "
@@ -213,7 +214,7 @@ class _Trip:
         settings = config.settings
         names = {choice.key.removeprefix("secret:") for choice in (settings.model, *settings.models.values())}
         names |= {source.key for source in settings.sources.values() if source.sentry}
-        if any(agent.tools.get("charge", "deny") != "deny" for agent in config.roster()):
+        if any(agent.is_granted("charge") for agent in config.roster()):
             names.add(settings.stripe.key)
         return (names | set(_NAMED.findall(settings.model_dump_json(include={"mcp", "notify"})))) - {""}
 
@@ -230,8 +231,7 @@ class _Trip:
         )
 
     def _has_checkout(self, task: str) -> bool:
-        store = self._store
-        checkouts = Checkouts(store, self._parts.config, self._parts.runtime.equipment.sandbox)
+        checkouts = self._parts.runtime.equipment.checkouts
         return (checkout := checkouts.of(task)) is not None and checkouts.folder(checkout).is_dir()
 
     def _elsewhere(self, *types: str) -> list[Event]:

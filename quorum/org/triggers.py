@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from quorum.errors import NotFound, QuorumError
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
-from quorum.org.work import Json, Rows
+from quorum.org.rows import Rows
 from quorum.settings.triggers import Trigger
 from quorum.store import OPERATOR
 

@@ -2,8 +2,8 @@
 
 from quorum.errors import NotFound, QuorumError
 from quorum.knowledge.members import Member, TooFast
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
-from quorum.org.work import Json
 from quorum.store import files
 from quorum.text import digest
 

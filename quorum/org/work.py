@@ -2,23 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
 from quorum.errors import QuorumError
+from quorum.models.contract import Json
 from quorum.org.parts import Parts
+from quorum.org.rows import Rows, damaged_rows
 from quorum.store import OPERATOR
-from quorum.store.records import Folder
 from quorum.work.board import task_json
-
-Json = dict[str, Any]
-Rows = list[Json]
-
-
-def damaged_rows(folder: Folder[Any]) -> Rows:
-    """A file that cannot be read is listed with its problem, never left out."""
-    return [
-        {"id": id, "status": "damaged", "title": "", "reason": str(error)} for id, error in folder.damaged().items()
-    ]
 
 
 def _with_status(rows: Rows, status: str | None) -> Rows:

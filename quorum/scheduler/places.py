@@ -7,18 +7,17 @@ known each trigger, and how far it has got.
 import json
 import time
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
+from quorum.models.contract import Json
 from quorum.settings import Config
 from quorum.settings.triggers import Trigger
 from quorum.store import RUNTIME, Store, files
 from quorum.text import digest
 
 JUST_MISSED = timedelta(hours=1)  # an `at` this little in the past still means "do it"
-Facts = dict[str, Any]
 
 
-def logged(store: Store, type: str, key: str, value: str, limit: int = 1) -> list[Facts]:
+def logged(store: Store, type: str, key: str, value: str, limit: int = 1) -> list[Json]:
     """The data and time of the latest events of a type that have this value, newest first."""
     sql = "SELECT at, data FROM events WHERE type = ? AND json_extract(data, ?) = ? ORDER BY at DESC, seq DESC LIMIT ?"
     return [json.loads(data) | {"at": at} for at, data in store.events.rows(sql, type, f"$.{key}", value, limit)]
@@ -28,7 +27,7 @@ class Places:
     def __init__(self, store: Store, config: Config) -> None:
         self._store, self._config, self._folder = store, config, store.private / "triggers"
 
-    def of(self, name: str, trigger: Trigger) -> Facts:
+    def of(self, name: str, trigger: Trigger) -> Json:
         """The saved place; empty if the trigger is new here, or its rule has changed."""
         saved = self._saved(name)
         return saved if saved.get("rule") == self._rule(trigger) else {}
@@ -36,7 +35,7 @@ class Places:
     def knows(self, name: str) -> bool:
         return bool(self._saved(name))
 
-    def save(self, name: str, trigger: Trigger, **place: object) -> Facts:
+    def save(self, name: str, trigger: Trigger, **place: object) -> Json:
         with self._store.change(RUNTIME):
             self._store.write_json(self._folder / f"{name}.json", place := {**place, "rule": self._rule(trigger)})
         return place
@@ -62,7 +61,7 @@ class Places:
         start = datetime.fromisoformat(last) if last else now
         return start, start
 
-    def _saved(self, name: str) -> Facts:
+    def _saved(self, name: str) -> Json:
         return self._store.read_json(self._folder / f"{name}.json")
 
     def _rule(self, trigger: Trigger) -> str:

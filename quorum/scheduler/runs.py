@@ -14,7 +14,7 @@ from quorum.settings import Agent, Config
 from quorum.settings.triggers import Trigger
 from quorum.store import RUNTIME, encoding, files
 from quorum.store.records import Record
-from quorum.text import digest, one_line
+from quorum.text import one_line
 from quorum.work.desk import Desk
 
 
@@ -43,9 +43,7 @@ class Runs:
 
     def under_way(self, name: str) -> str:
         """A piece of this trigger's work, such as `task ID`, that will go on without a person. Empty if none."""
-        board = self.desk.board
-        records: list[Record[Any]] = [*board.tasks.open(), *board.meetings.open(), *board.goals.open()]
-        if not (ours := [record for record in records if self._trigger_of(record) == name]):
+        if not (ours := [record for record in self._open_work() if self._trigger_of(record) == name]):
             return ""
         held, obstacles = self._held(), self.desk.tasks.obstacles({})
         busy_goals = {getattr(record.fields, "goal", "") for record in ours}
@@ -81,7 +79,7 @@ class Runs:
         store, board = self.desk.store, self.desk.board
         if not (old := list(old_copies(store.root))) or board.damaged():  # a damaged task may name one
             return
-        records: list[Record[Any]] = [*board.tasks.open(), *board.meetings.open(), *board.goals.open()]
+        records = self._open_work()
         origins = {getattr(record.fields, "origin", "") for record in records} - {""}
         records += filter(None, map(board.tasks.find, origins))
         spent = [path for path in old if not any(store.relative(path) in record.body for record in records)]
@@ -111,6 +109,10 @@ class Runs:
         more = {"called_by": agent.id, "max_usd": trigger.budget_usd}
         return desk.meetings.call(Agenda(text, trigger.panel, brief=brief, facts=facts | more), actor)
 
+    def _open_work(self) -> list[Record[Any]]:
+        board = self.desk.board
+        return [*board.tasks.open(), *board.meetings.open(), *board.goals.open()]
+
     def _trigger_of(self, record: Record[Any]) -> str:
         """Work belongs to a trigger through its goal, or through the task that began its chain."""
         board, fields = self.desk.board, record.fields
@@ -127,7 +129,7 @@ class Runs:
         held: dict[str, bool] = {}
         for request in self.desk.board.requests.open():
             if (fields := request.fields).cap:
-                shared = fields.cap in (digest(repr(cap)) for cap in self.desk.purse.caps(fields.agent))
+                shared = fields.cap in (cap.digest for cap in self.desk.purse.caps(fields.agent))
                 held |= dict.fromkeys(fields.holds, shared)
         return held
 

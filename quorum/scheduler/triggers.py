@@ -8,9 +8,10 @@ from datetime import datetime
 from pathlib import Path
 
 from quorum.errors import CannotWrite, DamagedFile, QuorumError
+from quorum.models.contract import Json
 from quorum.scheduler import timetable
 from quorum.scheduler.arrivals import SETTLE, Watch, receive
-from quorum.scheduler.places import Facts, Places, logged
+from quorum.scheduler.places import Places, logged
 from quorum.scheduler.runs import Runs, owner
 from quorum.settings.triggers import Trigger
 from quorum.store import RUNTIME, files
@@ -152,7 +153,7 @@ class Triggers:
             self._places.save(name, trigger, known=sorted(map(_key, known)))
         return watch.ready_at(watch.names() - known, self._store.clock.now())
 
-    def _arm(self, name: str, trigger: Trigger, watch: Watch) -> Facts:
+    def _arm(self, name: str, trigger: Trigger, watch: Watch) -> Json:
         """Start to watch. What was there before the trigger was written, or is in the log, is not new."""
         store, written = self._store, files.modified(self._config.path) or 0
         known = {run.get("file", "") for run in logged(store, "trigger.fired", "trigger", name, -1)}

@@ -69,6 +69,14 @@ class Agent(Schema):
     def documents_folder(self) -> Path | None:
         return documents_folder(self._folder, self.documents) if self.documents else None
 
+    def is_granted(self, tool: str) -> bool:
+        """Whether agent.yaml names the tool with `allow` or `ask`."""
+        return self.tools.get(tool, "deny") != "deny"
+
+    def housed_in(self, folder: Path) -> "Agent":
+        self._folder = folder
+        return self
+
     def as_json(self) -> dict[str, Any]:
         return {"id": self.id, **self.model_dump(mode="json")}
 
@@ -102,5 +110,4 @@ def load(path: Path, settings: Settings) -> Agent | None:
     agent = parsed.validate(Agent)
     if problem := settings.unknown_model(agent.model):
         raise parsed.damaged(("model",), problem)
-    agent._folder = path.parent
-    return agent
+    return agent.housed_in(path.parent)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from quorum.errors import DamagedFile, suggestion
-from quorum.settings.outside import McpServer, Project, SandboxSettings, ShortName, WebSettings
+from quorum.settings.outside import URL, McpServer, Project, SandboxSettings, ShortName, WebSettings
 from quorum.settings.server import Retention, ServerSettings
 from quorum.settings.services import Source, StripeSettings
 from quorum.settings.triggers import Trigger
@@ -35,7 +35,7 @@ def _zone(name: str) -> str:
 
 
 def _url(url: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/]+\S*", url):
+    if not URL.fullmatch(url):
         raise ValueError("write a whole address, such as 'http://127.0.0.1:11434/v1'.")
     return url
 

@@ -10,6 +10,8 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from quorum.store.parsing import BadKey
 from quorum.store.schema import Name, Schema, Words
 
+URL = re.compile(r"https?://[^\s/]+\S*")
+
 
 def _short(name: str) -> str:
     """It becomes part of tools' and folders' names."""
@@ -60,7 +62,7 @@ class McpServer(Schema):
             raise ValueError("give an MCP server either `command`, to start it, or `url`, to reach it.")
         for key in sorted(self.model_fields_set & ({"args", "env"} if self.url else {"headers"})):
             raise BadKey(key, f"{key!r} means nothing beside `{'url' if self.url else 'command'}`. Remove it.")
-        if self.url and not re.fullmatch(r"https?://[^\s/]+\S*", self.url):
+        if self.url and not URL.fullmatch(self.url):
             raise BadKey("url", "write a whole address, such as 'https://example.com/mcp'.")
         try:
             shlex.split("" if self.args else self.command)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
+from quorum.settings.outside import URL
 from quorum.store.parsing import BadKey
 from quorum.store.schema import Schema
 
@@ -20,7 +21,7 @@ def _secret(name: str) -> str:
 
 
 def _address(url: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/]+\S*", url):
+    if not URL.fullmatch(url):
         raise ValueError("write a whole address, such as 'https://example.com'.")
     return url
 

@@ -12,7 +12,7 @@ from quorum.text import tidy
 
 DOCS, PROJECTS = "workspace/docs", "workspace/projects"
 DECISIONS = f"{DOCS}/decisions"
-_SHARED = (DOCS, PROJECTS, "workspace/meetings", "workspace/goals", "workspace/tasks")
+SHARED = (DOCS, PROJECTS, "workspace/meetings", "workspace/goals", "workspace/tasks")
 LONGEST_PATH, DEEPEST_PATH = 1000, 30
 
 
@@ -22,7 +22,7 @@ def readable_folders(root: Path, agent: Agent) -> list[str]:
         skills = [
             f"skills/{entry.name}" for entry in files.entries(root / "skills") if entry.name.lower() in agent.skills
         ]
-    return [*_SHARED, *skills, agent.folder.relative_to(root).as_posix()]
+    return [*SHARED, *skills, agent.folder.relative_to(root).as_posix()]
 
 
 def _under(name: str, *folders: str) -> bool:

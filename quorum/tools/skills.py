@@ -37,5 +37,5 @@ class Skills:
         version, others = skill.version(), [file for file in skill.files() if file.lower() != "skill.md"]
         facts = {"skill": skill.name, "version": version, **turn.account.subjects()}
         turn.store.event("skill.loaded", turn.agent.id, f"{turn.agent.id} loaded {skill.name} ({version})", **facts)
-        shell = turn.agent.tools.get("shell", "deny") != "deny"
+        shell = turn.agent.is_granted("shell")
         return render("skill", skill=skill, files=others[:MOST_LISTED_FILES], count=len(others), shell=shell)

@@ -33,7 +33,7 @@ RequestKind = Literal["question", "approval", "credential", "account", "budget"]
 
 def _status(value: Any) -> Any:
     word = "".join(str(value).lower().replace("-", " ").split())
-    return {"canceled": "cancelled", "todo": "todo"}.get(word, word) if isinstance(value, str) else value
+    return {"canceled": "cancelled"}.get(word, word) if isinstance(value, str) else value
 
 
 def _request_status(value: Any) -> Any:

@@ -14,7 +14,6 @@ from quorum.meetings.minutes import Meeting
 from quorum.models.budget import Account, Purse
 from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
-from quorum.text import digest
 from quorum.work.board import CLOSED, Board, Goal, Request, Task, answer_of, question_of, result_of
 from quorum.work.delivery import Post
 from quorum.work.execution import Execution
@@ -205,7 +204,7 @@ class Desk:
             else:
                 caps = self.board.shared_caps(record.fields.goal, record.fields.origin)
                 account = replace(minutes.account(record), caps=caps)
-        return {digest(repr(cap)) for cap in self.purse.caps(agent, account)}
+        return {cap.digest for cap in self.purse.caps(agent, account)}
 
     def _casting_vote(self, request: Request) -> None:
         meeting = self.board.meetings.find(request.fields.meeting) if request.fields.meeting else None

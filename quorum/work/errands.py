@@ -36,7 +36,7 @@ class Errands:
 
     def begin(self, turn: Turn, tool: Tool, arguments: Json) -> None:
         """Called in the change that stores the call's result, so a job is recorded exactly once."""
-        if len(_awaited(self.board.tasks.get(turn.task).fields.waiting)) >= MOST_PER_TASK:
+        if len(awaited_jobs(self.board.tasks.get(turn.task).fields.waiting)) >= MOST_PER_TASK:
             raise ToolError(f"This task has {MOST_PER_TASK} jobs under way. End your turn and wait for those.")
         facts = {"tool": tool.name, "agent": turn.agent.id, "task": turn.task}
         self.store.write_json(self._file(turn.key), facts | {"arguments": arguments})
@@ -54,7 +54,7 @@ class Errands:
                 self._check(id)
                 survey.jobs.append(Job(f"job:{id}", (), f"job:{id}", "a background job", partial(self._run, id)))
         for task in self.board.tasks.open():
-            for id in _awaited(task.fields.waiting):
+            for id in awaited_jobs(task.fields.waiting):
                 if id not in pending:  # as in a clone of the org, which has no private folder
                     with survey.apart():
                         self.post.deliver(f"job:{id}", task.fields.agent, RUNTIME, LOST)
@@ -135,5 +135,5 @@ class Errands:
         return self.store.private / "jobs" / f"{id}.json"
 
 
-def _awaited(waiting: Iterable[str]) -> list[str]:
+def awaited_jobs(waiting: Iterable[str]) -> list[str]:
     return [key.removeprefix("job:") for key in waiting if key.startswith("job:")]

@@ -101,8 +101,7 @@ class Goals:
 
     def drop_stuck(self, goal: Goal, actor: str) -> list[str]:
         """Cancel the tasks that waited for a failed one, now that a new plan takes their place."""
-        obstacles = self.tasks.obstacles({})
-        stuck = [task.id for task in self.open_tasks(goal) if task.id in obstacles and obstacles[task.id].final]
+        stuck = self._stuck(goal)
         for id in stuck:
             self.tasks.close(id, "cancelled", actor, "A new plan replaces it.")
         return stuck
@@ -166,7 +165,7 @@ class Goals:
             return  # a person blocked it
         id = goal.fields.waiting[0].partition(":")[2]
         request = self.board.requests.find(id)
-        retried = goal.fields.stalled and not self.failed(goal) and self._retried(goal)
+        retried = goal.fields.stalled and not self.failed(goal) and not self._stuck(goal)
         if request and not request.fields.settled and not retried:
             return
         with self.store.change(RUNTIME, unit=goal.id):
@@ -180,6 +179,7 @@ class Goals:
                 self.board.goals.update(goal.id, **going, advice=clip(answer_of(request), 4000) or "Try again.")
                 self.store.event("goal.resumed", RUNTIME, f"With the operator's answer: {goal.title}", goal=goal.id)
 
-    def _retried(self, goal: Goal) -> bool:
+    def _stuck(self, goal: Goal) -> list[str]:
+        """Its tasks that wait for one that will never be done."""
         obstacles = self.tasks.obstacles({})
-        return not any(task.id in obstacles and obstacles[task.id].final for task in self.open_tasks(goal))
+        return [task.id for task in self.open_tasks(goal) if task.id in obstacles and obstacles[task.id].final]

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from quorum.agents.briefing import Briefing
+from quorum.errors import QuorumError
 from quorum.meetings.meetings import Agenda, Meetings
 from quorum.meetings.positions import choose_speakers
 from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
 from quorum.models.budget import Account
-from quorum.models.contract import HistoryRejected, Message, Request, RequestRejected
-from quorum.models.gate import Gate, UnusableReply
+from quorum.models.contract import Message, Request
+from quorum.models.gate import NO_ANSWER, Gate
 from quorum.prompts import render
 from quorum.settings import Agent, Config
 from quorum.store import Store
@@ -42,11 +43,11 @@ class Planning:
 
     async def plan(self, id: str) -> None:
         goal, lead, keep = self.board.goals.get(id), self.config.lead(), f"plan:{id}"
-        found: Plan | UnusableReply | RequestRejected | HistoryRejected = Plan(debate=goal.body)
+        found: Plan | QuorumError = Plan(debate=goal.body)
         if goal.fields.meeting or not goal.fields.debate:
             try:
                 found = await self._ask(goal, lead, keep)
-            except (UnusableReply, RequestRejected, HistoryRejected) as error:
+            except NO_ANSWER as error:
                 found = error
         with self.store.change(lead.id, unit=id):
             self.gate.forget(keep)
@@ -84,11 +85,11 @@ class Planning:
         )
         prompt = Message("user", asking(attached=await self.briefing.attached(lead, [memory], goal.body, limits)))
         system = self.briefing.system(lead, limits, (await self.compactor.view(memory, account)).text)
-        schema = plans.schema(roster, most, may_debate=may_debate, may_be_empty=bool(fields.advice), small=limits.small)
+        may_be_empty = bool(fields.advice)  # the operator may have said that nothing more is needed
+        schema = plans.schema(roster, most, may_debate=may_debate, may_be_empty=may_be_empty, small=limits.small)
         request = Request(
             system, (prompt,), max_tokens=6000, schema=schema, purpose="plan", agent=lead.id, gist=asking(attached="")
         )
-        may_be_empty = bool(fields.advice)  # the operator may have said that nothing more is needed
         check = partial(plans.check, roster=roster, most=most, may_debate=may_debate, may_be_empty=may_be_empty)
         return await self.gate.structured(request, account, Plan, check=check, keep=keep)
 

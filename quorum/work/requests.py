@@ -69,7 +69,7 @@ class Requests:
 
     def hold_for_budget(self, work: str, error: BudgetReached) -> None:
         """`work` waits until the cap is no longer the one in force. One request stands for each cap."""
-        cap = digest(repr(error.cap))
+        cap = error.cap.digest
         with self._store.change(RUNTIME):
             request = next((request for request in self._folder.open() if request.fields.cap == cap), None)
             if request is None:

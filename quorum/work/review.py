@@ -13,8 +13,8 @@ from quorum.meetings.positions import terms
 from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
 from quorum.models.budget import Account
-from quorum.models.contract import HistoryRejected, Message, Request, RequestRejected
-from quorum.models.gate import Gate, UnusableReply
+from quorum.models.contract import Message, Request
+from quorum.models.gate import NO_ANSWER, Gate, UnusableReply
 from quorum.prompts import render
 from quorum.settings import Agent, Config
 from quorum.store import RUNTIME, Store
@@ -65,7 +65,7 @@ class Reviews:
         if reviewer := self.reviewer(task):
             try:
                 found = await self._ask(task, reviewer, keep)
-            except (UnusableReply, RequestRejected, HistoryRejected) as error:
+            except NO_ANSWER as error:
                 found = error
         with self.store.change(reviewer.id if reviewer else RUNTIME, unit=id):
             self.gate.forget(keep)

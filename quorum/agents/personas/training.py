@@ -9,8 +9,8 @@ from pathlib import Path
 from quorum.agents.personas import documents, mail, profile
 from quorum.agents.personas.study import Student, Studies
 from quorum.errors import DamagedFile, QuorumError
-from quorum.models.contract import HistoryRejected, Json, RequestRejected
-from quorum.models.gate import Gate, UnusableReply
+from quorum.models.contract import Json
+from quorum.models.gate import NO_ANSWER, Gate
 from quorum.settings import Agent
 from quorum.store import Store
 from quorum.text import digest, one_line, tidy
@@ -131,7 +131,7 @@ class Training:
             yield
         except DamagedFile as error:
             self._skipped[name] = error.problem
-        except (UnusableReply, RequestRejected, HistoryRejected) as error:
+        except NO_ANSWER as error:
             self._skipped[name] = str(error)
         else:
             return
