@@ -120,9 +120,10 @@ def receive(root: Path, reader: Agent, trigger: str, file: Path) -> Arrival:
 
 
 def old_copies(root: Path) -> Iterator[Path]:
-    """Copies past their time. Agents can write here too, so only a file that is still as `receive` left it counts."""
+    """Copies past their time. Agents can write here too, so only a file that is still as it arrived counts."""
     for path in (root / COPIES).glob("*/*/*"):
         if files.age(path) > KEEP_COPIES.total_seconds() and os.path.realpath(path) == str(path):
             with suppress(DamagedFile):
-                if digest(files.read(path, LARGEST_READ) or b"", 8) == path.parent.name:
+                mark = digest(files.read(path, LARGEST_READ) or b"")
+                if path.parent.name in (mark, mark[:8]):  # a webhook's body, or a watched file
                     yield path

@@ -75,7 +75,7 @@ class Runs:
         return []
 
     def prune_copies(self) -> None:
-        """Remove old copies of watched files, but none that open work, or the task it came from, names."""
+        """Remove old files that triggers received, but none that open work, or the task it came from, names."""
         store, board = self.desk.store, self.desk.board
         if not (old := list(old_copies(store.root))) or board.damaged():  # a damaged task may name one
             return
@@ -88,7 +88,7 @@ class Runs:
             with suppress(OSError):  # an agent has put something beside it
                 path.parent.rmdir()
         if spent:
-            store.event("trigger.pruned", RUNTIME, f"Removed old copies of watched files ({len(spent)})")
+            store.event("trigger.pruned", RUNTIME, f"Removed old files that triggers received ({len(spent)})")
 
     def _create(self, name: str, trigger: Trigger, actor: str, file: Arrival | None) -> Record[Any]:
         desk, text = self.desk, trigger.text

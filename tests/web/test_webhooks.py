@@ -1,4 +1,6 @@
+import os
 import re
+import time
 
 import pytest
 
@@ -52,3 +54,18 @@ def test_each_delivery_gets_a_run_until_too_many_wait(site, hook, monkeypatch):
     replies = [site.post("webhooks/alert", hook, number=number) for number in range(3)]
     assert [reply.status_code for reply in replies] == [200, 200, 429]
     assert (len(site.org.tasks.list()), replies[-1].headers["Retry-After"]) == (2, "60")
+
+
+def test_an_old_body_is_removed_unless_open_work_names_it_or_it_was_edited(site, home, hook):
+    def deliver(text):
+        id = site.client.post("/api/v1/webhooks/alert", headers=hook, content=text).json()["id"]
+        return home.root / re.search(r"Read it at: (\S+)", home.show(id)["text"])[1]
+
+    spent, edited, recent = map(deliver, ("spent", "edited", "recent"))
+    home.run()
+    needed = deliver("needed")
+    edited.write_text("An agent's own words.")
+    for body in (spent, edited, needed):
+        os.utime(body, (time.time() - 31 * 86_400,) * 2)
+    home.run()
+    assert [body.exists() for body in (spent, edited, recent, needed)] == [False, True, True, True]
