@@ -8,7 +8,8 @@ import pytest
 
 from quorum.errors import CannotWrite, QuorumError
 from quorum.scheduler import notifier
-from quorum.testing import LastingFault, calls
+from quorum.testing import LastingFault, calls, says
+from tests.org.frozen import Copy, clone
 from tests.orgs import obliging
 
 pytest.importorskip("apprise")
@@ -64,6 +65,31 @@ def test_a_request_and_a_finished_goal_are_sent_once_to_a_secret_address(home, p
     assert f"quorum requests show {request['id']}" in asked
     assert done.startswith("Goal done: Open the shop.")
     assert phone.messages[0]["title"] == "Acme"
+
+
+def test_what_a_pull_brings_from_a_teammate_is_not_sent_again(home, phone, tmp_path):
+    notifying(home, phone.url)
+    ours = Copy(home.root, home.clock)
+    with ours.open() as org:
+        org.agent("ceo").memory.add("Something to commit.")
+    theirs = clone(ours, tmp_path / "theirs")
+    theirs.task()
+    with theirs.open() as org:
+        org.goals.add("Open the shop.")
+    theirs.run(obliging(ASKS))
+    sent, feed = phone.lines(), []
+    assert len(sent) == 2
+
+    def pulls(request):
+        ours.git("config", "user.name", "Operator")
+        ours.git("config", "user.email", "operator@example.com")
+        assert ours.cli("git", "pull", "--no-rebase", str(theirs.root), "main").exit_code == 0
+        return says("Done.")
+
+    ours.task()
+    ours.run(obliging(pulls), until_idle=True, on_event=feed.append)
+    assert {"request.raised", "goal.done"} <= {event.type for event in feed}
+    assert phone.lines() == sent
 
 
 def test_a_reached_budget_is_one_message(home, phone):
