@@ -8,7 +8,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}")
 _SYMBOL = re.compile(r"[0-9!-/:-@\[-`{-~\n]|[ \t]{2,8}")
 _OPAQUE = re.compile(r"[A-Za-z0-9+/=_-]{24,}")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+SURROGATE = re.compile("[\ud800-\udfff]")
 _BREAK = re.compile("\r\n|[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 
 
@@ -52,7 +52,7 @@ def tidy(text: str) -> str:
     """Text from outside, made fit to store: one kind of line break, no NUL, valid Unicode."""
     if text.isprintable():
         return text
-    return _SURROGATE.sub("\ufffd", _BREAK.sub("\n", text)).replace("\0", "\ufffd")
+    return SURROGATE.sub("\ufffd", _BREAK.sub("\n", text)).replace("\0", "\ufffd")
 
 
 def quoted(text: str) -> str:

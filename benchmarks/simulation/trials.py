@@ -28,7 +28,7 @@ from quorum.store import Event
 from quorum.testing import Clock
 
 MOST_EVENTS = 3000  # a whole run has about 300
-_BOOKKEEPING = (f"{GIT}/", ".quorum/locks/", ".quorum/queue/", ".quorum/set-aside/")
+_BOOKKEEPING = (f"{GIT}/", ".quorum/journal", ".quorum/locks/", ".quorum/queue/", ".quorum/set-aside/")
 
 
 @dataclass

@@ -49,7 +49,8 @@ class Session:
         if self.entries:
             closed = self._path.parent / "closed" / f"{self.task[:50]}.{self.opening['id']}.jsonl"
             self._store.write_bytes(closed, self._store.read_bytes(self._path))
-        self._store.write_bytes(self._path, b"")
+        if self.entries or self._path.exists():
+            self._store.write_bytes(self._path, b"")
         self.entries = []
 
     def tell(self, text: str, **facts: Any) -> None:

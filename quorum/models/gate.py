@@ -55,7 +55,7 @@ class Gate:
     def __init__(self, store: Store, purse: Purse, providers: Providers) -> None:
         self._store, self.purse, self.providers = store, purse, providers
         self._waiting: list[asyncio.Event] = []
-        self.checkpoint: Callable[[Request, Account], None] = lambda request, account: None
+        self.checkpoint: Callable[[], None] = lambda: None
 
     def limits(self, alias: str = "") -> Limits:
         return self.providers.route(alias).limits
@@ -138,7 +138,7 @@ class Gate:
         return await self._call(request, account, record)
 
     async def _call(self, request: Request, account: Account, record: Callable[[Reply], None] | None) -> Reply:
-        self.checkpoint(request, account)
+        self.checkpoint()
         route = self.providers.route(account.model)
         if route.unusable:
             raise LastingFault(route.unusable)
@@ -183,7 +183,7 @@ class Gate:
             self._waiting.append(settled := asyncio.Event())
             with suppress(TimeoutError):  # another process's settlement sets no event here
                 await asyncio.wait_for(settled.wait(), 0.25)
-            self.checkpoint(request, account)
+            self.checkpoint()
 
     def _settle(
         self, type: str, agent: str, text: str, route: Route, hold: Hold, usage: Usage | None, about: Json

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from quorum.errors import CannotWrite, DamagedFile, QuorumError
-from quorum.models.budget import Account, BudgetReached
-from quorum.models.contract import LastingFault, PassingFault, Request
+from quorum.models.budget import BudgetReached
+from quorum.models.contract import LastingFault, PassingFault
 from quorum.models.gate import Gate, Interrupted
 from quorum.scheduler.fairness import Queue
 from quorum.scheduler.pause import Pause
@@ -299,7 +299,7 @@ class Scheduler:
             await asyncio.wait(tasks)
         self._store.listeners.remove(self._written)
         self._store.rings = True
-        self.gate.checkpoint = lambda request, account: None
+        self.gate.checkpoint = lambda: None
         self._watcher.stop()
         if self._worked or self._fatal:
             with suppress(CannotWrite):
@@ -307,7 +307,7 @@ class Scheduler:
                 self._store.event("org.stopped", RUNTIME, f"The org has stopped. {reason}".strip(), reason=reason)
         self._publish()
 
-    def _checkpoint(self, request: Request, account: Account) -> None:
+    def _checkpoint(self) -> None:
         """Before each model call. A pause or a stop takes effect here, so that no paid reply is thrown away."""
         if self._stopping or self._pause.state():
             raise Interrupted("The org is paused or stopping.")

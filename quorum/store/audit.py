@@ -116,13 +116,19 @@ class AuditLog:
             offset += len(line) + 1
             yield parse(line, clone), offset
 
+    @property
+    def newest(self) -> Path:
+        """The segment that `append` or `last_seq` last found at the end of this clone's chain."""
+        return self.folder / self._head.segment
+
     def last_seq(self, clone: str = "") -> int:
         if clone in ("", self.clone):
             return self._find_head().seq
         chain = (name for name in reversed(self.segments()) if clone_of(name) == clone)
         return next((event.seq for name in chain for event, _ in reversed(list(self.read(name))) if event), 0)
 
-    def append(self, drafts: list[Event]) -> None:
+    def append(self, drafts: list[Event], *, synced: bool = True) -> None:
+        """Without `synced`, the caller must see to it that `newest` is synced later."""
         if not drafts:
             return
         head = self._find_head()
@@ -134,7 +140,9 @@ class AuditLog:
             prev, lines = line_hash(line), lines + line + b"\n"
         segment = self._segment_for(head, drafts[0].at[:10])
         offset = head.size if segment == head.segment else 0
-        files.write_at(self.folder / segment, offset, lines)
+        if head.segment and not offset:  # so that a power cut can cut short only the last segment
+            files.sync(self.newest)
+        files.write_at(self.folder / segment, offset, lines, synced=synced or not offset)
         self._head = _Head(segment, offset + len(lines), seq, prev)
 
     def _segment_for(self, head: _Head, day: str) -> str:

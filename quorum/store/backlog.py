@@ -14,20 +14,22 @@ class Backlog:
     """Callers of `end`, `add` and `seal` hold the store's lock."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._growing = folder, folder / _GROWING
+        self._folder, self.growing = folder, folder / _GROWING
 
     def end(self) -> int:
-        return files.length(self._growing)
+        return files.length(self.growing)
 
-    def add(self, change: Change) -> None:
-        """At the place that the change names, so that adding it again after a crash changes nothing."""
-        files.write_at(self._growing, min(change.queue_at, self.end()), change.dump() + b"\n")
+    def add(self, change: Change, *, again: bool) -> None:
+        """At the place that the change names, and not synced. It may be there `again` after a crash."""
+        line = change.dump() + b"\n"
+        if not (again and files.holds(self.growing, change.queue_at, line)):
+            files.write_at(self.growing, min(change.queue_at, self.end()), line, synced=False)
 
     def seal(self) -> None:
         """End the growing batch. Its name sorts after the others, even if the clock was set back."""
-        if self._growing.exists():
+        if self.growing.exists():
             last = max(map(int, self.sealed()), default=0)
-            files.move(self._growing, self._folder / f"{max(time.time_ns(), last + 1):020}")
+            files.move(self.growing, self._folder / f"{max(time.time_ns(), last + 1):020}")
 
     def sealed(self) -> list[str]:
         return [entry.name for entry in files.entries(self._folder) if entry.name.isdecimal()]

@@ -1,4 +1,4 @@
-"""The only functions that write the org's files. Each is durable when it returns."""
+"""The only functions that write the org's files. Each is durable when it returns, unless asked not to sync."""
 
 import errno
 import os
@@ -30,8 +30,8 @@ def _writing(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
@@ -43,7 +43,7 @@ def make_folder(folder: Path, mode: int = 0o777) -> None:
         make_folder(folder.parent)
         with _writing(folder):
             folder.mkdir(mode, exist_ok=True)
-            _sync_folder(folder.parent)
+            _sync(folder.parent)
 
 
 def check_place(path: Path) -> None:
@@ -79,7 +79,7 @@ def write(path: Path, data: bytes, mode: int | None = None, only_if: Callable[[]
             if only_if():
                 os.replace(temporary, path)
                 replaced = True
-                _sync_folder(folder)
+                _sync(folder)
         finally:
             os.close(descriptor)
             if not replaced:
@@ -96,7 +96,7 @@ def clear_leftovers(folder: Path, older_than: float = 0) -> None:
                 path.unlink(missing_ok=True)
 
 
-def write_at(path: Path, offset: int, data: bytes) -> None:
+def write_at(path: Path, offset: int, data: bytes, *, synced: bool = True) -> None:
     """Make `data` the end of a log, from `offset` on. Repeating it after a crash changes nothing."""
     if offset == 0:
         make_folder(path.parent)
@@ -106,29 +106,39 @@ def write_at(path: Path, offset: int, data: bytes) -> None:
             if os.fstat(descriptor).st_size > offset:
                 os.ftruncate(descriptor, offset)
             _write_all(descriptor, data, offset)
-            _sync_data(descriptor)
+            if synced:
+                _sync_data(descriptor)
         except OSError:
             os.ftruncate(descriptor, offset)
             raise
         finally:
             os.close(descriptor)
-        if offset == 0:
-            _sync_folder(path.parent)
+        if offset == 0 and synced:
+            _sync(path.parent)
 
 
-def overwrite(path: Path, data: bytes, *, sync: bool = True) -> None:
-    """Put `data` over the start of a private file. This is not atomic: the reader must check what it finds."""
+def holds(path: Path, offset: int, data: bytes) -> bool:
+    return read_at(path, offset, len(data)) == data
+
+
+def sync(path: Path) -> None:
+    """Of a file or a folder, if it is still there."""
+    with _writing(path), suppress(FileNotFoundError):
+        _sync(path)
+
+
+def overwrite(path: Path, offset: int, data: bytes) -> None:
+    """Put `data` over part of a private file. This is not atomic: the reader must check what it finds."""
     new = not os.path.exists(path)
     with _writing(path):
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
         try:
-            _write_all(descriptor, data, 0)
-            if sync:
-                _sync_data(descriptor)
+            _write_all(descriptor, data, offset)
+            _sync_data(descriptor)
         finally:
             os.close(descriptor)
         if new:
-            _sync_folder(path.parent)
+            _sync(path.parent)
 
 
 def _write_all(descriptor: int, data: bytes, offset: int) -> None:
@@ -145,13 +155,13 @@ def move(source: Path, target: Path) -> None:
     make_folder(target.parent)
     with _writing(target):
         os.replace(source, target)
-        _sync_folder(source.parent)
+        _sync(source.parent)
 
 
 def remove(path: Path) -> None:
     with _writing(path), suppress(FileNotFoundError):
         path.unlink()
-        _sync_folder(path.parent)
+        _sync(path.parent)
 
 
 def read(path: Path, limit: int = 64 * MB) -> bytes | None:

@@ -10,13 +10,13 @@ import yaml
 
 from quorum.errors import DamagedFile
 from quorum.store.parsing import LOADER, Parsed, key_form, parse_yaml
+from quorum.text import SURROGATE
 
 _OPENING = re.compile(r"\s*?^---[ \t]*\n", re.MULTILINE)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _PLAIN = re.compile(r"[^\W\d][\w ./()'-]*(?<! )|\d+-[\w.-]*[a-z][\w.-]*")
 _NOT_TEXT = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 CONFLICT = re.compile(r"^<{7} .*\n(?>(?:(?!<{7} ).*\n)*?={7}\n)(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
 
 
@@ -104,5 +104,5 @@ def dump(value: Any) -> str:
         return f"{{{', '.join(f'{dump(key)}: {dump(item)}' for key, item in value.items())}}}"
     if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _NOT_TEXT:
         return value
-    text = _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))
+    text = SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

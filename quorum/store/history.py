@@ -163,6 +163,9 @@ class History:
         return False
 
     def _drain(self) -> None:
+        self._journal.sync_ahead(self._store_lock)
+        with self._store_lock:  # first, because git may fail
+            self._journal.checkpoint()
         if not (self._hints or self._log_too or self._index_behind or not self.backlog.empty()):
             return
         self.repository.create()
@@ -226,7 +229,7 @@ class History:
         suspects = self._suspects(hints, withheld, batch)
         # Under the store's lock, whatever the queue does not explain was done by hand.
         with self._store_lock:
-            self._journal.sync()  # or a power cut could bring back a change that is committed by then
+            self._journal.checkpoint()  # or recovery would queue again what is committed by then
             self.backlog.seal()
             queue = self.backlog.sealed()
             by_hand = {name: self._read(name) for name in suspects}

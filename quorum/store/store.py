@@ -3,16 +3,15 @@
 import json
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from quorum.clock import SystemClock
+from quorum.dates import utc_stamp
 from quorum.errors import DamagedFile
 from quorum.store import encoding, files, sharing
 from quorum.store.audit import AuditLog, Event
@@ -22,9 +21,9 @@ from quorum.store.format import FormatCheck
 from quorum.store.history import History
 from quorum.store.journal import Journal
 from quorum.store.locks import Claim, Lock
-from quorum.store.repository import merge_lines
 from quorum.store.secrets import Secrets
-from quorum.store.tracking import OPERATOR, RUNTIME, tracked
+from quorum.store.tracking import OPERATOR, RUNTIME
+from quorum.store.writer import Writer
 from quorum.text import one_line
 
 __all__ = ["OPERATOR", "RUNTIME", "Store"]
@@ -61,7 +60,8 @@ class Store:
         self.audit = AuditLog(self.workspace / "audit", self.private)
         self.history = History(self.root, self.lock, self._journal, self.secrets, self.now, self.warn_once)
         self.git_at_work = sharing.GitAtWork(self.root, self.history.repository)
-        if self._journal.in_use():
+        self._writer = Writer(self.root, self._journal, self.audit, self.history.backlog)
+        if self._journal.needs_recovery():
             with self.lock:
                 pass  # taking the lock finishes what a crash interrupted
 
@@ -75,7 +75,7 @@ class Store:
         return self._open.change is not None
 
     def now(self) -> str:
-        return self.clock.now().astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return utc_stamp(self.clock.now())
 
     def stamp(self) -> str:
         """The time, but never the same twice, so that records made together sort in the order they were made."""
@@ -131,6 +131,8 @@ class Store:
         with self.lock:
             outer = self._open.change
             if outer is None:
+                if self._journal.applying:  # an earlier change failed halfway, under this same hold of the lock
+                    self._make_ready()
                 self._open.reads = {}
             change = outer.copy() if outer else Change(actor, self.now(), unit, subject=self._line(subject))
             change.apart |= apart
@@ -224,97 +226,24 @@ class Store:
         return self._open.change
 
     def _commit(self, change: Change) -> None:
-        if not change.writes and len(change.events) == 1:
-            self.audit.append(change.events)
-        else:
-            change.after_seq, change.clone = self.audit.last_seq(), self.audit.clone
-            change.queue_at = self.history.backlog.end()
-            self._journal.begin(entry := change.dump())
-            self._apply(change, entry, logged=0)
+        self._writer.commit(change)
         self.history.touch()
         if self.rings:
             with suppress(OSError):  # no scheduler has run here, or it looks again within a minute
                 os.utime(self.bell)
-        for listener in self.listeners:
-            listener(list(change.writes))
+        self._tell(change)
 
     def _make_ready(self) -> None:
         self.git_at_work.wait()
         self._check_format()
-        self._recover()
-
-    def _recover(self) -> None:
-        if not self._journal.in_use():
+        if not self._journal.needs_recovery():
             return
-        if (entry := self._journal.unfinished()) is None:
-            self._journal.clear()
-        elif (change := Change.load(entry)) is None:
-            aside = self.private / "set-aside" / f"change-{time.time_ns()}.json"
-            files.write(aside, entry)
-            self._journal.clear()
+        changes, aside = self._writer.recover()
+        for change in changes:
+            self._tell(change)
+        if aside:
             self.event("file.damaged", RUNTIME, f"An interrupted change was unreadable; it is kept in {aside}.")
-        else:
-            for folder in {(self.root / name).parent for name in change.writes if tracked(name)}:
-                files.clear_leftovers(folder)
-            # By the change's own chain: the org may have been moved since, or its machine renamed.
-            self._apply(change, entry, logged=max(self.audit.last_seq(change.clone) - change.after_seq, 0))
-            for listener in self.listeners:
-                listener(list(change.writes))
 
-    def _apply(self, change: Change, entry: bytes, logged: int) -> None:
-        """Every step here can be repeated, so recovery is just running it again.
-
-        Events come after the files. So if some are `logged`, the files are done, and a person may have edited them.
-        """
-        clashes = [] if logged else [name for name, write in change.writes.items() if not self._put(name, write)]
-        self.audit.append([*change.events, *(_conflict(name, change.at) for name in clashes)][logged:])
-        if shared := {name: write for name, write in change.writes.items() if tracked(name)}:
-            self.history.backlog.add(replace(change, writes=shared))
-        personal = any(not name.startswith(".quorum/") for name in change.writes)
-        self._journal.end(entry, sync=personal and not change.events)
-
-    def _put(self, name: str, write: Write) -> bool:
-        """Apply one write. False if part of it gave way to a person's edit."""
-        path = self.root / name
-        try:
-            if write.offset is not None:
-                files.write_at(path, write.offset, write.after or b"")
-            elif not name.startswith(".quorum/"):
-                return _put_shared(path, write)
-            elif write.after is None:
-                files.remove(path)
-            else:
-                files.write(path, write.after)
-        except (DamagedFile, files.Obstructed):
-            return False  # something else stands there now; insisting would hold up every later change
-        return True
-
-
-def _conflict(name: str, at: str) -> Event:
-    text = f"{name} was changed by hand during a write. The hand edit stands; the other is in history."
-    return Event("file.conflict", RUNTIME, at, {"text": text, "path": name})
-
-
-def _put_shared(path: Path, write: Write) -> bool:
-    """Write a file that a person may save at any moment, starting over if they just did."""
-    present, data, clean = files.read(path), write.after, True
-    if present == data or (present != write.before and write.clash == "yield"):
-        return True
-    if present != write.before:
-        if present is None or data is None:
-            return False
-        data, clean = _merge(path, present, write)
-    if data is None:
-        files.remove(path)
-    elif not files.write(path, data, only_if=lambda: files.read(path) == present):
-        return _put_shared(path, write)
-    return clean
-
-
-def _merge(path: Path, present: bytes, write: Write) -> tuple[bytes, bool]:
-    try:
-        theirs, base, ours = (encoding.decode(d or b"", path) for d in (present, write.before, write.after))
-    except DamagedFile:
-        return present, False
-    merged, clean = merge_lines(theirs, base, ours, keep_both=write.clash == "both")
-    return encoding.encode(merged, present, path), clean
+    def _tell(self, change: Change) -> None:
+        for listener in self.listeners:
+            listener(list(change.writes))

@@ -206,16 +206,53 @@ def test_the_journal_keeps_nothing_of_a_change_even_if_its_blanking_was_cut_shor
     assert not journal.read_bytes().strip(b"\0")
     journal.write_bytes(bytes(512) + b"quince")
     Store(home.root)
-    assert (journal.exists(), types(home.root)) == (False, [])
+    assert (journal.read_bytes().strip(b"\0"), types(home.root)) == (b"", [])
 
 
-def test_a_finished_change_that_a_power_cut_brings_back_undoes_no_later_edit(home, store, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(Journal, "end", lambda *_, **__: None)
-        save(store, DOC, "ours\n")
+def test_a_finished_change_that_is_still_in_the_journal_undoes_no_later_edit(home, store):
+    save(store, DOC, "ours\n")
     (home.root / DOC).unlink()
     again = Store(home.root)
     assert ((home.root / DOC).exists(), types(home.root), again.history.queued()) == (False, ["file.written"], 1)
+
+
+def test_logs_that_a_power_cut_emptied_are_written_again_from_the_journal(home, store):
+    store.event("org.created", "operator", "Created")
+    (segment,), session = home.root.glob("workspace/audit/*.jsonl"), home.root / NAMES[3]
+    synced = segment.read_bytes()
+    for step in range(3):
+        with store.change("cto"):
+            store.log(session, {"step": step})
+            save(store, DOC, f"{step}\n")
+    whole = segment.read_bytes(), session.read_bytes()
+    segment.write_bytes(synced)
+    session.write_bytes(bytes(20))
+    shutil.rmtree(store.private / "queue")
+    again = Store(home.root)
+    assert (segment.read_bytes(), session.read_bytes()) == whole
+    assert [revision.author for revision in again.history.log(DOC)] == ["cto"] * 3
+
+
+def test_recovery_adds_nothing_to_a_file_that_has_replaced_a_log(home, store, monkeypatch):
+    session = home.root / NAMES[3]
+    with store.change("cto"):
+        store.log(session, {"said": "quince"})
+    store._journal.sync_ahead(store.lock)
+    monkeypatch.setattr(store.history.backlog, "add", lambda *_, **__: 1 / 0)
+    with suppress(ZeroDivisionError), store.change("cto"):
+        store.write_bytes(session, b"{}\n")
+        save(store, DOC, "a\n")
+    Store(home.root)
+    assert session.read_text() == "{}\n"
+
+
+def test_a_change_that_failed_halfway_is_finished_before_the_next_under_the_same_lock(home, store):
+    with store.lock:
+        save(store, DOC, "one\n")
+        with failing(JOURNALLED, disk_full):
+            save(store, DOC, "two\n")
+        save(store, "workspace/b.md", "b\n")
+    assert (home.read(DOC), len(types(home.root))) == ("two\n", 3)
 
 
 def test_a_write_keeps_permissions_and_links(home, store):
