@@ -1,10 +1,12 @@
 """The turn: an agent calls tools until it answers, has to wait, or is stopped."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal
+from weakref import WeakValueDictionary
 
 from quorum.agents.context import Assignment, Context, call_digest
 from quorum.agents.session import Session
@@ -17,6 +19,7 @@ from quorum.tools import Turn
 SAME_FAILURES = 3
 UNUSABLE_REPLIES = 3
 SMALL_MODEL_STEPS = 6
+SENDING_PASSES = 10  # of the event loop, which is about what an SDK needs to get a request out
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,16 @@ class Outcome:
 class TurnLoop:
     def __init__(self, gate: Gate, context: Context, toolbox: Toolbox) -> None:
         self._gate, self._context, self._toolbox = gate, context, toolbox
+        self._turnstiles = WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
+
+    async def _one_at_a_time(self) -> None:
+        """Let turns that are ahead send their requests before this one's work holds up the event loop.
+
+        Otherwise a burst of replies is worked through side by side, and no model is asked again until all are.
+        """
+        async with self._turnstiles.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
+            for _ in range(SENDING_PASSES):
+                await asyncio.sleep(0)
 
     async def run(self, session: Session, present: Callable[[], tuple[Turn, Assignment]]) -> Outcome:
         """`present` gives the agent and task as they now stand, so that an edit reaches the next step."""
@@ -50,6 +63,7 @@ class TurnLoop:
                 await self._step(turn, session, work)
             except (HistoryRejected, RequestRejected) as error:
                 return Outcome("failed", str(error))
+            await self._one_at_a_time()
 
     async def _step(self, turn: Turn, session: Session, work: Assignment) -> None:
         await self._toolbox.prepare(turn)

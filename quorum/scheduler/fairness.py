@@ -1,7 +1,8 @@
 """Which jobs start next. Nothing here touches the disk."""
 
+from collections import deque
 from collections.abc import Iterable
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from itertools import count
 
 from quorum.work.desk import Job
@@ -16,31 +17,41 @@ class Queue:
         self._ticks = count()
         self._groups: dict[str, int] = {}
         self._agents: dict[str, int] = {}
+        self._lanes: dict[Lane, deque[Job]] = {}
+        self._line: list[tuple[tuple[int, int], int, Lane]] = []  # a heap, of places that may have become outdated
 
-    def choose(self, jobs: Iterable[Job], running: Iterable[Job], room: int) -> list[Job]:
-        running, lanes = list(running), dict[Lane, list[Job]]()
+    def offer(self, jobs: Iterable[Job], running: Iterable[Job]) -> None:
+        """These take the place of all that were waiting."""
+        self._lanes = {}
         for job in jobs:
-            lanes.setdefault((job.group, job.agents), []).append(job)
-        busy = {agent for job in running for agent in job.agents}
+            self._lanes.setdefault((job.group, job.agents), deque()).append(job)
         # A newcomer joins the back of the line, so that a stream of new goals starves no old one.
-        groups = dict.fromkeys([*(job.group for job in running), *(group for group, _ in lanes)])
+        groups = dict.fromkeys([*(job.group for job in running), *(group for group, _ in self._lanes)])
         self._groups = {group: self._groups[group] if group in self._groups else next(self._ticks) for group in groups}
-        line = [(self._place(lane), number, lane) for number, lane in enumerate(lanes)] if room > 0 else []
-        heapify(line)
+        self._line = sorted((self._place(lane), number, lane) for number, lane in enumerate(self._lanes))
+
+    def choose(self, running: Iterable[Job], room: int) -> list[Job]:
+        busy = {agent for job in running for agent in job.agents}
         chosen: list[Job] = []
-        while line and len(chosen) < room:
-            place, number, lane = heappop(line)
+        passed = []
+        while self._line and len(chosen) < room:
+            place, number, lane = entry = heappop(self._line)
             group, agents = lane
-            if place == self._place(lane):  # else its group or agent has been served since, and it goes further back
-                if busy.isdisjoint(agents):
-                    chosen.append(lanes[lane].pop(0))
-                    self._groups[group] = tick = next(self._ticks)
-                    self._agents |= dict.fromkeys(agents, tick)
-                # A meeting that cannot start yet still holds its speakers, or they would never all be free.
-                busy.update(agents)
-                if agents or not lanes[lane]:
-                    continue
-            heappush(line, (self._place(lane), number, lane))
+            if place != self._place(lane):  # its group or agent has been served since
+                heappush(self._line, (self._place(lane), number, lane))
+                continue
+            if busy.isdisjoint(agents):
+                chosen.append(self._lanes[lane].popleft())
+                self._groups[group] = tick = next(self._ticks)
+                self._agents |= dict.fromkeys(agents, tick)
+                if self._lanes[lane]:
+                    heappush(self._line, entry)
+            else:
+                passed.append(entry)
+            # A meeting that cannot start yet still holds its speakers, or they would never all be free.
+            busy.update(agents)
+        for entry in passed:
+            heappush(self._line, entry)
         return chosen
 
     def _place(self, lane: Lane) -> tuple[int, int]:

@@ -70,6 +70,7 @@ class Scheduler:
     _changed: bool = True
     _pass_wanted: bool = False
     _next_pass: float = 0  # by the monotonic clock
+    _roused_until: float = 0
     _worked: bool = False
     _looked_again: bool = True  # since the last job began
     _mood: str = ""  # what was last said about being at rest
@@ -124,10 +125,11 @@ class Scheduler:
             if self._look():
                 self._pass_wanted = True
                 if time.monotonic() < self._next_pass:
-                    self._start(survey)
+                    self._start()
             if self._pass_wanted and not self._stopping and (not self._running or time.monotonic() >= self._next_pass):
                 survey, patience = self._survey(patience), TYPING
-                self._start(survey)
+                self._queue.offer(survey.jobs, self._occupied())
+                self._start()
             self._publish()
             if not self._running and not self._changed and self._at_rest(survey):
                 return
@@ -179,11 +181,13 @@ class Scheduler:
         self._pass_wanted, self._next_pass = False, time.monotonic() + rest
         return survey
 
-    def _start(self, survey: Survey) -> None:
+    def _occupied(self) -> list[Job]:
+        return [job for job, _ in self._running.values()] + self._had_turn
+
+    def _start(self) -> None:
         if self._paused:
             return
-        room = self.desk.config.settings.work.concurrency - len(self._running)
-        chosen = self._queue.choose(survey.jobs, [job for job, _ in self._running.values()] + self._had_turn, room)
+        chosen = self._queue.choose(self._occupied(), self.desk.config.settings.work.concurrency - len(self._running))
         if self._had_turn and not chosen and not self._running:
             self._cycles, self._had_turn = self._cycles + 1, []
             self._changed = self._cycles != self.until.cycles
@@ -193,9 +197,7 @@ class Scheduler:
             self._store.event("org.started", RUNTIME, "The org is at work")
         for job in chosen:
             self._running[job.key] = job, asyncio.create_task(self._attempt(job))
-        if chosen:
             self._looked_again = False
-            survey.jobs = [job for job in survey.jobs if job.key not in self._running]
         self._had_turn += chosen if self.until.cycles is not None else []
 
     async def _attempt(self, job: Job) -> None:
@@ -336,7 +338,11 @@ class Scheduler:
         self.upkeep.written(names)
         if any(map(_bears_on_work, names)):  # on any thread, where `|=` could undo what the loop has just set
             self._changed = True
-        self._rouse(0)
+        if len(self._running) <= LONG_LINE:
+            self._rouse(0)
+        elif (now := time.monotonic()) >= self._roused_until:  # in a crowd, one look serves many changes
+            self._roused_until = now + GATHER
+            self._rouse()
 
     def _rouse(self, delay: float = GATHER) -> None:
         with suppress(RuntimeError):  # the loop has closed

@@ -168,7 +168,8 @@ def test_no_job_starves_and_no_agent_is_in_two_places(teams, room):
     jobs = [Job(str(n), tuple(sorted(team)), str(n), "", None) for n, team in enumerate(teams)]
     line, running, served = Queue(), [], set()
     for _ in range(len(jobs) * 8):  # every job comes back as soon as it ends
-        running += line.choose([job for job in jobs if job not in running], running, room - len(running))
+        line.offer([job for job in jobs if job not in running], running)
+        running += line.choose(running, room - len(running))
         agents = [agent for job in running for agent in job.agents]
         assert len(set(agents)) == len(agents)
         assert 1 <= len(running) <= room
