@@ -72,7 +72,7 @@ class Scheduler:
     _next_pass: float = 0  # by the monotonic clock
     _roused_until: float = 0
     _worked: bool = False
-    _looked_again: bool = True  # since the last job began
+    _looked_again: bool = True  # since a job last succeeded
     _mood: str = ""  # what was last said about being at rest
     _cycles: int = 0
 
@@ -193,11 +193,10 @@ class Scheduler:
             self._changed = self._cycles != self.until.cycles
             self._stopping |= not self._changed
         if chosen and not self._worked:
-            self._worked = True
+            self._worked, self._looked_again = True, False
             self._store.event("org.started", RUNTIME, "The org is at work")
         for job in chosen:
             self._running[job.key] = job, asyncio.create_task(self._attempt(job))
-            self._looked_again = False
         self._had_turn += chosen if self.until.cycles is not None else []
 
     async def _attempt(self, job: Job) -> None:
@@ -205,7 +204,7 @@ class Scheduler:
             try:
                 await job.run()
                 self._setbacks.pop(job.key, None)
-                self._mood = ""
+                self._mood, self._looked_again = "", False
             except (Interrupted, CannotWrite):
                 raise
             except Exception as error:
