@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from multiprocessing import get_context
 from pathlib import Path
 from random import Random
+from unittest.mock import patch
 
 from benchmarks.kit.business import SUBJECTS, finding, prose
 from benchmarks.kit.figures import Figure, Options
@@ -22,6 +23,7 @@ from quorum import Org
 from quorum.scheduler.upkeep import KEEP_CLOSED_DAYS
 from quorum.store import Event, history
 from quorum.store.backlog import Backlog
+from quorum.store.repository import Repository
 from quorum.testing import Clock, Reply, Request, Scripted, answers, calls, prompt_of, says
 
 DAYS, WINDOW, TASKS_A_DAY, AGENTS = 365, 30, 20, [f"analyst-{number}" for number in range(10)]
@@ -88,7 +90,9 @@ class _Staff:
 
 
 def _live(folder: Path, days: int, tasks: int) -> list[Evening]:
+    # Time is compressed: commits do not wait, and git's index, which only `git status` reads, is not kept up.
     history.GATHER_SECONDS = 0
+    patch.object(Repository, "catch_up_index", lambda repository: True).start()
     random, evenings, done = Random(1), list[Evening](), list[str]()
     model, clock = Scripted(otherwise=_Staff(folder), summary=full_summary), _Days(datetime.now(UTC) - timedelta(days))
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from quorum.errors import CannotWrite, DamagedFile
-from quorum.store import encoding, files, parsing
+from quorum.store import encoding, files
 
 FORMAT = 1
 _DECLARED = re.compile(r"""(?mi)^[ \t\xa0]*["']?format["']?[ \t\xa0]*=[ \t\xa0]*["']?(\d{1,9}(?:\.\d{1,9})?)""")
@@ -17,6 +17,8 @@ class NewerFormat(CannotWrite):
 
 def refuse_newer(path: Path, text: str) -> None:
     """Nothing else in quorum.toml need be valid, since a newer one may hold anything."""
+    from quorum.store import parsing  # slow to import, and shell completion loads this package
+
     try:
         declared = [str(value) for key, value in parsing.parse_toml(text, path).data.items() if key.lower() == "format"]
     except DamagedFile:

@@ -270,7 +270,7 @@ class History:
             self.left_out.pop(name, None)
         self._until_tidy -= len(commits)
         if self._until_tidy < 0:
-            self._until_tidy = 100
+            self._until_tidy = 50
             self.repository.tidy()
 
     def _suspects(self, hints: set[str], withheld: tuple[str, ...], batch: Batch) -> dict[str, files.Signature | None]:

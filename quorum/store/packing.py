@@ -10,10 +10,10 @@ from pathlib import Path
 
 from quorum.store import files
 
-LOOSE, PACKS = 2000, 20  # more of either is worth packing
+LOOSE, PACKS = 250, 20  # more of either is worth packing: in an old org, each commit has some large trees
 ABANDONED = 600  # seconds without a write, after which a leftover is not that of a person's running git
 # In the foreground, gc neither reads nor writes gc.log, which would stop it for a day after one failure.
-_SETTINGS = ("gc.autoDetach=false", "gc.packRefs=false")
+_SETTINGS = ("gc.autoDetach=false", "gc.packRefs=false", "pack.depth=250")
 _LEFTOVERS = (
     *("*.lock", "logs/**/*.lock", "objects/info/**/*.lock", "gc.pid", "gc.log", "fast_import_crash_*"),
     *("objects/*/tmp_*", "objects/pack/.tmp-*"),

@@ -54,7 +54,7 @@ def test_an_agent_cannot_wake_itself(home):
 
 
 def test_delegated_results_come_back_together_within_the_caps(home):
-    home.configure("[work]\nreview = false\nmax_fan_out = 2\nmax_depth = 1")
+    home.configure("[work]\nreview = false\nmax_fan_out = 2\nmax_depth = 1\nconcurrency = 1")
     home.write("agents/dev/agent.yaml", "role: Developer\nreports_to: cto\n")
     parent = home.task(agent="ceo")
     boss = [calls("delegate", to=to, text=f"Part {n}.") for n, to in enumerate(["dev", "cto", "cto", "cto"])]
