@@ -42,8 +42,10 @@ class Lock:
     Every change takes one, so this calls `flock` itself: filelock's bookkeeping would cost more than the change.
     """
 
-    def __init__(self, path: Path, on_enter: Callable[[], None] = lambda: None) -> None:
-        self._path, self._on_enter = path, on_enter
+    def __init__(
+        self, path: Path, on_enter: Callable[[], None] = lambda: None, on_missing: Callable[[], None] = lambda: None
+    ) -> None:
+        self._path, self._on_enter, self._on_missing = path, on_enter, on_missing
         self._threads = threading.RLock()
         self._depth, self._descriptor = 0, -1
 
@@ -75,6 +77,7 @@ class Lock:
             try:
                 self._descriptor = os.open(self._path, os.O_RDWR)
             except FileNotFoundError:
+                self._on_missing()
                 files.make_folder(self._path.parent)
                 self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
             deadline = time.monotonic() + PATIENCE

@@ -49,13 +49,8 @@ class Store:
         self._prefix = os.path.join(self.root, "")
         # Each is told the paths that a change wrote, after it took effect, on the writer's thread.
         self.listeners: list[Callable[[list[str]], None]] = []
-        # A copy or an archive may have lost the folder's mode.
-        if not (self.private / ".gitignore").exists() or self.private.stat().st_mode & 0o077:
-            files.make_folder(self.private, 0o700)
-            with suppress(OSError):  # some drives keep no modes; `doctor` says so
-                self.private.chmod(0o700)
-            files.write(self.private / ".gitignore", b"*\n")
-        self.lock = Lock(self.private / "locks" / "store.lock", on_enter=self._make_ready)
+        self._keep_private()
+        self.lock = Lock(self.private / "locks" / "store.lock", on_enter=self._make_ready, on_missing=self._keep_private)
         self.secrets = Secrets(self.private / "secrets")
         self.audit = AuditLog(self.workspace / "audit", self.private)
         self.history = History(self.root, self.lock, self._journal, self.secrets, self.now, self.warn_once)
@@ -232,6 +227,14 @@ class Store:
             with suppress(OSError):  # no scheduler has run here, or it looks again within a minute
                 os.utime(self.bell)
         self._tell(change)
+
+    def _keep_private(self) -> None:
+        """A copy or an archive may have lost the folder's mode, and a person may delete the folder at any time."""
+        if not (self.private / ".gitignore").exists() or self.private.stat().st_mode & 0o077:
+            files.make_folder(self.private, 0o700)
+            with suppress(OSError):  # some drives keep no modes; `doctor` says so
+                self.private.chmod(0o700)
+            files.write(self.private / ".gitignore", b"*\n")
 
     def _make_ready(self) -> None:
         self.git_at_work.wait()

@@ -322,3 +322,10 @@ def test_the_private_folder_is_private_and_can_be_made_again(home, store):
     save(again := Store(home.root), DOC, "b\n")
     assert again.private.stat().st_mode & 0o777 == 0o700
     assert (verify(again).problems, verify(again).events) == ([], 2)
+
+
+def test_a_private_folder_deleted_under_an_open_org_comes_back_private_and_ignored(store):
+    save(store, DOC, "a\n")
+    shutil.rmtree(store.private)
+    save(store, DOC, "b\n")
+    assert (store.private.stat().st_mode & 0o777, (store.private / ".gitignore").exists()) == (0o700, True)
