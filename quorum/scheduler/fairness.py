@@ -15,6 +15,7 @@ class Queue:
 
     def __init__(self) -> None:
         self._ticks = count()
+        self.outdated = False  # the next job in line needs a new `offer` before it may start
         self._groups: dict[str, int] = {}
         self._agents: dict[str, int] = {}
         self._lanes: dict[Lane, deque[Job]] = {}
@@ -22,7 +23,7 @@ class Queue:
 
     def offer(self, jobs: Iterable[Job], running: Iterable[Job]) -> None:
         """These take the place of all that were waiting."""
-        self._lanes = {}
+        self._lanes, self.outdated = {}, False
         for job in jobs:
             self._lanes.setdefault((job.group, job.agents), deque()).append(job)
         # A newcomer joins the back of the line, so that a stream of new goals starves no old one.
@@ -30,7 +31,8 @@ class Queue:
         self._groups = {group: self._groups[group] if group in self._groups else next(self._ticks) for group in groups}
         self._line = sorted((self._place(lane), number, lane) for number, lane in enumerate(self._lanes))
 
-    def choose(self, running: Iterable[Job], room: int) -> list[Job]:
+    def choose(self, running: Iterable[Job], room: int, *, later: bool = False) -> list[Job]:
+        """`later` is for any time but straight after the offer."""
         busy = {agent for job in running for agent in job.agents}
         chosen: list[Job] = []
         passed = []
@@ -41,6 +43,10 @@ class Queue:
                 heappush(self._line, (self._place(lane), number, lane))
                 continue
             if busy.isdisjoint(agents):
+                if later and not self._lanes[lane][0].still_due():
+                    self.outdated = True
+                    passed.append(entry)
+                    break
                 chosen.append(self._lanes[lane].popleft())
                 self._groups[group] = tick = next(self._ticks)
                 self._agents |= dict.fromkeys(agents, tick)

@@ -125,8 +125,9 @@ class Scheduler:
             if self._look():
                 self._pass_wanted = True
                 if time.monotonic() < self._next_pass:
-                    self._start()
-            if self._pass_wanted and not self._stopping and (not self._running or time.monotonic() >= self._next_pass):
+                    self._start(later=True)
+            due = not self._running or self._queue.outdated or time.monotonic() >= self._next_pass
+            if self._pass_wanted and due and not self._stopping:
                 survey, patience = self._survey(patience), TYPING
                 self._queue.offer(survey.jobs, self._occupied())
                 self._start()
@@ -184,10 +185,11 @@ class Scheduler:
     def _occupied(self) -> list[Job]:
         return [job for job, _ in self._running.values()] + self._had_turn
 
-    def _start(self) -> None:
+    def _start(self, *, later: bool = False) -> None:
         if self._paused:
             return
-        chosen = self._queue.choose(self._occupied(), self.desk.config.settings.work.concurrency - len(self._running))
+        room = self.desk.config.settings.work.concurrency - len(self._running)
+        chosen = self._queue.choose(self._occupied(), room, later=later)
         if self._had_turn and not chosen and not self._running:
             self._cycles, self._had_turn = self._cycles + 1, []
             self._changed = self._cycles != self.until.cycles
@@ -273,7 +275,8 @@ class Scheduler:
 
     async def _sleep(self, survey: Survey) -> None:
         now = self._clock.now()
-        due = min(survey.wake_at, default=self._rescan_at)
+        # What has fallen due stays in the last survey until the pass that is already wanted.
+        due = min(() if self._pass_wanted else survey.wake_at, default=self._rescan_at)
         seconds = 0 if self._changed else max((min(due, self._rescan_at) - now).total_seconds(), 0)
         if self._running:  # work takes real time, whatever the clock
             seconds = min(seconds, self._next_pass - time.monotonic()) if self._pass_wanted else seconds

@@ -33,6 +33,7 @@ class Job:
     group: str  # jobs of one group share their turn in the queue
     title: str
     run: Callable[[], Awaitable[object]]
+    still_due: Callable[[], bool] = lambda: False  # whether that is certain, short of a new pass
 
 
 @dataclass
@@ -113,13 +114,23 @@ class Desk:
             return
         owner, key = self.tasks.owner(task), f"task:{task.id}"
         group = task.fields.goal or f"agent:{owner.id}"
+        same = partial(self._unchanged, task, self._grounds(task))
         if task.fields.in_review and task.status == "doing":
             agents = (reviewer.id,) if (reviewer := self.reviews.reviewer(task)) else ()
-            survey.jobs.append(
-                Job(key, agents, group, f"reviewing {task.title}", partial(self.reviews.review, task.id))
-            )
+            job = Job(key, agents, group, f"reviewing {task.title}", partial(self.reviews.review, task.id), same)
         else:
-            survey.jobs.append(Job(key, (owner.id,), group, task.title, partial(self.execution.work_on, task.id)))
+            job = Job(key, (owner.id,), group, task.title, partial(self.execution.work_on, task.id), same)
+        survey.jobs.append(job)
+
+    def _grounds(self, task: Task) -> tuple[object, ...]:
+        """What lets a task run, besides its own file. The chart is made anew when any setting or agent changes."""
+        goal, after = task.fields.goal, task.fields.after
+        return self.config.chart, goal and self.board.goals.status(goal), *map(self.board.tasks.status, after)
+
+    def _unchanged(self, task: Task, grounds: tuple[object, ...]) -> bool:
+        with suppress(QuorumError):
+            return self._grounds(task) == grounds and self.board.tasks.find(task.id) == task
+        return False
 
     def _goal(self, goal: Goal, obstacles: dict[str, Obstacle], survey: Survey) -> None:
         if self.goals.advance(goal, obstacles) and (lead := self.config.lead()).status == "active":

@@ -197,9 +197,15 @@ def test_a_folder_that_cannot_be_watched_is_mentioned_once(home, monkeypatch):
     assert home.show(task)["status"] == "done"
 
 
-def test_a_long_line_needs_few_passes_and_still_honours_a_cancellation_and_a_dependency(home, monkeypatch):
+@pytest.fixture
+def long_line(monkeypatch):
+    """With more than two jobs waiting, no pass falls due by itself."""
+    monkeypatch.setattr(scheduler, "LONG_LINE", 2)
     monkeypatch.setattr(scheduler, "PASS_SHARE", 1e-9)
     monkeypatch.setattr(scheduler, "LONGEST_REST", 3600)
+
+
+def test_a_long_line_needs_few_passes_and_still_honours_a_cancellation_and_a_dependency(home, monkeypatch, long_line):
     passes, survey = [], Desk.survey
     monkeypatch.setattr(Desk, "survey", lambda *arguments: (passes.append(1), survey(*arguments))[1])
     for number in range(30):
@@ -212,5 +218,69 @@ def test_a_long_line_needs_few_passes_and_still_honours_a_cancellation_and_a_dep
 
     home.run(obliging(cancel_another))
     done = [event["data"]["task"] for event in home.events("task.done")]
-    assert done == [*(f"t{number:02}" for number in range(30) if number != 5), "a"]
+    assert [id for id in done if id != "a"] == [f"t{number:02}" for number in range(30) if number != 5]
+    assert done.index("a") > done.index("t00")
     assert len(passes) < 10
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("workspace/tasks/z.md", "---\nnot_before: 2030-01-01T00:00:00Z\n---\nDo it."),
+        ("workspace/tasks/z.md", "---\nafter: nothing\n---\nDo it."),
+        ("workspace/tasks/earlier.md", "---\nstatus: blocked\n---\nDo it."),
+        ("workspace/goals/g.md", "---\nstatus: blocked\ntasks: [z]\n---\nGrow."),
+        ("agents/cto/agent.yaml", "role: Chief engineer\nstatus: paused"),
+    ],
+)
+def test_an_edit_holds_back_a_task_that_waits_in_a_long_line(home, monkeypatch, long_line, name, text):
+    home.configure("[work]\nreview = false\nconcurrency = 1")
+    for id in "abc":
+        home.write(f"workspace/tasks/{id}.md", "---\nagent: ceo\n---\nDo it.")
+    home.write("workspace/tasks/earlier.md", "---\nstatus: done\nfinished: '2026-01-01T00:00:00Z'\n---\nDo it.")
+    home.write("workspace/goals/g.md", "---\nstatus: doing\ntasks: [z]\n---\nGrow.")
+    home.write("workspace/tasks/z.md", "---\nagent: cto\ngoal: g\nafter: earlier\n---\nDo it.")
+    monkeypatch.setattr(watcher.Watcher, "take", lambda self: {name})
+
+    def edit(request):
+        home.write(name, text)
+        return says("Done.")
+
+    home.run(obliging(edit))
+    assert [event["data"]["task"] for event in home.events("task.started")] == ["a", "b", "c"]
+
+
+def test_a_goal_that_is_cancelled_in_a_long_line_is_not_planned(home, long_line):
+    home.configure("[work]\nreview = false\nconcurrency = 1")
+    for id in "abc":
+        home.write(f"workspace/tasks/{id}.md", "Do it.")
+    home.write("workspace/goals/g.md", "Grow.")
+
+    def cancel(request):
+        assert home.cli("goal", "cancel", "g").exit_code == 0
+        return says("Done.")
+
+    assert home.run(obliging(cancel)).asked("plan") == []
+
+
+def test_something_that_falls_due_between_passes_does_not_make_the_loop_spin(home, monkeypatch, long_line):
+    for id in "abc":
+        home.write(f"workspace/tasks/{id}.md", "Do it.")
+    home.write("workspace/tasks/later.md", "---\nnot_before: 2026-01-05T09:00:05Z\n---\nDo it.")
+    looks, look, during = [], scheduler.Scheduler._look, []
+    monkeypatch.setattr(scheduler.Scheduler, "_look", lambda self: (looks.append(1), look(self))[1])
+
+    async def slow(request):
+        home.clock.advance(seconds=10)
+        home.write("workspace/tasks/new.md", "Wake up.")
+        during.append(len(looks))
+        while len(looks) == during[0]:
+            await asyncio.sleep(0)
+        for _ in range(300):
+            await asyncio.sleep(0)
+        during.append(len(looks))
+        return says("Done.")
+
+    home.run(obliging(slow))
+    assert during[1] - during[0] < 20
+    assert len(home.events("task.done")) == 5
