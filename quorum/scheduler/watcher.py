@@ -50,7 +50,7 @@ class Watcher(events.FileSystemEventHandler):
         deep += [Path(entry.path) for entry in files.entries(workspace) if entry.name != "projects"]
         self.problem = ""
         if not self._bell.exists():
-            files.write(self._bell, b"")
+            files.write(self._bell, b"\n")
         for folder in (self._root, workspace, self._bell.parent, *deep):
             try:
                 self._watch(folder, recursive=folder in deep)

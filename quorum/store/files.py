@@ -141,6 +141,16 @@ def overwrite(path: Path, offset: int, data: bytes) -> None:
             _sync(path.parent)
 
 
+def ring(bell: Path) -> None:
+    """Wake whoever watches this file, if anyone does. It is written, since a change of its times is not reported."""
+    with suppress(OSError):
+        descriptor = os.open(bell, os.O_WRONLY)
+        try:
+            os.pwrite(descriptor, b"\n", 0)
+        finally:
+            os.close(descriptor)
+
+
 def _write_all(descriptor: int, data: bytes, offset: int) -> None:
     done = 0
     while done < len(data):

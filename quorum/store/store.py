@@ -224,8 +224,7 @@ class Store:
         self._writer.commit(change)
         self.history.touch()
         if self.rings:
-            with suppress(OSError):  # no scheduler has run here, or it looks again within a minute
-                os.utime(self.bell)
+            files.ring(self.bell)
         self._tell(change)
 
     def _keep_private(self) -> None:

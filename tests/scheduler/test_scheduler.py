@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from quorum import Org, QuorumError
 from quorum.scheduler import scheduler, watcher
 from quorum.scheduler.fairness import Queue
+from quorum.store import Store
 from quorum.testing import Clock, calls, prompt_of, says
 from quorum.work.desk import Desk, Job
 from tests.orgs import obliging
@@ -81,6 +82,20 @@ def test_pause_and_resume_reach_a_running_org(home, monkeypatch):
         assert model.requests == []
         home.cli("resume")
         until("task.done")
+
+
+def test_a_change_by_another_process_to_no_tracked_file_wakes_the_watcher(home):
+    with home.open() as org:
+        org.pause()
+    store, woken = Store(home.root, home.clock), threading.Event()
+    watching = watcher.Watcher(store.root, store.bell, woken.set)
+    watching.start()
+    try:
+        store.event("org.resumed", "operator", "Resumed")
+        assert woken.wait(30)
+        assert watching.take() == set()
+    finally:
+        watching.stop()
 
 
 def test_a_pause_lets_the_call_in_flight_finish_and_starts_no_other(home):
