@@ -22,6 +22,7 @@ _WANTED: list[type[events.FileSystemEvent]] = [
     events.DirCreatedEvent,
     events.DirMovedEvent,
     events.DirDeletedEvent,
+    *filter(None, [getattr(events, "EventsLostEvent", None)]),  # watchdog 6 has none
 ]
 
 

@@ -50,7 +50,9 @@ class Store:
         # Each is told the paths that a change wrote, after it took effect, on the writer's thread.
         self.listeners: list[Callable[[list[str]], None]] = []
         self._keep_private()
-        self.lock = Lock(self.private / "locks" / "store.lock", on_enter=self._make_ready, on_missing=self._keep_private)
+        self.lock = Lock(
+            self.private / "locks" / "store.lock", on_enter=self._make_ready, on_missing=self._keep_private
+        )
         self.secrets = Secrets(self.private / "secrets")
         self.audit = AuditLog(self.workspace / "audit", self.private)
         self.history = History(self.root, self.lock, self._journal, self.secrets, self.now, self.warn_once)

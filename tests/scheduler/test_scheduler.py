@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from watchdog.events import EventsLostEvent
 
 from quorum import Org, QuorumError
 from quorum.scheduler import scheduler, watcher
@@ -94,6 +95,18 @@ def test_a_change_by_another_process_to_no_tracked_file_wakes_the_watcher(home):
         store.event("org.resumed", "operator", "Resumed")
         assert woken.wait(30)
         assert watching.take() == set()
+    finally:
+        watching.stop()
+
+
+def test_when_the_system_drops_events_the_watcher_asks_for_a_look_at_everything(home):
+    store, woken = Store(home.root), threading.Event()
+    watching = watcher.Watcher(store.root, store.bell, woken.set)
+    watching.start()
+    try:
+        next(iter(watching._observer.emitters)).queue_event(EventsLostEvent(str(store.root), is_directory=True))
+        assert woken.wait(30)
+        assert watching.take() == {"quorum.toml", "agents", "skills", "workspace"}
     finally:
         watching.stop()
 
