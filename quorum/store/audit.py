@@ -81,7 +81,7 @@ class _Head:
 
 
 class AuditLog:
-    """Callers of `append` and `last_seq` hold the store's lock."""
+    """Callers of `append`, `drafts` and `last_seq` hold the store's lock."""
 
     def __init__(self, folder: Path, private: Path) -> None:
         self.folder, self._private = folder, private
@@ -126,6 +126,12 @@ class AuditLog:
             return self._find_head().seq
         chain = (name for name in reversed(self.segments()) if clone_of(name) == clone)
         return next((event.seq for name in chain for event, _ in reversed(list(self.read(name))) if event), 0)
+
+    def drafts(self) -> list[Event]:
+        """This clone's events, as they were given to `append`."""
+        self._find_head()
+        events = (event for name in self.segments() if clone_of(name) == self.clone for event, _ in self.read(name))
+        return [Event(event.type, event.actor, event.at, event.data) for event in events if event]
 
     def append(self, drafts: list[Event], *, synced: bool = True) -> None:
         """Without `synced`, the caller must see to it that `newest` is synced later."""

@@ -46,12 +46,18 @@ class Writer:
     def recover(self) -> tuple[list[Change], Path | None]:
         """Finish what the journal holds. Returns that, and where an unreadable entry was put."""
         entries, changes, aside = self._journal.entries(), [], None
+        carried: list[Event] | None = None
         for entry in entries:
             if (change := Change.load(entry)) is None:
                 files.write(aside := self._root / _PRIVATE / "set-aside" / f"change-{time.time_ns()}.json", entry)
                 continue
             # By the change's own chain: the org may have been moved since, or its machine renamed.
             logged = max(self._audit.last_seq(change.clone) - change.after_seq, 0)
+            if change.clone != self._audit.clone:  # an earlier try may have put the rest in the new chain
+                carried = self._audit.drafts() if carried is None else carried
+                while logged < len(change.events) and change.events[logged] in carried:
+                    carried.remove(change.events[logged])
+                    logged += 1
             if not (files_done := bool(logged) or entry is not entries[-1]):
                 for folder in {(self._root / name).parent for name in change.writes if tracked(name)}:
                     files.clear_leftovers(folder)

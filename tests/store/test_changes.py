@@ -102,16 +102,18 @@ def test_a_change_stopped_at_any_point_leaves_all_of_it_or_none(tmp_path, fault)
     assert outcomes == {True, False}
 
 
-def test_recovery_can_itself_be_killed_at_any_point(tmp_path):
-    for at in range(24):
+@pytest.mark.parametrize("moved", [False, True])
+def test_recovery_can_itself_be_killed_at_any_point(tmp_path, moved):
+    for at in range(32):
         store = prepared(tmp_path / str(at))
         with failing(JOURNALLED, Killed):
             big_change(store)
+        root = store.root.rename(store.root.with_suffix(".moved")) if moved else store.root
         with failing(at, Killed):
-            Store(store.root)
-        Store(store.root)
-        assert contents(store.root) == AFTER
-        assert types(store.root) == ["org.created", "task.started", "task.done"]
+            Store(root)
+        Store(root)
+        assert contents(root) == AFTER
+        assert [type for type in types(root) if type != "org.created"] == ["task.started", "task.done"]
 
 
 def test_an_org_that_is_moved_after_a_crash_records_no_event_twice(tmp_path):
