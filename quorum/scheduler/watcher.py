@@ -22,6 +22,7 @@ _WANTED: list[type[events.FileSystemEvent]] = [
     events.DirCreatedEvent,
     events.DirMovedEvent,
     events.DirDeletedEvent,
+    *filter(None, [getattr(events, "EventsLostEvent", None)]),  # watchdog 6 has none
 ]
 
 
@@ -50,7 +51,7 @@ class Watcher(events.FileSystemEventHandler):
         deep += [Path(entry.path) for entry in files.entries(workspace) if entry.name != "projects"]
         self.problem = ""
         if not self._bell.exists():
-            files.write(self._bell, b"")
+            files.write(self._bell, b"\n")
         for folder in (self._root, workspace, self._bell.parent, *deep):
             try:
                 self._watch(folder, recursive=folder in deep)

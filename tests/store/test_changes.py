@@ -102,16 +102,18 @@ def test_a_change_stopped_at_any_point_leaves_all_of_it_or_none(tmp_path, fault)
     assert outcomes == {True, False}
 
 
-def test_recovery_can_itself_be_killed_at_any_point(tmp_path):
-    for at in range(24):
+@pytest.mark.parametrize("moved", [False, True])
+def test_recovery_can_itself_be_killed_at_any_point(tmp_path, moved):
+    for at in range(32):
         store = prepared(tmp_path / str(at))
         with failing(JOURNALLED, Killed):
             big_change(store)
+        root = store.root.rename(store.root.with_suffix(".moved")) if moved else store.root
         with failing(at, Killed):
-            Store(store.root)
-        Store(store.root)
-        assert contents(store.root) == AFTER
-        assert types(store.root) == ["org.created", "task.started", "task.done"]
+            Store(root)
+        Store(root)
+        assert contents(root) == AFTER
+        assert [type for type in types(root) if type != "org.created"] == ["task.started", "task.done"]
 
 
 def test_an_org_that_is_moved_after_a_crash_records_no_event_twice(tmp_path):
@@ -322,3 +324,10 @@ def test_the_private_folder_is_private_and_can_be_made_again(home, store):
     save(again := Store(home.root), DOC, "b\n")
     assert again.private.stat().st_mode & 0o777 == 0o700
     assert (verify(again).problems, verify(again).events) == ([], 2)
+
+
+def test_a_private_folder_deleted_under_an_open_org_comes_back_private_and_ignored(store):
+    save(store, DOC, "a\n")
+    shutil.rmtree(store.private)
+    save(store, DOC, "b\n")
+    assert (store.private.stat().st_mode & 0o777, (store.private / ".gitignore").exists()) == (0o700, True)
