@@ -72,6 +72,12 @@ def _events(folder: Path) -> int:
         return int(verdict["events"])
 
 
+def _require_committed(org: Contender) -> None:
+    """While its process is still open, so that nothing was left for after the time was taken."""
+    search = ["git", "-C", str(org.folder), "grep", "-l", "^status: done", "HEAD", "--", "workspace/tasks"]
+    require(len(subprocess.check_output(search).splitlines()) == org.done, "not every task was done and committed")
+
+
 def _commands(folder: Path, url: str, rounds: int) -> Iterator[Figure]:
     with closing(_quorum(folder / "young", url)) as young:
         young.time(1)
@@ -99,6 +105,7 @@ def _tasks(folder: Path, url: str, past: int, batch: int, rounds: int, with_peer
             with closing(_quorum(folder / f"new-{number}", url)) as new:
                 new.time(min(batch, WARM_UP))
                 times["Quorum"].append(new.time(batch))
+                _require_committed(new)
     each = {name: median(taken) for name, taken in times.items()}
     yield from (Figure(f"Time per task: {name}", taken, MILLISECONDS) for name, taken in each.items())
     yield Figure("Old org over new", each["Quorum, old org"] / each["Quorum"], RATIO, at_most=1.25)
