@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.simulation import scene
 from benchmarks.simulation.world import KEY, Did, World
 from quorum import Org
+from quorum.errors import CannotWrite
 
 # The operator's notes, and whose memory each is in.
 NOTES = {"note-command": "ceo", "note-typed": "cto", "note-meanwhile": "cto"}
@@ -74,10 +75,13 @@ class Person:
 
     def _save(self, path: Path, text: str) -> None:
         """As a careful editor does, so that no loss is the editor's fault."""
-        with open(draft := path.with_name(f".{path.name}.swp"), "w") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+        try:
+            with open(draft := path.with_name(f".{path.name}.swp"), "w") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:  # a full disk meets them first; they stop the org and make room
+            raise CannotWrite(f"The editor cannot save {path}.") from error
         os.replace(draft, path)
         folder = os.open(path.parent, os.O_RDONLY)
         os.fsync(folder)

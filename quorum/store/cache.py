@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from quorum.errors import CannotWrite
 from quorum.store import files
+from quorum.store.locks import Lock
 
 T = TypeVar("T")
 _CALLERS_FAULT = (sqlite3.ProgrammingError, sqlite3.IntegrityError)
@@ -55,22 +56,21 @@ class Cache:
             return None
 
     def _connection(self) -> sqlite3.Connection:
-        if self._open and self._open[1] == self._inode():
+        if self._open and self._open[1] and self._open[1] == self._inode():
             return self._open[0]
         self.close()
         files.make_folder(self.path.parent)
         db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
-        self._open = db, self._inode()
+        self._open = db, None  # so that it is closed, and opened again, if making it fails
         db.execute("PRAGMA synchronous = NORMAL")  # with OFF, a power cut can mix old totals and new progress
         if db.execute("PRAGMA user_version").fetchone()[0] != self._version:
             self._create(db)
+        self._open = db, self._inode()
         return db
 
     def _create(self, db: sqlite3.Connection) -> None:
-        from filelock import FileLock
-
         # Switching to WAL does not wait for a busy database, so creators take turns.
-        with FileLock(f"{self.path}.lock"):
+        with Lock(Path(f"{self.path}.lock")):
             version = db.execute("PRAGMA user_version").fetchone()[0]
             if version == 0:
                 db.execute("PRAGMA journal_mode = WAL")

@@ -1,5 +1,7 @@
+import errno
 import hashlib
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -7,6 +9,7 @@ import sys
 
 import pytest
 
+from quorum.errors import CannotWrite
 from quorum.store import Store, audit
 from quorum.store.events import Tail
 from quorum.store.verify import verify
@@ -148,6 +151,21 @@ def test_a_stale_cache_gives_way_to_the_files(store, now):
     assert texts(store.events.find()) == ["a", "b"]
     segment(store).write_text(segment(store).read_text().replace('"a"', f'"{now}"'))
     assert [event.data["text"] for event in store.events.find()] == [now, "b"]
+
+
+def test_a_disk_too_full_for_a_new_cache_is_named(store, monkeypatch):
+    record(store, "a")
+    real = os.open
+
+    def no_room_for_a_lock(path, flags, *rest):
+        if str(path).endswith(".db.lock") and flags & os.O_CREAT:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return real(path, flags, *rest)
+
+    with monkeypatch.context() as patch, pytest.raises(CannotWrite, match="No space left"):
+        patch.setattr(os, "open", no_room_for_a_lock)
+        store.events.find()
+    assert texts(store.events.find()) == ["a"]
 
 
 def test_no_line_in_the_log_can_break_reading_it(store):
