@@ -55,7 +55,8 @@ def run(options: Options) -> Iterator[Figure]:
     yield Figure(
         f"Memory, last month over second: {after:.0f} over {before:.0f} MB", after / before, "{:.2f}", at_most=1.25
     )
-    few, many = (min(evening.open_files for evening in span) for span in (early, late))
+    # The least, because git's pipes come and go; and from the middle of the month, when the search index is open.
+    few, many = (min(evening.open_files for evening in span[window // 2 :]) for span in (early, late))
     yield Figure(f"Open files in the last month, less the second's {few}", many - few, at_most=0)
     yield Figure("History on disk, at the end", evenings[-1].history, MEGABYTES, under=100)
     yield Figure("  on its largest evening", max(evening.history for evening in evenings), MEGABYTES, under=100)
