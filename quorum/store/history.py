@@ -1,10 +1,11 @@
 """The org's git history: one writer, fed by a queue on disk, off the agents' critical path."""
 
 import os
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -23,7 +24,7 @@ from quorum.store.tracking import LARGEST, OPERATOR, ROOTS, RUNTIME, clear_lefto
 from quorum.text import digest
 
 AUDIT = "workspace/audit/"
-GATHER_SECONDS = 1.0
+GATHER_SECONDS, PACKING_PATIENCE = 1.0, 5
 CROWDED = 40  # changes in one batch, after which the next gathers three times as long, to leave the disk to the agents
 # Two clones that both added notes merge without a conflict; the log's bytes are hashed, so stay as they are.
 _ATTRIBUTES = {"agents/.gitattributes": b"*.md merge=union\n", AUDIT + ".gitattributes": b"*.jsonl -text\n"}
@@ -59,6 +60,7 @@ class History:
         self._hints, self._hints_lock = set[str](), threading.Lock()
         self._touched = self._index_behind = self._log_too = self._crowded = False
         self._until_tidy = 0
+        self._packing: subprocess.Popen[bytes] | None = None
         self._wake, self._stop = threading.Event(), threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -99,6 +101,10 @@ class History:
             self._log_too = True
             if self._try() and not self._index_behind:
                 self._held.save()
+        if self._packing:  # a folder is often copied or removed next, and most packings take a moment
+            with suppress(subprocess.TimeoutExpired):
+                self._packing.wait(PACKING_PATIENCE)
+            self._packing = None
 
     def flush(self) -> None:
         """Commit all that is queued and every hand edit, now."""
@@ -271,7 +277,7 @@ class History:
         self._until_tidy -= len(commits)
         if self._until_tidy < 0:
             self._until_tidy = 50
-            self.repository.tidy()
+            self._packing = self.repository.tidy() or self._packing
 
     def _suspects(self, hints: set[str], withheld: tuple[str, ...], batch: Batch) -> dict[str, files.Signature | None]:
         """The files at or under `hints` that are not as the tip holds them, and how each looked."""

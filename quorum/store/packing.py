@@ -21,7 +21,7 @@ _LEFTOVERS = (
 
 
 def pack(folder: Path, git: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes] | None":
-    """Start to pack, if that is due and not under way. The process outlives this one, so no command waits for it."""
+    """Start to pack, if that is due and not under way. The process may outlive this one."""
     with suppress(OSError), open(folder / "quorum-packing", "ab") as turn:
         # The child inherits this lock, which ends with it. A number in gc.pid may since be another process's.
         fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -297,3 +298,15 @@ def test_under_load_the_operators_commands_share_a_commit_but_not_with_a_hand_ed
         save(store, DOC, f"{n}\n", actor="operator", subject=f"Command {n}")
     store.close()
     assert commits(home) == ["operator: Command 0", f"operator: Edit {DOC} by hand", "operator: Command 10"]
+
+
+def test_closing_waits_for_a_short_packing(store, monkeypatch):
+    with subprocess.Popen(["git", "fsck"], cwd=store.root) as packing:
+        monkeypatch.setattr(store.history.repository, "tidy", lambda: packing)
+        monkeypatch.setattr(history, "PACKING_PATIENCE", 60)
+        waits, wait = [], packing.wait
+        monkeypatch.setattr(packing, "wait", lambda *patience: (waits.append(patience), wait(*patience))[1])
+        store.history._until_tidy = 0
+        save(store, DOC, "a\n")
+        store.close()
+        assert (waits, packing.returncode is None) == ([(60,)], False)
