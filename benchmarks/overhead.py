@@ -45,13 +45,11 @@ class Contender:
 
 
 def run(options: Options) -> Iterator[Figure]:
-    batch, rounds, past = (2, 1, 4) if options.quick else (BATCH, ROUNDS, PAST_TASKS)
+    batch, rounds, past, past_events = (2, 1, 4, 60) if options.quick else (BATCH, ROUNDS, PAST_TASKS, PAST_EVENTS)
     with standin() as url:
         with closing(_quorum(options.folder / "old", url)) as builder:
-            while builder.done < past:
+            while builder.done < past or (events := _events(builder.folder)) < past_events:
                 builder.time(min(past, 1000))
-        events = _events(builder.folder)
-        require(options.quick or events >= PAST_EVENTS, f"the old org has only {events:,} events")
         yield Figure("Finished tasks in the old org", builder.done)
         yield Figure("  and events", events)
         yield from _commands(options.folder, url, rounds * 2 - 1)
