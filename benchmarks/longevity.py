@@ -1,6 +1,7 @@
 """One process through a simulated year of 10 agents and 20 tasks a day, on a scripted model; then at rest."""
 
 import asyncio
+import fcntl
 import os
 import subprocess
 import time
@@ -39,6 +40,7 @@ class Evening:
     memory: float
     open_files: int
     history: float
+    history_peak: float
     sessions: int
 
 
@@ -59,7 +61,7 @@ def run(options: Options) -> Iterator[Figure]:
     few, many = (min(evening.open_files for evening in span[window // 2 :]) for span in (early, late))
     yield Figure(f"Open files in the last month, less the second's {few}", many - few, at_most=0)
     yield Figure("History on disk, at the end", evenings[-1].history, MEGABYTES, under=100)
-    yield Figure("  on its largest evening", max(evening.history for evening in evenings), MEGABYTES, under=100)
+    yield Figure("  at its largest, packing included", max(e.history_peak for e in evenings), MEGABYTES, under=100)
     yield Figure("Sessions kept", evenings[-1].sessions, at_most=(KEEP_CLOSED_DAYS + 2) * tasks)
     yield from _at_rest(folder, 0.2 if options.quick else REST_SECONDS)
 
@@ -124,8 +126,25 @@ def _evening(folder: Path) -> Evening:
     sessions = list((folder / ".quorum" / "sessions").rglob("*.jsonl"))
     for path in sessions:  # the file system's clock is not the org's
         os.utime(path, (earlier := path.stat().st_mtime - 86_400, earlier))
-    kilobytes = subprocess.run(["du", "-sk", folder / ".git"], capture_output=True, text=True).stdout.split()[0]
-    return Evening(megabytes(os.getpid()), open_files(os.getpid()), int(kilobytes) * 1024 / 10**6, len(sessions))
+    sizes = [_on_disk(folder / ".git")]
+    while _packing(folder / ".git"):  # a night is long enough for it
+        sizes.append(_on_disk(folder / ".git"))
+        time.sleep(0.05)
+    return Evening(megabytes(os.getpid()), open_files(os.getpid()), sizes[-1], max(sizes), len(sessions))
+
+
+def _on_disk(folder: Path) -> float:
+    kilobytes = subprocess.run(["du", "-sk", folder], capture_output=True, text=True).stdout.split()[0]
+    return int(kilobytes) * 1024 / 10**6
+
+
+def _packing(repository: Path) -> bool:
+    with open(repository / "quorum-packing", "ab") as turn:
+        try:
+            fcntl.flock(turn, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def _at_rest(folder: Path, seconds: float) -> Iterator[Figure]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from quorum.store import files
 
 LOOSE, PACKS = 250, 20  # more of either is worth packing: in an old org, each commit has some large trees
+SETTLED = 8 * files.MB  # a larger pack is not written again, which would need its size in spare disk
 ABANDONED = 600  # seconds without a write, after which a leftover is not that of a person's running git
 # In the foreground, gc neither reads nor writes gc.log, which would stop it for a day after one failure.
 _SETTINGS = ("gc.autoDetach=false", "gc.packRefs=false", "pack.depth=250")
@@ -27,12 +28,13 @@ def pack(folder: Path, git: Sequence[str], environment: dict[str, str]) -> "subp
         fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
         for path in list(leftovers(folder)):
             path.unlink(missing_ok=True)
-        if not _due(folder):
+        if not ((joining := _too_many_packs(folder)) or _too_many_loose(folder)):
             return None
         (folder / "gc.pid.lock").unlink(missing_ok=True)
-        settings = (*_SETTINGS, f"gc.auto={LOOSE}", f"gc.autoPackLimit={PACKS}")
+        settings = (*_SETTINGS, f"gc.auto={LOOSE}", f"gc.autoPackLimit={PACKS}", f"gc.bigPackThreshold={SETTLED}")
+        gc = ["gc", "--auto", "--force", "--quiet", *(() if joining else ["--no-prune"])]  # pruning reads all history
         process = subprocess.Popen(
-            [*git, *(part for setting in settings for part in ("-c", setting)), "gc", "--auto", "--force", "--quiet"],
+            [*git, *(part for setting in settings for part in ("-c", setting)), *gc],
             cwd=folder,
             env=os.environ | environment,
             stdin=subprocess.DEVNULL,
@@ -60,7 +62,10 @@ def _never_finished(pack: Path) -> bool:
     return not pack.with_suffix(".idx").exists() and keep.exists() and keep.read_bytes() == b"fast-import"
 
 
-def _due(folder: Path) -> bool:
+def _too_many_packs(folder: Path) -> bool:
+    return sum(entry.name.endswith(".idx") for entry in files.entries(folder / "objects" / "pack")) > PACKS
+
+
+def _too_many_loose(folder: Path) -> bool:
     """By git's own estimate, which counts one of the 256 folders of loose objects."""
-    packs = sum(entry.name.endswith(".idx") for entry in files.entries(folder / "objects" / "pack"))
-    return len(files.entries(folder / "objects" / "17")) > -(-LOOSE // 256) or packs > PACKS
+    return len(files.entries(folder / "objects" / "17")) > -(-LOOSE // 256)

@@ -1,6 +1,7 @@
 import os
 import signal
 import time
+from random import Random
 
 from quorum.store import packing
 from quorum.store.repository import Commit
@@ -65,3 +66,18 @@ def test_what_a_persons_running_git_has_just_written_is_left_alone(home, store):
     os.utime(kept, (0, 0))
     assert store.history.repository.tidy() is None
     assert all(path.exists() for path in theirs)
+
+
+def test_joining_packs_leaves_a_large_one_as_it_is(home, store, monkeypatch):
+    monkeypatch.setattr(packing, "SETTLED", 100_000)
+    store.history.flush()
+    repository, packs, random = store.history.repository, home.root / ".git/objects/pack", Random(1)
+    tip = repository.tip("refs/heads/main")
+    for number in range(packing.PACKS + 1):
+        contents = {f"workspace/docs/{number}/{n}.md": random.randbytes(10 if number else 2000) for n in range(100)}
+        tip = repository.commit("refs/heads/main", tip, [Commit(["cto"], store.now(), ["Write"], contents)])
+    largest = max(packs.glob("*.pack"), key=lambda path: path.stat().st_size)
+    assert repository.tidy().wait() == 0
+    assert largest.exists()
+    assert len(list(packs.glob("*.pack"))) == 2
+    git(home.root, "fsck")
