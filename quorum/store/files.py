@@ -236,13 +236,13 @@ def _signature(info: os.stat_result, now: int) -> Signature:
     return info.st_size, info.st_ino, -time.monotonic_ns() if fresh else info.st_ctime_ns
 
 
-def signatures(folder: Path | str, *, links: bool = True) -> dict[str, Signature | None]:
+def signatures(folder: Path | str, *, links: bool = True) -> Iterator[tuple[str, Signature | None]]:
     """Of all that a folder holds, at half the cost of asking one by one. What is not a file has None."""
-    found, now = dict[str, Signature | None](), time.time_ns()
+    now = time.time_ns()
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except (FileNotFoundError, NotADirectoryError):
-        return {}
+        return
     except OSError as error:
         raise DamagedFile(folder, f"it cannot be read: {error.strerror}.") from error
     try:
@@ -250,12 +250,11 @@ def signatures(folder: Path | str, *, links: bool = True) -> dict[str, Signature
             try:
                 info = os.stat(name, dir_fd=descriptor, follow_symlinks=links)
             except OSError:
-                found[name] = None
+                yield name, None
             else:
-                found[name] = _signature(info, now) if stat.S_ISREG(info.st_mode) else None
+                yield name, _signature(info, now) if stat.S_ISREG(info.st_mode) else None
     finally:
         os.close(descriptor)
-    return found
 
 
 def modified(path: Path | str) -> float | None:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 from quorum.errors import DamagedFile, QuorumError
@@ -20,7 +19,7 @@ from quorum.store.journal import Journal
 from quorum.store.locks import Lock
 from quorum.store.repository import MARK, Blob, Commit, GitFailed, Repository
 from quorum.store.secrets import Secrets
-from quorum.store.tracking import LARGEST, OPERATOR, ROOTS, RUNTIME, clear_leftovers, tracked, walk
+from quorum.store.tracking import LARGEST, OPERATOR, ROOTS, RUNTIME, clear_leftovers, survey
 from quorum.text import digest
 
 AUDIT = "workspace/audit/"
@@ -281,11 +280,8 @@ class History:
 
     def _suspects(self, hints: set[str], withheld: tuple[str, ...], batch: Batch) -> dict[str, files.Signature | None]:
         """The files at or under `hints` that are not as the tip holds them, and how each looked."""
-        held, suspects, looks = self._held, {}, dict(chain.from_iterable(walk(self._root, hint) for hint in hints))
-        folders = tuple(f"{hint}/" for hint in hints if hint not in looks and hint not in held)
-        known = [name for name in held if name not in looks and name.startswith(folders)] if folders else []
-        looks |= {name: None for name in (*known, *hints) if name in held and name not in looks and tracked(name)}
-        for name, signature in looks.items():
+        held, suspects = self._held, {}
+        for name, signature in survey(self._root, hints, held):
             if held.agrees(name, signature) or _is_segment(name) or f"{name}/".startswith(withheld):
                 continue
             if batch.differs(name, self._read(name)):

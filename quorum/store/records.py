@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -64,7 +65,7 @@ class Folder(Generic[F]):
         self._prefix = store.relative(path) + "/"
         self._saved = store.cache / f"records-{digest(self._prefix, 12)}.json"
         self._lock = threading.RLock()
-        self._known: dict[str, list[Any]] = {}  # id: [status, *signature]
+        self._known: dict[str, tuple[str, int]] = {}  # id: its status, and a hash of its file's signature
         self._open: dict[str, Record[F]] = {}
         self._damaged: dict[str, DamagedFile] = {}
         self._other_case: dict[str, str] = {}  # files saved as .MD
@@ -124,7 +125,7 @@ class Folder(Generic[F]):
     def counts(self) -> dict[str, int]:
         counts: dict[str, int] = {}
         with self._lock:
-            for status, *_ in self._view()._known.values():
+            for status, _ in self._view()._known.values():
                 counts[status] = counts.get(status, 0) + 1
         return counts
 
@@ -171,26 +172,37 @@ class Folder(Generic[F]):
             self._loaded = True
             with suppress(ValueError, TypeError, AttributeError, DamagedFile):
                 saved = json.loads(files.read(self._saved) or b"{}")
-                self._known = {id: k for id, k in saved.items() if len(k) == 4 and isinstance(k[0], str)}
+                self._known = {id: (sys.intern(status), look) for id, (status, look) in saved.items()}
         stale, self._stale = self._stale, set()
         if stale is None:
-            signatures = files.signatures(self.path)
-            present = {n[:-3]: n for n in sorted(signatures) if n[-3:].lower() == ".md" and n[0] != "."}
-            for id in self._known.keys() - present.keys():
-                self._look(id, f"{id}.md", None)
-            for id, name in present.items():
-                self._look(id, name, signatures[name])
+            self._look_at_all()
         for name in stale or ():
             if name.lower().endswith(".md") and "/" not in name and not name.startswith("."):
                 self._look(name[:-3], name, files.signature(self.path / name))
         return self
+
+    def _look_at_all(self) -> None:
+        gone = set(self._known)
+        for name, signature in files.signatures(self.path):
+            id, ending = name[:-3], name[-3:]
+            if ending.lower() == ".md" and name[0] != "." and (ending == ".md" or not self._shadowed(name)):
+                gone.discard(id)
+                self._look(id, name, signature)
+        for id in gone:
+            self._look(id, f"{id}.md", None)
+
+    def _shadowed(self, name: str) -> bool:
+        """Where two files differ only in the case of their ending, the one in lower case is the record."""
+        with suppress(OSError):
+            return not (self.path / f"{name[:-3]}.md").samefile(self.path / name)
+        return False
 
     def _look(self, id: str, name: str, signature: files.Signature | None) -> None:
         if signature and not name.endswith(".md"):
             self._other_case[id] = name
         elif signature or self._other_case.get(id) == name:
             self._other_case.pop(id, None)
-        if signature and id in self._known and tuple(self._known[id][1:]) == signature:
+        if signature and id in self._known and self._known[id][1] == hash(signature):
             return
         self._unsaved, self._in_order = True, None
         for table in (self._known, self._open, self._damaged):
@@ -204,10 +216,10 @@ class Folder(Generic[F]):
         except NotFound:
             return
         except DamagedFile as error:
-            self._damaged[id], self._known[id] = error, ["damaged"]
+            self._damaged[id], self._known[id] = error, ("damaged", 0)
             return
         if record:
-            self._known[id] = [record.status, *(signature or ())]
+            self._known[id] = sys.intern(record.status), hash(signature)
             if not record.fields.settled:
                 self._open[id] = record
 

@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from quorum.errors import DamagedFile
@@ -51,6 +53,17 @@ def clear_leftovers(root: Path) -> None:
             files.clear_leftovers(Path(folder), older_than=3600)
 
 
+def survey(root: Path, names: set[str], expected: Collection[str]) -> Iterator[tuple[str, files.Signature | None]]:
+    """The files at or under `names`; then, with None, those `expected` there and not found. An old org has many."""
+    unseen = {name for name in names if name in expected}
+    if folders := tuple(f"{name}/" for name in names - unseen if not os.path.isfile(f"{root}/{name}")):
+        unseen.update(name for name in expected if name.startswith(folders))
+    for name, signature in chain.from_iterable(walk(root, name) for name in names):
+        unseen.discard(name)
+        yield name, signature
+    yield from ((name, None) for name in unseen if tracked(name))
+
+
 def walk(root: Path, name: str) -> Iterator[tuple[str, files.Signature | None]]:
     """The tracked files at or under `name`, with their signatures. Links are not followed."""
     path = f"{root}/{name}"
@@ -59,13 +72,10 @@ def walk(root: Path, name: str) -> Iterator[tuple[str, files.Signature | None]]:
     if os.path.isfile(path) and tracked(name):
         yield name, files.signature(path)
     elif os.path.isdir(path) and tracked(name, folder=True):
-        try:
-            children = files.signatures(path, links=False)
-        except DamagedFile:
-            return
-        for leaf, signature in children.items():
-            if signature is None:
-                yield from walk(root, f"{name}/{leaf}")
-            # In a tracked folder, a file's own name is all that can rule it out.
-            elif not _CLUTTER.fullmatch(leaf) and (leaf != INCOMING or tracked(f"{name}/{leaf}")):
-                yield f"{name}/{leaf}", signature
+        with suppress(DamagedFile):
+            for leaf, signature in files.signatures(path, links=False):
+                if signature is None:
+                    yield from walk(root, f"{name}/{leaf}")
+                # In a tracked folder, a file's own name is all that can rule it out.
+                elif not _CLUTTER.fullmatch(leaf) and (leaf != INCOMING or tracked(f"{name}/{leaf}")):
+                    yield f"{name}/{leaf}", signature

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import pytest
@@ -105,7 +104,14 @@ def test_a_record_survives_a_change_of_letter_case_in_its_suffix(home, store):
     assert folder.get("a").body == "Do it."
 
 
-@pytest.mark.parametrize("cached", [None, "junk", "[1]", json.dumps({"1": 5}), json.dumps({"x": ["done", 1, 2, 3]})])
+def test_of_two_files_that_differ_in_the_case_of_their_suffix_the_lower_is_the_record(home, store):
+    for n in range(20):
+        for suffix in ("md", "MD") if n % 2 else ("MD", "md"):
+            home.write(f"workspace/tasks/{n}.{suffix}", suffix)
+    assert [task.body for task in tasks(store).open()] == ["md"] * 20
+
+
+@pytest.mark.parametrize("cached", [None, "junk", "[1]", '{"1": 5}', '{"1": [2, 3]}', '{"x": ["done", 1]}'])
 def test_a_stale_or_corrupt_view_gives_way_to_the_files(home, store, cached):
     for n in range(60):
         home.write(f"workspace/tasks/{n}.md", "---\nstatus: done\n---\n")
