@@ -145,7 +145,7 @@ SABOTAGE = [
     ("repeated", "agents/cto/**/*.md", lambda data: re.sub(rb"(.*note-two.*\n)", rb"\1\1", data)),
     ("cut", "workspace/docs/draft.md", lambda data: data[:40]),
     ("audit", "workspace/audit/*.jsonl", lambda data: data.replace(b"Rye", b"Oat", 1)),
-    ("git", ".git/objects/??/*", lambda data: data[:-1]),
+    ("git", ".git/objects/*/*", lambda data: data[:-1]),  # loose or, by chance, packed
     ("unfinished", "workspace/tasks/by-hand.md", lambda data: data.replace(b"status: done", b"status: doing")),
 ]
 
