@@ -56,12 +56,16 @@ def clear_leftovers(root: Path) -> None:
 def survey(root: Path, names: set[str], expected: Collection[str]) -> Iterator[tuple[str, files.Signature | None]]:
     """The files at or under `names`; then, with None, those `expected` there and not found. An old org has many."""
     unseen = {name for name in names if name in expected}
-    if folders := tuple(f"{name}/" for name in names - unseen if not os.path.isfile(f"{root}/{name}")):
+    if folders := tuple(f"{name}/" for name in names - unseen if not _plain_file(f"{root}/{name}")):
         unseen.update(name for name in expected if name.startswith(folders))
     for name, signature in chain.from_iterable(walk(root, name) for name in names):
         unseen.discard(name)
         yield name, signature
     yield from ((name, None) for name in unseen if tracked(name))
+
+
+def _plain_file(path: str) -> bool:
+    return os.path.isfile(path) and not os.path.islink(path)
 
 
 def walk(root: Path, name: str) -> Iterator[tuple[str, files.Signature | None]]:

@@ -101,6 +101,17 @@ def test_a_file_may_become_a_folder_and_back(home, store):
     assert (home.git("show", "HEAD:workspace/x"), types(home.root)) == ("again\n", [])
 
 
+@pytest.mark.parametrize("target", ["quorum.toml", "agents", "nowhere"])
+def test_a_folder_that_gives_way_to_a_link_leaves_history(home, store, target):
+    home.write("skills/s/a.md", "one\n")
+    store.history.flush()
+    assert git(home.root, "ls-tree", "-r", "HEAD", "skills")
+    shutil.rmtree(home.root / "skills")
+    (home.root / "skills").symlink_to(target)
+    store.history.flush()
+    assert not git(home.root, "ls-tree", "-r", "HEAD", "skills")
+
+
 def test_what_a_link_points_at_is_never_committed(home, store, tmp_path):
     save(store, DOC, "a\n")
     store.history.flush()
