@@ -6,7 +6,7 @@ import os
 import subprocess
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from multiprocessing import get_context
@@ -40,7 +40,6 @@ class Evening:
     memory: float
     open_files: int
     history: float
-    history_peak: float
     sessions: int
 
 
@@ -48,7 +47,10 @@ def run(options: Options) -> Iterator[Figure]:
     days, window, tasks = (3, 1, 2) if options.quick else (DAYS, WINDOW, TASKS_A_DAY)
     folder = options.folder / "org"
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # whose memory holds nothing of other benchmarks
-        evenings = fresh.submit(_live, folder, days, tasks).result()
+        year, peak = fresh.submit(_live, folder, days, tasks), 0.0
+        while wait([year], timeout=0.1).not_done:
+            peak = max(peak, _on_disk(folder / ".git"))
+        evenings = year.result()
     early, late = evenings[window : 2 * window], evenings[-window:]
     before, after = (max(evening.memory for evening in span) for span in (early, late))
     commits = subprocess.check_output(["git", "-C", folder, "rev-list", "--count", "HEAD"])
@@ -61,7 +63,7 @@ def run(options: Options) -> Iterator[Figure]:
     few, many = (min(evening.open_files for evening in span[window // 2 :]) for span in (early, late))
     yield Figure(f"Open files in the last month, less the second's {few}", many - few, at_most=0)
     yield Figure("History on disk, at the end", evenings[-1].history, MEGABYTES, under=100)
-    yield Figure("  at its largest, packing included", max(e.history_peak for e in evenings), MEGABYTES, under=100)
+    yield Figure("  at its largest, packing included", peak, MEGABYTES, under=100)
     yield Figure("Sessions kept", evenings[-1].sessions, at_most=(KEEP_CLOSED_DAYS + 2) * tasks)
     yield from _at_rest(folder, 0.2 if options.quick else REST_SECONDS)
 
@@ -126,16 +128,14 @@ def _evening(folder: Path) -> Evening:
     sessions = list((folder / ".quorum" / "sessions").rglob("*.jsonl"))
     for path in sessions:  # the file system's clock is not the org's
         os.utime(path, (earlier := path.stat().st_mtime - 86_400, earlier))
-    sizes = [_on_disk(folder / ".git")]
     while _packing(folder / ".git"):  # a night is long enough for it
-        sizes.append(_on_disk(folder / ".git"))
         time.sleep(0.05)
-    return Evening(megabytes(os.getpid()), open_files(os.getpid()), sizes[-1], max(sizes), len(sessions))
+    return Evening(megabytes(os.getpid()), open_files(os.getpid()), _on_disk(folder / ".git"), len(sessions))
 
 
 def _on_disk(folder: Path) -> float:
-    kilobytes = subprocess.run(["du", "-sk", folder], capture_output=True, text=True).stdout.split()[0]
-    return int(kilobytes) * 1024 / 10**6
+    kilobytes = subprocess.run(["du", "-sk", folder], capture_output=True, text=True).stdout.partition("\t")[0]
+    return int(kilobytes or 0) * 1024 / 10**6
 
 
 def _packing(repository: Path) -> bool:
