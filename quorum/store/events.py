@@ -56,7 +56,7 @@ class Projection(ABC):
     def __init__(self, log: AuditLog, path: Path, schema: str) -> None:
         self._log = log
         self._cache = Cache(path, f"{schema}; {_PROGRESS}")
-        self._checked: tuple[object, list[str], dict[str, int]] = None, [], {}
+        self._checked: tuple[object, list[str], dict[str, tuple[int, int]]] = None, [], {}
 
     @abstractmethod
     def apply(self, db: sqlite3.Connection, event: Event) -> None: ...
@@ -78,17 +78,20 @@ class Projection(ABC):
         """A segment is checked in full when it is first met, and when it changes in any way but by growing."""
         segments, (earlier, listed, growing) = self._log.segments(), self._checked
         if earlier is db and listed is segments:
-            if lengths := {n: now for n, was in growing.items() if (now := files.length(self._log.path(n))) != was}:
+            looks = {name: files.length_and_tick(self._log.path(name)) for name in growing}
+            if changed := {name: look for name, look in looks.items() if look != growing[name]}:
                 with transaction(db):
-                    for name in lengths:
-                        growing[name] = self._read(db, name, self._progress(db, name), grown=True)
+                    for name, (length, tick) in changed.items():
+                        grown = length > growing[name][0]
+                        growing[name] = self._read(db, name, self._progress(db, name), grown), tick
             return
+        ticks = {name: files.length_and_tick(self._log.path(name))[1] for name in _latest(segments)}
         with transaction(db):
             known = {name: tuple(row) for name, *row in db.execute("SELECT * FROM progress")}
             if any(not os.path.exists(self._log.path(name)) for name in known.keys() - set(segments)):
                 raise StaleCache
             lengths = {name: self._read(db, name, known.get(name), grown=False) for name in segments}
-        self._checked = db, segments, {name: lengths[name] for name in _latest(segments)}
+        self._checked = db, segments, {name: (lengths[name], tick) for name, tick in ticks.items()}
 
     def _progress(self, db: sqlite3.Connection, segment: str) -> Any:
         return db.execute("SELECT offset, checksum, signature FROM progress WHERE segment = ?", (segment,)).fetchone()

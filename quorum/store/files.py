@@ -217,6 +217,15 @@ def length(path: Path | str) -> int:
         return 0
 
 
+def length_and_tick(path: Path | str) -> tuple[int, int]:
+    """The length, and when the file last changed. Unlike a signature, it holds still right after a write."""
+    try:
+        info = os.stat(path)
+    except OSError:
+        return 0, 0
+    return info.st_size, info.st_ctime_ns
+
+
 def size(count: int) -> str:
     return f"{round(count / MB, 1):g} MB" if count >= MB else f"{count // 1024} KB"
 
