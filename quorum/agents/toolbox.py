@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
+from quorum.agents.seal import sealed
 from quorum.agents.session import Session
 from quorum.errors import CannotWrite, DamagedFile, QuorumError, ToolError, suggestion
 from quorum.models.budget import BudgetReached
@@ -59,9 +60,8 @@ class Toolbox:
             if started and not tool.repeatable:
                 raise ToolError(UNKNOWN_OUTCOME)
             tool.vet(turn, arguments)
-            asked = replace(call, arguments={"arguments": "private"}) if tool.private else call
             asks = tool.permission(turn.agent) == "ask" or tool.risky(arguments)
-            if not started and asks and not self._approver(turn, asked):
+            if not started and asks and not self._approved(turn, tool, call):
                 return False
             if tool.reaches_outside:
                 self._finish(turn, session, call, await self._outside(turn, session, tool, arguments))
@@ -92,6 +92,9 @@ class Toolbox:
         if tool.permission(turn.agent) == "deny":
             raise ToolError(f"You are not permitted to use {call.name}. Only the operator can grant it.")
         return tool
+
+    def _approved(self, turn: Turn, tool: Tool, call: ToolCall) -> bool:
+        return self._approver(turn, sealed(turn.store, turn.agent.id, call) if tool.private else call)
 
     async def _outside(self, turn: Turn, session: Session, tool: Tool, arguments: Json) -> str:
         if not tool.repeatable:

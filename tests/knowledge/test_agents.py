@@ -93,6 +93,37 @@ def test_an_approval_request_does_not_show_a_private_call(home):
     assert outside_sessions(home) == [".quorum/context/agent-cto.sqlite"]
 
 
+def approved_always(home):
+    grant(home, permission="ask")
+    home.task()
+    home.run(obliging(SAVE))
+    with home.open() as org:
+        org.requests.approve(org.requests.list()[0]["id"], always=True)
+    home.run()
+
+
+def status_after(home, call):
+    task = home.task("Again.")
+    home.run(obliging(call))
+    return home.show(task)["status"]
+
+
+def test_always_covers_only_the_same_private_call(home):
+    approved_always(home)
+    assert status_after(home, SAVE) == "done"
+    assert status_after(home, calls("remember_context", items=[{"statement": "Mombasa is on time."}])) == "blocked"
+    assert all(name.startswith(".quorum/sessions/") for name in holding(home, "mombasa"))
+    assert outside_sessions(home) == [".quorum/context/agent-cto.sqlite"]
+
+
+def test_what_history_holds_of_a_private_call_cannot_be_matched_without_the_key(home):
+    approved_always(home)
+    key = home.root / ".quorum" / "approvals.key"
+    assert key.stat().st_mode & 0o777 == 0o600
+    key.unlink()  # as in a clone
+    assert status_after(home, SAVE) == "blocked"
+
+
 def test_a_task_goes_on_with_claude_after_its_session_was_redacted(home, monkeypatch):
     """The stand-in rejects edited history, as Claude does."""
     script = [
