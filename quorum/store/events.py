@@ -75,32 +75,36 @@ class Projection(ABC):
         self._cache.close()
 
     def _catch_up(self, db: sqlite3.Connection) -> None:
-        """A segment is checked in full when it is first met, and when it changes in any way but by growing."""
+        """Every segment is checked when this process first looks, and when the list of them changes.
+
+        In between only each clone's last one is watched, and one that grew is trusted to have been appended to.
+        """
         segments, (earlier, listed, growing) = self._log.segments(), self._checked
         if earlier is db and listed is segments:
             looks = {name: files.length_and_tick(self._log.path(name)) for name in growing}
             if changed := {name: look for name, look in looks.items() if look != growing[name]}:
                 with transaction(db):
-                    for name, (length, tick) in changed.items():
-                        grown = length > growing[name][0]
-                        growing[name] = self._read(db, name, self._progress(db, name), grown), tick
+                    for name, (length, _) in changed.items():
+                        self._read(db, name, self._progress(db, name), grown=length > growing[name][0])
+                growing |= changed
             return
-        ticks = {name: files.length_and_tick(self._log.path(name))[1] for name in _latest(segments)}
+        looks = {name: files.length_and_tick(self._log.path(name)) for name in _latest(segments)}
         with transaction(db):
             known = {name: tuple(row) for name, *row in db.execute("SELECT * FROM progress")}
             if any(not os.path.exists(self._log.path(name)) for name in known.keys() - set(segments)):
                 raise StaleCache
-            lengths = {name: self._read(db, name, known.get(name), grown=False) for name in segments}
-        self._checked = db, segments, {name: (lengths[name], tick) for name, tick in ticks.items()}
+            for name in segments:
+                self._read(db, name, known.get(name), grown=False)
+        self._checked = db, segments, looks
 
     def _progress(self, db: sqlite3.Connection, segment: str) -> Any:
         return db.execute("SELECT offset, checksum, signature FROM progress WHERE segment = ?", (segment,)).fetchone()
 
-    def _read(self, db: sqlite3.Connection, segment: str, progress: Any, grown: bool) -> int:
-        """Apply the segment's new lines, and return how far it has been read."""
+    def _read(self, db: sqlite3.Connection, segment: str, progress: Any, grown: bool) -> None:
+        """Apply the segment's new lines."""
         path, (start, checksum, seen) = self._log.path(segment), progress or (0, 0, "")
         if (signature := str(files.signature(path))) == seen:
-            return int(start)
+            return
         if grown and start and (data := files.read_at(path, start - 1)).startswith(b'\n{"seq":'):
             new = whole_lines(data[1:])
         else:
@@ -115,7 +119,6 @@ class Projection(ABC):
         # Without a signature, the next process checks the part that was taken on trust here.
         progress = segment, start + len(new), zlib.crc32(new, checksum), "" if grown else signature
         db.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?)", progress)
-        return int(progress[1])
 
 
 class EventIndex(Projection):

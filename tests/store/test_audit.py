@@ -146,17 +146,20 @@ def test_a_ruined_cache_is_rebuilt(home, store, harm):
     assert texts(store.events.find()) == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize("torn", ["", '{"seq":3,"ty'])
 @pytest.mark.parametrize("grown", [False, True])
 @pytest.mark.parametrize("now", ["x", "a much longer text", ""])
-def test_a_stale_cache_gives_way_to_the_files(store, monkeypatch, now, grown):
+def test_a_stale_cache_gives_way_to_the_files(store, monkeypatch, now, grown, torn):
     record(store, "a")
     real = time.time_ns
     monkeypatch.setattr(time, "time_ns", lambda: real() + 10**9)  # a log that was begun just now is checked anyway
     if grown:
         assert texts(store.events.find()) == ["a"]
     record(store, "b")
-    assert texts(store.events.find()) == ["a", "b"]
     path = segment(store)
+    with path.open("a") as log:
+        log.write(torn)
+    assert texts(store.events.find()) == ["a", "b"]
     edited, written = path.read_text().replace('"a"', f'"{now}"'), path.stat().st_ctime_ns
     while path.stat().st_ctime_ns == written:  # no person saves within the same tick as the org
         path.write_text(edited)
