@@ -8,16 +8,19 @@ from dataclasses import replace
 from quorum.models.contract import ToolCall
 from quorum.store import RUNTIME, Store, files
 
+KEY_BYTES = 32
+
 
 def sealed(store: Store, agent: str, call: ToolCall) -> ToolCall:
     """The same arguments get the same seal. It is keyed, because a short statement could be guessed from its hash."""
     said = json.dumps([agent, call.name, call.arguments], sort_keys=True).encode()
-    return replace(call, arguments={"private": hmac.new(_key(store), said, "sha256").hexdigest()[:24]})
+    seal = hmac.new(_key(store), said, "sha256").hexdigest()[:24]
+    return replace(call, arguments={"arguments": f"private, so not shown; their hash is {seal}"})
 
 
 def _key(store: Store) -> bytes:
     path = store.private / "approvals.key"
     with store.change(RUNTIME):
-        if not (key := files.read(path)):
-            files.write(path, key := secrets.token_bytes(32), mode=0o600)
+        if len(key := files.read(path) or b"") != KEY_BYTES:
+            files.write(path, key := secrets.token_bytes(KEY_BYTES), mode=0o600)
     return key

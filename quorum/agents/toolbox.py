@@ -94,7 +94,11 @@ class Toolbox:
         return tool
 
     def _approved(self, turn: Turn, tool: Tool, call: ToolCall) -> bool:
-        return self._approver(turn, sealed(turn.store, turn.agent.id, call) if tool.private else call)
+        if tool.private:
+            call = sealed(turn.store, turn.agent.id, call)
+            # A lost key changes the seal. That must make a new request, and not a mismatch with the approved one.
+            turn = replace(turn, key=digest(f"{turn.key} {call.arguments}", 24))
+        return self._approver(turn, call)
 
     async def _outside(self, turn: Turn, session: Session, tool: Tool, arguments: Json) -> str:
         if not tool.repeatable:

@@ -124,6 +124,22 @@ def test_what_history_holds_of_a_private_call_cannot_be_matched_without_the_key(
     assert status_after(home, SAVE) == "blocked"
 
 
+@pytest.mark.parametrize("left", [None, b"", b"\n"])
+def test_a_held_private_call_is_asked_for_again_when_the_key_is_lost(home, left):
+    grant(home, permission="ask")
+    task, key = home.task(), home.root / ".quorum" / "approvals.key"
+    home.run(obliging(SAVE))
+    key.unlink() if left is None else key.write_bytes(left)
+    for status in ("blocked", "done"):
+        with home.open() as org:
+            (request,) = org.requests.list()
+            org.requests.approve(request["id"])
+        home.run()
+        assert home.show(task)["status"] == status
+    assert len(key.read_bytes()) == 32
+    assert outside_sessions(home) == [".quorum/context/agent-cto.sqlite"]
+
+
 def test_a_task_goes_on_with_claude_after_its_session_was_redacted(home, monkeypatch):
     """The stand-in rejects edited history, as Claude does."""
     script = [
