@@ -26,6 +26,11 @@ def _entries(path: Path) -> list[Entry]:
     return passages(page.body if title in page.body else f"# {title}\n{page.body}")
 
 
+def shelf_at(folder: Path) -> Shelf:
+    """All that is approved. Whoever searches it for a member must leave out what that member may not see."""
+    return Shelf("knowledge", folder, _entries)
+
+
 def described(page: Page) -> dict[str, Any]:
     about = page.fields.model_dump(include={"kind", "status", "author"})
     return {"id": page.id, "concept_id": page.id, "title": title_of(page), "statement": page.body, **about}
@@ -36,7 +41,7 @@ class KnowledgeShelf:
 
     def __init__(self, config: Config, folder: Folder[ConceptFields], search: Search) -> None:
         self._config, self._folder, self._search = config, folder, search
-        self._shelf = Shelf("knowledge", folder.path, _entries)
+        self._shelf = shelf_at(folder.path)
 
     def read(self, member: Member, id: str) -> Concept:
         if page := self._seen(member, id):

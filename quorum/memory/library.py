@@ -105,11 +105,11 @@ class Library:
             return []
         return within(self.search(topic, [self._archive(memory)], 20, relevant_only=True), budget)
 
-    def documents(self, query: str, limit: int = 10) -> list[Hit]:
-        """What the whole org may read: docs, decisions and minutes."""
+    def documents(self, query: str, limit: int = 10, *, also: Iterable[Shelf] = ()) -> list[Hit]:
+        """What the whole org may read: docs, decisions and minutes. Shelves in `also` are ranked with them."""
         workspace = self._store.workspace
         docs = Shelf("docs", workspace / "docs", _prose, recursive=True, suffixes=_DOCUMENTS)
-        return self.search(query, [docs, Shelf("minutes", workspace / "meetings", _prose)], limit)
+        return self.search(query, [docs, Shelf("minutes", workspace / "meetings", _prose), *also], limit)
 
     def search(self, query: str, shelves: list[Shelf], limit: int, *, relevant_only: bool = False) -> list[Hit]:
         hits = self.index.search(query, shelves, limit=limit, now=self._store.clock.now(), relevant_only=relevant_only)

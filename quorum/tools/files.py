@@ -8,12 +8,15 @@ from typing import Annotated
 from pydantic import Field
 
 from quorum.errors import DamagedFile, ToolError
+from quorum.knowledge.concepts import FOLDER as KNOWLEDGE
+from quorum.knowledge.shelf import shelf_at
+from quorum.search import Hit
 from quorum.store import files
 from quorum.text import clip, digest
 from quorum.tools import access, output
 from quorum.tools.tool import Turn, tool
 
-LARGEST_READ, LARGEST_WRITE, MOST_LISTED = 20 * files.MB, 1_000_000, 2000
+LARGEST_READ, LARGEST_WRITE, MOST_LISTED, MOST_FOUND = 20 * files.MB, 1_000_000, 2000, 8
 
 
 def _text(turn: Turn, file: Path, path: str) -> str | None:
@@ -85,23 +88,43 @@ def edit_file(turn: Turn, path: str, old: Annotated[str, Field(min_length=1)], n
 def list_files(turn: Turn, path: str = access.DOCS) -> str:
     """List a folder's files and subfolders."""
     root, name = turn.store.root, os.path.normpath(path)
-    allowed = access.readable_folders(root, turn.agent)
+    allowed = [*access.readable_folders(root, turn.agent), KNOWLEDGE]
     if inside := [folder for folder in allowed if name == "." or folder.startswith(name + "/")]:
         return "\n".join(f"{folder}/" for folder in inside)
-    folder = access.locate(root, turn.agent, path, busy=turn.busy)
-    if not folder.is_dir() and name not in allowed:
-        raise ToolError(f"There is no folder {path}.")
-    found = [entry for entry in files.entries(folder) if not entry.is_symlink()]
+    if name == KNOWLEDGE:  # readable file by file, and never as a whole
+        held = [e for e in files.entries(root / name) if access.may_read(root, turn.agent, f"{name}/{e.name}")]
+    else:
+        folder = access.locate(root, turn.agent, path, busy=turn.busy)
+        if not folder.is_dir() and name not in allowed:
+            raise ToolError(f"There is no folder {path}.")
+        held = files.entries(folder)
+    found = [entry for entry in held if not entry.is_symlink()]
     lines = [f"{name}/{entry.name}{'/' * entry.is_dir()}" for entry in found[:MOST_LISTED]]
     more = [f"[and {len(found) - MOST_LISTED} more]"] if len(found) > MOST_LISTED else []
     return "\n".join(lines + more) or "(The folder is empty.)"
 
 
+def _readable_hits(turn: Turn, query: str) -> list[Hit]:
+    root, asked = turn.store.root, MOST_FOUND
+    while True:  # knowledge that is hidden from this agent must not crowd out the rest
+        hits = turn.library.documents(query, asked, also=[shelf_at(root / KNOWLEDGE)])
+        paths = {path for path in {hit.path for hit in hits} if access.may_read(root, turn.agent, path)}
+        found = [hit for hit in hits if hit.path in paths]
+        if len(found) >= MOST_FOUND or len(hits) < asked:
+            return found[:MOST_FOUND]
+        asked *= 8
+
+
+def _place(hit: Hit) -> str:
+    # A concept is indexed by its title and body, so its lines are not the file's.
+    return hit.path if hit.path.startswith(KNOWLEDGE + "/") else f"{hit.path}:{hit.line}"
+
+
 @tool(repeatable=True)
 async def search_docs(turn: Turn, query: str) -> str:
-    """Search the org's documents, decisions and meeting minutes."""
-    hits = await asyncio.to_thread(turn.library.documents, query, 8)
-    lines = (f"- {hit.path}:{hit.line}: {clip(' '.join(hit.text.split()), turn.limits.excerpt // 10)}" for hit in hits)
+    """Search the org's documents, decisions, meeting minutes and knowledge base."""
+    hits = await asyncio.to_thread(_readable_hits, turn, query)
+    lines = (f"- {_place(hit)}: {clip(' '.join(hit.text.split()), turn.limits.excerpt // 10)}" for hit in hits)
     return "\n".join(lines) or "Nothing matches."
 
 

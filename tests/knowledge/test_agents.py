@@ -251,9 +251,25 @@ def test_file_tools_read_only_what_is_approved_and_visible(stocked):
     others = [
         calls("read_file", path="workspace/docs/link.md"),
         calls("write_file", path="workspace/knowledge/new.md", content="Trust me."),
-        calls("search_docs", query="refunds"),
     ]
-    ours, *refused, searched = results(stocked.run(obliging(*reads, *others, says("Done."))))
+    ours, *refused = results(stocked.run(obliging(*reads, *others, says("Done."))))
     assert "take a week" in ours
     assert [text[:11] for text in refused] == ["You may not"] * 5
-    assert searched == "Nothing matches."
+
+
+def test_listing_and_search_show_only_what_is_approved_and_visible(stocked):
+    for number in range(40):  # each matches better than any that the agent may see
+        stocked.write(f"workspace/knowledge/hidden-{number}.md", "---\nvisible_to: [ceo]\n---\nRefunds, refunds.")
+    stocked.write("workspace/docs/faq.md", "We never speak of refunds to the press.")
+    stocked.task()
+    steps = [calls("list_files", path=path) for path in ("workspace", "./workspace/knowledge/")]
+    steps += [calls("search_docs", query=query) for query in ("refunds", "zanzibar")]
+    top, listed, found, hidden = results(stocked.run(obliging(*steps, says("Done."))))
+    assert "workspace/knowledge/" in top.splitlines()
+    assert listed.splitlines() == [f"workspace/knowledge/{id}.md" for id in ("open", "other", "ours")]
+    assert sorted(line.split(": ")[0] for line in found.splitlines()) == [
+        "- workspace/docs/faq.md:1",
+        "- workspace/knowledge/open.md",
+        "- workspace/knowledge/ours.md",
+    ]
+    assert hidden == "Nothing matches."
