@@ -77,7 +77,8 @@ def promote_context(caller: Caller, given: shapes.ToPromote) -> shapes.Concept:
 @_operation("remember")
 def forget_context(caller: Caller, given: shapes.ToForget) -> shapes.Forgotten:
     """Delete one of your private statements by context_id, or all of a thread's by thread_key. It cannot be undone."""
-    return shapes.Forgotten(deleted=caller.contexts.forget(caller.member, given.context_id, given.thread_key))
+    count = caller.contexts.forget(caller.member, given.context_id or "", given.thread_key or "")
+    return shapes.Forgotten(deleted=count)
 
 
 @_operation("remember")

@@ -89,9 +89,11 @@ class ToPromote(Arguments):
 
 
 class ToForget(Arguments):
-    model_config = ConfigDict(json_schema_extra={"minProperties": 1})
-    context_id: Name = Field(default_factory=str)
-    thread_key: Name = Field(default_factory=str)
+    model_config = ConfigDict(
+        json_schema_extra={"minProperties": 1, "not": {"additionalProperties": {"type": "null"}}},
+    )
+    context_id: Name | None = None
+    thread_key: Name | None = None
 
     @model_validator(mode="after")
     def _something(self) -> Self:
@@ -165,3 +167,8 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
         return {key: plain(value) for key, value in whole.items() if key not in noise}
 
     return dict(plain(schema))
+
+
+def tool_schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    """For a model's provider, which may refuse a `not` at the top of a tool's schema."""
+    return {key: value for key, value in schema_of(model).items() if key != "not"}

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from quorum.knowledge.members import Member
 from quorum.knowledge.operations import OPERATIONS, Caller, Operation
-from quorum.knowledge.shapes import schema_of
+from quorum.knowledge.shapes import tool_schema_of
 from quorum.knowledge.shelf import KnowledgeShelf
 from quorum.models.contract import Json, ToolSpec
 from quorum.prompts import render
@@ -34,7 +34,7 @@ class _Declared(Tool):
 
     @cached_property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.operation.description, schema_of(self.operation.arguments))
+        return ToolSpec(self.name, self.operation.description, tool_schema_of(self.operation.arguments))
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:

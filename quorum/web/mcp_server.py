@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from quorum.errors import QuorumError
 from quorum.knowledge.operations import OPERATIONS, Operation
-from quorum.knowledge.shapes import schema_of
+from quorum.knowledge.shapes import schema_of, tool_schema_of
 from quorum.org import Org
 from quorum.text import tidy
 from quorum.web.door import Door, bearer
@@ -40,7 +40,7 @@ def _described(operation: Operation) -> types.Tool:
     return types.Tool(
         name=operation.name,
         description=operation.description,
-        input_schema=schema_of(operation.arguments),
+        input_schema=tool_schema_of(operation.arguments),
         output_schema=schema_of(operation.result),
         annotations=hints,
     )

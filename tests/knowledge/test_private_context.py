@@ -41,6 +41,17 @@ def test_a_thread_narrows_retrieval_and_can_be_forgotten_whole(org):
     assert alice.private() == ["The cache is warm."]
 
 
+def test_a_null_argument_is_one_left_out_and_forgets_no_more(org):
+    alice = Holder(org, "alice")
+    first, _ = alice.save("The cache is cold.", "The queue is long.")
+    alice.save("The cache is warm.", thread_key="b")
+    with pytest.raises(QuorumError, match="give a context_id or a thread_key"):
+        alice.forget_context(context_id=None, thread_key=None)
+    assert alice.forget_context(context_id=first, thread_key=None) == {"deleted": 1}
+    assert alice.forget_context(context_id=None, thread_key="b") == {"deleted": 1}
+    assert alice.private() == ["The queue is long."]
+
+
 @pytest.mark.parametrize("query", ['"', "cache AND (", "terms:* NEAR(", "'; DROP TABLE items; --", "\0", "^-+"])
 def test_a_query_is_only_text(org, query):
     alice = Holder(org, "alice")

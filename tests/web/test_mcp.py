@@ -19,7 +19,9 @@ async def use_every_tool(client, org):
         assert not result.is_error, result
         return result.structured_content
 
-    assert [tool.name for tool in (await client.list_tools()).tools] == list(OPERATIONS)
+    tools = (await client.list_tools()).tools
+    assert [tool.name for tool in tools] == list(OPERATIONS)
+    assert not {key for tool in tools for key in tool.input_schema} & {"not", "anyOf", "oneOf", "allOf"}
     (item,) = (await call("remember_context", items=[{"statement": "Ship on Tuesdays, 周二."}]))["items"]
     id = (await call("promote_context", context_id=item["context_id"]))["concept_id"]
     assert (await call("remember_knowledge", statement="Never ship."))["status"] == "proposed"
