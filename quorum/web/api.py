@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.routing import Route
 
 from quorum.errors import QuorumError
@@ -16,7 +16,7 @@ from quorum.knowledge.operations import OPERATIONS, Operation
 from quorum.knowledge.shapes import Arguments, Name, Prose, Result, Statement
 from quorum.org import Org
 from quorum.web.door import Door, bearer
-from quorum.web.errors import Json
+from quorum.web.errors import Json, whole_body
 
 PREFIX = "/api/v1"
 Reader = Annotated[str, Field(pattern=r"^((agent|member):)?[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
@@ -172,10 +172,7 @@ async def _handle(endpoint: Endpoint, request: Request) -> Json:
     """`Org` reads files and takes locks, so all of it runs in worker threads."""
     door: Door = request.app.state.door
     await run_in_threadpool(door.admit, request, endpoint.scope)
-    try:
-        call = Call(request.app.state.org, request, await request.body())
-    except ClientDisconnect:
-        raise QuorumError("The connection closed before the whole body came.") from None
+    call = Call(request.app.state.org, request, await whole_body(request))
     return Json(await run_in_threadpool(_run, endpoint, call))
 
 

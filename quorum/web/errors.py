@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from starlette.exceptions import HTTPException
-from starlette.requests import HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse
 
 from quorum.errors import AlreadyDecided, CannotWrite, DamagedFile, NotFound, QuorumError
@@ -46,6 +46,13 @@ class Json(JSONResponse):
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content, default=str).encode()
+
+
+async def whole_body(request: Request) -> bytes:
+    try:
+        return await request.body()
+    except ClientDisconnect:
+        raise QuorumError("The connection closed before the whole body came.") from None
 
 
 def status_of(error: QuorumError) -> int:

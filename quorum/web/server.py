@@ -1,5 +1,6 @@
 """Serving an org on a thread and an event loop of its own, so that no request can hold up the scheduler."""
 
+import asyncio
 import errno
 import socket
 import threading
@@ -12,7 +13,7 @@ from quorum.org import Org
 if TYPE_CHECKING:
     import uvicorn
 
-GRACE = 2  # seconds, for requests under way when it stops
+GRACE, LONGEST_STOP = 2, 3  # seconds into a stop at which clients are dropped, and at which handlers are cancelled
 
 
 class CannotListen(QuorumError):
@@ -73,12 +74,28 @@ class Server:
             access_log=False,
             server_header=False,
             ws="none",
-            timeout_graceful_shutdown=GRACE,
+            timeout_graceful_shutdown=LONGEST_STOP,
         )
-        server = uvicorn.Server(config)
+        server = _dropping_server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         thread.start()
         self._serving = server, thread
+
+
+def _dropping_server(config: "uvicorn.Config") -> "uvicorn.Server":
+    """One that hangs up on stalled clients when it stops. Left alone, uvicorn cancels each with a traceback."""
+    import uvicorn
+
+    class Dropping(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            asyncio.get_running_loop().call_later(GRACE, self._drop)
+            await super().shutdown(sockets)
+
+        def _drop(self) -> None:
+            for connection in list(self.server_state.connections):
+                connection.transport.abort()
+
+    return Dropping(config)
 
 
 def _listen(host: str, port: int) -> socket.socket:

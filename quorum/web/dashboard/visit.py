@@ -17,7 +17,7 @@ from quorum.errors import QuorumError
 from quorum.org import Org
 from quorum.web.dashboard import render
 from quorum.web.dashboard.login import Login, check_form
-from quorum.web.errors import Json, status_of
+from quorum.web.errors import Json, status_of, whole_body
 
 Facts = dict[str, Any]
 Form = ImmutableMultiDict[str, str]
@@ -89,7 +89,7 @@ def address(*parts: str) -> str:
 
 
 async def form_of(request: Request) -> Form:
-    text = (await request.body()).decode("utf-8", "replace")
+    text = (await whole_body(request)).decode("utf-8", "replace")
     try:
         return Form(parse_qsl(text, keep_blank_values=True, max_num_fields=MOST_FIELDS))
     except ValueError:
