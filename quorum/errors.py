@@ -41,6 +41,10 @@ class ToolError(QuorumError):
         self.event = event
 
 
+class OtherCallApproved(ToolError):
+    """The request that held this call was approved, but for another tool or other arguments."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of a sentence about a wrong name: the nearest right one, or the choices."""
     choices = sorted(known)

@@ -174,7 +174,8 @@ def _already_said(note: Note, session: Session, letters: list[Letter]) -> bool:
 def _retold(entry: Json) -> str:
     """An entry as text. What quotes the memory is left out, so that a deleted note does not live on here."""
     if entry.get("quiet") or entry.get("lasting"):
-        return f"You called {entry['name']}." if entry["is"] == "result" else ""
+        outcome = " It failed." if entry.get("failed") else ""
+        return f"You called {entry['name']}.{outcome}" if entry["is"] == "result" else ""
     if entry["is"] == "result":
         arguments = clip(json.dumps(entry["arguments"], ensure_ascii=False), 200)
         return (

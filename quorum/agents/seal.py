@@ -4,6 +4,7 @@ import hmac
 import json
 import secrets
 from dataclasses import replace
+from pathlib import Path
 
 from quorum.models.contract import ToolCall
 from quorum.store import RUNTIME, Store, files
@@ -18,8 +19,12 @@ def sealed(store: Store, agent: str, call: ToolCall) -> ToolCall:
     return replace(call, arguments={"arguments": f"private, so not shown; their hash is {seal}"})
 
 
+def key_file(store: Store) -> Path:
+    return store.private / "approvals.key"
+
+
 def _key(store: Store) -> bytes:
-    path = store.private / "approvals.key"
+    path = key_file(store)
     with store.change(RUNTIME):
         if len(key := files.read(path) or b"") != KEY_BYTES:
             files.write(path, key := secrets.token_bytes(KEY_BYTES), mode=0o600)

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
-from quorum.agents.seal import sealed
+from quorum.agents.redaction import GONE
+from quorum.agents.seal import key_file, sealed
 from quorum.agents.session import Session
-from quorum.errors import CannotWrite, DamagedFile, QuorumError, ToolError, suggestion
+from quorum.errors import CannotWrite, DamagedFile, OtherCallApproved, QuorumError, ToolError, suggestion
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import Json, LastingFault, PassingFault, ToolCall
 from quorum.models.gate import Interrupted
@@ -63,6 +64,7 @@ class Toolbox:
             asks = tool.permission(turn.agent) == "ask" or tool.risky(arguments)
             if not started and asks and not self._approved(turn, tool, call):
                 return False
+            _require_whole(tool, call)
             if tool.reaches_outside:
                 self._finish(turn, session, call, await self._outside(turn, session, tool, arguments))
             else:
@@ -74,7 +76,8 @@ class Toolbox:
         except (BudgetReached, Interrupted, LastingFault, PassingFault):
             raise  # a tool that asks a model waits, as any model call does
         except Exception as error:
-            if isinstance(error, CannotWrite) or (isinstance(error, DamagedFile) and error.path == turn.memory.path):
+            needed = turn.memory.path, key_file(turn.store)
+            if isinstance(error, CannotWrite) or (isinstance(error, DamagedFile) and error.path in needed):
                 raise  # the operator's to mend; the call is made again afterwards
             if not isinstance(error, QuorumError):
                 log_crash(turn.store, "tool.crashed", tool=call.name)
@@ -94,11 +97,16 @@ class Toolbox:
         return tool
 
     def _approved(self, turn: Turn, tool: Tool, call: ToolCall) -> bool:
-        if tool.private:
-            call = sealed(turn.store, turn.agent.id, call)
-            # A lost key changes the seal. That must make a new request, and not a mismatch with the approved one.
-            turn = replace(turn, key=digest(f"{turn.key} {call.arguments}", 24))
-        return self._approver(turn, call)
+        if not tool.private:
+            return self._approver(turn, call)
+        shown = sealed(turn.store, turn.agent.id, call)
+        while True:
+            try:
+                return self._approver(turn, shown)
+            except OtherCallApproved:
+                _require_whole(tool, call)
+                # So the key was lost, and the seal is new. That undoes an approval, but no denial or open request.
+                turn = replace(turn, key=digest(turn.key, 24))
 
     async def _outside(self, turn: Turn, session: Session, tool: Tool, arguments: Json) -> str:
         if not tool.repeatable:
@@ -132,3 +140,8 @@ class Toolbox:
             session.finish(call, text, failed, seen=seen, quiet=quiet, lasting=lasting, log=shown + outcome)
             facts = {"tool": call.name[:64], "arguments": brief, "failed": failed, **turn.account.subjects()}
             store.event("tool.called", turn.agent.id, f"{turn.agent.id}: {shown}{outcome}", **facts)
+
+
+def _require_whole(tool: Tool, call: ToolCall) -> None:
+    if tool.private and GONE in str(call.arguments):
+        raise ToolError(f"This call was not made, because {GONE} stands in it for a statement that was deleted.")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from quorum.errors import AlreadyDecided, DamagedFile, QuorumError, ToolError
+from quorum.errors import AlreadyDecided, DamagedFile, OtherCallApproved, QuorumError, ToolError
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import ToolCall
 from quorum.store import OPERATOR, RUNTIME, Store, files
@@ -64,7 +64,8 @@ class Requests:
         if request.status != "approved":
             raise ToolError(f"The operator did not approve this call. {answer_of(request)}")
         if (request.fields.tool, request.fields.arguments) != (call.name, arguments):
-            raise ToolError(f"The operator approved something else: {request.fields.tool} {request.fields.arguments}")
+            other = f"{request.fields.tool} {request.fields.arguments}"
+            raise OtherCallApproved(f"The operator approved something else: {other}")
         return True
 
     def hold_for_budget(self, work: str, error: BudgetReached) -> None:

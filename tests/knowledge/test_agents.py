@@ -140,6 +140,64 @@ def test_a_held_private_call_is_asked_for_again_when_the_key_is_lost(home, left)
     assert outside_sessions(home) == [".quorum/context/agent-cto.sqlite"]
 
 
+def only_request(home):
+    with home.open() as org:
+        (request,) = org.requests.list()
+    return request["id"]
+
+
+def test_a_denial_of_a_private_call_outlasts_the_key(home):
+    grant(home, permission="ask")
+    task = home.task()
+    home.run(obliging(SAVE))
+    home.cli("requests", "deny", only_request(home))
+    (home.root / ".quorum" / "approvals.key").unlink()
+    assert "did not approve" in results(home.run())[0]
+    assert (home.show(task)["status"], outside_sessions(home)) == ("done", [])
+
+
+def test_a_private_call_has_one_open_request_when_its_task_wakes_without_the_key(home):
+    grant(home, permission="ask")
+    task, question = home.task(), calls("request", kind="question", text="Which colour?")
+    home.run(obliging(replace(question, calls=question.calls + SAVE.calls)))
+    asked, held = (key.removeprefix("request:") for key in home.show(task)["waiting"])
+    (home.root / ".quorum" / "approvals.key").unlink()
+    home.cli("requests", "answer", asked, "Blue.")
+    home.run()
+    assert only_request(home) == held
+
+
+@pytest.mark.parametrize("answer", ["approve", "deny"])
+def test_a_held_call_whose_statement_was_forgotten_is_not_made_or_asked_for_again(home, answer):
+    grant(home)
+    home.task()
+    home.run(obliging(SAVE, says("Done.")))
+    home.write("agents/cto/agent.yaml", "role: Engineer\ntools: {remember_context: ask, forget_context: allow}\n")
+    task = home.task("Save it again.")
+    home.run(obliging(SAVE))
+    home.task("Forget it.")
+    home.run(obliging(calls("forget_context", thread_key="t"), says("Done.")))
+    home.cli("requests", answer, only_request(home))
+    assert "You called remember_context. It failed." in prompt_of(home.run().asked("task")[-1])
+    assert home.show(task)["status"] == "done"
+    assert b"[forgotten]" not in (home.root / ".quorum/context/agent-cto.sqlite").read_bytes()
+
+
+def test_an_unreadable_key_is_reported_and_the_approved_call_waits_for_it(home):
+    grant(home, permission="ask")
+    task, key = home.task(), home.root / ".quorum" / "approvals.key"
+    home.run(obliging(SAVE))
+    home.cli("requests", "approve", only_request(home))
+    aside = key.rename(key.with_suffix(".aside"))
+    key.mkdir()
+    home.run()
+    assert "approvals.key" in home.events("file.damaged")[0]["data"]["text"]
+    key.rmdir()
+    aside.rename(key)
+    home.run()
+    assert (home.show(task)["status"], outside_sessions(home)) == ("done", [".quorum/context/agent-cto.sqlite"])
+
+
 def test_a_task_goes_on_with_claude_after_its_session_was_redacted(home, monkeypatch):
     """The stand-in rejects edited history, as Claude does."""
     script = [
