@@ -8,7 +8,7 @@ from quorum.text import one_line
 
 _FILLER = frozenset(
     """a about all also an and any are as at be been but by can could do for from has have how i if in is it its
-    me more my of on or our position should so still than that the their them then there they this to us was we
+    me more my of on or our position s should so still than that the their them then there they this to us was we
     what when which who why will with would you your""".split()
 )
 _POSITION = re.compile(r"^[\s*#_>-]*(?:my )?position[*_ ]*:[*_\s]*(.+)", re.IGNORECASE | re.MULTILINE)

@@ -2,6 +2,7 @@ import asyncio
 import itertools
 import subprocess
 import sys
+from random import Random
 
 import pytest
 
@@ -81,6 +82,44 @@ def test_what_counts_as_a_new_fact(speech, new):
 )
 def test_what_counts_as_moving(now, changed):
     assert moved(["Position: Split it.", "Position: unchanged"], f"Position: {now}") is changed
+
+
+@pytest.mark.parametrize("text", ["the vendor's prices", "The vendor’s price", "vendor price(s)"])
+def test_a_possessive_or_plural_adds_no_term(text):
+    assert terms(text) == {"vendor", "price"}
+
+
+def test_any_speech_can_be_read():
+    pieces = [
+        "Position: ",
+        "Fact: ",
+        "I agree",
+        "it",
+        "'s",
+        "’s",
+        "s",
+        "n't",
+        "42",
+        "²",
+        "周",
+        "_",
+        ".",
+        " ",
+        "\n",
+        "- ",
+    ]
+    random = Random(1)
+    for _ in range(500):
+        speech = "".join(random.choices(pieces, k=random.randint(1, 8)))
+        assert all(terms(speech)), speech
+        assert not moved([speech], speech), speech
+        assert brings_a_fact(f"{speech} 1999", set()), speech
+
+
+def test_a_debate_in_everyday_english_reaches_its_decision(home):
+    later = "Position: unchanged\nFact: it's the vendor's last year, and we can't wait."
+    meeting = meet(home, obliging(speech=each(cto=["Position: Split it.", later, later, later])), rounds=4)
+    assert meeting["ended"] == "It stopped after round 3 of 4: no position moved and no new fact came."
 
 
 def test_it_stops_early_when_nothing_moves_unless_told_not_to(home):
