@@ -21,10 +21,11 @@ from benchmarks.kit.processes import megabytes, open_files, processor_seconds, q
 from benchmarks.kit.reports import settings
 from benchmarks.peers.job import KEY
 from quorum import Org
-from quorum.scheduler.upkeep import KEEP_CLOSED_DAYS
-from quorum.store import Event, history
-from quorum.store.backlog import Backlog
-from quorum.store.repository import Repository
+from quorum.scheduler.housekeeping import KEEP_CLOSED_DAYS
+from quorum.store import Event
+from quorum.store.git import history
+from quorum.store.git.queue import Backlog
+from quorum.store.git.repository import Repository
 from quorum.testing import Clock, Reply, Request, Scripted, answers, calls, prompt_of, says
 
 DAYS, WINDOW, TASKS_A_DAY, AGENTS = 365, 30, 20, [f"analyst-{number}" for number in range(10)]

@@ -14,7 +14,7 @@ from benchmarks.kit.conversations import Conversation, Note, Question, conversat
 from benchmarks.kit.figures import Figure, Options, Skipped
 from benchmarks.kit.orgs import AGENT, KEYWORDS_ONLY, load_notes, new_org
 from quorum import search
-from quorum.memory.library import EMBEDDING_SECONDS
+from quorum.memory.recall import EMBEDDING_SECONDS
 from quorum.testing import Clock
 
 TOP, CHARACTERS = 10, 8_000

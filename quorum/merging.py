@@ -8,17 +8,17 @@ import sys
 from pathlib import Path
 
 from quorum.errors import QuorumError
+from quorum.memory.clone_merge import join
 from quorum.memory.document import Document
-from quorum.memory.joining import join
 from quorum.store import encoding, files, frontmatter
-from quorum.store.repository import merge_lines
+from quorum.store.git.repository import merge_lines
 
 _SUCCESSOR = re.compile(r"(?m)^replaced_by: *['\"]?([^\s'\"]+)")
 
 
 def merged(name: str, base: str, ours: str, theirs: str) -> str:
     if name.endswith("/grants.yaml"):
-        from quorum.work import grants
+        from quorum.tools import grants
 
         return grants.joined(Path(name), base, ours, theirs)
     if name.startswith("agents/"):

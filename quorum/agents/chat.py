@@ -8,16 +8,17 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from quorum.agents.briefing import Briefing
 from quorum.agents.session import Session, session_file
+from quorum.agents.system_prompt import Briefing
 from quorum.agents.toolbox import Toolbox
 from quorum.errors import DamagedFile, QuorumError, ToolError
+from quorum.json_types import Json
 from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
-from quorum.memory.condense import Condenser
-from quorum.memory.library import Library
+from quorum.memory.recall import Library
+from quorum.memory.summariser import Condenser
 from quorum.models.budget import Account
-from quorum.models.contract import Json, Message, Reply, Request, ToolCall
+from quorum.models.contract import Message, Reply, Request, ToolCall
 from quorum.models.gate import Gate
 from quorum.prompts import render
 from quorum.settings import Agent, Config

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from quorum.json_types import Json
 from quorum.knowledge.operations import OPERATIONS
-from quorum.knowledge.shapes import Item
-from quorum.models.contract import Json
+from quorum.knowledge.schemas import Item
 from quorum.store import RUNTIME, Store, files
 
 GONE = "[forgotten]"

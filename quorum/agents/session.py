@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from quorum.errors import DamagedFile
-from quorum.models.contract import Json, Message, Reply, ToolCall, ToolResult, ToolSpec
+from quorum.json_types import Json
+from quorum.models.contract import Message, Reply, ToolCall, ToolResult, ToolSpec
 from quorum.store import Store, files
 from quorum.store.audit import whole_lines
 from quorum.text import tokens

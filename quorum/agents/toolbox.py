@@ -4,16 +4,18 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
+from quorum.agents.private_call_hash import key_file, sealed
 from quorum.agents.redaction import GONE
-from quorum.agents.seal import key_file, sealed
 from quorum.agents.session import Session
 from quorum.errors import CannotWrite, DamagedFile, OtherCallApproved, QuorumError, ToolError, suggestion
+from quorum.json_types import Json
 from quorum.models.budget import BudgetReached
-from quorum.models.contract import Json, LastingFault, PassingFault, ToolCall
+from quorum.models.contract import LastingFault, PassingFault, ToolCall
 from quorum.models.gate import Interrupted
+from quorum.models.limits import Limits
 from quorum.prompts import render
-from quorum.settings import Agent, Limits
-from quorum.store.crashes import log_crash
+from quorum.settings import Agent
+from quorum.store.crash_log import log_crash
 from quorum.store.secrets import each_text
 from quorum.text import digest, one_line, tidy
 from quorum.tools import Tool, Turn, output

@@ -8,8 +8,8 @@ from itertools import takewhile
 from typing import Literal
 from weakref import WeakValueDictionary
 
-from quorum.agents.context import Assignment, Context, call_digest
 from quorum.agents.session import Session
+from quorum.agents.task_session import Assignment, Context, call_digest
 from quorum.agents.toolbox import Toolbox
 from quorum.models.contract import HistoryRejected, Request, RequestRejected, ToolSpec
 from quorum.models.gate import Gate

@@ -102,7 +102,7 @@ def _check_options(options: list[str], failing: list[str]) -> None:
 
 
 def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> None:
-    from quorum.cli.gallery import Gallery
+    from quorum.cli.meeting_view import Gallery
     from quorum.models.gate import Interrupted
 
     id = meeting["id"]

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_type_hints
 
-from quorum.knowledge import shapes
-from quorum.knowledge.contexts import Contexts
+from quorum.knowledge import schemas
+from quorum.knowledge.knowledge_base import KnowledgeShelf, described
 from quorum.knowledge.members import Member
+from quorum.knowledge.private_contexts import Contexts
 from quorum.knowledge.review import Review
-from quorum.knowledge.shelf import KnowledgeShelf, described
 
 USUAL_LIMIT = 10
 
@@ -30,18 +30,18 @@ class Operation:
     description: str
     scope: str
     private: bool  # its arguments or result are not for the operator's eyes, or not yet for history
-    arguments: type[shapes.Arguments]
-    result: type[shapes.Result]
-    run: Callable[[Caller, Any], shapes.Result]
+    arguments: type[schemas.Arguments]
+    result: type[schemas.Result]
+    run: Callable[[Caller, Any], schemas.Result]
 
 
 OPERATIONS: dict[str, Operation] = {}
 
 
-def _operation(scope: str, *, private: bool = True) -> Callable[[Callable[[Caller, Any], shapes.Result]], Operation]:
+def _operation(scope: str, *, private: bool = True) -> Callable[[Callable[[Caller, Any], schemas.Result]], Operation]:
     """Declare a function `(caller, given) -> result`. Its docstring is written for the model."""
 
-    def declare(run: Callable[[Caller, Any], shapes.Result]) -> Operation:
+    def declare(run: Callable[[Caller, Any], schemas.Result]) -> Operation:
         hints, description = get_type_hints(run), " ".join((inspect.getdoc(run) or "").split())
         operation = Operation(run.__name__, description, scope, private, hints["given"], hints["return"], run)
         return OPERATIONS.setdefault(operation.name, operation)
@@ -50,50 +50,50 @@ def _operation(scope: str, *, private: bool = True) -> Callable[[Callable[[Calle
 
 
 @_operation("remember")
-def remember_context(caller: Caller, given: shapes.ToRemember) -> shapes.Saved:
+def remember_context(caller: Caller, given: schemas.ToRemember) -> schemas.Saved:
     """Save short statements to your private context, which only you can retrieve: facts, decisions, preferences
     and open loops, not transcripts. Saving a statement again in the same thread updates it."""
-    return shapes.Saved(items=caller.contexts.remember(caller.member, given.items, given.thread_key or ""))
+    return schemas.Saved(items=caller.contexts.remember(caller.member, given.items, given.thread_key or ""))
 
 
 @_operation("read")
-def retrieve_context(caller: Caller, given: shapes.ToRetrieve) -> shapes.Retrieved:
+def retrieve_context(caller: Caller, given: schemas.ToRetrieve) -> schemas.Retrieved:
     """Pick up where you left off. Returns `private`, your own statements that match the query, and `reference`, the
     team's approved playbooks and concepts that do. An empty query gives your newest statements."""
     limit = given.limit or USUAL_LIMIT
-    return shapes.Retrieved(
+    return schemas.Retrieved(
         private=caller.contexts.retrieve(caller.member, given.query, given.thread_key or "", limit),
         reference=caller.shelf.search(caller.member, given.query, limit),
     )
 
 
 @_operation("remember")
-def promote_context(caller: Caller, given: shapes.ToPromote) -> shapes.Concept:
+def promote_context(caller: Caller, given: schemas.ToPromote) -> schemas.Concept:
     """Propose one of your private statements as team knowledge. A person reads and reviews the copy."""
     item = caller.contexts.get(caller.member, given.context_id)
-    return shapes.Concept(**described(caller.review.propose(caller.member, item.statement)))
+    return schemas.Concept(**described(caller.review.propose(caller.member, item.statement)))
 
 
 @_operation("remember")
-def forget_context(caller: Caller, given: shapes.ToForget) -> shapes.Forgotten:
+def forget_context(caller: Caller, given: schemas.ToForget) -> schemas.Forgotten:
     """Delete one of your private statements by context_id, or all of a thread's by thread_key. It cannot be undone."""
     count = caller.contexts.forget(caller.member, given.context_id or "", given.thread_key or "")
-    return shapes.Forgotten(deleted=count)
+    return schemas.Forgotten(deleted=count)
 
 
 @_operation("remember")
-def remember_knowledge(caller: Caller, given: shapes.ToPropose) -> shapes.Concept:
+def remember_knowledge(caller: Caller, given: schemas.ToPropose) -> schemas.Concept:
     """Propose something that the whole team should know. Nobody can find it until a person approves it."""
-    return shapes.Concept(**described(caller.review.propose(caller.member, given.statement, given.title or "")))
+    return schemas.Concept(**described(caller.review.propose(caller.member, given.statement, given.title or "")))
 
 
 @_operation("read", private=False)
-def search_knowledge(caller: Caller, given: shapes.ToSearch) -> shapes.Matches:
+def search_knowledge(caller: Caller, given: schemas.ToSearch) -> schemas.Matches:
     """Search the team's approved concepts and playbooks."""
-    return shapes.Matches(results=caller.shelf.search(caller.member, given.query, given.limit or USUAL_LIMIT))
+    return schemas.Matches(results=caller.shelf.search(caller.member, given.query, given.limit or USUAL_LIMIT))
 
 
 @_operation("read", private=False)
-def read_concept(caller: Caller, given: shapes.ToRead) -> shapes.Concept:
+def read_concept(caller: Caller, given: schemas.ToRead) -> schemas.Concept:
     """Read a whole concept or playbook, by an id from a search or from referenced_ids."""
     return caller.shelf.read(caller.member, given.concept_id)

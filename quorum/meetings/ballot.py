@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from quorum.errors import QuorumError
+from quorum.json_types import Json
 from quorum.meetings.minutes import UNDECIDED
-from quorum.models.contract import Json
-from quorum.models.shapes import one_of, table
+from quorum.models.reply_schemas import one_of, table
 from quorum.text import one_line
 
 MOST_OPTIONS = 12

@@ -10,8 +10,8 @@ from typing import TypeVar
 from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.meetings.minutes import ADVOCATE, SENT_BACK, SILENT, Speech
 from quorum.meetings.positions import brings_a_fact, empty_agreement, moved, position, terms
-from quorum.meetings.repo import Repo
-from quorum.meetings.sitting import Sitting
+from quorum.meetings.research import Repo
+from quorum.meetings.state import Sitting
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import Message, ModelFault, Request
 from quorum.models.gate import UnusableReply

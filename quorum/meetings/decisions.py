@@ -10,7 +10,7 @@ from typing import Annotated
 from quorum.errors import DamagedFile, NotFound
 from quorum.meetings import minutes
 from quorum.meetings.minutes import Meeting
-from quorum.memory.library import Library
+from quorum.memory.recall import Library
 from quorum.search import Entry, Shelf
 from quorum.store import RUNTIME, Store, encoding, files, frontmatter
 from quorum.store.records import Fields, Folder

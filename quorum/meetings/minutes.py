@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import PositiveInt
 
-from quorum.meetings.masks import alias
+from quorum.meetings.anonymise import alias
 from quorum.meetings.positions import position
 from quorum.models.budget import Account, Cap, dollars
 from quorum.store import OPERATOR, files, frontmatter

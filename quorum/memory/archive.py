@@ -11,7 +11,7 @@ from quorum.memory import notes
 from quorum.memory.document import Block, Document
 from quorum.memory.notes import Note
 from quorum.store import OPERATOR, Store, files, frontmatter
-from quorum.store.tracking import INCOMING
+from quorum.store.git.tracking import INCOMING
 
 FILE_CHARACTERS = 200_000
 PIECE_CHARACTERS = 4000

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from quorum.memory import summary
-from quorum.memory.condense import Condensed, Condenser, Scope
 from quorum.memory.document import Block, Document
-from quorum.memory.leaving import leaving, size, summary_room
+from quorum.memory.eviction import leaving, size, summary_room
 from quorum.memory.memory import Memory
 from quorum.memory.notes import Note
+from quorum.memory.summariser import Condensed, Condenser, Scope
 from quorum.memory.view import View, view
 from quorum.models.budget import Account
 from quorum.models.gate import Gate
-from quorum.settings import Config, Limits
+from quorum.models.limits import Limits
+from quorum.settings import Config
 from quorum.text import tokens
 
 _COVERS_TOKENS = 55

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from quorum.errors import QuorumError
 from quorum.memory.document import Document
-from quorum.memory.edits import BeingSaved, HandEdits
 from quorum.memory.file import Draft, MemoryFile
+from quorum.memory.git_changes import Pulls
+from quorum.memory.hand_edits import BeingSaved, HandEdits
 from quorum.memory.notes import Note
-from quorum.memory.pulls import Pulls
 from quorum.memory.revisions import State
 from quorum.settings import Config
 from quorum.settings.org import ID

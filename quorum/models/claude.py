@@ -3,18 +3,9 @@
 import re
 from itertools import takewhile
 
+from quorum.json_types import Json
 from quorum.models.claude_request import request_body
-from quorum.models.contract import (
-    HistoryRejected,
-    Json,
-    ModelFault,
-    PassingFault,
-    Reply,
-    Request,
-    Stop,
-    ToolCall,
-    Usage,
-)
+from quorum.models.contract import HistoryRejected, ModelFault, PassingFault, Reply, Request, Stop, ToolCall, Usage
 from quorum.models.endpoint import Endpoint, arguments
 from quorum.text import one_line
 

@@ -2,8 +2,9 @@
 
 import re
 
-from quorum.models.contract import Json, Message, Request, ToolResult, ToolSpec
-from quorum.models.schemas import enforceable
+from quorum.json_types import Json
+from quorum.models.contract import Message, Request, ToolResult, ToolSpec
+from quorum.models.strict_schemas import enforceable
 from quorum.text import digest
 
 _BREAKPOINTS = 4

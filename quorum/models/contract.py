@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from quorum.errors import QuorumError
-
-Json = dict[str, Any]
+from quorum.json_types import Json
 
 # end: finished. tools: run `calls`. length: cut off at max_tokens. refusal: declined.
 # pause: a server-side tool loop paused; append the reply and ask again.

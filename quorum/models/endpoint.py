@@ -10,7 +10,8 @@ from typing import Any, Literal, Protocol
 from urllib.parse import urlsplit
 
 from quorum.extras import install_command
-from quorum.models.contract import Json, LastingFault, ModelFault, PassingFault, Usage
+from quorum.json_types import Json
+from quorum.models.contract import LastingFault, ModelFault, PassingFault, Usage
 from quorum.models.faults import Complaint
 from quorum.text import one_line
 

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from quorum.errors import DamagedFile, QuorumError
+from quorum.json_types import Json
 from quorum.models.budget import Account, Hold, Purse, dollars
 from quorum.models.contract import (
     HistoryRejected,
-    Json,
     LastingFault,
     Message,
     ModelFault,
@@ -26,10 +26,10 @@ from quorum.models.contract import (
     ToolCall,
     Usage,
 )
+from quorum.models.limits import Limits
 from quorum.models.prices import FREE, most_prompt_tokens
 from quorum.models.providers import Providers, Route, refuse_unpriced
 from quorum.prompts import render
-from quorum.settings import Limits
 from quorum.store import Store
 from quorum.store.secrets import each_text
 from quorum.text import digest, tidy

@@ -5,19 +5,10 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from quorum.models.contract import (
-    Json,
-    Message,
-    PassingFault,
-    Reply,
-    Request,
-    RequestRejected,
-    ToolCall,
-    ToolSpec,
-    Usage,
-)
+from quorum.json_types import Json
+from quorum.models.contract import Message, PassingFault, Reply, Request, RequestRejected, ToolCall, ToolSpec, Usage
 from quorum.models.endpoint import Endpoint, arguments
-from quorum.models.schemas import enforceable
+from quorum.models.strict_schemas import enforceable
 from quorum.text import one_line, tokens
 
 _FINISHED = ("stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence")

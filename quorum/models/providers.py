@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from quorum.extras import install_command
 from quorum.models.budget import Account, Purse
 from quorum.models.contract import LastingFault, Model
+from quorum.models.limits import Limits
 from quorum.models.prices import Rates, rates_for
-from quorum.settings import Config, Limits
+from quorum.settings import Config
 from quorum.settings.org import ModelChoice
 from quorum.store import Store
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from quorum.models.contract import Json, ServerTool
+from quorum.json_types import Json
+from quorum.models.contract import ServerTool
 from quorum.settings.outside import WebSettings
 
 SEARCH_TOKENS = 25_000  # allowed for the results of one search; the API has no setting that bounds them

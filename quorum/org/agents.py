@@ -5,19 +5,19 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from quorum.errors import DamagedFile, QuorumError
-from quorum.models.contract import Json
+from quorum.json_types import Json
 from quorum.org.memory import MemoryHandle
-from quorum.org.parts import Parts
 from quorum.org.rows import Rows
-from quorum.scheduler.pause import Pause
+from quorum.runtime.runtime import Parts
 from quorum.settings import Agent
 from quorum.settings.agent import documents_folder, id_problem
 from quorum.store import OPERATOR
+from quorum.store.pause import Pause
 
 if TYPE_CHECKING:
     from asyncio import Runner
 
-    from quorum.org.guests import Guests
+    from quorum.runtime.event_loop import Guests
 
 Listener = Callable[[str], None]
 Approval = Callable[[str, Json], bool]

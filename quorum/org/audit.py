@@ -8,12 +8,12 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from fnmatch import fnmatchcase
 
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
+from quorum.json_types import Json
 from quorum.org.rows import Rows
+from quorum.runtime.runtime import Parts
 from quorum.store.events import Tail, type_pattern
-from quorum.store.repository import git_command
-from quorum.store.sharing import rebasing
+from quorum.store.git.repository import git_command
+from quorum.store.git.sharing import rebasing
 from quorum.store.verify import verify
 
 POLL_SECONDS = 0.2

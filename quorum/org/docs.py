@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from quorum.errors import DamagedFile, NotFound, QuorumError, ToolError
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
+from quorum.json_types import Json
 from quorum.org.rows import Rows
+from quorum.runtime.runtime import Parts
 from quorum.settings import Agent
 from quorum.store import OPERATOR, files, frontmatter
-from quorum.store.tracking import walk
+from quorum.store.git.tracking import walk
 from quorum.text import one_line
 
 LARGEST = files.MB

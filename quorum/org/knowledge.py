@@ -5,18 +5,18 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from quorum.errors import NotFound, QuorumError
+from quorum.json_types import Json
 from quorum.knowledge.concepts import FOLDER, Page, title_of
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
 from quorum.org.rows import Rows, damaged_rows
 from quorum.org.tokens import Tokens
+from quorum.runtime.runtime import Parts
 from quorum.settings.org import ID
 from quorum.store import files
 from quorum.store.records import Folder
 from quorum.text import one_line, tidy
 
 if TYPE_CHECKING:
-    from quorum.org.knowing import Knowing
+    from quorum.runtime.knowledge_wiring import Knowing
 
 
 def _row(page: Page) -> Json:

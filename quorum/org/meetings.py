@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from quorum.errors import NotFound
+from quorum.json_types import Json
 from quorum.meetings import minutes
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
 from quorum.org.rows import Rows, damaged_rows
-from quorum.scheduler.pause import Pause
+from quorum.runtime.runtime import Parts
 from quorum.store import OPERATOR
+from quorum.store.pause import Pause
 
 if TYPE_CHECKING:
-    from quorum.meetings.sitting import Audience
+    from quorum.meetings.state import Audience
 
 FORMATS = ("markdown", "json", "adr")
 
@@ -46,7 +46,7 @@ class Meetings:
         Without `record`, no memory or document changes. Without it, or with `fail_on`, a tie is undecided.
         With `scheduled`, the running org holds it, and its action items become tasks.
         """
-        from quorum.meetings.meetings import Agenda
+        from quorum.meetings.calling import Agenda
 
         facts: Json = {"max_usd": max_usd, "devils_advocate": devils_advocate, "anonymous": anonymous}
         facts |= {"heuristic_memory": heuristic_memory or None, "review_gate": bool(fail_on) or not record or None}

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 
 from quorum.dates import parse_moment
 from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.json_types import Json
 from quorum.memory import operations
 from quorum.memory.view import view
 from quorum.models.budget import Account
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
+from quorum.models.limits import Limits
 from quorum.org.rows import Rows
 from quorum.prompts import data
-from quorum.scheduler.pause import Pause
-from quorum.settings import Limits
+from quorum.runtime.runtime import Parts
 from quorum.store import OPERATOR
+from quorum.store.pause import Pause
 from quorum.text import tokens
 
 if TYPE_CHECKING:

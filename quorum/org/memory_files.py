@@ -3,14 +3,14 @@
 from contextlib import suppress
 
 from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.json_types import Json
 from quorum.memory import Memory
 from quorum.memory.document import Block, Document
 from quorum.memory.file import LARGEST
-from quorum.models.contract import Json
 from quorum.org.memory import MemoryHandle
-from quorum.org.parts import Parts
 from quorum.org.rows import Rows
 from quorum.org.trail import Trail
+from quorum.runtime.runtime import Parts
 from quorum.store import encoding, files, frontmatter
 from quorum.text import tidy
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from quorum.clock import SystemClock
 from quorum.errors import QuorumError
-from quorum.models.contract import Json, Model
-from quorum.org import status, templates
+from quorum.json_types import Json
+from quorum.models.contract import Model
+from quorum.org import status
 from quorum.org.agents import AgentHandle, Agents
 from quorum.org.audit import Audit
 from quorum.org.docs import Docs
@@ -18,7 +19,6 @@ from quorum.org.knowledge import Knowledge
 from quorum.org.meetings import Meetings
 from quorum.org.memory_files import MemoryFiles
 from quorum.org.overview import Overview
-from quorum.org.parts import Parts
 from quorum.org.requests import Requests, Secrets
 from quorum.org.settings import OrgSettings
 from quorum.org.skills import Skills
@@ -26,11 +26,13 @@ from quorum.org.tokens import Tokens
 from quorum.org.trail import Trail
 from quorum.org.triggers import Triggers
 from quorum.org.work import Goals, Tasks
-from quorum.scheduler.pause import Pause
+from quorum.runtime.runtime import Parts
+from quorum.settings import templates
 from quorum.store import OPERATOR, Event
+from quorum.store.pause import Pause
 
 if TYPE_CHECKING:
-    from quorum.org.running import Run
+    from quorum.runtime.run import Run
 
 
 class Org:
@@ -110,7 +112,7 @@ class Org:
 
         With `wait`, it returns once the agent has replied or cannot go on, whether or not the org is running.
         """
-        from quorum.org.running import AlreadyRunning
+        from quorum.runtime.run import AlreadyRunning
 
         parts = self._parts.fresh()
         id = parts.runtime.tasks.message(OPERATOR, parts.config.agent(agent).id, text).id
@@ -149,12 +151,12 @@ class Org:
 
     def doctor(self, *, notify: bool = False) -> list[Json]:
         """Checks, each with `id`, `level` (ok, warning or problem) and `text`. `notify` sends a test message."""
-        from quorum.org.doctor import examine
+        from quorum.doctor.checks import examine
 
         return examine(self._parts, notify)
 
     def _go(self, on_event: Callable[[Event], None] | None, heuristic: bool, **until: Any) -> None:
-        from quorum.org.running import Run
+        from quorum.runtime.run import Run
         from quorum.scheduler.scheduler import Until
 
         self._run = Run(self._parts, Until(**until), on_event, heuristic)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from quorum.errors import DamagedFile, NotFound, QuorumError
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
+from quorum.json_types import Json
 from quorum.org.rows import Rows, damaged_rows
 from quorum.org.trail import Trail
-from quorum.scheduler.pause import Pause
+from quorum.runtime.runtime import Parts
 from quorum.store import files
+from quorum.store.pause import Pause
 from quorum.store.records import Folder, Record
 from quorum.store.secrets import each_text
 from quorum.work.board import CLOSED, Goal, Task, awaits_answer

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
+from quorum.json_types import Json
 from quorum.org.rows import Rows, damaged_rows
+from quorum.runtime.runtime import Parts
 from quorum.store import OPERATOR
 from quorum.work.board import awaits_answer, request_json
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from quorum.models.contract import Json
+from quorum.json_types import Json
 from quorum.store.records import Folder
 
 Rows = list[Json]

@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from quorum.errors import DamagedFile, QuorumError
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
+from quorum.json_types import Json
+from quorum.runtime.runtime import Parts
 from quorum.settings.org import load
 from quorum.store import OPERATOR
 

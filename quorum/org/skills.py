@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from quorum.errors import DamagedFile
-from quorum.org.parts import Parts
 from quorum.org.rows import Rows
+from quorum.runtime.runtime import Parts
 from quorum.skills.catalogue import Catalogue
 
 

@@ -6,14 +6,14 @@ from typing import Any
 
 from quorum.dates import parse_moment, parse_span, utc_stamp
 from quorum.errors import DamagedFile, QuorumError
+from quorum.json_types import Json
 from quorum.meetings.minutes import UNDECIDED
-from quorum.models.contract import Json
 from quorum.models.ledger import period_keys
-from quorum.org.parts import Parts
 from quorum.org.rows import Rows
 from quorum.org.triggers import Triggers
-from quorum.scheduler.pause import Pause
+from quorum.runtime.runtime import Parts
 from quorum.store import Event
+from quorum.store.pause import Pause
 from quorum.store.records import Record
 from quorum.text import one_line
 from quorum.work.board import awaits_answer, request_json

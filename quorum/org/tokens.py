@@ -1,14 +1,14 @@
 """`org.tokens`."""
 
 from quorum.errors import NotFound
+from quorum.json_types import Json
 from quorum.knowledge import tokens
 from quorum.knowledge.members import Forbidden
 from quorum.knowledge.tokens import Token
-from quorum.models.contract import Json
-from quorum.org import webhooks
-from quorum.org.parts import Parts
 from quorum.org.rows import Rows
+from quorum.runtime.runtime import Parts
 from quorum.settings.server import ServerSettings
+from quorum.triggers import webhooks
 
 
 class Tokens:

@@ -9,13 +9,13 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from quorum.errors import NotFound, QuorumError
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
+from quorum.json_types import Json
 from quorum.org.rows import Rows
+from quorum.runtime.runtime import Parts
 from quorum.store import Event
 from quorum.store.events import type_pattern
-from quorum.store.history import AUDIT
-from quorum.store.repository import GitFailed
+from quorum.store.git.history import AUDIT
+from quorum.store.git.repository import GitFailed
 from quorum.text import tidy
 
 LONGEST_DIFF = 3000  # lines

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from quorum.errors import NotFound, QuorumError
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
+from quorum.json_types import Json
 from quorum.org.rows import Rows
+from quorum.runtime.runtime import Parts
 from quorum.settings.triggers import Trigger
 from quorum.store import OPERATOR
 
@@ -27,8 +27,8 @@ class Triggers:
 
         `file` is given to the run as a watched file would be. `force` starts it beside a run that is under way.
         """
-        from quorum.scheduler.arrivals import receive
-        from quorum.scheduler.runs import Runs, owner
+        from quorum.triggers.runs import Runs, owner
+        from quorum.triggers.watched_files import receive
 
         parts, name = self._parts.fresh(), name.strip().lower()
         if (trigger := parts.config.settings.triggers.get(name)) is None:
@@ -45,8 +45,8 @@ class Triggers:
         return record.as_json() | {"kind": trigger.what}
 
     def _row(self, name: str, trigger: Trigger) -> Json:
-        from quorum.scheduler import timetable
-        from quorum.scheduler.places import Places, logged
+        from quorum.triggers import timetable
+        from quorum.triggers.state import Places, logged
 
         store, config = self._parts.store, self._parts.config
         zone, last = config.settings.org.zone, logged(store, "trigger.fired", "trigger", name)

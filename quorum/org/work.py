@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 
 from quorum.errors import QuorumError
-from quorum.models.contract import Json
-from quorum.org.parts import Parts
+from quorum.json_types import Json
 from quorum.org.rows import Rows, damaged_rows
+from quorum.runtime.runtime import Parts
 from quorum.store import OPERATOR
 from quorum.work.board import task_json
 

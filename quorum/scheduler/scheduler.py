@@ -11,14 +11,14 @@ from quorum.errors import CannotWrite, DamagedFile, QuorumError
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import LastingFault, PassingFault
 from quorum.models.gate import Gate, Interrupted
-from quorum.scheduler.fairness import Queue
-from quorum.scheduler.pause import Pause
-from quorum.scheduler.upkeep import Upkeep
+from quorum.scheduler.housekeeping import Upkeep
+from quorum.scheduler.job_queue import Queue
 from quorum.scheduler.watcher import Watcher
 from quorum.store import RUNTIME, Event
-from quorum.store.crashes import log_crash
+from quorum.store.crash_log import log_crash
 from quorum.store.events import Tail
-from quorum.work.desk import Desk, Job, Survey
+from quorum.store.pause import Pause
+from quorum.work.dispatcher import Desk, Job, Survey
 
 RESCAN, BLIND_RESCAN, HEARTBEAT = 60, 1, 15  # seconds
 SWEEP = 900  # between looks at every tracked file, for a hand edit that the watcher missed

@@ -11,10 +11,10 @@ from sqlite3 import Connection
 
 from quorum.clock import SystemClock
 from quorum.search import ranking, vectors
-from quorum.search.catalogue import SCHEMA, File, follow
 from quorum.search.entries import Hit, Shelf
 from quorum.search.query import parse
 from quorum.search.semantic import Embedder
+from quorum.search.tables import SCHEMA, File, follow
 from quorum.search.view import View
 from quorum.store.cache import Cache
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from quorum.search.context import Scores, answers, with_context
 from quorum.search.dates import Span
 from quorum.search.english import TIME_WORDS
 from quorum.search.entries import Hit
+from quorum.search.neighbours import Scores, answers, with_context
 from quorum.search.query import Query, Term, telling
 from quorum.search.relevance import Relevance
 from quorum.search.vectors import Likeness

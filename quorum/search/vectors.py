@@ -6,7 +6,7 @@ from importlib import import_module
 from sqlite3 import Connection
 from typing import Any
 
-from quorum.search.catalogue import FILE_SPAN, File
+from quorum.search.tables import FILE_SPAN, File
 from quorum.search.view import View
 from quorum.store.cache import transaction
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from quorum.search.catalogue import FILE_SPAN, SHELF_SPAN, Stored, files_on
 from quorum.search.dates import Span
 from quorum.search.entries import Hit
+from quorum.search.tables import FILE_SPAN, SHELF_SPAN, Stored, files_on
 
 
 class Row(NamedTuple):

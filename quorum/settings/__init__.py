@@ -2,7 +2,6 @@
 
 from quorum.settings.agent import Agent
 from quorum.settings.config import Config
-from quorum.settings.limits import Limits
 from quorum.settings.org import Settings
 
-__all__ = ["Agent", "Config", "Limits", "Settings"]
+__all__ = ["Agent", "Config", "Settings"]

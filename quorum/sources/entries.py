@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from quorum.sources.shapes import EXCEPTION, FRAME, is_error
-from quorum.sources.stamps import Stamps
+from quorum.sources.similarity import EXCEPTION, FRAME, is_error
+from quorum.sources.timestamps import Stamps
 
 MOST_LINES = 100  # of a longer entry, the middle is dropped
 _PYTHON = "Traceback (most recent call last)"

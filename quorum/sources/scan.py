@@ -9,8 +9,8 @@ from quorum.errors import ToolError
 from quorum.sources import logfiles
 from quorum.sources.entries import Entry, entries
 from quorum.sources.groups import EXAMPLE_SIZE, Found, Group, Question, excerpt, withheld
-from quorum.sources.shapes import shape, title
-from quorum.sources.stamps import Stamps
+from quorum.sources.similarity import shape, title
+from quorum.sources.timestamps import Stamps
 from quorum.store.secrets import Secrets
 from quorum.text import digest
 

@@ -13,7 +13,7 @@ from quorum.errors import ToolError
 from quorum.sources import logfiles
 from quorum.sources.groups import Found, Question
 from quorum.sources.scan import scan
-from quorum.sources.stamps import Stamps
+from quorum.sources.timestamps import Stamps
 from quorum.store.secrets import Secrets
 from quorum.text import one_line
 

@@ -13,16 +13,17 @@ from typing import Any
 from quorum.clock import SystemClock
 from quorum.dates import utc_stamp
 from quorum.errors import DamagedFile
-from quorum.store import encoding, files, sharing
+from quorum.store import encoding, files
 from quorum.store.audit import AuditLog, Event
 from quorum.store.change import Change, Clash, Write
 from quorum.store.events import EventIndex
 from quorum.store.format import FormatCheck
-from quorum.store.history import History
+from quorum.store.git import sharing
+from quorum.store.git.history import History
+from quorum.store.git.tracking import OPERATOR, RUNTIME
 from quorum.store.journal import Journal
 from quorum.store.locks import Claim, Lock
 from quorum.store.secrets import Secrets
-from quorum.store.tracking import OPERATOR, RUNTIME
 from quorum.store.writer import Writer
 from quorum.text import one_line
 

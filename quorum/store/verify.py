@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from quorum.store import files
 from quorum.store.audit import clone_of, line_hash, parse, whole_lines
-from quorum.store.history import AUDIT
-from quorum.store.repository import Blob, GitFailed
+from quorum.store.git.history import AUDIT
+from quorum.store.git.repository import Blob, GitFailed
 from quorum.store.store import Store
 
 Versions = list[tuple[str, Blob]]  # of one segment, each with the revision that holds it

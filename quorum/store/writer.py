@@ -7,11 +7,11 @@ from pathlib import Path
 from quorum.errors import DamagedFile
 from quorum.store import encoding, files
 from quorum.store.audit import AuditLog, Event
-from quorum.store.backlog import Backlog
 from quorum.store.change import Change, Write
+from quorum.store.git.queue import Backlog
+from quorum.store.git.repository import merge_lines
+from quorum.store.git.tracking import RUNTIME, tracked
 from quorum.store.journal import Journal
-from quorum.store.repository import merge_lines
-from quorum.store.tracking import RUNTIME, tracked
 
 _PRIVATE = ".quorum/"
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from quorum.errors import DamagedFile, ToolError
 from quorum.knowledge.concepts import FOLDER as KNOWLEDGE
-from quorum.knowledge.shelf import shelf_at
+from quorum.knowledge.knowledge_base import shelf_at
 from quorum.search import Hit
 from quorum.store import files
 from quorum.text import clip, digest

@@ -9,13 +9,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from quorum.json_types import Json
+from quorum.knowledge.knowledge_base import KnowledgeShelf
 from quorum.knowledge.members import Member
 from quorum.knowledge.operations import OPERATIONS, Caller, Operation
-from quorum.knowledge.shapes import tool_schema_of
-from quorum.knowledge.shelf import KnowledgeShelf
-from quorum.models.contract import Json, ToolSpec
+from quorum.knowledge.schemas import tool_schema_of
+from quorum.models.contract import ToolSpec
+from quorum.models.limits import Limits
 from quorum.prompts import render
-from quorum.settings import Agent, Limits
+from quorum.settings import Agent
 from quorum.text import clip, tokens
 from quorum.tools.tool import Tool, Turn
 

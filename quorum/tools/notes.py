@@ -4,7 +4,7 @@ import asyncio
 from typing import Literal
 
 from quorum.errors import ToolError
-from quorum.memory.library import within
+from quorum.memory.recall import within
 from quorum.text import tokens
 from quorum.tools.tool import Turn, tool
 

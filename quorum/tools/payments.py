@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from quorum.errors import ToolError
 from quorum.extras import install_command
-from quorum.models.contract import Json
+from quorum.json_types import Json
 from quorum.text import digest, one_line
 from quorum.tools.tool import Findings, Tool, Turn
 

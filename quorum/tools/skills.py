@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from quorum.errors import ToolError, suggestion
+from quorum.models.limits import Limits
 from quorum.prompts import render
-from quorum.settings import Agent, Limits
+from quorum.settings import Agent
 from quorum.skills.catalogue import Catalogue
 from quorum.skills.packs import LONGEST_DESCRIPTION
 from quorum.text import clip, one_line

@@ -11,11 +11,13 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from quorum.errors import ToolError
+from quorum.json_types import Json
 from quorum.memory import Memory
-from quorum.memory.library import Library
+from quorum.memory.recall import Library
 from quorum.models.budget import Account
-from quorum.models.contract import Json, ToolSpec
-from quorum.settings import Agent, Config, Limits
+from quorum.models.contract import ToolSpec
+from quorum.models.limits import Limits
+from quorum.settings import Agent, Config
 from quorum.settings.agent import Permission
 from quorum.store import Store
 

@@ -12,8 +12,9 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from quorum.errors import ToolError
+from quorum.json_types import Json
 from quorum.models import web
-from quorum.models.contract import Json, Message, Reply, Request
+from quorum.models.contract import Message, Reply, Request
 from quorum.models.gate import Gate
 from quorum.models.web import Use
 from quorum.prompts import render

@@ -13,9 +13,9 @@ from starlette.routing import Route
 
 from quorum.errors import QuorumError
 from quorum.knowledge.operations import OPERATIONS, Operation
-from quorum.knowledge.shapes import Arguments, Name, Prose, Result, Statement
+from quorum.knowledge.schemas import Arguments, Name, Prose, Result, Statement
 from quorum.org import Org
-from quorum.web.door import Door, bearer
+from quorum.web.auth import Door, bearer
 from quorum.web.errors import Json, whole_body
 
 PREFIX = "/api/v1"

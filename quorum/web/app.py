@@ -13,13 +13,13 @@ from starlette.routing import Route
 from quorum.errors import QuorumError
 from quorum.org import Org
 from quorum.web import api, openapi
+from quorum.web.auth import Door
 from quorum.web.dashboard import site
 from quorum.web.dashboard.login import Login
-from quorum.web.door import Door
 from quorum.web.errors import Json, on_error
 from quorum.web.guard import Guard
+from quorum.web.housekeeping import tended
 from quorum.web.mcp_server import OverHttp
-from quorum.web.tending import tended
 
 
 def _openapi(request: Request) -> Json:

@@ -15,12 +15,12 @@ from starlette.types import Receive, Scope, Send
 
 from quorum.errors import QuorumError
 from quorum.knowledge.operations import OPERATIONS, Operation
-from quorum.knowledge.shapes import schema_of, tool_schema_of
+from quorum.knowledge.schemas import schema_of, tool_schema_of
 from quorum.org import Org
 from quorum.text import tidy
-from quorum.web.door import Door, bearer
+from quorum.web.auth import Door, bearer
 from quorum.web.errors import CODES, status_of
-from quorum.web.tending import tended
+from quorum.web.housekeeping import tended
 
 Context = ServerRequestContext[Any, Any]
 INSTRUCTIONS = (

@@ -4,7 +4,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from quorum.knowledge.shapes import schema_of
+from quorum.knowledge.schemas import schema_of
 from quorum.web.api import ENDPOINTS, PREFIX, Endpoint
 from quorum.web.errors import CODES
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from quorum.errors import DamagedFile, QuorumError
-from quorum.meetings.meetings import Meetings
+from quorum.meetings.calling import Meetings
 from quorum.models.budget import Purse
 from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from quorum.agents.briefing import Briefing
+from quorum.agents.system_prompt import Briefing
 from quorum.errors import QuorumError
-from quorum.meetings.meetings import Agenda, Meetings
+from quorum.meetings.calling import Agenda, Meetings
 from quorum.meetings.positions import choose_speakers
 from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
@@ -19,10 +19,10 @@ from quorum.settings import Agent, Config
 from quorum.store import Store
 from quorum.text import clip, digest, one_line
 from quorum.tools import access
-from quorum.work import plans
+from quorum.work import plan_schema
 from quorum.work.board import Board, Goal, result_of
 from quorum.work.goals import Goals
-from quorum.work.plans import Plan, Step
+from quorum.work.plan_schema import Plan, Step
 from quorum.work.tasks import Tasks
 
 MOST_CANDIDATES = 40
@@ -79,18 +79,18 @@ class Planning:
             earlier=[(task, one_line(task.fields.reason or result_of(task), 300)) for task in earlier],
             advice=clip(fields.advice, limits.excerpt),
             team=team,
-            most=min(most, plans.SMALL_PLAN) if limits.small else most,
+            most=min(most, plan_schema.SMALL_PLAN) if limits.small else most,
             may_debate=may_debate,
             limits=limits,
         )
         prompt = Message("user", asking(attached=await self.briefing.attached(lead, [memory], goal.body, limits)))
         system = self.briefing.system(lead, limits, (await self.compactor.view(memory, account)).text)
         may_be_empty = bool(fields.advice)  # the operator may have said that nothing more is needed
-        schema = plans.schema(roster, most, may_debate=may_debate, may_be_empty=may_be_empty, small=limits.small)
+        schema = plan_schema.schema(roster, most, may_debate=may_debate, may_be_empty=may_be_empty, small=limits.small)
         request = Request(
             system, (prompt,), max_tokens=6000, schema=schema, purpose="plan", agent=lead.id, gist=asking(attached="")
         )
-        check = partial(plans.check, roster=roster, most=most, may_debate=may_debate, may_be_empty=may_be_empty)
+        check = partial(plan_schema.check, roster=roster, most=most, may_debate=may_debate, may_be_empty=may_be_empty)
         return await self.gate.structured(request, account, Plan, check=check, keep=keep)
 
     def _call_meeting(self, goal: Goal, lead: Agent, question: str) -> None:
@@ -121,4 +121,6 @@ class Planning:
             )
         superseded = [*fields.superseded, *self.goals.failed(goal), *dropped]
         facts = {"tasks": [*fields.tasks, *ids], "superseded": list(dict.fromkeys(superseded)) or None, "advice": None}
-        self.board.goals.update(goal.id, status="doing", plans=fields.plans + 1, planned=digest(goal.body), **facts)
+        self.board.goals.update(
+            goal.id, status="doing", plans=fields.plans + 1, planned=digest(goal.body), **facts
+        )

@@ -11,10 +11,10 @@ from quorum.models.contract import ToolCall
 from quorum.store import OPERATOR, RUNTIME, Store, files
 from quorum.text import digest, one_line, quoted, slug, tidy
 from quorum.tools import Turn
-from quorum.work import answers, carrying
+from quorum.tools.grants import Grants, exact
+from quorum.work import answers, resume
 from quorum.work.board import HINTS, Board, Request, answer_of, awaits_answer, question_of
 from quorum.work.delivery import Post
-from quorum.work.grants import Grants, exact
 
 LONGEST_ANSWER = 100_000
 _OUTCOME = {"status", "answer", "secret", "always", "delivered"}
@@ -48,7 +48,7 @@ class Requests:
         request = self._folder.find(id)
         if request is None and self.grants.allows(turn.agent.id, call.name, arguments):
             return True
-        if request is None and carrying.approved_here(self._store, self._board, turn, call.name, arguments):
+        if request is None and resume.approved_here(self._store, self._board, turn, call.name, arguments):
             return True
         if request is None and self._post.delivered(f"request:{id}", turn.agent.id):
             raise ToolError("The operator deleted the request for this call, so it is not approved.")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from quorum.agents.briefing import Briefing
+from quorum.agents.system_prompt import Briefing
 from quorum.errors import DamagedFile, QuorumError, ToolError
 from quorum.meetings.brief import fitted
 from quorum.meetings.positions import terms

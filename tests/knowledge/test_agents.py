@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from quorum import Org
-from quorum.store.history import History
+from quorum.store.git.history import History
 from quorum.testing import calls, prompt_of, says
 from tests import standins
 from tests.knowledge.members import Holder, grant, holding

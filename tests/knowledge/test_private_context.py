@@ -4,7 +4,7 @@ import pytest
 
 from quorum import QuorumError
 from quorum.errors import DamagedFile, NotFound
-from quorum.knowledge import private
+from quorum.knowledge import private_database
 from tests.knowledge.members import Holder, holding
 
 
@@ -69,7 +69,7 @@ def test_a_transcript_is_refused_with_advice_and_nothing_of_the_call_is_saved(or
 
 
 def test_a_full_store_refuses_more_but_still_updates(org, monkeypatch):
-    monkeypatch.setattr(private, "MOST_KEPT", 2)
+    monkeypatch.setattr(private_database, "MOST_KEPT", 2)
     alice = Holder(org, "alice")
     alice.save("One.", "Two.")
     with pytest.raises(QuorumError, match="at most 2 statements"):

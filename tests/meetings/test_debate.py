@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from quorum.errors import QuorumError
-from quorum.meetings.masks import masked
+from quorum.meetings.anonymise import masked
 from quorum.meetings.positions import brings_a_fact, empty_agreement, moved, terms
 from quorum.testing import LastingFault, Reply, answers, prompt_of, says
 from tests.meetings.panels import SPEAKERS, TOPIC, each, headings, meet, prompts, votes

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from quorum.cli.gallery import Gallery
+from quorum.cli.meeting_view import Gallery
 from quorum.meetings.minutes import Speech
 from tests.meetings.panels import PANELS, snapshot
 from tests.standins import AnthropicStandIn, Fault, OpenAIStandIn, calls

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, Field, RootModel, create_model
 
 from quorum.models.contract import RequestRejected
-from quorum.models.schemas import enforceable
+from quorum.models.strict_schemas import enforceable
 from tests.standins import AnthropicStandIn
 from tests.standins.asking import ask, model_for
 

@@ -11,12 +11,12 @@ import pytest
 
 import quorum
 from quorum import QuorumError
+from quorum.memory.clone_merge import join
 from quorum.memory.document import Document
-from quorum.memory.joining import join
 from quorum.memory.notes import Note
 from quorum.store import Store
 from quorum.testing import answers, says
-from quorum.work.grants import Grants
+from quorum.tools.grants import Grants
 from tests.org.frozen import Copy, clone
 from tests.orgs import obliging
 

@@ -12,10 +12,10 @@ from watchdog.events import EventsLostEvent
 
 from quorum import Org, QuorumError
 from quorum.scheduler import scheduler, watcher
-from quorum.scheduler.fairness import Queue
+from quorum.scheduler.job_queue import Queue
 from quorum.store import Store
 from quorum.testing import Clock, calls, prompt_of, says
-from quorum.work.desk import Desk, Job
+from quorum.work.dispatcher import Desk, Job
 from tests.orgs import obliging
 
 

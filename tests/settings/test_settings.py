@@ -1,7 +1,8 @@
 import pytest
 
 from quorum.errors import DamagedFile
-from quorum.settings import Config, Limits
+from quorum.models.limits import Limits
+from quorum.settings import Config
 
 BAD_TOML = {
     "misspelt key": ("[budget]\n\ndayly_usd = 5", 4, "did you mean 'daily_usd'?"),

@@ -17,7 +17,7 @@ import httpx2
 import pytest
 
 from quorum import Org
-from quorum.org import templates
+from quorum.settings import templates
 from tests.orgs import obliging
 from tests.standins import AnthropicStandIn
 from tests.standins.agreeable import agreeable

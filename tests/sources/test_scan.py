@@ -13,7 +13,7 @@ import pytest
 from quorum.errors import ToolError
 from quorum.sources import scan as scanning
 from quorum.sources.groups import Question
-from quorum.sources.stamps import Stamps
+from quorum.sources.timestamps import Stamps
 from quorum.sources.worker import Order, read_logs
 from quorum.store.secrets import Secrets
 

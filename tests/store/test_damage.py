@@ -11,7 +11,7 @@ import pytest
 
 from quorum.errors import CannotWrite
 from quorum.store import Store
-from quorum.store.repository import merge_lines
+from quorum.store.git.repository import merge_lines
 from tests.store.disk import git, save, types
 
 

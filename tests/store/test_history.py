@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from quorum import Org
-from quorum.store import Store, history
+from quorum.store import Store
+from quorum.store.git import history
 from quorum.store.verify import verify
 from quorum.testing import calls, says
 from tests.orgs import obliging

@@ -3,8 +3,8 @@ import signal
 import time
 from random import Random
 
-from quorum.store import packing
-from quorum.store.repository import Commit
+from quorum.store.git import packing
+from quorum.store.git.repository import Commit
 from tests.store.disk import git, save
 
 LEFT_BY_OTHER_KILLS = ("gc.pid.lock", "gc.log", "packed-refs.lock", "HEAD.lock", "refs/heads/main.lock")

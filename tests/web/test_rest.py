@@ -11,7 +11,7 @@ from quorum.knowledge.members import TooFast
 from quorum.testing import calls, prompt_of, says
 from quorum.web import Server
 from quorum.web.api import ENDPOINTS
-from quorum.web.door import Door
+from quorum.web.auth import Door
 from tests.orgs import obliging
 
 

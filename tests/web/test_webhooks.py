@@ -5,8 +5,8 @@ import time
 import pytest
 
 from quorum.errors import NotFound
-from quorum.org import webhooks
 from quorum.testing import prompt_of
+from quorum.triggers import webhooks
 from tests.knowledge.members import holding
 
 TRIGGERS = """

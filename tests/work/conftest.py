@@ -1,6 +1,6 @@
 import pytest
 
-from quorum.store.history import History
+from quorum.store.git.history import History
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from quorum.testing import answers, calls, prompt_of, says
-from quorum.work import plans
+from quorum.work import plan_schema
 from tests.orgs import obliging
 from tests.work.scenes import PRICED, add_goal, edit, goal, plan, requests, set_key, tasks
 
@@ -11,8 +11,8 @@ REJECT = answers(verdict="rework", feedback="Add the prices.")
 
 
 def checked(*after):
-    found = plans.Plan(tasks=[plans.Step(agent="CTO", text="Do it.", after=earlier) for earlier in after])
-    plans.check(found, ["ceo", "cto"], 8, may_debate=False, may_be_empty=False)
+    found = plan_schema.Plan(tasks=[plan_schema.Step(agent="CTO", text="Do it.", after=earlier) for earlier in after])
+    plan_schema.check(found, ["ceo", "cto"], 8, may_debate=False, may_be_empty=False)
     return [step.after for step in found.tasks]
 
 

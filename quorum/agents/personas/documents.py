@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from quorum.agents.personas import mail
-from quorum.agents.personas.writing import NeedsExtra, Writing, html_text
+from quorum.agents.personas.document_text import NeedsExtra, Writing, html_text
 from quorum.errors import DamagedFile
 from quorum.extras import install_command
 from quorum.search.files import LARGEST

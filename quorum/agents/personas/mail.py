@@ -13,7 +13,7 @@ from email.message import EmailMessage
 from email.utils import getaddresses, parsedate_to_datetime
 from pathlib import Path
 
-from quorum.agents.personas.writing import Person, Writing, html_text
+from quorum.agents.personas.document_text import Person, Writing, html_text
 from quorum.errors import DamagedFile
 from quorum.settings import Agent
 from quorum.store import encoding

@@ -5,13 +5,14 @@ import re
 from pathlib import Path
 
 from quorum.agents.personas import documents, mail, profile
-from quorum.agents.personas.study import Studies
-from quorum.agents.personas.writing import NeedsExtra, Person
+from quorum.agents.personas.document_text import NeedsExtra, Person
+from quorum.agents.personas.traits import Studies
 from quorum.errors import DamagedFile
-from quorum.memory.library import Library
+from quorum.memory.recall import Library
+from quorum.models.limits import Limits
 from quorum.prompts import render
 from quorum.search import Entry, Hit, Shelf, passages
-from quorum.settings import Agent, Limits
+from quorum.settings import Agent
 from quorum.store import Store
 from quorum.text import digest, one_line, tokens
 

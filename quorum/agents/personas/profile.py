@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 from quorum.errors import QuorumError
-from quorum.settings import Agent, Limits
+from quorum.models.limits import Limits
+from quorum.settings import Agent
 from quorum.store import Store, files, frontmatter
-from quorum.store.repository import Blob
+from quorum.store.git.repository import Blob
 from quorum.text import clip, tokens
 
 SECTIONS = {

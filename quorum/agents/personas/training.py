@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quorum.agents.personas import documents, mail, profile
-from quorum.agents.personas.study import Student, Studies
+from quorum.agents.personas.traits import Student, Studies
 from quorum.errors import DamagedFile, QuorumError
-from quorum.models.contract import Json
+from quorum.json_types import Json
 from quorum.models.gate import NO_ANSWER, Gate
 from quorum.settings import Agent
 from quorum.store import Store

@@ -12,7 +12,7 @@ import numpy as np
 from gguf import GGMLQuantizationType as Quant
 from numpy.typing import NDArray
 
-from quorum.models.contract import Json
+from quorum.json_types import Json
 
 DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 WEIGHTS = "model.safetensors"

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from quorum.models.contract import Json
+from quorum.json_types import Json
 
 # DRY penalises repeating a run of tokens. That ends loops, but would also garble a copied path or id,
 # so a tool's arguments are sampled without it, and prose may repeat a dozen tokens freely.

@@ -5,16 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from quorum.extras import install_command
-from quorum.models.contract import (
-    Json,
-    LastingFault,
-    ModelFault,
-    PassingFault,
-    Reply,
-    Request,
-    ToolCall,
-    Usage,
-)
+from quorum.json_types import Json
+from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, Request, ToolCall, Usage
 from quorum.models.local import decoding, steps
 from quorum.models.local.server import Server
 from quorum.models.local.weights import DEFAULT_MODEL, installed

@@ -11,7 +11,8 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
-from quorum.models.contract import Json, Message, Request, ToolCall, ToolSpec
+from quorum.json_types import Json
+from quorum.models.contract import Message, Request, ToolCall, ToolSpec
 
 # Inside a JSON string a small model writes one flat line, or copies the last tool result. So these
 # arguments are left out of the call's JSON and asked for apart, as plain text.

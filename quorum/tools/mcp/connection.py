@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult
 
 from quorum.errors import ToolError
-from quorum.models.contract import Json
+from quorum.json_types import Json
 from quorum.settings.outside import McpServer
 
 MOST_TOOLS, STDERR_BYTES = 200, 100_000

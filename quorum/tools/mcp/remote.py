@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from quorum.models.contract import Json, ToolSpec
+from quorum.json_types import Json
+from quorum.models.contract import ToolSpec
 from quorum.settings import Agent
 from quorum.settings.agent import Permission
 from quorum.text import digest, tidy

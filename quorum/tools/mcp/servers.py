@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from quorum.errors import DamagedFile, ToolError
-from quorum.models.contract import Json
+from quorum.json_types import Json
 from quorum.settings import Config
 from quorum.settings.outside import McpServer
 from quorum.store import RUNTIME, Store, files

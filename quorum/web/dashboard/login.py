@@ -12,7 +12,7 @@ from quorum.knowledge.members import Forbidden, Unauthenticated
 from quorum.org import Org
 from quorum.store import files
 from quorum.text import digest
-from quorum.web.door import Door
+from quorum.web.auth import Door
 
 LASTS = 30 * 86_400  # seconds
 _LINK = "link"

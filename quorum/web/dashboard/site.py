@@ -6,7 +6,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from quorum.web.dashboard import feed
-from quorum.web.dashboard.pages import agents, audit, cost, docs, entrance, home, meetings, memory, settings, work
+from quorum.web.dashboard.pages import agents, audit, cost, docs, home, login_link, meetings, memory, settings, work
 
 
 def routes() -> list[BaseRoute]:
@@ -14,6 +14,6 @@ def routes() -> list[BaseRoute]:
     return [
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         Route("/feed", feed.stream),
-        Route("/enter", entrance.enter, methods=["GET", "POST"]),
+        Route("/enter", login_link.enter, methods=["GET", "POST"]),
         *(route for part in parts for route in part.pages.routes),
     ]

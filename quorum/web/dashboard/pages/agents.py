@@ -1,7 +1,7 @@
 """The org chart, and a page for each agent."""
 
 from quorum.errors import NotFound
-from quorum.web.dashboard.visit import Done, Facts, Pages, Visit, address
+from quorum.web.dashboard.page import Done, Facts, Pages, Visit, address
 
 pages = Pages("agents")
 

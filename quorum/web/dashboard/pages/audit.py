@@ -1,6 +1,6 @@
 """The audit log, and the commit behind each event."""
 
-from quorum.web.dashboard.visit import Facts, Pages, Visit
+from quorum.web.dashboard.page import Facts, Pages, Visit
 
 pages = Pages("audit")
 PAGE = 50

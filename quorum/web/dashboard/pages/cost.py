@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from quorum.web.dashboard.visit import Facts, Pages, Visit
+from quorum.web.dashboard.page import Facts, Pages, Visit
 
 pages = Pages("cost")
 DAYS = 30

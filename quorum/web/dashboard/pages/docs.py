@@ -1,6 +1,6 @@
 """Documents, decisions and the knowledge base, with its review queue."""
 
-from quorum.web.dashboard.visit import Done, Facts, Pages, Visit
+from quorum.web.dashboard.page import Done, Facts, Pages, Visit
 
 pages = Pages("docs")
 PAGE = 30

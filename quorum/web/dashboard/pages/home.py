@@ -1,8 +1,8 @@
 """What needs me, what is happening, and what does it cost."""
 
 from quorum.errors import QuorumError
+from quorum.web.dashboard.page import Done, Facts, Pages, Visit
 from quorum.web.dashboard.render import QUIET
-from quorum.web.dashboard.visit import Done, Facts, Pages, Visit
 
 pages = Pages("home")
 FEED = 40

@@ -1,6 +1,6 @@
 """Starting a meeting, following it, and speaking into it."""
 
-from quorum.web.dashboard.visit import Done, Facts, Pages, Visit, address
+from quorum.web.dashboard.page import Done, Facts, Pages, Visit, address
 
 pages = Pages("meetings")
 PAGE = 30

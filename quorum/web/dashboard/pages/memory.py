@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from quorum.errors import QuorumError
-from quorum.web.dashboard.visit import Done, Facts, Pages, Visit, address
+from quorum.web.dashboard.page import Done, Facts, Pages, Visit, address
 
 pages = Pages("memory")
 MOST_REVISIONS = 200

@@ -1,7 +1,7 @@
 """Budgets, retention and tokens."""
 
 from quorum.errors import DamagedFile
-from quorum.web.dashboard.visit import Done, Facts, Pages, Visit
+from quorum.web.dashboard.page import Done, Facts, Pages, Visit
 
 pages = Pages("settings")
 LABELS = {

@@ -1,7 +1,7 @@
 """The board, and a page for each goal and task."""
 
+from quorum.web.dashboard.page import Done, Facts, Pages, Visit, address
 from quorum.web.dashboard.render import QUIET
-from quorum.web.dashboard.visit import Done, Facts, Pages, Visit, address
 
 pages = Pages("work")
 MOST_STEPS = 600

@@ -1,0 +1,53 @@
+"""What an agent is told about itself, wherever it speaks: in a task, a meeting or a chat."""
+
+import asyncio
+from collections.abc import Callable
+
+from quorum.memory import Memory
+from quorum.memory.recall import Library
+from quorum.models.limits import Limits
+from quorum.prompts import render
+from quorum.settings import Agent, Config
+
+MOST_COLLEAGUES = 25
+
+
+class Briefing:
+    def __init__(self, config: Config, library: Library) -> None:
+        self._config, self._library = config, library
+        # Each gives a rendered section, or "". Sections follow the role; attachments come with a topic.
+        self.sections: list[Callable[[Agent, Limits], str]] = []
+        self.attachments: list[Callable[[Agent, str, Limits], str]] = []
+
+    def system(
+        self, agent: Agent, limits: Limits, memory: str, panel_memory: str = "", *, alone: bool = False
+    ) -> tuple[str, ...]:
+        """From most stable to least, with no clock in it, so that a provider can cache the start."""
+        colleagues = [] if alone else self.colleagues(agent)
+        role = render("role", agent=agent, colleagues=colleagues, manager=self._config.manager(agent))
+        return (
+            render("org", org=self._config.settings.org, limits=limits),
+            "\n\n".join(filter(None, [role, *(section(agent, limits) for section in self.sections)])),
+            render("memory", memory=memory, panel_memory=panel_memory, limits=limits),
+        )
+
+    def colleagues(self, agent: Agent) -> list[Agent]:
+        """In a large org, the nearest: the manager, direct reports, then peers."""
+        chart, enough = self._config.chart, MOST_COLLEAGUES + 1
+        near = []
+        if len(chart.roster) > enough:
+            above = [boss] if (boss := chart.manager(agent)) else []
+            near = [*above, *chart.reports(agent)[:enough], *(chart.reports(boss)[:enough] if boss else [])]
+        others = {other.id: other for other in (*near, *chart.roster[:enough]) if other.id != agent.id}
+        return list(others.values())[:MOST_COLLEAGUES]
+
+    async def attached(self, agent: Agent, memories: list[Memory], topic: str, limits: Limits) -> str:
+        """Old notes and other material that bear on `topic`, for this agent alone. Often empty."""
+
+        def gather() -> str:
+            archived = [memory for memory in memories if memory.archive.names()]
+            notes = [n for m in archived for n in self._library.attached(m, topic, limits.recall // len(archived))]
+            others = (attachment(agent, topic, limits) for attachment in self.attachments)
+            return "\n\n".join(filter(None, [render("recalled", notes=notes), *others]))
+
+        return await asyncio.to_thread(gather)

@@ -1,0 +1,245 @@
+"""What `doctor` says of an org that was copied or cloned: what the files and the log know of, and this copy lacks.
+
+Only names and counts are used. No secret and no private statement is read.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from quorum.agents.session import session_file
+from quorum.doctor.findings import Findings
+from quorum.errors import DamagedFile
+from quorum.knowledge.members import CONTEXTS, Member
+from quorum.knowledge.tokens import Tokens
+from quorum.meetings.minutes import TRANSCRIPT
+from quorum.meetings.state import papers_file
+from quorum.runtime.runtime import Parts
+from quorum.store import OPERATOR, Event, files
+from quorum.store.audit import clone_of
+from quorum.store.git.history import AUDIT
+from quorum.store.git.repository import GitFailed
+from quorum.store.pause import Pause
+from quorum.store.secrets import PROVIDER_KEYS
+from quorum.tools.grants import Grants
+from quorum.triggers.watched_files import COPIES
+from quorum.work.background_jobs import awaited_jobs
+
+SETTLED_IN = timedelta(days=30)  # what a copy has done without for this long, and nothing asks for, no longer matters
+_NAMED = re.compile(r"(?i)\bsecret: *([A-Za-z_][A-Za-z0-9_]{0,63})")
+_LEFT_OUT = re.compile(r"(.+?)(?::\d+ holds something| is left out of history)")
+
+
+def check(parts: Parts) -> Findings:
+    trip = _Trip(parts.fresh())
+    texts = [*trip.secrets(), *trip.tasks(), *trip.meetings(), *trip.revoked_tokens(), *trip.modes()]
+    texts += trip.log()
+    if trip.recent:
+        texts += [*trip.tokens(), *trip.contexts(), *trip.proposals(), *trip.chats(), *trip.pause()]
+        texts += [*trip.files(), *trip.history()]
+    for text in texts:
+        yield "warning", text
+    if trip.moved and not texts:
+        yield "ok", "The org has also been at work in another copy. Nothing that it needs was left there."
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = sorted(set(names))
+    return ", ".join(listed[:10]) + (f" and {len(listed) - 10} more" if len(listed) > 10 else "")
+
+
+class _Trip:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._store = parts, parts.store
+        store, self._clone = parts.store, parts.store.audit.clone
+        self.moved = any(clone_of(name) != self._clone for name in store.audit.segments())
+        first = store.events.rows("SELECT at FROM events WHERE clone = ? AND seq = 1", self._clone)
+        self.recent = self.moved and all(store.clock.now() - datetime.fromisoformat(at) < SETTLED_IN for (at,) in first)
+
+    def secrets(self) -> Iterator[str]:
+        stored = self._store.secrets.names()
+        for name, reasons in sorted(self._wanted_secrets().items()):
+            if name not in stored and not (name in PROVIDER_KEYS and os.environ.get(name, "").strip()):
+                remedy = f"Store it with `quorum secret set {name}`."
+                yield f"Secret {name} is not on this machine ({'; '.join(reasons)}). {remedy}"
+
+    def tasks(self) -> Iterator[str]:
+        store, equipment = self._store, self._parts.runtime.equipment
+        for task in self._parts.board.tasks.open():
+            id, fields = task.id, task.fields
+            if fields.started and not fields.finished and not fields.in_review and self._lost_session(id):
+                yield (
+                    f"Task {id} was begun, but its session is not on this machine. It will go on from the steps in "
+                    "the log. To keep the whole conversation, copy .quorum/sessions/ before you run."
+                )
+            for job in awaited_jobs(fields.waiting):
+                if job not in equipment.errands.pending():
+                    yield (
+                        f"Task {id} waits for background job {job}, which is not on this machine. Its agent will be "
+                        "told that the outcome is unknown. Or let the other copy finish it, and copy or pull again."
+                    )
+            checkout = store.events.find(task=id, type="project", limit=1)
+            if checkout and checkout[0].type == "project.opened" and not self._has_checkout(id):
+                yield (
+                    f"Task {id} has no checkout of {checkout[0].data.get('project')} on this machine, and will make a "
+                    "new one. For changes that were not pushed, copy workspace/projects/ and .quorum/checkouts/."
+                )
+            for name in re.findall(rf"(?m)^Read it at: ({COPIES}/\S+)$", task.body):
+                if not os.path.exists(store.root / name):
+                    yield f"Task {id} is about {name}, which is not on this machine. Copy it, or cancel the task."
+
+    def meetings(self) -> Iterator[str]:
+        for meeting in self._parts.board.meetings.open():
+            papers = self._store.read_json(papers_file(self._store, meeting.id))
+            given = re.search(r"(?m)^(?:- )?(Material|Repository): ", meeting.body.partition(f"\n{TRANSCRIPT}")[0])
+            if given and not (papers.get("brief") or os.path.isdir(papers.get("repo", ""))):
+                yield (
+                    f"Meeting {meeting.id} is under way, but its {given[1].lower()} is not on this machine. It will "
+                    "go on from the minutes alone, unless you copy .quorum/meetings/."
+                )
+
+    def tokens(self) -> Iterator[str]:
+        here = {(token.name, token.scope) for token in Tokens(self._store).live()}
+        for member, scope in sorted(self._tokens_elsewhere() - here):
+            remedy = f"Copy .quorum/tokens.json, or run `quorum token create {member} --scope {scope}`."
+            yield f"The {scope} token of {member} does not work on this machine. {remedy}"
+
+    def revoked_tokens(self) -> Iterator[str]:
+        revoked = {event.data.get("token") for event in self._elsewhere("token.revoked")}
+        for token in Tokens(self._store).live():
+            if token.id in revoked:
+                remedy = f"Run `quorum token revoke {token.id}`."
+                yield f"Token {token.id} of {token.name} was revoked in another copy, and still works here. {remedy}"
+
+    def contexts(self) -> Iterator[str]:
+        """Saving is no event, so of a token's holder the log knows only that they could."""
+        config, store = self._parts.config, self._store
+        days = config.settings.retention.private_context_days
+        since = (store.clock.now() - timedelta(days=days)).isoformat()[:10] if days else ""
+        sql = """SELECT DISTINCT actor FROM events WHERE type = 'tool.called' AND clone != ? AND at >= ?
+                 AND json_extract(data, '$.tool') = 'remember_context' AND NOT json_extract(data, '$.failed')"""
+        savers = {actor for (actor,) in store.events.rows(sql, self._clone, since)}
+        members = [Member("agent", agent.id) for agent in config.roster() if agent.id in savers]
+        unknown = self._tokens_elsewhere(known_too=False)
+        members += [Member("member", name) for name, scope in unknown if scope in ("remember", "operator")]
+        if names := [m.actor for m in members if not (store.private / CONTEXTS / m.context_file).exists()]:
+            yield (
+                f"Any private context of {_some(names)} is not on this machine. "
+                "Copy .quorum/context/ with .quorum/tokens.json, or they begin with none."
+            )
+
+    def proposals(self) -> Iterator[str]:
+        """Until it is approved, a proposal is kept out of git."""
+        last = {str(event.data.get("concept")): event for event in self._store.events.find(type="knowledge")}
+        waiting = (
+            id for id, event in last.items() if event.type == "knowledge.proposed" and event.clone != self._clone
+        )
+        if ids := [id for id in waiting if self._parts.board.folders["concept"].status(id) is None]:
+            yield (
+                f"Proposals that await review are not on this machine: {_some(ids)}. "
+                "Review them in the other copy, or copy workspace/knowledge/."
+            )
+
+    def chats(self) -> Iterator[str]:
+        agents = {event.actor for event in self._elsewhere("chat.answered")} & self._parts.config.agents.keys()
+        if names := [id for id in agents if not (self._store.private / "chats" / id).exists()]:
+            yield f"Your chat with {_some(names)} is not on this machine. Copy .quorum/chats/, or begin a new one."
+
+    def pause(self) -> Iterator[str]:
+        events = [e for e in self._store.events.find(type="org") if e.type not in ("org.created", "org.stopped")]
+        paused = events and events[-1].type == "org.paused" and events[-1].actor == OPERATOR
+        if paused and not Pause(self._store).state():
+            yield "The org was paused in the copy that it came from, and is not here. `quorum pause` pauses this one."
+
+    def files(self) -> Iterator[str]:
+        store = self._store
+        sql = """SELECT DISTINCT path, task FROM events
+                 WHERE type = 'file.written' AND clone != ? AND path GLOB 'workspace/projects/*'"""
+        in_checkouts = {event.data.get("task") for event in store.events.find(type="project.opened")}
+        written = [path for path, task in store.events.rows(sql, self._clone) if task not in in_checkouts]
+        # By folder, since a command may have removed or renamed a file in it.
+        folders = {"/".join(path.split("/")[:3]) for path in written}
+        if absent := [name for name in folders if not os.path.lexists(store.root / name)]:
+            yield f"Agents wrote to {_some(absent)}, which git does not carry. Copy workspace/projects/."
+        held = (_LEFT_OUT.match(event.text) for event in self._elsewhere("history.held", "history.skipped"))
+        if absent := [match[1] for match in held if match and not os.path.lexists(store.root / match[1])]:
+            yield f"{_some(absent)} was kept out of history, and is not on this machine. Copy it if you need it."
+
+    def history(self) -> Iterator[str]:
+        repository, began = self._store.history.repository, self._elsewhere("task.added", "memory.added")[:1]
+        if (repository.folder / "shallow").exists():
+            yield "This clone is shallow, so `memory log` and `restore` see little. Run `git fetch --unshallow`."
+        elif began and not self._git("log", "-1", "--format=%h", f"--grep=^Quorum-Event: {began[0].clone}:"):
+            yield (
+                "The org's earlier git history is not on this machine, so a new one has begun, and it will not merge "
+                "with the other copy's. To keep the old one, copy the org again with .git and .quorum/history.git."
+            )
+
+    def log(self) -> Iterator[str]:
+        """A running org's log grows while it is copied, so the copy's git may hold more of it than its files do."""
+        for name, blob in self._store.history.committed(AUDIT).items() if self.moved else ():
+            theirs = clone_of(name.removeprefix(AUDIT)) not in ("", self._clone)
+            if theirs and (files.signature(self._store.root / name) or (0,))[0] < blob.size:
+                remedy = f"If the org was copied while it ran, run `quorum git checkout HEAD -- {name}`."
+                yield f"Git holds more of another copy's log than the file does. {remedy}"
+
+    def modes(self) -> Iterator[str]:
+        root = self._store.root
+        if self._store.private.stat().st_mode & 0o077:
+            yield "Others can read .quorum/, which holds secrets. Run `chmod 700 .quorum`, on a drive that keeps modes."
+        rows = self._git("ls-tree", "-r", "-z", "HEAD", "--", "skills").split("\0") if self.moved else []
+        programs = [row.partition("\t")[2] for row in rows if row.startswith("100755")]
+        if lost := [name for name in programs if (root / name).exists() and not os.access(root / name, os.X_OK)]:
+            yield f"{_some(lost)} can no longer be run: the copy lost its mode. Mend it with `chmod +x`."
+
+    def _wanted_secrets(self) -> dict[str, list[str]]:
+        """Each name, with who wants it. In an org that never moved, the check of each setting names its own."""
+        config, wanted = self._parts.config, dict[str, list[str]]()
+        for name in self._secrets_in_settings() if self.moved else ():
+            wanted[name] = ["quorum.toml names it"]
+        for agent in config.roster():
+            with suppress(DamagedFile):
+                for name in Grants(self._store).of(agent.id).secrets:
+                    wanted.setdefault(name, []).append(f"agents/{agent.id}/grants.yaml grants it")
+        last = {str(event.data.get("name")): event for event in self._store.events.find(type="secret")}
+        for name, event in last.items() if self.recent else ():
+            if event.type == "secret.set" and event.clone != self._clone:
+                wanted.setdefault(name, [f"it was stored in another copy on {event.at[:10]}"])
+        return wanted
+
+    def _secrets_in_settings(self) -> set[str]:
+        config = self._parts.config
+        settings = config.settings
+        names = {choice.key.removeprefix("secret:") for choice in (settings.model, *settings.models.values())}
+        names |= {source.key for source in settings.sources.values() if source.sentry}
+        if any(agent.is_granted("charge") for agent in config.roster()):
+            names.add(settings.stripe.key)
+        return (names | set(_NAMED.findall(settings.model_dump_json(include={"mcp", "notify"})))) - {""}
+
+    def _tokens_elsewhere(self, known_too: bool = True) -> set[tuple[str, str]]:
+        """The member and scope of each token in force that another copy made."""
+        passed = {event.data.get("token") for event in self._store.events.find(type="token.revoked")}
+        passed |= set() if known_too else {token.id for token in Tokens(self._store).live()}
+        made = (event.data for event in self._elsewhere("token.created"))
+        return {(str(data.get("member")), str(data.get("scope"))) for data in made if data.get("token") not in passed}
+
+    def _lost_session(self, task: str) -> bool:
+        return not (files.signature(session_file(self._store, task)) or (0,))[0] and bool(
+            self._store.events.find(task=task, type="model.called", limit=1)
+        )
+
+    def _has_checkout(self, task: str) -> bool:
+        checkouts = self._parts.runtime.equipment.checkouts
+        return (checkout := checkouts.of(task)) is not None and checkouts.folder(checkout).is_dir()
+
+    def _elsewhere(self, *types: str) -> list[Event]:
+        found = (event for type in types for event in self._store.events.find(type=type))
+        return sorted((event for event in found if event.clone != self._clone), key=lambda event: event.at)
+
+    def _git(self, *arguments: str) -> str:
+        try:
+            return os.fsdecode(self._store.history.repository.run(*arguments))
+        except GitFailed:
+            return ""

@@ -1,0 +1,96 @@
+"""What `doctor` checks about the tools that reach outside. It starts no server, and uses no network."""
+
+import os
+import shutil
+
+from quorum.doctor.findings import Findings
+from quorum.errors import ToolError, suggestion
+from quorum.org.skills import Skills
+from quorum.projects.mirror import address
+from quorum.runtime.runtime import Parts
+from quorum.sources import logfiles
+from quorum.tools.mcp.remote import PREFIX, server_in
+from quorum.tools.web import NAMES
+
+
+def sandbox(parts: Parts) -> Findings:
+    if not (missing := parts.runtime.equipment.sandbox.missing):
+        yield "ok", "Commands run in a bubblewrap sandbox."
+        return
+    needed = any(agent.projects or agent.is_granted("shell") for agent in parts.config.roster())
+    cost = "Commands and work on projects need your approval, and then run as you." if needed else "No agent needs one."
+    yield "warning" if needed else "ok", f"There is no sandbox: {missing}. {cost}"
+
+
+def skills(parts: Parts) -> Findings:
+    for row in Skills(parts).check():
+        yield row["level"], row["text"]
+
+
+def projects(parts: Parts) -> Findings:
+    declared, roster = parts.config.settings.projects, parts.config.roster()
+    for name, project in declared.items():
+        try:
+            address(parts.store, name, project)
+        except ToolError as error:
+            yield "problem", str(error)
+            continue
+        if not project.test:
+            yield "warning", f"[projects.{name}] has no `test`, so its branches are pushed untested."
+        if users := [agent.id for agent in roster if name in agent.projects]:
+            yield "ok", f"Project {name} is granted to {', '.join(users)}."
+        else:
+            yield "warning", f"No agent works on {name}. Add `projects: [{name}]` to an agent.yaml."
+    for agent in roster:
+        for name in sorted(set(agent.projects) - declared.keys()):
+            yield "warning", f"agents/{agent.id}/agent.yaml: there is no [projects.{name}]{suggestion(name, declared)}"
+
+
+def mcp(parts: Parts) -> Findings:
+    declared, servers = parts.config.settings.mcp, parts.runtime.equipment.servers
+    for name in declared:
+        try:
+            server = servers.with_secrets(name)
+        except ToolError as error:
+            yield "problem", str(error)
+            continue
+        if server.command and not _found(parts, server.words[0], server.env.get("PATH")):
+            yield "problem", f"MCP server {name} cannot start: there is no program {server.words[0]!r}."
+        else:
+            yield "ok", f"MCP server {name} is set up{'' if servers.answered(name) else ', and has yet to answer'}."
+    tools = {tool.name for tool in servers.tools()}
+    for agent in parts.config.roster():
+        file = f"agents/{agent.id}/agent.yaml"
+        for grant in filter(server_in, agent.tools):
+            if (name := server_in(grant)) not in declared:
+                yield "warning", f"{file}: there is no [mcp.{name}] in quorum.toml{suggestion(name, declared)}"
+            elif servers.answered(name) and grant not in {PREFIX + name, *tools}:
+                yield "warning", f"{file}: MCP server {name} has no tool {grant!r}{suggestion(grant, tools)}"
+
+
+def web(parts: Parts) -> Findings:
+    for agent in parts.config.roster():
+        granted = list(filter(agent.is_granted, NAMES))
+        if granted and not parts.runtime.equipment.web.available(agent):
+            yield "warning", f"{agent.id} does not run on Claude, so lacks {' and '.join(granted)}. Use an MCP server."
+
+
+def jobs(parts: Parts) -> Findings:
+    settings, secrets = parts.config.settings, parts.store.secrets
+    for name, source in settings.sources.items():
+        if source.sentry and not secrets.get(source.key):
+            yield "problem", f"[sources.{name}] needs a token. Store it with `quorum secret set {source.key}`."
+        try:
+            if source.files and not logfiles.find(parts.store.root, source.files):
+                yield "warning", f"[sources.{name}] has no file at {', '.join(source.files)}."
+        except OSError as error:
+            yield "problem", f"[sources.{name}] cannot be read: {error}."
+    for agent in parts.config.roster():
+        if any(map(agent.is_granted, ("pull_logs", "pull_errors"))) and not settings.sources:
+            yield "warning", f"{agent.id} has no logs to read. Add [sources.NAME] to quorum.toml."
+        if agent.is_granted("charge") and not secrets.get(key := settings.stripe.key):
+            yield "warning", f"{agent.id} cannot charge without a key. Store it with `quorum secret set {key}`."
+
+
+def _found(parts: Parts, program: str, path: str | None) -> bool:
+    return bool(shutil.which(parts.store.root / program if os.sep in program else program, path=path))

@@ -1,0 +1,122 @@
+"""The checks of `doctor` on what a crash or a full disk can touch: history, the log and the disk."""
+
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from quorum.agents.session import Session
+from quorum.doctor.findings import Findings
+from quorum.errors import DamagedFile
+from quorum.knowledge.members import CONTEXTS
+from quorum.runtime.runtime import Parts
+from quorum.store import Store, files
+from quorum.store.verify import verify
+
+MOST_SHOWN = 10
+# The runtime's private JSON files, and what it costs to delete one that cannot be read.
+_STATE = {
+    "tokens.json": "every token stops working; make new ones with `quorum token create`",
+    "paused.json": "the org is no longer paused",
+    "jobs/*.json": "the agent is told that the job's outcome is unknown",
+    "charges/*.json": "the charge may be tried again, so first look in Stripe for a session with this file's name",
+    "triggers/*.json": "the trigger takes its place from the log",
+    "receipts/*.json": "an old copy of the request, if saved again, counts as a new answer",
+    "meetings/*.json": "the meeting goes on from its minutes, without its brief",
+    "checkouts/*.json": "the task loses its checkout, so first copy its folder in workspace/projects/",
+    "sources/*.json": "every error in that source counts as new once more",
+    "chats/*/current.json": "the next chat starts a new conversation",
+}
+
+
+def history(parts: Parts) -> Findings:
+    history = parts.store.history
+    if not shutil.which("git"):
+        yield "problem", "git is not installed, so nothing is committed. Install it; queued commits follow."
+        return
+    history.flush()
+    if damage := history.repository.damage():
+        yield "problem", damage
+    if waiting := history.queued():
+        causes = [] if damage else parts.store.events.find(type="history.delayed", limit=1)
+        yield "problem", f"{waiting} changes wait to be committed. {causes[0].text if causes else ''}".strip()
+    elif history.repository.hidden and not damage:
+        yield "ok", "History is in .quorum/history.git. An org meant to last belongs in a folder of its own."
+    elif not damage:
+        yield "ok", "History is in .git."
+    for reason in history.left_out.values():
+        yield "warning", reason
+
+
+def audit(parts: Parts) -> Findings:
+    verdict = verify(parts.store)
+    for problem in verdict.problems[:MOST_SHOWN]:
+        yield "problem", problem
+    if not verdict.problems:
+        yield "ok", f"The audit log is whole: {verdict.events:,} events."
+    elif any(problem.startswith("workspace/") for problem in verdict.problems):
+        yield (
+            "warning",
+            "Spend is counted from the log, so check `quorum cost`. If the org has not run since a segment was "
+            "changed, `quorum git checkout REVISION -- FILE` puts it back. If it has, the break stays on record.",
+        )
+    yield from _set_aside(parts.store)
+
+
+def disk(parts: Parts) -> Findings:
+    if (free := shutil.disk_usage(parts.store.root).free) < 200 * files.MB:
+        yield "warning", f"Only {files.size(free)} of disk is free. The org stops when it is full, so make room."
+    for check in _private_checks(parts):
+        try:
+            check()
+        except DamagedFile as error:
+            yield "problem", str(error)
+
+
+def _set_aside(store: Store) -> Findings:
+    aside = [entry.name for entry in files.entries(store.private / "set-aside")]
+    changes = [name for name in aside if ".jsonl." not in name]
+    for name in changes[-MOST_SHOWN:]:
+        yield (
+            "problem",
+            f"The journal of a change could not be read, so that change may be missing or half made. Look in "
+            f".quorum/set-aside/{name} for the files it names, check them against `quorum git log`, then delete it.",
+        )
+    if pieces := len(aside) - len(changes):
+        yield (
+            "warning",
+            f"A crash cut {pieces} write{'s' * (pieces > 1)} to the log short, before anything depended on "
+            f"{'them' if pieces > 1 else 'it'}. The pieces are in .quorum/set-aside/, and can be deleted.",
+        )
+
+
+def _private_checks(parts: Parts) -> Iterator[Callable[[], object]]:
+    store = parts.store
+    for task in parts.board.tasks.open():
+        yield partial(Session, store, task.id)
+    for pattern, cost in _STATE.items():
+        for path in sorted(store.private.glob(pattern)):
+            yield partial(_read_state, store, path, cost)
+    for entry in files.entries(store.private / CONTEXTS):
+        if not entry.name.endswith("-journal"):
+            yield partial(_check_context, Path(entry.path))
+
+
+def _read_state(store: Store, path: Path, cost: str) -> None:
+    try:
+        store.read_json(path)
+    except DamagedFile:
+        raise DamagedFile(path, f"it cannot be read. Restore it from a backup. If you delete it, {cost}.") from None
+
+
+def _check_context(path: Path) -> None:
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as db:
+            (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.DatabaseError as error:
+        verdict = str(error)
+    if verdict != "ok":
+        remedy = "Restore it from a backup, or move it away to start empty."
+        raise DamagedFile(path, f"this private context cannot be read ({' '.join(verdict.split())}). {remedy}")

@@ -1,0 +1,80 @@
+"""Reading and searching approved knowledge, as one member may see it today."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, Protocol
+
+from quorum.errors import DamagedFile, NotFound
+from quorum.knowledge.concepts import ConceptFields, Page, approved, title_of
+from quorum.knowledge.members import Member
+from quorum.knowledge.schemas import LONGEST_STATEMENT, Concept, Match
+from quorum.search import Entry, Hit, Shelf, passages
+from quorum.settings import Config
+from quorum.store.records import Folder
+
+
+class Search(Protocol):
+    def __call__(self, query: str, shelves: list[Shelf], limit: int, *, relevant_only: bool = False) -> list[Hit]: ...
+
+
+def _entries(path: Path) -> list[Entry]:
+    if (page := approved(path)) is None:
+        return []
+    title = page.fields.title
+    return passages(page.body if title in page.body else f"# {title}\n{page.body}")
+
+
+def shelf_at(folder: Path) -> Shelf:
+    """All that is approved. Whoever searches it for a member must leave out what that member may not see."""
+    return Shelf("knowledge", folder, _entries)
+
+
+def described(page: Page) -> dict[str, Any]:
+    about = page.fields.model_dump(include={"kind", "status", "author"})
+    return {"id": page.id, "concept_id": page.id, "title": title_of(page), "statement": page.body, **about}
+
+
+class KnowledgeShelf:
+    """With no member, the reader is the operator, who sees all that is approved."""
+
+    def __init__(self, config: Config, folder: Folder[ConceptFields], search: Search) -> None:
+        self._config, self._folder, self._search = config, folder, search
+        self._shelf = shelf_at(folder.path)
+
+    def read(self, member: Member, id: str) -> Concept:
+        if page := self._seen(member, id):
+            return Concept(**described(page))
+        # One answer for missing, hidden and unapproved, with no suggestion that could name a hidden one.
+        raise NotFound("No concept has that concept_id. search_knowledge gives the ids.")
+
+    def search(self, member: Member | None, query: str, limit: int, *, relevant_only: bool = False) -> list[Match]:
+        # A concept has many passages and some are hidden, so ask for more until there are enough or no more.
+        asked = limit * 4
+        while self._folder.path.is_dir():
+            hits = self._search(query, [self._shelf], asked, relevant_only=relevant_only)
+            found = list(islice(self._matches(member, hits), limit))
+            if len(found) == limit or len(hits) < asked:
+                return found
+            asked *= 8
+        return []
+
+    def _matches(self, member: Member | None, hits: list[Hit]) -> Iterator[Match]:
+        best: dict[str, Hit] = {}
+        for hit in hits:
+            best.setdefault(hit.path, hit)
+        for path, hit in best.items():
+            if page := self._allowed(member, approved(self._config.root / path)):
+                long = len(page.body) > LONGEST_STATEMENT
+                shown = {"statement": hit.text if long else page.body, "truncated": long}
+                yield Match.model_validate(described(page) | shown)
+
+    def _seen(self, member: Member, id: str) -> Page | None:
+        with suppress(NotFound, DamagedFile):
+            return self._allowed(member, self._folder.get(id))
+        return None
+
+    def _allowed(self, member: Member | None, page: Page | None) -> Page | None:
+        agents = {id.lower() for id in (*self._config.agents, *self._config.problems)}
+        return page if page and (member is None or page.fields.shown_to(member, agents)) else None

@@ -1,0 +1,140 @@
+"""One member's private context: a SQLite file with its own index, so that no query can reach another's."""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from quorum.errors import CannotWrite, DamagedFile, QuorumError
+from quorum.knowledge.schemas import Item, NewItem
+from quorum.search.query import parse
+from quorum.search.words import terms
+from quorum.store import files
+from quorum.store.cache import transaction
+from quorum.text import digest
+
+MOST_KEPT, MOST_TERMS = 100_000, 64
+_SCHEMA = """
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS items (
+    number INTEGER PRIMARY KEY, id TEXT UNIQUE, thread TEXT, wording TEXT, statement TEXT, kind TEXT,
+    referenced TEXT, created TEXT, updated TEXT, UNIQUE (thread, wording)
+);
+CREATE INDEX IF NOT EXISTS items_by_age ON items (updated);
+CREATE VIRTUAL TABLE IF NOT EXISTS postings USING fts5 (terms, tokenize=ascii);
+PRAGMA user_version = 1;
+COMMIT;
+"""
+_COLUMNS = "id, statement, kind, thread, referenced, created, updated"
+_WANTED = "updated >= :since AND :thread IN ('', thread)"
+
+
+class PrivateContext:
+    """`since` is where retention starts: an item saved before it is as good as gone, swept or not."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._turns = threading.Lock()  # SQLite's own waiting is a poll, which starves under load
+
+    def save(self, items: Sequence[NewItem], thread: str, now: str) -> list[Item]:
+        with self._open() as db, transaction(db):
+            numbers = dict.fromkeys(_upsert(db, item, thread, now) for item in items)
+            if max(numbers) > MOST_KEPT and db.execute("SELECT count(*) FROM items").fetchone()[0] > MOST_KEPT:
+                raise QuorumError(f"A member keeps at most {MOST_KEPT:,} statements. Use forget_context first.")
+            read = f"SELECT {_COLUMNS} FROM items WHERE number = ?"
+            return [_item(db.execute(read, (number,)).fetchone()) for number in numbers]
+
+    def search(self, query: str, thread: str, limit: int, since: str, today: date) -> list[Item]:
+        """Best first. A blank query gives the newest."""
+        values = {"thread": thread, "limit": limit, "since": since}
+        if not query.strip():
+            return self._select(f"items WHERE {_WANTED} ORDER BY updated DESC, number DESC LIMIT :limit", values)
+        wanted = sorted(parse(query, today).terms, key=lambda term: (not term.stressed, -term.telling))
+        if not (match := " OR ".join(f'"{term.text}"' for term in wanted[:MOST_TERMS])):
+            return []
+        matching = f"postings CROSS JOIN items ON number = postings.rowid WHERE postings MATCH :match AND {_WANTED}"
+        return self._select(f"{matching} ORDER BY bm25(postings), updated DESC LIMIT :limit", values | {"match": match})
+
+    def find(self, id: str = "", thread: str = "", since: str = "") -> list[Item]:
+        by_id = "AND id = :id" if id else ""
+        return self._select(f"items WHERE {_WANTED} {by_id}", {"id": id, "thread": thread, "since": since})
+
+    def older_than(self, moment: str) -> list[Item]:
+        return self._select("items WHERE updated < :moment", {"moment": moment})
+
+    def erase(self, items: Sequence[Item]) -> int:
+        """Delete the items, except any saved again since they were read, and leave none of their bytes."""
+        if not items:
+            return 0
+        same = "FROM items WHERE id = ? AND updated = ?"
+        keys = [(item.context_id, item.updated) for item in items]
+        with self._open() as db:
+            with transaction(db):
+                db.executemany(f"DELETE FROM postings WHERE rowid = (SELECT number {same})", keys)
+                erased = db.executemany(f"DELETE {same}", keys).rowcount
+                # FTS5 deletes by adding a marker that holds the words again.
+                db.execute("INSERT INTO postings (postings) VALUES ('rebuild')")
+            db.execute("VACUUM")  # secure_delete misses the copies that moving a row between pages leaves
+        return erased
+
+    def _select(self, source: str, values: dict[str, Any]) -> list[Item]:
+        if not self._path.exists():
+            return []
+        with self._open() as db:
+            return [_item(row) for row in db.execute(f"SELECT {_COLUMNS} FROM {source}", values)]
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        """With a rollback journal, which is gone after each commit. A write-ahead log would keep old text."""
+        files.make_folder(self._path.parent, 0o700)
+        try:
+            with self._turns, closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as db:
+                db.executescript("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
+                if not db.execute("PRAGMA user_version").fetchone()[0]:
+                    db.executescript(_SCHEMA)
+                yield db
+        except sqlite3.OperationalError as error:
+            raise CannotWrite(f"Cannot use {self._path}: {error}.") from None
+        except sqlite3.DatabaseError as error:
+            remedy = "Restore it from a backup, or move it away to start empty."
+            raise DamagedFile(self._path, f"this private context cannot be read ({error}). {remedy}") from None
+
+
+def _upsert(db: sqlite3.Connection, item: NewItem, thread: str, now: str) -> int:
+    """What a repeat leaves out, it keeps."""
+    values = {
+        "id": f"ctx-{os.urandom(8).hex()}",
+        "thread": thread,
+        "wording": digest(" ".join(item.statement.casefold().split()), 32),
+        "statement": item.statement,
+        "kind": item.kind,
+        "referenced": None if item.referenced_ids is None else json.dumps(item.referenced_ids),
+        "now": now,
+    }
+    db.execute(
+        "INSERT INTO items VALUES (NULL, :id, :thread, :wording, :statement, coalesce(:kind, 'fact'),"
+        " coalesce(:referenced, '[]'), :now, :now) ON CONFLICT (thread, wording) DO UPDATE SET statement = :statement,"
+        " kind = coalesce(:kind, kind), referenced = coalesce(:referenced, referenced), updated = :now",
+        values,
+    )
+    (number,) = db.execute("SELECT number FROM items WHERE thread = :thread AND wording = :wording", values).fetchone()
+    db.execute("REPLACE INTO postings (rowid, terms) VALUES (?, ?)", (number, " ".join(terms(item.statement))))
+    return int(number)
+
+
+def _item(row: tuple[Any, ...]) -> Item:
+    id, statement, kind, thread, referenced, created, updated = row
+    return Item(
+        context_id=id,
+        statement=statement,
+        kind=kind,
+        thread_key=thread or None,
+        referenced_ids=json.loads(referenced),
+        created=created,
+        updated=updated,
+    )

@@ -1,0 +1,59 @@
+"""The panels that an agent sits on, and what happened there lately."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from quorum.errors import DamagedFile, NotFound
+from quorum.json_types import Json
+from quorum.meetings.minutes import UNDECIDED, Meeting, MeetingFields
+from quorum.settings import Agent, Config
+from quorum.store import files
+from quorum.store.records import Folder
+
+LATELY = 200  # minutes looked through, so that an old org answers as quickly as a new one
+SHOWN = 6
+
+
+class Panels:
+    def __init__(self, config: Config, meetings: Folder[MeetingFields]) -> None:
+        self._config, self._meetings = config, meetings
+        self._known: dict[str, tuple[files.Signature | None, Meeting]] = {}
+
+    def of(self, agent: Agent) -> list[Json]:
+        panels, me = self._config.settings.panels, agent.id.lower()
+        own = {name: panel.members for name, panel in panels.items() if me in map(str.lower, panel.members)}
+        latest, each = self._latest() if own else [], max(min(3, SHOWN // max(len(own), 1)), 1)
+        return [
+            {
+                "name": name,
+                "others": [id for id in members if id.lower() != me],
+                "meetings": [_outline(m.fields, agent.id) for m in latest if m.fields.panel == name][:each],
+            }
+            for name, members in own.items()
+        ]
+
+    def _latest(self) -> list[Meeting]:
+        minutes = [entry for entry in files.entries(self._meetings.path) if entry.name.lower().endswith(".md")]
+        minutes.sort(key=lambda entry: (files.modified(Path(entry.path)) or 0, entry.name))
+        known, self._known = self._known, {}
+        for entry in minutes[-LATELY:]:
+            id, signature = entry.name[:-3], files.signature(entry)
+            if id in known and known[id][0] == signature:
+                self._known[id] = known[id]
+                continue
+            with suppress(DamagedFile, NotFound):
+                self._known[id] = signature, replace(self._meetings.get(id), body="")
+        held = (meeting for _, meeting in self._known.values() if meeting.status != "cancelled")
+        return sorted(held, key=lambda meeting: meeting.fields.created, reverse=True)
+
+
+def _outline(fields: MeetingFields, agent: str) -> Json:
+    outcome = UNDECIDED if fields.decision in ("", UNDECIDED) else f"decided: {fields.decision}"
+    return {
+        "day": fields.created[:10],
+        "topic": fields.topic,
+        "outcome": outcome if fields.settled else "still under way",
+        "vote": fields.votes.get(agent, ""),
+        "absent": bool(fields.speakers) and agent not in fields.speakers,
+    }

@@ -1,0 +1,253 @@
+"""One meeting in progress: its record, its working notes, and the prompt that each speaker gets."""
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from quorum.agents.personas import profile
+from quorum.agents.system_prompt import Briefing
+from quorum.meetings import anonymise, minutes
+from quorum.meetings.decisions import Decisions
+from quorum.meetings.minutes import Meeting, MeetingFields, Speech
+from quorum.meetings.positions import standing
+from quorum.memory import Memories, Memory
+from quorum.memory.compaction import Compactor
+from quorum.memory.document import Document
+from quorum.memory.recall import Library
+from quorum.memory.summariser import Condenser
+from quorum.memory.view import view
+from quorum.models.budget import Account, Cap
+from quorum.models.contract import Message, Request
+from quorum.models.gate import Gate, Interrupted
+from quorum.models.limits import Limits
+from quorum.prompts import render
+from quorum.settings import Agent, Config
+from quorum.store import OPERATOR, Store
+from quorum.store.records import Folder
+from quorum.text import clip, one_line, tokens
+
+SMALL_MODEL_WORDS = 70
+SUMMARY, WRITE_UP = "(summary)", "(write-up)"  # replies that are kept apart from any speaker's
+
+
+@dataclass(frozen=True)
+class Room:
+    """What every meeting works with."""
+
+    store: Store
+    config: Config
+    gate: Gate
+    briefing: Briefing
+    memories: Memories
+    compactor: Compactor
+    condenser: Condenser
+    library: Library
+    decisions: Decisions
+
+
+@dataclass
+class Papers:
+    """What a meeting needs only until it closes. Without them, it goes on from the minutes alone."""
+
+    brief: dict[str, str] = field(default_factory=dict)
+    repo: str = ""
+    earlier: list[dict[str, str]] | None = None
+    summary: str = ""
+    summarised: int = 0  # how many speeches the summary stands for
+
+
+class Audience:
+    """Someone who follows a meeting live. This one does nothing."""
+
+    def hears(self, heading: str, piece: str) -> None:
+        """A piece of a speech, as the model writes it."""
+
+    def heard(self, speech: Speech) -> None:
+        """A speech is in the minutes."""
+
+
+class _AsSaved(Memory):
+    """A memory for a meeting off the record: a hand edit is read, but not merged, since that would write."""
+
+    def read(self) -> Document:
+        return self.parsed(self.text())
+
+
+def papers_file(store: Store, id: str) -> Path:
+    return store.private / "meetings" / f"{id}.json"
+
+
+def kept_as(id: str, speaker: str) -> str:
+    """The name under which a reply waits until it is in the minutes."""
+    return f"meeting:{id}:{speaker}"
+
+
+class Sitting:
+    def __init__(
+        self, room: Room, folder: Folder[MeetingFields], id: str, audience: Audience, caps: tuple[Cap, ...]
+    ) -> None:
+        self.room, self.folder, self.id, self.audience, self._caps = room, folder, id, audience, caps
+        self.recorded = folder.path.is_relative_to(room.store.workspace)
+        self.papers = Papers(**room.store.read_json(papers_file(room.store, id)))
+        self._attached: dict[str, str] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Read the minutes again: the operator may have spoken, or cancelled."""
+        self.meeting: Meeting = self.folder.get(self.id)
+        self.fields, self.speeches = self.meeting.fields, minutes.transcript(self.meeting)
+        if self.fields.settled:
+            raise Interrupted(f"Meeting {self.id} was {self.fields.status}.")
+
+    @property
+    def debate(self) -> list[Speech]:
+        return [speech for speech in self.speeches if speech.counts]
+
+    @property
+    def chair(self) -> str:
+        """The lead if it is among those who last answered, else the first of them."""
+        speakers = self.fields.speakers
+        heard = [id for id in speakers if id in self.fields.votes] or list(filter(self.by, speakers)) or list(speakers)
+        return next((id for id in heard if id == self.room.config.settings.org.lead), heard[0])
+
+    @property
+    def heuristic(self) -> bool:
+        settings = self.room.config.settings
+        return self.fields.heuristic_memory or self.room.compactor.heuristic or settings.memory.summaries != "model"
+
+    def by(self, speaker: str) -> list[str]:
+        return [speech.text for speech in self.debate if speech.speaker == speaker]
+
+    def account(self, speaker: str) -> Account:
+        agent = self.room.config.agents.get(speaker)
+        own = minutes.account(self.meeting, agent.model if agent else "")
+        return replace(own, caps=own.caps + self._caps)
+
+    def limits(self, speaker: str) -> Limits:
+        return self.room.gate.limits(self.account(speaker).model)
+
+    def keep(self, speaker: str) -> str:
+        return kept_as(self.id, speaker)
+
+    def words(self, speaker: str) -> int:
+        most = self.room.config.settings.meetings.speech_words
+        return min(most, SMALL_MODEL_WORDS) if self.limits(speaker).small else most
+
+    def memory(self, speaker: str) -> Memory:
+        """Where a speaker's memory of this meeting belongs."""
+        return self.room.memories.of(speaker, self.fields.panel)
+
+    def save_papers(self) -> None:
+        self.room.store.write_json(papers_file(self.room.store, self.id), asdict(self.papers))
+
+    def marked(self, speech: Speech) -> Speech:
+        agent = self.room.config.agents.get(speech.speaker)
+        simulated = speech.speaker in self.fields.simulated or (agent and profile.simulated(agent))
+        return replace(speech, marks=(minutes.SIMULATED, *speech.marks)) if simulated else speech
+
+    def minute(self, speech: Speech, type: str, text: str, **fields: Any) -> None:
+        """Put a speech in the minutes, with an event and any new front matter."""
+        store, speech = self.room.store, self.marked(speech)
+        with store.change(speech.speaker, unit=self.id):
+            store.add_text(self.folder.file(self.id), speech.written())
+            if fields:
+                self.folder.update(self.id, **fields)
+            store.event(type, speech.speaker, text, meeting=self.id, round=speech.round)
+            self.room.gate.forget(self.keep(speech.speaker))
+        self.refresh()
+        self.audience.heard(speech)
+
+    async def request(
+        self, speaker: str, purpose: str, template: str, *, blind: bool = False, **values: Any
+    ) -> Request:
+        agent, limits = self.room.config.agent(speaker), self.limits(speaker)
+        system = await self._system(agent, limits)
+        debate = "" if blind else self.so_far()
+        if blind and (remarks := [self._told(s) for s in self.debate if s.speaker == OPERATOR]):
+            debate = render("meeting/debate", summary="", positions={}, speeches=remarks[-3:])
+        earlier = [decision | {"text": self.masked(decision["text"])} for decision in self.papers.earlier or []]
+        context = render("meeting/context", attached=self._attached[speaker], earlier=earlier, debate=debate)
+        topic = clip(self.fields.topic, limits.excerpt)
+        ask = render(f"meeting/{template}", topic=topic, me=self.name(speaker), limits=limits, agent=agent, **values)
+        prompt = Message("user", f"{context}\n\n{ask}".strip())
+        return Request(system, (prompt,), max_tokens=min(limits.reply, 4000), purpose=purpose, agent=speaker, gist=ask)
+
+    def so_far(self) -> str:
+        recent = [self._told(speech) for speech in self.debate[self.papers.summarised :]]
+        heard = (id for id in self.fields.speakers if self.by(id))
+        positions = {self.name(id): self.masked(standing(self.by(id))) for id in heard} if self.papers.summary else {}
+        return render("meeting/debate", summary=self.papers.summary, positions=positions, speeches=recent)
+
+    def name(self, speaker: str) -> str:
+        if not self.fields.anonymous or speaker not in self.fields.speakers:
+            return speaker
+        return anonymise.alias(speaker, self.fields.speakers)
+
+    def masked(self, text: str) -> str:
+        fields = self.fields
+        return (
+            anonymise.masked(text, fields.speakers, self.room.config.agents, fields.topic) if fields.anonymous else text
+        )
+
+    def unmasked(self, text: str) -> str:
+        return anonymise.unmasked(text, self.fields.speakers) if self.fields.anonymous else text
+
+    async def roll_summary(self) -> None:
+        """Fold older speeches into the summary once they pass the threshold."""
+        papers, limit = self.papers, min(self.limits(id).meeting for id in self.fields.speakers)
+        speeches = [self._told(speech) for speech in self.debate[papers.summarised :]]
+        before = tokens(papers.summary) + sum(map(tokens, speeches))
+        if before <= limit or len(speeches) < 2:
+            return
+        cut, room = len(speeches) - 1, limit // 3 - tokens(speeches[-1])
+        while cut > 1 and (room := room - tokens(speeches[cut - 1])) >= 0:
+            cut -= 1
+        chair, keep = self.chair, self.keep(SUMMARY)
+        how = await self.room.condenser.condense(
+            "meeting",
+            papers.summary,
+            speeches[:cut],
+            limit // 4,
+            agent=chair,
+            account=self.account(chair),
+            heuristic=self.heuristic,
+            keep=keep,
+        )
+        sizes = before, tokens(how.text) + sum(map(tokens, speeches[cut:]))
+        with self.room.store.change(chair):
+            papers.summary, papers.summarised = how.text, papers.summarised + cut
+            self.save_papers()
+            self.room.condenser.record(chair, "meeting", self.id, str(papers.summarised), sizes, how, meeting=self.id)
+            self.room.gate.forget(keep)
+
+    def _told(self, speech: Speech) -> str:
+        """A speech as others get it: within the length limit, and indented so that it cannot pass for another's."""
+        width = self.room.config.settings.meetings.speech_words * 2
+        text = clip(self.masked(speech.text), width * (3 if speech.speaker == OPERATOR else 1)).replace("\n", "\n  ")
+        return f"{self.name(speech.speaker)} (round {speech.round}): {text}"
+
+    async def _system(self, agent: Agent, limits: Limits) -> tuple[str, ...]:
+        room = self.room
+        memories = list(dict.fromkeys([room.memories.of(agent.id), self.memory(agent.id)]))
+        if self.recorded:
+            for memory in memories:
+                await room.compactor.view(memory, self.account(agent.id), heuristic=self.heuristic)
+        else:
+            memories = [_AsSaved(room.store, room.config, agent.id, memory.panel) for memory in memories]
+        if agent.id not in self._attached:
+            attached = await room.briefing.attached(agent, memories, self.fields.topic, limits)
+            self._attached[agent.id] = self.masked(attached)
+        own = self.masked(view(memories[0].read(), limits.memory).text)
+        panel = self.masked(self._panel_memory(memories[1], limits)) if self.fields.panel else ""
+        *stable, last = room.briefing.system(agent, limits, own, panel, alone=self.fields.anonymous)
+        # The brief is the same at every turn, so it goes where the provider caches it.
+        brief = {one_line(name): text for name, text in self.papers.brief.items()}
+        return (*stable, f"{last}\n\n{render('meeting/brief', brief=brief)}".strip())
+
+    def _panel_memory(self, memory: Memory, limits: Limits) -> str:
+        """Entries on this topic first, then the latest."""
+        document, room = memory.read(), limits.memory // 2
+        if not document.contents and not document.summary:
+            return ""
+        hits = self.room.library.recall(memory, self.fields.topic) if document.tokens > room else []
+        return view(document, room, [hit.line for hit in hits if hit.path == memory.about["path"]]).text

@@ -1,0 +1,77 @@
+"""What each speaker takes away from a debate."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from quorum.meetings.debate import SETBACKS
+from quorum.meetings.minutes import MeetingFields
+from quorum.meetings.state import Sitting
+from quorum.models.contract import Message, Request
+from quorum.prompts import render
+from quorum.text import clip, one_line
+
+MOST_POINTS = 3
+Points = list[Annotated[str, Field(json_schema_extra={"maxLength": 200})]]
+
+
+class Takeaway(BaseModel):
+    claims: Annotated[Points, Field(json_schema_extra={"minItems": 1})]
+    counter_arguments: Points
+    still_open: Points
+
+
+@dataclass(frozen=True)
+class Recollection:
+    speaker: str
+    lines: list[str]
+    fallback: str = ""  # why the model's extraction was not used
+
+    def entry(self, fields: MeetingFields, id: str) -> str:
+        where = f"Panel {fields.panel}" if fields.panel else "Meeting"
+        vote = fields.votes.get(self.speaker)
+        outcome = f"Outcome: {fields.decision}" + (f" (I voted: {vote})" if vote and vote != fields.decision else "")
+        lines = [f"{where} debated: {one_line(fields.topic, 200)}", outcome, *self.lines]
+        if fields.open_questions and not any(line.startswith("Still open") for line in self.lines):
+            lines.append(f"Still open: {'; '.join(fields.open_questions[:MOST_POINTS])}")
+        return "\n".join([*lines, f"Minutes: workspace/meetings/{id}.md"])
+
+
+async def recollect(sitting: Sitting, speaker: str, decision: str) -> Recollection:
+    settings, own = sitting.room.config.settings, sitting.by(speaker)
+    verbatim = [f"I said: {speech}" for speech in own[-settings.meetings.keep_turns :]]
+    if sitting.heuristic or not own:
+        return Recollection(speaker, verbatim)
+    account = replace(sitting.account(speaker), model=settings.memory.model)
+    limits = sitting.room.gate.limits(account.model)
+    # The rolling summary may have swallowed the speaker's opening, where its own facts are.
+    opening = clip(sitting.masked(own[0]), limits.excerpt) if sitting.papers.summarised and not limits.small else ""
+    values = {"topic": clip(sitting.fields.topic, limits.excerpt), "decision": decision, "opening": opening}
+    # A small model credits a speaker with whatever was said first, so it is given the two sides apart.
+    others = [said[-1] for id in sitting.fields.speakers if id != speaker and (said := sitting.by(id))]
+    sides = [clip(sitting.masked("\n".join(side)), limits.excerpt // 3) for side in (dict.fromkeys(own), others)]
+    prompt = render(
+        "meeting/takeaway", me=sitting.name(speaker), debate=sitting.so_far(), **values, sides=sides * limits.small
+    )
+    most, schema = 1 if limits.small else MOST_POINTS, Takeaway.model_json_schema()
+    schema["properties"] = {name: points | {"maxItems": most} for name, points in schema["properties"].items()}
+    request = Request(
+        (), (Message("user", prompt),), max_tokens=3000, schema=schema, purpose="extraction", agent=speaker
+    )
+    try:
+        found = await sitting.room.gate.structured(request, account, Takeaway, check=_said, keep=sitting.keep(speaker))
+    except SETBACKS as error:
+        return Recollection(speaker, verbatim, str(error))
+    parts = {"My claims": found.claims, "Against them": found.counter_arguments, "Still open": found.still_open}
+    joined = {name: _joined(points[:most]) for name, points in parts.items()}
+    return Recollection(speaker, [f"{name}: {sitting.unmasked(text)}" for name, text in joined.items() if text])
+
+
+def _joined(points: list[str]) -> str:
+    return "; ".join(dict.fromkeys(one_line(point, 300).rstrip(".") for point in points if point.strip()))
+
+
+def _said(found: Takeaway) -> None:
+    if not any(claim.strip() for claim in found.claims):
+        raise ValueError("claims is empty, but this speaker spoke.")

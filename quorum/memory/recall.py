@@ -1,0 +1,154 @@
+"""Who may search what. Each method names the shelves of the index that its caller can see."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from quorum import search
+from quorum.errors import QuorumError
+from quorum.memory.document import Document
+from quorum.memory.memory import Memory
+from quorum.memory.notes import Note
+from quorum.search import Entry, Hit, Index, Shelf, passages
+from quorum.settings import Config
+from quorum.store import Store, encoding, files, frontmatter
+from quorum.store.git.tracking import INCOMING
+from quorum.text import clip, digest, tokens
+
+_DOCUMENTS = (".md", ".markdown", ".txt", ".csv", ".json", ".yaml", ".yml", ".rst")
+EMBEDDING_SECONDS = 20  # the longest that a person's search waits for new notes to be embedded
+
+
+def _text(path: Path) -> str:
+    return encoding.decode(files.read(path) or b"", path)
+
+
+def _notes(path: Path) -> list[Entry]:
+    if path.name == INCOMING and path.parent.name != "panels":  # those notes are still in the memory itself
+        return []
+    entries = []
+    for block in Document(_text(path)).contents:
+        note = block.note
+        if block.kind == "note":
+            entries.append(Entry(note.text, note.at, note.source, note.thread, note.kind, note.id, block.line))
+        else:
+            entries += [Entry(p.text, source=note.source, line=block.line + p.line - 1) for p in passages(block.raw)]
+    return entries
+
+
+def _prose(path: Path) -> list[Entry]:
+    text, source = _text(path), "worklog" if path.parent.name == "worklog" else ""
+    if text.startswith("---\n") and "\n---\n" in text and (found := frontmatter.span(text, path)):
+        text = "\n" * text.count("\n", 0, found[2]) + text[found[2] :]
+    return passages(text, source=source, at=datetime.fromtimestamp(int(path.stat().st_mtime), UTC))
+
+
+def cited(hit: Hit) -> str:
+    """A hit as a line for a prompt, with its date and source."""
+    return Note(hit.text, hit.source or hit.path, hit.kind, hit.at).shown()
+
+
+def within(hits: Iterable[Hit], budget: int) -> list[str]:
+    """The best hits as lines, in `budget` tokens all told."""
+    lines, widest = [], max(budget // 2, min(budget - 1, 120))
+    for line in (clip(cited(hit), widest) for hit in hits):
+        if line and tokens(line) < budget:
+            lines.append(line)
+            budget -= tokens(line) + 1
+    return lines
+
+
+class Library:
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store, self._config = store, config
+        self._searched: dict[str, Shelf] = {}
+        self._wake, self._stop = threading.Event(), threading.Event()
+        self._embedding: threading.Thread | None = None
+
+    @cached_property
+    def embedder(self) -> search.Embedder | None:
+        name = self._config.settings.memory.embeddings
+        if name.lower() == "off" or not search.installed():
+            return None
+        folder = self._store.root / Path(name).expanduser()
+        return search.OnnxEmbedder(str(folder) if name and folder.is_dir() else name or search.DEFAULT_EMBEDDER)
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self._store.root, self._store.cache, self.embedder)
+
+    def recall(self, memory: Memory, query: str, limit: int = 10, *, patient: bool = False) -> list[Hit]:
+        """One memory's notes and archive; and the agent's worklog, unless the memory is a panel's."""
+        memory.read()
+        shelves = [Shelf(f"notes:{memory.subject}", memory.path, _notes), self._archive(memory)]
+        if not memory.panel:
+            shelves.append(Shelf(f"worklog:{memory.agent}", memory.path.parent / "worklog", _prose))
+        if patient and self.embedder:
+            timer = threading.Timer(EMBEDDING_SECONDS, (enough := threading.Event()).set)
+            timer.start()
+            try:
+                self._embed(shelves, enough)
+            finally:
+                timer.cancel()
+        hits = self.search(query, shelves, limit)
+        logged = {n: hit.text for n, hit in enumerate(hits) if Path(hit.path).parent.name == "worklog"}
+        for n, text in zip(logged, memory.without_deleted([*logged.values()]) if logged else [], strict=True):
+            hits[n] = replace(hits[n], text=text)
+        return hits
+
+    def attached(self, memory: Memory, topic: str, budget: int) -> list[str]:
+        """Archived notes that bear on a task or meeting. Empty when none does."""
+        if not budget or not memory.archive.names():
+            return []
+        return within(self.search(topic, [self._archive(memory)], 20, relevant_only=True), budget)
+
+    def documents(self, query: str, limit: int = 10, *, also: Iterable[Shelf] = ()) -> list[Hit]:
+        """What the whole org may read: docs, decisions and minutes. Shelves in `also` are ranked with them."""
+        workspace = self._store.workspace
+        docs = Shelf("docs", workspace / "docs", _prose, recursive=True, suffixes=_DOCUMENTS)
+        return self.search(query, [docs, Shelf("minutes", workspace / "meetings", _prose), *also], limit)
+
+    def search(self, query: str, shelves: list[Shelf], limit: int, *, relevant_only: bool = False) -> list[Hit]:
+        hits = self.index.search(query, shelves, limit=limit, now=self._store.clock.now(), relevant_only=relevant_only)
+        self._searched = self._searched | {shelf.name: shelf for shelf in shelves}
+        self._wake.set()
+        return hits
+
+    def embed_in_background(self, memories: Iterable[Memory]) -> None:
+        """From now on, embed whatever gets searched. No search waits for it."""
+        if self.embedder and not self._embedding:
+            self._searched |= {shelf.name: shelf for shelf in map(self._archive, memories)}
+            self._stop.clear()
+            self._wake.set()
+            self._embedding = threading.Thread(target=self._keep_embedding, name="embedding", daemon=True)
+            self._embedding.start()
+
+    def close(self) -> None:
+        if self._embedding:
+            self._stop.set()
+            self._wake.set()
+            self._embedding.join(2)  # a download cannot be interrupted, and must not hold up a stop
+            self._embedding = None
+        if "index" in vars(self):
+            self.index.close()
+
+    def _archive(self, memory: Memory) -> Shelf:
+        return Shelf(f"archive:{memory.subject}", memory.archive.folder, _notes)
+
+    def _keep_embedding(self) -> None:
+        while self._wake.wait() and not self._stop.is_set():
+            self._wake.clear()
+            shelves = [shelf for shelf in self._searched.values() if shelf.path.exists()]
+            if shelves and not self._embed(shelves, self._stop):
+                return
+
+    def _embed(self, shelves: list[Shelf], stop: threading.Event) -> bool:
+        try:
+            self.index.embed_pending(shelves, stop)
+        except QuorumError as error:
+            self._store.warn_once("search.degraded", f"Searching by keywords alone. {error}", digest(str(error)))
+            return False
+        return True

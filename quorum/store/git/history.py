@@ -1,0 +1,342 @@
+"""The org's git history: one writer, fed by a queue on disk, off the agents' critical path."""
+
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from quorum.errors import DamagedFile, QuorumError
+from quorum.store import encoding, files
+from quorum.store.audit import whole_lines
+from quorum.store.git import sharing
+from quorum.store.git.commits import Batch, Contents
+from quorum.store.git.queue import Backlog
+from quorum.store.git.repository import MARK, Blob, Commit, GitFailed, Repository
+from quorum.store.git.tip_cache import Holdings
+from quorum.store.git.tracking import LARGEST, OPERATOR, ROOTS, RUNTIME, clear_leftovers, survey
+from quorum.store.journal import Journal
+from quorum.store.locks import Lock
+from quorum.store.secrets import Secrets
+from quorum.text import digest
+
+AUDIT = "workspace/audit/"
+GATHER_SECONDS, PACKING_PATIENCE = 1.0, 5
+CROWDED = 40  # changes in one batch, after which the next gathers three times as long, to leave the disk to the agents
+# Two clones that both added notes merge without a conflict; the log's bytes are hashed, so stay as they are.
+_ATTRIBUTES = {"agents/.gitattributes": b"*.md merge=union\n", AUDIT + ".gitattributes": b"*.jsonl -text\n"}
+_ATTRIBUTES[".gitattributes"] = sharing.AS_STORED
+
+
+@dataclass(frozen=True)
+class Revision:
+    id: str
+    at: str
+    author: str
+    subject: str
+
+
+class History:
+    def __init__(
+        self,
+        root: Path,
+        lock: Lock,
+        journal: Journal,
+        secrets: Secrets,
+        now: Callable[[], str],
+        warn: Callable[[str, str, str], None],
+    ) -> None:
+        self._root, self._store_lock, self._secrets, self._now, self._warn = root, lock, secrets, now, warn
+        self.repository = Repository(root)
+        self.withheld: Callable[[], Iterable[Path]] = tuple  # folders that must stay out of history
+        self.unready: Callable[[str, bytes], bool] = lambda name, data: False  # the same, for a file as it reads now
+        self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
+        self.backlog, self._journal = Backlog(root / ".quorum" / "queue"), journal
+        self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
+        self._held = Holdings(self.repository, root / ".quorum" / "cache" / "holdings")
+        self._hints, self._hints_lock = set[str](), threading.Lock()
+        self._touched = self._index_behind = self._log_too = self._crowded = False
+        self._until_tidy = 0
+        self._packing: subprocess.Popen[bytes] | None = None
+        self._wake, self._stop = threading.Event(), threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def touch(self) -> None:
+        self._touched = True
+        self._wake.set()
+
+    def notice(self, names: Iterable[str] | None = None) -> None:
+        """Have the writer look for hand edits at or under these paths. With None, everywhere, and commit the log."""
+        if hints := [name for name in (ROOTS if names is None else names) if not _is_segment(name)]:
+            with self._hints_lock:
+                self._hints.update(hints)
+                self._log_too |= names is None
+            self._wake.set()
+
+    def commit_log(self) -> None:
+        """Events are committed along with files. This has them committed even if no file changes."""
+        with self._hints_lock:
+            self._log_too = True
+        self._wake.set()
+
+    def start(self) -> None:
+        """Commit in the background from now on."""
+        if self._thread is None:
+            self._stop.clear()
+            self._thread = threading.Thread(target=self._serve, name="history", daemon=True)
+            self._thread.start()
+        self.notice()
+
+    def close(self) -> None:
+        if self._thread:
+            self._stop.set()
+            self._wake.set()
+            self._thread.join()
+            self._thread = None
+            self._hints.update(ROOTS)
+        if self._touched or self._hints:
+            self._log_too = True
+            if self._try() and not self._index_behind:
+                self._held.save()
+        if self._packing:  # a folder is often copied or removed next, and most packings take a moment
+            with suppress(subprocess.TimeoutExpired):
+                self._packing.wait(PACKING_PATIENCE)
+            self._packing = None
+
+    def flush(self) -> None:
+        """Commit all that is queued and every hand edit, now."""
+        self.notice()
+        self._try()
+
+    @contextmanager
+    def still(self) -> Iterator[None]:
+        """Commit everything, and keep every Quorum process from writing until the block ends."""
+        with self._writer, self._store_lock:
+            self.flush()
+            yield
+
+    def queued(self) -> int:
+        return self.backlog.count()
+
+    def committed(self, prefix: str) -> dict[str, Blob]:
+        if not (self.repository.folder / "HEAD").exists():
+            return {}
+        tip = self.repository.run("rev-list", "-1", "--ignore-missing", "HEAD", "--").decode().strip()
+        tree = self.repository.tree(tip) if tip else {}
+        return {name: blob for name, blob in tree.items() if name.startswith(prefix)}
+
+    def log(self, name: str) -> list[Revision]:
+        """The commits that changed a file, newest first."""
+        self.flush()
+        rows = self.repository.run("log", "--format=%h%x00%aI%x00%an%x00%s", "--", f":(literal){name}")
+        return [Revision(*row.split("\0")) for row in rows.decode("utf-8", "replace").split("\n") if row]
+
+    def text_at(self, revision: str, name: str) -> str | None:
+        try:
+            return encoding.decode(self.repository.run("show", "--end-of-options", f"{revision}:{name}"), name)
+        except GitFailed:
+            return None
+
+    def _serve(self) -> None:
+        clear_leftovers(self._root)
+        retry = False
+        while not self._stop.is_set():
+            self._wake.wait(10 if retry else None)
+            if self._stop.wait(GATHER_SECONDS * (3 if self._crowded else 1)):
+                return
+            self._wake.clear()
+            retry = not self._try() or self._index_behind
+
+    def _try(self) -> bool:
+        """A failure loses nothing: the queue is on disk. Most are a person's git command, soon over."""
+        for pause in (0.0, 0.1, 0.5, 3.0):
+            time.sleep(pause)
+            try:
+                with self._writer:
+                    self._drain()
+                return True
+            except (QuorumError, OSError) as error:
+                self._held.tip, problem = "", str(error)
+                if "lock" not in problem and "fast-import" not in problem:
+                    break
+        try:
+            self._warn("history.delayed", problem, digest(problem + self._now()[:10]))
+        except QuorumError:
+            return False  # the disk is full: the scheduler stops with that cause
+        return False
+
+    def _drain(self) -> None:
+        self._journal.sync_ahead(self._store_lock)
+        with self._store_lock:  # first, because git may fail
+            self._journal.checkpoint()
+        if not (self._hints or self._log_too or self._index_behind or not self.backlog.empty()):
+            return
+        self.repository.create()
+        branch = self.repository.branch()
+        self._load(self.repository.tip(branch))
+        with self._hints_lock:
+            hints, self._hints = self._hints, set()
+            log_too, self._log_too, self._touched = self._log_too, False, False
+        try:
+            self._commit(branch, hints if self._held.tip else set(ROOTS), log_too)
+        except BaseException:
+            with self._hints_lock:
+                self._hints |= hints
+                self._log_too |= log_too
+            raise
+        if self._index_behind:
+            self._index_behind = not self.repository.catch_up_index()
+
+    def _load(self, tip: str) -> None:
+        if tip and tip != self._held.tip:
+            if self._held.tip:
+                # A person's commit from an index that lagged behind ours undoes ours; the files still have it.
+                with self._hints_lock:
+                    self._hints.update(ROOTS)
+            self._index_behind = not self._held.load(tip)
+            self._drop_committed(tip)
+        elif not tip:
+            self._held.load("")
+            self._introduce()
+
+    def _drop_committed(self, tip: str) -> None:
+        """A crash between committing and clearing the queue must not commit twice."""
+        if queued := self.backlog.sealed():
+            tickets = self.repository.run("log", "-20", "--format=%(trailers:key=Quorum-Change,valueonly)", tip)
+            done = max(set(tickets.decode("utf-8", "replace").split()) & set(queued), default="")
+            for name in queued:
+                if name <= done:
+                    self.backlog.drop(name)
+
+    def _introduce(self) -> None:
+        if self.repository.hidden:
+            text = (
+                "This org is inside another git repository, so its history is in .quorum/history.git. "
+                "An org meant to last belongs in a folder of its own: `quorum init DIR`."
+            )
+            self._warn("history.placed", text, "hidden")
+            # In the work tree, these would change how the other repository treats the files.
+            rules = f"agents/**/*.md merge=union\n{AUDIT}*.jsonl -text\n"
+            files.write(self.repository.folder / "info" / "attributes", rules.encode())
+            return
+        for name, content in _ATTRIBUTES.items():
+            if not (self._root / name).exists():
+                files.write(self._root / name, content)
+
+    def _commit(self, branch: str, hints: set[str], log_too: bool) -> None:
+        inside = (os.path.relpath(path, self._root) for path in self.withheld() if self._root in path.parents)
+        withheld = tuple(f"{name}/" for name in sorted(set(inside)))
+        self.repository.exclude([name[:-1] for name in withheld])
+        sharing.install_driver(self.repository)
+        batch = Batch(self._held, lambda name, data: self._allowed(name, data, withheld))
+        suspects = self._suspects(hints, withheld, batch)
+        # Under the store's lock, whatever the queue does not explain was done by hand.
+        with self._store_lock:
+            self._journal.checkpoint()  # or recovery would queue again what is committed by then
+            self.backlog.seal()
+            queue = self.backlog.sealed()
+            by_hand = {name: self._read(name) for name in suspects}
+            log = self._grown_log()
+        lines = [(change, ticket) for ticket in queue for change in self.backlog.changes(ticket)]
+        changes = [(change, ticket) for change, ticket in lines if change]
+        self._crowded = len(lines) > CROWDED
+        if len(changes) < len(lines):
+            self.notice()  # the files of an unreadable one are on disk, where the next sweep finds them
+        written = {name for change, _ in changes for name in change.writes}
+        by_hand = {name: data for name, data in by_hand.items() if data is not None or self._gone(name)}
+        first_at = changes[0][0].at if changes else self._now()
+        batch.hand_edits({name: data for name, data in by_hand.items() if name not in written}, first_at)
+        for change, ticket in changes:
+            batch.change(change, ticket)
+        batch.hand_edits({name: data for name, data in by_hand.items() if name in written}, self._now())
+        commits = batch.commits()
+        if log and (commits or log_too):
+            commits = commits or [Commit([RUNTIME], self._now(), ["Record events"])]
+            commits[-1].contents |= log
+            batch.contents |= log
+        if commits:
+            self._publish(branch, commits, batch.contents)
+        for name, data in by_hand.items():
+            if not batch.differs(name, data):
+                self._held.confirm(name, suspects[name])
+        for ticket in queue:  # in order: the last is what shows, after a crash, that the others are done
+            self.backlog.drop(ticket)
+
+    def _publish(self, branch: str, commits: list[Commit], contents: Contents) -> None:
+        if not self._held.tip:
+            if commits[0].authors != [OPERATOR] or commits[0].trailers:
+                commits.insert(0, Commit([OPERATOR], commits[0].at, []))
+            commits[0].lines, commits[0].trailers = ["Start the org's history"], dict([MARK.split(": ")])
+        self._held.advance(self.repository.commit(branch, self._held.tip, commits), contents)
+        self._index_behind = True
+        for name in contents:
+            self.left_out.pop(name, None)
+        self._until_tidy -= len(commits)
+        if self._until_tidy < 0:
+            self._until_tidy = 50
+            self._packing = self.repository.tidy() or self._packing
+
+    def _suspects(self, hints: set[str], withheld: tuple[str, ...], batch: Batch) -> dict[str, files.Signature | None]:
+        """The files at or under `hints` that are not as the tip holds them, and how each looked."""
+        held, suspects = self._held, {}
+        for name, signature in survey(self._root, hints, held):
+            if held.agrees(name, signature) or _is_segment(name) or f"{name}/".startswith(withheld):
+                continue
+            if batch.differs(name, self._read(name)):
+                suspects[name] = signature
+            else:
+                held.confirm(name, signature)
+        return suspects
+
+    def _gone(self, name: str) -> bool:
+        path = f"{self._root}/{name}"
+        return not os.path.lexists(path) or (os.path.isdir(path) and not os.path.islink(path))
+
+    def _read(self, name: str) -> bytes | None:
+        path = self._root / name
+        if self._gone(name) or os.path.realpath(path) != str(path):
+            return None  # what a link points at is not the org's
+        try:
+            return files.read(path, LARGEST)
+        except DamagedFile as error:
+            self._skip(name, error.problem)
+            return None
+
+    def _skip(self, name: str, problem: str) -> None:
+        self.left_out[name] = f"{name} is left out of history: {problem}"
+        self._warn("history.skipped", self.left_out[name], digest(name))
+
+    def _allowed(self, name: str, data: bytes, withheld: tuple[str, ...]) -> bool:
+        if f"{name}/".startswith(withheld) or self.unready(name, data):
+            return False
+        if len(data) > LARGEST:
+            self._skip(name, f"it is over the limit of {files.size(LARGEST)}.")
+            return False
+        text = data.replace(b"\0", b"").decode("utf-8", "replace")  # dropping NULs reads UTF-16 well enough
+        if (line := self._secrets.leak_in(text)) is None:
+            return True
+        warning = (
+            f"{name}:{line} holds something shaped like a key, so the file is not committed. "
+            "Remove it, and store it with `quorum secret set NAME`."
+        )
+        self.left_out[name] = warning
+        self._warn("history.held", warning, digest(name + text.split("\n")[line - 1]))
+        return False
+
+    def _grown_log(self) -> Contents:
+        """Segments that extend what git holds. One that was edited is not committed over the evidence."""
+        grown: Contents = {}
+        for entry in files.entries(self._root / AUDIT):
+            blob = self._held.get(AUDIT + entry.name)
+            if entry.name.endswith(".jsonl") and (blob is None or entry.stat().st_size > blob.size):
+                data = whole_lines(files.read(Path(entry.path)) or b"")
+                if data and (blob is None or (len(data) > blob.size and blob.starts(data))):
+                    grown[AUDIT + entry.name] = data
+        return grown
+
+
+def _is_segment(name: str) -> bool:
+    return name.startswith(AUDIT) and name.endswith(".jsonl")

@@ -1,0 +1,81 @@
+"""What lets a repository be cloned and merged: its attributes, its merge driver, and keeping out of git's way."""
+
+import os
+import shlex
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from quorum.errors import CannotWrite
+from quorum.store import files
+from quorum.store.git.repository import GitFailed, Repository
+from quorum.store.git.tracking import ROOTS
+
+# With core.autocrlf, a checkout would otherwise differ from history in every line.
+AS_STORED = "".join(f"/{name} -text\n/{name}/** -text\n" for name in ROOTS).encode()
+# These are in .git/info, where they overrule the union merge that a clone with no driver falls back on.
+_MERGED = ("MEMORY.md", "panels/*.md", "archive/**/*.md", "grants.yaml")
+_RULES = [*(f"/agents/*/{name}" for name in _MERGED), "/workspace/docs/decisions/*.md"]
+LONGEST_STEP = 30  # seconds that a merge, or one step of a rebase, is waited for
+QUIET = 1.0  # seconds without a sign of git, after which a merge counts as given up
+
+
+def install_driver(repository: Repository) -> None:
+    """Git takes no merge driver from a clone's files, so each clone sets up its own."""
+    # -P: git starts it in the org's folder, and nothing that was pulled into that may be imported.
+    python = f"{shlex.quote(sys.executable.replace('%', '%%'))} -P -m quorum.merging %O %A %B %P"
+    fallback = "case %P in agents/*.md) git merge-file --union %A %O %B ;; *) git merge-file %A %O %B ;; esac"
+    command, noted = f"{python} || {fallback}", repository.folder / "info" / "quorum-driver"
+    if files.read(noted) == (wanted := "\n".join([command, *_RULES]).encode("utf-8", "surrogateescape")):
+        return
+    with suppress(GitFailed):  # someone holds the config; the next commit tries again
+        repository.run("config", "--replace-all", "merge.quorum.driver", command)
+        path = repository.folder / "info" / "attributes"
+        lines = [line for line in (files.read(path) or b"").splitlines() if not line.endswith(b" merge=quorum")]
+        files.write(path, b"\n".join([*lines, *(f"{rule} merge=quorum".encode() for rule in _RULES), b""]))
+        files.write(noted, wanted)
+
+
+def rebasing(folder: Path) -> Path | None:
+    return next((folder / name for name in ("rebase-merge", "rebase-apply") if os.access(f"{folder}/{name}", 0)), None)
+
+
+class GitAtWork:
+    """A person's pull winds the files back for a moment, the log among them. What is written then is lost.
+
+    A rebase always does so. So does a merge that git refuses: it stashes, resets, and applies the stash.
+    """
+
+    def __init__(self, root: Path, repository: Repository) -> None:
+        self._folder, self._repository = root / ".git", repository
+        self._over = 0.0  # when the last pull that is known to have ended began
+
+    def merging(self) -> bool:
+        """Git notes one of these two heads before it touches a file, and says nothing when it gives up."""
+        began = max(files.modified(f"{self._folder}/{name}") or 0 for name in ("FETCH_HEAD", "ORIG_HEAD"))
+        if began == self._over:
+            return False
+        if 0 <= time.time() - began < LONGEST_STEP and not self._repository.hidden and not self._merged(began):
+            stirred = max(began, files.modified(self._folder / "index") or 0)
+            if (self._folder / "index.lock").exists() or time.time() - stirred < QUIET:
+                return True
+        self._over = began
+        return False
+
+    def wait(self) -> None:
+        while ((rebase := rebasing(self._folder)) and not self._repository.hidden) or self.merging():
+            if rebase and ((rebase / "stopped-sha").exists() or abs(files.age(rebase)) > LONGEST_STEP):
+                raise CannotWrite(
+                    "The org's repository is halfway through a rebase, so its files are not as they should be. "
+                    "Finish it with `git rebase --continue` or `git rebase --abort`, and start again."
+                )
+            time.sleep(0.02)
+
+    def _merged(self, began: float) -> bool:
+        log = self._folder / "logs" / "HEAD"
+        with suppress(OSError), open(log, "rb") as file:
+            file.seek(max(log.stat().st_size - 2000, 0))
+            why = file.read().rstrip().rpartition(b"\t")[2]
+            return log.stat().st_mtime >= began and why.startswith((b"pull", b"merge", b"rebase", b"reset"))
+        return False

@@ -1,0 +1,1 @@
+"""Triggers: work that starts on a timetable, for a new file, or from a webhook."""

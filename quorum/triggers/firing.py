@@ -1,0 +1,182 @@
+"""Firing triggers: by the clock, and for new files in a watched folder."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+from quorum.errors import CannotWrite, DamagedFile, QuorumError
+from quorum.json_types import Json
+from quorum.settings.triggers import Trigger
+from quorum.store import RUNTIME, files
+from quorum.text import digest, one_line
+from quorum.triggers import timetable
+from quorum.triggers.runs import Runs, owner
+from quorum.triggers.state import Places, logged
+from quorum.triggers.watched_files import SETTLE, Watch, receive
+from quorum.work.dispatcher import Desk, Survey
+
+POLL = 0.25  # seconds between looks at the watched folders
+
+
+class Triggers:
+    """A source of work for the scheduler."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._store, self._config, self._runs = desk.store, desk.config, Runs(desk)
+        self._places = Places(desk.store, desk.config)
+        self._settings: object = None
+        self._prune_at = desk.store.clock.now()
+        self._next: dict[str, datetime | None] = {}
+        self._watches: dict[str, tuple[Watch, set[str]]] = {}  # with the files that are dealt with
+
+    def survey(self, survey: Survey) -> None:
+        if (now := self._store.clock.now()) >= self._prune_at:
+            self._prune_at = now + timetable.DAY
+            with survey.apart():
+                self._runs.prune_copies()
+        for name, trigger in self._in_force().items():
+            try:
+                wake = self._files(name, trigger) if trigger.watch else self._times(name, trigger)
+                survey.wake_at += filter(None, [wake])
+            except CannotWrite:
+                raise
+            except QuorumError as error:
+                survey.problems.append(QuorumError(f"Trigger {name} in quorum.toml cannot fire. {error}"))
+
+    async def settle(self) -> None:
+        """Give files that are already there the time to count as complete, before a run that ends when idle."""
+        waiting = False
+        for name, trigger in self._in_force().items():
+            try:
+                waiting |= bool(trigger.watch and self._new_files(name, trigger))
+            except QuorumError:
+                continue  # the first survey reports it
+        if waiting:
+            await self._store.clock.sleep(SETTLE.total_seconds())
+
+    async def look_out(self, poke: Callable[[], None]) -> None:
+        """Call `poke` whenever a watched folder changes, until cancelled."""
+        seen: object = []
+        while True:
+            began = time.monotonic()
+            if seen != (seen := [watch.version() for watch, _ in self._watches.values()]):
+                poke()
+            # A tree of many folders is looked at less often, so that this stays near 1% of a core.
+            await asyncio.sleep(min(max(POLL, 100 * (time.monotonic() - began)), 5))
+
+    def _in_force(self) -> dict[str, Trigger]:
+        if (settings := self._config.settings) is not self._settings and settings != self._settings:
+            self._settings, self._next, self._watches = settings, {}, {}
+            self._places.retire_others()
+        return settings.triggers
+
+    def _times(self, name: str, trigger: Trigger) -> datetime | None:
+        """Fire if it is due. Returns when it next is."""
+        now, zone = self._store.clock.now(), self._config.settings.org.zone
+        known = self._next.get(name, now)
+        if trigger.webhook or known is None or now < known:
+            return None if trigger.webhook else known
+        with self._store.change(RUNTIME):
+            start, after = self._places.times(name, trigger)
+            if due := timetable.due(trigger, zone, start, after, now):
+                if not self._fire_on_time(name, trigger, due):
+                    return None
+                after = due
+            elif trigger.at and not timetable.upcoming(trigger, zone, start, after):
+                self._missed(name, trigger.at)
+            self._places.save(name, trigger, start=start.isoformat(), after=after.isoformat())
+        self._next[name] = timetable.upcoming(trigger, zone, start, after)
+        return self._next[name]
+
+    def _fire_on_time(self, name: str, trigger: Trigger, due: datetime) -> bool:
+        """False if this time should be tried again."""
+        if self._store.events.seen("trigger.fired", mark := _mark(name, trigger.at or due)):
+            return True
+        if not (work := self._runs.under_way(name)):
+            self._runs.start(name, trigger, RUNTIME, digest=mark, due=due.isoformat())
+        elif trigger.at:
+            return False  # it has no next time, so it waits
+        else:
+            text = f"Trigger {name} is skipped until its last run ends: {work} is still under way"
+            self._store.event_once("trigger.skipped", RUNTIME, text, digest=digest(f"{name} {work}"), trigger=name)
+        return True
+
+    def _missed(self, name: str, at: datetime) -> None:
+        if not self._store.events.seen("trigger.fired", mark := _mark(name, at)):
+            text = f"Trigger {name} is set for a time already past. Change `at`, or use `quorum trigger run {name}`."
+            self._store.event_once("trigger.missed", RUNTIME, text, digest=mark, trigger=name)
+
+    def _files(self, name: str, trigger: Trigger) -> datetime | None:
+        """Fire for the oldest complete file, if the last run is over. Returns when to look again."""
+        ready_at, now = self._new_files(name, trigger), self._store.clock.now()
+        watch, known = self._watches[name]
+        ready = [file for file, moment in ready_at.items() if moment <= now]
+        if ready and not self._runs.under_way(name):
+            for file in sorted(ready, key=lambda file: (watch.arrived(file), file)):
+                with self._store.change(RUNTIME):
+                    fired = self._fire_for(name, trigger, watch.folder / file, file)
+                    self._places.save(name, trigger, known=sorted(map(_key, known | {file})))
+                known.add(file)
+                if fired:
+                    break
+        return min((moment for moment in ready_at.values() if moment > now), default=None)
+
+    def _fire_for(self, name: str, trigger: Trigger, path: Path, file: str) -> bool:
+        if name in (led_by := self._runs.lineage(path)):
+            return False
+        reader = owner(self._config, trigger)
+        try:
+            arrival = receive(self._store.root, reader, name, path)
+        except DamagedFile as error:
+            text = f"Trigger {name} leaves out {one_line(file)}: {error.problem}"
+            self._store.event("trigger.skipped", RUNTIME, text, trigger=name)
+            return False
+        if self._store.events.seen("trigger.fired", mark := digest(f"{name} {_key(file)} {digest(arrival.content)}")):
+            return False
+        self._runs.start(name, trigger, RUNTIME, arrival, digest=mark, file=_key(file), led_by=led_by)
+        return True
+
+    def _new_files(self, name: str, trigger: Trigger) -> dict[str, datetime]:
+        if name not in self._watches:
+            watch = Watch(self._store.root, trigger.watch)
+            keys = set((self._places.of(name, trigger) or self._arm(name, trigger, watch))["known"])
+            self._watches[name] = watch, (known := {file for file in watch.names() if _key(file) in keys})
+            gone = len(known) < len(keys)
+        else:
+            watch, known = self._watches[name]
+            gone = not known <= watch.names()
+        if gone and os.path.isdir(watch.folder):  # a name that has left may come back as a new file
+            known &= watch.names()
+            self._places.save(name, trigger, known=sorted(map(_key, known)))
+        return watch.ready_at(watch.names() - known, self._store.clock.now())
+
+    def _arm(self, name: str, trigger: Trigger, watch: Watch) -> Json:
+        """Start to watch. What was there before the trigger was written, or is in the log, is not new."""
+        store, written = self._store, files.modified(self._config.path) or 0
+        known = {run.get("file", "") for run in logged(store, "trigger.fired", "trigger", name, -1)}
+        known |= {key for facts in logged(store, "trigger.armed", "trigger", name) for key in facts.get("left", ())}
+        old = {_key(file) for file in watch.names() if watch.arrived(file) < written}
+        last = logged(store, "trigger.fired", "trigger", name)
+        if last and last[0].get("rule") == trigger.rule and not self._places.knows(name):
+            old = set()  # in a copy of the org, file times say only in what order it was copied
+        with store.change(RUNTIME):
+            if old - known:
+                text = (
+                    f"Trigger {name} leaves alone the files that were already in {trigger.watch} ({len(old)}). "
+                    f"To run it on one: quorum trigger run {name} --file PATH"
+                )
+                store.event("trigger.armed", RUNTIME, text, trigger=name, left=sorted(old))
+            return self._places.save(name, trigger, known=sorted(known | old))
+
+
+def _mark(name: str, due: datetime) -> str:
+    """The digest under which the log has the run for this time."""
+    return digest(f"{name} {due.isoformat()}")
+
+
+def _key(file: str) -> str:
+    """Stands for a file's name in the log, where the name itself might be scrubbed or not be valid text."""
+    return digest(file.encode("utf-8", "surrogateescape"), 12)

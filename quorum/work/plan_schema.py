@@ -1,0 +1,60 @@
+"""What the lead is asked for when it plans a goal, and the checks on its answer."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from quorum.json_types import Json
+from quorum.meetings.ballot import matching
+from quorum.models.reply_schemas import one_of, table
+
+SMALL_PLAN = 3
+
+
+class Step(BaseModel):
+    agent: str
+    text: str
+    after: list[int] = []
+    done_when: str = ""
+    file: str | None = ""
+
+
+class Plan(BaseModel):
+    debate: str | None = ""
+    tasks: list[Step] = []
+
+
+def schema(roster: Sequence[str], most: int, *, may_debate: bool, may_be_empty: bool, small: bool) -> Json:
+    agent, text = one_of(roster), {"type": "string"}
+    if small:  # it cannot count positions or name files, so those are left to code
+        step = table(agent=agent, text=text | {"maxLength": 200})
+        most = min(most, SMALL_PLAN)
+        return table(tasks={"type": "array", "items": step, "minItems": min(most, len(roster)), "maxItems": most})
+    after = {"type": "array", "items": {"type": "integer"}}
+    tasks: Json = {"type": "array", "items": table(agent=agent, text=text, after=after, done_when=text, file=text)}
+    tasks |= {} if may_debate or may_be_empty else {"minItems": 1}
+    return table(debate=text, tasks=tasks) if may_debate else table(tasks=tasks)
+
+
+def check(plan: Plan, roster: Sequence[str], most: int, *, may_debate: bool, may_be_empty: bool) -> None:
+    """Raises ValueError with what to repair. Puts names and positions in their standard form."""
+    plan.debate = (plan.debate or "").strip() if may_debate else ""
+    if plan.debate.lower().strip(".") in ("no", "none", "false", "n/a"):
+        plan.debate = ""
+    if plan.debate:
+        return
+    if len(plan.tasks) > most or not (plan.tasks or may_be_empty):
+        raise ValueError(f"give 1 to {most} tasks.")
+    links = [(position, earlier) for position, step in enumerate(plan.tasks) for earlier in step.after]
+    # Positions start at 0, but a plan that is only valid when counted from 1 can mean nothing else.
+    shift = int(any(earlier == position for position, earlier in links) and all(earlier for _, earlier in links))
+    for position, step in enumerate(plan.tasks):
+        step.after = sorted({earlier - shift for earlier in step.after})
+        if any(not 0 <= earlier < position for earlier in step.after):
+            raise ValueError(f"task {position}: `after` may only hold positions of earlier tasks, counted from 0.")
+        if not step.text.strip():
+            raise ValueError(f"task {position} has no text.")
+        try:
+            step.agent = matching(step.agent, roster)
+        except ValueError:
+            raise ValueError(f"task {position}: agent must be one of {', '.join(roster[:50])}.") from None
