@@ -24,7 +24,7 @@ from quorum import Org
 from quorum.scheduler.housekeeping import KEEP_CLOSED_DAYS
 from quorum.store import Event
 from quorum.store.git import history
-from quorum.store.git.queue import Backlog
+from quorum.store.git.queue import CommitQueue
 from quorum.store.git.repository import Repository
 from quorum.testing import Clock, Reply, Request, Scripted, answers, calls, prompt_of, says
 
@@ -80,7 +80,7 @@ class _Staff:
     """A task writes a document and saves a note, then reports, and is reviewed."""
 
     def __init__(self, folder: Path) -> None:
-        self._random, self._backlog = Random(0), Backlog(folder / ".quorum" / "queue")
+        self._random, self._backlog = Random(0), CommitQueue(folder / ".quorum" / "queue")
 
     async def __call__(self, request: Request) -> Reply:
         while not self._backlog.empty():  # a real model is slow enough for each step to be committed by itself

@@ -9,14 +9,14 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from quorum.agents.session import Session, session_file
-from quorum.agents.system_prompt import Briefing
+from quorum.agents.system_prompt import PromptBuilder
 from quorum.agents.toolbox import Toolbox
 from quorum.errors import DamagedFile, QuorumError, ToolError
 from quorum.json_types import Json
 from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
-from quorum.memory.recall import Library
-from quorum.memory.summariser import Condenser
+from quorum.memory.recall import Recall
+from quorum.memory.summariser import Summariser
 from quorum.models.budget import Account
 from quorum.models.contract import Message, Reply, Request, ToolCall
 from quorum.models.gate import Gate
@@ -24,7 +24,7 @@ from quorum.prompts import render
 from quorum.settings import Agent, Config
 from quorum.store import OPERATOR, Store
 from quorum.text import clip, tidy, tokens
-from quorum.tools import Turn, notes
+from quorum.tools import ToolContext, notes
 
 MOST_STEPS = 6
 LONGEST_HISTORY = 8000  # tokens
@@ -58,7 +58,7 @@ class Operator:
     hears: Callable[[str], None]
     approves: Callable[[str, Json], bool]
 
-    def approver(self, turn: Turn, call: ToolCall) -> bool:
+    def approver(self, context: ToolContext, call: ToolCall) -> bool:
         if not self.approves(call.name, call.arguments):
             raise ToolError("The operator did not approve this call.")
         return True
@@ -69,11 +69,11 @@ class Chats:
     store: Store
     config: Config
     gate: Gate
-    briefing: Briefing
+    prompt_builder: PromptBuilder
     memories: Memories
     compactor: Compactor
-    condenser: Condenser
-    library: Library
+    summariser: Summariser
+    recall: Recall
     panels: Callable[[Agent], list[Json]]
 
     def conversation(self, agent: str) -> Conversation:
@@ -97,22 +97,22 @@ class Chats:
             raise QuorumError(f"{agent.id} is answering in another chat. Try again when it has finished.")
         try:
             memory = self.memories.of(agent.id)
-            turn = Turn(self.store, self.config, self.library, agent, memory, limits, Account(agent.model))
+            context = ToolContext(self.store, self.config, self.recall, agent, memory, limits, Account(agent.model))
             conversation = self.conversation(agent.id)
             conversation.unanswered = text
             with self.store.change(OPERATOR):
                 self._save(agent.id, conversation)
                 self.store.remove(session_file(self.store, _session_name(agent)))
-            await self._shorten(turn, conversation)
-            return await self._answer(turn, conversation, operator)
+            await self._shorten(context, conversation)
+            return await self._answer(context, conversation, operator)
         finally:
             claim.release()
 
-    async def _answer(self, turn: Turn, conversation: Conversation, operator: Operator) -> Json:
+    async def _answer(self, context: ToolContext, conversation: Conversation, operator: Operator) -> Json:
         """Earlier exchanges go as plain text, with no signed thinking, so the system prompt is free to change."""
-        agent, text = turn.agent, conversation.unanswered
+        agent, text = context.agent, conversation.unanswered
         toolbox = Toolbox(notes.TOOLS, operator.approver)
-        session = await self._open(turn, conversation, toolbox)
+        session = await self._open(context, conversation, toolbox)
         earlier = [m for x in conversation.recent for m in (Message("user", x.message), Message("assistant", x.reply))]
         said: list[str] = []
 
@@ -124,9 +124,9 @@ class Chats:
                 self._close(agent, conversation, "\n\n".join(said))
 
         for _ in range(MOST_STEPS):
-            request = _request(turn, session, toolbox, earlier, text)
+            request = _request(context, session, toolbox, earlier, text)
             stream = _Stream(operator.hears if not request.next_tools else lambda piece: None, apart=bool(said))
-            reply = await self.gate.reply(replace(request, on_text=stream.add), turn.account, record=record)
+            reply = await self.gate.reply(replace(request, on_text=stream.add), context.account, record=record)
             stream.finish(reply.text)
             if not conversation.unanswered:
                 used = [{"tool": result["name"], "failed": result["failed"]} for result in session.of_kind("result")]
@@ -136,19 +136,21 @@ class Chats:
                 raise QuorumError(f"{agent.id} gave no reply: {cause}. {reply.detail}".strip())
             for call in session.pending():
                 self.config.reload([agent.id])  # permissions are checked against the file as it is now
-                await toolbox.run(replace(turn, agent=self.config.agent(agent.id)), session, call)
+                await toolbox.run(replace(context, agent=self.config.agent(agent.id)), session, call)
         raise QuorumError(f"{agent.id} called tools {MOST_STEPS} times and gave no reply.")
 
-    async def _open(self, turn: Turn, conversation: Conversation, toolbox: Toolbox) -> Session:
-        agent, limits, text = turn.agent, turn.limits, conversation.unanswered
-        seen = await self.compactor.view(turn.memory, turn.account)
-        attached = await self.briefing.attached(agent, [turn.memory], text, limits)
+    async def _open(self, context: ToolContext, conversation: Conversation, toolbox: Toolbox) -> Session:
+        agent, limits, text = context.agent, context.limits, conversation.unanswered
+        seen = await self.compactor.view(context.memory, context.account)
+        attached = await self.prompt_builder.attached(agent, [context.memory], text, limits)
         if not attached and conversation.recent and tokens(text) < 6:  # "Why?" is about whatever came before
-            attached = await self.briefing.attached(agent, [turn.memory], conversation.recent[-1].message, limits)
+            attached = await self.prompt_builder.attached(
+                agent, [context.memory], conversation.recent[-1].message, limits
+            )
         panels = clip(render("chat/panels", panels=self.panels(agent)), min(800, limits.context // 20))
-        today = turn.memory.now().strftime("%A %Y-%m-%d")
+        today = context.memory.now().strftime("%A %Y-%m-%d")
         setting = render("chat/setting", panels=panels, summary=conversation.summary, today=today, limits=limits)
-        *stable, memory = self.briefing.system(agent, limits, seen.text)
+        *stable, memory = self.prompt_builder.system(agent, limits, seen.text)
         session = Session(self.store, _session_name(agent))
         with self.store.change(agent.id):
             tools = [tool.spec for tool in toolbox.offered(agent, limits)]
@@ -165,8 +167,8 @@ class Chats:
         self.store.remove(session_file(self.store, _session_name(agent)))
         self.store.event("chat.answered", agent.id, f"{agent.id} answered in a chat", chat=conversation.id)
 
-    async def _shorten(self, turn: Turn, conversation: Conversation) -> None:
-        limit, recent, id = min(turn.limits.session // 2, LONGEST_HISTORY), conversation.recent, turn.agent.id
+    async def _shorten(self, context: ToolContext, conversation: Conversation) -> None:
+        limit, recent, id = min(context.limits.session // 2, LONGEST_HISTORY), conversation.recent, context.agent.id
         before = tokens(conversation.summary) + sum(x.size for x in recent)
         if before <= limit:
             return
@@ -175,15 +177,15 @@ class Chats:
             cut -= 1
         older = [line for x in recent[:cut] for line in (f"{OPERATOR}: {x.message}", f"{id}: {x.reply}")]
         keep = f"chat:{id}"
-        how = await self.condenser.condense(
-            "chat", conversation.summary, older, limit // 4, agent=id, account=turn.account, keep=keep
+        how = await self.summariser.summarise(
+            "chat", conversation.summary, older, limit // 4, agent=id, account=context.account, keep=keep
         )
         conversation.summary, conversation.recent = how.text, recent[cut:]
         sizes = before, tokens(how.text) + sum(x.size for x in conversation.recent)
         with self.store.change(id):
             self._save(id, conversation)
-            self.condenser.record(id, "chat", id, f"{conversation.id} {conversation.exchanges}", sizes, how)
-            self.condenser.forget(keep)
+            self.summariser.record(id, "chat", id, f"{conversation.id} {conversation.exchanges}", sizes, how)
+            self.summariser.forget(keep)
 
     def _file(self, agent: str) -> Path:
         return self.store.private / "chats" / agent / "current.json"
@@ -197,12 +199,12 @@ def _session_name(agent: Agent) -> str:
     return f".chat-{agent.id}"
 
 
-def _request(turn: Turn, session: Session, toolbox: Toolbox, earlier: list[Message], text: str) -> Request:
-    tools = tuple(tool.spec for tool in toolbox.offered(turn.agent, turn.limits))
+def _request(context: ToolContext, session: Session, toolbox: Toolbox, earlier: list[Message], text: str) -> Request:
+    tools = tuple(tool.spec for tool in toolbox.offered(context.agent, context.limits))
     messages = session.messages()
     request = Request(tuple(session.opening["system"]), (*earlier, *messages), tools, purpose="chat")
-    request = replace(request, agent=turn.agent.id, max_tokens=min(turn.limits.reply, 4000))
-    if not turn.limits.small:
+    request = replace(request, agent=context.agent.id, max_tokens=min(context.limits.reply, 4000))
+    if not context.limits.small:
         return request
     # A small model with tools answers in JSON, which cannot stream. It gets one only when told to remember.
     plain = replace(request, messages=(*earlier, messages[0]), tools=())

@@ -12,11 +12,11 @@ from quorum.store import RUNTIME, Store, files
 KEY_BYTES = 32
 
 
-def sealed(store: Store, agent: str, call: ToolCall) -> ToolCall:
+def with_hashed_arguments(store: Store, agent: str, call: ToolCall) -> ToolCall:
     """The same arguments get the same seal. It is keyed, because a short statement could be guessed from its hash."""
     said = json.dumps([agent, call.name, call.arguments], sort_keys=True).encode()
-    seal = hmac.new(_key(store), said, "sha256").hexdigest()[:24]
-    return replace(call, arguments={"arguments": f"private, so not shown; their hash is {seal}"})
+    keyed_hash = hmac.new(_key(store), said, "sha256").hexdigest()[:24]
+    return replace(call, arguments={"arguments": f"private, so not shown; their hash is {keyed_hash}"})
 
 
 def key_file(store: Store) -> Path:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from quorum.memory import Memory
-from quorum.memory.recall import Library
+from quorum.memory.recall import Recall
 from quorum.models.limits import Limits
 from quorum.prompts import render
 from quorum.settings import Agent, Config
@@ -12,9 +12,9 @@ from quorum.settings import Agent, Config
 MOST_COLLEAGUES = 25
 
 
-class Briefing:
-    def __init__(self, config: Config, library: Library) -> None:
-        self._config, self._library = config, library
+class PromptBuilder:
+    def __init__(self, config: Config, recall: Recall) -> None:
+        self._config, self._recall = config, recall
         # Each gives a rendered section, or "". Sections follow the role; attachments come with a topic.
         self.sections: list[Callable[[Agent, Limits], str]] = []
         self.attachments: list[Callable[[Agent, str, Limits], str]] = []
@@ -46,7 +46,7 @@ class Briefing:
 
         def gather() -> str:
             archived = [memory for memory in memories if memory.archive.names()]
-            notes = [n for m in archived for n in self._library.attached(m, topic, limits.recall // len(archived))]
+            notes = [n for m in archived for n in self._recall.attached(m, topic, limits.recall // len(archived))]
             others = (attachment(agent, topic, limits) for attachment in self.attachments)
             return "\n\n".join(filter(None, [render("recalled", notes=notes), *others]))
 

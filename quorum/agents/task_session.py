@@ -5,17 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from quorum.agents import worklog
-from quorum.agents.inbox import Inboxes, Letter
+from quorum.agents.inbox import Inboxes, InboxMessage
 from quorum.agents.session import Session
-from quorum.agents.system_prompt import Briefing
+from quorum.agents.system_prompt import PromptBuilder
 from quorum.agents.toolbox import Toolbox
 from quorum.json_types import Json
 from quorum.memory import Note
 from quorum.memory.compaction import Compactor
-from quorum.memory.summariser import Condensed, Condenser
+from quorum.memory.summariser import Summariser, Summary
 from quorum.prompts import render
 from quorum.text import clip, digest, tokens
-from quorum.tools import Turn
+from quorum.tools import ToolContext
 
 
 @dataclass(frozen=True)
@@ -26,54 +26,59 @@ class Assignment:
     file: str = ""  # the document it should produce, if that is known
 
 
-class Context:
+class TaskSessions:
     def __init__(
-        self, briefing: Briefing, compactor: Compactor, condenser: Condenser, inboxes: Inboxes, toolbox: Toolbox
+        self,
+        prompt_builder: PromptBuilder,
+        compactor: Compactor,
+        summariser: Summariser,
+        inboxes: Inboxes,
+        toolbox: Toolbox,
     ) -> None:
-        self._briefing, self._compactor, self._condenser = briefing, compactor, condenser
+        self._prompt_builder, self._compactor, self._summariser = prompt_builder, compactor, summariser
         self._inboxes, self._toolbox = inboxes, toolbox
 
-    def resume(self, turn: Turn, session: Session, work: Assignment) -> None:
+    def resume(self, context: ToolContext, session: Session, work: Assignment) -> None:
         """Add what sets an ended turn going again: an answer, a result, feedback, or a changed task."""
-        letters, _ = self._inboxes.unread(turn.agent.id, turn.task)
+        letters, _ = self._inboxes.unread(context.agent.id, context.task)
         changed = session.latest("topic") != digest(work.topic)
         if letters or changed:
-            with turn.store.change(turn.agent.id, unit=turn.task):
-                text = self._read(turn, letters, changed=work.prompt() if changed else "")
+            with context.store.change(context.agent.id, unit=context.task):
+                text = self._read(context, letters, changed=work.prompt() if changed else "")
                 session.tell(text, resumed=True, topic=digest(work.topic))
 
-    async def prepare(self, turn: Turn, session: Session, work: Assignment) -> None:
+    async def prepare(self, context: ToolContext, session: Session, work: Assignment) -> None:
         """Bring the session up to date for the next model call."""
-        while reason := self._outdated(turn, session):
-            await self.open(turn, session, work, reason)
-        _, letters = self._inboxes.unread(turn.agent.id, turn.task)
+        while reason := self._outdated(context, session):
+            await self.open(context, session, work, reason)
+        _, letters = self._inboxes.unread(context.agent.id, context.task)
         known = {key for entry in session.entries for key in entry.get("keys", ())}
-        new = [block for block in turn.memory.read().contents if block.key not in known]
+        new = [block for block in context.memory.read().contents if block.key not in known]
         notes = [block.shown for block in new if not _already_said(block.note, session, letters)]
-        if sum(map(tokens, notes)) > turn.limits.memory // 2:
-            await self.open(turn, session, work, "much was added to the memory")
+        if sum(map(tokens, notes)) > context.limits.memory // 2:
+            await self.open(context, session, work, "much was added to the memory")
             notes = []
         if letters or notes:
-            with turn.store.change(turn.agent.id, unit=turn.task):
+            with context.store.change(context.agent.id, unit=context.task):
                 if letters:
-                    session.tell(self._read(turn, letters))
+                    session.tell(self._read(context, letters))
                 if notes:
                     session.tell(render("noted", notes=notes), keys=[block.key for block in new], quiet=True)
 
-    async def open(self, turn: Turn, session: Session, work: Assignment, reason: str = "") -> None:
+    async def open(self, context: ToolContext, session: Session, work: Assignment, reason: str = "") -> None:
         """Open the session. With a `reason`, the one it replaces is carried over as a summary."""
-        carried = await self._carry(turn, session) if reason else None
-        retractions = turn.memory.retractions()  # first, so that a deletion from here on opens it again
-        seen = await self._compactor.view(turn.memory, turn.account)
-        attached = await self._briefing.attached(turn.agent, [turn.memory], work.topic, turn.limits)
+        carried = await self._carry(context, session) if reason else None
+        retractions = context.memory.retractions()  # first, so that a deletion from here on opens it again
+        seen = await self._compactor.view(context.memory, context.account)
+        attached = await self._prompt_builder.attached(context.agent, [context.memory], work.topic, context.limits)
         summary, recent, how = carried or ("", [], None)
-        today = turn.memory.now().strftime("%A %Y-%m-%d")
-        lasting = _lasting(session, turn.limits.context // 4) if reason else []
+        today = context.memory.now().strftime("%A %Y-%m-%d")
+        lasting = _lasting(session, context.limits.context // 4) if reason else []
         attached = "\n\n".join(filter(None, [attached, *lasting]))
         text = render("opening", prompt=work.prompt(), attached=attached, summary=summary, recent=recent, today=today)
         facts = {
-            "agent": turn.agent.id,
-            "role": self._role(turn),
+            "agent": context.agent.id,
+            "role": self._role(context),
             "topic": session.latest("topic") if reason else digest(work.topic),
             "keys": [block.key for block in seen.document.contents],
             "retractions": retractions,
@@ -85,57 +90,64 @@ class Context:
             "seen": session.files_seen() if reason else {},
             "written": written(session) if reason else [],
         }
-        system = self._briefing.system(turn.agent, turn.limits, seen.text)
-        with turn.store.change(turn.agent.id, unit=turn.task):
-            worklog.write(turn.store, session, work.title)
+        system = self._prompt_builder.system(context.agent, context.limits, seen.text)
+        with context.store.change(context.agent.id, unit=context.task):
+            worklog.write(context.store, session, work.title)
             if how:
                 sizes = session.opening["size"] + session.size(), tokens(text)
-                content, about = session.opening["id"], turn.account.subjects()
-                self._condenser.record(turn.agent.id, "session", turn.task, content, sizes, how, reason=reason, **about)
-                self._condenser.forget(f"session:{turn.task}")
-            session.open(system, [tool.spec for tool in self._toolbox.offered(turn.agent, turn.limits)], text, **facts)
+                content, about = session.opening["id"], context.account.subjects()
+                self._summariser.record(
+                    context.agent.id, "session", context.task, content, sizes, how, reason=reason, **about
+                )
+                self._summariser.forget(f"session:{context.task}")
+            session.open(
+                system, [tool.spec for tool in self._toolbox.offered(context.agent, context.limits)], text, **facts
+            )
 
-    def _role(self, turn: Turn) -> str:
-        agent = turn.agent
-        tools = [tool.name for tool in self._toolbox.offered(agent, turn.limits)]
-        sections = [section(agent, turn.limits) for section in self._briefing.sections]
+    def _role(self, context: ToolContext) -> str:
+        agent = context.agent
+        tools = [tool.name for tool in self._toolbox.offered(agent, context.limits)]
+        sections = [section(agent, context.limits) for section in self._prompt_builder.sections]
         return digest(repr((agent.role, agent.instructions, agent.stance, sections, tools)))
 
-    def _outdated(self, turn: Turn, session: Session) -> str:
-        if session.opening["retractions"] != turn.memory.retractions():
+    def _outdated(self, context: ToolContext, session: Session) -> str:
+        if session.opening["retractions"] != context.memory.retractions():
             return "the operator deleted or corrected a note"
         if session.opening.get("redacted"):
             return "private context in it was forgotten"
-        if session.opening["role"] != self._role(turn):
+        if session.opening["role"] != self._role(context):
             return "the agent's definition changed"
-        return "it outgrew its bound" if session.size() > turn.limits.session else ""
+        return "it outgrew its bound" if session.size() > context.limits.session else ""
 
-    def _read(self, turn: Turn, letters: list[Letter], changed: str = "") -> str:
+    def _read(self, context: ToolContext, letters: list[InboxMessage], changed: str = "") -> str:
         shown = letters[-10:]
-        for letter in letters:
-            self._inboxes.mark_read(turn.agent.id, letter, turn.task)
-        width = turn.limits.excerpt // max(len(shown), 1)
+        for message in letters:
+            self._inboxes.mark_read(context.agent.id, message, context.task)
+        width = context.limits.excerpt // max(len(shown), 1)
         bodies = [
-            (x.fields.source, clip(x.body, width, f" […the rest is in agents/{turn.agent.id}/inbox/{x.id}.md]") or "…")
+            (
+                x.fields.source,
+                clip(x.body, width, f" […the rest is in agents/{context.agent.id}/inbox/{x.id}.md]") or "…",
+            )
             for x in shown
         ]
-        return render("letters", letters=bodies, more=len(letters) - len(shown), changed=changed, agent=turn.agent)
+        return render("letters", letters=bodies, more=len(letters) - len(shown), changed=changed, agent=context.agent)
 
-    async def _carry(self, turn: Turn, session: Session) -> tuple[str, list[str], Condensed]:
+    async def _carry(self, context: ToolContext, session: Session) -> tuple[str, list[str], Summary]:
         """Recent steps go over as plain text: a provider would reject their signed thinking in a new history."""
         steps = [*session.opening["recent"], *filter(None, map(_retold, session.entries[1:]))]
-        previous, *steps = turn.memory.without_deleted([session.opening["summary"], *steps])
-        room, cut = turn.limits.session // 3, len(steps)
+        previous, *steps = context.memory.without_deleted([session.opening["summary"], *steps])
+        room, cut = context.limits.session // 3, len(steps)
         while cut and (room := room - tokens(steps[cut - 1])) >= 0:
             cut -= 1
         # The last step is what the agent must act on next, so its start is kept even when it is long.
-        recent = steps[cut:] or [clip(step, turn.limits.excerpt + 200) for step in steps[-1:]]
+        recent = steps[cut:] or [clip(step, context.limits.excerpt + 200) for step in steps[-1:]]
         older = steps[: len(steps) - len(recent)]
-        how = Condensed(previous, "heuristic")
+        how = Summary(previous, "heuristic")
         if older:
-            bound, keep = min(turn.limits.session // 4, 1500), f"session:{turn.task}"
-            how = await self._condenser.condense(
-                "session", previous, older, bound, agent=turn.agent.id, account=turn.account, keep=keep
+            bound, keep = min(context.limits.session // 4, 1500), f"session:{context.task}"
+            how = await self._summariser.summarise(
+                "session", previous, older, bound, agent=context.agent.id, account=context.account, keep=keep
             )
         return how.text, recent, how
 
@@ -161,13 +173,13 @@ def call_digest(result: Json) -> str:
     return result.get("call") or digest(json.dumps([result["name"], result["arguments"], result["text"]]))
 
 
-def _already_said(note: Note, session: Session, letters: list[Letter]) -> bool:
+def _already_said(note: Note, session: Session, letters: list[InboxMessage]) -> bool:
     """The agent's own notes, and those that came with a letter, are in the conversation already."""
     if note.source == "self":
         said = [str(entry["arguments"].get("text", "")) for entry in session.of_kind("result") if entry["quiet"]]
     else:
         said = [entry["text"] for entry in session.of_kind("user") if not entry.get("quiet")]
-        said += [letter.body for letter in letters]
+        said += [message.body for message in letters]
     return bool(note.id) and any(note.text.removesuffix(" […]") in text for text in said)
 
 

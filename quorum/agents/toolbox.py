@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
-from quorum.agents.private_call_hash import key_file, sealed
+from quorum.agents.private_call_hash import key_file, with_hashed_arguments
 from quorum.agents.redaction import GONE
 from quorum.agents.session import Session
 from quorum.errors import CannotWrite, DamagedFile, OtherCallApproved, QuorumError, ToolError, suggestion
@@ -18,10 +18,10 @@ from quorum.settings import Agent
 from quorum.store.crash_log import log_crash
 from quorum.store.secrets import each_text
 from quorum.text import digest, one_line, tidy
-from quorum.tools import Tool, Turn, output
+from quorum.tools import Tool, ToolContext, output
 
 # Whether the operator has approved this exact call. It asks if need be, and raises ToolError on a denial.
-Approver = Callable[[Turn, ToolCall], bool]
+Approver = Callable[[ToolContext, ToolCall], bool]
 LASTING_TOKENS = 25_000
 UNKNOWN_OUTCOME = (
     "Outcome unknown: Quorum was stopped while this call ran. It may or may not have taken effect. "
@@ -32,17 +32,17 @@ UNKNOWN_OUTCOME = (
 class Toolbox:
     def __init__(self, tools: Iterable[Tool], approver: Approver) -> None:
         self.tools, self._approver = {tool.name: tool for tool in tools}, approver
-        self.in_background: Callable[[Turn, Tool, Json], None] = lambda turn, tool, arguments: None
+        self.in_background: Callable[[ToolContext, Tool, Json], None] = lambda context, tool, arguments: None
         self.changing: Callable[[], Iterable[Tool]] = list  # tools that come and go
-        self.preparations: list[Callable[[Turn], Awaitable[None]]] = []
+        self.preparations: list[Callable[[ToolContext], Awaitable[None]]] = []
 
     def _present(self) -> dict[str, Tool]:
         return self.tools | {tool.name: tool for tool in self.changing()}
 
-    async def prepare(self, turn: Turn) -> None:
+    async def prepare(self, context: ToolContext) -> None:
         """Learn which tools there are, before the agent is told."""
         for preparation in self.preparations:
-            await preparation(turn)
+            await preparation(context)
 
     def add(self, tools: Iterable[Tool]) -> None:
         self.tools |= {tool.name: tool for tool in tools}
@@ -52,96 +52,100 @@ class Toolbox:
         wanted = (t for t in tools if t.basic or not limits.small or t.name in agent.tools or t.default == "deny")
         return [tool for tool in wanted if tool.permission(agent) != "deny"]
 
-    async def run(self, turn: Turn, session: Session, call: ToolCall) -> bool:
+    async def run(self, context: ToolContext, session: Session, call: ToolCall) -> bool:
         """Give the call its result. False if it must first wait for the operator."""
         key = digest(f"{session.opening['id']} {len(session.of_kind('result'))}", 24)
-        turn = replace(turn, key=key, seen=session.files_seen())
+        context = replace(context, key=key, seen=session.files_seen())
         started = session.last["is"] == "start"
         try:
-            tool = self._permitted(turn, call)
+            tool = self._permitted(context, call)
             arguments = tool.checked(call.arguments)
             if started and not tool.repeatable:
                 raise ToolError(UNKNOWN_OUTCOME)
-            tool.vet(turn, arguments)
-            asks = tool.permission(turn.agent) == "ask" or tool.risky(arguments)
-            if not started and asks and not self._approved(turn, tool, call):
+            tool.vet(context, arguments)
+            asks = tool.permission(context.agent) == "ask" or tool.risky(arguments)
+            if not started and asks and not self._approved(context, tool, call):
                 return False
             _require_whole(tool, call)
             if tool.reaches_outside:
-                self._finish(turn, session, call, await self._outside(turn, session, tool, arguments))
+                self._finish(context, session, call, await self._outside(context, session, tool, arguments))
             else:
-                with turn.store.change(turn.agent.id, unit=turn.task):
-                    result = tool.function(turn, **arguments)
+                with context.store.change(context.agent.id, unit=context.task):
+                    result = tool.function(context, **arguments)
                     if tool.background:
-                        self.in_background(turn, tool, call.arguments)
-                    self._finish(turn, session, call, result)
+                        self.in_background(context, tool, call.arguments)
+                    self._finish(context, session, call, result)
         except (BudgetReached, Interrupted, LastingFault, PassingFault):
             raise  # a tool that asks a model waits, as any model call does
         except Exception as error:
-            needed = turn.memory.path, key_file(turn.store)
+            needed = context.memory.path, key_file(context.store)
             if isinstance(error, CannotWrite) or (isinstance(error, DamagedFile) and error.path in needed):
                 raise  # the operator's to mend; the call is made again afterwards
             if not isinstance(error, QuorumError):
-                log_crash(turn.store, "tool.crashed", tool=call.name)
+                log_crash(context.store, "tool.crashed", tool=call.name)
             problem = str(error) if isinstance(error, QuorumError) else f"{call.name} broke: {error!r}"
-            with turn.store.change(turn.agent.id, unit=turn.task):
-                self._finish(replace(turn, seen={}), session, call, problem, failed=True)
+            with context.store.change(context.agent.id, unit=context.task):
+                self._finish(replace(context, seen={}), session, call, problem, failed=True)
                 if isinstance(error, ToolError) and error.event:
-                    turn.store.event(error.event, turn.agent.id, f"{turn.agent.id}: {error}", **turn.account.subjects())
+                    context.store.event(
+                        error.event, context.agent.id, f"{context.agent.id}: {error}", **context.account.subjects()
+                    )
         return True
 
-    def _permitted(self, turn: Turn, call: ToolCall) -> Tool:
+    def _permitted(self, context: ToolContext, call: ToolCall) -> Tool:
         if not (tool := self._present().get(call.name)):
-            known = [other.name for other in self.offered(turn.agent, turn.limits)]
+            known = [other.name for other in self.offered(context.agent, context.limits)]
             raise ToolError(f"There is no tool called {call.name!r}{suggestion(call.name, known)}")
-        if tool.permission(turn.agent) == "deny":
+        if tool.permission(context.agent) == "deny":
             raise ToolError(f"You are not permitted to use {call.name}. Only the operator can grant it.")
         return tool
 
-    def _approved(self, turn: Turn, tool: Tool, call: ToolCall) -> bool:
+    def _approved(self, context: ToolContext, tool: Tool, call: ToolCall) -> bool:
         if not tool.private:
-            return self._approver(turn, call)
-        shown = sealed(turn.store, turn.agent.id, call)
+            return self._approver(context, call)
+        shown = with_hashed_arguments(context.store, context.agent.id, call)
         while True:
             try:
-                return self._approver(turn, shown)
+                return self._approver(context, shown)
             except OtherCallApproved:
                 _require_whole(tool, call)
                 # So the key was lost, and the seal is new. That undoes an approval, but no denial or open request.
-                turn = replace(turn, key=digest(turn.key, 24))
+                context = replace(context, key=digest(context.key, 24))
 
-    async def _outside(self, turn: Turn, session: Session, tool: Tool, arguments: Json) -> str:
+    async def _outside(self, context: ToolContext, session: Session, tool: Tool, arguments: Json) -> str:
         if not tool.repeatable:
-            with turn.store.change(turn.agent.id):
+            with context.store.change(context.agent.id):
                 session.start()
         try:
             async with asyncio.timeout(tool.timeout):
-                return str(await tool.function(turn, **arguments))
+                return str(await tool.function(context, **arguments))
         except TimeoutError:
             if tool.timeout is None:
                 raise
             raise ToolError(f"{tool.name} took longer than {tool.timeout:g} seconds, and was stopped.") from None
 
-    def _finish(self, turn: Turn, session: Session, call: ToolCall, text: str, failed: bool = False) -> None:
-        store, known = turn.store, session.files_seen()
+    def _finish(self, context: ToolContext, session: Session, call: ToolCall, text: str, failed: bool = False) -> None:
+        store, known = context.store, session.files_seen()
         tool = self._present().get(call.name)
         quiet = tool is None or tool.quotes_memory  # a misspelt name may be that of a private tool
         lasting = bool(tool and tool.lasting and not failed)
         if lasting:
-            turn = replace(turn, limits=replace(turn.limits, excerpt=min(turn.limits.context // 8, LASTING_TOKENS)))
+            context = replace(
+                context, limits=replace(context.limits, excerpt=min(context.limits.context // 8, LASTING_TOKENS))
+            )
         arguments = each_text(call.arguments, store.secrets.scrub)
         brief = {name: one_line(str(value), 200) for name, value in list(arguments.items())[:10] if not quiet}
         shown = f"{one_line(call.name, 64)}({one_line(next(iter(brief.values()), ''), 70)})"
-        with store.change(turn.agent.id, unit=turn.task):
-            text = output.bounded(turn, store.secrets.scrub(tidy(text))).strip() or "(no output)"
+        with store.change(context.agent.id, unit=context.task):
+            text = output.bounded(context, store.secrets.scrub(tidy(text))).strip() or "(no output)"
             outcome = f" failed: {one_line(text, 200)}" if failed else ""
             outcome = " failed" if failed and tool and tool.private else outcome
             if tool and tool.outside_text:
                 text = render("outside", source=call.name, text=text)
-            seen = {name: version for name, version in turn.seen.items() if known.get(name) != version}
+            seen = {name: version for name, version in context.seen.items() if known.get(name) != version}
             session.finish(call, text, failed, seen=seen, quiet=quiet, lasting=lasting, log=shown + outcome)
-            facts = {"tool": call.name[:64], "arguments": brief, "failed": failed, **turn.account.subjects()}
-            store.event("tool.called", turn.agent.id, f"{turn.agent.id}: {shown}{outcome}", **facts)
+            facts = {"tool": call.name[:64], "arguments": brief, "failed": failed, **context.account.subjects()}
+            store.event("tool.called", context.agent.id, f"{context.agent.id}: {shown}{outcome}", **facts)
 
 
 def _require_whole(tool: Tool, call: ToolCall) -> None:

@@ -9,12 +9,12 @@ from typing import Literal
 from weakref import WeakValueDictionary
 
 from quorum.agents.session import Session
-from quorum.agents.task_session import Assignment, Context, call_digest
+from quorum.agents.task_session import Assignment, TaskSessions, call_digest
 from quorum.agents.toolbox import Toolbox
 from quorum.models.contract import HistoryRejected, Request, RequestRejected, ToolSpec
 from quorum.models.gate import Gate
 from quorum.prompts import render
-from quorum.tools import Turn
+from quorum.tools import ToolContext
 
 SAME_FAILURES = 3
 UNUSABLE_REPLIES = 3
@@ -29,8 +29,8 @@ class Outcome:
 
 
 class TurnLoop:
-    def __init__(self, gate: Gate, context: Context, toolbox: Toolbox) -> None:
-        self._gate, self._context, self._toolbox = gate, context, toolbox
+    def __init__(self, gate: Gate, sessions: TaskSessions, toolbox: Toolbox) -> None:
+        self._gate, self._sessions, self._toolbox = gate, sessions, toolbox
         self._turnstiles = WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
 
     async def _one_at_a_time(self) -> None:
@@ -42,37 +42,37 @@ class TurnLoop:
             for _ in range(SENDING_PASSES):
                 await asyncio.sleep(0)
 
-    async def run(self, session: Session, present: Callable[[], tuple[Turn, Assignment]]) -> Outcome:
+    async def run(self, session: Session, present: Callable[[], tuple[ToolContext, Assignment]]) -> Outcome:
         """`present` gives the agent and task as they now stand, so that an edit reaches the next step."""
-        turn, work = present()
-        await self._toolbox.prepare(turn)
-        if not session.entries or session.opening["agent"] != turn.agent.id:
-            await self._context.open(turn, session, work)
+        context, work = present()
+        await self._toolbox.prepare(context)
+        if not session.entries or session.opening["agent"] != context.agent.id:
+            await self._sessions.open(context, session, work)
         while True:
             for call in session.pending():
                 if not await self._toolbox.run(present()[0], session, call):
                     return Outcome("held")
-            turn, work = present()
-            self._context.resume(turn, session, work)
-            if outcome := ending(session, turn.config.settings.work.max_steps):
+            context, work = present()
+            self._sessions.resume(context, session, work)
+            if outcome := ending(session, context.config.settings.work.max_steps):
                 return outcome
             if session.last["is"] == "reply" and not session.last["usable"]:
-                with turn.store.change(turn.agent.id):
+                with context.store.change(context.agent.id):
                     session.tell(render("nudge", stop=session.last["stop"], detail=session.last["detail"]))
             try:
-                await self._step(turn, session, work)
+                await self._step(context, session, work)
             except (HistoryRejected, RequestRejected) as error:
                 return Outcome("failed", str(error))
             await self._one_at_a_time()
 
-    async def _step(self, turn: Turn, session: Session, work: Assignment) -> None:
-        await self._toolbox.prepare(turn)
-        await self._context.prepare(turn, session, work)
+    async def _step(self, context: ToolContext, session: Session, work: Assignment) -> None:
+        await self._toolbox.prepare(context)
+        await self._sessions.prepare(context, session, work)
         try:
-            await self._gate.reply(_request(turn, session, work), turn.account, record=session.record)
+            await self._gate.reply(_request(context, session, work), context.account, record=session.record)
         except HistoryRejected as error:
-            await self._context.open(turn, session, work, f"the provider rejected its history: {error}")
-            await self._gate.reply(_request(turn, session, work), turn.account, record=session.record)
+            await self._sessions.open(context, session, work, f"the provider rejected its history: {error}")
+            await self._gate.reply(_request(context, session, work), context.account, record=session.record)
 
 
 def ending(session: Session, max_steps: int) -> Outcome | None:
@@ -95,18 +95,18 @@ def ending(session: Session, max_steps: int) -> Outcome | None:
     return None
 
 
-def _request(turn: Turn, session: Session, work: Assignment) -> Request:
+def _request(context: ToolContext, session: Session, work: Assignment) -> Request:
     tools = tuple(ToolSpec(**spec) for spec in session.opening["tools"])
-    next_tools = _next_tools(session, work, tools) if turn.limits.small else None
+    next_tools = _next_tools(session, work, tools) if context.limits.small else None
     return Request(
         tuple(session.opening["system"]),
         session.messages(),
         tools,
-        max_tokens=turn.limits.reply,
+        max_tokens=context.limits.reply,
         next_tools=next_tools,
         outline=(render("small_opening", noting=bool(next_tools)),) if work.file and next_tools is not None else (),
         purpose="task",
-        agent=turn.agent.id,
+        agent=context.agent.id,
     )
 
 

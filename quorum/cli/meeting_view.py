@@ -7,7 +7,7 @@ from quorum.meetings.state import Audience
 from quorum.text import printable
 
 
-class Gallery(Audience):
+class MeetingView(Audience):
     def __init__(self) -> None:
         self._speaking = self._streamed = ""
 

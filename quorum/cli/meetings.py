@@ -102,7 +102,7 @@ def _check_options(options: list[str], failing: list[str]) -> None:
 
 
 def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> None:
-    from quorum.cli.meeting_view import Gallery
+    from quorum.cli.meeting_view import MeetingView
     from quorum.models.gate import Interrupted
 
     id = meeting["id"]
@@ -115,7 +115,7 @@ def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> None:
             tell(notice)
     tell(f'To speak, from another terminal: quorum meetings say {id} "..."')
     try:
-        meeting = org.meetings.resume(id, audience=Gallery(), progress=tell)
+        meeting = org.meetings.resume(id, audience=MeetingView(), progress=tell)
     except Interrupted as reason:
         raise QuorumError(str(reason)) from None
     except (KeyboardInterrupt, QuorumError):

@@ -14,22 +14,22 @@ from quorum.json_types import Json
 from quorum.org.agents import Agents
 from quorum.org.rows import Rows
 from quorum.org.triggers import Triggers
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.scheduler import notifications
 from quorum.store.pause import Pause
 from quorum.tools.mcp.remote import server_in
 from quorum.triggers.runs import owner
-from quorum.triggers.watched_files import Watch
+from quorum.triggers.watched_files import WatchedFolder
 
 _TEST = "This is a test. Requests, finished goals and stops will arrive here."
 
 
-def examine(parts: Parts, notify: bool = False) -> Rows:
+def examine(runtime: Runtime, notify: bool = False) -> Rows:
     rows = []
     for name, check in (CHECKS | {"notify": partial(_notify, send=notify)}).items():
         found: list[tuple[Level, str]] = []
         try:
-            for finding in check(parts):
+            for finding in check(runtime):
                 found.append(finding)
         except QuorumError as error:
             found.append(("problem", str(error)))
@@ -37,8 +37,8 @@ def examine(parts: Parts, notify: bool = False) -> Rows:
     return list({row["text"]: row for row in reversed(rows)}.values())[::-1]
 
 
-def _settings(parts: Parts) -> Findings:
-    config = parts.fresh().config
+def _settings(runtime: Runtime) -> Findings:
+    config = runtime.fresh().config
     for error in config.problems.values():
         yield "problem", str(error)
     yield "ok", f"{(count := len(config.roster()))} agent{'s' * (count != 1)}, led by {config.lead().id}."
@@ -48,8 +48,8 @@ def _settings(parts: Parts) -> Findings:
                 yield "problem", f"Panel {name} names {id!r}, who is not an agent{suggestion(id, config.agents)}"
 
 
-def _agents(parts: Parts) -> Findings:
-    config, tools = parts.config, parts.runtime.toolbox.tools
+def _agents(runtime: Runtime) -> Findings:
+    config, tools = runtime.config, runtime.services.toolbox.tools
     for agent in config.roster():
         file = f"agents/{agent.id}/agent.yaml"
         if agent.reports_to and agent.reports_to not in map(str.lower, config.agents):
@@ -62,43 +62,43 @@ def _agents(parts: Parts) -> Findings:
             yield "warning", f"{file}: the documents are not in {folder}, so {agent.id} runs on its profile alone."
 
 
-def _model(parts: Parts) -> Findings:
-    parts.providers.check()
-    yield "ok", f"Runs on {parts.providers.describe()}."
-    if parts.providers.route().provider not in ("local", "given") and not parts.purse.caps():
+def _model(runtime: Runtime) -> Findings:
+    runtime.providers.check()
+    yield "ok", f"Runs on {runtime.providers.describe()}."
+    if runtime.providers.route().provider not in ("local", "given") and not runtime.budget.caps():
         yield "warning", "No cap limits the org's spend. Set daily_usd under [budget] in quorum.toml."
-    if paused := Pause(parts.store).state():
+    if paused := Pause(runtime.store).state():
         yield "warning", f"The org is paused. {paused['reason'] or '`quorum resume` lets it go on.'}"
 
 
-def _memory(parts: Parts) -> Findings:
-    rows = Agents(parts).memories()
+def _memory(runtime: Runtime) -> Findings:
+    rows = Agents(runtime).memories()
     for row in rows:
         if "reason" in row:
             yield "problem", row["reason"]
-        elif row["tokens"] > row["threshold"] and not parts.runtime.compactor.due(
-            parts.memories.of(row["agent"], row["panel"] or "")
+        elif row["tokens"] > row["threshold"] and not runtime.services.compactor.due(
+            runtime.memories.of(row["agent"], row["panel"] or "")
         ):
             yield "warning", f"{row['path']} is too long, and compaction cannot shorten it. Unpin something."
     count = sum("reason" not in row for row in rows)
     yield "ok", f"{count} {'memory' if count == 1 else 'memories'} can be read."
 
 
-def _work(parts: Parts) -> Findings:
-    for error in parts.board.damaged():
+def _work(runtime: Runtime) -> Findings:
+    for error in runtime.board.damaged():
         yield "problem", str(error)
-    for id, obstacle in parts.runtime.tasks.obstacles({}).items():
+    for id, obstacle in runtime.services.tasks.obstacles({}).items():
         if obstacle.fault:
             yield "warning", f"Task {id} cannot run. {obstacle.reason}"
-    for task in parts.board.tasks.open():
-        Session(parts.store, task.id)  # raises if it is damaged
+    for task in runtime.board.tasks.open():
+        Session(runtime.store, task.id)  # raises if it is damaged
 
 
-def _triggers(parts: Parts) -> Findings:
+def _triggers(runtime: Runtime) -> Findings:
     sound = 0
-    for row in Triggers(parts).list():
+    for row in Triggers(runtime).list():
         try:
-            if warning := _trigger_warning(parts, row):
+            if warning := _trigger_warning(runtime, row):
                 yield "warning", f"Trigger {row['id']} {warning}"
             sound += not warning
         except QuorumError as error:
@@ -107,13 +107,13 @@ def _triggers(parts: Parts) -> Findings:
         yield "ok", f"{sound} trigger{'s' * (sound > 1)} can fire."
 
 
-def _trigger_warning(parts: Parts, row: Json) -> str:
-    settings = parts.config.settings
-    agent = owner(parts.config, trigger := settings.triggers[row["id"]])
+def _trigger_warning(runtime: Runtime, row: Json) -> str:
+    settings = runtime.config.settings
+    agent = owner(runtime.config, trigger := settings.triggers[row["id"]])
     if trigger.panel and trigger.panel not in settings.panels:
         raise NotFound.among("panel", trigger.panel, settings.panels)
     if trigger.watch:
-        watch = Watch(parts.store.root, trigger.watch)
+        watch = WatchedFolder(runtime.store.root, trigger.watch)
         if not watch.names() and not os.path.isdir(watch.folder):
             return f"watches {watch.folder}, which does not exist yet."
     if trigger.at and not row["next"] and not row["last"]:
@@ -121,8 +121,8 @@ def _trigger_warning(parts: Parts, row: Json) -> str:
     return f"starts work for {agent.id}, who is paused." if agent.status == "paused" and not trigger.meeting else ""
 
 
-def _notify(parts: Parts, send: bool = False) -> Findings:
-    store, addresses = parts.store, notifications.addresses(parts.config)
+def _notify(runtime: Runtime, send: bool = False) -> Findings:
+    store, addresses = runtime.store, notifications.addresses(runtime.config)
     if not addresses and send:
         yield "problem", "There is nobody to notify. Add `urls` under [notify] in quorum.toml."
     if addresses and not notifications.installed():
@@ -131,7 +131,7 @@ def _notify(parts: Parts, send: bool = False) -> Findings:
         name = f"Notification {address.label}"
         try:
             address.service(store)
-            if send and (problem := asyncio.run(address.send(store, parts.config.settings.org.name, [_TEST]))):
+            if send and (problem := asyncio.run(address.send(store, runtime.config.settings.org.name, [_TEST]))):
                 raise QuorumError(problem)
         except QuorumError as error:
             yield "problem", f"{name}: {error}"
@@ -141,7 +141,7 @@ def _notify(parts: Parts, send: bool = False) -> Findings:
             yield "warning", f"{name} is in quorum.toml, and so in git. If it holds a token, write secret:NAME."
 
 
-CHECKS: dict[str, Callable[[Parts], Findings]] = {
+CHECKS: dict[str, Callable[[Runtime], Findings]] = {
     "settings": _settings,
     "agents": _agents,
     "model": _model,

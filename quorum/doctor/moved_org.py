@@ -13,10 +13,10 @@ from quorum.agents.session import session_file
 from quorum.doctor.findings import Findings
 from quorum.errors import DamagedFile
 from quorum.knowledge.members import CONTEXTS, Member
-from quorum.knowledge.tokens import Tokens
+from quorum.knowledge.tokens import TokenStore
 from quorum.meetings.minutes import TRANSCRIPT
-from quorum.meetings.state import papers_file
-from quorum.runtime.runtime import Parts
+from quorum.meetings.state import working_notes_file
+from quorum.runtime.runtime import Runtime
 from quorum.store import OPERATOR, Event, files
 from quorum.store.audit import clone_of
 from quorum.store.git.history import AUDIT
@@ -32,16 +32,16 @@ _NAMED = re.compile(r"(?i)\bsecret: *([A-Za-z_][A-Za-z0-9_]{0,63})")
 _LEFT_OUT = re.compile(r"(.+?)(?::\d+ holds something| is left out of history)")
 
 
-def check(parts: Parts) -> Findings:
-    trip = _Trip(parts.fresh())
-    texts = [*trip.secrets(), *trip.tasks(), *trip.meetings(), *trip.revoked_tokens(), *trip.modes()]
-    texts += trip.log()
-    if trip.recent:
-        texts += [*trip.tokens(), *trip.contexts(), *trip.proposals(), *trip.chats(), *trip.pause()]
-        texts += [*trip.files(), *trip.history()]
+def check(runtime: Runtime) -> Findings:
+    moved = _MovedOrg(runtime.fresh())
+    texts = [*moved.secrets(), *moved.tasks(), *moved.meetings(), *moved.revoked_tokens(), *moved.modes()]
+    texts += moved.log()
+    if moved.recent:
+        texts += [*moved.tokens(), *moved.contexts(), *moved.proposals(), *moved.chats(), *moved.pause()]
+        texts += [*moved.files(), *moved.history()]
     for text in texts:
         yield "warning", text
-    if trip.moved and not texts:
+    if moved.moved and not texts:
         yield "ok", "The org has also been at work in another copy. Nothing that it needs was left there."
 
 
@@ -50,10 +50,10 @@ def _some(names: Iterable[str]) -> str:
     return ", ".join(listed[:10]) + (f" and {len(listed) - 10} more" if len(listed) > 10 else "")
 
 
-class _Trip:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._store = parts, parts.store
-        store, self._clone = parts.store, parts.store.audit.clone
+class _MovedOrg:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._store = runtime, runtime.store
+        store, self._clone = runtime.store, runtime.store.audit.clone
         self.moved = any(clone_of(name) != self._clone for name in store.audit.segments())
         first = store.events.rows("SELECT at FROM events WHERE clone = ? AND seq = 1", self._clone)
         self.recent = self.moved and all(store.clock.now() - datetime.fromisoformat(at) < SETTLED_IN for (at,) in first)
@@ -66,8 +66,8 @@ class _Trip:
                 yield f"Secret {name} is not on this machine ({'; '.join(reasons)}). {remedy}"
 
     def tasks(self) -> Iterator[str]:
-        store, equipment = self._store, self._parts.runtime.equipment
-        for task in self._parts.board.tasks.open():
+        store, equipment = self._store, self._runtime.services.equipment
+        for task in self._runtime.board.tasks.open():
             id, fields = task.id, task.fields
             if fields.started and not fields.finished and not fields.in_review and self._lost_session(id):
                 yield (
@@ -75,7 +75,7 @@ class _Trip:
                     "the log. To keep the whole conversation, copy .quorum/sessions/ before you run."
                 )
             for job in awaited_jobs(fields.waiting):
-                if job not in equipment.errands.pending():
+                if job not in equipment.background_jobs.pending():
                     yield (
                         f"Task {id} waits for background job {job}, which is not on this machine. Its agent will be "
                         "told that the outcome is unknown. Or let the other copy finish it, and copy or pull again."
@@ -91,31 +91,31 @@ class _Trip:
                     yield f"Task {id} is about {name}, which is not on this machine. Copy it, or cancel the task."
 
     def meetings(self) -> Iterator[str]:
-        for meeting in self._parts.board.meetings.open():
-            papers = self._store.read_json(papers_file(self._store, meeting.id))
+        for meeting in self._runtime.board.meetings.open():
+            working_notes = self._store.read_json(working_notes_file(self._store, meeting.id))
             given = re.search(r"(?m)^(?:- )?(Material|Repository): ", meeting.body.partition(f"\n{TRANSCRIPT}")[0])
-            if given and not (papers.get("brief") or os.path.isdir(papers.get("repo", ""))):
+            if given and not (working_notes.get("brief") or os.path.isdir(working_notes.get("repo", ""))):
                 yield (
                     f"Meeting {meeting.id} is under way, but its {given[1].lower()} is not on this machine. It will "
                     "go on from the minutes alone, unless you copy .quorum/meetings/."
                 )
 
     def tokens(self) -> Iterator[str]:
-        here = {(token.name, token.scope) for token in Tokens(self._store).live()}
+        here = {(token.name, token.scope) for token in TokenStore(self._store).live()}
         for member, scope in sorted(self._tokens_elsewhere() - here):
             remedy = f"Copy .quorum/tokens.json, or run `quorum token create {member} --scope {scope}`."
             yield f"The {scope} token of {member} does not work on this machine. {remedy}"
 
     def revoked_tokens(self) -> Iterator[str]:
         revoked = {event.data.get("token") for event in self._elsewhere("token.revoked")}
-        for token in Tokens(self._store).live():
+        for token in TokenStore(self._store).live():
             if token.id in revoked:
                 remedy = f"Run `quorum token revoke {token.id}`."
                 yield f"Token {token.id} of {token.name} was revoked in another copy, and still works here. {remedy}"
 
     def contexts(self) -> Iterator[str]:
         """Saving is no event, so of a token's holder the log knows only that they could."""
-        config, store = self._parts.config, self._store
+        config, store = self._runtime.config, self._store
         days = config.settings.retention.private_context_days
         since = (store.clock.now() - timedelta(days=days)).isoformat()[:10] if days else ""
         sql = """SELECT DISTINCT actor FROM events WHERE type = 'tool.called' AND clone != ? AND at >= ?
@@ -136,14 +136,14 @@ class _Trip:
         waiting = (
             id for id, event in last.items() if event.type == "knowledge.proposed" and event.clone != self._clone
         )
-        if ids := [id for id in waiting if self._parts.board.folders["concept"].status(id) is None]:
+        if ids := [id for id in waiting if self._runtime.board.folders["concept"].status(id) is None]:
             yield (
                 f"Proposals that await review are not on this machine: {_some(ids)}. "
                 "Review them in the other copy, or copy workspace/knowledge/."
             )
 
     def chats(self) -> Iterator[str]:
-        agents = {event.actor for event in self._elsewhere("chat.answered")} & self._parts.config.agents.keys()
+        agents = {event.actor for event in self._elsewhere("chat.answered")} & self._runtime.config.agents.keys()
         if names := [id for id in agents if not (self._store.private / "chats" / id).exists()]:
             yield f"Your chat with {_some(names)} is not on this machine. Copy .quorum/chats/, or begin a new one."
 
@@ -196,7 +196,7 @@ class _Trip:
 
     def _wanted_secrets(self) -> dict[str, list[str]]:
         """Each name, with who wants it. In an org that never moved, the check of each setting names its own."""
-        config, wanted = self._parts.config, dict[str, list[str]]()
+        config, wanted = self._runtime.config, dict[str, list[str]]()
         for name in self._secrets_in_settings() if self.moved else ():
             wanted[name] = ["quorum.toml names it"]
         for agent in config.roster():
@@ -210,7 +210,7 @@ class _Trip:
         return wanted
 
     def _secrets_in_settings(self) -> set[str]:
-        config = self._parts.config
+        config = self._runtime.config
         settings = config.settings
         names = {choice.key.removeprefix("secret:") for choice in (settings.model, *settings.models.values())}
         names |= {source.key for source in settings.sources.values() if source.sentry}
@@ -221,7 +221,7 @@ class _Trip:
     def _tokens_elsewhere(self, known_too: bool = True) -> set[tuple[str, str]]:
         """The member and scope of each token in force that another copy made."""
         passed = {event.data.get("token") for event in self._store.events.find(type="token.revoked")}
-        passed |= set() if known_too else {token.id for token in Tokens(self._store).live()}
+        passed |= set() if known_too else {token.id for token in TokenStore(self._store).live()}
         made = (event.data for event in self._elsewhere("token.created"))
         return {(str(data.get("member")), str(data.get("scope"))) for data in made if data.get("token") not in passed}
 
@@ -231,7 +231,7 @@ class _Trip:
         )
 
     def _has_checkout(self, task: str) -> bool:
-        checkouts = self._parts.runtime.equipment.checkouts
+        checkouts = self._runtime.services.equipment.checkouts
         return (checkout := checkouts.of(task)) is not None and checkouts.folder(checkout).is_dir()
 
     def _elsewhere(self, *types: str) -> list[Event]:

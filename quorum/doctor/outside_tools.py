@@ -7,31 +7,31 @@ from quorum.doctor.findings import Findings
 from quorum.errors import ToolError, suggestion
 from quorum.org.skills import Skills
 from quorum.projects.mirror import address
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.sources import logfiles
 from quorum.tools.mcp.remote import PREFIX, server_in
 from quorum.tools.web import NAMES
 
 
-def sandbox(parts: Parts) -> Findings:
-    if not (missing := parts.runtime.equipment.sandbox.missing):
+def sandbox(runtime: Runtime) -> Findings:
+    if not (missing := runtime.services.equipment.sandbox.missing):
         yield "ok", "Commands run in a bubblewrap sandbox."
         return
-    needed = any(agent.projects or agent.is_granted("shell") for agent in parts.config.roster())
+    needed = any(agent.projects or agent.is_granted("shell") for agent in runtime.config.roster())
     cost = "Commands and work on projects need your approval, and then run as you." if needed else "No agent needs one."
     yield "warning" if needed else "ok", f"There is no sandbox: {missing}. {cost}"
 
 
-def skills(parts: Parts) -> Findings:
-    for row in Skills(parts).check():
+def skills(runtime: Runtime) -> Findings:
+    for row in Skills(runtime).check():
         yield row["level"], row["text"]
 
 
-def projects(parts: Parts) -> Findings:
-    declared, roster = parts.config.settings.projects, parts.config.roster()
+def projects(runtime: Runtime) -> Findings:
+    declared, roster = runtime.config.settings.projects, runtime.config.roster()
     for name, project in declared.items():
         try:
-            address(parts.store, name, project)
+            address(runtime.store, name, project)
         except ToolError as error:
             yield "problem", str(error)
             continue
@@ -46,20 +46,20 @@ def projects(parts: Parts) -> Findings:
             yield "warning", f"agents/{agent.id}/agent.yaml: there is no [projects.{name}]{suggestion(name, declared)}"
 
 
-def mcp(parts: Parts) -> Findings:
-    declared, servers = parts.config.settings.mcp, parts.runtime.equipment.servers
+def mcp(runtime: Runtime) -> Findings:
+    declared, servers = runtime.config.settings.mcp, runtime.services.equipment.servers
     for name in declared:
         try:
             server = servers.with_secrets(name)
         except ToolError as error:
             yield "problem", str(error)
             continue
-        if server.command and not _found(parts, server.words[0], server.env.get("PATH")):
+        if server.command and not _found(runtime, server.words[0], server.env.get("PATH")):
             yield "problem", f"MCP server {name} cannot start: there is no program {server.words[0]!r}."
         else:
             yield "ok", f"MCP server {name} is set up{'' if servers.answered(name) else ', and has yet to answer'}."
     tools = {tool.name for tool in servers.tools()}
-    for agent in parts.config.roster():
+    for agent in runtime.config.roster():
         file = f"agents/{agent.id}/agent.yaml"
         for grant in filter(server_in, agent.tools):
             if (name := server_in(grant)) not in declared:
@@ -68,29 +68,29 @@ def mcp(parts: Parts) -> Findings:
                 yield "warning", f"{file}: MCP server {name} has no tool {grant!r}{suggestion(grant, tools)}"
 
 
-def web(parts: Parts) -> Findings:
-    for agent in parts.config.roster():
+def web(runtime: Runtime) -> Findings:
+    for agent in runtime.config.roster():
         granted = list(filter(agent.is_granted, NAMES))
-        if granted and not parts.runtime.equipment.web.available(agent):
+        if granted and not runtime.services.equipment.web.available(agent):
             yield "warning", f"{agent.id} does not run on Claude, so lacks {' and '.join(granted)}. Use an MCP server."
 
 
-def jobs(parts: Parts) -> Findings:
-    settings, secrets = parts.config.settings, parts.store.secrets
+def jobs(runtime: Runtime) -> Findings:
+    settings, secrets = runtime.config.settings, runtime.store.secrets
     for name, source in settings.sources.items():
         if source.sentry and not secrets.get(source.key):
             yield "problem", f"[sources.{name}] needs a token. Store it with `quorum secret set {source.key}`."
         try:
-            if source.files and not logfiles.find(parts.store.root, source.files):
+            if source.files and not logfiles.find(runtime.store.root, source.files):
                 yield "warning", f"[sources.{name}] has no file at {', '.join(source.files)}."
         except OSError as error:
             yield "problem", f"[sources.{name}] cannot be read: {error}."
-    for agent in parts.config.roster():
+    for agent in runtime.config.roster():
         if any(map(agent.is_granted, ("pull_logs", "pull_errors"))) and not settings.sources:
             yield "warning", f"{agent.id} has no logs to read. Add [sources.NAME] to quorum.toml."
         if agent.is_granted("charge") and not secrets.get(key := settings.stripe.key):
             yield "warning", f"{agent.id} cannot charge without a key. Store it with `quorum secret set {key}`."
 
 
-def _found(parts: Parts, program: str, path: str | None) -> bool:
-    return bool(shutil.which(parts.store.root / program if os.sep in program else program, path=path))
+def _found(runtime: Runtime, program: str, path: str | None) -> bool:
+    return bool(shutil.which(runtime.store.root / program if os.sep in program else program, path=path))

@@ -11,7 +11,7 @@ from quorum.agents.session import Session
 from quorum.doctor.findings import Findings
 from quorum.errors import DamagedFile
 from quorum.knowledge.members import CONTEXTS
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.store import Store, files
 from quorum.store.verify import verify
 
@@ -31,8 +31,8 @@ _STATE = {
 }
 
 
-def history(parts: Parts) -> Findings:
-    history = parts.store.history
+def history(runtime: Runtime) -> Findings:
+    history = runtime.store.history
     if not shutil.which("git"):
         yield "problem", "git is not installed, so nothing is committed. Install it; queued commits follow."
         return
@@ -40,7 +40,7 @@ def history(parts: Parts) -> Findings:
     if damage := history.repository.damage():
         yield "problem", damage
     if waiting := history.queued():
-        causes = [] if damage else parts.store.events.find(type="history.delayed", limit=1)
+        causes = [] if damage else runtime.store.events.find(type="history.delayed", limit=1)
         yield "problem", f"{waiting} changes wait to be committed. {causes[0].text if causes else ''}".strip()
     elif history.repository.hidden and not damage:
         yield "ok", "History is in .quorum/history.git. An org meant to last belongs in a folder of its own."
@@ -50,8 +50,8 @@ def history(parts: Parts) -> Findings:
         yield "warning", reason
 
 
-def audit(parts: Parts) -> Findings:
-    verdict = verify(parts.store)
+def audit(runtime: Runtime) -> Findings:
+    verdict = verify(runtime.store)
     for problem in verdict.problems[:MOST_SHOWN]:
         yield "problem", problem
     if not verdict.problems:
@@ -62,13 +62,13 @@ def audit(parts: Parts) -> Findings:
             "Spend is counted from the log, so check `quorum cost`. If the org has not run since a segment was "
             "changed, `quorum git checkout REVISION -- FILE` puts it back. If it has, the break stays on record.",
         )
-    yield from _set_aside(parts.store)
+    yield from _set_aside(runtime.store)
 
 
-def disk(parts: Parts) -> Findings:
-    if (free := shutil.disk_usage(parts.store.root).free) < 200 * files.MB:
+def disk(runtime: Runtime) -> Findings:
+    if (free := shutil.disk_usage(runtime.store.root).free) < 200 * files.MB:
         yield "warning", f"Only {files.size(free)} of disk is free. The org stops when it is full, so make room."
-    for check in _private_checks(parts):
+    for check in _private_checks(runtime):
         try:
             check()
         except DamagedFile as error:
@@ -92,9 +92,9 @@ def _set_aside(store: Store) -> Findings:
         )
 
 
-def _private_checks(parts: Parts) -> Iterator[Callable[[], object]]:
-    store = parts.store
-    for task in parts.board.tasks.open():
+def _private_checks(runtime: Runtime) -> Iterator[Callable[[], object]]:
+    store = runtime.store
+    for task in runtime.board.tasks.open():
         yield partial(Session, store, task.id)
     for pattern, cost in _STATE.items():
         for path in sorted(store.private.glob(pattern)):

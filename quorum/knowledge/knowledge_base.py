@@ -10,13 +10,15 @@ from quorum.errors import DamagedFile, NotFound
 from quorum.knowledge.concepts import ConceptFields, Page, approved, title_of
 from quorum.knowledge.members import Member
 from quorum.knowledge.schemas import LONGEST_STATEMENT, Concept, Match
-from quorum.search import Entry, Hit, Shelf, passages
+from quorum.search import Collection, Entry, Hit, passages
 from quorum.settings import Config
 from quorum.store.records import Folder
 
 
 class Search(Protocol):
-    def __call__(self, query: str, shelves: list[Shelf], limit: int, *, relevant_only: bool = False) -> list[Hit]: ...
+    def __call__(
+        self, query: str, collections: list[Collection], limit: int, *, relevant_only: bool = False
+    ) -> list[Hit]: ...
 
 
 def _entries(path: Path) -> list[Entry]:
@@ -26,9 +28,9 @@ def _entries(path: Path) -> list[Entry]:
     return passages(page.body if title in page.body else f"# {title}\n{page.body}")
 
 
-def shelf_at(folder: Path) -> Shelf:
+def collection_at(folder: Path) -> Collection:
     """All that is approved. Whoever searches it for a member must leave out what that member may not see."""
-    return Shelf("knowledge", folder, _entries)
+    return Collection("knowledge", folder, _entries)
 
 
 def described(page: Page) -> dict[str, Any]:
@@ -36,12 +38,12 @@ def described(page: Page) -> dict[str, Any]:
     return {"id": page.id, "concept_id": page.id, "title": title_of(page), "statement": page.body, **about}
 
 
-class KnowledgeShelf:
+class KnowledgeBase:
     """With no member, the reader is the operator, who sees all that is approved."""
 
     def __init__(self, config: Config, folder: Folder[ConceptFields], search: Search) -> None:
         self._config, self._folder, self._search = config, folder, search
-        self._shelf = shelf_at(folder.path)
+        self._collection = collection_at(folder.path)
 
     def read(self, member: Member, id: str) -> Concept:
         if page := self._seen(member, id):
@@ -53,7 +55,7 @@ class KnowledgeShelf:
         # A concept has many passages and some are hidden, so ask for more until there are enough or no more.
         asked = limit * 4
         while self._folder.path.is_dir():
-            hits = self._search(query, [self._shelf], asked, relevant_only=relevant_only)
+            hits = self._search(query, [self._collection], asked, relevant_only=relevant_only)
             found = list(islice(self._matches(member, hits), limit))
             if len(found) == limit or len(hits) < asked:
                 return found

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, get_type_hints
 
 from quorum.knowledge import schemas
-from quorum.knowledge.knowledge_base import KnowledgeShelf, described
+from quorum.knowledge.knowledge_base import KnowledgeBase, described
 from quorum.knowledge.members import Member
-from quorum.knowledge.private_contexts import Contexts
-from quorum.knowledge.review import Review
+from quorum.knowledge.private_contexts import PrivateContexts
+from quorum.knowledge.review import ReviewQueue
 
 USUAL_LIMIT = 10
 
@@ -19,9 +19,9 @@ class Caller:
     """All that a tool may use. `member` comes from a token, or from the runtime for an agent."""
 
     member: Member
-    contexts: Contexts
-    shelf: KnowledgeShelf
-    review: Review
+    contexts: PrivateContexts
+    knowledge_base: KnowledgeBase
+    review: ReviewQueue
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def retrieve_context(caller: Caller, given: schemas.ToRetrieve) -> schemas.Retri
     limit = given.limit or USUAL_LIMIT
     return schemas.Retrieved(
         private=caller.contexts.retrieve(caller.member, given.query, given.thread_key or "", limit),
-        reference=caller.shelf.search(caller.member, given.query, limit),
+        reference=caller.knowledge_base.search(caller.member, given.query, limit),
     )
 
 
@@ -90,10 +90,10 @@ def remember_knowledge(caller: Caller, given: schemas.ToPropose) -> schemas.Conc
 @_operation("read", private=False)
 def search_knowledge(caller: Caller, given: schemas.ToSearch) -> schemas.Matches:
     """Search the team's approved concepts and playbooks."""
-    return schemas.Matches(results=caller.shelf.search(caller.member, given.query, given.limit or USUAL_LIMIT))
+    return schemas.Matches(results=caller.knowledge_base.search(caller.member, given.query, given.limit or USUAL_LIMIT))
 
 
 @_operation("read", private=False)
 def read_concept(caller: Caller, given: schemas.ToRead) -> schemas.Concept:
     """Read a whole concept or playbook, by an id from a search or from referenced_ids."""
-    return caller.shelf.read(caller.member, given.concept_id)
+    return caller.knowledge_base.read(caller.member, given.concept_id)

@@ -6,7 +6,7 @@ from datetime import UTC, timedelta
 from quorum.dates import utc_stamp
 from quorum.errors import CannotWrite, DamagedFile, NotFound
 from quorum.knowledge.members import CONTEXTS, Forbidden, Member
-from quorum.knowledge.private_database import PrivateContext
+from quorum.knowledge.private_database import PrivateDatabase
 from quorum.knowledge.schemas import Item, NewItem
 from quorum.settings import Config
 from quorum.store import RUNTIME, Store, files
@@ -16,13 +16,13 @@ from quorum.text import digest, tidy
 Redactor = Callable[[str, Sequence[Item]], None]
 
 
-class Contexts:
+class PrivateContexts:
     """Saving is no event: it is the member's own affair, and must not queue on the org's lock. Deleting is a count."""
 
     def __init__(self, store: Store, config: Config, redact: Redactor) -> None:
         self._store, self._config, self._redact = store, config, redact
         self._folder = store.private / CONTEXTS
-        self._open: dict[Member, PrivateContext] = {}
+        self._open: dict[Member, PrivateDatabase] = {}
 
     def remember(self, member: Member, items: Sequence[NewItem], thread: str) -> list[Item]:
         scrub = self._store.secrets.scrub
@@ -71,10 +71,10 @@ class Contexts:
             return ""
         return utc_stamp(self._store.clock.now().astimezone(UTC) - timedelta(days=days))
 
-    def _of(self, member: Member) -> PrivateContext:
+    def _of(self, member: Member) -> PrivateDatabase:
         if member.kind == "webhook" or not member.name or "/" in member.name:
             raise Forbidden("Only a member has private context.")
-        return self._open.setdefault(member, PrivateContext(self._folder / member.context_file))
+        return self._open.setdefault(member, PrivateDatabase(self._folder / member.context_file))
 
     def _members(self) -> list[Member]:
         stems = (e.name.removesuffix(".sqlite") for e in files.entries(self._folder) if e.name.endswith(".sqlite"))

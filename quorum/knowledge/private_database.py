@@ -34,7 +34,7 @@ _COLUMNS = "id, statement, kind, thread, referenced, created, updated"
 _WANTED = "updated >= :since AND :thread IN ('', thread)"
 
 
-class PrivateContext:
+class PrivateDatabase:
     """`since` is where retention starts: an item saved before it is as good as gone, swept or not."""
 
     def __init__(self, path: Path) -> None:

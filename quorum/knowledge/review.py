@@ -22,7 +22,7 @@ _IGNORED = "# Keeps proposals out of `git add`. Quorum commits each one when it 
 Tell = Callable[[str, str, str], None]
 
 
-class Review:
+class ReviewQueue:
     def __init__(self, store: Store, folder: Folder[ConceptFields], tell: Tell) -> None:
         self._store, self._folder, self._tell = store, folder, tell
 
@@ -30,7 +30,7 @@ class Review:
         """Proposing the same again, while it waits, gives the same proposal."""
         statement = self._store.secrets.scrub(_wording(statement))
         with self._store.change(member.actor):
-            self._folder.notice()
+            self._folder.mark_stale()
             own = [page for page in self.waiting() if page.fields.author == str(member)]
             if same := next((page for page in own if page.body == statement), None):
                 return same

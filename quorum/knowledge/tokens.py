@@ -39,7 +39,7 @@ class Token:
             raise Forbidden(f"This needs a token with the scope {scope!r}, and yours has {self.scope!r}.")
 
 
-class Tokens:
+class TokenStore:
     def __init__(self, store: Store) -> None:
         self._store, self._path = store, store.private / "tokens.json"
         self._read: tuple[files.Signature | None, dict[str, Token]] = (None, {})

@@ -16,8 +16,17 @@ from quorum.meetings.conclusion import decide
 from quorum.meetings.debate import debate, side_by_side
 from quorum.meetings.minutes import CASTING_VOTE, UNDECIDED, Meeting, MeetingFields, Speech
 from quorum.meetings.positions import choose_speakers
-from quorum.meetings.state import SUMMARY, WRITE_UP, Audience, Papers, Room, Sitting, kept_as, papers_file
-from quorum.meetings.takeaways import Recollection, recollect
+from quorum.meetings.state import (
+    SUMMARY,
+    WRITE_UP,
+    Audience,
+    MeetingServices,
+    MeetingState,
+    WorkingNotes,
+    kept_as,
+    working_notes_file,
+)
+from quorum.meetings.takeaways import SpeakerNote, take_notes
 from quorum.models.budget import BudgetReached, Cap
 from quorum.settings import Agent
 from quorum.store import OPERATOR
@@ -50,8 +59,8 @@ def _checked(facts: dict[str, Any]) -> MeetingFields:
         raise QuorumError(f"A meeting cannot have this {first['loc'][0]}: {first['msg']}.") from None
 
 
-class Meetings:
-    def __init__(self, room: Room, folder: Folder[MeetingFields]) -> None:
+class MeetingRecords:
+    def __init__(self, room: MeetingServices, folder: Folder[MeetingFields]) -> None:
         self._room, self._store, self._config = room, room.store, room.config
         self.folder = folder
         self._unrecorded = Folder(room.store, room.store.private / "meetings", MeetingFields)
@@ -85,8 +94,8 @@ class Meetings:
         id = f"{self._store.now()[:10]}-{folder.new_id(topic)}"
         with self._store.change(actor, unit=id):
             meeting = folder.create(id, body, status="running", **facts)
-            papers = Papers(material, str(agenda.repo.resolve()) if agenda.repo else "")
-            self._store.write_json(papers_file(self._store, id), asdict(papers))
+            working_notes = WorkingNotes(material, str(agenda.repo.resolve()) if agenda.repo else "")
+            self._store.write_json(working_notes_file(self._store, id), asdict(working_notes))
             text = f"Meeting of {', '.join(ids)}: {one_line(topic, 120)}"
             self._store.event(
                 "meeting.opened", actor, text, meeting=id, speakers=ids, left_out=list(left_out), cuts=cuts
@@ -101,7 +110,7 @@ class Meetings:
             raise QuorumError(f"Meeting {id} is being held by process {(claim.holder() or {}).get('pid')}.")
         try:
             if not self.get(id).fields.settled:  # its last holder may just have closed it
-                await self._sit(Sitting(self._room, self.folder_of(id), id, audience or Audience(), caps))
+                await self._sit(MeetingState(self._room, self.folder_of(id), id, audience or Audience(), caps))
         finally:
             claim.release()
         claim.discard()
@@ -159,7 +168,7 @@ class Meetings:
         """Drop what only a running meeting needs."""
         for name in {SUMMARY, WRITE_UP, meeting.fields.decided_by, *meeting.fields.speakers}:
             self._room.gate.forget(kept_as(meeting.id, name))
-        self._store.remove(papers_file(self._store, meeting.id))
+        self._store.remove(working_notes_file(self._store, meeting.id))
 
     def _material(self, agenda: Agenda, topic: str, speakers: list[Agent]) -> tuple[dict[str, str], list[str]]:
         """The brief as the smallest model in the room can hold it, and what that left out."""
@@ -191,31 +200,31 @@ class Meetings:
                 left_out[agent.id] = "further from the topic" if agent in able else agent.status
         return chosen, left_out
 
-    async def _sit(self, sitting: Sitting) -> None:
-        fields = sitting.fields
-        if sitting.papers.earlier is None:
-            room = sitting.limits(sitting.chair).excerpt // 8
+    async def _sit(self, state: MeetingState) -> None:
+        fields = state.fields
+        if state.working_notes.earlier is None:
+            room = state.limits(state.chair).excerpt // 8
             found = await asyncio.to_thread(self._room.decisions.earlier, fields.topic, fields.panel, room)
-            sitting.papers.earlier = [asdict(decision) for decision in found]
-            with self._store.change(sitting.chair):
-                sitting.save_papers()
+            state.working_notes.earlier = [asdict(decision) for decision in found]
+            with self._store.change(state.chair):
+                state.save_working_notes()
         try:
-            result = await decide(sitting, await debate(sitting))
+            result = await decide(state, await debate(state))
         except BudgetReached as error:
-            if error.cap.key != f"meeting:{sitting.id}":
+            if error.cap.key != f"meeting:{state.id}":
                 raise
             result = {"decision": UNDECIDED, "ended": f"It was cut short. {error}", "cut_short": True}
-        speakers = [id for id in fields.speakers if id in self._config.agents] if sitting.recorded else []
-        recollections = await side_by_side(recollect(sitting, id, result["decision"]) for id in speakers)
-        self._close(sitting, result, recollections)
+        speakers = [id for id in fields.speakers if id in self._config.agents] if state.recorded else []
+        speaker_notes = await side_by_side(take_notes(state, id, result["decision"]) for id in speakers)
+        self._close(state, result, speaker_notes)
 
-    def _close(self, sitting: Sitting, result: dict[str, Any], recollections: list[Recollection]) -> None:
-        store, id, folder, chair = self._store, sitting.id, sitting.folder, sitting.chair
-        documented = sitting.recorded and bool(result.get("decided_by"))
+    def _close(self, state: MeetingState, result: dict[str, Any], speaker_notes: list[SpeakerNote]) -> None:
+        store, id, folder, chair = self._store, state.id, state.folder, state.chair
+        documented = state.recorded and bool(result.get("decided_by"))
         document = store.relative(self._room.decisions.folder.file(id)) if documented else None
         with store.change(chair, unit=id):
-            sitting.refresh()
-            cost = self._room.gate.purse.ledger.cost_of("meeting", id)
+            state.refresh()
+            cost = self._room.gate.budget.ledger.cost_of("meeting", id)
             meeting = folder.update(id, status="closed", **result, cost_usd=round(cost, 6), document=document)
             path = folder.file(id)
             store.write(path, minutes.with_outcome(store.read(path) or "", meeting, path))
@@ -224,19 +233,19 @@ class Meetings:
             store.event("meeting.closed", chair, text, **facts, path=store.relative(path))
             if documented:
                 self._room.decisions.write(meeting)
-            for recollection in recollections:
-                self._remember(sitting, meeting, recollection)
+            for note in speaker_notes:
+                self._remember(state, meeting, note)
             self._clear(meeting)
             self.on_close(meeting)
 
-    def _remember(self, sitting: Sitting, meeting: Meeting, recollection: Recollection) -> None:
-        speaker, problem = recollection.speaker, ""
-        if recollection.fallback:
-            problem = f"{speaker} keeps its last turns verbatim, because extraction failed: {recollection.fallback}"
+    def _remember(self, state: MeetingState, meeting: Meeting, note: SpeakerNote) -> None:
+        speaker, problem = note.speaker, ""
+        if note.fallback:
+            problem = f"{speaker} keeps its last turns verbatim, because extraction failed: {note.fallback}"
         try:
-            entry = recollection.entry(meeting.fields, meeting.id)
+            entry = note.entry(meeting.fields, meeting.id)
             kind = "decision" if meeting.fields.decided_by else "open_loop"
-            sitting.memory(speaker).add(entry, "meeting", actor=speaker, kind=kind)
+            state.memory(speaker).add(entry, "meeting", actor=speaker, kind=kind)
         except DamagedFile as error:
             problem = f"{speaker} has no note of this meeting, only the minutes: {error}"
         if problem:

@@ -11,7 +11,7 @@ from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.meetings.minutes import ADVOCATE, SENT_BACK, SILENT, Speech
 from quorum.meetings.positions import brings_a_fact, empty_agreement, moved, position, terms
 from quorum.meetings.research import Repo
-from quorum.meetings.state import Sitting
+from quorum.meetings.state import MeetingState
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import Message, ModelFault, Request
 from quorum.models.gate import UnusableReply
@@ -20,29 +20,29 @@ from quorum.store import OPERATOR
 
 T = TypeVar("T")
 # What costs the meeting one voice or a nicety, and not its result.
-SETBACKS = (ModelFault, UnusableReply, BudgetReached, DamagedFile, NotFound)
+SURVIVABLE_ERRORS = (ModelFault, UnusableReply, BudgetReached, DamagedFile, NotFound)
 
 
-async def debate(sitting: Sitting) -> str:
+async def debate(state: MeetingState) -> str:
     """Hold the rounds that remain, and say why they ended."""
-    last = sitting.fields.rounds if len(sitting.fields.speakers) > 1 else 1
+    last = state.fields.rounds if len(state.fields.speakers) > 1 else 1
     for number in range(1, last + 1):
-        begun = number == 1 or any(s.round == number and s.speaker != OPERATOR for s in sitting.speeches)
-        if not begun and (reason := _reason_to_stop(sitting, number - 1)):
+        begun = number == 1 or any(s.round == number and s.speaker != OPERATOR for s in state.speeches)
+        if not begun and (reason := _reason_to_stop(state, number - 1)):
             return f"It stopped after round {number - 1} of {last}: {reason}."
-        await everyone(sitting, number, partial(_speak, sitting, number), together=number == 1)
+        await everyone(state, number, partial(_speak, state, number), together=number == 1)
     return f"It ran {last} round{'s' * (last > 1)}."
 
 
-def _reason_to_stop(sitting: Sitting, done: int) -> str:
-    early = done > 1 and sitting.room.config.settings.meetings.stop_early
-    if early and settled(sitting.debate, done, sitting.fields.options):
+def _reason_to_stop(state: MeetingState, done: int) -> str:
+    early = done > 1 and state.room.config.settings.meetings.stop_early
+    if early and settled(state.debate, done, state.fields.options):
         return "no position moved and no new fact came"
-    if (cap := sitting.fields.max_usd) is not None:
-        spent = sitting.room.gate.purse.ledger.cost_of("meeting", sitting.id)
+    if (cap := state.fields.max_usd) is not None:
+        spent = state.room.gate.budget.ledger.cost_of("meeting", state.id)
         if spent + 3 * spent / done > cap:  # one more round, the ballot and the write-up
             return "another round might have left too little of the budget for the vote"
-    return "the vote had begun" if any(speech.round < 0 for speech in sitting.speeches) else ""
+    return "the vote had begun" if any(speech.round < 0 for speech in state.speeches) else ""
 
 
 def settled(speeches: Sequence[Speech], number: int, options: Sequence[str] = ()) -> bool:
@@ -72,7 +72,7 @@ def shared_cap(error: QuorumError) -> bool:
 
 
 async def everyone(
-    sitting: Sitting, number: int, act: Callable[[str], Awaitable[None]], *, together: bool, again: bool = False
+    state: MeetingState, number: int, act: Callable[[str], Awaitable[None]], *, together: bool, again: bool = False
 ) -> None:
     """Have each speaker act who has not; with `again`, also those minuted as silent.
 
@@ -81,19 +81,19 @@ async def everyone(
     unfinished = {SENT_BACK, SILENT} if again else {SENT_BACK}
 
     def done() -> set[str]:
-        return {s.speaker for s in sitting.speeches if s.round == number and not unfinished & {*s.marks}} - {OPERATOR}
+        return {s.speaker for s in state.speeches if s.round == number and not unfinished & {*s.marks}} - {OPERATOR}
 
     failures: dict[str, QuorumError] = {}
 
     async def attempt(speaker: str) -> None:
         try:
             await act(speaker)
-        except SETBACKS as error:
+        except SURVIVABLE_ERRORS as error:
             if shared_cap(error):
                 raise
             failures[speaker] = error
 
-    waiting = [id for id in sitting.fields.speakers if id not in done()]
+    waiting = [id for id in state.fields.speakers if id not in done()]
     for group in [waiting] if together else [[id] for id in waiting]:
         await side_by_side(map(attempt, group))
     outage = next((error for error in failures.values() if not isinstance(error, UnusableReply)), None)
@@ -101,49 +101,47 @@ async def everyone(
         raise outage or next(iter(failures.values()))
     for speaker, error in failures.items():
         speech = Speech(number, speaker, str(error), (SILENT,))
-        sitting.minute(speech, "meeting.missed", f"{speaker} did not answer: {error}")
+        state.minute(speech, "meeting.missed", f"{speaker} did not answer: {error}")
 
 
-async def _speak(sitting: Sitting, number: int, speaker: str) -> None:
-    fields, blind = sitting.fields, number == 1
-    sitting.refresh()
+async def _speak(state: MeetingState, number: int, speaker: str) -> None:
+    fields, blind = state.fields, number == 1
+    state.refresh()
     if not blind:
-        await sitting.roll_summary()
+        await state.roll_summary()
     # The part goes round, so that no one voice is always the one against.
     advocate = fields.devils_advocate and not blind and speaker == fields.speakers[(1 - number) % len(fields.speakers)]
-    marks, words = (ADVOCATE,) * advocate, sitting.words(speaker)
-    values = {"words": words, "options": fields.options, "advocate": advocate, "repo": bool(sitting.papers.repo)}
-    request = await sitting.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
+    marks, words = (ADVOCATE,) * advocate, state.words(speaker)
+    values = {"words": words, "options": fields.options, "advocate": advocate, "repo": bool(state.working_notes.repo)}
+    request = await state.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
     # A large model's thinking spends from the same allowance as its words.
-    request = replace(request, max_tokens=words * 2 + (20 if sitting.limits(speaker).small else 2000))
-    if sitting.limits(speaker).small:  # it needs a fixed form, which only the local model can be held to
-        outline = render("meeting/outline", number=number, role=sitting.masked(sitting.room.config.agent(speaker).role))
+    request = replace(request, max_tokens=words * 2 + (20 if state.limits(speaker).small else 2000))
+    if state.limits(speaker).small:  # it needs a fixed form, which only the local model can be held to
+        outline = render("meeting/outline", number=number, role=state.masked(state.room.config.agent(speaker).role))
         request = replace(request, outline=tuple(outline.split("\n")))
-    heading = sitting.marked(Speech(number, speaker, "", marks)).heading
-    request = request if blind else replace(request, on_text=partial(sitting.audience.hears, heading))
-    first = next((s for s in sitting.speeches if (s.round, s.speaker) == (number, speaker)), None)
-    text = first.text if first else await _ask(sitting, request, research=blind)
-    if first or (not blind and empty_agreement(text, terms(" ".join(s.text for s in sitting.debate)))):
+    heading = state.marked(Speech(number, speaker, "", marks)).heading
+    request = request if blind else replace(request, on_text=partial(state.audience.hears, heading))
+    first = next((s for s in state.speeches if (s.round, s.speaker) == (number, speaker)), None)
+    text = first.text if first else await _ask(state, request, research=blind)
+    if first or (not blind and empty_agreement(text, terms(" ".join(s.text for s in state.debate)))):
         if not first:
             sent_back = Speech(number, speaker, text, (*marks, SENT_BACK))
-            sitting.minute(sent_back, "meeting.sent_back", f"{speaker} only agreed, and was asked again")
+            state.minute(sent_back, "meeting.sent_back", f"{speaker} only agreed, and was asked again")
         again = (Message("assistant", text), Message("user", render("meeting/again")))
-        text = await _ask(sitting, replace(request, messages=(*request.messages, *again)), research=False)
-    sitting.minute(
-        Speech(number, speaker, text, marks), "meeting.spoke", f"{speaker}, round {number}: {position(text)}"
-    )
+        text = await _ask(state, replace(request, messages=(*request.messages, *again)), research=False)
+    state.minute(Speech(number, speaker, text, marks), "meeting.spoke", f"{speaker}, round {number}: {position(text)}")
 
 
-async def _ask(sitting: Sitting, request: Request, *, research: bool) -> str:
-    room, account = sitting.room, sitting.account(request.agent)
-    if research and sitting.papers.repo:
+async def _ask(state: MeetingState, request: Request, *, research: bool) -> str:
+    room, account = state.room, state.account(request.agent)
+    if research and state.working_notes.repo:
         documents = [folder for agent in room.config.agents.values() if (folder := agent.documents_folder)]
-        repo = Repo(room.store, Path(sitting.papers.repo), documents)
-        reply = await repo.research(room.gate, request, account, sitting.keep(request.agent))
+        repo = Repo(room.store, Path(state.working_notes.repo), documents)
+        reply = await repo.research(room.gate, request, account, state.keep(request.agent))
     else:
-        reply = await room.gate.reply(request, account, keep=sitting.keep(request.agent))
+        reply = await room.gate.reply(request, account, keep=state.keep(request.agent))
     if reply.stop == "refusal" or not reply.text.strip():
         with room.store.change(request.agent):
-            room.gate.forget(sitting.keep(request.agent))
+            room.gate.forget(state.keep(request.agent))
         raise UnusableReply("The model refused to speak." if reply.stop == "refusal" else "The model said nothing.")
     return reply.text.strip() + " […]" * (reply.stop == "length")

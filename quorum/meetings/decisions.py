@@ -10,8 +10,8 @@ from typing import Annotated
 from quorum.errors import DamagedFile, NotFound
 from quorum.meetings import minutes
 from quorum.meetings.minutes import Meeting
-from quorum.memory.recall import Library
-from quorum.search import Entry, Shelf
+from quorum.memory.recall import Recall
+from quorum.search import Collection, Entry
 from quorum.store import RUNTIME, Store, encoding, files, frontmatter
 from quorum.store.records import Fields, Folder
 from quorum.store.schema import AnyCase, Name
@@ -62,14 +62,16 @@ def record(meeting: Meeting, replaced_by: str = "") -> str:
 
 
 class Decisions:
-    def __init__(self, store: Store, library: Library) -> None:
-        self._store, self._library = store, library
+    def __init__(self, store: Store, recall: Recall) -> None:
+        self._store, self._recall = store, recall
         self.folder = Folder(store, store.workspace / "docs" / "decisions", DecisionFields)
 
     def earlier(self, topic: str, panel: str, room: int) -> list[Earlier]:
         """Standing decisions of the whole org, and of this panel. Another panel's are never brought in."""
-        shelves = [Shelf(f"decisions:{p}", self.folder.path, partial(_entries, p)) for p in dict.fromkeys(["", panel])]
-        hits = self._library.search(topic, shelves, MOST_EARLIER, relevant_only=True)
+        collections = [
+            Collection(f"decisions:{p}", self.folder.path, partial(_entries, p)) for p in dict.fromkeys(["", panel])
+        ]
+        hits = self._recall.search(topic, collections, MOST_EARLIER, relevant_only=True)
         found = []
         for hit in hits:
             with suppress(DamagedFile, NotFound):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from quorum.agents.personas import profile
-from quorum.agents.system_prompt import Briefing
+from quorum.agents.system_prompt import PromptBuilder
 from quorum.meetings import anonymise, minutes
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.minutes import Meeting, MeetingFields, Speech
@@ -13,8 +13,8 @@ from quorum.meetings.positions import standing
 from quorum.memory import Memories, Memory
 from quorum.memory.compaction import Compactor
 from quorum.memory.document import Document
-from quorum.memory.recall import Library
-from quorum.memory.summariser import Condenser
+from quorum.memory.recall import Recall
+from quorum.memory.summariser import Summariser
 from quorum.memory.view import view
 from quorum.models.budget import Account, Cap
 from quorum.models.contract import Message, Request
@@ -31,22 +31,22 @@ SUMMARY, WRITE_UP = "(summary)", "(write-up)"  # replies that are kept apart fro
 
 
 @dataclass(frozen=True)
-class Room:
+class MeetingServices:
     """What every meeting works with."""
 
     store: Store
     config: Config
     gate: Gate
-    briefing: Briefing
+    prompt_builder: PromptBuilder
     memories: Memories
     compactor: Compactor
-    condenser: Condenser
-    library: Library
+    summariser: Summariser
+    recall: Recall
     decisions: Decisions
 
 
 @dataclass
-class Papers:
+class WorkingNotes:
     """What a meeting needs only until it closes. Without them, it goes on from the minutes alone."""
 
     brief: dict[str, str] = field(default_factory=dict)
@@ -73,7 +73,7 @@ class _AsSaved(Memory):
         return self.parsed(self.text())
 
 
-def papers_file(store: Store, id: str) -> Path:
+def working_notes_file(store: Store, id: str) -> Path:
     return store.private / "meetings" / f"{id}.json"
 
 
@@ -82,13 +82,13 @@ def kept_as(id: str, speaker: str) -> str:
     return f"meeting:{id}:{speaker}"
 
 
-class Sitting:
+class MeetingState:
     def __init__(
-        self, room: Room, folder: Folder[MeetingFields], id: str, audience: Audience, caps: tuple[Cap, ...]
+        self, room: MeetingServices, folder: Folder[MeetingFields], id: str, audience: Audience, caps: tuple[Cap, ...]
     ) -> None:
         self.room, self.folder, self.id, self.audience, self._caps = room, folder, id, audience, caps
         self.recorded = folder.path.is_relative_to(room.store.workspace)
-        self.papers = Papers(**room.store.read_json(papers_file(room.store, id)))
+        self.working_notes = WorkingNotes(**room.store.read_json(working_notes_file(room.store, id)))
         self._attached: dict[str, str] = {}
         self.refresh()
 
@@ -137,8 +137,8 @@ class Sitting:
         """Where a speaker's memory of this meeting belongs."""
         return self.room.memories.of(speaker, self.fields.panel)
 
-    def save_papers(self) -> None:
-        self.room.store.write_json(papers_file(self.room.store, self.id), asdict(self.papers))
+    def save_working_notes(self) -> None:
+        self.room.store.write_json(working_notes_file(self.room.store, self.id), asdict(self.working_notes))
 
     def marked(self, speech: Speech) -> Speech:
         agent = self.room.config.agents.get(speech.speaker)
@@ -165,7 +165,7 @@ class Sitting:
         debate = "" if blind else self.so_far()
         if blind and (remarks := [self._told(s) for s in self.debate if s.speaker == OPERATOR]):
             debate = render("meeting/debate", summary="", positions={}, speeches=remarks[-3:])
-        earlier = [decision | {"text": self.masked(decision["text"])} for decision in self.papers.earlier or []]
+        earlier = [decision | {"text": self.masked(decision["text"])} for decision in self.working_notes.earlier or []]
         context = render("meeting/context", attached=self._attached[speaker], earlier=earlier, debate=debate)
         topic = clip(self.fields.topic, limits.excerpt)
         ask = render(f"meeting/{template}", topic=topic, me=self.name(speaker), limits=limits, agent=agent, **values)
@@ -173,10 +173,12 @@ class Sitting:
         return Request(system, (prompt,), max_tokens=min(limits.reply, 4000), purpose=purpose, agent=speaker, gist=ask)
 
     def so_far(self) -> str:
-        recent = [self._told(speech) for speech in self.debate[self.papers.summarised :]]
+        recent = [self._told(speech) for speech in self.debate[self.working_notes.summarised :]]
         heard = (id for id in self.fields.speakers if self.by(id))
-        positions = {self.name(id): self.masked(standing(self.by(id))) for id in heard} if self.papers.summary else {}
-        return render("meeting/debate", summary=self.papers.summary, positions=positions, speeches=recent)
+        positions = (
+            {self.name(id): self.masked(standing(self.by(id))) for id in heard} if self.working_notes.summary else {}
+        )
+        return render("meeting/debate", summary=self.working_notes.summary, positions=positions, speeches=recent)
 
     def name(self, speaker: str) -> str:
         if not self.fields.anonymous or speaker not in self.fields.speakers:
@@ -194,18 +196,18 @@ class Sitting:
 
     async def roll_summary(self) -> None:
         """Fold older speeches into the summary once they pass the threshold."""
-        papers, limit = self.papers, min(self.limits(id).meeting for id in self.fields.speakers)
-        speeches = [self._told(speech) for speech in self.debate[papers.summarised :]]
-        before = tokens(papers.summary) + sum(map(tokens, speeches))
+        working_notes, limit = self.working_notes, min(self.limits(id).meeting for id in self.fields.speakers)
+        speeches = [self._told(speech) for speech in self.debate[working_notes.summarised :]]
+        before = tokens(working_notes.summary) + sum(map(tokens, speeches))
         if before <= limit or len(speeches) < 2:
             return
         cut, room = len(speeches) - 1, limit // 3 - tokens(speeches[-1])
         while cut > 1 and (room := room - tokens(speeches[cut - 1])) >= 0:
             cut -= 1
         chair, keep = self.chair, self.keep(SUMMARY)
-        how = await self.room.condenser.condense(
+        how = await self.room.summariser.summarise(
             "meeting",
-            papers.summary,
+            working_notes.summary,
             speeches[:cut],
             limit // 4,
             agent=chair,
@@ -215,9 +217,11 @@ class Sitting:
         )
         sizes = before, tokens(how.text) + sum(map(tokens, speeches[cut:]))
         with self.room.store.change(chair):
-            papers.summary, papers.summarised = how.text, papers.summarised + cut
-            self.save_papers()
-            self.room.condenser.record(chair, "meeting", self.id, str(papers.summarised), sizes, how, meeting=self.id)
+            working_notes.summary, working_notes.summarised = how.text, working_notes.summarised + cut
+            self.save_working_notes()
+            self.room.summariser.record(
+                chair, "meeting", self.id, str(working_notes.summarised), sizes, how, meeting=self.id
+            )
             self.room.gate.forget(keep)
 
     def _told(self, speech: Speech) -> str:
@@ -235,13 +239,13 @@ class Sitting:
         else:
             memories = [_AsSaved(room.store, room.config, agent.id, memory.panel) for memory in memories]
         if agent.id not in self._attached:
-            attached = await room.briefing.attached(agent, memories, self.fields.topic, limits)
+            attached = await room.prompt_builder.attached(agent, memories, self.fields.topic, limits)
             self._attached[agent.id] = self.masked(attached)
         own = self.masked(view(memories[0].read(), limits.memory).text)
         panel = self.masked(self._panel_memory(memories[1], limits)) if self.fields.panel else ""
-        *stable, last = room.briefing.system(agent, limits, own, panel, alone=self.fields.anonymous)
+        *stable, last = room.prompt_builder.system(agent, limits, own, panel, alone=self.fields.anonymous)
         # The brief is the same at every turn, so it goes where the provider caches it.
-        brief = {one_line(name): text for name, text in self.papers.brief.items()}
+        brief = {one_line(name): text for name, text in self.working_notes.brief.items()}
         return (*stable, f"{last}\n\n{render('meeting/brief', brief=brief)}".strip())
 
     def _panel_memory(self, memory: Memory, limits: Limits) -> str:
@@ -249,5 +253,5 @@ class Sitting:
         document, room = memory.read(), limits.memory // 2
         if not document.contents and not document.summary:
             return ""
-        hits = self.room.library.recall(memory, self.fields.topic) if document.tokens > room else []
+        hits = self.room.recall.search_memory(memory, self.fields.topic) if document.tokens > room else []
         return view(document, room, [hit.line for hit in hits if hit.path == memory.about["path"]]).text

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from quorum.meetings.debate import SETBACKS
+from quorum.meetings.debate import SURVIVABLE_ERRORS
 from quorum.meetings.minutes import MeetingFields
-from quorum.meetings.state import Sitting
+from quorum.meetings.state import MeetingState
 from quorum.models.contract import Message, Request
 from quorum.prompts import render
 from quorum.text import clip, one_line
@@ -23,7 +23,7 @@ class Takeaway(BaseModel):
 
 
 @dataclass(frozen=True)
-class Recollection:
+class SpeakerNote:
     speaker: str
     lines: list[str]
     fallback: str = ""  # why the model's extraction was not used
@@ -38,21 +38,21 @@ class Recollection:
         return "\n".join([*lines, f"Minutes: workspace/meetings/{id}.md"])
 
 
-async def recollect(sitting: Sitting, speaker: str, decision: str) -> Recollection:
-    settings, own = sitting.room.config.settings, sitting.by(speaker)
+async def take_notes(state: MeetingState, speaker: str, decision: str) -> SpeakerNote:
+    settings, own = state.room.config.settings, state.by(speaker)
     verbatim = [f"I said: {speech}" for speech in own[-settings.meetings.keep_turns :]]
-    if sitting.heuristic or not own:
-        return Recollection(speaker, verbatim)
-    account = replace(sitting.account(speaker), model=settings.memory.model)
-    limits = sitting.room.gate.limits(account.model)
+    if state.heuristic or not own:
+        return SpeakerNote(speaker, verbatim)
+    account = replace(state.account(speaker), model=settings.memory.model)
+    limits = state.room.gate.limits(account.model)
     # The rolling summary may have swallowed the speaker's opening, where its own facts are.
-    opening = clip(sitting.masked(own[0]), limits.excerpt) if sitting.papers.summarised and not limits.small else ""
-    values = {"topic": clip(sitting.fields.topic, limits.excerpt), "decision": decision, "opening": opening}
+    opening = clip(state.masked(own[0]), limits.excerpt) if state.working_notes.summarised and not limits.small else ""
+    values = {"topic": clip(state.fields.topic, limits.excerpt), "decision": decision, "opening": opening}
     # A small model credits a speaker with whatever was said first, so it is given the two sides apart.
-    others = [said[-1] for id in sitting.fields.speakers if id != speaker and (said := sitting.by(id))]
-    sides = [clip(sitting.masked("\n".join(side)), limits.excerpt // 3) for side in (dict.fromkeys(own), others)]
+    others = [said[-1] for id in state.fields.speakers if id != speaker and (said := state.by(id))]
+    sides = [clip(state.masked("\n".join(side)), limits.excerpt // 3) for side in (dict.fromkeys(own), others)]
     prompt = render(
-        "meeting/takeaway", me=sitting.name(speaker), debate=sitting.so_far(), **values, sides=sides * limits.small
+        "meeting/takeaway", me=state.name(speaker), debate=state.so_far(), **values, sides=sides * limits.small
     )
     most, schema = 1 if limits.small else MOST_POINTS, Takeaway.model_json_schema()
     schema["properties"] = {name: points | {"maxItems": most} for name, points in schema["properties"].items()}
@@ -60,12 +60,12 @@ async def recollect(sitting: Sitting, speaker: str, decision: str) -> Recollecti
         (), (Message("user", prompt),), max_tokens=3000, schema=schema, purpose="extraction", agent=speaker
     )
     try:
-        found = await sitting.room.gate.structured(request, account, Takeaway, check=_said, keep=sitting.keep(speaker))
-    except SETBACKS as error:
-        return Recollection(speaker, verbatim, str(error))
+        found = await state.room.gate.structured(request, account, Takeaway, check=_said, keep=state.keep(speaker))
+    except SURVIVABLE_ERRORS as error:
+        return SpeakerNote(speaker, verbatim, str(error))
     parts = {"My claims": found.claims, "Against them": found.counter_arguments, "Still open": found.still_open}
     joined = {name: _joined(points[:most]) for name, points in parts.items()}
-    return Recollection(speaker, [f"{name}: {sitting.unmasked(text)}" for name, text in joined.items() if text])
+    return SpeakerNote(speaker, [f"{name}: {state.unmasked(text)}" for name, text in joined.items() if text])
 
 
 def _joined(points: list[str]) -> str:

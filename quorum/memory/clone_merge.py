@@ -27,7 +27,7 @@ def join(base: Document, ours: Document, theirs: Document, *, archive: bool = Fa
     return _one_summary(joined).marked(max(mine + other - start, mine + 1, other + 1))
 
 
-def tidy(document: Document, archived: set[tuple[str, str]]) -> Document:
+def without_duplicates(document: Document, archived: set[tuple[str, str]]) -> Document:
     """Mend what git's union merge left doubled. `archived` are notes that the other side has compacted."""
     document, seen, doubled = _in_their_sections(_gathered(document)), set[object](), list[Block]()
     titles = {block.key for block in document.blocks if block.kind == "title"}

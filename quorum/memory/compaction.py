@@ -10,7 +10,7 @@ from quorum.memory.document import Block, Document
 from quorum.memory.eviction import leaving, size, summary_room
 from quorum.memory.memory import Memory
 from quorum.memory.notes import Note
-from quorum.memory.summariser import Condensed, Condenser, Scope
+from quorum.memory.summariser import Scope, Summariser, Summary
 from quorum.memory.view import View, view
 from quorum.models.budget import Account
 from quorum.models.gate import Gate
@@ -31,8 +31,8 @@ class Compacted:
 
 
 class Compactor:
-    def __init__(self, config: Config, gate: Gate, condenser: Condenser) -> None:
-        self._config, self._gate, self._condenser = config, gate, condenser
+    def __init__(self, config: Config, gate: Gate, summariser: Summariser) -> None:
+        self._config, self._gate, self._summariser = config, gate, summariser
         self.heuristic = False  # for a whole run, whatever the settings say
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -54,9 +54,9 @@ class Compactor:
         if seen.left_out:
             # New notes do not make it a new problem; a change to the text that cannot be moved does.
             fixed = "".join(b.key for b in document.contents if b.section != "notes" or b.kind != "note")
-            how = Condensed(f"what cannot be compacted is too long. Shorten {memory.about['path']}.", "clipped")
+            how = Summary(f"what cannot be compacted is too long. Shorten {memory.about['path']}.", "clipped")
             sizes = document.tokens, tokens(seen.text)
-            self._condenser.record(memory.agent, _scope(memory), memory.subject, fixed, sizes, how, **memory.about)
+            self._summariser.record(memory.agent, _scope(memory), memory.subject, fixed, sizes, how, **memory.about)
         return seen
 
     async def compact(
@@ -75,10 +75,10 @@ class Compactor:
         verbatim = memory.archived_forms(_originals(chosen))
         memory.archive.receive(verbatim, memory.agent)
         notes = [block.note for block in verbatim]
-        if size(chosen) > self._condenser.capacity():
-            notes = summary.heuristic(notes, self._condenser.capacity(), line_tokens=200)
+        if size(chosen) > self._summariser.capacity():
+            notes = summary.heuristic(notes, self._summariser.capacity(), line_tokens=200)
         keep = f"memory:{memory.subject}"
-        condensed = await self._condenser.condense(
+        summarised = await self._summariser.summarise(
             _scope(memory),
             "\n".join(map(summary.line_of, summary.points(before))),
             [note.shown() for note in notes],
@@ -89,10 +89,10 @@ class Compactor:
             heuristic=heuristic or self.heuristic or bound < _COVERS_TOKENS or not notes,
             keep=keep,
         )
-        return self._apply(memory, before, chosen, condensed, keep)
+        return self._apply(memory, before, chosen, summarised, keep)
 
     def _apply(
-        self, memory: Memory, planned: Document, chosen: list[Block], how: Condensed, keep: str
+        self, memory: Memory, planned: Document, chosen: list[Block], how: Summary, keep: str
     ) -> Compacted | None:
         with memory.editing(memory.agent, apart=True) as draft:
             self._gate.forget(keep)
@@ -104,7 +104,7 @@ class Compactor:
             if how.method == "model" and (
                 len(moving) < len(chosen) or summary.points(before) != summary.points(planned)
             ):
-                how = Condensed("", "heuristic", "the memory was edited while the model wrote")
+                how = Summary("", "heuristic", "the memory was edited while the model wrote")
             stored, rest = memory.to_archive(draft, _originals(moving)), before.without(moving)
             bound = summary_room(rest, self.limits(memory).memory)
             covers = memory.covers(stored, bound, before)
@@ -114,7 +114,7 @@ class Compactor:
             sizes = before.tokens, draft.document.tokens
             count = len(_originals(moving))
             facts = {"notes": count, "archive": draft.archived_to[-20:], "threshold": self.limits(memory).memory}
-            self._condenser.record(
+            self._summariser.record(
                 memory.agent, _scope(memory), memory.subject, before.text, sizes, how, **memory.about, **facts
             )
         return Compacted(count, *sizes, how.method, how.fallback)
@@ -124,7 +124,7 @@ def _originals(blocks: list[Block]) -> list[Block]:
     return [block for block in blocks if block.kind != "summary"]
 
 
-def _points(how: Condensed, candidates: list[Note], room: int) -> list[Note]:
+def _points(how: Summary, candidates: list[Note], room: int) -> list[Note]:
     if how.method != "model":
         return summary.heuristic(candidates, room)
     written = summary.from_model(how.text)

@@ -15,7 +15,7 @@ from quorum.text import digest
 LOOKBACK = 50  # hand edits in a row, before a commit that Quorum or a merge made
 
 
-class Pulls:
+class GitChanges:
     def __init__(self, store: Store, file: MemoryFile) -> None:
         self._store, self._file = store, file
 
@@ -86,7 +86,9 @@ class Pulls:
         # Deleted here, while the other side compacted it or wrote next to it.
         back = [b for b in (*archived.contents, *pulled.contents * by_union) if state.was_deleted(b)]
         filed = {block.identity for block in archived.contents}
-        draft.document = clone_merge.tidy(pulled, filed) if by_union or pulled.revision == state.revision else pulled
+        draft.document = (
+            clone_merge.without_duplicates(pulled, filed) if by_union or pulled.revision == state.revision else pulled
+        )
         if back:
             gone = {block.identity for block in back}
             draft.document = draft.document.without(b for b in draft.document.contents if b.identity in gone)
@@ -145,7 +147,7 @@ class Pulls:
         archive, new = self._file.archive, []
         for name in archive.edited():
             before, after = archive.last_seen(name), archive.read(name)
-            tidied = clone_merge.tidy(after, set())
+            tidied = clone_merge.without_duplicates(after, set())
             if len(after.markers) > 1 or tidied.text != after.text:
                 after = tidied.marked(max(after.markers, default=0) + 1)
                 self._store.write(archive.folder / name, after.text, "both")

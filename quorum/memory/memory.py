@@ -7,7 +7,7 @@ from pathlib import Path
 from quorum.errors import QuorumError
 from quorum.memory.document import Document
 from quorum.memory.file import Draft, MemoryFile
-from quorum.memory.git_changes import Pulls
+from quorum.memory.git_changes import GitChanges
 from quorum.memory.hand_edits import BeingSaved, HandEdits
 from quorum.memory.notes import Note
 from quorum.memory.revisions import State
@@ -20,7 +20,7 @@ from quorum.text import one_line
 class Memory(MemoryFile):
     def __init__(self, store: Store, config: Config, agent: str, panel: str = "") -> None:
         super().__init__(store, config, agent, panel)
-        self._edits, self._pulls, self._document = HandEdits(store, self), Pulls(store, self), Document("")
+        self._edits, self._pulls, self._document = HandEdits(store, self), GitChanges(store, self), Document("")
         self._checked: tuple[object, object] = (False, False)  # the file's version and the archive's
 
     def read(self) -> Document:

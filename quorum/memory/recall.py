@@ -12,7 +12,7 @@ from quorum.errors import QuorumError
 from quorum.memory.document import Document
 from quorum.memory.memory import Memory
 from quorum.memory.notes import Note
-from quorum.search import Entry, Hit, Index, Shelf, passages
+from quorum.search import Collection, Entry, Hit, Index, passages
 from quorum.settings import Config
 from quorum.store import Store, encoding, files, frontmatter
 from quorum.store.git.tracking import INCOMING
@@ -61,10 +61,10 @@ def within(hits: Iterable[Hit], budget: int) -> list[str]:
     return lines
 
 
-class Library:
+class Recall:
     def __init__(self, store: Store, config: Config) -> None:
         self._store, self._config = store, config
-        self._searched: dict[str, Shelf] = {}
+        self._searched: dict[str, Collection] = {}
         self._wake, self._stop = threading.Event(), threading.Event()
         self._embedding: threading.Thread | None = None
 
@@ -80,20 +80,20 @@ class Library:
     def index(self) -> Index:
         return Index(self._store.root, self._store.cache, self.embedder)
 
-    def recall(self, memory: Memory, query: str, limit: int = 10, *, patient: bool = False) -> list[Hit]:
+    def search_memory(self, memory: Memory, query: str, limit: int = 10, *, patient: bool = False) -> list[Hit]:
         """One memory's notes and archive; and the agent's worklog, unless the memory is a panel's."""
         memory.read()
-        shelves = [Shelf(f"notes:{memory.subject}", memory.path, _notes), self._archive(memory)]
+        collections = [Collection(f"notes:{memory.subject}", memory.path, _notes), self._archive(memory)]
         if not memory.panel:
-            shelves.append(Shelf(f"worklog:{memory.agent}", memory.path.parent / "worklog", _prose))
+            collections.append(Collection(f"worklog:{memory.agent}", memory.path.parent / "worklog", _prose))
         if patient and self.embedder:
             timer = threading.Timer(EMBEDDING_SECONDS, (enough := threading.Event()).set)
             timer.start()
             try:
-                self._embed(shelves, enough)
+                self._embed(collections, enough)
             finally:
                 timer.cancel()
-        hits = self.search(query, shelves, limit)
+        hits = self.search(query, collections, limit)
         logged = {n: hit.text for n, hit in enumerate(hits) if Path(hit.path).parent.name == "worklog"}
         for n, text in zip(logged, memory.without_deleted([*logged.values()]) if logged else [], strict=True):
             hits[n] = replace(hits[n], text=text)
@@ -105,22 +105,26 @@ class Library:
             return []
         return within(self.search(topic, [self._archive(memory)], 20, relevant_only=True), budget)
 
-    def documents(self, query: str, limit: int = 10, *, also: Iterable[Shelf] = ()) -> list[Hit]:
+    def documents(self, query: str, limit: int = 10, *, also: Iterable[Collection] = ()) -> list[Hit]:
         """What the whole org may read: docs, decisions and minutes. Shelves in `also` are ranked with them."""
         workspace = self._store.workspace
-        docs = Shelf("docs", workspace / "docs", _prose, recursive=True, suffixes=_DOCUMENTS)
-        return self.search(query, [docs, Shelf("minutes", workspace / "meetings", _prose), *also], limit)
+        docs = Collection("docs", workspace / "docs", _prose, recursive=True, suffixes=_DOCUMENTS)
+        return self.search(query, [docs, Collection("minutes", workspace / "meetings", _prose), *also], limit)
 
-    def search(self, query: str, shelves: list[Shelf], limit: int, *, relevant_only: bool = False) -> list[Hit]:
-        hits = self.index.search(query, shelves, limit=limit, now=self._store.clock.now(), relevant_only=relevant_only)
-        self._searched = self._searched | {shelf.name: shelf for shelf in shelves}
+    def search(
+        self, query: str, collections: list[Collection], limit: int, *, relevant_only: bool = False
+    ) -> list[Hit]:
+        hits = self.index.search(
+            query, collections, limit=limit, now=self._store.clock.now(), relevant_only=relevant_only
+        )
+        self._searched = self._searched | {collection.name: collection for collection in collections}
         self._wake.set()
         return hits
 
     def embed_in_background(self, memories: Iterable[Memory]) -> None:
         """From now on, embed whatever gets searched. No search waits for it."""
         if self.embedder and not self._embedding:
-            self._searched |= {shelf.name: shelf for shelf in map(self._archive, memories)}
+            self._searched |= {collection.name: collection for collection in map(self._archive, memories)}
             self._stop.clear()
             self._wake.set()
             self._embedding = threading.Thread(target=self._keep_embedding, name="embedding", daemon=True)
@@ -135,19 +139,19 @@ class Library:
         if "index" in vars(self):
             self.index.close()
 
-    def _archive(self, memory: Memory) -> Shelf:
-        return Shelf(f"archive:{memory.subject}", memory.archive.folder, _notes)
+    def _archive(self, memory: Memory) -> Collection:
+        return Collection(f"archive:{memory.subject}", memory.archive.folder, _notes)
 
     def _keep_embedding(self) -> None:
         while self._wake.wait() and not self._stop.is_set():
             self._wake.clear()
-            shelves = [shelf for shelf in self._searched.values() if shelf.path.exists()]
-            if shelves and not self._embed(shelves, self._stop):
+            collections = [collection for collection in self._searched.values() if collection.path.exists()]
+            if collections and not self._embed(collections, self._stop):
                 return
 
-    def _embed(self, shelves: list[Shelf], stop: threading.Event) -> bool:
+    def _embed(self, collections: list[Collection], stop: threading.Event) -> bool:
         try:
-            self.index.embed_pending(shelves, stop)
+            self.index.embed_pending(collections, stop)
         except QuorumError as error:
             self._store.warn_once("search.degraded", f"Searching by keywords alone. {error}", digest(str(error)))
             return False

@@ -21,7 +21,7 @@ PATIENCE = 600
 
 
 @dataclass(frozen=True)
-class Condensed:
+class Summary:
     text: str
     method: Literal["model", "heuristic", "clipped"]
     fallback: str = ""  # why the model's summary was not used
@@ -31,7 +31,7 @@ class _Unusable(Exception):
     pass
 
 
-class Condenser:
+class Summariser:
     def __init__(self, store: Store, config: Config, gate: Gate) -> None:
         self._store, self._config, self._gate = store, config, gate
 
@@ -39,7 +39,7 @@ class Condenser:
         """The most tokens that one summary reads, over all its pieces."""
         return self._piece_tokens() * MOST_PIECES // 2
 
-    async def condense(
+    async def summarise(
         self,
         scope: Scope,
         previous: str,
@@ -51,7 +51,7 @@ class Condenser:
         fallback: Callable[[], str] | None = None,
         heuristic: bool = False,
         keep: str = "",
-    ) -> Condensed:
+    ) -> Summary:
         """Fold `items` into `previous`, within `bound` tokens. A model's failure is never the caller's."""
         problem = ""
         if self._config.settings.memory.summaries == "model" and not heuristic:
@@ -60,19 +60,19 @@ class Condenser:
                 text = previous
                 for piece in _pieces(items, self._piece_tokens()):
                     text = await self._ask(scope, text, piece, bound, agent, account, keep)
-                return Condensed(text, "model")
+                return Summary(text, "model")
             except TimeoutError:
                 problem = "the model timed out"
             except (_Unusable, ModelFault, BudgetReached) as error:
                 problem = str(error)
-        return Condensed(fallback() if fallback else openings(previous, items, bound), "heuristic", problem)
+        return Summary(fallback() if fallback else openings(previous, items, bound), "heuristic", problem)
 
     def forget(self, keep: str) -> None:
         """Drop the replies kept for a summary. Call it in the change that uses the summary."""
         self._gate.forget(keep)
 
     def record(
-        self, actor: str, scope: Scope, subject: str, content: str, sizes: tuple[int, int], how: Condensed, **data: Any
+        self, actor: str, scope: Scope, subject: str, content: str, sizes: tuple[int, int], how: Summary, **data: Any
     ) -> None:
         """The `context.truncated` event. `content` is what was shortened, and `sizes` its tokens before and after."""
         verb = "Clipped" if how.method == "clipped" else "Compacted"

@@ -59,14 +59,14 @@ class BudgetReached(QuorumError):
 
 
 @dataclass(frozen=True)
-class Hold:
+class Reservation:
     id: str
     usd: float
     max_tokens: int
     tightest: Cap | None = None  # set when it made `max_tokens` smaller
 
 
-class Purse:
+class Budget:
     def __init__(self, store: Store, config: Config) -> None:
         self._store, self._config = store, config
         self._ledger: Ledger | None = None
@@ -96,7 +96,7 @@ class Purse:
 
     def reserve(
         self, agent: str, caps: list[Cap], rates: Rates, prompt: int, max_tokens: int, about: dict[str, Any]
-    ) -> Hold | None:
+    ) -> Reservation | None:
         """None means wait: calls in flight hold money that this one needs, and may give some back."""
         with self._store.lock:
             tightest, usd = None, rates.worst(prompt, max_tokens)
@@ -110,10 +110,12 @@ class Purse:
                 if max_tokens < least:
                     raise self.reached(agent, cap, rates.worst(prompt, least), about)
                 usd = rates.worst(prompt, max_tokens)
-            hold = Hold(os.urandom(6).hex(), usd, max_tokens, tightest)
+            reservation = Reservation(os.urandom(6).hex(), usd, max_tokens, tightest)
             text = f"Reserved {dollars(usd)} for {agent}"
-            self._store.event("model.reserved", agent, text, call=hold.id, usd=usd, process=self._process(), **about)
-            return hold
+            self._store.event(
+                "model.reserved", agent, text, call=reservation.id, usd=usd, process=self._process(), **about
+            )
+            return reservation
 
     def reached(self, agent: str, cap: Cap, needed: float, about: dict[str, Any]) -> BudgetReached:
         error = BudgetReached(agent, cap, self.ledger.spent(cap.key)[cap.key], needed)

@@ -6,7 +6,7 @@ from itertools import takewhile
 from quorum.json_types import Json
 from quorum.models.claude_request import request_body
 from quorum.models.contract import HistoryRejected, ModelFault, PassingFault, Reply, Request, Stop, ToolCall, Usage
-from quorum.models.endpoint import Endpoint, arguments
+from quorum.models.endpoint import SdkEndpoint, arguments
 from quorum.text import one_line
 
 _MILLION_CONTEXT = re.compile(r"claude-[a-z]+-(4-[6-9]|[5-9])\b")
@@ -41,7 +41,7 @@ class ClaudeModel:
         self.name = name
         self.context = context or (1_000_000 if _MILLION_CONTEXT.search(name) else 200_000)
         self._effort = effort
-        self._endpoint = Endpoint("anthropic", name, api_key, base_url)
+        self._endpoint = SdkEndpoint("anthropic", name, api_key, base_url)
 
     async def reply(self, request: Request) -> Reply:
         body, draft = request_body(self.name, request, self._effort), _Draft()

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from quorum.extras import install_command
 from quorum.json_types import Json
 from quorum.models.contract import LastingFault, ModelFault, PassingFault, Usage
-from quorum.models.faults import Complaint
+from quorum.models.faults import ProviderError
 from quorum.text import one_line
 
 # What reading an event of the wrong shape raises.
@@ -21,14 +21,14 @@ _NEVER_SENT = ("ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError")
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
-class Draft(Protocol):
+class StreamedReply(Protocol):
     """A reply being put together from the events of a stream."""
 
     def add(self, event: Json) -> str:
         """Take in one event, and return the text it adds for a reader."""
 
 
-class Endpoint:
+class SdkEndpoint:
     def __init__(
         self, package: Literal["anthropic", "openai"], model: str, api_key: str | None, base_url: str | None
     ) -> None:
@@ -39,7 +39,7 @@ class Endpoint:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._opening = asyncio.Lock()
 
-    async def stream(self, path: str, body: Json, draft: Draft, on_text: Callable[[str], None] | None) -> None:
+    async def stream(self, path: str, body: Json, draft: StreamedReply, on_text: Callable[[str], None] | None) -> None:
         """Send `body` once and give `draft` every event. The caller checks that the reply is whole."""
         began = False
         async with await self._send(path, body) as events:
@@ -118,7 +118,7 @@ class Endpoint:
         with suppress(Exception):  # whatever stops it being read, it was not a stream
             body = json.loads(await response.aread())
         if isinstance(body, dict) and body.get("error"):
-            raise Complaint.read(200, body, response.headers).fault(self._model, self._safe, Usage())
+            raise ProviderError.read(200, body, response.headers).fault(self._model, self._safe, Usage())
         raise LastingFault(f"The server for {self._model} answered with {kind}, not a stream. Check base_url.", None)
 
     def _fault(self, error: Exception, began: bool) -> ModelFault:
@@ -127,7 +127,7 @@ class Endpoint:
             status, headers = (200, {}) if response is None else (response.status_code, response.headers)
             # A gateway that gave up waiting cannot say what the model had done by then.
             usage = None if began or status == 504 else Usage()
-            return Complaint.read(status, error.body, headers).fault(self._model, self._safe, usage)
+            return ProviderError.read(status, error.body, headers).fault(self._model, self._safe, usage)
         cause = error.__cause__ or error
         why = self._safe(str(cause) or type(cause).__name__).rstrip(".")
         if type(cause).__name__ in _NEVER_SENT:

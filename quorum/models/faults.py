@@ -46,14 +46,14 @@ _Verdict = tuple[type[ModelFault], str, str]  # the fault, its cause and its rem
 
 
 @dataclass(frozen=True)
-class Complaint:
+class ProviderError:
     status: int
     codes: str
     message: str
     retry_after: float
 
     @classmethod
-    def read(cls, status: int, body: object, headers: Mapping[str, str]) -> "Complaint":
+    def read(cls, status: int, body: object, headers: Mapping[str, str]) -> "ProviderError":
         """From an error body of either API, or a proxy's plain text."""
         error = body.get("error", body) if isinstance(body, dict) else body
         if not isinstance(error, dict):

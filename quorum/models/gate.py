@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from quorum.errors import DamagedFile, QuorumError
 from quorum.json_types import Json
-from quorum.models.budget import Account, Hold, Purse, dollars
+from quorum.models.budget import Account, Budget, Reservation, dollars
 from quorum.models.contract import (
     HistoryRejected,
     LastingFault,
@@ -52,8 +52,8 @@ NO_ANSWER = (UnusableReply, RequestRejected, HistoryRejected)
 
 
 class Gate:
-    def __init__(self, store: Store, purse: Purse, providers: Providers) -> None:
-        self._store, self.purse, self.providers = store, purse, providers
+    def __init__(self, store: Store, budget: Budget, providers: Providers) -> None:
+        self._store, self.budget, self.providers = store, budget, providers
         self._waiting: list[asyncio.Event] = []
         self.checkpoint: Callable[[], None] = lambda: None
 
@@ -146,56 +146,56 @@ class Gate:
         route = replace(route, rates=route.rates and route.rates.for_request(request))
         about = {"purpose": request.purpose, "model": route.model.name, "provider": route.provider}
         about |= account.subjects()
-        hold = await self._reserve(request, account, route, about)
+        reservation = await self._reserve(request, account, route, about)
         try:
-            reply = self._cleaned(await route.model.reply(replace(request, max_tokens=hold.max_tokens)))
+            reply = self._cleaned(await route.model.reply(replace(request, max_tokens=reservation.max_tokens)))
         except BaseException as fault:
             # When the bill cannot be known, as for a call cut off midway, the worst case stands.
             usage = fault.usage if isinstance(fault, ModelFault) else None
             text = f"A call for {request.agent} failed: {str(fault) or 'it was stopped'}"
-            self._settle("model.failed", request.agent, text, route, hold, usage, about)
+            self._settle("model.failed", request.agent, text, route, reservation, usage, about)
             raise
-        starved = reply.stop == "length" and hold.tightest
+        starved = reply.stop == "length" and reservation.tightest
         with self._store.change(request.agent):
             # A server that reports no usage has not thereby made the call free.
             usage = reply.usage if reply.usage != Usage() else None
             text = f"{request.agent} asked {route.model.name} ({request.purpose})"
-            self._settle("model.called", request.agent, text, route, hold, usage, about | {"stop": reply.stop})
+            self._settle("model.called", request.agent, text, route, reservation, usage, about | {"stop": reply.stop})
             if record and not starved:
                 record(reply)
         if starved and route.rates:
             needed = route.rates.worst(most_prompt_tokens(request), request.max_tokens)
-            raise self.purse.reached(request.agent, starved, needed, about)
+            raise self.budget.reached(request.agent, starved, needed, about)
         return reply
 
-    async def _reserve(self, request: Request, account: Account, route: Route, about: Json) -> Hold:
+    async def _reserve(self, request: Request, account: Account, route: Route, about: Json) -> Reservation:
         if route.rates == FREE:
-            return Hold("", 0, request.max_tokens)
+            return Reservation("", 0, request.max_tokens)
         prompt = most_prompt_tokens(request)
         while True:
-            caps = self.purse.caps(request.agent, account)
+            caps = self.budget.caps(request.agent, account)
             if route.rates is None:
                 if caps:
                     raise refuse_unpriced(route, caps[0].setting)
-                return Hold("", 0, request.max_tokens)
-            if hold := self.purse.reserve(request.agent, caps, route.rates, prompt, request.max_tokens, about):
-                return hold
+                return Reservation("", 0, request.max_tokens)
+            if reservation := self.budget.reserve(request.agent, caps, route.rates, prompt, request.max_tokens, about):
+                return reservation
             self._waiting.append(settled := asyncio.Event())
             with suppress(TimeoutError):  # another process's settlement sets no event here
                 await asyncio.wait_for(settled.wait(), 0.25)
             self.checkpoint()
 
     def _settle(
-        self, type: str, agent: str, text: str, route: Route, hold: Hold, usage: Usage | None, about: Json
+        self, type: str, agent: str, text: str, route: Route, reservation: Reservation, usage: Usage | None, about: Json
     ) -> None:
         facts: Json = {f"{name}_tokens": count for name, count in asdict(usage).items()} if usage else {}
         if searches := facts.pop("searches_tokens", 0):
             facts["searches"] = searches
         if route.rates:
-            facts["usd"] = route.rates.cost(usage) if usage else hold.usd
+            facts["usd"] = route.rates.cost(usage) if usage else reservation.usd
             facts["saved_usd"] = route.rates.saving(usage) if usage else 0
             text += f", {dollars(facts['usd'])}" if facts["usd"] else ""
-        self._store.event(type, agent, text, **{"usd": None, **facts, **about}, call=hold.id or None)
+        self._store.event(type, agent, text, **{"usd": None, **facts, **about}, call=reservation.id or None)
         while self._waiting:
             self._waiting.pop().set()
 

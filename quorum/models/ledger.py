@@ -26,7 +26,7 @@ SUBJECTS = ("task", "goal", "meeting", "origin")
 
 
 @dataclass(frozen=True)
-class Reservation:
+class OpenReservation:
     id: str
     agent: str
     data: dict[str, Any]
@@ -57,11 +57,11 @@ class Ledger(Projection):
         """What one task, goal or meeting has cost."""
         return self.spent(f"{subject}:{id}")[f"{subject}:{id}"]
 
-    def held(self) -> list[Reservation]:
+    def held(self) -> list[OpenReservation]:
         """This clone's unsettled reservations."""
         rows = self.rows("SELECT id, agent, at, data FROM held WHERE clone = ?", self._store.audit.clone)
         loaded = [(id, agent, at, json.loads(data)) for id, agent, at, data in rows]
-        return [Reservation(id, agent, data, self._keys(at, agent, data)) for id, agent, at, data in loaded]
+        return [OpenReservation(id, agent, data, self._keys(at, agent, data)) for id, agent, at, data in loaded]
 
     def has_used(self, provider: str) -> bool:
         return bool(self.rows("SELECT 1 FROM providers WHERE name = ?", provider))

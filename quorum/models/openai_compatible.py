@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from quorum.json_types import Json
 from quorum.models.contract import Message, PassingFault, Reply, Request, RequestRejected, ToolCall, ToolSpec, Usage
-from quorum.models.endpoint import Endpoint, arguments
+from quorum.models.endpoint import SdkEndpoint, arguments
 from quorum.models.strict_schemas import enforceable
 from quorum.text import one_line, tokens
 
@@ -27,7 +27,7 @@ class OpenAIModel:
     ) -> None:
         self.name = name
         self.context = context or (32_768 if base_url else 128_000)
-        self._endpoint = Endpoint("openai", name, api_key, base_url)
+        self._endpoint = SdkEndpoint("openai", name, api_key, base_url)
         self._extra_body = extra_body or {}
         self._hosted = not base_url or base_url.startswith("https://api.openai.com/")
         # OpenAI's newer models reject the old name; some other servers silently ignore the new one.

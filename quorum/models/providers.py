@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from quorum.extras import install_command
-from quorum.models.budget import Account, Purse
+from quorum.models.budget import Account, Budget
 from quorum.models.contract import LastingFault, Model
 from quorum.models.limits import Limits
 from quorum.models.prices import Rates, rates_for
@@ -27,8 +27,8 @@ class Route:
 
 
 class Providers:
-    def __init__(self, store: Store, config: Config, purse: Purse, given: Model | None = None) -> None:
-        self._store, self._config, self._purse, self._given = store, config, purse, given
+    def __init__(self, store: Store, config: Config, budget: Budget, given: Model | None = None) -> None:
+        self._store, self._config, self._budget, self._given = store, config, budget, given
         self._models: dict[tuple[object, ...], Model] = {}
         self.progress: Callable[[str], None] = lambda line: None  # downloads and loading
         self.on_close: list[Callable[[], Awaitable[None]]] = []  # what else must end before the event loop does
@@ -53,7 +53,7 @@ class Providers:
             for route in map(self.route, dict.fromkeys([agent.model, *summariser])):
                 if route.unusable:
                     raise LastingFault(route.unusable)
-                if route.rates is None and (caps := self._purse.caps(agent.id, Account(task="any"))):
+                if route.rates is None and (caps := self._budget.caps(agent.id, Account(task="any"))):
                     raise refuse_unpriced(route, caps[0].setting)
 
     def describe(self) -> str:
@@ -74,7 +74,7 @@ class Providers:
             return wanted, None
         key = secrets.get(choice.key.removeprefix("secret:")) if choice.key else secrets.provider_key(_KEYS[wanted])
         # `auto` only moves up: a small model must never rewrite the memory of an org that has run on Claude.
-        if choice.provider == "auto" and not key and not self._purse.ledger.has_used("anthropic"):
+        if choice.provider == "auto" and not key and not self._budget.ledger.has_used("anthropic"):
             return "local", None
         return wanted, key
 

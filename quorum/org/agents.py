@@ -8,7 +8,7 @@ from quorum.errors import DamagedFile, QuorumError
 from quorum.json_types import Json
 from quorum.org.memory import MemoryHandle
 from quorum.org.rows import Rows
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.settings import Agent
 from quorum.settings.agent import documents_folder, id_problem
 from quorum.store import OPERATOR
@@ -17,18 +17,18 @@ from quorum.store.pause import Pause
 if TYPE_CHECKING:
     from asyncio import Runner
 
-    from quorum.runtime.event_loop import Guests
+    from quorum.runtime.event_loop import SharedEventLoop
 
 Listener = Callable[[str], None]
 Approval = Callable[[str, Json], bool]
 
 
 class Agents:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     def list(self) -> Rows:
-        config = self._parts.fresh().config
+        config = self._runtime.fresh().config
         rows = {id: agent.as_json() for id, agent in config.agents.items()}
         for id, error in config.problems.items():
             if id:
@@ -39,56 +39,56 @@ class Agents:
         """`fields` are further keys of agent.yaml, such as `instructions`."""
         from quorum.agents.personas.documents import place_problem
 
-        parts = self._parts.fresh()
+        runtime = self._runtime.fresh()
         if (named := fields.get("documents")) and not id_problem(id := id.strip().lower()):
-            home = parts.store.root / "agents" / id
+            home = runtime.store.root / "agents" / id
             if problem := place_problem(home, documents_folder(home, str(named))):
                 raise QuorumError(f"Cannot hire {id}: {problem}.")
-        id = parts.runtime.staff.hire(id, OPERATOR, role=role, reports_to=reports_to, **fields)
-        return parts.config.agent(id).as_json()
+        id = runtime.services.hiring.hire(id, OPERATOR, role=role, reports_to=reports_to, **fields)
+        return runtime.config.agent(id).as_json()
 
     def memories(self) -> Rows:
         """Every memory file, with its size against the threshold."""
-        parts, rows = self._parts.fresh(), []
-        for id in parts.config.agents:
-            for panel in ("", *parts.memories.panels(id)):
-                rows.append(_size(parts, id, panel))
+        runtime, rows = self._runtime.fresh(), []
+        for id in runtime.config.agents:
+            for panel in ("", *runtime.memories.panels(id)):
+                rows.append(_size(runtime, id, panel))
         return rows
 
 
-def _size(parts: Parts, agent: str, panel: str = "") -> Json:
+def _size(runtime: Runtime, agent: str, panel: str = "") -> Json:
     """A memory that cannot be read has a `reason` in place of its figures."""
     try:
-        return MemoryHandle(parts, agent, panel).size()
+        return MemoryHandle(runtime, agent, panel).size()
     except DamagedFile as error:
-        return {"id": parts.memories.of(agent, panel).subject, "agent": agent, "reason": str(error)}
+        return {"id": runtime.memories.of(agent, panel).subject, "agent": agent, "reason": str(error)}
 
 
 class AgentHandle:
-    def __init__(self, parts: Parts, id: str) -> None:
-        self._parts, self.id = parts, id
-        self.memory = MemoryHandle(parts, id)
+    def __init__(self, runtime: Runtime, id: str) -> None:
+        self._runtime, self.id = runtime, id
+        self.memory = MemoryHandle(runtime, id)
 
     def panel(self, name: str) -> MemoryHandle:
         """This agent's memory of one panel's debates."""
         return self.memory.of_panel(name)
 
     def show(self) -> Json:
-        parts = self._parts.fresh()
-        agent, runtime = parts.config.agent(self.id), parts.runtime
-        route, total = parts.providers.route(agent.model), f"total@{agent.id}"
-        offered = runtime.toolbox.offered(agent, route.limits)
-        manager = parts.config.manager(agent)
+        runtime = self._runtime.fresh()
+        agent, services = runtime.config.agent(self.id), runtime.services
+        route, total = runtime.providers.route(agent.model), f"total@{agent.id}"
+        offered = services.toolbox.offered(agent, route.limits)
+        manager = runtime.config.manager(agent)
         return agent.as_json() | {
             "manager": manager.id if manager else None,
             "runs_on": route.model.name,
             "tools": {tool.name: tool.permission(agent) for tool in offered},
-            "granted": runtime.requests.grants.of(agent.id).model_dump(mode="json"),
-            "memory": _size(parts, agent.id),
-            "panels": parts.memories.panels(agent.id),
-            "open_tasks": [task.id for task in parts.board.tasks.open() if task.fields.agent == agent.id],
-            "notices": runtime.personas.notices(agent, route.limits),
-            "cost_usd": parts.purse.ledger.spent(total)[total],
+            "granted": services.requests.grants.of(agent.id).model_dump(mode="json"),
+            "memory": _size(runtime, agent.id),
+            "panels": runtime.memories.panels(agent.id),
+            "open_tasks": [task.id for task in runtime.board.tasks.open() if task.fields.agent == agent.id],
+            "notices": services.personas.notices(agent, route.limits),
+            "cost_usd": runtime.budget.ledger.spent(total)[total],
         }
 
     def train(self, *, afresh: bool = False, progress: Listener | None = None) -> Json:
@@ -98,14 +98,14 @@ class AgentHandle:
         """
         from quorum.agents.personas.training import Training
 
-        parts, progress = self._parts, progress or (lambda line: None)
-        agent, runtime = _able(parts, self.id), parts.runtime
-        training, limits = Training(parts.store, runtime.gate, agent, progress), runtime.gate.limits(agent.model)
-        workers = 1 if limits.small else parts.config.settings.work.concurrency
-        report = runtime.complete(training.run(workers, afresh), progress)
+        runtime, progress = self._runtime, progress or (lambda line: None)
+        agent, services = _able(runtime, self.id), runtime.services
+        training, limits = Training(runtime.store, services.gate, agent, progress), services.gate.limits(agent.model)
+        workers = 1 if limits.small else runtime.config.settings.work.concurrency
+        report = services.complete(training.run(workers, afresh), progress)
         progress("Indexing the documents")
-        runtime.personas.index(agent, training.folder)
-        return report | {"notices": runtime.personas.notices(agent, limits)}
+        services.personas.index(agent, training.folder)
+        return report | {"notices": services.personas.notices(agent, limits)}
 
     def chat(
         self, text: str, *, new: bool = False, on_text: Listener | None = None, approve: Approval | None = None
@@ -117,35 +117,35 @@ class AgentHandle:
     @contextmanager
     def conversation(self, *, new: bool = False, progress: Listener | None = None) -> Iterator["Chat"]:
         """The conversation so far, or a `new` one. Its model stays loaded until the block ends."""
-        runtime = self._parts.fresh().runtime
+        services = self._runtime.fresh().services
         if new:
-            runtime.chats.start_anew(self.id)
-        with runtime.loop(progress) as runner:
-            yield Chat(self._parts, self.id, runner)
+            services.chats.start_anew(self.id)
+        with services.loop(progress) as runner:
+            yield Chat(self._runtime, self.id, runner)
 
     def pause(self) -> None:
         """It takes no further step, and its tasks wait."""
-        self._parts.fresh().runtime.staff.set_status(self.id, "paused")
+        self._runtime.fresh().services.hiring.set_status(self.id, "paused")
 
     def resume(self) -> None:
         """Also brings back a retired agent, with its memory."""
-        self._parts.fresh().runtime.staff.set_status(self.id, "active")
+        self._runtime.fresh().services.hiring.set_status(self.id, "active")
 
     def retire(self, successor: str = "") -> list[str]:
         """Its memory stays. Returns the open tasks that went to `successor`, by default its manager."""
-        return self._parts.fresh().runtime.staff.retire(self.id, successor)
+        return self._runtime.fresh().services.hiring.retire(self.id, successor)
 
 
 class Chat:
-    def __init__(self, parts: Parts, id: str, runner: "Runner | Guests") -> None:
-        self._parts, self.id, self._runner = parts, id, runner
+    def __init__(self, runtime: Runtime, id: str, runner: "Runner | SharedEventLoop") -> None:
+        self._runtime, self.id, self._runner = runtime, id, runner
 
     def show(self) -> Json:
         """The `summary`, the `recent` exchanges, any `unanswered` message, and `notices` for the operator."""
-        runtime = self._parts.fresh().runtime
-        agent = self._parts.config.agent(self.id)
-        notices = runtime.personas.notices(agent, runtime.gate.limits(agent.model))
-        return runtime.chats.conversation(self.id).model_dump() | {"notices": notices}
+        services = self._runtime.fresh().services
+        agent = self._runtime.config.agent(self.id)
+        notices = services.personas.notices(agent, services.gate.limits(agent.model))
+        return services.chats.conversation(self.id).model_dump() | {"notices": notices}
 
     def say(self, text: str, *, on_text: Listener | None = None, approve: Approval | None = None) -> Json:
         """Returns the `reply`, which `on_text` hears in pieces as it comes.
@@ -155,17 +155,17 @@ class Chat:
         from quorum.agents.chat import Operator
 
         operator = Operator(on_text or (lambda piece: None), approve or (lambda tool, arguments: False))
-        return self._runner.run(self._parts.runtime.chats.say(_able(self._parts, self.id), text, operator))
+        return self._runner.run(self._runtime.services.chats.say(_able(self._runtime, self.id), text, operator))
 
     def start_anew(self) -> None:
         """The agent's memory stays."""
-        self._parts.runtime.chats.start_anew(self.id)
+        self._runtime.services.chats.start_anew(self.id)
 
 
-def _able(parts: Parts, id: str) -> Agent:
+def _able(runtime: Runtime, id: str) -> Agent:
     """The agent as its file now stands, if a model may be called for it."""
-    agent = parts.fresh().config.agent(id)
-    Pause(parts.store).check()
+    agent = runtime.fresh().config.agent(id)
+    Pause(runtime.store).check()
     if agent.status == "retired":
         raise QuorumError(f"{id} is retired. Bring it back with `quorum agent resume {id}`.")
     return agent

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 
 from quorum.json_types import Json
 from quorum.org.rows import Rows
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.store.events import Tail, type_pattern
 from quorum.store.git.repository import git_command
 from quorum.store.git.sharing import rebasing
@@ -20,8 +20,8 @@ POLL_SECONDS = 0.2
 
 
 class Audit:
-    def __init__(self, parts: Parts) -> None:
-        self._store = parts.store
+    def __init__(self, runtime: Runtime) -> None:
+        self._store = runtime.store
 
     def list(self, *, type: str = "", actor: str = "", limit: int | None = None) -> Rows:
         """The last `limit` events, oldest first. A `type` of `task` matches `task.done` too."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from quorum.errors import DamagedFile, NotFound, QuorumError, ToolError
 from quorum.json_types import Json
 from quorum.org.rows import Rows
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.settings import Agent
 from quorum.store import OPERATOR, files, frontmatter
 from quorum.store.git.tracking import walk
@@ -17,8 +17,8 @@ LARGEST = files.MB
 
 
 class Docs:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._root = parts, parts.store.root
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._root = runtime, runtime.store.root
 
     def list(self, *, decisions: bool = False, skip: int = 0, limit: int = 30) -> Rows:
         """The documents, or the decisions, last changed first."""
@@ -38,9 +38,9 @@ class Docs:
     def show(self, name: str) -> Json:
         """A file by its path from the org's root, if any agent may read it. `facts` is its front matter."""
         path = self._locate(name)
-        if not path.is_file() or (text := self._parts.store.read(path, LARGEST)) is None:
+        if not path.is_file() or (text := self._runtime.store.read(path, LARGEST)) is None:
             raise NotFound(f"There is no file {name[:200]}.")
-        text = self._parts.store.secrets.scrub(text)  # before a title is cut, perhaps in the middle of one
+        text = self._runtime.store.secrets.scrub(text)  # before a title is cut, perhaps in the middle of one
         markdown, facts, title = path.suffix.lower() in (".md", ".markdown"), {}, path.name
         if markdown:
             with suppress(DamagedFile):  # a document need not have front matter that parses
@@ -54,7 +54,7 @@ class Docs:
 
     def search(self, query: str, limit: int = 20) -> Rows:
         """Passages of documents, decisions and minutes, best first."""
-        hits = self._parts.fresh().runtime.library.documents(query, limit)
+        hits = self._runtime.fresh().services.recall.documents(query, limit)
         return [{"path": hit.path, "text": hit.text} for hit in hits]
 
     def _locate(self, name: str) -> Path:
@@ -67,4 +67,4 @@ class Docs:
         except ToolError:
             raise NotFound(f"{one_line(name, 200)} is not among the org's shared files.") from None
         # This refusal names its own cause: a command is running there, and could swap a link in.
-        return locate(self._root, anyone, name, busy=tuple(self._parts.runtime.equipment.sandbox.busy))
+        return locate(self._root, anyone, name, busy=tuple(self._runtime.services.equipment.sandbox.busy))

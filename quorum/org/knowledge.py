@@ -9,14 +9,14 @@ from quorum.json_types import Json
 from quorum.knowledge.concepts import FOLDER, Page, title_of
 from quorum.org.rows import Rows, damaged_rows
 from quorum.org.tokens import Tokens
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.settings.org import ID
 from quorum.store import files
 from quorum.store.records import Folder
 from quorum.text import one_line, tidy
 
 if TYPE_CHECKING:
-    from quorum.runtime.knowledge_wiring import Knowing
+    from quorum.runtime.knowledge_wiring import KnowledgeWiring
 
 
 def _row(page: Page) -> Json:
@@ -27,8 +27,8 @@ def _row(page: Page) -> Json:
 class Knowledge:
     """The operator's side of the knowledge base. Private context is reached only by `call`, with a token."""
 
-    def __init__(self, parts: Parts, tokens: Tokens) -> None:
-        self._parts, self._tokens = parts, tokens
+    def __init__(self, runtime: Runtime, tokens: Tokens) -> None:
+        self._runtime, self._tokens = runtime, tokens
         self._swept: datetime | None = None
 
     def list(self, status: str | None = "approved") -> Rows:
@@ -50,7 +50,7 @@ class Knowledge:
 
     def search(self, query: str, limit: int = 10) -> Rows:
         """All that is approved, whoever it is visible to."""
-        return [match.model_dump() for match in self._knowing().shelf.search(None, query, limit)]
+        return [match.model_dump() for match in self._knowing().knowledge_base.search(None, query, limit)]
 
     def queue(self) -> Rows:
         """The proposals that wait, oldest first, each with its likely `duplicates`."""
@@ -82,24 +82,24 @@ class Knowledge:
 
     def prepare(self) -> None:
         """Call this before using the org from several threads, which would each make its parts on first use."""
-        self._parts.runtime.library.index  # noqa: B018
+        self._runtime.services.recall.index  # noqa: B018
 
     def tend(self) -> None:
         """What a scheduler does by itself, for a server that has none: commit, take verdicts, and sweep daily."""
-        store = self._parts.store
+        store = self._runtime.store
         store.history.start()
         self._folder()
         if self._swept is None or store.clock.now() - self._swept >= timedelta(days=1):
             self.sweep()
             self._swept = store.clock.now()
 
-    def _knowing(self) -> "Knowing":
-        return self._parts.fresh().runtime.knowing
+    def _knowing(self) -> "KnowledgeWiring":
+        return self._runtime.fresh().services.knowing
 
     def _folder(self) -> Folder[Any]:
         """As it is on disk, with any verdict that was written by hand acted on."""
-        folder = self._parts.fresh().board.folders["concept"]
-        folder.notice()
+        folder = self._runtime.fresh().board.folders["concept"]
+        folder.mark_stale()
         if any(page.status != "proposed" for page in folder.open()):
             self._knowing().review.settle()
         return folder
@@ -107,7 +107,7 @@ class Knowledge:
     def _with_duplicates(self, proposals: Sequence[Page]) -> Rows:
         from quorum.knowledge.review import duplicates
 
-        alike = duplicates(proposals, self._parts.board.folders["concept"].all() if proposals else ())
+        alike = duplicates(proposals, self._runtime.board.folders["concept"].all() if proposals else ())
         return [_row(page) | {"duplicates": [_row(other) for other in alike[page.id]]} for page in proposals]
 
     def _fields(self, title: str, kind: str, visible_to: Sequence[str]) -> Json:
@@ -122,5 +122,5 @@ class Knowledge:
         kind, _, name = given.strip().lower().rpartition(":")
         if kind not in ("", "agent", "member") or not ID.fullmatch(name):
             raise QuorumError(f"{given[:80]!r} names no reader. Write an agent's id, or member:NAME for a token's.")
-        agents = {id.lower() for id in self._parts.fresh().config.agents}
+        agents = {id.lower() for id in self._runtime.fresh().config.agents}
         return f"{kind or ('agent' if name in agents else 'member')}:{name}"

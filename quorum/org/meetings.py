@@ -9,7 +9,7 @@ from quorum.errors import NotFound
 from quorum.json_types import Json
 from quorum.meetings import minutes
 from quorum.org.rows import Rows, damaged_rows
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.store import OPERATOR
 from quorum.store.pause import Pause
 
@@ -20,8 +20,8 @@ FORMATS = ("markdown", "json", "adr")
 
 
 class Meetings:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     def call(
         self,
@@ -54,28 +54,28 @@ class Meetings:
         agenda = Agenda(
             topic, panel, speakers, rounds, options, brief or {}, Path(repo) if repo else None, record, facts, fail_on
         )
-        Pause(self._parts.store).check()
-        return self.show(self._parts.fresh().runtime.meetings.call(agenda, OPERATOR).id)
+        Pause(self._runtime.store).check()
+        return self.show(self._runtime.fresh().services.meetings.call(agenda, OPERATOR).id)
 
     def resume(
         self, id: str, *, audience: "Audience | None" = None, progress: Callable[[str], None] | None = None
     ) -> Json:
         """Hold a meeting from its next speaker to its close."""
-        parts = self._parts.fresh()
-        Pause(parts.store).check()
-        fields = parts.runtime.meetings.get(id).fields
-        caps = parts.board.shared_caps(fields.goal, fields.origin)
-        parts.runtime.complete(parts.runtime.meetings.hold(id, audience, caps), progress)
+        runtime = self._runtime.fresh()
+        Pause(runtime.store).check()
+        fields = runtime.services.meetings.get(id).fields
+        caps = runtime.board.shared_caps(fields.goal, fields.origin)
+        runtime.services.complete(runtime.services.meetings.hold(id, audience, caps), progress)
         return self.show(id)
 
     def list(self) -> Rows:
-        folder = self._parts.fresh().board.meetings
+        folder = self._runtime.fresh().board.meetings
         rows = [{"id": m.id, "title": m.title, **m.fields.model_dump(mode="json")} for m in folder.all()]
         return rows + damaged_rows(folder)
 
     def show(self, id: str) -> Json:
-        meetings = self._parts.fresh().runtime.meetings
-        path = self._parts.store.relative(meetings.folder_of(id).file(id))
+        meetings = self._runtime.fresh().services.meetings
+        path = self._runtime.store.relative(meetings.folder_of(id).file(id))
         return minutes.as_json(meetings.get(id)) | {"path": path}
 
     def export(self, id: str, format: str = "markdown") -> str:
@@ -86,25 +86,25 @@ class Meetings:
             raise NotFound.among("format", format, FORMATS)
         if format == "json":
             return json.dumps(self.show(id), indent=2)
-        runtime = self._parts.fresh().runtime
-        meeting = runtime.meetings.get(id)
+        services = self._runtime.fresh().services
+        meeting = services.meetings.get(id)
         if format == "markdown":
             return meeting.body
-        document = runtime.room.decisions.folder.find(id)
+        document = services.room.decisions.folder.find(id)
         return record(meeting, document.fields.replaced_by if document else "")
 
     def interject(self, id: str, text: str) -> None:
         """Speak into a meeting that is under way, in this process or another."""
-        self._parts.fresh().runtime.meetings.interject(id, text)
+        self._runtime.fresh().services.meetings.interject(id, text)
 
     def decide(self, id: str, decision: str) -> Json:
         """Settle an undecided meeting with an option, its number, or your own words."""
-        runtime = self._parts.fresh().runtime
-        if asked := next((request for request in runtime.requests.open() if request.fields.meeting == id), None):
-            runtime.requests.reply(asked.id, "answered", decision)
+        services = self._runtime.fresh().services
+        if asked := next((request for request in services.requests.open() if request.fields.meeting == id), None):
+            services.requests.reply(asked.id, "answered", decision)
         else:
-            runtime.meetings.decide(id, decision)
+            services.meetings.decide(id, decision)
         return self.show(id)
 
     def cancel(self, id: str) -> None:
-        self._parts.fresh().runtime.meetings.cancel(id)
+        self._runtime.fresh().services.meetings.cancel(id)

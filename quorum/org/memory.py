@@ -16,7 +16,7 @@ from quorum.models.budget import Account
 from quorum.models.limits import Limits
 from quorum.org.rows import Rows
 from quorum.prompts import data
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.store import OPERATOR
 from quorum.store.pause import Pause
 from quorum.text import tokens
@@ -26,19 +26,19 @@ if TYPE_CHECKING:
 
 
 class MemoryHandle:
-    def __init__(self, parts: Parts, agent: str, panel: str = "") -> None:
-        self._parts, self._memory = parts, parts.memories.of(agent, panel)
+    def __init__(self, runtime: Runtime, agent: str, panel: str = "") -> None:
+        self._runtime, self._memory = runtime, runtime.memories.of(agent, panel)
 
     @property
     def path(self) -> Path:
         return self._memory.path
 
     def of_panel(self, name: str) -> "MemoryHandle":
-        parts, agent = self._parts, self._memory.agent
-        known = {*parts.config.settings.panels, *parts.memories.panels(agent)}
+        runtime, agent = self._runtime, self._memory.agent
+        known = {*runtime.config.settings.panels, *runtime.memories.panels(agent)}
         if name.strip().lower() not in known:
             raise NotFound.among("panel", name, known)
-        return MemoryHandle(parts, agent, name)
+        return MemoryHandle(runtime, agent, name)
 
     def size(self) -> Json:
         memory, document = self._memory, self._memory.read()
@@ -58,10 +58,10 @@ class MemoryHandle:
         """`text` is exactly what the agent's prompt holds; with `at`, what the file gave at that time."""
         document, limit = self._memory.read(), self._limits().memory
         if at is not None:
-            document = operations.as_of(self._parts.store, self._memory, self._moment(at))
+            document = operations.as_of(self._runtime.store, self._memory, self._moment(at))
         seen = view(document, limit)
-        text = self._parts.store.secrets.scrub(data(seen.text))
-        due = at is None and bool(self._parts.runtime.compactor.due(self._memory))
+        text = self._runtime.store.secrets.scrub(data(seen.text))
+        due = at is None and bool(self._runtime.services.compactor.due(self._memory))
         facts = {"tokens": tokens(text), "threshold": limit, "left_out": len(seen.left_out), "compaction_due": due}
         return {"id": self._memory.subject, "text": text, "revision": document.revision, **facts}
 
@@ -77,45 +77,45 @@ class MemoryHandle:
 
     def import_file(self, path: str | Path) -> int:
         """Add the notes of a Markdown or JSON Lines file. Returns how many were new."""
-        return operations.import_file(self._parts.store, self._memory, Path(path))
+        return operations.import_file(self._runtime.store, self._memory, Path(path))
 
     def search(self, query: str, limit: int = 10) -> "list[Hit]":
         """Notes, archive and worklog, best first. Each hit has `text`, `at`, `source` and `path`."""
-        return self._parts.runtime.library.recall(self._memory, query, limit, patient=True)
+        return self._runtime.services.recall.search_memory(self._memory, query, limit, patient=True)
 
     def compact(self, *, heuristic: bool = False, progress: Callable[[str], None] | None = None) -> Json | None:
         """Compact now, whatever the size. None if all its notes are recent enough to keep."""
-        runtime = self._parts.fresh().runtime
-        if not heuristic and self._parts.config.settings.memory.summaries == "model":
-            Pause(self._parts.store).check()
-        work = runtime.compactor.compact(self._memory, Account(), force=True, heuristic=heuristic)
-        done = runtime.complete(work, progress)
+        services = self._runtime.fresh().services
+        if not heuristic and self._runtime.config.settings.memory.summaries == "model":
+            Pause(self._runtime.store).check()
+        work = services.compactor.compact(self._memory, Account(), force=True, heuristic=heuristic)
+        done = services.complete(work, progress)
         return asdict(done) if done else None
 
     def log(self) -> Rows:
         """Who changed what, newest first. Each `id` can be given to `restore`."""
         with suppress(DamagedFile):
             self._memory.read()
-        return [asdict(revision) for revision in self._parts.store.history.log(self._memory.about["path"])]
+        return [asdict(revision) for revision in self._runtime.store.history.log(self._memory.about["path"])]
 
     def restore(self, revision: str | int) -> int:
         """Go back to a commit from `log`, or to a marker's number. Returns how many later notes were archived."""
-        return operations.restore(self._parts.store, self._memory, str(revision))
+        return operations.restore(self._runtime.store, self._memory, str(revision))
 
     def reset(self, *, notes: bool = False) -> list[str]:
         """Clear debate memory: this panel's, or all. `notes` clears unpinned notes, summary and archive too."""
-        memories, agent = self._parts.memories, self._memory.agent
+        memories, agent = self._runtime.memories, self._memory.agent
         panels = [self._memory.panel] if self._memory.panel else memories.panels(agent)
         chosen = [memories.of(agent, panel) for panel in (*panels, *[""] * notes)]
-        operations.reset(self._parts.store, chosen)
+        operations.reset(self._runtime.store, chosen)
         return [memory.subject for memory in chosen]
 
     def _limits(self) -> Limits:
-        return self._parts.providers.route(self._parts.config.agent(self._memory.agent).model).limits
+        return self._runtime.providers.route(self._runtime.config.agent(self._memory.agent).model).limits
 
     def _moment(self, at: str | date) -> datetime:
         """A day alone means its end."""
-        zone = self._parts.config.settings.org.zone
+        zone = self._runtime.config.settings.org.zone
         try:
             moment = parse_moment(at.isoformat() if isinstance(at, date) else at, zone, time.max)
         except ValueError:

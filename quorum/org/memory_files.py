@@ -10,7 +10,7 @@ from quorum.memory.file import LARGEST
 from quorum.org.memory import MemoryHandle
 from quorum.org.rows import Rows
 from quorum.org.trail import Trail
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.store import encoding, files, frontmatter
 from quorum.text import tidy
 
@@ -18,11 +18,11 @@ MOST_POINTS, MOST_COMPACTIONS = 200, 20
 
 
 class MemoryFiles:
-    def __init__(self, parts: Parts, trail: Trail) -> None:
-        self._parts, self._store, self._trail = parts, parts.store, trail
+    def __init__(self, runtime: Runtime, trail: Trail) -> None:
+        self._runtime, self._store, self._trail = runtime, runtime.store, trail
 
     def handle(self, agent: str, panel: str = "") -> MemoryHandle:
-        own = MemoryHandle(self._parts, self._parts.fresh().config.agent(agent).id)
+        own = MemoryHandle(self._runtime, self._runtime.fresh().config.agent(agent).id)
         return own.of_panel(panel) if panel else own
 
     def open(self, agent: str, panel: str = "") -> str:
@@ -58,7 +58,7 @@ class MemoryFiles:
         data, commit = self._trail.show(event_id)["data"], self._trail.commit_of(event_id)
         if not (commit and data.get("archive") and data.get("agent")):
             return {"archived": [], "summary": []}
-        memory, history = self._parts.memories.of(data["agent"], data.get("panel", "")), self._store.history
+        memory, history = self._runtime.memories.of(data["agent"], data.get("panel", "")), self._store.history
         archived = []
         for name in data["archive"]:
             path = self._store.relative(memory.archive.folder / name)
@@ -81,7 +81,7 @@ class MemoryFiles:
 
     def _memory(self, agent: str, panel: str) -> Memory:
         self.handle(agent, panel)
-        return self._parts.memories.of(self._parts.config.agent(agent).id, panel)
+        return self._runtime.memories.of(self._runtime.config.agent(agent).id, panel)
 
 
 def _note(block: Block) -> Json:

@@ -26,7 +26,7 @@ from quorum.org.tokens import Tokens
 from quorum.org.trail import Trail
 from quorum.org.triggers import Triggers
 from quorum.org.work import Goals, Tasks
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.settings import templates
 from quorum.store import OPERATOR, Event
 from quorum.store.pause import Pause
@@ -45,23 +45,23 @@ class Org:
             raise QuorumError(
                 f"There is no org in {root.absolute()}: it has no quorum.toml. Make one with `quorum init`."
             )
-        self._parts = parts = Parts(root, model, clock)
+        self._runtime = runtime = Runtime(root, model, clock)
         self._run: Run | None = None
-        self.root = parts.store.root
-        self.tokens = Tokens(parts)
-        self.knowledge = Knowledge(parts, self.tokens)
-        self.goals, self.tasks, self.requests = Goals(parts), Tasks(parts), Requests(parts)
-        self.agents, self.meetings = Agents(parts), Meetings(parts)
-        self.secrets, self.audit, self.triggers = Secrets(parts), Audit(parts), Triggers(parts)
-        self.skills = Skills(parts)
-        self.trail, self.docs, self.settings = Trail(parts), Docs(parts), OrgSettings(parts)
-        self.overview, self.memory_files = Overview(parts, self.trail), MemoryFiles(parts, self.trail)
+        self.root = runtime.store.root
+        self.tokens = Tokens(runtime)
+        self.knowledge = Knowledge(runtime, self.tokens)
+        self.goals, self.tasks, self.requests = Goals(runtime), Tasks(runtime), Requests(runtime)
+        self.agents, self.meetings = Agents(runtime), Meetings(runtime)
+        self.secrets, self.audit, self.triggers = Secrets(runtime), Audit(runtime), Triggers(runtime)
+        self.skills = Skills(runtime)
+        self.trail, self.docs, self.settings = Trail(runtime), Docs(runtime), OrgSettings(runtime)
+        self.overview, self.memory_files = Overview(runtime, self.trail), MemoryFiles(runtime, self.trail)
 
     @classmethod
     def open(cls, path: str | Path = ".", *, model: Model | None = None, clock: SystemClock | None = None) -> Self:
         """`model` takes the place of every configured model, and `clock` of the time: see `quorum.testing`."""
         org = cls(path, model=model, clock=clock)
-        org._parts.fresh()
+        org._runtime.fresh()
         return org
 
     @classmethod
@@ -69,8 +69,8 @@ class Org:
         """Make a new org. No file that is already there is touched."""
         templates.copy(template, Path(path).expanduser())
         org = cls.open(path)
-        org._parts.store.event("org.created", OPERATOR, f"Created the org from the {template} template")
-        org._parts.store.history.flush()
+        org._runtime.store.event("org.created", OPERATOR, f"Created the org from the {template} template")
+        org._runtime.store.history.flush()
         return org
 
     @staticmethod
@@ -87,7 +87,7 @@ class Org:
 
     def close(self) -> None:
         """Commit what is queued, and release files."""
-        self._parts.close()
+        self._runtime.close()
 
     def run(
         self,
@@ -114,10 +114,10 @@ class Org:
         """
         from quorum.runtime.run import AlreadyRunning
 
-        parts = self._parts.fresh()
-        id = parts.runtime.tasks.message(OPERATOR, parts.config.agent(agent).id, text).id
-        while wait and parts.board.tasks.get(id).status in ("todo", "doing") and not Pause(parts.store).state():
-            if parts.store.claim("scheduler").holder():
+        runtime = self._runtime.fresh()
+        id = runtime.services.tasks.message(OPERATOR, runtime.config.agent(agent).id, text).id
+        while wait and runtime.board.tasks.get(id).status in ("todo", "doing") and not Pause(runtime.store).state():
+            if runtime.store.claim("scheduler").holder():
                 time.sleep(0.1)
                 continue
             try:
@@ -133,31 +133,31 @@ class Org:
 
     def pause(self, reason: str = "") -> bool:
         """No model call starts until `resume`. False if it was paused already."""
-        return Pause(self._parts.store).pause(OPERATOR, reason)
+        return Pause(self._runtime.store).pause(OPERATOR, reason)
 
     def resume(self) -> bool:
-        return Pause(self._parts.store).resume(OPERATOR)
+        return Pause(self._runtime.store).resume(OPERATOR)
 
     def agent(self, id: str) -> AgentHandle:
-        return AgentHandle(self._parts, self._parts.fresh().config.agent(id).id)
+        return AgentHandle(self._runtime, self._runtime.fresh().config.agent(id).id)
 
     def status(self, since: str | timedelta | datetime | None = None) -> Json:
         """How things stand. With `since` (such as "24h"), also a digest of what happened. No model is called."""
-        return status.status(self._parts.fresh(), since)
+        return status.status(self._runtime.fresh(), since)
 
     def cost(self) -> Json:
-        purse = self._parts.fresh().purse
-        return purse.ledger.report() | {"caps": status.caps(self._parts)}
+        budget = self._runtime.fresh().budget
+        return budget.ledger.report() | {"caps": status.caps(self._runtime)}
 
     def doctor(self, *, notify: bool = False) -> list[Json]:
         """Checks, each with `id`, `level` (ok, warning or problem) and `text`. `notify` sends a test message."""
         from quorum.doctor.checks import examine
 
-        return examine(self._parts, notify)
+        return examine(self._runtime, notify)
 
     def _go(self, on_event: Callable[[Event], None] | None, heuristic: bool, **until: Any) -> None:
         from quorum.runtime.run import Run
         from quorum.scheduler.scheduler import Until
 
-        self._run = Run(self._parts, Until(**until), on_event, heuristic)
-        self._parts.runtime.complete(self._run.go())
+        self._run = Run(self._runtime, Until(**until), on_event, heuristic)
+        self._runtime.services.complete(self._run.go())

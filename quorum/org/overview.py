@@ -9,7 +9,7 @@ from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.json_types import Json
 from quorum.org.rows import Rows, damaged_rows
 from quorum.org.trail import Trail
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.store import files
 from quorum.store.pause import Pause
 from quorum.store.records import Folder, Record
@@ -20,48 +20,48 @@ LATELY = 12
 
 
 class Overview:
-    def __init__(self, parts: Parts, trail: Trail) -> None:
-        self._parts, self._trail = parts, trail
+    def __init__(self, runtime: Runtime, trail: Trail) -> None:
+        self._runtime, self._trail = runtime, trail
 
     def brief(self) -> Json:
         """The org's name and time, whether it runs, and how much waits for the operator."""
-        parts = self._parts.fresh()
+        runtime = self._runtime.fresh()
         return self.time() | {
-            "name": parts.config.settings.org.name,
-            "running": parts.watched or bool(parts.store.claim("scheduler").holder()),
-            "paused": Pause(parts.store).state() or None,
-            "requests": sum(map(awaits_answer, parts.board.requests.open())),
-            "proposals": len(parts.board.folders["concept"].open()),
+            "name": runtime.config.settings.org.name,
+            "running": runtime.watched or bool(runtime.store.claim("scheduler").holder()),
+            "paused": Pause(runtime.store).state() or None,
+            "requests": sum(map(awaits_answer, runtime.board.requests.open())),
+            "proposals": len(runtime.board.folders["concept"].open()),
         }
 
     def time(self) -> Json:
-        about = self._parts.config.settings.org
-        return {"timezone": about.timezone, "now": self._parts.store.clock.now().astimezone(about.zone).isoformat()}
+        about = self._runtime.config.settings.org
+        return {"timezone": about.timezone, "now": self._runtime.store.clock.now().astimezone(about.zone).isoformat()}
 
     def scrubbed(self, data: Any) -> Any:
         """JSON data with `secret:NAME` in place of each stored value."""
         return each_text(data, self.scrubber())
 
     def scrubber(self) -> Callable[[str], str]:
-        secrets = self._parts.store.secrets
+        secrets = self._runtime.store.secrets
         return secrets.scrub if secrets.any() else str
 
     def goals(self, closed: int = LATELY) -> Rows:
         """The open goals, then the last to end. Each has its tasks' statuses in `progress`."""
-        folder = self._parts.fresh().board.goals
+        folder = self._runtime.fresh().board.goals
         return [self._goal(goal) for goal in self._current(folder, "goal", closed)] + damaged_rows(folder)
 
     def tasks(self, closed: int = LATELY) -> Rows:
         """The open tasks, then the last to end in each way. `needs` has the tasks that each comes after."""
-        folder = self._parts.fresh().board.tasks
+        folder = self._runtime.fresh().board.tasks
         return [self._task(task) for task in self._current(folder, "task", closed)] + damaged_rows(folder)
 
     def these_tasks(self, ids: Iterable[str]) -> Rows:
-        return [self._task(task) for task in _readable(self._parts.fresh().board.tasks, ids)]
+        return [self._task(task) for task in _readable(self._runtime.fresh().board.tasks, ids)]
 
     def meetings(self, skip: int = 0, limit: int = 30) -> Rows:
         """Newest first. Those under way are always on the first page."""
-        folder = self._parts.fresh().board.meetings
+        folder = self._runtime.fresh().board.meetings
         running = [meeting.id for meeting in folder.open()]
         ids = [*running, *(id for id in reversed(folder.ids()) if id not in running)][skip : skip + limit]
         held = sorted(_readable(folder, ids), key=lambda m: (m.id in running, m.fields.created), reverse=True)
@@ -72,7 +72,7 @@ class Overview:
         """Each speaker's position in each round, and whether it `moved` from the round before."""
         from quorum.meetings import minutes, positions
 
-        held, rows = self._parts.fresh().runtime.meetings.get(meeting), []
+        held, rows = self._runtime.fresh().services.meetings.get(meeting), []
         said: dict[str, list[str]] = {id: [] for id in held.fields.speakers}
         for speech in minutes.transcript(held):
             if speech.counts and (earlier := said.get(speech.speaker)) is not None:
@@ -84,16 +84,16 @@ class Overview:
 
     def conversation(self, agent: str) -> Json:
         """The chat so far. Unlike `agent.conversation`, this does not wait for a reply that is under way."""
-        parts = self._parts.fresh()
-        return parts.runtime.chats.conversation(parts.config.agent(agent).id).model_dump()
+        runtime = self._runtime.fresh()
+        return runtime.services.chats.conversation(runtime.config.agent(agent).id).model_dump()
 
     def panels(self) -> Rows:
-        panels = self._parts.fresh().config.settings.panels
+        panels = self._runtime.fresh().config.settings.panels
         return [{"id": name, **panel.model_dump(mode="json")} for name, panel in panels.items()]
 
     def chart(self) -> Rows:
         """The agents who answer to nobody, each with its `reports`, and so on down. Everyone appears once."""
-        config, placed = self._parts.fresh().config, set[str]()
+        config, placed = self._runtime.fresh().config, set[str]()
         agents = dict(config.agents)
         bosses = {id: boss.id if (boss := config.manager(agent)) else "" for id, agent in agents.items()}
 
@@ -108,21 +108,21 @@ class Overview:
 
     def inbox(self, agent: str, limit: int = LATELY) -> Rows:
         """An agent's latest messages, newest first."""
-        parts = self._parts.fresh()
-        folder = parts.runtime.inboxes.of(parts.config.agent(agent).id)
-        letters = _readable(folder, (path.stem for path in _latest(folder.path, limit)))
-        return sorted((letter.as_json() for letter in letters), key=lambda row: row["created"], reverse=True)
+        runtime = self._runtime.fresh()
+        folder = runtime.services.inboxes.of(runtime.config.agent(agent).id)
+        messages = _readable(folder, (path.stem for path in _latest(folder.path, limit)))
+        return sorted((message.as_json() for message in messages), key=lambda row: row["created"], reverse=True)
 
     def worklog(self, agent: str, limit: int = LATELY) -> Rows:
         """The pages of an agent's latest tasks. Each `id` is a task's."""
-        parts, rows = self._parts.fresh(), []
-        owner = parts.config.agent(agent)
+        runtime, rows = self._runtime.fresh(), []
+        owner = runtime.config.agent(agent)
         tasks = dict.fromkeys(
             e["data"].get("task") for e in self._trail.page("task.started", actor=owner.id, limit=limit)
         )
         for path in filter(Path.is_file, (owner.folder / "worklog" / Path(f"{id}.md").name for id in tasks)):
             try:
-                title, _, text = (parts.store.read(path, files.MB) or "").partition("\n")
+                title, _, text = (runtime.store.read(path, files.MB) or "").partition("\n")
             except QuorumError as error:
                 title, text = path.stem, str(error)
             rows.append({"id": path.stem, "title": title.lstrip("# "), "text": text})
@@ -136,13 +136,13 @@ class Overview:
         return [*records.values(), *_readable(folder, (id for id in ended if id not in records))]
 
     def _goal(self, goal: Goal) -> Json:
-        tasks, fields = self._parts.board.tasks, goal.fields
+        tasks, fields = self._runtime.board.tasks, goal.fields
         return goal.as_json() | {
             "progress": {id: tasks.status(id) for id in fields.tasks if id not in fields.superseded}
         }
 
     def _task(self, task: Task) -> Json:
-        earlier = _readable(self._parts.board.tasks, task.fields.after)
+        earlier = _readable(self._runtime.board.tasks, task.fields.after)
         needs = [{"id": other.id, "title": other.title, "status": other.status} for other in earlier]
         return {"id": task.id, "title": task.title, **task.fields.model_dump(mode="json"), "needs": needs}
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from quorum.errors import DamagedFile, QuorumError
 from quorum.json_types import Json
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.settings.org import load
 from quorum.store import OPERATOR
 
 
 class OrgSettings:
-    def __init__(self, parts: Parts) -> None:
-        self._store, self._path = parts.store, parts.store.root / "quorum.toml"
+    def __init__(self, runtime: Runtime) -> None:
+        self._store, self._path = runtime.store, runtime.store.root / "quorum.toml"
 
     def show(self, *keys: str) -> Json:
         """The file's values for keys such as `budget.daily_usd`, with defaults filled in."""

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 from quorum.errors import DamagedFile
 from quorum.org.rows import Rows
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.skills.catalogue import Catalogue
 
 
 class Skills:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     def list(self) -> Rows:
         """Each has `warnings`, and `problem` if it cannot be loaded."""
         rows: Rows = []
-        for name, skill in Catalogue(self._parts.store).scan().items():
+        for name, skill in Catalogue(self._runtime.store).scan().items():
             try:
                 if isinstance(skill, DamagedFile):
                     raise skill
@@ -29,7 +29,7 @@ class Skills:
         """Copy in the skills of a folder or a git URL: all that it holds, or `only` these."""
         from quorum.skills.install import install
 
-        added = install(self._parts.store, source, only, replace)
+        added = install(self._runtime.store, source, only, replace)
         return [row for row in self.list() if row["id"] in added]
 
     def check(self) -> Rows:
@@ -37,7 +37,7 @@ class Skills:
         rows = self.list()
         found = [(row["id"], "problem", row["problem"]) for row in rows if row["problem"]]
         found += [(row["id"], "warning", f"Skill {row['id']}: {text}.") for row in rows for text in row["warnings"]]
-        for agent in self._parts.fresh().config.roster():
+        for agent in self._runtime.fresh().config.roster():
             for name in sorted(set(agent.skills or ()) - {row["id"].lower() for row in rows}):
                 found.append(
                     (name, "warning", f"agents/{agent.id}/agent.yaml names {name!r}, which is not in skills/.")

@@ -11,7 +11,7 @@ from quorum.meetings.minutes import UNDECIDED
 from quorum.models.ledger import period_keys
 from quorum.org.rows import Rows
 from quorum.org.triggers import Triggers
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.store import Event
 from quorum.store.pause import Pause
 from quorum.store.records import Record
@@ -30,15 +30,15 @@ _NOTICES = (
 )
 
 
-def status(parts: Parts, since: str | timedelta | datetime | None) -> Json:
-    board, config, route = parts.board, parts.config, parts.providers.route()
+def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
+    board, config, route = runtime.board, runtime.config, runtime.providers.route()
     work: list[Record[Any]] = [*board.goals.open(), *board.tasks.open()]
-    keys = period_keys(parts.purse.ledger.today())
-    spent = parts.purse.ledger.spent(*keys.values())
+    keys = period_keys(runtime.budget.ledger.today())
+    spent = runtime.budget.ledger.spent(*keys.values())
     report = {
         "name": config.settings.org.name,
-        "running": parts.store.claim("scheduler").holder(),
-        "paused": Pause(parts.store).state() or None,
+        "running": runtime.store.claim("scheduler").holder(),
+        "paused": Pause(runtime.store).state() or None,
         "model": {"name": route.model.name, "provider": route.provider},
         "agents": [{"id": agent.id, "status": agent.status} for agent in config.agents.values()],
         "panels": list(config.settings.panels),
@@ -47,21 +47,21 @@ def status(parts: Parts, since: str | timedelta | datetime | None) -> Json:
         "working": [_row(record) for record in work if record.status == "doing" or _waits_for_colleagues(record)],
         "meetings": [{"id": meeting.id, "title": meeting.title} for meeting in board.meetings.open()],
         "stuck": [_row(record) for record in work if record.status == "blocked" and not _waits_for_colleagues(record)],
-        "upcoming": _upcoming(parts),
+        "upcoming": _upcoming(runtime),
         "waiting_for_you": [request_json(request) for request in board.requests.open() if awaits_answer(request)],
         "spent": {
             name: spent[key] for name, key in zip(("today_usd", "month_usd", "total_usd"), keys.values(), strict=True)
         },
-        "caps": caps(parts),
-        "problems": [str(error) for error in (*config.problems.values(), *board.damaged(), *_unreadable(parts))]
-        + _provider_fault(parts),
+        "caps": caps(runtime),
+        "problems": [str(error) for error in (*config.problems.values(), *board.damaged(), *_unreadable(runtime))]
+        + _provider_fault(runtime),
     }
-    return report if since is None else report | {"digest": _digest(parts, _start(parts, since))}
+    return report if since is None else report | {"digest": _digest(runtime, _start(runtime, since))}
 
 
-def caps(parts: Parts) -> Rows:
-    found = list(dict.fromkeys(cap for agent in ("", *parts.config.agents) for cap in parts.purse.caps(agent)))
-    spent = parts.purse.ledger.spent(*(cap.key for cap in found))
+def caps(runtime: Runtime) -> Rows:
+    found = list(dict.fromkeys(cap for agent in ("", *runtime.config.agents) for cap in runtime.budget.caps(agent)))
+    spent = runtime.budget.ledger.spent(*(cap.key for cap in found))
     return [{"id": cap.key, "setting": cap.setting, "limit_usd": cap.usd, "spent_usd": spent[cap.key]} for cap in found]
 
 
@@ -76,49 +76,49 @@ def _waits_for_colleagues(record: Record[Any]) -> bool:
     return bool(waiting) and not any(key.startswith("request:") for key in waiting)
 
 
-def _upcoming(parts: Parts) -> Rows:
+def _upcoming(runtime: Runtime) -> Rows:
     """Triggers and scheduled follow-ups, soonest first."""
-    zone = parts.config.settings.org.zone
+    zone = runtime.config.settings.org.zone
     rows: Rows = []
     with suppress(DamagedFile):  # `trigger list` and `doctor` name the file
-        timed = (row for row in Triggers(parts).list() if row["next"])
+        timed = (row for row in Triggers(runtime).list() if row["next"])
         rows += ({"id": r["id"], "kind": "trigger", "title": one_line(r["text"], 80), "at": r["next"]} for r in timed)
-    for task in parts.board.tasks.open():
+    for task in runtime.board.tasks.open():
         if (due := task.fields.not_before) and task.status == "todo":
             at = (due if due.tzinfo else due.replace(tzinfo=zone)).astimezone(zone).isoformat(timespec="seconds")
             rows.append({"id": task.id, "kind": "task", "title": task.title, "at": at})
     return sorted(rows, key=lambda row: datetime.fromisoformat(row["at"]))
 
 
-def _provider_fault(parts: Parts) -> list[str]:
+def _provider_fault(runtime: Runtime) -> list[str]:
     """Work that is backing off looks as if it were under way, so the cause is said."""
-    for event in parts.store.events.find(type="work.deferred", limit=1):
+    for event in runtime.store.events.find(type="work.deferred", limit=1):
         waits = any(
             folder.status(event.data.get(noun, "")) in ("todo", "doing", "running")
-            for noun, folder in parts.board.folders.items()
+            for noun, folder in runtime.board.folders.items()
         )
-        if waits and not parts.store.events.find(type="model.called", since=event.at, limit=1):
-            return [f"At {_local(parts, event.at)[:16].replace('T', ' ')}: {event.text}"]
+        if waits and not runtime.store.events.find(type="model.called", since=event.at, limit=1):
+            return [f"At {_local(runtime, event.at)[:16].replace('T', ' ')}: {event.text}"]
     return []
 
 
-def _local(parts: Parts, at: str) -> str:
-    return datetime.fromisoformat(at).astimezone(parts.config.settings.org.zone).isoformat(timespec="seconds")
+def _local(runtime: Runtime, at: str) -> str:
+    return datetime.fromisoformat(at).astimezone(runtime.config.settings.org.zone).isoformat(timespec="seconds")
 
 
-def _unreadable(parts: Parts) -> list[DamagedFile]:
+def _unreadable(runtime: Runtime) -> list[DamagedFile]:
     """Memories that keep an agent with open work waiting."""
     problems = []
-    for id in {task.fields.agent for task in parts.board.tasks.open()} & parts.config.agents.keys():
+    for id in {task.fields.agent for task in runtime.board.tasks.open()} & runtime.config.agents.keys():
         try:
-            parts.memories.of(id).text()
+            runtime.memories.of(id).text()
         except DamagedFile as error:
             problems.append(error)
     return problems
 
 
-def _start(parts: Parts, since: str | timedelta | datetime) -> datetime:
-    now, zone = parts.store.clock.now(), parts.config.settings.org.zone
+def _start(runtime: Runtime, since: str | timedelta | datetime) -> datetime:
+    now, zone = runtime.store.clock.now(), runtime.config.settings.org.zone
     if isinstance(since, datetime):
         return since if since.tzinfo else since.replace(tzinfo=zone)
     try:
@@ -132,23 +132,23 @@ def _start(parts: Parts, since: str | timedelta | datetime) -> datetime:
             ) from None
 
 
-def _digest(parts: Parts, start: datetime) -> Json:
+def _digest(runtime: Runtime, start: datetime) -> Json:
     since = utc_stamp(start)
 
     def happened(*types: str) -> list[Event]:
         return sorted(
-            (e for type in types for e in parts.store.events.find(type=type, since=since)), key=lambda e: e.at
+            (e for type in types for e in runtime.store.events.find(type=type, since=since)), key=lambda e: e.at
         )
 
     # Work that ended twice is listed once, and what has been retried since is not listed as failed.
-    endings = [_ending(parts, e) for e in happened("task.done", "goal.done", "task.failed", "goal.failed")]
+    endings = [_ending(runtime, e) for e in happened("task.done", "goal.done", "task.failed", "goal.failed")]
     ended = {(row["kind"], row["id"]): row for row in endings}.values()
-    verdicts = (_verdict(parts, event) for event in happened("meeting.closed", "meeting.decided"))
+    verdicts = (_verdict(runtime, event) for event in happened("meeting.closed", "meeting.decided"))
     meetings = {row["id"]: row for row in verdicts}.values()
     bills = happened("model.called", "model.failed", "budget.orphaned")
     return {
         "since": since,
-        "since_local": _local(parts, since),
+        "since_local": _local(runtime, since),
         "done": [row for row in ended if row["type"].endswith(".done")],
         "decided": [row for row in meetings if row["decision"] != UNDECIDED],
         "undecided": [row for row in meetings if row["decision"] == UNDECIDED],
@@ -158,15 +158,15 @@ def _digest(parts: Parts, start: datetime) -> Json:
     }
 
 
-def _ending(parts: Parts, event: Event) -> Json:
+def _ending(runtime: Runtime, event: Event) -> Json:
     kind = event.type.partition(".")[0]
     id = str(event.data.get(kind))
-    facts = {"agent": event.data.get("agent", ""), "status": parts.board.folders[kind].status(id)}
+    facts = {"agent": event.data.get("agent", ""), "status": runtime.board.folders[kind].status(id)}
     return {"id": id, "kind": kind, "at": event.at, "type": event.type, "text": event.text, **facts}
 
 
-def _verdict(parts: Parts, event: Event) -> Json:
-    row, topic = _ending(parts, event), ""
+def _verdict(runtime: Runtime, event: Event) -> Json:
+    row, topic = _ending(runtime, event), ""
     with suppress(QuorumError):  # the minutes may be gone, or were never kept
-        topic = one_line(parts.board.meetings.get(row["id"]).fields.topic, 120)
+        topic = one_line(runtime.board.meetings.get(row["id"]).fields.topic, 120)
     return row | {"topic": topic, "decision": event.data.get("decision", "")}

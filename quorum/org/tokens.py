@@ -6,21 +6,21 @@ from quorum.knowledge import tokens
 from quorum.knowledge.members import Forbidden
 from quorum.knowledge.tokens import Token
 from quorum.org.rows import Rows
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.settings.server import ServerSettings
 from quorum.triggers import webhooks
 
 
 class Tokens:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._tokens = parts, tokens.Tokens(parts.store)
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._tokens = runtime, tokens.TokenStore(runtime.store)
 
     def create(self, member: str, scope: str, *, new_member: bool = False) -> str:
         """Returns the token, once. A server must pass `new_member`: a member's token opens their private context.
 
         With the scope `webhook`, `member` is the trigger that the token may fire.
         """
-        if scope == "webhook" and member.strip().lower() not in (hooks := webhooks.names(self._parts)):
+        if scope == "webhook" and member.strip().lower() not in (hooks := webhooks.names(self._runtime)):
             raise NotFound.among("trigger with `webhook = true`", member, hooks)
         return self._tokens.create(member, scope, new_member=new_member)
 
@@ -40,13 +40,13 @@ class Tokens:
         holder.require("webhook")
         if holder.name != trigger.lower():
             raise Forbidden(f"This token fires only the trigger {holder.name!r}.")
-        return webhooks.fire(self._parts, holder.name, body)
+        return webhooks.fire(self._runtime, holder.name, body)
 
     def server(self) -> ServerSettings:
         """Where tokens are accepted, and how often: [server] as it now stands."""
-        if not self._parts.watched:
-            self._parts.config.reload(())
-        return self._parts.config.settings.server
+        if not self._runtime.watched:
+            self._runtime.config.reload(())
+        return self._runtime.config.settings.server
 
 
 def _token_row(token: Token) -> Json:

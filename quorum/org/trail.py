@@ -11,7 +11,7 @@ from typing import Any
 from quorum.errors import NotFound, QuorumError
 from quorum.json_types import Json
 from quorum.org.rows import Rows
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.store import Event
 from quorum.store.events import type_pattern
 from quorum.store.git.history import AUDIT
@@ -30,8 +30,8 @@ _DISTINCT = """
 
 
 class Trail:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._store = parts, parts.store
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._store = runtime, runtime.store
 
     def page(self, *types: str, before: str = "", day: str = "", limit: int = 50, **keys: str) -> Rows:
         """Events, newest first. `before` is the last id of the page above, and `day` the newest day to include.
@@ -124,7 +124,7 @@ class Trail:
 
     def _end_of(self, day: str) -> str:
         try:
-            end = datetime.combine(date.fromisoformat(day), time.max, self._parts.config.settings.org.zone)
+            end = datetime.combine(date.fromisoformat(day), time.max, self._runtime.config.settings.org.zone)
             return f"{(end - (end.utcoffset() or timedelta())).replace(tzinfo=None).isoformat('T', 'milliseconds')}Z"
         except (ValueError, OverflowError):
             raise QuorumError(f"{day[:40]!r} is not a day. Write it like 2026-03-02.") from None

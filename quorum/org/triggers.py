@@ -8,18 +8,18 @@ from typing import Any
 from quorum.errors import NotFound, QuorumError
 from quorum.json_types import Json
 from quorum.org.rows import Rows
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.settings.triggers import Trigger
 from quorum.store import OPERATOR
 
 
 class Triggers:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     def list(self) -> Rows:
         """Times are in the org's zone. A `next` in the past is a run that the org will make up for."""
-        triggers = self._parts.fresh().config.settings.triggers
+        triggers = self._runtime.fresh().config.settings.triggers
         return [self._row(name, trigger) for name, trigger in triggers.items()]
 
     def run(self, name: str, *, file: str | Path | None = None, force: bool = False) -> Json:
@@ -30,36 +30,36 @@ class Triggers:
         from quorum.triggers.runs import Runs, owner
         from quorum.triggers.watched_files import receive
 
-        parts, name = self._parts.fresh(), name.strip().lower()
-        if (trigger := parts.config.settings.triggers.get(name)) is None:
-            raise NotFound.among("trigger", name, parts.config.settings.triggers)
-        runs, reader = Runs(parts.runtime.desk), owner(parts.config, trigger)
-        with parts.store.lock:
+        runtime, name = self._runtime.fresh(), name.strip().lower()
+        if (trigger := runtime.config.settings.triggers.get(name)) is None:
+            raise NotFound.among("trigger", name, runtime.config.settings.triggers)
+        runs, reader = Runs(runtime.services.dispatcher), owner(runtime.config, trigger)
+        with runtime.store.lock:
             if not force and (work := runs.under_way(name)):
                 text = f"Trigger {name} is skipped: {work}, from its last run, is still under way."
-                parts.store.event("trigger.skipped", OPERATOR, text, trigger=name)
+                runtime.store.event("trigger.skipped", OPERATOR, text, trigger=name)
                 raise QuorumError(f"{text} Let that finish, or use --force.")
             path = Path(os.path.realpath(os.path.expanduser(file))) if file else None
-            arrival = receive(parts.store.root, reader, name, path) if path else None
-            record = runs.start(name, trigger, OPERATOR, arrival)
+            received = receive(runtime.store.root, reader, name, path) if path else None
+            record = runs.start(name, trigger, OPERATOR, received)
         return record.as_json() | {"kind": trigger.what}
 
     def _row(self, name: str, trigger: Trigger) -> Json:
         from quorum.triggers import timetable
-        from quorum.triggers.state import Places, logged
+        from quorum.triggers.state import TriggerState, logged
 
-        store, config = self._parts.store, self._parts.config
+        store, config = self._runtime.store, self._runtime.config
         zone, last = config.settings.org.zone, logged(store, "trigger.fired", "trigger", name)
         timed = trigger.when in ("cron", "every", "at")
-        coming = timetable.upcoming(trigger, zone, *Places(store, config).times(name, trigger)) if timed else None
+        coming = timetable.upcoming(trigger, zone, *TriggerState(store, config).times(name, trigger)) if timed else None
         about: dict[str, Any] = {"id": name, "when": trigger.rule, "starts": trigger.what, "text": trigger.text}
         about |= trigger.model_dump(include={"agent", "panel", "budget_usd", "model", "review"})
         about["next"] = coming and coming.astimezone(zone).isoformat(timespec="seconds")
         return about | {"last": self._last(last[0]) if last else None}
 
     def _last(self, fired: Json) -> Json:
-        board = self._parts.board
+        board = self._runtime.board
         kind = next((kind for kind in board.folders if kind in fired), "task")
-        at = datetime.fromisoformat(fired["at"]).astimezone(self._parts.config.settings.org.zone)
+        at = datetime.fromisoformat(fired["at"]).astimezone(self._runtime.config.settings.org.zone)
         id, when = fired.get(kind, ""), at.isoformat(timespec="seconds")
         return {"at": when, "kind": kind, "id": id, "status": board.folders[kind].status(id) or "deleted"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from quorum.errors import QuorumError
 from quorum.json_types import Json
 from quorum.org.rows import Rows, damaged_rows
-from quorum.runtime.runtime import Parts
+from quorum.runtime.runtime import Runtime
 from quorum.store import OPERATOR
 from quorum.work.board import task_json
 
@@ -16,31 +16,31 @@ def _with_status(rows: Rows, status: str | None) -> Rows:
 
 
 class Goals:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     def add(self, text: str, *, debate: bool | None = None, budget_usd: float | None = None) -> Json:
         """`debate` says whether a meeting comes first; left out, the lead decides."""
-        return self._parts.fresh().runtime.goals.add(text, OPERATOR, debate=debate, budget_usd=budget_usd).as_json()
+        return self._runtime.fresh().services.goals.add(text, OPERATOR, debate=debate, budget_usd=budget_usd).as_json()
 
     def list(self, status: str | None = None) -> Rows:
-        folder = self._parts.fresh().board.goals
+        folder = self._runtime.fresh().board.goals
         return _with_status([goal.as_json() for goal in folder.all()] + damaged_rows(folder), status)
 
     def show(self, id: str) -> Json:
-        parts = self._parts.fresh()
-        goal = parts.board.goals.get(id)
-        progress = {task: parts.board.tasks.status(task) for task in goal.fields.tasks}
-        return goal.as_json() | {"progress": progress, "cost_usd": parts.purse.ledger.cost_of("goal", id)}
+        runtime = self._runtime.fresh()
+        goal = runtime.board.goals.get(id)
+        progress = {task: runtime.board.tasks.status(task) for task in goal.fields.tasks}
+        return goal.as_json() | {"progress": progress, "cost_usd": runtime.budget.ledger.cost_of("goal", id)}
 
     def cancel(self, id: str) -> Json:
         """Its open tasks, meeting and requests end too."""
-        return self._parts.fresh().runtime.goals.cancel(id).as_json()
+        return self._runtime.fresh().services.goals.cancel(id).as_json()
 
 
 class Tasks:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     def add(
         self,
@@ -56,27 +56,27 @@ class Tasks:
         """With no `agent`, it goes to the lead."""
         from quorum.tools.access import may_write
 
-        parts = self._parts.fresh()
+        runtime = self._runtime.fresh()
         if file and not may_write(os.path.normpath(file)):
             raise QuorumError(f"No agent may write {file}. Name a file under workspace/docs/ or workspace/projects/.")
-        earlier = [parts.board.tasks.get(id).id for id in after]
+        earlier = [runtime.board.tasks.get(id).id for id in after]
         facts = {"after": earlier, "done_when": done_when, "file": file, "budget_usd": budget_usd, "review": review}
-        return task_json(parts.runtime.tasks.add(text, OPERATOR, agent or "", id="", **facts))
+        return task_json(runtime.services.tasks.add(text, OPERATOR, agent or "", id="", **facts))
 
     def list(self, status: str | None = None) -> Rows:
-        folder = self._parts.fresh().board.tasks
+        folder = self._runtime.fresh().board.tasks
         return _with_status([task_json(task) for task in folder.all()] + damaged_rows(folder), status)
 
     def show(self, id: str) -> Json:
-        parts = self._parts.fresh()
-        task = task_json(parts.board.tasks.get(id))
-        steps = [{"at": e.at, "type": e.type, "text": e.text} for e in parts.store.events.find(task=id, limit=500)]
+        runtime = self._runtime.fresh()
+        task = task_json(runtime.board.tasks.get(id))
+        steps = [{"at": e.at, "type": e.type, "text": e.text} for e in runtime.store.events.find(task=id, limit=500)]
         steps = [step for step in steps if not step["type"].startswith("model.")]
-        return task | {"cost_usd": parts.purse.ledger.cost_of("task", id), "steps": steps}
+        return task | {"cost_usd": runtime.budget.ledger.cost_of("task", id), "steps": steps}
 
     def retry(self, id: str, note: str = "") -> Json:
         """It carries on in the same session, and is given `note`."""
-        return task_json(self._parts.fresh().runtime.tasks.retry(id, note))
+        return task_json(self._runtime.fresh().services.tasks.retry(id, note))
 
     def cancel(self, id: str) -> Json:
-        return task_json(self._parts.fresh().runtime.tasks.cancel(id))
+        return task_json(self._runtime.fresh().services.tasks.cancel(id))

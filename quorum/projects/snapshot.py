@@ -9,7 +9,7 @@ from quorum.projects.mirror import Mirror, git
 from quorum.sandbox import Command, Sandbox
 from quorum.settings import Agent
 from quorum.store import files
-from quorum.store.secrets import Secrets
+from quorum.store.secrets import SecretStore
 
 MOST_FILES, MOST_BYTES = 1000, 20 * files.MB
 _ADVICE = "Delete what does not belong in the repository, or list it in .gitignore."
@@ -51,7 +51,7 @@ class Snapshot:
     async def differs_from(self, commit: str) -> bool:
         return self.tree not in await git(self.repository, "rev-parse", f"{commit}^{{tree}}")
 
-    async def check(self, parent: str, secrets: Secrets) -> None:
+    async def check(self, parent: str, secrets: SecretStore) -> None:
         """Refuse what no one means to push: a flood of files, a huge one, or a credential."""
         changes = await self._diff(parent, "--raw")
         names = dict(re.findall(r"(?m)^:\d+ \d+ \w+ (\w+) \w+\t(.*)", changes))

@@ -15,14 +15,14 @@ GRACE = 2  # seconds, for calls under way when the scheduler stops
 _STOPPED = "The org was paused or stopped before this was finished. Try again when it runs."
 
 
-class Guests:
+class SharedEventLoop:
     def __init__(self) -> None:
         self._models, self._door = threading.RLock(), threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @contextmanager
-    def turn(self) -> Iterator["Guests | None"]:
+    def turn(self) -> Iterator["SharedEventLoop | None"]:
         """Gives None once the models are this thread's; or, if the scheduler has them, something to `run` work."""
         while not self._models.acquire(timeout=0.02):
             if self._loop:

@@ -12,7 +12,7 @@ from quorum.errors import DamagedFile
 from quorum.knowledge import concepts
 from quorum.meetings.minutes import MeetingFields
 from quorum.memory import Memories
-from quorum.models.budget import Purse
+from quorum.models.budget import Budget
 from quorum.models.contract import Model
 from quorum.models.providers import Providers
 from quorum.settings import Config
@@ -22,10 +22,10 @@ from quorum.store.records import Folder
 from quorum.work.board import Board
 
 if TYPE_CHECKING:
-    from quorum.runtime.wiring import Runtime
+    from quorum.runtime.wiring import Services
 
 
-class Parts:
+class Runtime:
     def __init__(self, root: Path, model: Model | None, clock: SystemClock | None) -> None:
         self.store, self._model = Store(root, clock), model
         self.store.history.withheld = self._documents
@@ -50,36 +50,36 @@ class Parts:
         return Memories(self.store, self.config)
 
     @cached_property
-    def purse(self) -> Purse:
-        return Purse(self.store, self.config)
+    def budget(self) -> Budget:
+        return Budget(self.store, self.config)
 
     @cached_property
     def providers(self) -> Providers:
-        return Providers(self.store, self.config, self.purse, self._model)
+        return Providers(self.store, self.config, self.budget, self._model)
 
     @cached_property
-    def runtime(self) -> "Runtime":
-        from quorum.runtime.wiring import Runtime
+    def services(self) -> "Services":
+        from quorum.runtime.wiring import Services
 
-        return Runtime(self)
+        return Services(self)
 
-    def fresh(self) -> "Parts":
+    def fresh(self) -> "Runtime":
         """Call this first: another process, or a person, may have changed any file."""
         if not self.watched:
             self.config.reload()
-            self.board.notice()
+            self.board.mark_stale()
         return self
 
     def close(self) -> None:
         made = vars(self)
-        if "runtime" in made:
-            self.runtime.close()
+        if "services" in made:
+            self.services.close()
         if "board" in made:
             for folder in self.board.folders.values():
                 folder.save_view()
         self.store.close()
-        if "purse" in made:
-            self.purse.close()
+        if "budget" in made:
+            self.budget.close()
 
     def _documents(self) -> Iterator[Path]:
         """Personas' documents: as the roster has them, and as any agent.yaml now says, valid or not."""

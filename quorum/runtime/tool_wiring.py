@@ -5,44 +5,49 @@ from typing import TYPE_CHECKING
 from quorum.projects.checkouts import Checkouts
 from quorum.sandbox import Sandbox
 from quorum.skills.catalogue import Catalogue
-from quorum.tools import services
-from quorum.tools.mcp.servers import Servers
+from quorum.tools import services as job_tools
+from quorum.tools.mcp.servers import McpServers
 from quorum.tools.shell import Shell
-from quorum.tools.skills import Skills
-from quorum.tools.web import Web
-from quorum.work.background_jobs import Errands
-from quorum.work.project_work import Proposals
+from quorum.tools.skills import SkillTools
+from quorum.tools.web import WebTools
+from quorum.work.background_jobs import BackgroundJobs
+from quorum.work.project_work import ProjectWork
 
 if TYPE_CHECKING:
-    from quorum.runtime.runtime import Parts
-    from quorum.runtime.wiring import Runtime
+    from quorum.runtime.runtime import Runtime
+    from quorum.runtime.wiring import Services
 
 
-class Equipment:
-    def __init__(self, parts: "Parts", runtime: "Runtime") -> None:
-        toolbox = runtime.toolbox
-        self.sandbox = Sandbox(parts.config)
-        self.shell = Shell(self.sandbox, lambda agent: runtime.requests.grants.of(agent).secrets)
-        self.errands = Errands(parts.store, runtime.post, lambda: toolbox.tools, runtime.turn_of, parts.board)
-        toolbox.in_background = self.errands.begin
-        runtime.sources.append(self.errands.survey)
-        skills = Skills(Catalogue(parts.store))
-        runtime.briefing.sections.insert(0, skills.index)
-        toolbox.add([*skills.tools(), *self.shell.tools(), *services.tools()])
-        self.web = Web(runtime.gate)
+class ToolWiring:
+    def __init__(self, runtime: "Runtime", services: "Services") -> None:
+        toolbox = services.toolbox
+        self.sandbox = Sandbox(runtime.config)
+        self.shell = Shell(self.sandbox, lambda agent: services.requests.grants.of(agent).secrets)
+        self.background_jobs = BackgroundJobs(
+            runtime.store, services.delivery, lambda: toolbox.tools, services.context_of, runtime.board
+        )
+        toolbox.in_background = self.background_jobs.begin
+        services.sources.append(self.background_jobs.add_due_work)
+        skills = SkillTools(Catalogue(runtime.store))
+        services.prompt_builder.sections.insert(0, skills.index)
+        toolbox.add([*skills.tools(), *self.shell.tools(), *job_tools.tools()])
+        self.web = WebTools(services.gate)
         toolbox.add(self.web.tools())
-        self.servers = Servers(parts.store, parts.config)
+        self.servers = McpServers(runtime.store, runtime.config)
         toolbox.changing = self.servers.tools
         toolbox.preparations.append(self.servers.prepare)
-        parts.providers.on_close.append(self.servers.close)
-        self.checkouts = Checkouts(parts.store, parts.config, self.sandbox)
-        self._add_projects(parts, runtime)
+        runtime.providers.on_close.append(self.servers.close)
+        self.checkouts = Checkouts(runtime.store, runtime.config, self.sandbox)
+        self._add_projects(runtime, services)
 
-    def _add_projects(self, parts: "Parts", runtime: "Runtime") -> None:
-        proposals = Proposals(parts.store, parts.config, parts.board, self.sandbox, self.checkouts)
-        runtime.toolbox.add(proposals.tools())
-        runtime.briefing.sections.append(proposals.section)
-        runtime.sources.append(proposals.survey)
-        runtime.desk.execution.report, runtime.desk.reviews.evidence = proposals.report, proposals.evidence
-        runtime.desk.execution.lasts = proposals.lasts
+    def _add_projects(self, runtime: "Runtime", services: "Services") -> None:
+        proposals = ProjectWork(runtime.store, runtime.config, runtime.board, self.sandbox, self.checkouts)
+        services.toolbox.add(proposals.tools())
+        services.prompt_builder.sections.append(proposals.section)
+        services.sources.append(proposals.add_due_work)
+        services.dispatcher.task_runner.report, services.dispatcher.reviews.evidence = (
+            proposals.report,
+            proposals.evidence,
+        )
+        services.dispatcher.task_runner.lasts = proposals.lasts
         self.shell.checkout = proposals.folder

@@ -15,13 +15,13 @@ from quorum.store import OPERATOR, RUNTIME, Store, files
 from quorum.store.git.history import AUDIT
 from quorum.text import digest
 from quorum.work.board import CLOSED, Board
-from quorum.work.dispatcher import Job, Survey
+from quorum.work.dispatcher import DueWork, Job
 
 KEEP_CLOSED_DAYS = 30
 
 
 @dataclass
-class Upkeep:
+class Housekeeping:
     store: Store
     config: Config
     board: Board
@@ -37,8 +37,8 @@ class Upkeep:
         names = None if names is None else [name for name in names if not name.startswith(AUDIT)]
         if names == []:
             return
-        self.board.notice(names)
-        self.inboxes.notice(names)
+        self.board.mark_stale(names)
+        self.inboxes.mark_stale(names)
         everyone = names is None or "agents" in names or "quorum.toml" in names
         self.config.reload(None if everyone else _agents_in(names or ()))
         self.written([f"agents/{id}" for id in self.config.agents] if everyone else names or ())
@@ -50,20 +50,22 @@ class Upkeep:
         """Note whose memories may have grown."""
         self._grown |= _agents_in(names)
 
-    def survey(self, survey: Survey) -> None:
+    def add_due_work(self, due_work: DueWork) -> None:
         """Add compactions that are due, and the files that cannot be used."""
         grown, self._grown = self._grown, set()
         for id in grown & self.config.agents.keys():
             self._memories |= {self.memories.of(id, panel) for panel in ("", *self.memories.panels(id))}
         for memory in list(self._memories):
-            with survey.apart():
+            with due_work.collect_errors():
                 agent = self.config.agents.get(memory.agent)
                 if agent and self.compactor.due(memory) and agent.status == "active":
                     run = partial(self.compactor.view, memory, Account())
-                    survey.jobs.append(Job(f"memory:{memory.subject}", (agent.id,), "memory", "compacting memory", run))
+                    due_work.jobs.append(
+                        Job(f"memory:{memory.subject}", (agent.id,), "memory", "compacting memory", run)
+                    )
                 else:
                     self._memories.discard(memory)
-        survey.problems += [*self.config.problems.values(), *self.board.damaged()]
+        due_work.problems += [*self.config.problems.values(), *self.board.damaged()]
 
     def report(self, problem: QuorumError) -> bool:
         """One event for each problem, however long it lasts. False if it was reported before."""
@@ -77,7 +79,7 @@ class Upkeep:
         facts = {"path": name, "line": problem.line, "problem": problem.problem}
         return self.store.event_once("file.damaged", RUNTIME, text, digest=digest(f"{problem} {version}"), **facts)
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         """Remove the sessions and other working files that only long-closed work needed."""
         for chore in self.chores:
             chore()

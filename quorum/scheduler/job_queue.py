@@ -10,7 +10,7 @@ from quorum.work.dispatcher import Job
 Lane = tuple[str, tuple[str, ...]]  # a group and its agents: such jobs go in the order they were listed
 
 
-class Queue:
+class JobQueue:
     """Whichever goal was served longest ago goes first, then whichever agent."""
 
     def __init__(self) -> None:

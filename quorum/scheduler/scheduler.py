@@ -11,14 +11,14 @@ from quorum.errors import CannotWrite, DamagedFile, QuorumError
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import LastingFault, PassingFault
 from quorum.models.gate import Gate, Interrupted
-from quorum.scheduler.housekeeping import Upkeep
-from quorum.scheduler.job_queue import Queue
+from quorum.scheduler.housekeeping import Housekeeping
+from quorum.scheduler.job_queue import JobQueue
 from quorum.scheduler.watcher import Watcher
 from quorum.store import RUNTIME, Event
 from quorum.store.crash_log import log_crash
 from quorum.store.events import Tail
 from quorum.store.pause import Pause
-from quorum.work.dispatcher import Desk, Job, Survey
+from quorum.work.dispatcher import Dispatcher, DueWork, Job
 
 RESCAN, BLIND_RESCAN, HEARTBEAT = 60, 1, 15  # seconds
 SWEEP = 900  # between looks at every tracked file, for a hand edit that the watcher missed
@@ -44,7 +44,7 @@ class Until:
 
 
 @dataclass(frozen=True)
-class Setback:
+class Backoff:
     """A job that may not run again yet."""
 
     until: datetime
@@ -55,14 +55,14 @@ class Setback:
 
 @dataclass
 class Scheduler:
-    desk: Desk
+    dispatcher: Dispatcher
     gate: Gate
-    upkeep: Upkeep
+    housekeeping: Housekeeping
     until: Until
     observers: Sequence[Callable[[Event], None]] = ()
-    sources: Sequence[Callable[[Survey], None]] = ()  # each adds what is due: triggers, for one
+    sources: Sequence[Callable[[DueWork], None]] = ()  # each adds what is due: triggers, for one
     _running: dict[str, tuple[Job, asyncio.Task[None]]] = field(default_factory=dict)
-    _setbacks: dict[str, Setback] = field(default_factory=dict)
+    _backoffs: dict[str, Backoff] = field(default_factory=dict)
     _told: set[str] = field(default_factory=set)
     _had_turn: list[Job] = field(default_factory=list)  # in this cycle
     _fatal: BaseException | None = None
@@ -73,13 +73,16 @@ class Scheduler:
     _roused_until: float = 0
     _worked: bool = False
     _looked_again: bool = True  # since a job last succeeded
-    _mood: str = ""  # what was last said about being at rest
+    _last_idle_message: str = ""  # what was last said about being at rest
     _cycles: int = 0
 
     def __post_init__(self) -> None:
-        self._store, self._clock, self._queue = self.desk.store, self.desk.store.clock, Queue()
+        self._store, self._clock, self._queue = self.dispatcher.store, self.dispatcher.store.clock, JobQueue()
         self._pause, self._wake, self._loop = Pause(self._store), asyncio.Event(), asyncio.get_running_loop()
-        self._watcher, self._tail = Watcher(self._store.root, self._store.bell, self._rouse), Tail(self._store.audit)
+        self._watcher, self._tail = (
+            Watcher(self._store.root, self._store.wake_file, self._wake_soon),
+            Tail(self._store.audit),
+        )
         self._rescan_at = self._tidy_at = self._spoke_at = self._clock.now()
         self._sweep_at = self._clock.now() + timedelta(seconds=SWEEP)  # history makes one itself when it starts
         self._paused = self._pause.state()
@@ -87,18 +90,18 @@ class Scheduler:
     def stop(self) -> None:
         """Safe from any thread, and from a signal handler."""
         self._stopping = True
-        self._rouse()
+        self._wake_soon()
 
     def poke(self) -> None:
         """Ask for a pass over the work, because something that a source follows has changed."""
         self._changed = True
-        self._rouse(0)
+        self._wake_soon(0)
 
     def announce(self, type: str, text: str) -> None:
         """Tell the observers something that is not an action, and so is not in the log."""
         self._publish(Event(type, RUNTIME, self._store.now(), {"text": text}))
 
-    def notice(self, type: str, text: str) -> None:
+    def announce_from_thread(self, type: str, text: str) -> None:
         """`announce`, from any thread."""
         with suppress(RuntimeError):
             self._loop.call_soon_threadsafe(self.announce, type, text)
@@ -106,12 +109,12 @@ class Scheduler:
     async def run(self) -> None:
         self._watcher.start()
         self._store.listeners.append(self._written)
-        self._store.rings = False
+        self._store.wakes_scheduler = False
         self.gate.checkpoint = self._checkpoint
         try:
             if self._paused.get("by") == RUNTIME:
                 self._pause.resume(RUNTIME)  # starting again is how a person says that the fault is mended
-            self.gate.purse.settle_orphans()
+            self.gate.budget.settle_orphans()
             await self._cycle()
         finally:
             await self._wind_down()
@@ -119,7 +122,7 @@ class Scheduler:
             raise self._fatal
 
     async def _cycle(self) -> None:
-        survey, patience = Survey(), 0  # an answer found at the start is not being typed
+        due_work, patience = DueWork(), 0  # an answer found at the start is not being typed
         while not self._stopping:
             self._wake.clear()
             if self._look():
@@ -128,13 +131,13 @@ class Scheduler:
                     self._start(later=True)
             due = not self._running or self._queue.outdated or time.monotonic() >= self._next_pass
             if self._pass_wanted and due and not self._stopping:
-                survey, patience = self._survey(patience), TYPING
-                self._queue.offer(survey.jobs, self._occupied())
+                due_work, patience = self._find_due_work(patience), TYPING
+                self._queue.offer(due_work.jobs, self._occupied())
                 self._start()
             self._publish()
-            if not self._running and not self._changed and self._at_rest(survey):
+            if not self._running and not self._changed and self._at_rest(due_work):
                 return
-            await self._sleep(survey)
+            await self._sleep(due_work)
 
     def _look(self) -> bool:
         """Take in what happened. True if it may change what should run."""
@@ -145,42 +148,42 @@ class Scheduler:
             if (problem := self._watcher.problem) and problem not in self._told:
                 self._told.add(problem)
                 self.announce("watcher.degraded", f"Cannot watch folders ({problem}), so looking each second.")
-        self.upkeep.follow(None if rescan else names)
+        self.housekeeping.follow(None if rescan else names)
         if sweep := rescan and (now >= self._sweep_at or bool(self._watcher.problem)):
             self._sweep_at = now + timedelta(seconds=SWEEP)
-        self._store.history.notice(None if sweep else names)
+        self._store.history.mark_stale(None if sweep else names)
         if rescan:
             self._store.history.commit_log()
         if now >= self._tidy_at:
             self._tidy_at = now + timedelta(days=1)
-            self.upkeep.tidy()
+            self.housekeeping.clean_up()
         paused, self._paused = self._paused, self._pause.state()
         edited = rescan or paused != self._paused or any(map(_bears_on_work, names))
         if edited:
-            self._setbacks = {key: s for key, s in self._setbacks.items() if s.tries}
+            self._backoffs = {key: s for key, s in self._backoffs.items() if s.tries}
         changed, self._changed = self._changed, False
         return changed or edited
 
-    def _survey(self, patience: float) -> Survey:
-        survey, began = Survey(), time.thread_time()
+    def _find_due_work(self, patience: float) -> DueWork:
+        due_work, began = DueWork(), time.thread_time()
         for source in self.sources if not (self._paused or self.until.only) else ():
-            with survey.apart():
-                source(survey)
-        self.desk.survey(survey, set(self._running), patience)
-        self.upkeep.survey(survey)
-        for problem in survey.problems:
+            with due_work.collect_errors():
+                source(due_work)
+        self.dispatcher.add_due_work(due_work, set(self._running), patience)
+        self.housekeeping.add_due_work(due_work)
+        for problem in due_work.problems:
             self._report(problem)
-        now, keys = self._clock.now(), {job.key for job in survey.jobs} | self._running.keys()
-        self._setbacks = {key: setback for key, setback in self._setbacks.items() if key in keys}
-        later = {key: setback.until for key, setback in self._setbacks.items() if setback.until > now}
-        survey.wake_at += later.values()
+        now, keys = self._clock.now(), {job.key for job in due_work.jobs} | self._running.keys()
+        self._backoffs = {key: backoff for key, backoff in self._backoffs.items() if key in keys}
+        later = {key: backoff.until for key, backoff in self._backoffs.items() if backoff.until > now}
+        due_work.wake_at += later.values()
         barred = later.keys() | self._running.keys()
-        survey.jobs = [job for job in survey.jobs if job.key not in barred and self.until.only in ("", job.key)]
+        due_work.jobs = [job for job in due_work.jobs if job.key not in barred and self.until.only in ("", job.key)]
         # A pass costs time for each open task. With a long line waiting, free places are filled from the last pass.
-        long_line = len(survey.jobs) > LONG_LINE and self.until.cycles is None
+        long_line = len(due_work.jobs) > LONG_LINE and self.until.cycles is None
         rest = min((time.thread_time() - began) / PASS_SHARE, LONGEST_REST) if long_line else 0
         self._pass_wanted, self._next_pass = False, time.monotonic() + rest
-        return survey
+        return due_work
 
     def _occupied(self) -> list[Job]:
         return [job for job, _ in self._running.values()] + self._had_turn
@@ -188,7 +191,7 @@ class Scheduler:
     def _start(self, *, later: bool = False) -> None:
         if self._paused:
             return
-        room = self.desk.config.settings.work.concurrency - len(self._running)
+        room = self.dispatcher.config.settings.work.concurrency - len(self._running)
         chosen = self._queue.choose(self._occupied(), room, later=later)
         if self._had_turn and not chosen and not self._running:
             self._cycles, self._had_turn = self._cycles + 1, []
@@ -205,12 +208,12 @@ class Scheduler:
         try:
             try:
                 await job.run()
-                self._setbacks.pop(job.key, None)
-                self._mood, self._looked_again = "", False
+                self._backoffs.pop(job.key, None)
+                self._last_idle_message, self._looked_again = "", False
             except (Interrupted, CannotWrite):
                 raise
             except Exception as error:
-                self._cope(job, error)
+                self._handle_failure(job, error)
         except Interrupted:
             pass  # its record says why, and the next survey acts on that
         except Exception as error:
@@ -220,42 +223,44 @@ class Scheduler:
             self._changed = True
             self._wake.set()
 
-    def _cope(self, job: Job, error: Exception) -> None:
+    def _handle_failure(self, job: Job, error: Exception) -> None:
         """No fault of the provider, the budget or a file fails a task. Each only makes it wait."""
         self._publish()  # first, so that the calls which it did get through are counted
-        now, earlier = self._clock.now(), self._setbacks.get(job.key)
+        now, earlier = self._clock.now(), self._backoffs.get(job.key)
         tries, about = (earlier.tries if earlier else 0) + 1, dict([job.key.split(":", 1)])
         if isinstance(error, BudgetReached):
-            self.desk.requests.hold_for_budget(job.key, error)
+            self.dispatcher.requests.hold_for_budget(job.key, error)
         elif isinstance(error, LastingFault):
             self._pause.pause(RUNTIME, f"{error} Then run `quorum resume`.")
         elif isinstance(error, PassingFault):
             delay = max(min(error.retry_after, 86_400), min(5 * 2 ** (tries - 1), 900))
-            self._setbacks[job.key] = Setback(now + timedelta(seconds=delay), tries, str(error), passing=True)
+            self._backoffs[job.key] = Backoff(now + timedelta(seconds=delay), tries, str(error), passing=True)
             self._store.event("work.deferred", RUNTIME, f"{error} Trying again in {delay:.0f} s.", **about)
         elif isinstance(error, QuorumError):
             cause = "" if isinstance(error, DamagedFile) else str(error)
-            self._setbacks[job.key] = Setback(now + timedelta(seconds=RESCAN), 0, cause)
+            self._backoffs[job.key] = Backoff(now + timedelta(seconds=RESCAN), 0, cause)
             self._report(error)
         else:
             log_crash(self._store, "work.crashed", job=job.key)
             cause = f"A fault in Quorum stopped {job.key}: {error!r}"
-            self._setbacks[job.key] = Setback(now + timedelta(seconds=min(60 * 2**tries, 86_400)), tries, cause)
+            self._backoffs[job.key] = Backoff(now + timedelta(seconds=min(60 * 2**tries, 86_400)), tries, cause)
             self._store.event("work.crashed", RUNTIME, cause, **about)
-            if "task" in about and self.desk.board.tasks.status(about["task"]) == "doing":
-                self.desk.tasks.close(about["task"], "failed", RUNTIME, f"A fault in Quorum stopped it: {error!r}")
+            if "task" in about and self.dispatcher.board.tasks.status(about["task"]) == "doing":
+                self.dispatcher.tasks.close(
+                    about["task"], "failed", RUNTIME, f"A fault in Quorum stopped it: {error!r}"
+                )
 
-    def _at_rest(self, survey: Survey) -> bool:
+    def _at_rest(self, due_work: DueWork) -> bool:
         """With nothing running: say so once, and tell whether this run is over."""
         soon = self._clock.now() + timedelta(seconds=WORTH_WAITING)
-        faults = [setback for setback in self._setbacks.values() if setback.cause]
-        if any(setback.passing and setback.until <= soon for setback in faults) and not self._paused:
+        faults = [backoff for backoff in self._backoffs.values() if backoff.cause]
+        if any(backoff.passing and backoff.until <= soon for backoff in faults) and not self._paused:
             return False
         if self.until.bounded and not self._looked_again:
             self._looked_again, self._rescan_at = True, self._clock.now()  # the watcher may lag behind a last edit
             return False
-        if (mood := self._describe_rest(survey)) != self._mood:
-            self._mood = mood
+        if (mood := self._describe_rest(due_work)) != self._last_idle_message:
+            self._last_idle_message = mood
             self._store.history.commit_log()
             self.announce("org.idle", mood)
         if self.until.bounded and self._paused.get("by") == RUNTIME:
@@ -264,19 +269,21 @@ class Scheduler:
             self._fatal = PassingFault(f"The work is not finished, and nothing is lost. {faults[0].cause}")
         return self.until.bounded
 
-    def _describe_rest(self, survey: Survey) -> str:
+    def _describe_rest(self, due_work: DueWork) -> str:
         if self._paused:
             return "The org is paused. `quorum resume` lets it go on."
-        asked = len(self.desk.requests.open())
-        stuck = len(self.desk.board.tasks.open()) + len(self.desk.board.goals.open()) + len(survey.problems)
+        asked = len(self.dispatcher.requests.open())
+        stuck = (
+            len(self.dispatcher.board.tasks.open()) + len(self.dispatcher.board.goals.open()) + len(due_work.problems)
+        )
         if asked:
             return f"Waiting for you: {asked} request{'s' * (asked > 1)}. See `quorum requests list`."
         return "Nothing more can run now. `quorum status` says what is waiting, and for what." if stuck else _IDLE
 
-    async def _sleep(self, survey: Survey) -> None:
+    async def _sleep(self, due_work: DueWork) -> None:
         now = self._clock.now()
         # What has fallen due stays in the last survey until the pass that is already wanted.
-        due = min(() if self._pass_wanted else survey.wake_at, default=self._rescan_at)
+        due = min(() if self._pass_wanted else due_work.wake_at, default=self._rescan_at)
         seconds = 0 if self._changed else max((min(due, self._rescan_at) - now).total_seconds(), 0)
         if self._running:  # work takes real time, whatever the clock
             seconds = min(seconds, self._next_pass - time.monotonic()) if self._pass_wanted else seconds
@@ -302,7 +309,7 @@ class Scheduler:
                 task.cancel()
             await asyncio.wait(tasks)
         self._store.listeners.remove(self._written)
-        self._store.rings = True
+        self._store.wakes_scheduler = True
         self.gate.checkpoint = lambda: None
         self._watcher.stop()
         if self._worked or self._fatal:
@@ -318,7 +325,7 @@ class Scheduler:
 
     def _report(self, problem: QuorumError) -> None:
         # The log has it once, but whoever starts the org again should hear of it again.
-        if not self.upkeep.report(problem) and str(problem) not in self._told:
+        if not self.housekeeping.report(problem) and str(problem) not in self._told:
             self.announce("file.damaged", str(problem))
         self._told.add(str(problem))
 
@@ -333,20 +340,20 @@ class Scheduler:
     def _forgive(self, call: Event) -> None:
         """A job that got a reply starts its back-off afresh, or a long turn would add up faults that had passed."""
         for key in self._running.keys() & {f"{kind}:{call.data.get(kind)}" for kind in ("task", "goal", "meeting")}:
-            if key in self._setbacks and self._setbacks[key].passing:
-                del self._setbacks[key]
+            if key in self._backoffs and self._backoffs[key].passing:
+                del self._backoffs[key]
 
     def _written(self, names: list[str]) -> None:
-        self.upkeep.written(names)
+        self.housekeeping.written(names)
         if any(map(_bears_on_work, names)):  # on any thread, where `|=` could undo what the loop has just set
             self._changed = True
         if len(self._running) <= LONG_LINE:
-            self._rouse(0)
+            self._wake_soon(0)
         elif (now := time.monotonic()) >= self._roused_until:  # in a crowd, one look serves many changes
             self._roused_until = now + GATHER
-            self._rouse()
+            self._wake_soon()
 
-    def _rouse(self, delay: float = GATHER) -> None:
+    def _wake_soon(self, delay: float = GATHER) -> None:
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self._loop.call_later, delay, self._wake.set)
 

@@ -27,8 +27,8 @@ _WANTED: list[type[events.FileSystemEvent]] = [
 
 
 class Watcher(events.FileSystemEventHandler):
-    def __init__(self, root: Path, bell: Path, wake: Callable[[], None]) -> None:
-        self._bell, self._audit = bell, root / AUDIT
+    def __init__(self, root: Path, wake_file: Path, wake: Callable[[], None]) -> None:
+        self._wake_file, self._audit = wake_file, root / AUDIT
         self._root, self._prefix, self._wake = root, os.path.join(root, ""), wake
         self._observer = Observer()
         self._watches: dict[Path, tuple[int, ObservedWatch]] = {}
@@ -50,9 +50,9 @@ class Watcher(events.FileSystemEventHandler):
         deep = [self._root / "agents", self._root / "skills"]
         deep += [Path(entry.path) for entry in files.entries(workspace) if entry.name != "projects"]
         self.problem = ""
-        if not self._bell.exists():
-            files.write(self._bell, b"\n")
-        for folder in (self._root, workspace, self._bell.parent, *deep):
+        if not self._wake_file.exists():
+            files.write(self._wake_file, b"\n")
+        for folder in (self._root, workspace, self._wake_file.parent, *deep):
             try:
                 self._watch(folder, recursive=folder in deep)
             except FileNotFoundError:
@@ -71,7 +71,7 @@ class Watcher(events.FileSystemEventHandler):
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         paths = (os.fsdecode(path).removeprefix(self._prefix) for path in (event.src_path, event.dest_path) if path)
         names = {name for name in paths if tracked(name, event.is_directory)}
-        if os.fsdecode(event.src_path) == str(self._bell):
+        if os.fsdecode(event.src_path) == str(self._wake_file):
             self._wake()
         if event.event_type == "events_lost":
             names = {"quorum.toml", "agents", "skills", "workspace"}

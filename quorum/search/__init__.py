@@ -1,18 +1,18 @@
 """One index for all of an org's text. It follows the files, and a query sees only the shelves it is given."""
 
-from quorum.search.entries import Entry, Hit, Shelf
+from quorum.search.entries import Collection, Entry, Hit
 from quorum.search.index import Index
 from quorum.search.prose import passages
 from quorum.search.semantic import DEFAULT_EMBEDDER, Embedder, OnnxEmbedder, installed
 
 __all__ = [
     "DEFAULT_EMBEDDER",
+    "Collection",
     "Embedder",
     "Entry",
     "Hit",
     "Index",
     "OnnxEmbedder",
-    "Shelf",
     "installed",
     "passages",
 ]

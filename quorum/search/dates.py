@@ -24,7 +24,7 @@ _UNIT = "(?P<unit>day|week|month|year)"
 _YEARS_BACK = 10
 _MOST_EXPRESSIONS = 4
 
-Parts = dict[str, str]
+Runtime = dict[str, str]
 
 
 def find_dates(text: str, today: date) -> tuple[list[Span], str]:
@@ -53,12 +53,12 @@ def _month_number(name: str) -> int:
     return int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
 
 
-def _count(parts: Parts) -> int:
+def _count(parts: Runtime) -> int:
     count = parts.get("count", "1")
     return int(count) if count.isdigit() else max(_NUMBERS.index(count), 1)
 
 
-def _calendar(parts: Parts, today: date) -> list[Span]:
+def _calendar(parts: Runtime, today: date) -> list[Span]:
     """A date without a year is that date in any recent year."""
     if "month" not in parts:
         return [_year(int(parts["year"]))]
@@ -70,12 +70,12 @@ def _calendar(parts: Parts, today: date) -> list[Span]:
     return [(first + offset, first + offset) for first, last in months if 0 <= offset <= last - first]
 
 
-def _named_month(parts: Parts, today: date) -> list[Span]:
+def _named_month(parts: Runtime, today: date) -> list[Span]:
     month = _month_number(parts["month"])
     return [_month(today.year - (parts["which"] == "last" and month >= today.month), month)]
 
 
-def _named_unit(parts: Parts, today: date) -> list[Span]:
+def _named_unit(parts: Runtime, today: date) -> list[Span]:
     back = int(parts["which"] == "last")
     if parts["unit"] == "year":
         return [_year(today.year - back)]
@@ -86,7 +86,7 @@ def _named_unit(parts: Parts, today: date) -> list[Span]:
     return [(monday, monday + 6)]
 
 
-def _named_day(parts: Parts, today: date) -> list[Span]:
+def _named_day(parts: Runtime, today: date) -> list[Span]:
     if "weekday" in parts:
         back = (today.weekday() - _WEEKDAYS.index(parts["weekday"])) % 7 or 7
     else:
@@ -94,18 +94,18 @@ def _named_day(parts: Parts, today: date) -> list[Span]:
     return [(today.toordinal() - back, today.toordinal() - back)]
 
 
-def _ago(parts: Parts, today: date) -> list[Span]:
+def _ago(parts: Runtime, today: date) -> list[Span]:
     days = _DAYS_IN[parts["unit"]]
     middle = today.toordinal() - _count(parts) * days
     return [(middle - days // 2, middle + days // 2)]
 
 
-def _past(parts: Parts, today: date) -> list[Span]:
+def _past(parts: Runtime, today: date) -> list[Span]:
     return [(today.toordinal() - _count(parts) * _DAYS_IN[parts["unit"]], today.toordinal())]
 
 
 # Most specific first: each takes its words out of the text.
-_MEANINGS: list[tuple[str, Callable[[Parts, date], list[Span]]]] = [
+_MEANINGS: list[tuple[str, Callable[[Runtime, date], list[Span]]]] = [
     (rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?", _calendar),
     (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
     (rf"{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?", _calendar),

@@ -28,7 +28,7 @@ class Hit(Entry):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Collection:
     """The unit of visibility: one file, or the files of a folder that end in one of `suffixes`.
 
     `read` is called, with the index locked, when a file has changed; its result must depend on the file

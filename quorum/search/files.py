@@ -8,41 +8,41 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from quorum.search.entries import Shelf
+from quorum.search.entries import Collection
 
 LARGEST = 50 * 1024 * 1024
 
 
-def place(root: Path, shelf: Shelf) -> str:
+def place(root: Path, collection: Collection) -> str:
     """Where the shelf is, seen from the root, so that an org can be moved with its cache."""
-    path = Path(os.path.abspath(shelf.path))
+    path = Path(os.path.abspath(collection.path))
     return os.path.relpath(path, root if path.is_relative_to(root) else root.resolve())
 
 
-def listing(root: Path, shelf: Shelf) -> dict[str, os.stat_result]:
+def listing(root: Path, collection: Collection) -> dict[str, os.stat_result]:
     """The shelf's files by their path from the root."""
-    where = place(root, shelf)
+    where = place(root, collection)
     try:
-        status = os.lstat(shelf.path)
+        status = os.lstat(collection.path)
     except OSError:
         return {}
     if not where.startswith("../") and any((root / above).is_symlink() for above in Path(where).parents[:-1]):
         return {}
     prefix = "" if where == "." else f"{where}/"
-    found = _walk(str(shelf.path), prefix, shelf) if stat.S_ISDIR(status.st_mode) else [(where, status)]
+    found = _walk(str(collection.path), prefix, collection) if stat.S_ISDIR(status.st_mode) else [(where, status)]
     return {path: each for path, each in found if stat.S_ISREG(each.st_mode) and each.st_size <= LARGEST}
 
 
-def _walk(folder: str, prefix: str, shelf: Shelf) -> Iterator[tuple[str, os.stat_result]]:
+def _walk(folder: str, prefix: str, collection: Collection) -> Iterator[tuple[str, os.stat_result]]:
     folders = [(folder, prefix)]
     while folders:
         folder, prefix = folders.pop()
         for child in _children(folder):
             with suppress(OSError):  # it vanished meanwhile
                 if child.is_dir(follow_symlinks=False):
-                    if shelf.recursive:
+                    if collection.recursive:
                         folders.append((child.path, f"{prefix}{child.name}/"))
-                elif child.name.lower().endswith(shelf.suffixes):
+                elif child.name.lower().endswith(collection.suffixes):
                     yield prefix + child.name, child.stat(follow_symlinks=False)
 
 

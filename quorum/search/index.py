@@ -11,11 +11,11 @@ from sqlite3 import Connection
 
 from quorum.clock import SystemClock
 from quorum.search import ranking, vectors
-from quorum.search.entries import Hit, Shelf
+from quorum.search.entries import Collection, Hit
 from quorum.search.query import parse
 from quorum.search.semantic import Embedder
 from quorum.search.tables import SCHEMA, File, follow
-from quorum.search.view import View
+from quorum.search.view import VisibleIndex
 from quorum.store.cache import Cache
 
 _BATCH = 32
@@ -34,34 +34,34 @@ class Index:
     def search(
         self,
         query: str,
-        shelves: Sequence[Shelf],
+        collections: Sequence[Collection],
         *,
         limit: int = 10,
         now: datetime | None = None,
         relevant_only: bool = False,
     ) -> list[Hit]:
-        """The best entries on `shelves`, best first. `now` is what "last March" counts back from.
+        """The best entries on `collections`, best first. `now` is what "last March" counts back from.
 
         With `relevant_only`, only entries that are themselves about the query's subject: often none.
         """
         parsed = parse(query, (now or SystemClock().now()).date())
-        if limit <= 0 or not shelves or not (parsed.terms or parsed.spans):
+        if limit <= 0 or not collections or not (parsed.terms or parsed.spans):
             return []
 
         def run(db: Connection) -> list[Hit]:
-            starts = self._follow(db, shelves)
+            starts = self._follow(db, collections)
             with _snapshot(db):
-                view = View(db, starts)
+                view = VisibleIndex(db, starts)
                 compare = partial(self._likeness, view) if self._embedder else None
                 return ranking.search(view, parsed, min(limit, _MOST_HITS), relevant_only, compare)
 
         return self._cache.use(run)
 
-    def refresh(self, shelves: Sequence[Shelf]) -> None:
+    def refresh(self, collections: Sequence[Collection]) -> None:
         """Catch up with the files now. Every search does this first."""
-        self._cache.use(lambda db: self._follow(db, shelves))
+        self._cache.use(lambda db: self._follow(db, collections))
 
-    def embed_pending(self, shelves: Sequence[Shelf], stop: threading.Event | None = None) -> int:
+    def embed_pending(self, collections: Sequence[Collection], stop: threading.Event | None = None) -> int:
         """Load the model and embed the texts that have no vector; returns how many. Searches go on meanwhile.
 
         Raises QuorumError if the model cannot be loaded.
@@ -70,7 +70,7 @@ class Index:
         if embedder is None or stop.is_set():
             return 0
         embedder.load()
-        files = self._cache.use(lambda db: View(db, self._follow(db, shelves)).files.values())
+        files = self._cache.use(lambda db: VisibleIndex(db, self._follow(db, collections)).files.values())
         pending = [file for file in files if file.embedded_by != embedder.name]
         done = sum(self._embed(embedder, file, stop) for file in pending if not stop.is_set())
         if pending and not stop.is_set():
@@ -80,10 +80,10 @@ class Index:
     def close(self) -> None:
         self._cache.close()
 
-    def _follow(self, db: Connection, shelves: Sequence[Shelf]) -> list[int]:
-        return [follow(db, self._root, shelf) for shelf in shelves]
+    def _follow(self, db: Connection, collections: Sequence[Collection]) -> list[int]:
+        return [follow(db, self._root, collection) for collection in collections]
 
-    def _likeness(self, view: View, text: str) -> vectors.Likeness | None:
+    def _likeness(self, view: VisibleIndex, text: str) -> vectors.Likeness | None:
         if not (self._embedder and self._embedder.loaded and text.strip()):
             return None
         return self._matrices.likeness(view, self._embedder.embed([text])[0])

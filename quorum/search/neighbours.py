@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from quorum.search.tables import FILE_SPAN
-from quorum.search.view import Row, View
+from quorum.search.view import Row, VisibleIndex
 
 SHARES = (0.3, 0.3)  # lent to the nearest entry in a thread, and to the next
 ANSWER_SHARES = (0.6, 0.3)  # the same, after a question
@@ -14,7 +14,7 @@ SITTING_SHARE = 0.4
 Scores = dict[int, float]
 
 
-def with_context(view: View, rows: dict[int, Row], own: Scores, lenders: list[int]) -> Scores:
+def with_context(view: VisibleIndex, rows: dict[int, Row], own: Scores, lenders: list[int]) -> Scores:
     """Scores after lending. Borrowers join `rows`."""
     scores = defaultdict(float, own)
     loose = (number for number in lenders if not rows[number].thread and rows[number].moment)
@@ -33,7 +33,7 @@ def with_context(view: View, rows: dict[int, Row], own: Scores, lenders: list[in
     return {number: score + SITTING_SHARE * best[_sitting(rows[number])] for number, score in scores.items()}
 
 
-def answers(view: View, rows: Iterable[Row]) -> set[int]:
+def answers(view: VisibleIndex, rows: Iterable[Row]) -> set[int]:
     """The entry that follows each question in its thread."""
     return {number for row in rows if row.asks and row.thread for number in view.around(row, 1)[1]}
 

@@ -14,7 +14,7 @@ from quorum.search.neighbours import Scores, answers, with_context
 from quorum.search.query import Query, Term, telling
 from quorum.search.relevance import Relevance
 from quorum.search.vectors import Likeness
-from quorum.search.view import Row, View
+from quorum.search.view import Row, VisibleIndex
 from quorum.search.words import term, terms
 
 MOST_TERMS = 32
@@ -46,7 +46,7 @@ class Clue(NamedTuple):
     weight: float
 
 
-def search(view: View, query: Query, limit: int, relevant_only: bool, compare: Compare | None) -> list[Hit]:
+def search(view: VisibleIndex, query: Query, limit: int, relevant_only: bool, compare: Compare | None) -> list[Hit]:
     clues = _clues(view, query)
     pool = max(POOL + limit, POOL_PER_HIT * limit)
     rows = view.rows(_candidates(view, query, clues, pool))
@@ -64,7 +64,9 @@ def search(view: View, query: Query, limit: int, relevant_only: bool, compare: C
     return _distinct((view.hit(number, scores[number]) for number in ranked), limit)
 
 
-def _own_scores(view: View, query: Query, clues: list[Clue], rows: dict[int, Row], likeness: Likeness | None) -> Scores:
+def _own_scores(
+    view: VisibleIndex, query: Query, clues: list[Clue], rows: dict[int, Row], likeness: Likeness | None
+) -> Scores:
     """What each entry earns by itself. The best by words has 1, and meaning adds up to 1 more."""
     words, phrases = _by_words(view, clues, rows), _by_phrases(query, clues, rows)
     words = {number: score + phrases[number] for number, score in words.items()}
@@ -77,7 +79,7 @@ def _own_scores(view: View, query: Query, clues: list[Clue], rows: dict[int, Row
     return {number: score + likeness.of(number, default=score) for number, score in own.items()} if likeness else own
 
 
-def _relevant(view: View, query: Query, clues: list[Clue], rows: dict[int, Row]) -> dict[int, object]:
+def _relevant(view: VisibleIndex, query: Query, clues: list[Clue], rows: dict[int, Row]) -> dict[int, object]:
     """The entries on the query's subject, and the answers to those that ask, each with why it is wanted."""
     relevance = Relevance(query, {clue.term: clue.entries for clue in clues}, view.size)
     found = [row for row in rows.values() if relevance.holds_for(row)]
@@ -107,7 +109,7 @@ def _named_sources(query: Query, rows: dict[int, Row]) -> set[str]:
     return {source for source in {row.source for row in rows.values()} if asked.intersection(terms(source))}
 
 
-def _clues(view: View, query: Query) -> list[Clue]:
+def _clues(view: VisibleIndex, query: Query) -> list[Clue]:
     """The most informative terms, best first."""
     counts = ((term, view.count(term.text)) for term in query.terms)
     clues = [Clue(term, count, term.weight * _rarity(view, count)) for term, count in counts if count]
@@ -115,7 +117,7 @@ def _clues(view: View, query: Query) -> list[Clue]:
     return clues[:MOST_TERMS]
 
 
-def _candidates(view: View, query: Query, clues: list[Clue], pool: int) -> list[int]:
+def _candidates(view: VisibleIndex, query: Query, clues: list[Clue], pool: int) -> list[int]:
     """An entry with none of the rarer terms will not win, and passing over those is what makes this fast."""
     found = view.dated(query.spans, pool // 2) if query.spans else []
     if not clues:
@@ -139,7 +141,7 @@ def _with_days_to_tell(query: Query) -> list[Span]:
     return [(first, last + DAYS_TO_TELL) for first, last in query.spans]
 
 
-def _second_hop(view: View, clues: list[Clue], first: list[Row]) -> list[Clue]:
+def _second_hop(view: VisibleIndex, clues: list[Clue], first: list[Row]) -> list[Clue]:
     """Rare terms of the first hits, which other entries on the subject may use. They reorder, never admit."""
     asked = {clue.term.text for clue in clues}
     found = dict.fromkeys(text for row in first for text in row.terms.split())
@@ -149,7 +151,7 @@ def _second_hop(view: View, clues: list[Clue], first: list[Row]) -> list[Clue]:
     return [Clue(Term(text, 1, 1), count, _rarity(view, count)) for count, text in rare]
 
 
-def _rarity(view: View, count: int) -> float:
+def _rarity(view: VisibleIndex, count: int) -> float:
     return math.log(1 + (view.size - count + 0.5) / (count + 0.5))
 
 
@@ -157,7 +159,7 @@ def _best(scores: Scores, limit: int) -> list[int]:
     return [number for number in sorted(scores, key=lambda number: -scores[number])[:limit] if scores[number]]
 
 
-def _by_words(view: View, clues: list[Clue], rows: dict[int, Row]) -> Scores:
+def _by_words(view: VisibleIndex, clues: list[Clue], rows: dict[int, Row]) -> Scores:
     """BM25."""
     needles = [(f" {clue.term.text} ", clue.weight) for clue in clues]
     scores = {}

@@ -32,7 +32,7 @@ class Embedder(Protocol):
 
 
 def installed() -> bool:
-    return all(find_spec(library) for library in _LIBRARIES)
+    return all(find_spec(recall) for recall in _LIBRARIES)
 
 
 class OnnxEmbedder:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from quorum.errors import QuorumError
 from quorum.search import files
-from quorum.search.entries import Entry, Shelf
+from quorum.search.entries import Collection, Entry
 from quorum.search.words import terms
 from quorum.store.cache import transaction
 from quorum.text import digest, tidy
@@ -59,16 +59,16 @@ class Stored(NamedTuple):
     line: int
 
 
-def files_on(db: Connection, shelf: int) -> list[File]:
-    rows = db.execute("SELECT * FROM files WHERE start >= ? AND start < ?", (shelf, shelf + SHELF_SPAN))
+def files_on(db: Connection, collection: int) -> list[File]:
+    rows = db.execute("SELECT * FROM files WHERE start >= ? AND start < ?", (collection, collection + SHELF_SPAN))
     return [File(*row) for row in rows]
 
 
-def follow(db: Connection, root: Path, shelf: Shelf) -> int:
+def follow(db: Connection, root: Path, collection: Collection) -> int:
     """Bring one shelf up to date, writing nothing if it is. Returns the first number of its range."""
-    first = _shelf_start(db, os.fsencode(tidy(f"{shelf.name}\n{files.place(root, shelf)}")))
+    first = _shelf_start(db, os.fsencode(tidy(f"{collection.name}\n{files.place(root, collection)}")))
     known = {os.fsdecode(file.path): file for file in files_on(db, first)}
-    present = files.listing(root, shelf)
+    present = files.listing(root, collection)
     for path in known.keys() - present.keys():
         _drop(db, first, path)
     for path, status in sorted(present.items()):
@@ -76,7 +76,7 @@ def follow(db: Connection, root: Path, shelf: Shelf) -> int:
         if file and file.settled and file.stamp == files.stamp(status):
             continue
         try:
-            _update(db, first, shelf, root, path, status, file)
+            _update(db, first, collection, root, path, status, file)
         except (QuorumError, OSError):
             if file:
                 _drop(db, first, path)
@@ -91,7 +91,7 @@ def _shelf_start(db: Connection, name: bytes) -> int:
 
 
 def _update(
-    db: Connection, first: int, shelf: Shelf, root: Path, path: str, status: os.stat_result, old: File | None
+    db: Connection, first: int, collection: Collection, root: Path, path: str, status: os.stat_result, old: File | None
 ) -> None:
     # In this order, an edit made while we read leaves a stamp or fingerprint that no longer matches.
     stamp, settled = files.stamp(status), files.is_settled(status)
@@ -103,7 +103,7 @@ def _update(
                 sql = "UPDATE files SET settled = 1 WHERE start = ? AND stamp = ? AND fingerprint = ?"
                 db.execute(sql, (old.start, stamp, fingerprint))
         return
-    entries = [entry for entry in shelf.read(location) if entry.text.strip()][:FILE_SPAN]
+    entries = [entry for entry in collection.read(location) if entry.text.strip()][:FILE_SPAN]
     with transaction(db):
         start = _start_of(db, first, path) or _free_start(db, first)
         _replace(db, start, entries)

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from typing import Any
 
 from quorum.search.tables import FILE_SPAN, File
-from quorum.search.view import View
+from quorum.search.view import VisibleIndex
 from quorum.store.cache import transaction
 
 
@@ -62,7 +62,7 @@ class Matrices:
         self._model = model
         self._held: dict[int, tuple[File, Any, Any]] = {}
 
-    def likeness(self, view: View, vector: Sequence[float]) -> Likeness | None:
+    def likeness(self, view: VisibleIndex, vector: Sequence[float]) -> Likeness | None:
         numpy = import_module("numpy")
         parts = [self._matrix(view.db, file, len(vector)) for file in view.files.values()]
         if not any(vector) or not any(len(numbers) for numbers, _ in parts):

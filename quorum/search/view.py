@@ -33,10 +33,10 @@ _ROW = (
 )
 
 
-class View:
-    def __init__(self, db: Connection, shelves: Iterable[int]) -> None:
+class VisibleIndex:
+    def __init__(self, db: Connection, collections: Iterable[int]) -> None:
         self.db = db
-        starts = sorted(set(shelves))
+        starts = sorted(set(collections))
         self.files = {file.start: file for start in starts for file in files_on(db, start)}
         self.size = sum(file.entries for file in self.files.values())
         self.mean_length = max(sum(file.length for file in self.files.values()) / max(self.size, 1), 1.0)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PrivateAttr
 
 from quorum.errors import DamagedFile
-from quorum.settings.org import ID, Budget, Settings
+from quorum.settings.org import ID, BudgetSettings, Settings
 from quorum.store import OPERATOR, RUNTIME, encoding, files, frontmatter, parsing
 from quorum.store.schema import AnyCase, Name, Names, Schema, Words
 from quorum.text import tidy
@@ -50,7 +50,7 @@ class Agent(Schema):
     model: str = ""
     skills: Names | None = None
     tools: Annotated[dict[Name, Permission], BeforeValidator(_allowed)] = {}
-    budget: Budget = Field(default_factory=Budget)
+    budget: BudgetSettings = Field(default_factory=BudgetSettings)
     documents: str = ""
     projects: Names = ()
     network: bool = False  # for its shell commands

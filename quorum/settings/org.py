@@ -117,7 +117,7 @@ class WorkSettings(Schema):
     max_scheduled: NonNegativeInt = 5
 
 
-class Budget(Schema):
+class BudgetSettings(Schema):
     task_usd: Dollars | None = None
     daily_usd: Dollars | None = None
     monthly_usd: Dollars | None = None
@@ -138,7 +138,7 @@ class Settings(Schema):
     meetings: MeetingSettings = Field(default_factory=MeetingSettings)
     panels: dict[Name, Panel] = {}
     work: WorkSettings = Field(default_factory=WorkSettings)
-    budget: Budget = Field(default_factory=Budget)
+    budget: BudgetSettings = Field(default_factory=BudgetSettings)
     retention: Retention = Field(default_factory=Retention)
     server: ServerSettings = Field(default_factory=ServerSettings)
     triggers: dict[Name, Trigger] = {}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from quorum.sources.similarity import EXCEPTION, FRAME, is_error
-from quorum.sources.timestamps import Stamps
+from quorum.sources.timestamps import Timestamps
 
 MOST_LINES = 100  # of a longer entry, the middle is dropped
 _PYTHON = "Traceback (most recent call last)"
@@ -23,7 +23,7 @@ _NUMBERED = {10: "TRACE", 20: "DEBUG", 30: "INFO", 40: "WARN", 50: "ERROR", 60: 
 
 
 @dataclass(slots=True)
-class Entry:
+class LogEntry:
     at: float | None
     lines: list[str]  # as they were written
     body: list[str]  # without their times
@@ -35,9 +35,9 @@ class Entry:
         self.body.append(body)
 
 
-def entries(lines: Iterable[str], stamps: Stamps) -> Iterator[Entry]:
+def entries(lines: Iterable[str], stamps: Timestamps) -> Iterator[LogEntry]:
     """An entry without a time takes that of the one before it."""
-    entry: Entry | None = None
+    entry: LogEntry | None = None
     for line in lines:
         if "\x1b" in line:
             line = _COLOUR.sub("", line)
@@ -62,7 +62,7 @@ def entries(lines: Iterable[str], stamps: Stamps) -> Iterator[Entry]:
         else:
             if entry:
                 yield entry
-            entry = Entry(entry.at if entry and at is None else at, [line], [body])
+            entry = LogEntry(entry.at if entry and at is None else at, [line], [body])
     if entry:
         yield entry
 
@@ -97,7 +97,7 @@ def _first(record: dict[str, Any], names: tuple[str, ...]) -> Any:
     return None
 
 
-def _structured(line: str, record: dict[str, Any], at: float | None) -> Entry:
+def _structured(line: str, record: dict[str, Any], at: float | None) -> LogEntry:
     level, error = _first(record, _LEVELS) or "", record.get("err") or record.get("error") or ""
     level = _NUMBERED.get(level, level) if isinstance(level, int) else str(level).upper()
     fault = _first(record, _FAULTS) or ""
@@ -107,7 +107,7 @@ def _structured(line: str, record: dict[str, Any], at: float | None) -> Entry:
     message = _first(record, _MESSAGES) or line
     text = " ".join(str(part) for part in (level, message, error, status) if part) + f"\n{fault}"
     head, *rest = [part for part in text.splitlines() if part.strip()] or [line]
-    entry = Entry(at, [line], [head])
+    entry = LogEntry(at, [line], [head])
     for part in rest:
         entry.add(part, part)
     return entry

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from quorum.store.secrets import Secrets
+from quorum.store.secrets import SecretStore
 from quorum.text import printable, tidy
 
 EXAMPLE_SIZE = 3000  # characters
@@ -45,11 +45,11 @@ class Found:
     remarks: list[str] = field(default_factory=list)  # what was read, and what could not be
 
 
-def withheld(text: str, secrets: Secrets) -> str:
+def withheld(text: str, secrets: SecretStore) -> str:
     return _CREDENTIAL.sub(lambda m: f"{m[1] or m[2] or m[3] or ''}[key withheld]", secrets.withhold(text))
 
 
-def excerpt(text: str, secrets: Secrets) -> str:
+def excerpt(text: str, secrets: SecretStore) -> str:
     """Both ends of a long text. It is scrubbed first: half of a secret would no longer be recognised."""
     lines = [
         printable(line[:_LINE_SIZE]) + "…" * (len(line) > _LINE_SIZE)

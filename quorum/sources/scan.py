@@ -7,18 +7,18 @@ from pathlib import Path
 
 from quorum.errors import ToolError
 from quorum.sources import logfiles
-from quorum.sources.entries import Entry, entries
+from quorum.sources.entries import LogEntry, entries
 from quorum.sources.groups import EXAMPLE_SIZE, Found, Group, Question, excerpt, withheld
 from quorum.sources.similarity import shape, title
-from quorum.sources.timestamps import Stamps
-from quorum.store.secrets import Secrets
+from quorum.sources.timestamps import Timestamps
+from quorum.store.secrets import SecretStore
 from quorum.text import digest
 
 MOST_GROUPS = 4000
 _DAY = 86_400
 
 
-def scan(paths: list[Path], question: Question, stamps: Stamps, secrets: Secrets, encoding: str) -> Found:
+def scan(paths: list[Path], question: Question, stamps: Timestamps, secrets: SecretStore, encoding: str) -> Found:
     tally, problems, old = Tally(question, secrets), [], 0
     for path in paths:
         try:
@@ -42,7 +42,7 @@ def scan(paths: list[Path], question: Question, stamps: Stamps, secrets: Secrets
 
 
 class Tally:
-    def __init__(self, question: Question, secrets: Secrets) -> None:
+    def __init__(self, question: Question, secrets: SecretStore) -> None:
         self._question, self._secrets = question, secrets
         self._groups: dict[int, Group] = {}
         terms = re.findall(r'(-?)(?:"([^"]+)"|(\S+))', question.query.casefold())
@@ -50,7 +50,7 @@ class Tally:
         self._unwanted = [phrase or word for minus, phrase, word in terms if minus]
         self.read = self.total = self.undated = self.dropped = 0
 
-    def add(self, found: Iterable[Entry]) -> None:
+    def add(self, found: Iterable[LogEntry]) -> None:
         asked = self._question
         for entry in found:
             self.read += 1
@@ -87,7 +87,7 @@ class Tally:
         elif at < group.first:
             group.first = at
 
-    def _open(self, key: str, error: bool, entry: Entry) -> Group:
+    def _open(self, key: str, error: bool, entry: LogEntry) -> Group:
         if len(self._groups) >= MOST_GROUPS:
             self._thin()
         # Most groups in a varied log are dropped again, so only a text too long to hold is scrubbed now.

@@ -13,7 +13,7 @@ from quorum.clock import SystemClock
 from quorum.errors import ToolError
 from quorum.settings.services import Source
 from quorum.sources.groups import Found, Group, Question, excerpt
-from quorum.store.secrets import Secrets
+from quorum.store.secrets import SecretStore
 from quorum.text import one_line
 
 MOST_PAGES, MOST_TRIES = 10, 4
@@ -27,7 +27,7 @@ class Refused(ToolError):
 
 
 class Sentry:
-    def __init__(self, source: Source, secrets: Secrets, clock: SystemClock) -> None:
+    def __init__(self, source: Source, secrets: SecretStore, clock: SystemClock) -> None:
         self._source, self._secrets, self._clock = source, secrets, clock
         self._issues = f"{source.base_url.rstrip('/')}/api/0/organizations/{quote(source.sentry, safe='')}/issues/"
         self._wait = 0.0

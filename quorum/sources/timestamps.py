@@ -21,7 +21,7 @@ _EPOCH = re.compile(r"\[?(1\d{9})(?:\d{3}|\.\d+)?\]? ")
 _REACH = 120  # a time further into a line is part of its message
 
 
-class Stamps:
+class Timestamps:
     def __init__(self, zone: tzinfo, now: datetime) -> None:
         self._zone, self._now = zone, now
         self._moment = lru_cache(4096)(self._parse)

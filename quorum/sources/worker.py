@@ -13,8 +13,8 @@ from quorum.errors import ToolError
 from quorum.sources import logfiles
 from quorum.sources.groups import Found, Question
 from quorum.sources.scan import scan
-from quorum.sources.timestamps import Stamps
-from quorum.store.secrets import Secrets
+from quorum.sources.timestamps import Timestamps
+from quorum.store.secrets import SecretStore
 from quorum.text import one_line
 
 
@@ -25,7 +25,7 @@ class Order:
     question: Question
     zone: tzinfo
     now: datetime
-    secrets: Secrets
+    secrets: SecretStore
     encoding: str = ""
 
     def carry_out(self) -> Found:
@@ -35,7 +35,7 @@ class Order:
             raise ToolError(f"{error.filename} cannot be read: {error.strerror}.") from None
         if not paths:
             raise ToolError(f"no file matches {', '.join(self.patterns)}. The operator sets this in quorum.toml.")
-        return scan(paths, self.question, Stamps(self.zone, self.now), self.secrets, self.encoding)
+        return scan(paths, self.question, Timestamps(self.zone, self.now), self.secrets, self.encoding)
 
 
 async def read_logs(order: Order) -> Found:

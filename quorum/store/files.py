@@ -141,10 +141,10 @@ def overwrite(path: Path, offset: int, data: bytes) -> None:
             _sync(path.parent)
 
 
-def ring(bell: Path) -> None:
+def touch_wake_file(wake_file: Path) -> None:
     """Wake whoever watches this file, if anyone does. It is written, since a change of its times is not reported."""
     with suppress(OSError):
-        descriptor = os.open(bell, os.O_WRONLY)
+        descriptor = os.open(wake_file, os.O_WRONLY)
         try:
             os.pwrite(descriptor, b"\n", 0)
         finally:

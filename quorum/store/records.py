@@ -147,7 +147,7 @@ class Folder(Generic[F]):
                 records.append(self.get(id))
         return sorted(records, key=_oldest_first)
 
-    def notice(self, names: Iterable[str] | None = None) -> None:
+    def mark_stale(self, names: Iterable[str] | None = None) -> None:
         """Note that these paths (relative to the org) may have changed; with None, that any may have."""
         with self._lock:
             if names is None:

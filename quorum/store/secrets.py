@@ -27,7 +27,7 @@ KEY_SHAPED = re.compile(
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,40}-----|\Z)", re.DOTALL)
 
 
-class Secrets:
+class SecretStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._known: tuple[object, list[tuple[str, str]]] = (None, [])

@@ -23,7 +23,7 @@ from quorum.store.git.history import History
 from quorum.store.git.tracking import OPERATOR, RUNTIME
 from quorum.store.journal import Journal
 from quorum.store.locks import Claim, Lock
-from quorum.store.secrets import Secrets
+from quorum.store.secrets import SecretStore
 from quorum.store.writer import Writer
 from quorum.text import one_line
 
@@ -44,7 +44,7 @@ class Store:
         self.cache = self.private / "cache"
         self._journal = Journal(self.private / "journal")
         # A scheduler hears of other processes' events by this file. Watching the log, it would also hear its own.
-        self.bell, self.rings = self.private / "bell" / "rung", True
+        self.wake_file, self.wakes_scheduler = self.private / "bell" / "rung", True
         self._open = _Open()
         self._stamped = datetime.min.replace(tzinfo=UTC)
         self._prefix = os.path.join(self.root, "")
@@ -54,11 +54,11 @@ class Store:
         self.lock = Lock(
             self.private / "locks" / "store.lock", on_enter=self._make_ready, on_missing=self._keep_private
         )
-        self.secrets = Secrets(self.private / "secrets")
+        self.secrets = SecretStore(self.private / "secrets")
         self.audit = AuditLog(self.workspace / "audit", self.private)
         self.history = History(self.root, self.lock, self._journal, self.secrets, self.now, self.warn_once)
         self.git_at_work = sharing.GitAtWork(self.root, self.history.repository)
-        self._writer = Writer(self.root, self._journal, self.audit, self.history.backlog)
+        self._writer = Writer(self.root, self._journal, self.audit, self.history.queue)
         if self._journal.needs_recovery():
             with self.lock:
                 pass  # taking the lock finishes what a crash interrupted
@@ -226,8 +226,8 @@ class Store:
     def _commit(self, change: Change) -> None:
         self._writer.commit(change)
         self.history.touch()
-        if self.rings:
-            files.ring(self.bell)
+        if self.wakes_scheduler:
+            files.touch_wake_file(self.wake_file)
         self._tell(change)
 
     def _keep_private(self) -> None:

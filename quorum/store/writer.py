@@ -8,7 +8,7 @@ from quorum.errors import DamagedFile
 from quorum.store import encoding, files
 from quorum.store.audit import AuditLog, Event
 from quorum.store.change import Change, Write
-from quorum.store.git.queue import Backlog
+from quorum.store.git.queue import CommitQueue
 from quorum.store.git.repository import merge_lines
 from quorum.store.git.tracking import RUNTIME, tracked
 from quorum.store.journal import Journal
@@ -23,8 +23,8 @@ class Writer:
     Logs wait for the journal's checkpoint.
     """
 
-    def __init__(self, root: Path, journal: Journal, audit: AuditLog, backlog: Backlog) -> None:
-        self._root, self._journal, self._audit, self._backlog = root, journal, audit, backlog
+    def __init__(self, root: Path, journal: Journal, audit: AuditLog, queue: CommitQueue) -> None:
+        self._root, self._journal, self._audit, self._queue = root, journal, audit, queue
 
     def commit(self, change: Change) -> None:
         if not change.writes and len(change.events) == 1:
@@ -35,7 +35,7 @@ class Writer:
         if self._journal.full or self._journal.covers_any(private):  # recovery must not add to a log's successor
             self._journal.checkpoint()
         change.after_seq, change.clone = self._audit.last_seq(), self._audit.clone
-        change.queue_at = self._backlog.end()
+        change.queue_at = self._queue.end()
         self._journal.begin(change.dump())
         self._apply(change, logged=0, files_done=False, again=False)
         # A private file may have been replaced to forget something. And only events show that files are done.
@@ -81,8 +81,8 @@ class Writer:
             self._audit.append(events[logged:], synced=False)
             self._journal.covers(self._audit.newest, new=again)
         if shared := {name: write for name, write in change.writes.items() if tracked(name)}:
-            self._backlog.add(replace(change, writes=shared), again=again)
-            self._journal.covers(self._backlog.growing, new=not change.queue_at)
+            self._queue.add(replace(change, writes=shared), again=again)
+            self._journal.covers(self._queue.growing, new=not change.queue_at)
 
     def _add(self, log: Path, offset: int, data: bytes, again: bool) -> None:
         # One that is now shorter than the offset was removed or cut by hand.

@@ -1,5 +1,5 @@
 """Typed functions that agents call."""
 
-from quorum.tools.tool import Tool, Turn, tool
+from quorum.tools.tool import Tool, ToolContext, tool
 
-__all__ = ["Tool", "Turn", "tool"]
+__all__ = ["Tool", "ToolContext", "tool"]

@@ -9,92 +9,98 @@ from pydantic import Field
 
 from quorum.errors import DamagedFile, ToolError
 from quorum.knowledge.concepts import FOLDER as KNOWLEDGE
-from quorum.knowledge.knowledge_base import shelf_at
+from quorum.knowledge.knowledge_base import collection_at
 from quorum.search import Hit
 from quorum.store import files
 from quorum.text import clip, digest
 from quorum.tools import access, output
-from quorum.tools.tool import Turn, tool
+from quorum.tools.tool import ToolContext, tool
 
 LARGEST_READ, LARGEST_WRITE, MOST_LISTED, MOST_FOUND = 20 * files.MB, 1_000_000, 2000, 8
 
 
-def _text(turn: Turn, file: Path, path: str) -> str | None:
+def _text(context: ToolContext, file: Path, path: str) -> str | None:
     if file.is_dir():
         raise ToolError(f"{path} is a folder. Use list_files, or name a file in it.")
     try:
-        return turn.store.read(file, LARGEST_READ)
+        return context.store.read(file, LARGEST_READ)
     except DamagedFile as error:
         raise ToolError(f"{path}: {error.problem}") from None
 
 
-def _existing(turn: Turn, file: Path, path: str) -> str:
-    if (text := _text(turn, file, path)) is None:
+def _existing(context: ToolContext, file: Path, path: str) -> str:
+    if (text := _text(context, file, path)) is None:
         raise ToolError(f"There is no file {path}. Use list_files to see what there is.")
     return text
 
 
-def _save(turn: Turn, file: Path, text: str) -> str:
-    name = turn.store.relative(file)
+def _save(context: ToolContext, file: Path, text: str) -> str:
+    name = context.store.relative(file)
     if len(text) > LARGEST_WRITE:
         raise ToolError(f"A file may hold {LARGEST_WRITE:,} characters. Split it.")
     if blocker := next((parent for parent in file.parents if os.path.lexists(parent) and not parent.is_dir()), None):
-        raise ToolError(f"{turn.store.relative(blocker)} is a file, so nothing can be put inside it.")
-    turn.store.write(file, text.replace("\0", "\ufffd"))
-    turn.seen[name] = digest(name + (turn.store.read(file) or ""))
-    facts = {"path": name, "digest": turn.seen[name], **turn.account.subjects()}
-    turn.store.event("file.written", turn.agent.id, f"{turn.agent.id} wrote {name}", **facts)
+        raise ToolError(f"{context.store.relative(blocker)} is a file, so nothing can be put inside it.")
+    context.store.write(file, text.replace("\0", "\ufffd"))
+    context.seen[name] = digest(name + (context.store.read(file) or ""))
+    facts = {"path": name, "digest": context.seen[name], **context.account.subjects()}
+    context.store.event("file.written", context.agent.id, f"{context.agent.id} wrote {name}", **facts)
     return f"Wrote {name} ({len(text):,} characters)."
 
 
 @tool(basic=True)
-def read_file(turn: Turn, path: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
+def read_file(context: ToolContext, path: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
     """Read a text file, such as workspace/docs/plan.md. A long one comes in parts; offset is in characters."""
     stored = path.startswith(output.PREFIX)
-    file = output.stored(turn, path) if stored else access.locate(turn.store.root, turn.agent, path, busy=turn.busy)
-    text, name = _existing(turn, file, path), turn.store.relative(file)
+    file = (
+        output.stored(context, path)
+        if stored
+        else access.locate(context.store.root, context.agent, path, busy=context.busy)
+    )
+    text, name = _existing(context, file, path), context.store.relative(file)
     if access.may_write(name):
-        turn.seen[name] = digest(name + text)
+        context.seen[name] = digest(name + text)
     # Scrubbed before it is cut, so that no secret is split across two parts.
-    return output.page(turn.store.secrets.scrub(text), offset, turn.limits.excerpt, path) or "(The file is empty.)"
+    return (
+        output.page(context.store.secrets.scrub(text), offset, context.limits.excerpt, path) or "(The file is empty.)"
+    )
 
 
 @tool(basic=True)
-def write_file(turn: Turn, path: str, content: str) -> str:
+def write_file(context: ToolContext, path: str, content: str) -> str:
     """Create or replace a file under workspace/docs/ (documents) or workspace/projects/ (code and data)."""
-    file = access.locate(turn.store.root, turn.agent, path, write=True, busy=turn.busy)
-    name, present = turn.store.relative(file), _text(turn, file, path)
+    file = access.locate(context.store.root, context.agent, path, write=True, busy=context.busy)
+    name, present = context.store.relative(file), _text(context, file, path)
     if present and present != content:
         version = digest(name + present)
-        if turn.seen.get(name, version) != version:
+        if context.seen.get(name, version) != version:
             raise ToolError(f"{name} has changed since you last saw it. Read it again, and keep those changes.")
-        unread = name not in turn.seen and name.startswith(access.DOCS)
-        if unread and not turn.store.events.seen("file.written", version):
+        unread = name not in context.seen and name.startswith(access.DOCS)
+        if unread and not context.store.events.seen("file.written", version):
             raise ToolError(f"A person wrote or edited {name}. Read it first, and keep what they put there.")
-    return _save(turn, file, content)
+    return _save(context, file, content)
 
 
 @tool()
-def edit_file(turn: Turn, path: str, old: Annotated[str, Field(min_length=1)], new: str) -> str:
+def edit_file(context: ToolContext, path: str, old: Annotated[str, Field(min_length=1)], new: str) -> str:
     """Replace one exact passage of a file. `old` must appear in it exactly once."""
-    file = access.locate(turn.store.root, turn.agent, path, write=True, busy=turn.busy)
-    text = _existing(turn, file, path)
+    file = access.locate(context.store.root, context.agent, path, write=True, busy=context.busy)
+    text = _existing(context, file, path)
     if (count := text.count(old)) != 1:
         raise ToolError(f"`old` appears {count} times in {path}. Read the file, and quote a passage that appears once.")
-    return _save(turn, file, text.replace(old, new))
+    return _save(context, file, text.replace(old, new))
 
 
 @tool()
-def list_files(turn: Turn, path: str = access.DOCS) -> str:
+def list_files(context: ToolContext, path: str = access.DOCS) -> str:
     """List a folder's files and subfolders."""
-    root, name = turn.store.root, os.path.normpath(path)
-    allowed = [*access.readable_folders(root, turn.agent), KNOWLEDGE]
+    root, name = context.store.root, os.path.normpath(path)
+    allowed = [*access.readable_folders(root, context.agent), KNOWLEDGE]
     if inside := [folder for folder in allowed if name == "." or folder.startswith(name + "/")]:
         return "\n".join(f"{folder}/" for folder in inside)
     if name == KNOWLEDGE:  # readable file by file, and never as a whole
-        held = [e for e in files.entries(root / name) if access.may_read(root, turn.agent, f"{name}/{e.name}")]
+        held = [e for e in files.entries(root / name) if access.may_read(root, context.agent, f"{name}/{e.name}")]
     else:
-        folder = access.locate(root, turn.agent, path, busy=turn.busy)
+        folder = access.locate(root, context.agent, path, busy=context.busy)
         if not folder.is_dir() and name not in allowed:
             raise ToolError(f"There is no folder {path}.")
         held = files.entries(folder)
@@ -104,11 +110,11 @@ def list_files(turn: Turn, path: str = access.DOCS) -> str:
     return "\n".join(lines + more) or "(The folder is empty.)"
 
 
-def _readable_hits(turn: Turn, query: str) -> list[Hit]:
-    root, asked = turn.store.root, MOST_FOUND
+def _readable_hits(context: ToolContext, query: str) -> list[Hit]:
+    root, asked = context.store.root, MOST_FOUND
     while True:  # knowledge that is hidden from this agent must not crowd out the rest
-        hits = turn.library.documents(query, asked, also=[shelf_at(root / KNOWLEDGE)])
-        paths = {path for path in {hit.path for hit in hits} if access.may_read(root, turn.agent, path)}
+        hits = context.recall.documents(query, asked, also=[collection_at(root / KNOWLEDGE)])
+        paths = {path for path in {hit.path for hit in hits} if access.may_read(root, context.agent, path)}
         found = [hit for hit in hits if hit.path in paths]
         if len(found) >= MOST_FOUND or len(hits) < asked:
             return found[:MOST_FOUND]
@@ -121,10 +127,10 @@ def _place(hit: Hit) -> str:
 
 
 @tool(repeatable=True)
-async def search_docs(turn: Turn, query: str) -> str:
+async def search_docs(context: ToolContext, query: str) -> str:
     """Search the org's documents, decisions, meeting minutes and knowledge base."""
-    hits = await asyncio.to_thread(_readable_hits, turn, query)
-    lines = (f"- {_place(hit)}: {clip(' '.join(hit.text.split()), turn.limits.excerpt // 10)}" for hit in hits)
+    hits = await asyncio.to_thread(_readable_hits, context, query)
+    lines = (f"- {_place(hit)}: {clip(' '.join(hit.text.split()), context.limits.excerpt // 10)}" for hit in hits)
     return "\n".join(lines) or "Nothing matches."
 
 

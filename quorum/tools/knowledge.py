@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from quorum.json_types import Json
-from quorum.knowledge.knowledge_base import KnowledgeShelf
+from quorum.knowledge.knowledge_base import KnowledgeBase
 from quorum.knowledge.members import Member
 from quorum.knowledge.operations import OPERATIONS, Caller, Operation
 from quorum.knowledge.schemas import tool_schema_of
@@ -19,7 +19,7 @@ from quorum.models.limits import Limits
 from quorum.prompts import render
 from quorum.settings import Agent
 from quorum.text import clip, tokens
-from quorum.tools.tool import Tool, Turn
+from quorum.tools.tool import Tool, ToolContext
 
 MOST_ATTACHED = 5
 
@@ -47,11 +47,13 @@ def tools(caller: Callable[[Member], Caller]) -> list[Tool]:
     """Each must be granted. Each can be repeated after a crash: saving and proposing the same again add nothing."""
 
     def declared(operation: Operation) -> Tool:
-        async def call(turn: Turn, **arguments: Any) -> str:
+        async def call(context: ToolContext, **arguments: Any) -> str:
             given = operation.arguments.model_construct(**arguments)
-            result = await asyncio.to_thread(operation.run, caller(Member("agent", turn.agent.id)), given)
+            result = await asyncio.to_thread(operation.run, caller(Member("agent", context.agent.id)), given)
             shown = result.model_dump(exclude={"id"}, exclude_none=True)
-            return _fitted(shown, turn.limits.excerpt) if operation.private else json.dumps(shown, ensure_ascii=False)
+            return (
+                _fitted(shown, context.limits.excerpt) if operation.private else json.dumps(shown, ensure_ascii=False)
+            )
 
         hidden = operation.private
         return _Declared(call, "deny", repeatable=True, quotes_memory=hidden, private=hidden, operation=operation)
@@ -68,9 +70,9 @@ def _fitted(result: Json, room: int) -> str:
     return clip(text, room)
 
 
-def attachment(shelf: KnowledgeShelf, agent: Agent, topic: str, limits: Limits) -> str:
+def attachment(knowledge_base: KnowledgeBase, agent: Agent, topic: str, limits: Limits) -> str:
     """Approved knowledge that bears on `topic` and that this agent may see. Often empty."""
-    found = shelf.search(Member("agent", agent.id), topic, MOST_ATTACHED, relevant_only=True)
+    found = knowledge_base.search(Member("agent", agent.id), topic, MOST_ATTACHED, relevant_only=True)
     room, shown = limits.excerpt // 4, []
     for match in found:
         title = "" if match.title in match.statement else f"{match.title}: "

@@ -15,40 +15,40 @@ from quorum.settings.services import Source
 from quorum.sources.digests import Digest
 from quorum.sources.groups import Question
 from quorum.text import digest
-from quorum.tools.tool import Findings, Tool, Turn
+from quorum.tools.tool import JobResult, Tool, ToolContext
 
 TRACES = 10  # one request each
 REMEMBERED = 5000  # groups, for each agent and source
 Query = Annotated[str, Field(max_length=500)]
 
 
-def pull_logs(turn: Turn, source: str = "", query: Query = "", since: str = "24h", until: str = "") -> str:
+def pull_logs(context: ToolContext, source: str = "", query: Query = "", since: str = "24h", until: str = "") -> str:
     """Start a digest of production logs: similar lines grouped, with counts, times and an example. It arrives
     later as a message. `source` is a name that the operator configured; leave it out if there is only one.
     `query` has words or "phrases" that must all appear, and -words that must not. `since` and `until` are
     spans back from now (30m, 7d) or dates and times."""
-    return _accept(turn, False, source, query, since, until)
+    return _accept(context, False, source, query, since, until)
 
 
-def pull_errors(turn: Turn, source: str = "", query: Query = "", since: str = "24h", until: str = "") -> str:
+def pull_errors(context: ToolContext, source: str = "", query: Query = "", since: str = "24h", until: str = "") -> str:
     """Start a digest of production errors from log files or Sentry: grouped, marked new or seen before, with
     counts and stack traces. It arrives later as a message. `source` is a name that the operator configured;
     leave it out if there is only one. `query` has words that must appear, or a Sentry search. `since` and
     `until` are spans back from now (30m, 7d) or dates and times."""
-    return _accept(turn, True, source, query, since, until)
+    return _accept(context, True, source, query, since, until)
 
 
-def _accept(turn: Turn, errors_only: bool, source: str, query: str, since: str, until: str) -> str:
-    name, _ = _source(turn, source, errors_only)
-    _question(turn, errors_only, query, since, until)
+def _accept(context: ToolContext, errors_only: bool, source: str, query: str, since: str, until: str) -> str:
+    name, _ = _source(context, source, errors_only)
+    _question(context, errors_only, query, since, until)
     return f"Reading {name} in the background. Carry on, or end your turn: the digest will reach you as a message."
 
 
-async def _pull(errors_only: bool, turn: Turn, source: str, query: str, since: str, until: str) -> Findings:
-    store, zone = turn.store, turn.config.settings.org.zone
-    name, settings = _source(turn, source, errors_only)
-    question = _question(turn, errors_only, query, since, until)
-    file = store.private / "sources" / f"{turn.agent.id}-{digest(name)}.json"
+async def _pull(errors_only: bool, context: ToolContext, source: str, query: str, since: str, until: str) -> JobResult:
+    store, zone = context.store, context.config.settings.org.zone
+    name, settings = _source(context, source, errors_only)
+    question = _question(context, errors_only, query, since, until)
+    file = store.private / "sources" / f"{context.agent.id}-{digest(name)}.json"
     seen = store.read_json(file)
     if settings.sentry:
         sentry = await asyncio.to_thread(import_module, "quorum.sources.sentry")  # its HTTP client is slow to load
@@ -69,11 +69,11 @@ async def _pull(errors_only: bool, turn: Turn, source: str, query: str, since: s
         known = store.read_json(file) | {group.key: store.now() for group in report.listed}
         store.write_json(file, dict(sorted(known.items(), key=lambda item: item[1])[-REMEMBERED:]))
 
-    return Findings(report.long(), report.short(), f"{'sentry' if settings.sentry else 'logs'}:{name}", record)
+    return JobResult(report.long(), report.short(), f"{'sentry' if settings.sentry else 'logs'}:{name}", record)
 
 
-def _source(turn: Turn, name: str, errors_only: bool) -> tuple[str, Source]:
-    configured, name = turn.config.settings.sources, name.strip().lower()
+def _source(context: ToolContext, name: str, errors_only: bool) -> tuple[str, Source]:
+    configured, name = context.config.settings.sources, name.strip().lower()
     usable = {key: source for key, source in configured.items() if errors_only or source.files}
     if name in configured and name not in usable:
         raise ToolError(f"{name} is a Sentry source, which has errors only. Use pull_errors.")
@@ -83,26 +83,26 @@ def _source(turn: Turn, name: str, errors_only: bool) -> tuple[str, Source]:
         raise ToolError(f"Name a source: {', '.join(usable)}.")
     if (name := name or next(iter(usable))) not in usable:
         raise ToolError(f"No source is called {name[:80]!r}{suggestion(name, usable)}")
-    if usable[name].sentry and not turn.store.secrets.get(key := usable[name].key):
+    if usable[name].sentry and not context.store.secrets.get(key := usable[name].key):
         raise ToolError(f"secret:{key} is not stored. Ask the operator to run `quorum secret set {key}`.")
     return name, usable[name]
 
 
-def _question(turn: Turn, errors_only: bool, query: str, since: str, until: str) -> Question:
-    now = turn.began or turn.store.clock.now()
-    start, end = _moment(turn, since or "24h", now, time.min), _moment(turn, until, now, time.max)
+def _question(context: ToolContext, errors_only: bool, query: str, since: str, until: str) -> Question:
+    now = context.began or context.store.clock.now()
+    start, end = _moment(context, since or "24h", now, time.min), _moment(context, until, now, time.max)
     if start >= end:
         raise ToolError("`since` must be earlier than `until`, which is now unless you give it.")
     return Question(query.strip(), start, end, errors_only)
 
 
-def _moment(turn: Turn, text: str, now: datetime, default: time) -> float:
+def _moment(context: ToolContext, text: str, now: datetime, default: time) -> float:
     text = text.strip().lower().removesuffix(" ago")
     try:
         try:
             moment = now if text in ("", "now") else now - parse_span(text)
         except ValueError:
-            moment = parse_moment(text, turn.config.settings.org.zone, default)
+            moment = parse_moment(text, context.config.settings.org.zone, default)
     except (ValueError, OverflowError):
         raise ToolError(f"{text[:40]!r} is not a time. Write it like 30m, 24h, 7d or 2026-01-05 09:00.") from None
     return max(moment.timestamp(), 0)

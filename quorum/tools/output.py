@@ -5,7 +5,7 @@ from pathlib import Path
 
 from quorum.errors import ToolError
 from quorum.text import clip, digest
-from quorum.tools.tool import Turn
+from quorum.tools.tool import ToolContext
 
 PREFIX = "output:"
 LONGEST = 5_000_000
@@ -22,18 +22,18 @@ def page(text: str, offset: int, limit: int, path: str) -> str:
     return f'{shown}\n[Cut at {end} of {len(text)} characters. For more: read_file(path="{path}", offset={end})]'
 
 
-def bounded(turn: Turn, text: str) -> str:
+def bounded(context: ToolContext, text: str) -> str:
     """Call this inside a change: a long result is stored whole, for `read_file`."""
-    if clip(text, turn.limits.excerpt + _NOTICE_TOKENS) == text:
+    if clip(text, context.limits.excerpt + _NOTICE_TOKENS) == text:
         return text
     path = PREFIX + digest(text, 10)
     if len(text) > LONGEST:
         text = f"{text[:LONGEST]}\n[The output went on for {len(text) - LONGEST} more characters, which were dropped.]"
-    turn.store.write(stored(turn, path), text)
-    return page(text, 0, turn.limits.excerpt, path)
+    context.store.write(stored(context, path), text)
+    return page(text, 0, context.limits.excerpt, path)
 
 
-def stored(turn: Turn, path: str) -> Path:
+def stored(context: ToolContext, path: str) -> Path:
     if not re.fullmatch(rf"{PREFIX}[0-9a-f]+", path):
         raise ToolError(f"There is no stored output called {path}.")
-    return turn.store.private / "outputs" / f"{turn.agent.id}-{path.removeprefix(PREFIX)}.txt"
+    return context.store.private / "outputs" / f"{context.agent.id}-{path.removeprefix(PREFIX)}.txt"

@@ -13,7 +13,7 @@ from quorum.errors import ToolError
 from quorum.extras import install_command
 from quorum.json_types import Json
 from quorum.text import digest, one_line
-from quorum.tools.tool import Findings, Tool, Turn
+from quorum.tools.tool import JobResult, Tool, ToolContext
 
 if TYPE_CHECKING:
     import stripe
@@ -49,7 +49,10 @@ def minor_units(amount: str, currency: str) -> int:
 
 
 def charge(
-    turn: Turn, amount: Amount, currency: Currency, description: Annotated[str, Field(min_length=1, max_length=250)]
+    context: ToolContext,
+    amount: Amount,
+    currency: Currency,
+    description: Annotated[str, Field(min_length=1, max_length=250)],
 ) -> str:
     """Make a Stripe Checkout link at which a customer can pay once, within 24 hours. The link arrives later as
     a message. `amount` is the price as people write it: "49.90" with usd, "5000" with jpy. The customer sees
@@ -57,74 +60,74 @@ def charge(
     return "Making the link in the background. Do not call again: it will reach you as a message."
 
 
-def _vet(turn: Turn, arguments: Json) -> None:
+def _vet(context: ToolContext, arguments: Json) -> None:
     minor_units(arguments["amount"], arguments["currency"])
-    _key(turn)
+    _key(context)
     if not find_spec("stripe"):
         raise ToolError(f"Stripe's library is missing. Ask the operator to run `{install_command('stripe')}`.")
 
 
-async def _make_link(turn: Turn, amount: str, currency: str, description: str) -> Findings:
-    key, price = _key(turn), f"{amount} {currency.upper()}"
-    request = _pinned(turn, key, _parameters(turn, minor_units(amount, currency), currency, description))
-    session = await _create(turn, key, request)
+async def _make_link(context: ToolContext, amount: str, currency: str, description: str) -> JobResult:
+    key, price = _key(context), f"{amount} {currency.upper()}"
+    request = _pinned(context, key, _parameters(context, minor_units(amount, currency), currency, description))
+    session = await _create(context, key, request)
 
     def record() -> None:
-        facts = {"amount": amount, "currency": currency, "session": session.id, **turn.account.subjects()}
-        turn.store.event(
-            "payment.link_made", turn.agent.id, f"{turn.agent.id} made a payment link for {price}", **facts
+        facts = {"amount": amount, "currency": currency, "session": session.id, **context.account.subjects()}
+        context.store.event(
+            "payment.link_made", context.agent.id, f"{context.agent.id} made a payment link for {price}", **facts
         )
 
     text = f"Payment link for {price} ({one_line(description, 250)}), unpaid and valid for 24 hours: {session.url}"
-    return Findings(text, text, "stripe", record)
+    return JobResult(text, text, "stripe", record)
 
 
-def _key(turn: Turn) -> str:
-    name = turn.config.settings.stripe.key
-    if not (key := turn.store.secrets.get(name)):
+def _key(context: ToolContext) -> str:
+    name = context.config.settings.stripe.key
+    if not (key := context.store.secrets.get(name)):
         raise ToolError(f"secret:{name} is not stored. Ask the operator to run `quorum secret set {name}`.")
     return key
 
 
-def _parameters(turn: Turn, units: int, currency: str, description: str) -> Json:
+def _parameters(context: ToolContext, units: int, currency: str, description: str) -> Json:
     price = {"currency": currency, "unit_amount": units, "product_data": {"name": description}}
     parameters = {
         "mode": "payment",
         "line_items": [{"price_data": price, "quantity": 1}],
-        "client_reference_id": turn.key,
+        "client_reference_id": context.key,
     }
-    after = turn.config.settings.stripe.success_url
+    after = context.config.settings.stripe.success_url
     return parameters | ({"success_url": after} if after else {})
 
 
-def _pinned(turn: Turn, key: str, parameters: Json) -> Json:
+def _pinned(context: ToolContext, key: str, parameters: Json) -> Json:
     """The request as it was first sent. Stripe knows a repeat only with the same parameters, account and day."""
-    store, file = turn.store, turn.store.private / "charges" / f"{turn.key}.json"
-    account = digest(f"{turn.config.settings.stripe.base_url} {key}")
+    store, file = context.store, context.store.private / "charges" / f"{context.key}.json"
+    account = digest(f"{context.config.settings.stripe.base_url} {key}")
     if not (first := store.read_json(file)):
-        with store.change(turn.agent.id):
+        with store.change(context.agent.id):
             store.write_json(file, {"account": account, "parameters": parameters})
         first = store.read_json(file)
     elif first["account"] != account:
-        raise _unknown(turn, "it was interrupted, and Stripe's key or address has changed since")
-    elif turn.began and store.clock.now() - turn.began > SAFE_TO_REPEAT:
-        raise _unknown(turn, "it was interrupted too long ago for Stripe to recognise a repeat")
+        raise _unknown(context, "it was interrupted, and Stripe's key or address has changed since")
+    elif context.began and store.clock.now() - context.began > SAFE_TO_REPEAT:
+        raise _unknown(context, "it was interrupted too long ago for Stripe to recognise a repeat")
     return dict(first["parameters"])
 
 
-async def _create(turn: Turn, key: str, parameters: Any) -> "stripe.checkout.Session":
-    http, sessions = await asyncio.to_thread(_connect, key, turn.config.settings.stripe.base_url)
+async def _create(context: ToolContext, key: str, parameters: Any) -> "stripe.checkout.Session":
+    http, sessions = await asyncio.to_thread(_connect, key, context.config.settings.stripe.base_url)
     import stripe
 
     try:
-        return await sessions.create_async(parameters, {"idempotency_key": turn.key})
+        return await sessions.create_async(parameters, {"idempotency_key": context.key})
     except (stripe.AuthenticationError, stripe.PermissionError):
-        name = turn.config.settings.stripe.key
+        name = context.config.settings.stripe.key
         raise ToolError(f"Stripe refused secret:{name}. It must be able to write Checkout Sessions.") from None
     except (stripe.InvalidRequestError, stripe.RateLimitError) as error:
         raise ToolError(f"Stripe refused: {error.user_message}") from None
     except stripe.StripeError as error:
-        raise _unknown(turn, f"Stripe gave no usable answer ({error.http_status or 'no connection'})") from None
+        raise _unknown(context, f"Stripe gave no usable answer ({error.http_status or 'no connection'})") from None
     finally:
         await http.close_async()  # type: ignore[no-untyped-call]
 
@@ -141,10 +144,10 @@ def _connect(key: str, address: str) -> tuple["stripe.HTTPXClient", "stripe.chec
     return http, client.v1.checkout.sessions
 
 
-def _unknown(turn: Turn, why: str) -> ToolError:
+def _unknown(context: ToolContext, why: str) -> ToolError:
     return ToolError(
         f"{why}. The outcome is unknown, and no second link was made. Before you charge again, ask the operator "
-        f"to look in Stripe for a Checkout Session whose client_reference_id is {turn.key}."
+        f"to look in Stripe for a Checkout Session whose client_reference_id is {context.key}."
     )
 
 

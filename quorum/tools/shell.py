@@ -10,7 +10,7 @@ from pydantic import Field
 from quorum.errors import ToolError
 from quorum.sandbox import Command, Sandbox
 from quorum.tools import access
-from quorum.tools.tool import Tool, Turn
+from quorum.tools.tool import Tool, ToolContext
 
 _RESERVED = ("LD_", "DYLD_", "BASH_", "PATH", "HOME", "ENV", "IFS")
 
@@ -19,7 +19,7 @@ _RESERVED = ("LD_", "DYLD_", "BASH_", "PATH", "HOME", "ENV", "IFS")
 class Shell:
     sandbox: Sandbox
     granted: Callable[[str], tuple[str, ...]]  # the secrets of an agent
-    checkout: Callable[[Turn], Path | None] = lambda turn: None  # the task's copy of a repository
+    checkout: Callable[[ToolContext], Path | None] = lambda context: None  # the task's copy of a repository
 
     def tools(self) -> list[Tool]:
         def risky(arguments: dict[str, object]) -> bool:
@@ -30,33 +30,35 @@ class Shell:
 
     async def shell(
         self,
-        turn: Turn,
+        context: ToolContext,
         command: Annotated[str, Field(min_length=1, max_length=30_000)],
         secrets: list[str] = [],  # noqa: B006
     ) -> str:
         """Run a shell command in your working folder under workspace/projects/, the one place it can write.
         The folders you may read, such as $ORG/workspace/docs and $ORG/skills, are there read-only. Nothing
         outlives the command. `secrets` names those granted to you that it needs, as environment variables."""
-        folder = self.checkout(turn) or turn.store.root / access.PROJECTS / turn.agent.id
+        folder = self.checkout(context) or context.store.root / access.PROJECTS / context.agent.id
         shared = [
-            name for name in access.readable_folders(turn.store.root, turn.agent) if not name.startswith("agents/")
+            name
+            for name in access.readable_folders(context.store.root, context.agent)
+            if not name.startswith("agents/")
         ]
         finished = await self.sandbox.run(
-            Command(command, folder, shared, turn.agent.network, self._values(turn, secrets))
+            Command(command, folder, shared, context.agent.network, self._values(context, secrets))
         )
-        report = f"In {turn.store.relative(folder)}. {finished.report()}"
+        report = f"In {context.store.relative(folder)}. {finished.report()}"
         if not finished.ok:
             raise ToolError(report)
         return report
 
-    def _values(self, turn: Turn, names: list[str]) -> dict[str, str]:
+    def _values(self, context: ToolContext, names: list[str]) -> dict[str, str]:
         values = {}
         for name in (name.removeprefix("secret:") for name in names):
-            if name not in self.granted(turn.agent.id):
+            if name not in self.granted(context.agent.id):
                 raise ToolError(f"You have not been granted secret:{name}. Ask with `request`, of kind credential.")
             if name.startswith(_RESERVED[:3]) or name in _RESERVED:
                 raise ToolError(f"A secret called {name} would change how the shell starts. It needs another name.")
-            if (value := turn.store.secrets.get(name)) is None:
+            if (value := context.store.secrets.get(name)) is None:
                 raise ToolError(f"secret:{name} is no longer stored. Ask with `request`, of kind credential.")
             values[name] = value
         return values

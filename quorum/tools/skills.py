@@ -9,13 +9,13 @@ from quorum.settings import Agent
 from quorum.skills.catalogue import Catalogue
 from quorum.skills.packs import LONGEST_DESCRIPTION
 from quorum.text import clip, one_line
-from quorum.tools.tool import Tool, Turn
+from quorum.tools.tool import Tool, ToolContext
 
 MOST_LISTED_FILES = 60
 
 
 @dataclass
-class Skills:
+class SkillTools:
     catalogue: Catalogue
 
     def tools(self) -> list[Tool]:
@@ -30,13 +30,15 @@ class Skills:
         lines = {name: clip(one_line(s.description, LONGEST_DESCRIPTION + 200), share) for name, s in skills.items()}
         return render("skills", skills=lines)
 
-    def load_skill(self, turn: Turn, name: str) -> str:
+    def load_skill(self, context: ToolContext, name: str) -> str:
         """Bring a skill's instructions, before you begin work that it covers. Read its other files with read_file."""
-        skills = {key.lower(): skill for key, skill in self.catalogue.of(turn.agent).items()}
+        skills = {key.lower(): skill for key, skill in self.catalogue.of(context.agent).items()}
         if not (skill := skills.get(name.strip().lower())):
             raise ToolError(f"You have no skill called {name!r}{suggestion(name, skills)}")
         version, others = skill.version(), [file for file in skill.files() if file.lower() != "skill.md"]
-        facts = {"skill": skill.name, "version": version, **turn.account.subjects()}
-        turn.store.event("skill.loaded", turn.agent.id, f"{turn.agent.id} loaded {skill.name} ({version})", **facts)
-        shell = turn.agent.is_granted("shell")
+        facts = {"skill": skill.name, "version": version, **context.account.subjects()}
+        context.store.event(
+            "skill.loaded", context.agent.id, f"{context.agent.id} loaded {skill.name} ({version})", **facts
+        )
+        shell = context.agent.is_granted("shell")
         return render("skill", skill=skill, files=others[:MOST_LISTED_FILES], count=len(others), shell=shell)

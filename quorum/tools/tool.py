@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from quorum.errors import ToolError
 from quorum.json_types import Json
 from quorum.memory import Memory
-from quorum.memory.recall import Library
+from quorum.memory.recall import Recall
 from quorum.models.budget import Account
 from quorum.models.contract import ToolSpec
 from quorum.models.limits import Limits
@@ -23,12 +23,12 @@ from quorum.store import Store
 
 
 @dataclass(frozen=True)
-class Turn:
+class ToolContext:
     """All that a tool may use."""
 
     store: Store
     config: Config
-    library: Library
+    recall: Recall
     agent: Agent
     memory: Memory
     limits: Limits
@@ -44,7 +44,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Findings:
+class JobResult:
     """What a background job brings back."""
 
     text: str  # for the inbox
@@ -58,7 +58,7 @@ class Tool:
     """A plain function runs inside the change that stores its result, so it happens exactly once.
 
     An `async` one reaches outside. After a crash it is run again only if it is `repeatable`: safe to
-    repeat, or keyed by `turn.key`. Otherwise the agent is told that the outcome is unknown.
+    repeat, or keyed by `context.key`. Otherwise the agent is told that the outcome is unknown.
     """
 
     function: Callable[..., Any]
@@ -71,9 +71,11 @@ class Tool:
     lasting: bool = False  # its result is instructions: given more room, and never summarised
     outside_text: bool = False  # its result is marked as coming from outside the org
     risky: Callable[[Json], bool] = lambda arguments: False  # such a call is held for approval even under `allow`
-    vet: Callable[[Turn, Json], None] = lambda turn, arguments: None  # refuses a call before the operator is asked
+    vet: Callable[[ToolContext, Json], None] = lambda context, arguments: (
+        None
+    )  # refuses a call before the operator is asked
     # The work of a job, given the same arguments after `function` has accepted them. It must be safe to repeat.
-    background: Callable[..., Awaitable[Findings]] | None = None
+    background: Callable[..., Awaitable[JobResult]] | None = None
     offered: Callable[[Agent], bool] = lambda agent: True
 
     @property

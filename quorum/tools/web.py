@@ -20,14 +20,14 @@ from quorum.models.web import Use
 from quorum.prompts import render
 from quorum.settings import Agent
 from quorum.text import one_line
-from quorum.tools.tool import Tool, Turn
+from quorum.tools.tool import Tool, ToolContext
 
 NAMES = ("web_search", "web_fetch")
 MOST_PAUSES, REPLY_TOKENS = 4, 2000
 
 
 @dataclass
-class Web:
+class WebTools:
     gate: Gate
 
     def tools(self) -> list[Tool]:
@@ -37,44 +37,46 @@ class Web:
     def available(self, agent: Agent) -> bool:
         return bool(agent.tools.keys() & NAMES) and self.gate.providers.route(agent.model).provider == "anthropic"
 
-    async def web_search(self, turn: Turn, query: Annotated[str, Field(min_length=1, max_length=1000)]) -> str:
+    async def web_search(
+        self, context: ToolContext, query: Annotated[str, Field(min_length=1, max_length=1000)]
+    ) -> str:
         """Search the web. Gives a short report with its sources. Each call costs money, so ask a full question."""
-        text, uses = await self._ask(turn, "web_search", query)
+        text, uses = await self._ask(context, "web_search", query)
         sources = dict.fromkeys(source for use in uses for source in use.sources)
         return "\n".join([text, "", "Sources:", *(f"- {source}" for source in sources)]) if sources else "No results."
 
     async def web_fetch(
-        self, turn: Turn, url: Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000)]
+        self, context: ToolContext, url: Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000)]
     ) -> str:
         """Read the text of one web page. No JavaScript runs, and PDFs are not read."""
         if urlsplit(url).path.lower().endswith(".pdf"):
             raise ToolError("A PDF is not fetched, because its cost cannot be limited. Look for a page about it.")
-        _, uses = await self._ask(turn, "web_fetch", url)
+        _, uses = await self._ask(context, "web_fetch", url)
         return "\n\n".join(f"{use.subject}\n\n{use.page}" for use in uses)
 
-    async def _ask(self, turn: Turn, name: str, subject: str) -> tuple[str, list[Use]]:
+    async def _ask(self, context: ToolContext, name: str, subject: str) -> tuple[str, list[Use]]:
         """What the model said, and the uses that worked."""
         request = Request(
             (),
             (Message("user", render("web", tool=name, subject=subject)),),
             max_tokens=REPLY_TOKENS,
-            server_tool=web.server_tool(name, turn.config.settings.web),
+            server_tool=web.server_tool(name, context.config.settings.web),
             purpose="web",
-            agent=turn.agent.id,
+            agent=context.agent.id,
         )
-        account, keep = replace(turn.account, model=turn.agent.model), f"web:{turn.key}"
+        account, keep = replace(context.account, model=context.agent.model), f"web:{context.key}"
         blocks: list[Json] = []
         uses: list[Use] = []
         text = ""
         for _ in range(MOST_PAUSES + 1):
-            reply = await self.gate.reply(request, account, keep=keep, record=partial(_record, turn, name, blocks))
+            reply = await self.gate.reply(request, account, keep=keep, record=partial(_record, context, name, blocks))
             uses += web.uses(blocks, reply.raw)
             blocks += reply.raw
             text += reply.text
             if reply.stop != "pause":
                 break
             request = replace(request, messages=(*request.messages, reply.message()))
-        with turn.store.change(turn.agent.id):
+        with context.store.change(context.agent.id):
             self.gate.forget(keep)
         if not (worked := [use for use in uses if not use.error]):
             why = ", ".join(dict.fromkeys(use.error for use in uses)) or reply.detail or "the provider did not run it"
@@ -82,8 +84,8 @@ class Web:
         return text + "\n[The report is unfinished.]" * (reply.stop != "end"), worked
 
 
-def _record(turn: Turn, name: str, earlier: list[Json], reply: Reply) -> None:
+def _record(context: ToolContext, name: str, earlier: list[Json], reply: Reply) -> None:
     for use in web.uses(earlier, reply.raw):
-        said = f"{turn.agent.id}: {name} for {one_line(use.subject)}" + f" failed: {use.error}" * bool(use.error)
-        facts = {"tool": name, "subject": use.subject[:2000], "error": use.error or None, **turn.account.subjects()}
-        turn.store.event("web.used", turn.agent.id, said, **facts)
+        said = f"{context.agent.id}: {name} for {one_line(use.subject)}" + f" failed: {use.error}" * bool(use.error)
+        facts = {"tool": name, "subject": use.subject[:2000], "error": use.error or None, **context.account.subjects()}
+        context.store.event("web.used", context.agent.id, said, **facts)

@@ -14,37 +14,37 @@ from quorum.store import RUNTIME, files
 from quorum.text import digest, one_line
 from quorum.triggers import timetable
 from quorum.triggers.runs import Runs, owner
-from quorum.triggers.state import Places, logged
-from quorum.triggers.watched_files import SETTLE, Watch, receive
-from quorum.work.dispatcher import Desk, Survey
+from quorum.triggers.state import TriggerState, logged
+from quorum.triggers.watched_files import SETTLE, WatchedFolder, receive
+from quorum.work.dispatcher import Dispatcher, DueWork
 
 POLL = 0.25  # seconds between looks at the watched folders
 
 
-class Triggers:
+class TriggerFiring:
     """A source of work for the scheduler."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._store, self._config, self._runs = desk.store, desk.config, Runs(desk)
-        self._places = Places(desk.store, desk.config)
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._store, self._config, self._runs = dispatcher.store, dispatcher.config, Runs(dispatcher)
+        self._state = TriggerState(dispatcher.store, dispatcher.config)
         self._settings: object = None
-        self._prune_at = desk.store.clock.now()
+        self._prune_at = dispatcher.store.clock.now()
         self._next: dict[str, datetime | None] = {}
-        self._watches: dict[str, tuple[Watch, set[str]]] = {}  # with the files that are dealt with
+        self._watches: dict[str, tuple[WatchedFolder, set[str]]] = {}  # with the files that are dealt with
 
-    def survey(self, survey: Survey) -> None:
+    def add_due_work(self, due_work: DueWork) -> None:
         if (now := self._store.clock.now()) >= self._prune_at:
             self._prune_at = now + timetable.DAY
-            with survey.apart():
+            with due_work.collect_errors():
                 self._runs.prune_copies()
         for name, trigger in self._in_force().items():
             try:
                 wake = self._files(name, trigger) if trigger.watch else self._times(name, trigger)
-                survey.wake_at += filter(None, [wake])
+                due_work.wake_at += filter(None, [wake])
             except CannotWrite:
                 raise
             except QuorumError as error:
-                survey.problems.append(QuorumError(f"Trigger {name} in quorum.toml cannot fire. {error}"))
+                due_work.problems.append(QuorumError(f"Trigger {name} in quorum.toml cannot fire. {error}"))
 
     async def settle(self) -> None:
         """Give files that are already there the time to count as complete, before a run that ends when idle."""
@@ -70,7 +70,7 @@ class Triggers:
     def _in_force(self) -> dict[str, Trigger]:
         if (settings := self._config.settings) is not self._settings and settings != self._settings:
             self._settings, self._next, self._watches = settings, {}, {}
-            self._places.retire_others()
+            self._state.retire_others()
         return settings.triggers
 
     def _times(self, name: str, trigger: Trigger) -> datetime | None:
@@ -80,14 +80,14 @@ class Triggers:
         if trigger.webhook or known is None or now < known:
             return None if trigger.webhook else known
         with self._store.change(RUNTIME):
-            start, after = self._places.times(name, trigger)
+            start, after = self._state.times(name, trigger)
             if due := timetable.due(trigger, zone, start, after, now):
                 if not self._fire_on_time(name, trigger, due):
                     return None
                 after = due
             elif trigger.at and not timetable.upcoming(trigger, zone, start, after):
                 self._missed(name, trigger.at)
-            self._places.save(name, trigger, start=start.isoformat(), after=after.isoformat())
+            self._state.save(name, trigger, start=start.isoformat(), after=after.isoformat())
         self._next[name] = timetable.upcoming(trigger, zone, start, after)
         return self._next[name]
 
@@ -118,7 +118,7 @@ class Triggers:
             for file in sorted(ready, key=lambda file: (watch.arrived(file), file)):
                 with self._store.change(RUNTIME):
                     fired = self._fire_for(name, trigger, watch.folder / file, file)
-                    self._places.save(name, trigger, known=sorted(map(_key, known | {file})))
+                    self._state.save(name, trigger, known=sorted(map(_key, known | {file})))
                 known.add(file)
                 if fired:
                     break
@@ -129,20 +129,20 @@ class Triggers:
             return False
         reader = owner(self._config, trigger)
         try:
-            arrival = receive(self._store.root, reader, name, path)
+            received = receive(self._store.root, reader, name, path)
         except DamagedFile as error:
             text = f"Trigger {name} leaves out {one_line(file)}: {error.problem}"
             self._store.event("trigger.skipped", RUNTIME, text, trigger=name)
             return False
-        if self._store.events.seen("trigger.fired", mark := digest(f"{name} {_key(file)} {digest(arrival.content)}")):
+        if self._store.events.seen("trigger.fired", mark := digest(f"{name} {_key(file)} {digest(received.content)}")):
             return False
-        self._runs.start(name, trigger, RUNTIME, arrival, digest=mark, file=_key(file), led_by=led_by)
+        self._runs.start(name, trigger, RUNTIME, received, digest=mark, file=_key(file), led_by=led_by)
         return True
 
     def _new_files(self, name: str, trigger: Trigger) -> dict[str, datetime]:
         if name not in self._watches:
-            watch = Watch(self._store.root, trigger.watch)
-            keys = set((self._places.of(name, trigger) or self._arm(name, trigger, watch))["known"])
+            watch = WatchedFolder(self._store.root, trigger.watch)
+            keys = set((self._state.of(name, trigger) or self._arm(name, trigger, watch))["known"])
             self._watches[name] = watch, (known := {file for file in watch.names() if _key(file) in keys})
             gone = len(known) < len(keys)
         else:
@@ -150,17 +150,17 @@ class Triggers:
             gone = not known <= watch.names()
         if gone and os.path.isdir(watch.folder):  # a name that has left may come back as a new file
             known &= watch.names()
-            self._places.save(name, trigger, known=sorted(map(_key, known)))
+            self._state.save(name, trigger, known=sorted(map(_key, known)))
         return watch.ready_at(watch.names() - known, self._store.clock.now())
 
-    def _arm(self, name: str, trigger: Trigger, watch: Watch) -> Json:
+    def _arm(self, name: str, trigger: Trigger, watch: WatchedFolder) -> Json:
         """Start to watch. What was there before the trigger was written, or is in the log, is not new."""
         store, written = self._store, files.modified(self._config.path) or 0
         known = {run.get("file", "") for run in logged(store, "trigger.fired", "trigger", name, -1)}
         known |= {key for facts in logged(store, "trigger.armed", "trigger", name) for key in facts.get("left", ())}
         old = {_key(file) for file in watch.names() if watch.arrived(file) < written}
         last = logged(store, "trigger.fired", "trigger", name)
-        if last and last[0].get("rule") == trigger.rule and not self._places.knows(name):
+        if last and last[0].get("rule") == trigger.rule and not self._state.knows(name):
             old = set()  # in a copy of the org, file times say only in what order it was copied
         with store.change(RUNTIME):
             if old - known:
@@ -169,7 +169,7 @@ class Triggers:
                     f"To run it on one: quorum trigger run {name} --file PATH"
                 )
                 store.event("trigger.armed", RUNTIME, text, trigger=name, left=sorted(old))
-            return self._places.save(name, trigger, known=sorted(known | old))
+            return self._state.save(name, trigger, known=sorted(known | old))
 
 
 def _mark(name: str, due: datetime) -> str:

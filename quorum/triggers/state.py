@@ -23,7 +23,7 @@ def logged(store: Store, type: str, key: str, value: str, limit: int = 1) -> lis
     return [json.loads(data) | {"at": at} for at, data in store.events.rows(sql, type, f"$.{key}", value, limit)]
 
 
-class Places:
+class TriggerState:
     def __init__(self, store: Store, config: Config) -> None:
         self._store, self._config, self._folder = store, config, store.private / "triggers"
 

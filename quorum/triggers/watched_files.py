@@ -26,13 +26,13 @@ _OWN = (".quorum", "agents", COPIES, *(f"workspace/{name}" for name in ("audit",
 
 
 @dataclass(frozen=True)
-class Arrival:
+class ReceivedFile:
     name: str
     path: str  # where an agent reads it, relative to the org
     content: bytes
 
 
-class Watch:
+class WatchedFolder:
     """Polls the folders' own times, which also works on a network drive and before the folder exists."""
 
     def __init__(self, root: Path, watch: str) -> None:
@@ -107,7 +107,7 @@ def _any_case(part: str) -> str:
     return re.sub(r"\[[^\]]*\]|([a-zA-Z])", lambda m: f"[{m[1].lower()}{m[1].upper()}]" if m[1] else m[0], part)
 
 
-def receive(root: Path, reader: Agent, trigger: str, file: Path) -> Arrival:
+def receive(root: Path, reader: Agent, trigger: str, file: Path) -> ReceivedFile:
     """Read a file, and copy it to where agents may read, unless it is there already."""
     if (content := files.read(file, LARGEST_READ)) is None:
         raise DamagedFile(file, "there is no such file.")
@@ -116,7 +116,7 @@ def receive(root: Path, reader: Agent, trigger: str, file: Path) -> Arrival:
     if not (access.may_read(root, reader, path) and re.fullmatch(r"[\w./ -]{1,200}", path)):
         path = f"{COPIES}/{trigger}/{digest(content, 8)}/{plain}"
         files.write(root / path, content)  # named by its content, so doing it again after a crash is harmless
-    return Arrival(file.name, path, content)
+    return ReceivedFile(file.name, path, content)
 
 
 def old_copies(root: Path) -> Iterator[Path]:

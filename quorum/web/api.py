@@ -15,7 +15,7 @@ from quorum.errors import QuorumError
 from quorum.knowledge.operations import OPERATIONS, Operation
 from quorum.knowledge.schemas import Arguments, Name, Prose, Result, Statement
 from quorum.org import Org
-from quorum.web.auth import Door, bearer
+from quorum.web.auth import Authenticator, bearer
 from quorum.web.errors import Json, whole_body
 
 PREFIX = "/api/v1"
@@ -170,8 +170,8 @@ ENDPOINTS = [
 
 async def _handle(endpoint: Endpoint, request: Request) -> Json:
     """`Org` reads files and takes locks, so all of it runs in worker threads."""
-    door: Door = request.app.state.door
-    await run_in_threadpool(door.admit, request, endpoint.scope)
+    auth: Authenticator = request.app.state.auth
+    await run_in_threadpool(auth.admit, request, endpoint.scope)
     call = Call(request.app.state.org, request, await whole_body(request))
     return Json(await run_in_threadpool(_run, endpoint, call))
 

@@ -1,4 +1,4 @@
-"""The one Starlette app. Handlers find `org` and `door` on `request.app.state`."""
+"""The one Starlette app. Handlers find `org` and `auth` on `request.app.state`."""
 
 import threading
 from collections.abc import AsyncIterator
@@ -13,12 +13,12 @@ from starlette.routing import Route
 from quorum.errors import QuorumError
 from quorum.org import Org
 from quorum.web import api, openapi
-from quorum.web.auth import Door
+from quorum.web.auth import Authenticator
 from quorum.web.dashboard import site
 from quorum.web.dashboard.login import Login
 from quorum.web.errors import Json, on_error
 from quorum.web.guard import Guard
-from quorum.web.housekeeping import tended
+from quorum.web.housekeeping import with_housekeeping
 from quorum.web.mcp_server import OverHttp
 
 
@@ -28,12 +28,12 @@ def _openapi(request: Request) -> Json:
 
 def create_app(org: Org, *, host: str = "127.0.0.1", alone: bool = False) -> Starlette:
     """`host` is the address it listens on. `alone` says that no scheduler in this process does the housekeeping."""
-    door = Door(org)
-    mcp = OverHttp(org, door)
+    auth = Authenticator(org)
+    mcp = OverHttp(org, auth)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        async with mcp.sessions.run(), tended(org) if alone else nullcontext():
+        async with mcp.sessions.run(), with_housekeeping(org) if alone else nullcontext():
             yield
 
     app = Starlette(
@@ -49,6 +49,6 @@ def create_app(org: Org, *, host: str = "127.0.0.1", alone: bool = False) -> Sta
         lifespan=lifespan,
     )
     app.router.redirect_slashes = False
-    app.state.org, app.state.door = org, door
-    app.state.login, app.state.closing = Login(org, door), threading.Event()
+    app.state.org, app.state.auth = org, auth
+    app.state.login, app.state.closing = Login(org, auth), threading.Event()
     return app

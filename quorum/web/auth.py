@@ -19,7 +19,7 @@ def bearer(request: HTTPConnection) -> str:
     return token.strip()
 
 
-class Door:
+class Authenticator:
     def __init__(self, org: Org, seconds: Callable[[], float] = time.monotonic) -> None:
         self._org, self._seconds = org, seconds
         self._lock = threading.Lock()

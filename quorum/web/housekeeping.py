@@ -14,7 +14,7 @@ EVERY = 30  # seconds
 
 
 @asynccontextmanager
-async def tended(org: Org) -> AsyncIterator[None]:
+async def with_housekeeping(org: Org) -> AsyncIterator[None]:
     over = asyncio.Event()
 
     async def keep_tending() -> None:

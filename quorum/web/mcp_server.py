@@ -18,9 +18,9 @@ from quorum.knowledge.operations import OPERATIONS, Operation
 from quorum.knowledge.schemas import schema_of, tool_schema_of
 from quorum.org import Org
 from quorum.text import tidy
-from quorum.web.auth import Door, bearer
+from quorum.web.auth import Authenticator, bearer
 from quorum.web.errors import CODES, status_of
-from quorum.web.housekeeping import tended
+from quorum.web.housekeeping import with_housekeeping
 
 Context = ServerRequestContext[Any, Any]
 INSTRUCTIONS = (
@@ -71,18 +71,18 @@ def _server(org: Org, token_of: Callable[[Context], str]) -> Server[Any]:
 class OverHttp:
     """An ASGI app. It keeps no sessions, so each request stands on its own token."""
 
-    def __init__(self, org: Org, door: Door) -> None:
-        self._door = door
+    def __init__(self, org: Org, auth: Authenticator) -> None:
+        self._auth = auth
         server = _server(org, lambda context: bearer(cast(Request, context.request)))
         self.sessions = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await run_in_threadpool(self._door.admit, Request(scope), "read")
+        await run_in_threadpool(self._auth.admit, Request(scope), "read")
         await self.sessions.handle_request(scope, receive, send)
 
 
 async def over_stdio(org: Org, token: str) -> None:
     """Serve until the client closes standard input."""
     server = _server(org, lambda context: token)
-    async with tended(org), stdio_server() as (incoming, outgoing):
+    async with with_housekeeping(org), stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

@@ -211,11 +211,11 @@ class Board:
             "request": self.requests,
             "meeting": meetings,
         }
-        store.listeners.append(self.notice)
+        store.listeners.append(self.mark_stale)
 
-    def notice(self, names: Iterable[str] | None = None) -> None:
+    def mark_stale(self, names: Iterable[str] | None = None) -> None:
         for folder in self.folders.values():
-            folder.notice(names)
+            folder.mark_stale(names)
 
     def damaged(self) -> list[DamagedFile]:
         return [error for folder in self.folders.values() for error in folder.damaged().values()]

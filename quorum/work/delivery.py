@@ -13,7 +13,7 @@ OTHER_NOTE_TOKENS = 200
 LONGEST = 200_000
 
 
-class Post:
+class Delivery:
     def __init__(self, store: Store, board: Board, inboxes: Inboxes, memories: Memories) -> None:
         self._store, self._board, self._inboxes, self._memories = store, board, inboxes, memories
 
@@ -29,7 +29,7 @@ class Post:
         It is one change, and the letter is named after `key`, so delivering again adds nothing.
         Memory gets `note`: by default the start of `text`, and nothing if it is empty.
         """
-        id, actor = _letter(key), OPERATOR if source == OPERATOR else RUNTIME
+        id, actor = _message_id(key), OPERATOR if source == OPERATOR else RUNTIME
         waiting = [task for task in self._board.tasks.open() if key in task.fields.waiting]
         with self._store.change(actor):
             if not self.delivered(key, agent):
@@ -44,7 +44,7 @@ class Post:
                 self._resume(self._board.tasks.get(task.id), key)
 
     def delivered(self, key: str, agent: str) -> bool:
-        return self._inboxes.of(agent).file(_letter(key)).exists()
+        return self._inboxes.of(agent).file(_message_id(key)).exists()
 
     def write(
         self, agent: str, source: str, text: str, tasks: Sequence[str] = (), id: str = "", read: bool = False
@@ -58,8 +58,8 @@ class Post:
         inbox.create(id, inert(body), status="read" if read else "unread", source=source, tasks=list(tasks))
         return id
 
-    def note(self, agent: str, source: str, text: str, letter: str, kind: str = "") -> None:
-        rest = f" […the rest is in agents/{agent}/inbox/{letter}.md]"
+    def note(self, agent: str, source: str, text: str, message: str, kind: str = "") -> None:
+        rest = f" […the rest is in agents/{agent}/inbox/{message}.md]"
         short = clip(text, NOTE_TOKENS.get(source, OTHER_NOTE_TOKENS), rest)
         self._memories.of(agent).add(short, source, actor=OPERATOR if source == OPERATOR else RUNTIME, kind=kind)
 
@@ -71,5 +71,5 @@ class Post:
         self._board.tasks.update(task.id, waiting=rest or None, **wake)
 
 
-def _letter(key: str) -> str:
+def _message_id(key: str) -> str:
     return key.replace(":", "-").replace("/", "-")[:200]

@@ -9,21 +9,21 @@ from typing import Any
 
 from quorum.errors import CannotWrite, QuorumError
 from quorum.meetings import minutes
-from quorum.meetings.calling import Meetings
+from quorum.meetings.calling import MeetingRecords
 from quorum.meetings.minutes import Meeting
-from quorum.models.budget import Account, Purse
+from quorum.models.budget import Account, Budget
 from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.work.board import CLOSED, Board, Goal, Request, Task, answer_of, question_of, result_of
-from quorum.work.delivery import Post
-from quorum.work.goals import Goals
-from quorum.work.hiring import Staff
+from quorum.work.delivery import Delivery
+from quorum.work.goals import GoalLifecycle
+from quorum.work.hiring import Hiring
 from quorum.work.obstacles import Obstacle
 from quorum.work.planning import Planning
-from quorum.work.requests import Requests
+from quorum.work.requests import OperatorRequests
 from quorum.work.review import Reviews
-from quorum.work.task_runner import Execution
-from quorum.work.tasks import Tasks
+from quorum.work.task_runner import TaskRunner
+from quorum.work.tasks import TaskLifecycle
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,13 @@ class Job:
 
 
 @dataclass
-class Survey:
+class DueWork:
     jobs: list[Job] = field(default_factory=list)
     wake_at: list[datetime] = field(default_factory=list)
     problems: list[QuorumError] = field(default_factory=list)
 
     @contextmanager
-    def apart(self) -> Iterator[None]:
+    def collect_errors(self) -> Iterator[None]:
         """A problem with one record stops only that record."""
         try:
             yield
@@ -54,18 +54,18 @@ class Survey:
 
 
 @dataclass
-class Desk:
+class Dispatcher:
     store: Store
     config: Config
-    purse: Purse
+    budget: Budget
     board: Board
-    post: Post
-    tasks: Tasks
-    goals: Goals
-    requests: Requests
-    staff: Staff
-    meetings: Meetings
-    execution: Execution
+    delivery: Delivery
+    tasks: TaskLifecycle
+    goals: GoalLifecycle
+    requests: OperatorRequests
+    hiring: Hiring
+    meetings: MeetingRecords
+    task_runner: TaskRunner
     reviews: Reviews
     planning: Planning
 
@@ -74,43 +74,43 @@ class Desk:
         self.requests.on_answer = self._casting_vote
         self.tasks.call_off_meeting = self.meetings.cancel
 
-    def survey(self, survey: Survey, running: set[str], patience: float) -> None:
+    def add_due_work(self, due_work: DueWork, running: set[str], patience: float) -> None:
         """`running` has the keys of jobs under way. `patience` is how long a half-typed answer is left alone."""
         self.goals.adopt_mission()
         held: dict[str, str] = {}
         for request in self.board.requests.open():
-            with survey.apart():
+            with due_work.collect_errors():
                 if request.fields.cap:
                     held |= self._still_held(request)
                 elif rest := self.requests.take_answer(request, patience):
-                    survey.wake_at.append(self.store.clock.now() + timedelta(seconds=rest))
+                    due_work.wake_at.append(self.store.clock.now() + timedelta(seconds=rest))
         for task in self.board.tasks.open():
-            with survey.apart():
+            with due_work.collect_errors():
                 self._settle(task)
         for goal in self.board.goals.open():
             if goal.status in CLOSED:  # by hand; its tasks end before any is started
-                with survey.apart():
+                with due_work.collect_errors():
                     self.goals.advance(goal, {})
         obstacles = self.tasks.obstacles(held)
         for task in self.tasks.open():
             if f"task:{task.id}" not in running:
-                with survey.apart():
-                    self._task(task, obstacles.get(task.id), survey)
+                with due_work.collect_errors():
+                    self._task(task, obstacles.get(task.id), due_work)
         for goal in self.board.goals.open():
             if f"goal:{goal.id}" not in running:
-                with survey.apart():
-                    self._goal(goal, obstacles, survey)
+                with due_work.collect_errors():
+                    self._goal(goal, obstacles, due_work)
         for meeting in self.board.meetings.open():
-            with survey.apart():
-                self._meeting(meeting, survey)
-        survey.jobs = [job for job in survey.jobs if job.key not in held and job.key not in running]
+            with due_work.collect_errors():
+                self._meeting(meeting, due_work)
+        due_work.jobs = [job for job in due_work.jobs if job.key not in held and job.key not in running]
 
-    def _task(self, task: Task, obstacle: Obstacle | None, survey: Survey) -> None:
+    def _task(self, task: Task, obstacle: Obstacle | None, due_work: DueWork) -> None:
         self.tasks.mark(task, obstacle)
         if obstacle or task.status == "blocked":
             return
         if (due := self.tasks.due(task)) and due > self.store.clock.now():
-            survey.wake_at.append(due)
+            due_work.wake_at.append(due)
             return
         owner, key = self.tasks.owner(task), f"task:{task.id}"
         group = task.fields.goal or f"agent:{owner.id}"
@@ -119,8 +119,8 @@ class Desk:
             agents = (reviewer.id,) if (reviewer := self.reviews.reviewer(task)) else ()
             job = Job(key, agents, group, f"reviewing {task.title}", partial(self.reviews.review, task.id), same)
         else:
-            job = Job(key, (owner.id,), group, task.title, partial(self.execution.work_on, task.id), same)
-        survey.jobs.append(job)
+            job = Job(key, (owner.id,), group, task.title, partial(self.task_runner.work_on, task.id), same)
+        due_work.jobs.append(job)
 
     def _grounds(self, task: Task) -> tuple[object, ...]:
         """What lets a task run, besides its own file. The chart is made anew when any setting or agent changes."""
@@ -132,18 +132,18 @@ class Desk:
             return self._grounds(task) == grounds and self.board.tasks.find(task.id) == task
         return False
 
-    def _goal(self, goal: Goal, obstacles: dict[str, Obstacle], survey: Survey) -> None:
+    def _goal(self, goal: Goal, obstacles: dict[str, Obstacle], due_work: DueWork) -> None:
         if self.goals.advance(goal, obstacles) and (lead := self.config.lead()).status == "active":
             run = partial(self.planning.plan, goal.id)
-            survey.jobs.append(Job(f"goal:{goal.id}", (lead.id,), goal.id, f"planning {goal.title}", run))
+            due_work.jobs.append(Job(f"goal:{goal.id}", (lead.id,), goal.id, f"planning {goal.title}", run))
 
-    def _meeting(self, meeting: Meeting, survey: Survey) -> None:
+    def _meeting(self, meeting: Meeting, due_work: DueWork) -> None:
         fields = meeting.fields
         if fields.goal and self.board.goals.status(fields.goal) in ("cancelled", "failed"):
             self.meetings.cancel(meeting.id, RUNTIME)
         elif fields.called_by:
             run = partial(self.meetings.hold, meeting.id, caps=self.board.shared_caps(fields.goal, fields.origin))
-            survey.jobs.append(
+            due_work.jobs.append(
                 Job(f"meeting:{meeting.id}", fields.speakers, fields.goal or meeting.id, "in a meeting", run)
             )
 
@@ -161,14 +161,14 @@ class Desk:
         except QuorumError:
             return  # the task is blocked with this reason
         if owner.status == "retired" and (heir := self.config.manager(owner)):
-            self.staff.reassign(owner, heir, RUNTIME)
+            self.hiring.reassign(owner, heir, RUNTIME)
             return
         for key in fields.waiting:
             kind, _, id = key.partition(":")
             if kind in self.board.folders and (news := self._news(kind, id)):
                 # What a panel decided stays out of MEMORY.md, which every other panel sees.
                 meeting = self.board.meetings.find(id) if kind == "meeting" else None
-                self.post.deliver(key, owner.id, *news, note="" if meeting and meeting.fields.panel else None)
+                self.delivery.deliver(key, owner.id, *news, note="" if meeting and meeting.fields.panel else None)
 
     def _news(self, kind: str, id: str) -> tuple[str, str] | None:
         """The source and text of what became of a task, meeting or request; None while it is open."""
@@ -215,7 +215,7 @@ class Desk:
             else:
                 caps = self.board.shared_caps(record.fields.goal, record.fields.origin)
                 account = replace(minutes.account(record), caps=caps)
-        return {cap.digest for cap in self.purse.caps(agent, account)}
+        return {cap.digest for cap in self.budget.caps(agent, account)}
 
     def _casting_vote(self, request: Request) -> None:
         meeting = self.board.meetings.find(request.fields.meeting) if request.fields.meeting else None
@@ -246,7 +246,7 @@ class Desk:
             request = self.requests.ask(caller, "question", question, meeting=meeting.id)
             for task in self.tasks.open():
                 if f"meeting:{meeting.id}" in task.fields.waiting:
-                    self.post.wait_for(task.id, f"request:{request.id}")
+                    self.delivery.wait_for(task.id, f"request:{request.id}")
         elif not planned:  # a goal's own meeting hands its action items to the lead's plan instead
             inherited: dict[str, Any] = {
                 "goal": fields.goal,

@@ -5,30 +5,30 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from quorum.errors import DamagedFile, QuorumError
-from quorum.meetings.calling import Meetings
-from quorum.models.budget import Purse
+from quorum.meetings.calling import MeetingRecords
+from quorum.models.budget import Budget
 from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip, digest
 from quorum.work import reports
 from quorum.work.board import CLOSED, Board, Goal, Task, answer_of, inert
 from quorum.work.obstacles import Obstacle
-from quorum.work.requests import Requests
-from quorum.work.tasks import Tasks
+from quorum.work.requests import OperatorRequests
+from quorum.work.tasks import TaskLifecycle
 
 EDITED = "I have edited this goal since it was planned. Plan only what it still needs, which may be nothing."
 REOPENED = "I have reopened this goal. Plan what it still needs."
 
 
 @dataclass
-class Goals:
+class GoalLifecycle:
     store: Store
     config: Config
     board: Board
-    tasks: Tasks
-    requests: Requests
-    meetings: Meetings
-    purse: Purse
+    tasks: TaskLifecycle
+    requests: OperatorRequests
+    meetings: MeetingRecords
+    budget: Budget
     _mission_checked: str = field(default="", init=False)
 
     def add(self, text: str, actor: str, **fields: Any) -> Goal:
@@ -115,7 +115,7 @@ class Goals:
     def close(self, id: str, status: str, actor: str, reason: str = "") -> Goal:
         goal = self.board.goals.get(id)
         report = None if status == "cancelled" else reports.path_for(goal)
-        cost, said = self.purse.ledger.cost_of("goal", id), f"Goal {status}: {goal.title}"
+        cost, said = self.budget.ledger.cost_of("goal", id), f"Goal {status}: {goal.title}"
         self.store.event(
             f"goal.{status}", actor, said + (f" See {report}" if report else ""), goal=id, report=report, usd=cost
         )

@@ -12,7 +12,7 @@ from quorum.work.board import CLOSED, Board, awaits_answer
 
 
 @dataclass
-class Staff:
+class Hiring:
     store: Store
     config: Config
     board: Board

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from quorum.agents.system_prompt import Briefing
+from quorum.agents.system_prompt import PromptBuilder
 from quorum.errors import QuorumError
-from quorum.meetings.calling import Agenda, Meetings
+from quorum.meetings.calling import Agenda, MeetingRecords
 from quorum.meetings.positions import choose_speakers
 from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
@@ -21,9 +21,9 @@ from quorum.text import clip, digest, one_line
 from quorum.tools import access
 from quorum.work import plan_schema
 from quorum.work.board import Board, Goal, result_of
-from quorum.work.goals import Goals
+from quorum.work.goals import GoalLifecycle
 from quorum.work.plan_schema import Plan, Step
-from quorum.work.tasks import Tasks
+from quorum.work.tasks import TaskLifecycle
 
 MOST_CANDIDATES = 40
 
@@ -33,13 +33,13 @@ class Planning:
     store: Store
     config: Config
     gate: Gate
-    briefing: Briefing
+    prompt_builder: PromptBuilder
     memories: Memories
     compactor: Compactor
     board: Board
-    tasks: Tasks
-    goals: Goals
-    meetings: Meetings
+    tasks: TaskLifecycle
+    goals: GoalLifecycle
+    meetings: MeetingRecords
 
     async def plan(self, id: str) -> None:
         goal, lead, keep = self.board.goals.get(id), self.config.lead(), f"plan:{id}"
@@ -83,8 +83,8 @@ class Planning:
             may_debate=may_debate,
             limits=limits,
         )
-        prompt = Message("user", asking(attached=await self.briefing.attached(lead, [memory], goal.body, limits)))
-        system = self.briefing.system(lead, limits, (await self.compactor.view(memory, account)).text)
+        prompt = Message("user", asking(attached=await self.prompt_builder.attached(lead, [memory], goal.body, limits)))
+        system = self.prompt_builder.system(lead, limits, (await self.compactor.view(memory, account)).text)
         may_be_empty = bool(fields.advice)  # the operator may have said that nothing more is needed
         schema = plan_schema.schema(roster, most, may_debate=may_debate, may_be_empty=may_be_empty, small=limits.small)
         request = Request(

@@ -18,16 +18,16 @@ from quorum.sandbox import Sandbox
 from quorum.settings import Agent, Config
 from quorum.store import Store
 from quorum.text import slug
-from quorum.tools import Tool, Turn
+from quorum.tools import Tool, ToolContext
 from quorum.work.board import Board
-from quorum.work.dispatcher import Job, Survey
+from quorum.work.dispatcher import DueWork, Job
 
 KEEP_FAILED = timedelta(days=7)  # a retry goes on with the files as they were left
 _BRANCH = re.compile(rf"{PREFIX}[\w-]+")
 
 
 @dataclass
-class Proposals:
+class ProjectWork:
     store: Store
     config: Config
     board: Board
@@ -46,38 +46,38 @@ class Proposals:
         )
         return [declare(self.open_project), declare(self.propose_branch)]
 
-    async def open_project(self, turn: Turn, project: str = "") -> str:
+    async def open_project(self, context: ToolContext, project: str = "") -> str:
         """Get this task's own checkout of one of your projects, freshly fetched and set up. From then on, your
         shell commands run in it. `project` may be left out if you have only one."""
-        granted = self._granted(turn.agent)
+        granted = self._granted(context.agent)
         name = project.strip().lower() or (granted[0] if len(granted) == 1 else "")
         if name not in granted:
             raise ToolError(f"Name one of your projects: {', '.join(granted)}.")
-        checkout, setup = self.checkouts.of(turn.task), None
+        checkout, setup = self.checkouts.of(context.task), None
         if checkout and checkout.ready and checkout.project != name:
             raise ToolError(f"This task works on {checkout.project}. Another project needs another task.")
         if not (checkout and checkout.ready and self.checkouts.folder(checkout).is_dir()):
             if checkout and checkout.project != name:
-                await self.checkouts.remove(turn.task)
-            checkout = Checkout(turn.task, name, self._branch(turn))
-            setup = await self.checkouts.make(checkout, turn.agent)
+                await self.checkouts.remove(context.task)
+            checkout = Checkout(context.task, name, self._branch(context))
+            setup = await self.checkouts.make(checkout, context.agent)
         said = f"Your checkout of {name} is {self.store.relative(self.checkouts.folder(checkout))}/."
         return f"{said} Its setup failed. {setup.report()}" if setup and not setup.ok else said
 
     async def propose_branch(
         self,
-        turn: Turn,
+        context: ToolContext,
         message: Annotated[str, Field(pattern=r"\S", max_length=10_000)],
         even_if_failing: bool = False,
     ) -> str:
         """Run the project's tests, and if they pass, push your checkout's files as one commit on a branch for the
         operator to review. You need not commit first. `message` is the commit message: a short subject, a blank
         line, and why. Call it again to add a commit. `even_if_failing` pushes despite failed tests, and says so."""
-        if not (checkout := self._open(turn)):
+        if not (checkout := self._open(context)):
             raise ToolError("This task has no checkout. Call open_project first.")
-        checkout = await self.checkouts.propose(checkout, turn.agent, message, even_if_failing)
-        with self.store.change(turn.agent.id, unit=turn.task):
-            self.board.tasks.update(turn.task, branch=checkout.branch)
+        checkout = await self.checkouts.propose(checkout, context.agent, message, even_if_failing)
+        with self.store.change(context.agent.id, unit=context.task):
+            self.board.tasks.update(context.task, branch=checkout.branch)
         return render("proposal", checkout=checkout)
 
     def section(self, agent: Agent, limits: Limits) -> str:
@@ -85,8 +85,8 @@ class Proposals:
         opens, proposes = (agent.tools.get(tool) != "deny" for tool in ("open_project", "propose_branch"))
         return render("projects", projects=projects if opens else {}, proposes=proposes)
 
-    def folder(self, turn: Turn) -> Path | None:
-        checkout = self._open(turn)
+    def folder(self, context: ToolContext) -> Path | None:
+        checkout = self._open(context)
         return self.checkouts.folder(checkout) if checkout else None
 
     def report(self, task: str) -> str:
@@ -102,12 +102,12 @@ class Proposals:
         checkout = self.checkouts.of(task)
         return {f"diff of {checkout.branch}": checkout.patch} if checkout and checkout.pushed else {}
 
-    def survey(self, survey: Survey) -> None:
+    def add_due_work(self, due_work: DueWork) -> None:
         for id in self.checkouts.tasks():
-            with survey.apart():
+            with due_work.collect_errors():
                 if self._finished(id):
                     remove = partial(self.checkouts.remove, id)
-                    survey.jobs.append(Job(f"checkout:{id}", (), "checkouts", "removing a checkout", remove))
+                    due_work.jobs.append(Job(f"checkout:{id}", (), "checkouts", "removing a checkout", remove))
 
     def _finished(self, id: str) -> bool:
         status = self.board.tasks.status(id)
@@ -118,11 +118,13 @@ class Proposals:
     def _granted(self, agent: Agent) -> list[str]:
         return [name for name in agent.projects if name in self.config.settings.projects]
 
-    def _open(self, turn: Turn) -> Checkout | None:
-        checkout = self.checkouts.of(turn.task)
-        return checkout if checkout and checkout.ready and checkout.project in self._granted(turn.agent) else None
+    def _open(self, context: ToolContext) -> Checkout | None:
+        checkout = self.checkouts.of(context.task)
+        return checkout if checkout and checkout.ready and checkout.project in self._granted(context.agent) else None
 
-    def _branch(self, turn: Turn) -> str:
+    def _branch(self, context: ToolContext) -> str:
         """A task that is taken up again goes on with its branch."""
-        earlier = self.board.tasks.get(turn.task).fields.branch
-        return earlier if _BRANCH.fullmatch(earlier) else f"{PREFIX}{slug(turn.task, 40) or 'task'}-{turn.key[:4]}"
+        earlier = self.board.tasks.get(context.task).fields.branch
+        return (
+            earlier if _BRANCH.fullmatch(earlier) else f"{PREFIX}{slug(context.task, 40) or 'task'}-{context.key[:4]}"
+        )

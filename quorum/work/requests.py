@@ -10,19 +10,19 @@ from quorum.models.budget import BudgetReached
 from quorum.models.contract import ToolCall
 from quorum.store import OPERATOR, RUNTIME, Store, files
 from quorum.text import digest, one_line, quoted, slug, tidy
-from quorum.tools import Turn
+from quorum.tools import ToolContext
 from quorum.tools.grants import Grants, exact
 from quorum.work import answers, resume
 from quorum.work.board import HINTS, Board, Request, answer_of, awaits_answer, question_of
-from quorum.work.delivery import Post
+from quorum.work.delivery import Delivery
 
 LONGEST_ANSWER = 100_000
 _OUTCOME = {"status", "answer", "secret", "always", "delivered"}
 
 
-class Requests:
-    def __init__(self, store: Store, board: Board, post: Post) -> None:
-        self._store, self._board, self._folder, self._post = store, board, board.requests, post
+class OperatorRequests:
+    def __init__(self, store: Store, board: Board, delivery: Delivery) -> None:
+        self._store, self._board, self._folder, self._delivery = store, board, board.requests, delivery
         self.grants = Grants(store)
         self.on_answer: Callable[[Request], None] = lambda request: None  # runs in the change that delivers it
 
@@ -42,24 +42,30 @@ class Requests:
         self._store.event("request.raised", agent, said, request=id, kind=kind, task=fields.get("task"))
         return request
 
-    def approved(self, turn: Turn, call: ToolCall) -> bool:
+    def approved(self, context: ToolContext, call: ToolCall) -> bool:
         """Whether this exact call may run now. The first time, it is held and the operator is asked."""
-        id, arguments = f"{slug(call.name, 40)}-{turn.key[:10]}", exact(call.arguments)
+        id, arguments = f"{slug(call.name, 40)}-{context.key[:10]}", exact(call.arguments)
         request = self._folder.find(id)
-        if request is None and self.grants.allows(turn.agent.id, call.name, arguments):
+        if request is None and self.grants.allows(context.agent.id, call.name, arguments):
             return True
-        if request is None and resume.approved_here(self._store, self._board, turn, call.name, arguments):
+        if request is None and resume.approved_here(self._store, self._board, context, call.name, arguments):
             return True
-        if request is None and self._post.delivered(f"request:{id}", turn.agent.id):
+        if request is None and self._delivery.delivered(f"request:{id}", context.agent.id):
             raise ToolError("The operator deleted the request for this call, so it is not approved.")
         if request is None or not request.fields.settled:
-            with self._store.change(turn.agent.id, unit=turn.task):
+            with self._store.change(context.agent.id, unit=context.task):
                 if request is None:
                     text = f"May I call {call.name} with exactly these arguments?\n{arguments}"
                     self.ask(
-                        turn.agent.id, "approval", text, id=id, task=turn.task, tool=call.name, arguments=arguments
+                        context.agent.id,
+                        "approval",
+                        text,
+                        id=id,
+                        task=context.task,
+                        tool=call.name,
+                        arguments=arguments,
                     )
-                self._post.wait_for(turn.task, f"request:{id}")
+                self._delivery.wait_for(context.task, f"request:{id}")
             return False
         if request.status != "approved":
             raise ToolError(f"The operator did not approve this call. {answer_of(request)}")
@@ -212,12 +218,12 @@ class Requests:
         lines.append(f"(In reply to your own words: {one_line(question_of(request), 200)})")
         if self._receipt(request.id).exists():  # an editor saved another answer over the one that was delivered
             key, lines = f"{key}-{digest(self._store.stamp(), 6)}", ["This replaces the earlier answer.", *lines]
-        elif self._post.delivered(key, fields.agent):  # the file was deleted, and then saved again
+        elif self._delivery.delivered(key, fields.agent):  # the file was deleted, and then saved again
             key += "-late"
         if fields.agent and (fields.kind != "message" or answer or fields.secret):
             kind = "grant" if fields.secret or request.status == "approved" else ""
             note = "" if fields.meeting else None  # a meeting's speakers remember it, each where it belongs
-            self._post.deliver(key, fields.agent, OPERATOR, "\n".join(lines), note=note, kind=kind)
+            self._delivery.deliver(key, fields.agent, OPERATOR, "\n".join(lines), note=note, kind=kind)
         self.on_answer(request)
         self._settle(request.id)
 

@@ -2,32 +2,32 @@
 
 from quorum.prompts import render
 from quorum.store import RUNTIME, Store
-from quorum.tools import Turn
+from quorum.tools import ToolContext
 from quorum.work.board import Board, Task
-from quorum.work.delivery import Post
+from quorum.work.delivery import Delivery
 
 MOST_STEPS = 40
 
 
-def recount(store: Store, post: Post, task: Task, agent: str) -> None:
+def recount(store: Store, delivery: Delivery, task: Task, agent: str) -> None:
     """Tell the agent what it has done already, so that it does not do it again."""
     key = f"steps:{task.id[:150]}-{store.audit.clone}"
     calls = store.events.find(task=task.id, type="tool.called", since=task.fields.created[:19])
-    if calls and not post.delivered(key, agent):
+    if calls and not delivery.delivered(key, agent):
         with store.change(RUNTIME, unit=task.id):
             steps = [call.text for call in calls[-MOST_STEPS:]]
             text = render("carried", steps=steps, more=len(calls) - len(steps))
-            post.write(agent, RUNTIME, text, [task.id], key.replace(":", "-"))
+            delivery.write(agent, RUNTIME, text, [task.id], key.replace(":", "-"))
             said = f"{agent} goes on from the log, as the session is not here: {task.title}"
             store.event("task.carried", RUNTIME, said, task=task.id)
 
 
-def approved_here(store: Store, board: Board, turn: Turn, tool: str, arguments: str) -> bool:
+def approved_here(store: Store, board: Board, context: ToolContext, tool: str, arguments: str) -> bool:
     """Whether this call was held in a session that is gone, approved in this copy of the org, and not made since.
 
     An approval from another copy does not count: the call may have begun there, and the log would not show it.
     """
-    events, clone, task, agent = store.events, store.audit.clone, turn.task, turn.agent.id
+    events, clone, task, agent = store.events, store.audit.clone, context.task, context.agent.id
     for raised in events.find(task=task, type="request.raised") if task else ():
         request = board.requests.find(raised.data["request"]) if raised.clone != clone else None
         if request is None or request.status != "approved":

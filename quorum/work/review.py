@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from quorum.agents.system_prompt import Briefing
+from quorum.agents.system_prompt import PromptBuilder
 from quorum.errors import DamagedFile, QuorumError, ToolError
 from quorum.meetings.brief import fitted
 from quorum.meetings.positions import terms
@@ -22,8 +22,8 @@ from quorum.store.schema import AnyCase
 from quorum.text import clip, one_line
 from quorum.tools import access
 from quorum.work.board import Board, Task, result_of, text_of
-from quorum.work.delivery import Post
-from quorum.work.tasks import Tasks
+from quorum.work.delivery import Delivery
+from quorum.work.tasks import TaskLifecycle
 
 MOST_FILES = 20
 MISSING = "(This file does not exist.)"
@@ -43,12 +43,12 @@ class Reviews:
     store: Store
     config: Config
     gate: Gate
-    briefing: Briefing
+    prompt_builder: PromptBuilder
     memories: Memories
     compactor: Compactor
     board: Board
-    tasks: Tasks
-    post: Post
+    tasks: TaskLifecycle
+    delivery: Delivery
     evidence: Callable[[str], dict[str, str]] = lambda task: {}  # what it made besides files
 
     def reviewer(self, task: Task) -> Agent | None:
@@ -91,7 +91,7 @@ class Reviews:
             return await self._skim(task, reviewer, account, made, keep)
         texts = {"text": clip(text_of(task), limits.excerpt), "result": clip(result_of(task), limits.excerpt)}
         prompt = render("review", task=task, made=made, unseen=names[MOST_FILES:], **texts)
-        system = self.briefing.system(reviewer, limits, (await self.compactor.view(memory, account)).text)
+        system = self.prompt_builder.system(reviewer, limits, (await self.compactor.view(memory, account)).text)
         messages, gist = (Message("user", prompt),), f"{reviewer.id} {prompt}"
         request = Request(system, messages, max_tokens=3000, purpose="review", agent=reviewer.id, gist=gist)
         return await self.gate.structured(request, account, Review, keep=keep)
@@ -132,5 +132,5 @@ class Reviews:
             reason = f"{reviewer} still rejects it after {reworks} reworks: {one_line(review.feedback, 400)}"
             self.tasks.close(id, "failed", reviewer, reason, reviewer=reviewer)
         else:
-            self.post.write(owner, reviewer, render("rework", feedback=review.feedback), [id])
+            self.delivery.write(owner, reviewer, render("rework", feedback=review.feedback), [id])
             self.board.tasks.update(id, in_review=None, reworks=reworks + 1, reviewer=reviewer)

@@ -16,24 +16,24 @@ from quorum.prompts import render
 from quorum.settings import Agent
 from quorum.store import OPERATOR, Store
 from quorum.text import clip, one_line
-from quorum.tools import Turn
+from quorum.tools import ToolContext
 from quorum.work import resume
 from quorum.work.board import Board, Task, result_of, text_of
-from quorum.work.delivery import Post
+from quorum.work.delivery import Delivery
 from quorum.work.review import Reviews
-from quorum.work.tasks import Tasks
+from quorum.work.tasks import TaskLifecycle
 
 
 @dataclass
-class Execution:
+class TaskRunner:
     store: Store
     board: Board
-    tasks: Tasks
-    post: Post
+    tasks: TaskLifecycle
+    delivery: Delivery
     inboxes: Inboxes
     reviews: Reviews
     loop: TurnLoop
-    turn_for: Callable[[Task], Turn]
+    context_for: Callable[[Task], ToolContext]
     report: Callable[[str], str] = lambda task: ""  # the runtime's own part of a result
     lasts: Callable[[str, str], bool] = lambda task, file: True  # whether a file outlives the task
 
@@ -51,10 +51,10 @@ class Execution:
     def _start(self, id: str) -> Session:
         task = self._live(id)
         agent, fields = self.tasks.owner(task), task.fields
-        self.turn_for(task).memory.read()  # an agent whose memory cannot be read waits, before it claims anything
+        self.context_for(task).memory.read()  # an agent whose memory cannot be read waits, before it claims anything
         session = Session(self.store, id)
         if fields.started and not session.entries:
-            resume.recount(self.store, self.post, task, agent.id)
+            resume.recount(self.store, self.delivery, task, agent.id)
         if task.status == "todo" or fields.agent != agent.id or fields.finished or not fields.started:
             with self.store.change(agent.id, unit=id):
                 self._live(id)
@@ -62,7 +62,7 @@ class Execution:
                 self.board.tasks.update(id, status="doing", agent=agent.id, started=self.store.now(), **again)
                 self.store.event("task.started", agent.id, f"{agent.id} starts: {task.title}", task=id)
                 if fields.finished and session.entries:
-                    self.post.write(agent.id, OPERATOR, render("retry", reason=fields.reason), [id])
+                    self.delivery.write(agent.id, OPERATOR, render("retry", reason=fields.reason), [id])
                 if not fields.started and session.entries:  # an earlier task had this file name
                     session.discard()
         return session
@@ -73,13 +73,13 @@ class Execution:
             raise Interrupted(f"Task {id} is no longer to be worked on.")
         return task
 
-    def _present(self, id: str, agent: str) -> tuple[Turn, Assignment]:
+    def _present(self, id: str, agent: str) -> tuple[ToolContext, Assignment]:
         task = self._live(id)
-        turn, fields = self.turn_for(task), task.fields
-        if turn.agent.id != agent or turn.agent.status != "active":
+        context, fields = self.context_for(task), task.fields
+        if context.agent.id != agent or context.agent.status != "active":
             raise Interrupted(f"Task {id} is no longer {agent}'s to work on.")
         topic = f"{text_of(task)}\n{fields.done_when}".strip()
-        return turn, Assignment(task.title, topic, partial(self._prompt, task, turn.limits), fields.file)
+        return context, Assignment(task.title, topic, partial(self._prompt, task, context.limits), fields.file)
 
     def _prompt(self, task: Task, limits: Limits) -> str:
         id, fields, room = task.id, task.fields, limits.excerpt

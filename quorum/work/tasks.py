@@ -9,17 +9,25 @@ from quorum.settings import Agent, Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import one_line
 from quorum.work.board import CLOSED, RESULT, RESULT_END, Board, Task, around_result, inert, result_of, text_of
-from quorum.work.delivery import Post
+from quorum.work.delivery import Delivery
 from quorum.work.obstacles import Obstacle, obstacles
-from quorum.work.requests import Requests
+from quorum.work.requests import OperatorRequests
 
 LONGEST_RESULT = 100_000
 _CLEARED = {"reason": None, "recheck": None, "in_review": None, "waiting": None}
 
 
-class Tasks:
-    def __init__(self, store: Store, config: Config, board: Board, post: Post, requests: Requests) -> None:
-        self._store, self._config, self._board, self._post, self._requests = store, config, board, post, requests
+class TaskLifecycle:
+    def __init__(
+        self, store: Store, config: Config, board: Board, delivery: Delivery, requests: OperatorRequests
+    ) -> None:
+        self._store, self._config, self._board, self._delivery, self._requests = (
+            store,
+            config,
+            board,
+            delivery,
+            requests,
+        )
         self.folder = board.tasks
         self.call_off_meeting: Callable[[str, str], None] = lambda id, actor: None
 
@@ -40,9 +48,9 @@ class Tasks:
         """A message is kept in the inbox, and dealing with it is a task, which is what wakes the agent."""
         with self._store.change(sender):
             task = self.add(text, sender, to, sender=sender, review=False, **fields)
-            letter = self._post.write(task.fields.agent, sender, text, [task.id], read=True)
+            message = self._delivery.write(task.fields.agent, sender, text, [task.id], read=True)
             if sender == OPERATOR:
-                self._post.note(task.fields.agent, OPERATOR, text, letter)
+                self._delivery.note(task.fields.agent, OPERATOR, text, message)
             said = f"{sender} to {task.fields.agent}: {one_line(text)}"
             self._store.event("message.sent", sender, said, to=task.fields.agent, task=task.id)
         return task
@@ -114,7 +122,9 @@ class Tasks:
             self.release(before, actor)
             if status == "done" and task.fields.sender in self._config.agents and result_of(task):
                 # A reply wakes nobody, or two polite agents would never stop.
-                self._post.write(task.fields.sender, task.fields.agent, f"In reply to your message: {result_of(task)}")
+                self._delivery.write(
+                    task.fields.sender, task.fields.agent, f"In reply to your message: {result_of(task)}"
+                )
         return task
 
     def wind_up(self, id: str) -> None:
@@ -156,7 +166,7 @@ class Tasks:
                     f"Task {id} is {task.status}, so there is nothing to retry. {task.fields.reason}".strip()
                 )
             if note.strip():
-                self._post.write(self.owner(task).id, OPERATOR, note, [id])
+                self._delivery.write(self.owner(task).id, OPERATOR, note, [id])
             self._store.event("task.retried", OPERATOR, f"Retry: {task.title}", task=id)
             try:
                 goal = self._board.goals.find(task.fields.goal)

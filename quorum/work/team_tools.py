@@ -7,15 +7,15 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from quorum.errors import ToolError
-from quorum.meetings.calling import Agenda, Meetings
+from quorum.meetings.calling import Agenda, MeetingRecords
 from quorum.settings import Agent, Config
 from quorum.store import OPERATOR
-from quorum.tools import Tool, Turn
+from quorum.tools import Tool, ToolContext
 from quorum.work.board import Board, RequestKind
-from quorum.work.delivery import Post
-from quorum.work.hiring import Staff
-from quorum.work.requests import Requests
-from quorum.work.tasks import Tasks
+from quorum.work.delivery import Delivery
+from quorum.work.hiring import Hiring
+from quorum.work.requests import OperatorRequests
+from quorum.work.tasks import TaskLifecycle
 
 Text = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"\S")]
 SOONEST_MINUTES, LATEST_MINUTES = 5, 366 * 24 * 60
@@ -24,14 +24,14 @@ _WAIT = "Do what else you can, then end your turn: the task waits, at no cost, a
 
 
 @dataclass
-class Teamwork:
+class TeamTools:
     config: Config
     board: Board
-    tasks: Tasks
-    post: Post
-    requests: Requests
-    staff: Staff
-    meetings: Meetings
+    tasks: TaskLifecycle
+    delivery: Delivery
+    requests: OperatorRequests
+    hiring: Hiring
+    meetings: MeetingRecords
 
     def tools(self) -> list[Tool]:
         return [
@@ -43,79 +43,83 @@ class Teamwork:
             Tool(self.schedule),
         ]
 
-    def send_message(self, turn: Turn, to: str, text: Text) -> str:
+    def send_message(self, context: ToolContext, to: str, text: Text) -> str:
         """Send a message to a colleague, who wakes to deal with it, or to `operator`. You do not wait for a reply."""
         if to.strip().lower() == OPERATOR:
-            self._ask(turn, "message", text)
+            self._ask(context, "message", text)
             return "The operator will see it. Use `request` when you need an answer."
-        if (recipient := self.config.agent(to)).id == turn.agent.id:
+        if (recipient := self.config.agent(to)).id == context.agent.id:
             raise ToolError("You cannot message yourself. Use `remember`, or `schedule` a follow-up.")
-        self.tasks.message(turn.agent.id, recipient.id, text, **self._hop(turn))
+        self.tasks.message(context.agent.id, recipient.id, text, **self._hop(context))
         return f"Sent to {recipient.id}. Any reply will come to your inbox."
 
-    def request(self, turn: Turn, kind: RequestKind, text: Text) -> str:
+    def request(self, context: ToolContext, kind: RequestKind, text: Text) -> str:
         """Ask the operator, a person, for what only they can give. Say exactly what you need, and why."""
-        id = self._ask(turn, kind, text)
-        self.post.wait_for(turn.task, f"request:{id}")
+        id = self._ask(context, kind, text)
+        self.delivery.wait_for(context.task, f"request:{id}")
         return f"Request {id} is with the operator. {_WAIT} answer."
 
-    def delegate(self, turn: Turn, to: str, text: Text, done_when: str = "") -> str:
+    def delegate(self, context: ToolContext, to: str, text: Text, done_when: str = "") -> str:
         """Give part of your task to someone who reports to you. They see only `text`, so make it stand alone."""
-        task, limits, reports = self.board.tasks.get(turn.task), self.config.settings.work, self._reports(turn.agent)
+        task, limits, reports = (
+            self.board.tasks.get(context.task),
+            self.config.settings.work,
+            self._reports(context.agent),
+        )
         if (recipient := self.config.agent(to)).id not in reports:
             raise ToolError(f"{recipient.id} does not report to you. These do: {', '.join(reports[:30])}.")
         if task.fields.depth >= limits.max_depth:
             raise ToolError(f"Work may be delegated {limits.max_depth} levels deep, and no deeper. Do it yourself.")
         if task.fields.delegated >= limits.max_fan_out:
             raise ToolError(f"A task may delegate {limits.max_fan_out} parts, and no more. Do the rest yourself.")
-        facts = self._hop(turn)
+        facts = self._hop(context)
         facts.update(parent=task.id, depth=task.fields.depth + 1, review=task.fields.review)
-        child = self.tasks.add(text, turn.agent.id, recipient.id, done_when=done_when[:1000], **facts)
+        child = self.tasks.add(text, context.agent.id, recipient.id, done_when=done_when[:1000], **facts)
         self.board.tasks.update(task.id, delegated=task.fields.delegated + 1)
-        self.post.wait_for(task.id, f"task:{child.id}")
+        self.delivery.wait_for(task.id, f"task:{child.id}")
         return f"{recipient.id} has task {child.id}. {_WAIT} result."
 
-    def hire(self, turn: Turn, id: str, role: Text, instructions: str = "") -> str:
+    def hire(self, context: ToolContext, id: str, role: Text, instructions: str = "") -> str:
         """Add an agent who reports to you, for lasting work that nobody here fits. `id` is one lower-case word."""
-        limits, level, boss = self.config.settings.work, 1, self._boss(turn.agent)
+        limits, level, boss = self.config.settings.work, 1, self._boss(context.agent)
         while boss and level <= limits.max_depth:
             level, boss = level + 1, self._boss(boss)
         if level > limits.max_depth:
             raise ToolError(f"The org chart may be {limits.max_depth} levels deep below the lead, and no deeper.")
-        if len(self._reports(turn.agent)) >= limits.max_fan_out:
+        if len(self._reports(context.agent)) >= limits.max_fan_out:
             raise ToolError(f"You have {limits.max_fan_out} direct reports, which is the most.")
         # A hire is held to its manager's limits, or hiring would be a way round them. It inherits no grant.
-        tools = {name: "deny" for name, rule in turn.agent.tools.items() if rule != "allow"}
+        tools = {name: "deny" for name, rule in context.agent.tools.items() if rule != "allow"}
         inherited = {
-            "model": turn.agent.model,
+            "model": context.agent.model,
             "tools": tools,
-            "skills": turn.agent.skills,
-            "budget": turn.agent.budget.model_dump(exclude_none=True),
+            "skills": context.agent.skills,
+            "budget": context.agent.budget.model_dump(exclude_none=True),
         }
-        id = self.staff.hire(
-            id, turn.agent.id, role=role, reports_to=turn.agent.id, instructions=instructions, **inherited
+        id = self.hiring.hire(
+            id, context.agent.id, role=role, reports_to=context.agent.id, instructions=instructions, **inherited
         )
         return f"Hired {id}, who reports to you. You can `delegate` to them."
 
-    def call_meeting(self, turn: Turn, topic: Text, panel: str = "", speakers: list[str] = []) -> str:  # noqa: B006
+    def call_meeting(self, context: ToolContext, topic: Text, panel: str = "", speakers: list[str] = []) -> str:  # noqa: B006
         """Have colleagues debate and vote on a question with real alternatives. Optionally name who speaks."""
-        facts = self._hop(turn) | {"called_by": turn.agent.id}
-        meeting = self.meetings.call(Agenda(topic, panel, speakers, facts=facts), turn.agent.id)
-        self.post.wait_for(turn.task, f"meeting:{meeting.id}")
+        facts = self._hop(context) | {"called_by": context.agent.id}
+        meeting = self.meetings.call(Agenda(topic, panel, speakers, facts=facts), context.agent.id)
+        self.delivery.wait_for(context.task, f"meeting:{meeting.id}")
         return f"Meeting {meeting.id} starts when your turn ends. {_WAIT} decision."
 
     def schedule(
-        self, turn: Turn, text: Text, in_minutes: Annotated[int, Field(ge=SOONEST_MINUTES, le=LATEST_MINUTES)]
+        self, context: ToolContext, text: Text, in_minutes: Annotated[int, Field(ge=SOONEST_MINUTES, le=LATEST_MINUTES)]
     ) -> str:
         """Give yourself a follow-up task for later. You will see only `text` and your memory."""
         most = self.config.settings.work.max_scheduled
-        pending = [t for t in self.tasks.open() if t.fields.agent == turn.agent.id and t.fields.not_before]
+        pending = [t for t in self.tasks.open() if t.fields.agent == context.agent.id and t.fields.not_before]
         if len([task for task in pending if not task.fields.started]) >= most:
             raise ToolError(f"You have {most} follow-ups waiting, which is the most.")
-        due = (turn.store.clock.now() + timedelta(minutes=in_minutes)).astimezone(self.config.settings.org.zone)
-        facts = self._hop(turn) | {"not_before": due.isoformat(timespec="seconds")}
-        facts["review"] = self.board.tasks.get(turn.task).fields.review
-        task = self.tasks.add(text, turn.agent.id, turn.agent.id, **facts)
+        due = (context.store.clock.now() + timedelta(minutes=in_minutes)).astimezone(self.config.settings.org.zone)
+        facts = self._hop(context) | {"not_before": due.isoformat(timespec="seconds")}
+        facts["review"] = self.board.tasks.get(context.task).fields.review
+        task = self.tasks.add(text, context.agent.id, context.agent.id, **facts)
         return f"Task {task.id} starts on {due:%Y-%m-%d at %H:%M %Z}."
 
     def _boss(self, agent: Agent) -> Agent | None:
@@ -124,17 +128,17 @@ class Teamwork:
     def _reports(self, agent: Agent) -> list[str]:
         return [other.id for other in self.config.chart.reports(agent)]
 
-    def _ask(self, turn: Turn, kind: str, text: str) -> str:
-        request = self.requests.ask(turn.agent.id, kind, text, task=turn.task)
-        others = [r for r in self.requests.open() if r.fields.task == turn.task and r.id != request.id]
+    def _ask(self, context: ToolContext, kind: str, text: str) -> str:
+        request = self.requests.ask(context.agent.id, kind, text, task=context.task)
+        others = [r for r in self.requests.open() if r.fields.task == context.task and r.id != request.id]
         if len(others) >= MOST_OPEN_REQUESTS:
             raise ToolError(f"This task has {MOST_OPEN_REQUESTS} requests open. End your turn and wait for those.")
         return request.id
 
-    def _hop(self, turn: Turn) -> dict[str, Any]:
+    def _hop(self, context: ToolContext) -> dict[str, Any]:
         """Spend one of the hops that a whole chain shares. Returns what the new work inherits."""
-        task, most = self.board.tasks.get(turn.task), self.config.settings.work.max_hops
-        origin = self.board.tasks.find(turn.account.origin)
+        task, most = self.board.tasks.get(context.task), self.config.settings.work.max_hops
+        origin = self.board.tasks.find(context.account.origin)
         if origin is None or origin.fields.hops >= most:
             problem = f"This chain of work has used its {most} hops. Finish it yourself, or `request` help."
             raise ToolError(problem, event="chain.ended")

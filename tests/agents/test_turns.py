@@ -176,9 +176,9 @@ def test_a_refusal_fails_the_task_with_the_reason(home):
 def test_after_a_crash_an_outside_call_is_repeated_only_if_that_is_safe(home, repeatable, runs, told):
     keys = []
 
-    async def ring(turn) -> str:
+    async def ring(context) -> str:
         """Ring a bell."""
-        keys.append(turn.key)
+        keys.append(context.key)
         if len(keys) == 1:
             org.stop()
             raise asyncio.CancelledError
@@ -188,7 +188,7 @@ def test_after_a_crash_an_outside_call_is_repeated_only_if_that_is_safe(home, re
     home.task()
     for model in (obliging(both), obliging()):
         with home.open(model) as org:
-            org._parts.runtime.toolbox.tools["ring"] = Tool(ring, repeatable=repeatable)
+            org._runtime.services.toolbox.tools["ring"] = Tool(ring, repeatable=repeatable)
             org.run(until_idle=True)
     (request,) = model.requests
     assert [result.call_id for result in results(request)] == ["a", "b"]

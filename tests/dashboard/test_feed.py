@@ -11,7 +11,7 @@ from tests.dashboard.scenes import served
 
 def test_a_stalled_browser_holds_up_nothing_and_then_misses_nothing(dashboard, monkeypatch):
     org, batches = dashboard.org, SimpleQueue()
-    start, after, store = org.trail.head(), org.trail.after, org._parts.store
+    start, after, store = org.trail.head(), org.trail.after, org._runtime.store
 
     def noted(place):
         if events := after(place):
@@ -48,7 +48,7 @@ def test_a_stalled_client_is_dropped_without_a_traceback_at_a_stop(home, monkeyp
         start, after, batches = org.trail.head(), org.trail.after, SimpleQueue()
         monkeypatch.setattr(org.trail, "after", lambda place: batches.put(events := after(place)) or events)
         for _ in range(60 if stalled == "feed" else 0):
-            org._parts.store.event("test.flood", OPERATOR, "", text="&" * 50_000)
+            org._runtime.store.event("test.flood", OPERATOR, "", text="&" * 50_000)
         with served(org) as dashboard:
             url, token = dashboard.client.base_url, org.tokens.create("ada", "operator")
             posts = {"form": "POST /goals", "api": "POST /api/v1/goals", "mcp": "POST /mcp"}

@@ -96,7 +96,7 @@ def test_pages_open_only_the_latest_closed_tasks(home, dashboard, monkeypatch):
     while signature(path) != signature(path):  # a file that was written this instant is always read again
         pass
     dashboard.get("/")
-    store, opened = dashboard.org._parts.store, []
+    store, opened = dashboard.org._runtime.store, []
     read = store.read
     monkeypatch.setattr(store, "read", lambda path, *limit: opened.append(path.name) or read(path, *limit))
     task = dashboard.org.tasks.add("New.")["id"]

@@ -4,7 +4,7 @@ from quorum.doctor import outside_tools
 
 def findings(root):
     with Org.open(root) as org:
-        return " ".join(text for _, text in outside_tools.jobs(org._parts))
+        return " ".join(text for _, text in outside_tools.jobs(org._runtime))
 
 
 def test_the_product_team_is_told_that_its_logs_are_not_there(tmp_path):

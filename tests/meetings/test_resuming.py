@@ -109,7 +109,7 @@ def test_a_meeting_is_held_by_one_process_and_stops_when_it_is_cancelled(home):
         (meeting,) = json.loads(home.cli("meetings", "list", "--json").stdout)
         with home.open() as other:
             with pytest.raises(QuorumError) as refusal:
-                other._parts.runtime.meetings.hold(meeting["id"]).send(None)
+                other._runtime.services.meetings.hold(meeting["id"]).send(None)
             refusals.append(str(refusal.value))
             other.meetings.cancel(meeting["id"])
         return says('{"options": ["Blue", "Red"]}')

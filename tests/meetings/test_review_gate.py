@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from quorum.cli.meeting_view import Gallery
+from quorum.cli.meeting_view import MeetingView
 from quorum.meetings.minutes import Speech
 from tests.meetings.panels import PANELS, snapshot
 from tests.standins import AnthropicStandIn, Fault, OpenAIStandIn, calls
@@ -145,7 +145,7 @@ def test_speakers_use_their_own_models(home, server, panelists):
 
 
 def test_a_speech_that_breaks_off_is_not_run_into_the_next_on_the_terminal(capsys):
-    gallery = Gallery()
+    gallery = MeetingView()
     gallery.hears("Round 2: ceo", "I think")
     gallery.hears("Round 2: cto", "Split ")
     gallery.hears("Round 2: cto", "it.")

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.memory.desk import Desk
+from tests.memory.editor import MemoryEditor
 
 
 @pytest.fixture
-def desk(home):
-    desk = Desk(home)
-    yield desk
-    desk.org.close()
+def editor(home):
+    editor = MemoryEditor(home)
+    yield editor
+    editor.org.close()

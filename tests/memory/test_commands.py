@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.memory.desk import SMALL, chatter
+from tests.memory.editor import SMALL, chatter
 
 FILE = "agents/cto/MEMORY.md"
 

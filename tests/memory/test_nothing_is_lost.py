@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from tests.memory.desk import Desk, without
+from tests.memory.editor import MemoryEditor, without
 from tests.orgs import Home
 
 editors, picks = st.sampled_from("ab"), st.integers(0, 50)
@@ -24,14 +24,14 @@ class Memory(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
-        self.desk = Desk(Home(self.folder / "org"))
-        self.desk.restart(settings="[memory]\ncompact_above = 300\nkeep_recent = 40")
+        self.editor = MemoryEditor(Home(self.folder / "org"))
+        self.editor.restart(settings="[memory]\ncompact_above = 300\nkeep_recent = 40")
         self.count, self.alive, self.deleted = 0, set(), set()
         self.append(pin=False)
-        self.buffers = dict.fromkeys("ab", self.desk.text())
+        self.buffers = dict.fromkeys("ab", self.editor.text())
 
     def teardown(self):
-        self.desk.org.close()
+        self.editor.org.close()
         shutil.rmtree(self.folder)
 
     def new_note(self):
@@ -47,17 +47,17 @@ class Memory(RuleBasedStateMachine):
 
     @rule(pin=st.sampled_from([False, False, False, True]))
     def append(self, pin):
-        self.desk.home.clock.advance(days=4)
-        self.desk.add(self.new_note(), pin=pin)
+        self.editor.home.clock.advance(days=4)
+        self.editor.add(self.new_note(), pin=pin)
 
     @rule(editor=editors)
     def reload(self, editor):
-        self.buffers[editor] = self.desk.text()
+        self.buffers[editor] = self.editor.text()
 
     @rule(editor=editors, form=st.sampled_from(["", "- {}\n", "* {}\n  and more\n", "\n{}\n\n"]))
     def type_and_save(self, editor, form):
         self.buffers[editor] += form and form.format(self.new_note())
-        self.desk.save(self.buffers[editor])
+        self.editor.save(self.buffers[editor])
 
     @rule(editor=editors, pick=picks)
     def delete_and_save(self, editor, pick):
@@ -65,37 +65,37 @@ class Memory(RuleBasedStateMachine):
         written = "\n".join(line for line in self.buffers[editor].split("\n") if "<!-- id:" in line)
         if among := names(written):
             self.buffers[editor] = self.delete(self.buffers[editor], pick, among)
-            self.desk.save(self.buffers[editor])
+            self.editor.save(self.buffers[editor])
 
     @rule(pick=picks)
     def delete_from_the_latest(self, pick):
-        text = self.desk.text().replace("\n  and more", " and more @")
+        text = self.editor.text().replace("\n  and more", " and more @")
         if among := names(text):
-            self.desk.save(self.delete(text, pick, among).replace(" and more @", "\n  and more"))
+            self.editor.save(self.delete(text, pick, among).replace(" and more @", "\n  and more"))
 
-    @precondition(lambda self: names(self.desk.archived()))
+    @precondition(lambda self: names(self.editor.archived()))
     @rule(pick=picks)
     def delete_from_the_archive(self, pick):
-        paths = [path for path in sorted(self.desk.archive.iterdir()) if names(path.read_text())]
+        paths = [path for path in sorted(self.editor.archive.iterdir()) if names(path.read_text())]
         text = (path := paths[pick % len(paths)]).read_text().replace("\n  and more", " and more @")
-        self.desk.save(self.delete(text, pick, names(text)).replace(" and more @", "\n  and more"), path)
+        self.editor.save(self.delete(text, pick, names(text)).replace(" and more @", "\n  and more"), path)
 
     @rule(heuristic=st.booleans())
     def compact(self, heuristic):
         self.append(pin=False)
-        self.desk.memory.compact(heuristic=heuristic)
+        self.editor.memory.compact(heuristic=heuristic)
 
     @rule()
     def restart(self):
-        self.desk.restart()
+        self.editor.restart()
 
     @invariant()
     def every_note_that_was_not_deleted_is_in_the_file_or_the_archive(self):
-        assert self.alive <= set(names(self.desk.text() + self.desk.archived()))
+        assert self.alive <= set(names(self.editor.text() + self.editor.archived()))
 
     @invariant()
     def what_was_deleted_stays_deleted(self):
-        assert not self.deleted & set(re.findall(r"n\d+x", self.desk.text() + self.desk.archived()))
+        assert not self.deleted & set(re.findall(r"n\d+x", self.editor.text() + self.editor.archived()))
 
 
 TestMemory = Memory.TestCase

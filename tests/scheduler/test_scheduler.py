@@ -12,10 +12,10 @@ from watchdog.events import EventsLostEvent
 
 from quorum import Org, QuorumError
 from quorum.scheduler import scheduler, watcher
-from quorum.scheduler.job_queue import Queue
+from quorum.scheduler.job_queue import JobQueue
 from quorum.store import Store
 from quorum.testing import Clock, calls, prompt_of, says
-from quorum.work.dispatcher import Desk, Job
+from quorum.work.dispatcher import Dispatcher, Job
 from tests.orgs import obliging
 
 
@@ -89,7 +89,7 @@ def test_a_change_by_another_process_to_no_tracked_file_wakes_the_watcher(home):
     with home.open() as org:
         org.pause()
     store, woken = Store(home.root, home.clock), threading.Event()
-    watching = watcher.Watcher(store.root, store.bell, woken.set)
+    watching = watcher.Watcher(store.root, store.wake_file, woken.set)
     watching.start()
     try:
         store.event("org.resumed", "operator", "Resumed")
@@ -101,7 +101,7 @@ def test_a_change_by_another_process_to_no_tracked_file_wakes_the_watcher(home):
 
 def test_when_the_system_drops_events_the_watcher_asks_for_a_look_at_everything(home):
     store, woken = Store(home.root), threading.Event()
-    watching = watcher.Watcher(store.root, store.bell, woken.set)
+    watching = watcher.Watcher(store.root, store.wake_file, woken.set)
     watching.start()
     try:
         next(iter(watching._observer.emitters)).queue_event(EventsLostEvent(str(store.root), is_directory=True))
@@ -194,7 +194,7 @@ def test_a_fault_in_the_runtime_fails_one_task_openly(home):
 @given(st.lists(st.sets(st.sampled_from("abcd"), min_size=1), min_size=1, max_size=8), st.integers(1, 4))
 def test_no_job_starves_and_no_agent_is_in_two_places(teams, room):
     jobs = [Job(str(n), tuple(sorted(team)), str(n), "", None) for n, team in enumerate(teams)]
-    line, running, served = Queue(), [], set()
+    line, running, served = JobQueue(), [], set()
     for _ in range(len(jobs) * 8):  # every job comes back as soon as it ends
         line.offer([job for job in jobs if job not in running], running)
         running += line.choose(running, room - len(running))
@@ -234,8 +234,8 @@ def long_line(monkeypatch):
 
 
 def test_a_long_line_needs_few_passes_and_still_honours_a_cancellation_and_a_dependency(home, monkeypatch, long_line):
-    passes, survey = [], Desk.survey
-    monkeypatch.setattr(Desk, "survey", lambda *arguments: (passes.append(1), survey(*arguments))[1])
+    passes, survey = [], Dispatcher.add_due_work
+    monkeypatch.setattr(Dispatcher, "add_due_work", lambda *arguments: (passes.append(1), survey(*arguments))[1])
     for number in range(30):
         home.write(f"workspace/tasks/t{number:02}.md", "Do it.")
     home.write("workspace/tasks/a.md", "---\nafter: t00\n---\nFollow up.")

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from quorum.search import Entry, Index, Shelf
+from quorum.search import Collection, Entry, Index
 
 
 class Library:
@@ -14,10 +14,10 @@ class Library:
         self.cache = root / ".cache"
         self.index = Index(root, self.cache)
         self.reads = []
-        self.notes = self.shelf("notes")
+        self.notes = self.collection("notes")
 
-    def shelf(self, path, **options):
-        return Shelf(path, self.root / path, self.read, **options)
+    def collection(self, path, **options):
+        return Collection(path, self.root / path, self.read, **options)
 
     def read(self, path):
         self.reads.append(path.name)
@@ -35,8 +35,8 @@ class Library:
         path.write_text("".join(f"{note if isinstance(note, str) else json.dumps(note)}\n" for note in notes))
         return path
 
-    def find(self, query, *shelves, **options):
-        return [hit.text for hit in self.index.search(query, shelves or [self.notes], **options)]
+    def find(self, query, *collections, **options):
+        return [hit.text for hit in self.index.search(query, collections or [self.notes], **options)]
 
     def reopen(self, embedder=None):
         self.index.close()

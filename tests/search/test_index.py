@@ -25,14 +25,14 @@ def test_another_shelf_affects_neither_hits_nor_scores(library):
     library.write({"text": "merger talks", "thread": "t"}, "lunch talks")
     before = library.index.search("merger talks", [library.notes])
     library.write({"text": "secret price", "thread": "t"}, *(f"merger {n}" for n in range(300)), to="cto/a.md")
-    library.index.refresh([library.shelf("cto")])
+    library.index.refresh([library.collection("cto")])
     assert library.index.search("merger talks", [library.notes]) == before
     assert library.index.search("merger", []) == []
 
 
 def test_a_shelf_can_be_one_file_and_need_not_exist(library):
     library.write("otter one", to="MEMORY.md")
-    assert library.find("otter", library.shelf("MEMORY.md"), library.notes) == ["otter one"]
+    assert library.find("otter", library.collection("MEMORY.md"), library.notes) == ["otter one"]
 
 
 def test_the_index_follows_any_run_of_edits(library):
@@ -82,10 +82,10 @@ def test_links_hidden_files_and_huge_files_are_left_out(library):
     (library.root / "notes/link.md").symlink_to(secret)
     (library.root / "notes/folder").symlink_to(library.root / "private")
     assert library.find("otter") == ["otter a.md"]
-    deep = library.find("otter", library.shelf("notes", recursive=True))
+    deep = library.find("otter", library.collection("notes", recursive=True))
     assert sorted(deep) == ["otter a.md", "otter deep/b.md"]
     for path in ("notes/link.md", "notes/folder", "notes/folder/inner"):
-        assert library.find("otter", library.shelf(path, recursive=True)) == []
+        assert library.find("otter", library.collection(path, recursive=True)) == []
 
 
 @pytest.mark.parametrize("error", [DamagedFile("a.md", "broken"), PermissionError()])
@@ -133,10 +133,10 @@ def test_threads_share_an_index(library):
 WRITER = """
 import sys
 from pathlib import Path
-from quorum.search import Index, Shelf, passages
+from quorum.search import Index, Collection, passages
 root, name = Path(sys.argv[1]), sys.argv[2]
 index = Index(root, root / ".cache")
-shelf = Shelf("notes", root / "notes", lambda path: passages(path.read_text()))
+shelf = Collection("notes", root / "notes", lambda path: passages(path.read_text()))
 for number in range(15):
     (root / "notes" / f"{name}{number}.md").write_text(f"otter {name}{number}")
     assert len(index.search(f"{name}{number}", [shelf])) == 1

@@ -19,9 +19,9 @@ def test_an_answer_in_the_next_file_is_found_through_its_thread(library):
         {"text": "Lunch is late", "thread": "other", "at": "2026-01-31T23:59"},
     )
     library.write({"text": "Postgres.", "thread": "t", "at": "2026-02-01T00:01"}, to="MEMORY.md")
-    shelves = library.shelf("MEMORY.md"), library.notes
-    assert library.find("database", *shelves) == ["Which database do we pick?", "Postgres."]
-    assert library.find("database", *shelves, relevant_only=True) == ["Which database do we pick?", "Postgres."]
+    collections = library.collection("MEMORY.md"), library.notes
+    assert library.find("database", *collections) == ["Which database do we pick?", "Postgres."]
+    assert library.find("database", *collections, relevant_only=True) == ["Which database do we pick?", "Postgres."]
 
 
 def test_notes_that_only_follow_each_other_lend_nothing(library):

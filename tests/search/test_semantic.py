@@ -48,14 +48,14 @@ def test_new_text_is_found_by_words_before_it_is_embedded(library):
 
 def test_a_note_that_moves_is_not_embedded_again(library):
     library.reopen(Topics())
-    shelves = [library.shelf("MEMORY.md"), library.notes]
+    collections = [library.collection("MEMORY.md"), library.notes]
     library.write("a puppy", to="MEMORY.md")
-    assert library.index.embed_pending(shelves) == 1
+    assert library.index.embed_pending(collections) == 1
     library.write("a puppy")
     library.write(to="MEMORY.md")
-    assert library.index.embed_pending(shelves) == 0
+    assert library.index.embed_pending(collections) == 0
     assert library.find("dog") == ["a puppy"]
-    assert library.find("dog", shelves[0]) == []
+    assert library.find("dog", collections[0]) == []
 
 
 def test_embedding_stops_when_asked_and_resumes(library):

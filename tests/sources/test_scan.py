@@ -13,9 +13,9 @@ import pytest
 from quorum.errors import ToolError
 from quorum.sources import scan as scanning
 from quorum.sources.groups import Question
-from quorum.sources.timestamps import Stamps
+from quorum.sources.timestamps import Timestamps
 from quorum.sources.worker import Order, read_logs
-from quorum.store.secrets import Secrets
+from quorum.store.secrets import SecretStore
 
 NOW = datetime(2026, 1, 5, 9, tzinfo=UTC)
 EIGHT = NOW.timestamp() - 3600
@@ -25,12 +25,12 @@ SECRET = "hunter2-correct-horse-battery"
 
 def order(folder, query="", errors=False, path="app.log"):
     question = Question(query, NOW.timestamp() - 86_400, NOW.timestamp(), errors)
-    return Order(folder, (path,), question, UTC, NOW, Secrets(folder / "secrets"))
+    return Order(folder, (path,), question, UTC, NOW, SecretStore(folder / "secrets"))
 
 
 @pytest.fixture
 def read(tmp_path):
-    Secrets(tmp_path / "secrets").set("DB", SECRET)
+    SecretStore(tmp_path / "secrets").set("DB", SECRET)
 
     def read(content=None, **options):
         if content is not None:
@@ -66,12 +66,12 @@ def counts(found):
     ],
 )
 def test_common_ways_to_write_a_time(line):
-    at, rest = Stamps(UTC, NOW).split(line)
+    at, rest = Timestamps(UTC, NOW).split(line)
     assert at == EIGHT and rest.endswith("up") and ":00:00" not in rest
 
 
 def test_a_time_without_a_zone_or_a_year_is_completed():
-    stamps = Stamps(ZoneInfo("Europe/Berlin"), NOW)
+    stamps = Timestamps(ZoneInfo("Europe/Berlin"), NOW)
     assert stamps.split("2026-01-05 09:00:00 up")[0] == EIGHT
     assert stamps.split("Dec 31 23:00:00 up")[0] == datetime(2025, 12, 31, 22, tzinfo=UTC).timestamp()
     assert stamps.split("2026-13-45 08:00:00 up")[0] is None

@@ -63,7 +63,7 @@ def test_under_load_a_shared_commit_names_every_author(home, store):
 def test_a_crash_after_committing_commits_nothing_twice(home, store, tmp_path):
     save(store, DOC, "a\n")
     save(store, DOC, "b\n")
-    store.history.backlog.seal()
+    store.history.queue.seal()
     queue = shutil.copytree(store.private / "queue", tmp_path / "queue")
     store.close()
     shutil.copytree(queue, store.private / "queue", dirs_exist_ok=True)
@@ -314,11 +314,11 @@ def test_under_load_the_operators_commands_share_a_commit_but_not_with_a_hand_ed
 
 def test_closing_waits_for_a_short_packing(store, monkeypatch):
     with subprocess.Popen(["git", "fsck"], cwd=store.root) as packing:
-        monkeypatch.setattr(store.history.repository, "tidy", lambda: packing)
+        monkeypatch.setattr(store.history.repository, "pack_if_due", lambda: packing)
         monkeypatch.setattr(history, "PACKING_PATIENCE", 60)
         waits, wait = [], packing.wait
         monkeypatch.setattr(packing, "wait", lambda *patience: (waits.append(patience), wait(*patience))[1])
-        store.history._until_tidy = 0
+        store.history._until_packing = 0
         save(store, DOC, "a\n")
         store.close()
         assert (waits, packing.returncode is None) == ([(60,)], False)

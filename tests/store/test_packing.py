@@ -31,9 +31,9 @@ def test_a_repack_that_is_killed_harms_nothing_and_holds_nothing_up(home, store)
     store.history.flush()
     ten_thousand_commits(store)
     repository, folder = store.history.repository, home.root / ".git"
-    packer = repository.tidy()
+    packer = repository.pack_if_due()
     os.setpriority(os.PRIO_PGRP, packer.pid, 19)  # so that on a busy machine it cannot finish unobserved
-    assert repository.tidy() is None, "two packers at once"
+    assert repository.pack_if_due() is None, "two packers at once"
     while packer.poll() is None and not any(folder.glob("objects/pack/tmp_pack_*")):
         pass
     os.killpg(packer.pid, signal.SIGKILL)
@@ -50,7 +50,7 @@ def test_a_repack_that_is_killed_harms_nothing_and_holds_nothing_up(home, store)
     store.history.flush()
     assert git(home.root, "show", "HEAD:workspace/docs/a.md") == "two\n"
 
-    while not (packer := repository.tidy()):
+    while not (packer := repository.pack_if_due()):
         pass  # the killed one's children are still ending
     assert packer.wait() == 0
     assert len(list(folder.glob("objects/pack/*"))) <= 3
@@ -64,7 +64,7 @@ def test_what_a_persons_running_git_has_just_written_is_left_alone(home, store):
     store.history.flush()
     theirs = [home.write(".git/objects/pack/tmp_pack_x", "x"), kept := home.write(".git/objects/pack/a.keep", "Mine")]
     os.utime(kept, (0, 0))
-    assert store.history.repository.tidy() is None
+    assert store.history.repository.pack_if_due() is None
     assert all(path.exists() for path in theirs)
 
 
@@ -77,7 +77,7 @@ def test_joining_packs_leaves_a_large_one_as_it_is(home, store, monkeypatch):
         contents = {f"workspace/docs/{number}/{n}.md": random.randbytes(10 if number else 2000) for n in range(100)}
         tip = repository.commit("refs/heads/main", tip, [Commit(["cto"], store.now(), ["Write"], contents)])
     largest = max(packs.glob("*.pack"), key=lambda path: path.stat().st_size)
-    assert repository.tidy().wait() == 0
+    assert repository.pack_if_due().wait() == 0
     assert largest.exists()
     assert len(list(packs.glob("*.pack"))) == 2
     git(home.root, "fsck")

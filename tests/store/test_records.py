@@ -100,7 +100,7 @@ def test_a_record_survives_a_change_of_letter_case_in_its_suffix(home, store):
     path, folder = home.write("workspace/tasks/a.MD", "Do it."), tasks(store)
     assert folder.get("a").body == "Do it."
     path.rename(path.with_suffix(".md"))
-    folder.notice()
+    folder.mark_stale()
     assert folder.get("a").body == "Do it."
 
 

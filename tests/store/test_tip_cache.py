@@ -25,7 +25,7 @@ def cache(home, monkeypatch):
 
 def swept(home):
     store = Store(home.root)
-    store.history.notice()
+    store.history.mark_stale()
     store.close()
     return store.history
 

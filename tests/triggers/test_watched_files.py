@@ -10,7 +10,7 @@ import pytest
 from quorum import Org
 from quorum.testing import calls, prompt_of, says
 from quorum.triggers import watched_files
-from quorum.triggers.watched_files import Watch
+from quorum.triggers.watched_files import WatchedFolder
 from tests.orgs import Home, obliging
 
 
@@ -55,7 +55,7 @@ def test_a_running_org_notices_a_file_with_nothing_else_to_wake_it(home):
 
 
 def test_a_file_counts_only_once_it_has_stopped_growing(home):
-    watch, now, second = Watch(home.root, "inbox"), home.clock.now(), timedelta(seconds=1)
+    watch, now, second = WatchedFolder(home.root, "inbox"), home.clock.now(), timedelta(seconds=1)
     home.write("inbox/a.txt", "")
     assert watch.ready_at(watch.names(), now)["a.txt"] > now + 5 * second
     home.write("inbox/a.txt", "half")

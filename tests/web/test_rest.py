@@ -11,7 +11,7 @@ from quorum.knowledge.members import TooFast
 from quorum.testing import calls, prompt_of, says
 from quorum.web import Server
 from quorum.web.api import ENDPOINTS
-from quorum.web.auth import Door
+from quorum.web.auth import Authenticator
 from tests.orgs import obliging
 
 
@@ -100,15 +100,15 @@ def test_the_rate_limit_is_each_members_own(site, home):
 def test_waiting_as_long_as_told_is_enough(home):
     home.configure("[server]\nrequests_per_minute = 2")
     with home.open() as org:
-        door = Door(org, lambda: home.clock.now().timestamp())
+        auth = Authenticator(org, lambda: home.clock.now().timestamp())
         header = b"authorization", f"Bearer {org.tokens.create('alice', 'read')}".encode()
         request = Request({"type": "http", "headers": [header]})
-        door.admit(request)
-        door.admit(request)
+        auth.admit(request)
+        auth.admit(request)
         with pytest.raises(TooFast, match="in 30 s"):
-            door.admit(request)
+            auth.admit(request)
         home.clock.advance(seconds=30)
-        assert door.admit(request).name == "alice"
+        assert auth.admit(request).name == "alice"
 
 
 def test_the_api_makes_a_token_only_for_a_new_member(site):

@@ -7,7 +7,7 @@ import pytest
 from quorum.scheduler import scheduler
 from quorum.testing import calls, prompt_of, says
 from quorum.tools import services
-from quorum.tools.tool import Findings, Tool, Turn
+from quorum.tools.tool import JobResult, Tool, ToolContext
 from quorum.work.background_jobs import MOST_PER_TASK, MOST_STARTS
 from tests.orgs import obliging
 from tests.work.scenes import results
@@ -26,14 +26,14 @@ class Fetch:
         self.tries, self.work, self.timeout = [], lambda: asyncio.sleep(0), 60
 
     def tools(self):
-        def fetch(turn: Turn) -> str:
+        def fetch(context: ToolContext) -> str:
             """Fetch it."""
             return "Started."
 
-        async def job(turn):
-            self.tries.append((turn.key, turn.began))
+        async def job(context):
+            self.tries.append((context.key, context.began))
             await self.work()
-            return Findings("It is 42.", source="oracle")
+            return JobResult("It is 42.", source="oracle")
 
         return [Tool(fetch, background=job, timeout=self.timeout)]
 

@@ -65,11 +65,11 @@ def test_an_answer_that_may_be_half_typed_is_left_to_rest(home):
     _, id = asked(home)
     type_in(home, id, "Ultramarine")
     with home.open() as org:
-        desk = org._parts.runtime.requests
-        assert desk.take_answer(desk.open()[0], patience=3600) > 0
+        requests = org._runtime.services.requests
+        assert requests.take_answer(requests.open()[0], patience=3600) > 0
         assert letters(home) == []
         os.utime(home.root / file_of(id), (0, 0))
-        assert desk.take_answer(desk.open()[0], patience=3600) is None
+        assert requests.take_answer(requests.open()[0], patience=3600) is None
     assert times_delivered(home, "Ultramarine") == (1, 1)
 
 

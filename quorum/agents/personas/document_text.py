@@ -24,7 +24,7 @@ class Person(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Writing:
+class DocumentText:
     text: str
     place: str = ""  # a page, or an email's subject
     at: datetime | None = None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from quorum.agents.personas import mail
-from quorum.agents.personas.document_text import NeedsExtra, Writing, html_text
+from quorum.agents.personas.document_text import DocumentText, NeedsExtra, html_text
 from quorum.errors import DamagedFile
 from quorum.extras import install_command
 from quorum.search.files import LARGEST
@@ -76,7 +76,7 @@ def content(path: Path) -> bytes:
     return data
 
 
-def read(path: Path, data: bytes) -> list[Writing]:
+def read(path: Path, data: bytes) -> list[DocumentText]:
     """Raises DamagedFile, whose words never quote the file."""
     try:
         found = READERS[path.suffix.lower()](data, path)
@@ -86,30 +86,30 @@ def read(path: Path, data: bytes) -> list[Writing]:
         raise
     except Exception as error:  # parsers of these formats raise all kinds on a broken file
         raise DamagedFile(path, f"it is not a valid {path.suffix.lower()} file ({type(error).__name__}).") from None
-    if not any(writing.text.strip() or writing.sender for writing in found):
+    if not any(part.text.strip() or part.sender for part in found):
         raise DamagedFile(path, "it holds no text." + " A scan needs OCR first." * (path.suffix.lower() == ".pdf"))
     return found
 
 
-def _text(data: bytes, path: Path) -> list[Writing]:
-    return [Writing(tidy(encoding.decode(data, path)))]
+def _text(data: bytes, path: Path) -> list[DocumentText]:
+    return [DocumentText(tidy(encoding.decode(data, path)))]
 
 
-def _html(data: bytes, path: Path) -> list[Writing]:
-    return [Writing(html_text(encoding.decode(data, path)))]
+def _html(data: bytes, path: Path) -> list[DocumentText]:
+    return [DocumentText(html_text(encoding.decode(data, path)))]
 
 
-def _pdf(data: bytes, path: Path) -> list[Writing]:
+def _pdf(data: bytes, path: Path) -> list[DocumentText]:
     from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # its warnings quote the file
     reader = PdfReader(io.BytesIO(data))
     if reader.is_encrypted and not reader.decrypt(""):
         raise DamagedFile(path, "it is locked with a password.")
-    return [Writing(tidy(page.extract_text()), place=f"page {n}") for n, page in enumerate(reader.pages, 1)]
+    return [DocumentText(tidy(page.extract_text()), place=f"page {n}") for n, page in enumerate(reader.pages, 1)]
 
 
-def _word(data: bytes, path: Path) -> list[Writing]:
+def _word(data: bytes, path: Path) -> list[DocumentText]:
     from docx import Document
     from docx.table import Table
 
@@ -122,10 +122,10 @@ def _word(data: bytes, path: Path) -> list[Writing]:
         else block.text
         for block in Document(io.BytesIO(data)).iter_inner_content()
     ]
-    return [Writing(tidy("\n\n".join(filter(None, blocks))))]
+    return [DocumentText(tidy("\n\n".join(filter(None, blocks))))]
 
 
-READERS: dict[str, Callable[[bytes, Path], list[Writing]]] = {
+READERS: dict[str, Callable[[bytes, Path], list[DocumentText]]] = {
     **dict.fromkeys((".md", ".markdown", ".txt", ".text", ".rst"), _text),
     **dict.fromkeys((".html", ".htm"), _html),
     ".eml": mail.one,

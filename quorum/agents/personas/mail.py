@@ -13,7 +13,7 @@ from email.message import EmailMessage
 from email.utils import getaddresses, parsedate_to_datetime
 from pathlib import Path
 
-from quorum.agents.personas.document_text import Person, Writing, html_text
+from quorum.agents.personas.document_text import DocumentText, Person, html_text
 from quorum.errors import DamagedFile
 from quorum.settings import Agent
 from quorum.store import encoding
@@ -35,11 +35,11 @@ _WROTE = re.compile(
 )
 
 
-def one(data: bytes, path: Path) -> list[Writing]:
+def one(data: bytes, path: Path) -> list[DocumentText]:
     return _messages([_bytes(data, path).lstrip()], path)
 
 
-def many(data: bytes, path: Path) -> list[Writing]:
+def many(data: bytes, path: Path) -> list[DocumentText]:
     messages = _ENVELOPE.split(_bytes(data, path))
     return _messages((re.sub(rb"(?m)^>(>*From )", rb"\1", raw) for raw in messages), path)
 
@@ -56,13 +56,13 @@ def own_words(body: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^[ \t]*>.*$", "", body)).strip().rstrip("_").strip()
 
 
-def census(writings: Iterable[Writing]) -> Census:
+def census(parts: Iterable[DocumentText]) -> Census:
     found: Census = {}
-    for writing in writings:
-        people = {person.address: person for person in (*writing.recipients, writing.sender) if person}
+    for part in parts:
+        people = {person.address: person for person in (*part.recipients, part.sender) if person}
         for address, person in people.items():
             name, seen, sent = found.get(address, ("", 0, 0))
-            found[address] = name or person.name, seen + 1, sent + (person == writing.sender)
+            found[address] = name or person.name, seen + 1, sent + (person == part.sender)
     return found
 
 
@@ -102,14 +102,14 @@ def _bytes(data: bytes, path: Path) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _messages(raws: Iterable[bytes], path: Path) -> list[Writing]:
+def _messages(raws: Iterable[bytes], path: Path) -> list[DocumentText]:
     found = []
     for raw in raws:
         message = email.message_from_bytes(raw, policy=email.policy.default)
         if senders := _people(message, "from"):
             recipients = tuple(_people(message, "to") + _people(message, "cc"))
             subject = one_line(_header(message, "subject"), 80)
-            found.append(Writing(own_words(_body(message, path)), subject, _date(message), senders[0], recipients))
+            found.append(DocumentText(own_words(_body(message, path)), subject, _date(message), senders[0], recipients))
     if not found:
         raise DamagedFile(path, "it holds no email with a From line.")
     return found

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from quorum.agents.personas import documents, mail, profile
 from quorum.agents.personas.document_text import NeedsExtra, Person
-from quorum.agents.personas.traits import Studies
+from quorum.agents.personas.traits import TrainingCache
 from quorum.errors import DamagedFile
-from quorum.memory.recall import Library
+from quorum.memory.recall import Recall
 from quorum.models.limits import Limits
 from quorum.prompts import render
-from quorum.search import Entry, Hit, Shelf, passages
+from quorum.search import Collection, Entry, Hit, passages
 from quorum.settings import Agent
 from quorum.store import Store
 from quorum.text import digest, one_line, tokens
@@ -20,8 +20,8 @@ MOST_EXCERPTS = 5
 
 
 class Personas:
-    def __init__(self, store: Store, library: Library) -> None:
-        self._store, self._library = store, library
+    def __init__(self, store: Store, recall: Recall) -> None:
+        self._store, self._recall = store, recall
 
     def notices(self, agent: Agent, limits: Limits) -> list[str]:
         """What the operator should know of how this agent runs. Empty for a generic agent."""
@@ -51,9 +51,9 @@ class Personas:
         folder = agent.documents_folder
         if folder is None or documents.folder_problem(agent):
             return ""
-        voice = Studies(self._store, agent.id).voice()
+        voice = TrainingCache(self._store, agent.id).voice()
         room, chosen = min(1000, limits.context // 16), dict[str, str]()
-        for hit in self._library.search(topic, [_shelf(agent, folder)], 50, relevant_only=True):
+        for hit in self._recall.search(topic, [_collection(agent, folder)], 50, relevant_only=True):
             source, text = self._source(hit, folder), _indented(hit.text)
             others = hit.kind and not _is_own(agent, hit.kind, voice)
             size = tokens(f"- [{source}] {text}\n")
@@ -64,7 +64,7 @@ class Personas:
 
     def index(self, agent: Agent, folder: Path) -> None:
         """Now, so that the first question does not wait for it."""
-        self._library.index.refresh([_shelf(agent, folder)])
+        self._recall.index.refresh([_collection(agent, folder)])
 
     def _source(self, hit: Hit, folder: Path) -> str:
         name = os.path.relpath(self._store.root / hit.path, folder)
@@ -82,21 +82,21 @@ def _indented(text: str) -> str:
     return "\n  ".join(" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", text))
 
 
-def _shelf(agent: Agent, folder: Path) -> Shelf:
-    return Shelf(f"persona:{agent.id}", folder, _entries, recursive=True, suffixes=tuple(documents.READERS))
+def _collection(agent: Agent, folder: Path) -> Collection:
+    return Collection(f"persona:{agent.id}", folder, _entries, recursive=True, suffixes=tuple(documents.READERS))
 
 
 def _entries(path: Path) -> list[Entry]:
     """An entry's `kind` is the sender of its email, and its `id` the page or subject."""
     data = documents.content(path)
     try:
-        writings = documents.read(path, data)
+        parts = documents.read(path, data)
     except NeedsExtra:
         raise
     except DamagedFile:
         return []  # raising would have it parsed again at every search
     return [
-        Entry(passage.text, writing.at, kind=writing.sender.address if writing.sender else "", id=writing.place)
-        for writing in writings
-        for passage in passages(writing.text)
+        Entry(passage.text, part.at, kind=part.sender.address if part.sender else "", id=part.place)
+        for part in parts
+        for passage in passages(part.text)
     ]

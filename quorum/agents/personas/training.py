@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quorum.agents.personas import documents, mail, profile
-from quorum.agents.personas.traits import Student, Studies
+from quorum.agents.personas.traits import TrainingCache, TraitExtractor
 from quorum.errors import DamagedFile, QuorumError
 from quorum.json_types import Json
 from quorum.models.gate import NO_ANSWER, Gate
@@ -17,7 +17,7 @@ from quorum.text import digest, one_line, tidy
 
 
 @dataclass
-class Document:
+class SourceDocument:
     path: Path
     name: str
     fingerprint: str
@@ -38,8 +38,8 @@ class Training:
         if problem := documents.folder_problem(agent):
             raise QuorumError(f"{agent.id} cannot be trained: {problem}. Nothing was changed.")
         self.folder = agent.documents_folder
-        self._studies = Studies(store, agent.id)
-        self._student = Student(store, gate, agent, self._studies)
+        self._cache = TrainingCache(store, agent.id)
+        self._extractor = TraitExtractor(store, gate, agent, self._cache)
         self._voice: list[str] = []
         self._studied: dict[str, list[str]] = {}  # for each document, the keys of its pieces
         self._read: list[str] = []
@@ -52,18 +52,18 @@ class Training:
         try:
             await asyncio.to_thread(profile.commit_edits, self._store, self._agent)
             if afresh:
-                self._studies.clear()
+                self._cache.clear()
             found = await asyncio.to_thread(self._survey)
             await self._study_all(found, workers)
             text = profile.written(self._agent, await self._points())
             report = await asyncio.to_thread(self._save, text)
-            pieces = {key for document in found for key in self._studies.get(document.key).get("pieces", ())}
-            self._studies.keep_only({"voice", "profile", *pieces, *self._student.used, *(d.key for d in found)})
+            pieces = {key for document in found for key in self._cache.get(document.key).get("pieces", ())}
+            self._cache.keep_only({"voice", "profile", *pieces, *self._extractor.used, *(d.key for d in found)})
             return report
         finally:
             claim.release()
 
-    def _survey(self) -> list[Document]:
+    def _survey(self) -> list[SourceDocument]:
         """Whose mail it is can be told only from all of it, so this comes before any model call."""
         found = []
         for path, problem in documents.walk(self.folder):
@@ -72,19 +72,19 @@ class Training:
                 if problem:
                     raise DamagedFile(path, problem)
                 data = documents.content(path)
-                document = Document(path, name, digest(data, 32), {})
-                if (known := self._studies.get(document.key)).get("fingerprint") == document.fingerprint:
+                document = SourceDocument(path, name, digest(data, 32), {})
+                if (known := self._cache.get(document.key)).get("fingerprint") == document.fingerprint:
                     document.people = known["people"]
                 elif path.suffix.lower() in documents.MAIL:
                     document.people = mail.census(documents.read(path, data))
                 found.append(document)
         self._voice = mail.voice(self._agent, (document.people for document in found))
-        self._studies.put("voice", {"addresses": self._voice} if any(d.people for d in found) else {})
+        self._cache.put("voice", {"addresses": self._voice} if any(d.people for d in found) else {})
         if self._voice:
             self._progress(f"In email, the persona is {', '.join(self._voice)}. If not, set `name` in agent.yaml.")
         return found
 
-    async def _study_all(self, found: list[Document], workers: int) -> None:
+    async def _study_all(self, found: list[SourceDocument], workers: int) -> None:
         waiting = list(enumerate(found, 1))[::-1]
 
         async def work() -> None:
@@ -100,30 +100,30 @@ class Training:
         for failure in filter(None, await asyncio.gather(*(work() for _ in range(workers)), return_exceptions=True)):
             raise failure
 
-    async def _study(self, document: Document, label: str) -> None:
+    async def _study(self, document: SourceDocument, label: str) -> None:
         if document.people and not self._voice:
             problem = "it is not clear whose mail this is. Set `name` in agent.yaml to the persona's name or address."
             raise DamagedFile(document.path, problem)
         own = sorted(document.people.keys() & self._voice)
         record = {"fingerprint": document.fingerprint, "people": document.people, "own": own}
-        known = self._studies.get(document.key)
+        known = self._cache.get(document.key)
         same = known.get("fingerprint") == document.fingerprint and known["own"] == own
-        if same and all(map(self._studies.get, known["pieces"])):
+        if same and all(map(self._cache.get, known["pieces"])):
             keys = known["pieces"]
         else:
             pieces, keys = await asyncio.to_thread(self._pieces, document.path), []
             for number, piece in enumerate(pieces, 1):
                 self._progress(label + (f", part {number} of {len(pieces)}" if len(pieces) > 1 else ""))
-                keys.append(await self._student.study(piece))
-            self._studies.put(document.key, record | {"pieces": keys})
+                keys.append(await self._extractor.study(piece))
+            self._cache.put(document.key, record | {"pieces": keys})
             self._read += [document.name] if keys else []
         if not keys:
             raise DamagedFile(document.path, "the persona wrote none of it.")
         self._studied[document.name] = keys
 
     def _pieces(self, path: Path) -> list[str]:
-        writings = documents.read(path, documents.content(path))
-        return self._student.pieces(w for w in writings if not w.sender or w.sender.address in self._voice)
+        parts = documents.read(path, documents.content(path))
+        return self._extractor.pieces(w for w in parts if not w.sender or w.sender.address in self._voice)
 
     @contextmanager
     def _skipping(self, name: str) -> Iterator[None]:
@@ -138,21 +138,21 @@ class Training:
         self._progress(f"Skipped {one_line(name, 200)}: {self._skipped[name]}")
 
     async def _points(self) -> dict[str, list[str]]:
-        traits = [self._studies.get(key) for name in sorted(self._studied) for key in self._studied[name]]
+        traits = [self._cache.get(key) for name in sorted(self._studied) for key in self._studied[name]]
         if not any(any(found.values()) for found in traits):
             cause = "the model found nothing in them" if traits else "every one was skipped"
             raise QuorumError(f"Nothing was learned from the documents in {self.folder}: {cause}. Nothing was changed.")
         points = {}
         for section, title in profile.SECTIONS.items():
             self._progress(f"Writing the profile: {title.lower()}")
-            points[section] = await self._student.merge(section, [p for found in traits for p in found[section]])
+            points[section] = await self._extractor.merge(section, [p for found in traits for p in found[section]])
         return points
 
     def _save(self, text: str) -> Json:
         store, agent = self._store, self._agent
         while True:
             committed, path = profile.commit_edits(store, agent), profile.file_of(agent)
-            edited = committed is not None and digest(committed) != self._studies.get("profile").get("digest")
+            edited = committed is not None and digest(committed) != self._cache.get("profile").get("digest")
             name = store.relative(path)
             earlier = store.history.log(name)[0].id if edited else None
             with store.change(agent.id, apart=True):
@@ -160,7 +160,7 @@ class Training:
                     continue
                 store.write(path, text)
                 saved = store.read_bytes(path) or b""
-                self._studies.put("profile", {"digest": digest(saved)})
+                self._cache.put("profile", {"digest": digest(saved)})
                 counts = {"documents": len(self._studied), "read": len(self._read), "skipped": len(self._skipped)}
                 said = f"Trained {agent.id} (documents: {counts['documents']}, new or changed: {counts['read']})"
                 store.event("persona.trained", agent.id, said, agent=agent.id, path=name, **counts)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from quorum.agents.personas import profile
-from quorum.agents.personas.document_text import Writing
+from quorum.agents.personas.document_text import DocumentText
 from quorum.errors import DamagedFile
 from quorum.json_types import Json
 from quorum.models.budget import Account
@@ -32,11 +32,11 @@ class Traits(BaseModel):
     decisions: list[str]
 
 
-class Merged(BaseModel):
+class MergedPoints(BaseModel):
     points: list[str]
 
 
-class Studies:
+class TrainingCache:
     """One small file for each document and each answer. One that is missing or damaged is made again."""
 
     def __init__(self, store: Store, agent: str) -> None:
@@ -67,23 +67,23 @@ class Studies:
         return self._folder / f"{key}.json"
 
 
-class Student:
-    def __init__(self, store: Store, gate: Gate, agent: Agent, studies: Studies) -> None:
-        self._store, self._gate, self._agent, self._studies = store, gate, agent, studies
+class TraitExtractor:
+    def __init__(self, store: Store, gate: Gate, agent: Agent, cache: TrainingCache) -> None:
+        self._store, self._gate, self._agent, self._cache = store, gate, agent, cache
         self._limits = limits = gate.limits(agent.model)
         self._piece = min(12_000, limits.context // (6 if limits.small else 4))
         # As many points to a section as both the reply and the profile have room for.
         self.most = max(min(8, limits.reply // 250, profile.bound(limits) // 200), 1)
         self.used: set[str] = set()
 
-    def pieces(self, writings: Iterable[Writing]) -> list[str]:
-        texts = [clip(passage.text, self._piece) for writing in writings for passage in passages(writing.text)]
+    def pieces(self, parts: Iterable[DocumentText]) -> list[str]:
+        texts = [clip(passage.text, self._piece) for part in parts for passage in passages(part.text)]
         return ["\n\n".join(group) for group in _groups(texts, self._piece, least=len(texts))]
 
     async def study(self, piece: str) -> str:
         """Returns the key under which the piece's traits are kept."""
         key = digest(piece, 24)
-        if not self._studies.get(key):
+        if not self._cache.get(key):
             await self._ask(key, Traits, "study", piece, text=piece)
         return key
 
@@ -100,9 +100,9 @@ class Student:
         if len(group) <= self.most:
             return group
         self.used.add(key := digest(repr((section, self.most, group)), 24))
-        if not self._studies.get(key):
-            await self._ask(key, Merged, "merge", "", title=profile.SECTIONS[section].lower(), points=group)
-        return list(self._studies.get(key)["points"]) or group[: self.most]
+        if not self._cache.get(key):
+            await self._ask(key, MergedPoints, "merge", "", title=profile.SECTIONS[section].lower(), points=group)
+        return list(self._cache.get(key)["points"]) or group[: self.most]
 
     async def _ask(self, key: str, shape: type[BaseModel], template: str, source: str, **values: object) -> None:
         limits, agent, keep = self._limits, self._agent, f"persona:{self._agent.id}:{key}"
@@ -112,7 +112,7 @@ class Student:
         request = Request((), (Message("user", prompt),), schema=schema, purpose=f"persona_{template}", agent=agent.id)
         answer = (await self._gate.structured(request, Account(agent.model), shape, keep=keep)).model_dump()
         with self._store.change(agent.id):
-            self._studies.put(key, {name: _usable(found, source)[: self.most] for name, found in answer.items()})
+            self._cache.put(key, {name: _usable(found, source)[: self.most] for name, found in answer.items()})
             self._gate.forget(keep)
 
 

@@ -8,7 +8,7 @@ from quorum.extras import install_command
 from quorum.json_types import Json
 from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, Request, ToolCall, Usage
 from quorum.models.local import decoding, steps
-from quorum.models.local.server import Server
+from quorum.models.local.server import WorkerProcess
 from quorum.models.local.weights import DEFAULT_MODEL, installed
 from quorum.models.openai_compatible import OpenAIModel
 
@@ -26,7 +26,7 @@ class LocalModel:
         self.name = name or DEFAULT_MODEL
         self.context = context or DEFAULT_CONTEXT
         self._progress = progress
-        self._server: Server | None = None
+        self._server: WorkerProcess | None = None
         self._starting, self._serving = asyncio.Lock(), asyncio.Lock()
 
     async def prepare(self) -> None:
@@ -50,7 +50,7 @@ class LocalModel:
         self._stop()
         self._starting, self._serving = asyncio.Lock(), asyncio.Lock()  # a lock is tied to one event loop
 
-    async def _running(self) -> Server:
+    async def _running(self) -> WorkerProcess:
         async with self._starting:
             if self._server and self._server.alive:
                 return self._server
@@ -62,8 +62,8 @@ class LocalModel:
             except OSError as error:
                 raise PassingFault(f"Could not start the local model's process: {error}.") from error
 
-    async def _start(self) -> Server:
-        self._server = server = Server(self.name, self.context)
+    async def _start(self) -> WorkerProcess:
+        self._server = server = WorkerProcess(self.name, self.context)
         try:
             await server.start(self._progress)
         except BaseException:
@@ -77,7 +77,7 @@ class LocalModel:
         self._server = None
 
 
-async def _step(server: Server, request: Request) -> Reply:
+async def _step(server: WorkerProcess, request: Request) -> Reply:
     if not steps.choices(request):
         form = decoding.outlined(request.outline) if request.outline else decoding.PROSE
         return await _ask(server, steps.step_request(request), form)
@@ -91,7 +91,7 @@ async def _step(server: Server, request: Request) -> Reply:
     return reply
 
 
-async def _choose(server: Server, request: Request) -> Reply:
+async def _choose(server: WorkerProcess, request: Request) -> Reply:
     reply = await _ask(server, steps.step_request(request), decoding.CALL)
     if reply.stop != "end":
         return replace(reply, text="")  # half a call is no answer
@@ -106,7 +106,7 @@ async def _choose(server: Server, request: Request) -> Reply:
     return Reply(step, usage=reply.usage)
 
 
-async def _write(server: Server, request: Request, chosen: Reply, argument: str, field: Json) -> Reply:
+async def _write(server: WorkerProcess, request: Request, chosen: Reply, argument: str, field: Json) -> Reply:
     """Complete the call in `chosen` with the argument that is written as plain text."""
     (call,) = chosen.calls
     room = request.max_tokens - chosen.usage.output
@@ -129,7 +129,7 @@ def _as_one_call(first: Usage, second: Usage) -> Usage:
     return Usage(prompt - reused, first.output + second.output, reused)
 
 
-async def _ask(server: Server, request: Request, sampling: Json) -> Reply:
+async def _ask(server: WorkerProcess, request: Request, sampling: Json) -> Reply:
     """One connection a request: llama.cpp drops a used one unannounced, and closing it ends generation."""
     body = decoding.shaped(sampling, request.schema)
     client = OpenAIModel(server.name, server.key, base_url=server.url, context=server.context, extra_body=body)

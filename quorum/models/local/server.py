@@ -20,7 +20,7 @@ _QUIET_HUB = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_HUB_DISABLE_TELEMETRY": "
 _SHORT_SPIN = {"GOMP_SPINCOUNT": "2000"}
 
 
-class Server:
+class WorkerProcess:
     """One run of the worker. A process can be killed mid-download or mid-load, and a thread cannot."""
 
     def __init__(self, name: str, context: int) -> None:

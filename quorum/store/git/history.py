@@ -14,13 +14,13 @@ from quorum.store import encoding, files
 from quorum.store.audit import whole_lines
 from quorum.store.git import sharing
 from quorum.store.git.commits import Batch, Contents
-from quorum.store.git.queue import Backlog
+from quorum.store.git.queue import CommitQueue
 from quorum.store.git.repository import MARK, Blob, Commit, GitFailed, Repository
-from quorum.store.git.tip_cache import Holdings
+from quorum.store.git.tip_cache import TipCache
 from quorum.store.git.tracking import LARGEST, OPERATOR, ROOTS, RUNTIME, clear_leftovers, survey
 from quorum.store.journal import Journal
 from quorum.store.locks import Lock
-from quorum.store.secrets import Secrets
+from quorum.store.secrets import SecretStore
 from quorum.text import digest
 
 AUDIT = "workspace/audit/"
@@ -45,7 +45,7 @@ class History:
         root: Path,
         lock: Lock,
         journal: Journal,
-        secrets: Secrets,
+        secrets: SecretStore,
         now: Callable[[], str],
         warn: Callable[[str, str, str], None],
     ) -> None:
@@ -54,12 +54,12 @@ class History:
         self.withheld: Callable[[], Iterable[Path]] = tuple  # folders that must stay out of history
         self.unready: Callable[[str, bytes], bool] = lambda name, data: False  # the same, for a file as it reads now
         self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
-        self.backlog, self._journal = Backlog(root / ".quorum" / "queue"), journal
+        self.queue, self._journal = CommitQueue(root / ".quorum" / "queue"), journal
         self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
-        self._held = Holdings(self.repository, root / ".quorum" / "cache" / "holdings")
+        self._tip_cache = TipCache(self.repository, root / ".quorum" / "cache" / "holdings")
         self._hints, self._hints_lock = set[str](), threading.Lock()
         self._touched = self._index_behind = self._log_too = self._crowded = False
-        self._until_tidy = 0
+        self._until_packing = 0
         self._packing: subprocess.Popen[bytes] | None = None
         self._wake, self._stop = threading.Event(), threading.Event()
         self._thread: threading.Thread | None = None
@@ -68,7 +68,7 @@ class History:
         self._touched = True
         self._wake.set()
 
-    def notice(self, names: Iterable[str] | None = None) -> None:
+    def mark_stale(self, names: Iterable[str] | None = None) -> None:
         """Have the writer look for hand edits at or under these paths. With None, everywhere, and commit the log."""
         if hints := [name for name in (ROOTS if names is None else names) if not _is_segment(name)]:
             with self._hints_lock:
@@ -88,7 +88,7 @@ class History:
             self._stop.clear()
             self._thread = threading.Thread(target=self._serve, name="history", daemon=True)
             self._thread.start()
-        self.notice()
+        self.mark_stale()
 
     def close(self) -> None:
         if self._thread:
@@ -100,7 +100,7 @@ class History:
         if self._touched or self._hints:
             self._log_too = True
             if self._try() and not self._index_behind:
-                self._held.save()
+                self._tip_cache.save()
         if self._packing:  # a folder is often copied or removed next, and most packings take a moment
             with suppress(subprocess.TimeoutExpired):
                 self._packing.wait(PACKING_PATIENCE)
@@ -108,7 +108,7 @@ class History:
 
     def flush(self) -> None:
         """Commit all that is queued and every hand edit, now."""
-        self.notice()
+        self.mark_stale()
         self._try()
 
     @contextmanager
@@ -119,7 +119,7 @@ class History:
             yield
 
     def queued(self) -> int:
-        return self.backlog.count()
+        return self.queue.count()
 
     def committed(self, prefix: str) -> dict[str, Blob]:
         if not (self.repository.folder / "HEAD").exists():
@@ -159,7 +159,7 @@ class History:
                     self._drain()
                 return True
             except (QuorumError, OSError) as error:
-                self._held.tip, problem = "", str(error)
+                self._tip_cache.tip, problem = "", str(error)
                 if "lock" not in problem and "fast-import" not in problem:
                     break
         try:
@@ -172,7 +172,7 @@ class History:
         self._journal.sync_ahead(self._store_lock)
         with self._store_lock:  # first, because git may fail
             self._journal.checkpoint()
-        if not (self._hints or self._log_too or self._index_behind or not self.backlog.empty()):
+        if not (self._hints or self._log_too or self._index_behind or not self.queue.empty()):
             return
         self.repository.create()
         branch = self.repository.branch()
@@ -181,7 +181,7 @@ class History:
             hints, self._hints = self._hints, set()
             log_too, self._log_too, self._touched = self._log_too, False, False
         try:
-            self._commit(branch, hints if self._held.tip else set(ROOTS), log_too)
+            self._commit(branch, hints if self._tip_cache.tip else set(ROOTS), log_too)
         except BaseException:
             with self._hints_lock:
                 self._hints |= hints
@@ -191,25 +191,25 @@ class History:
             self._index_behind = not self.repository.catch_up_index()
 
     def _load(self, tip: str) -> None:
-        if tip and tip != self._held.tip:
-            if self._held.tip:
+        if tip and tip != self._tip_cache.tip:
+            if self._tip_cache.tip:
                 # A person's commit from an index that lagged behind ours undoes ours; the files still have it.
                 with self._hints_lock:
                     self._hints.update(ROOTS)
-            self._index_behind = not self._held.load(tip)
+            self._index_behind = not self._tip_cache.load(tip)
             self._drop_committed(tip)
         elif not tip:
-            self._held.load("")
+            self._tip_cache.load("")
             self._introduce()
 
     def _drop_committed(self, tip: str) -> None:
         """A crash between committing and clearing the queue must not commit twice."""
-        if queued := self.backlog.sealed():
+        if queued := self.queue.sealed():
             tickets = self.repository.run("log", "-20", "--format=%(trailers:key=Quorum-Change,valueonly)", tip)
             done = max(set(tickets.decode("utf-8", "replace").split()) & set(queued), default="")
             for name in queued:
                 if name <= done:
-                    self.backlog.drop(name)
+                    self.queue.drop(name)
 
     def _introduce(self) -> None:
         if self.repository.hidden:
@@ -231,20 +231,20 @@ class History:
         withheld = tuple(f"{name}/" for name in sorted(set(inside)))
         self.repository.exclude([name[:-1] for name in withheld])
         sharing.install_driver(self.repository)
-        batch = Batch(self._held, lambda name, data: self._allowed(name, data, withheld))
+        batch = Batch(self._tip_cache, lambda name, data: self._allowed(name, data, withheld))
         suspects = self._suspects(hints, withheld, batch)
         # Under the store's lock, whatever the queue does not explain was done by hand.
         with self._store_lock:
             self._journal.checkpoint()  # or recovery would queue again what is committed by then
-            self.backlog.seal()
-            queue = self.backlog.sealed()
+            self.queue.seal()
+            queue = self.queue.sealed()
             by_hand = {name: self._read(name) for name in suspects}
             log = self._grown_log()
-        lines = [(change, ticket) for ticket in queue for change in self.backlog.changes(ticket)]
+        lines = [(change, ticket) for ticket in queue for change in self.queue.changes(ticket)]
         changes = [(change, ticket) for change, ticket in lines if change]
         self._crowded = len(lines) > CROWDED
         if len(changes) < len(lines):
-            self.notice()  # the files of an unreadable one are on disk, where the next sweep finds them
+            self.mark_stale()  # the files of an unreadable one are on disk, where the next sweep finds them
         written = {name for change, _ in changes for name in change.writes}
         by_hand = {name: data for name, data in by_hand.items() if data is not None or self._gone(name)}
         first_at = changes[0][0].at if changes else self._now()
@@ -261,27 +261,27 @@ class History:
             self._publish(branch, commits, batch.contents)
         for name, data in by_hand.items():
             if not batch.differs(name, data):
-                self._held.confirm(name, suspects[name])
+                self._tip_cache.confirm(name, suspects[name])
         for ticket in queue:  # in order: the last is what shows, after a crash, that the others are done
-            self.backlog.drop(ticket)
+            self.queue.drop(ticket)
 
     def _publish(self, branch: str, commits: list[Commit], contents: Contents) -> None:
-        if not self._held.tip:
+        if not self._tip_cache.tip:
             if commits[0].authors != [OPERATOR] or commits[0].trailers:
                 commits.insert(0, Commit([OPERATOR], commits[0].at, []))
             commits[0].lines, commits[0].trailers = ["Start the org's history"], dict([MARK.split(": ")])
-        self._held.advance(self.repository.commit(branch, self._held.tip, commits), contents)
+        self._tip_cache.advance(self.repository.commit(branch, self._tip_cache.tip, commits), contents)
         self._index_behind = True
         for name in contents:
             self.left_out.pop(name, None)
-        self._until_tidy -= len(commits)
-        if self._until_tidy < 0:
-            self._until_tidy = 50
-            self._packing = self.repository.tidy() or self._packing
+        self._until_packing -= len(commits)
+        if self._until_packing < 0:
+            self._until_packing = 50
+            self._packing = self.repository.pack_if_due() or self._packing
 
     def _suspects(self, hints: set[str], withheld: tuple[str, ...], batch: Batch) -> dict[str, files.Signature | None]:
         """The files at or under `hints` that are not as the tip holds them, and how each looked."""
-        held, suspects = self._held, {}
+        held, suspects = self._tip_cache, {}
         for name, signature in survey(self._root, hints, held):
             if held.agrees(name, signature) or _is_segment(name) or f"{name}/".startswith(withheld):
                 continue
@@ -330,7 +330,7 @@ class History:
         """Segments that extend what git holds. One that was edited is not committed over the evidence."""
         grown: Contents = {}
         for entry in files.entries(self._root / AUDIT):
-            blob = self._held.get(AUDIT + entry.name)
+            blob = self._tip_cache.get(AUDIT + entry.name)
             if entry.name.endswith(".jsonl") and (blob is None or entry.stat().st_size > blob.size):
                 data = whole_lines(files.read(Path(entry.path)) or b"")
                 if data and (blob is None or (len(data) > blob.size and blob.starts(data))):

@@ -10,7 +10,7 @@ from quorum.store.change import Change
 _GROWING = "growing"
 
 
-class Backlog:
+class CommitQueue:
     """Callers of `end`, `add` and `seal` hold the store's lock."""
 
     def __init__(self, folder: Path) -> None:

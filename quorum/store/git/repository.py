@@ -306,7 +306,7 @@ class Repository:
             return self.catch_up_index()
         return True
 
-    def tidy(self) -> "subprocess.Popen[bytes] | None":
+    def pack_if_due(self) -> "subprocess.Popen[bytes] | None":
         """Pack, in the background, once enough loose objects have gathered."""
         environment = self.environment()
         return packing.pack(self.folder, [*git_command(environment), *_SETTINGS], _ALONE | environment)

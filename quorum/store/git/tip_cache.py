@@ -14,7 +14,7 @@ from quorum.store.git.repository import Blob, Repository
 WORTH_SAVING = 200  # files
 
 
-class Holdings(Mapping[str, Blob]):
+class TipCache(Mapping[str, Blob]):
     """It keeps only strings and numbers: an old org has tens of thousands of files, and objects are slow to make."""
 
     def __init__(self, repository: Repository, cache: Path) -> None:

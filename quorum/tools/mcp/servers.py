@@ -18,7 +18,7 @@ from quorum.store import RUNTIME, Store, files
 from quorum.store.secrets import each_text
 from quorum.text import digest
 from quorum.tools.mcp.remote import PREFIX, RemoteTool, local_names, servers_of
-from quorum.tools.tool import Tool, Turn
+from quorum.tools.tool import Tool, ToolContext
 
 if TYPE_CHECKING:
     from quorum.tools.mcp.connection import Connection
@@ -35,7 +35,7 @@ class _Server:
     tried_for: set[str] = field(default_factory=set)  # tasks
 
 
-class Servers:
+class McpServers:
     def __init__(self, store: Store, config: Config) -> None:
         self._store, self._config = store, config
         self._servers: dict[str, _Server] = {}
@@ -48,18 +48,18 @@ class Servers:
     def answered(self, name: str) -> bool:
         return self._current()[name].tools is not None
 
-    async def prepare(self, turn: Turn) -> None:
+    async def prepare(self, context: ToolContext) -> None:
         """Ask the agent's servers for their tools: once, or once for each task until a server has answered."""
 
         async def ask(name: str, server: _Server) -> None:
-            if not server.tried_for or (server.tools is None and turn.task not in server.tried_for):
-                server.tried_for.add(turn.task)
+            if not server.tried_for or (server.tools is None and context.task not in server.tried_for):
+                server.tried_for.add(context.task)
                 try:
                     await self._connect(name)
                 except ToolError as error:
                     self._store.event("mcp.failed", RUNTIME, str(error), server=name)
 
-        wanted = servers_of(turn.agent)
+        wanted = servers_of(context.agent)
         await asyncio.gather(*(ask(name, server) for name, server in self._current().items() if name in wanted))
 
     def with_secrets(self, name: str) -> McpServer:
@@ -117,7 +117,7 @@ class Servers:
             self._store.event("mcp.connected", RUNTIME, said, server=name, tools=[tool.name for tool in server.tools])
         return connection
 
-    async def _call(self, name: str, tool: str, turn: Turn, arguments: Json) -> str:
+    async def _call(self, name: str, tool: str, context: ToolContext, arguments: Json) -> str:
         connection = await self._connect(name)
         from quorum.tools.mcp.connection import Broken
 
@@ -128,7 +128,7 @@ class Servers:
                 f"MCP server {name} failed: {error}\nThe call may have taken effect. The next one reconnects."
             ) from None
 
-    async def _retry(self, name: str, turn: Turn, arguments: Json) -> str:
+    async def _retry(self, name: str, context: ToolContext, arguments: Json) -> str:
         await self._connect(name)
         return f"{name} is connected. You have its tools from your next step on."
 

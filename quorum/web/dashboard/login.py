@@ -12,7 +12,7 @@ from quorum.knowledge.members import Forbidden, Unauthenticated
 from quorum.org import Org
 from quorum.store import files
 from quorum.text import digest
-from quorum.web.auth import Door
+from quorum.web.auth import Authenticator
 
 LASTS = 30 * 86_400  # seconds
 _LINK = "link"
@@ -21,8 +21,8 @@ _LINK = "link"
 class Login:
     """The link's token ends with the process. A cookie outlives it, so an open tab carries on after a restart."""
 
-    def __init__(self, org: Org, door: Door, seconds: Callable[[], float] = time.time) -> None:
-        self._org, self._door, self._seconds = org, door, seconds
+    def __init__(self, org: Org, auth: Authenticator, seconds: Callable[[], float] = time.time) -> None:
+        self._org, self._auth, self._seconds = org, auth, seconds
         self._key_file = org.root / ".quorum" / "dashboard.key"
         self.token = secrets.token_urlsafe(16)  # short enough that the link is not folded in a terminal
         # Browsers do not keep cookies apart by port, so two orgs on one machine need two names.
@@ -47,7 +47,7 @@ class Login:
     def admit(self, request: Request) -> str:
         """Returns what this browser's forms must carry: nothing for a bearer token, which no other site can send."""
         if request.headers.get("authorization", "").lower().startswith("bearer"):
-            self._door.admit(request, "operator")
+            self._auth.admit(request, "operator")
             return ""
         claim, _, signature = request.cookies.get(self._cookie, "").rpartition(".")
         if claim and _same(signature, self._sign(claim)):

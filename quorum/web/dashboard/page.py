@@ -35,7 +35,7 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
     org: Org
     request: Request
     form: Form = field(default_factory=Form)
@@ -71,14 +71,14 @@ class Pages:
     def __init__(self, section: str) -> None:
         self._section, self.routes = section, list[Route]()
 
-    def page(self, path: str, template: str) -> Callable[[Callable[[Visit], Facts]], None]:
-        def add(facts: Callable[[Visit], Facts]) -> None:
+    def page(self, path: str, template: str) -> Callable[[Callable[[PageRequest], Facts]], None]:
+        def add(facts: Callable[[PageRequest], Facts]) -> None:
             self.routes.append(Route(path, partial(_handle, self._section, partial(_page, template, facts))))
 
         return add
 
-    def form(self, path: str) -> Callable[[Callable[[Visit], Done]], None]:
-        def add(act: Callable[[Visit], Done]) -> None:
+    def form(self, path: str) -> Callable[[Callable[[PageRequest], Done]], None]:
+        def add(act: Callable[[PageRequest], Done]) -> None:
             self.routes.append(Route(path, partial(_handle, self._section, partial(_form, act)), methods=["POST"]))
 
         return add
@@ -105,15 +105,17 @@ def refused(request: Request, error: QuorumError, frame: Facts) -> Response:
     return render.page(org, "refused.html" if frame else "enter.html", facts, status)
 
 
-async def _handle(section: str, respond: Callable[[Visit, Facts], Response], request: Request) -> Response:
+async def _handle(section: str, respond: Callable[[PageRequest, Facts], Response], request: Request) -> Response:
     org: Org = request.app.state.org
     login: Login = request.app.state.login
     frame: Facts = {}
     try:
         proof = await run_in_threadpool(login.admit, request)
         frame = await run_in_threadpool(_frame, org, section, proof)
-        visit = Visit(org, request, await form_of(request)) if request.method == "POST" else Visit(org, request)
-        return await run_in_threadpool(respond, visit, frame)
+        page_request = (
+            PageRequest(org, request, await form_of(request)) if request.method == "POST" else PageRequest(org, request)
+        )
+        return await run_in_threadpool(respond, page_request, frame)
     except QuorumError as error:
         return await run_in_threadpool(refused, request, error, frame)
 
@@ -123,16 +125,20 @@ def _frame(org: Org, section: str, proof: str) -> Facts:
     return {"head": org.trail.head(), "org": org.overview.brief(), "section": section, "proof": proof}
 
 
-def _page(template: str, facts: Callable[[Visit], Facts], visit: Visit, frame: Facts) -> Response:
-    return render.page(visit.org, template, frame | facts(visit))
+def _page(template: str, facts: Callable[[PageRequest], Facts], page_request: PageRequest, frame: Facts) -> Response:
+    return render.page(page_request.org, template, frame | facts(page_request))
 
 
-def _form(act: Callable[[Visit], Done], visit: Visit, frame: Facts) -> Response:
-    check_form(frame["proof"], visit.form.get("proof", ""))
-    done = act(visit)
-    if _scripted(visit.request):
-        return Json(visit.org.overview.scrubbed(asdict(done)))
-    return render.page(visit.org, "once.html", frame | asdict(done)) if done.once else RedirectResponse(done.go, 303)
+def _form(act: Callable[[PageRequest], Done], page_request: PageRequest, frame: Facts) -> Response:
+    check_form(frame["proof"], page_request.form.get("proof", ""))
+    done = act(page_request)
+    if _scripted(page_request.request):
+        return Json(page_request.org.overview.scrubbed(asdict(done)))
+    return (
+        render.page(page_request.org, "once.html", frame | asdict(done))
+        if done.once
+        else RedirectResponse(done.go, 303)
+    )
 
 
 def _scripted(request: Request) -> bool:

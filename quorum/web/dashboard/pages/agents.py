@@ -1,14 +1,14 @@
 """The org chart, and a page for each agent."""
 
 from quorum.errors import NotFound
-from quorum.web.dashboard.page import Done, Facts, Pages, Visit, address
+from quorum.web.dashboard.page import Done, Facts, PageRequest, Pages, address
 
 pages = Pages("agents")
 
 
 @pages.page("/agents", "agents.html")
-def chart(visit: Visit) -> Facts:
-    org = visit.org
+def chart(request: PageRequest) -> Facts:
+    org = request.org
     return {
         "chart": org.overview.chart(),
         "tasks": org.overview.tasks(closed=0),
@@ -18,8 +18,8 @@ def chart(visit: Visit) -> Facts:
 
 
 @pages.page("/agents/{id}", "agent.html")
-def agent(visit: Visit) -> Facts:
-    org, handle = visit.org, visit.org.agent(visit.id)
+def agent(request: PageRequest) -> Facts:
+    org, handle = request.org, request.org.agent(request.id)
     about = handle.show()
     return {
         "agent": about,
@@ -32,20 +32,20 @@ def agent(visit: Visit) -> Facts:
 
 
 @pages.form("/agents/{id}/say")
-def say(visit: Visit) -> Done:
-    here = address("agents", visit.id)
-    if visit["how"] == "message":
-        visit.org.tell(visit.id, visit["text"], wait=False)
+def say(request: PageRequest) -> Done:
+    here = address("agents", request.id)
+    if request["how"] == "message":
+        request.org.tell(request.id, request["text"], wait=False)
         return Done("Sent. The reply will be the result of its task.", here)
-    reply = visit.org.agent(visit.id).chat(visit["text"], new=bool(visit["new"]))
+    reply = request.org.agent(request.id).chat(request["text"], new=bool(request["new"]))
     return Done("The reply was cut off." if reply["cut_off"] else "", here)
 
 
 @pages.form("/agents/{id}/status")
-def set_status(visit: Visit) -> Done:
-    handle = visit.org.agent(visit.id)
+def set_status(request: PageRequest) -> Done:
+    handle = request.org.agent(request.id)
     acts = {"paused": handle.pause, "active": handle.resume}
-    if visit["status"] not in acts:
-        raise NotFound.among("status", visit["status"], acts)
-    acts[visit["status"]]()
-    return Done(f"{handle.id} is {visit['status']}.", address("agents", handle.id))
+    if request["status"] not in acts:
+        raise NotFound.among("status", request["status"], acts)
+    acts[request["status"]]()
+    return Done(f"{handle.id} is {request['status']}.", address("agents", handle.id))

@@ -2,15 +2,15 @@
 
 from datetime import datetime, timedelta
 
-from quorum.web.dashboard.page import Facts, Pages, Visit
+from quorum.web.dashboard.page import Facts, PageRequest, Pages
 
 pages = Pages("cost")
 DAYS = 30
 
 
 @pages.page("/cost", "cost.html")
-def cost(visit: Visit) -> Facts:
-    report, today = visit.org.cost(), datetime.fromisoformat(visit.org.overview.time()["now"]).date()
+def cost(request: PageRequest) -> Facts:
+    report, today = request.org.cost(), datetime.fromisoformat(request.org.overview.time()["now"]).date()
     spent = {row["id"]: row for row in report["by_day"]}
     days = (str(today - timedelta(days=back)) for back in reversed(range(DAYS)))
     daily = next((cap["limit_usd"] for cap in report["caps"] if cap["id"] == f"day:{today}"), None)

@@ -1,7 +1,7 @@
 """What needs me, what is happening, and what does it cost."""
 
 from quorum.errors import QuorumError
-from quorum.web.dashboard.page import Done, Facts, Pages, Visit
+from quorum.web.dashboard.page import Done, Facts, PageRequest, Pages
 from quorum.web.dashboard.render import QUIET
 
 pages = Pages("home")
@@ -9,8 +9,8 @@ FEED = 40
 
 
 @pages.page("/", "home.html")
-def home(visit: Visit) -> Facts:
-    org = visit.org
+def home(request: PageRequest) -> Facts:
+    org = request.org
     head = org.trail.head()
     clone, _, end = head.partition(":")
     # Whatever is past `head` comes through the feed, and would otherwise be shown twice.
@@ -26,42 +26,42 @@ def home(visit: Visit) -> Facts:
 
 
 @pages.form("/goals")
-def add_goal(visit: Visit) -> Done:
-    debate = {"yes": True, "no": False}.get(visit["debate"])
-    goal = visit.org.goals.add(visit["text"], debate=debate, budget_usd=visit.number("budget", "The budget"))
+def add_goal(request: PageRequest) -> Done:
+    debate = {"yes": True, "no": False}.get(request["debate"])
+    goal = request.org.goals.add(request["text"], debate=debate, budget_usd=request.number("budget", "The budget"))
     return Done(f"Added the goal: {goal['title']}", "/", stay=True)
 
 
 @pages.form("/pause")
-def pause(visit: Visit) -> Done:
-    visit.org.pause()
+def pause(request: PageRequest) -> Done:
+    request.org.pause()
     return Done("Paused. No model call starts until you resume.", "/", stay=True)
 
 
 @pages.form("/resume")
-def resume(visit: Visit) -> Done:
-    visit.org.resume()
+def resume(request: PageRequest) -> Done:
+    request.org.resume()
     return Done("Resumed.", "/", stay=True)
 
 
 @pages.form("/requests/{id}")
-def reply(visit: Visit) -> Done:
-    requests, verdict, text = visit.org.requests, visit["verdict"], visit["text"]
+def reply(request: PageRequest) -> Done:
+    requests, verdict, text = request.org.requests, request["verdict"], request["text"]
     if verdict == "deny":
-        request = requests.deny(visit.id, text)
+        answered = requests.deny(request.id, text)
     elif verdict in ("approve", "always"):
-        request = requests.approve(visit.id, text, always=verdict == "always")
+        answered = requests.approve(request.id, text, always=verdict == "always")
     else:
-        name, value = visit["secret"].strip(), visit["value"]
+        name, value = request["secret"].strip(), request["value"]
         if value and not name:
             raise QuorumError("Give the credential a name, such as STRIPE_KEY.")
-        if value and {"id": name} in visit.org.secrets.list():
+        if value and {"id": name} in request.org.secrets.list():
             raise QuorumError(f"{name} is stored already. Leave the value empty to grant it, or choose another name.")
-        request = requests.answer(visit.id, text, secret=name, value=lambda: value)
-    return Done(f"The request is {request['status']}.", "/")
+        answered = requests.answer(request.id, text, secret=name, value=lambda: value)
+    return Done(f"The request is {answered['status']}.", "/")
 
 
 @pages.page("/frame", "base.html")
-def frame(visit: Visit) -> Facts:
+def frame(request: PageRequest) -> Facts:
     """The navigation alone, to keep its counts current beside a page that is not redrawn."""
-    return {"section": visit["section"]}
+    return {"section": request["section"]}

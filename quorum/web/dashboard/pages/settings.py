@@ -1,7 +1,7 @@
 """Budgets, retention and tokens."""
 
 from quorum.errors import DamagedFile
-from quorum.web.dashboard.page import Done, Facts, Pages, Visit
+from quorum.web.dashboard.page import Done, Facts, PageRequest, Pages
 
 pages = Pages("settings")
 LABELS = {
@@ -14,8 +14,8 @@ LABELS = {
 
 
 @pages.page("/settings", "settings.html")
-def settings(visit: Visit) -> Facts:
-    org, values, problem = visit.org, {}, ""
+def settings(request: PageRequest) -> Facts:
+    org, values, problem = request.org, {}, ""
     try:
         values = {key: "" if v is None else str(v).removesuffix(".0") for key, v in org.settings.show(*LABELS).items()}
     except DamagedFile as error:
@@ -24,26 +24,26 @@ def settings(visit: Visit) -> Facts:
 
 
 @pages.form("/settings")
-def save(visit: Visit) -> Done:
+def save(request: PageRequest) -> Done:
     # Only what was changed in the form is sent on, so a hand edit to another key stands.
-    changed = [key for key in LABELS if key in visit.form and visit.form[key] != visit.form.get(f"was.{key}")]
-    visit.org.settings.save({key: visit.number(key, f"“{LABELS[key]}”") for key in changed})
+    changed = [key for key in LABELS if key in request.form and request.form[key] != request.form.get(f"was.{key}")]
+    request.org.settings.save({key: request.number(key, f"“{LABELS[key]}”") for key in changed})
     return Done("Saved to quorum.toml." if changed else "Nothing was changed.", "/settings")
 
 
 @pages.form("/tokens")
-def create_token(visit: Visit) -> Done:
-    token = visit.org.tokens.create(visit["member"], visit["scope"], new_member=True)
+def create_token(request: PageRequest) -> Done:
+    token = request.org.tokens.create(request["member"], request["scope"], new_member=True)
     return Done("Copy the token now. It is not shown again.", "/settings", once=token)
 
 
 @pages.form("/tokens/{id}/revoke")
-def revoke_token(visit: Visit) -> Done:
-    visit.org.tokens.revoke(visit.id)
+def revoke_token(request: PageRequest) -> Done:
+    request.org.tokens.revoke(request.id)
     return Done("Revoked.", "/settings")
 
 
 @pages.form("/leave")
-def leave(visit: Visit) -> Done:
-    visit.request.app.state.login.end_all()
+def leave(request: PageRequest) -> Done:
+    request.request.app.state.login.end_all()
     return Done("", "/")

@@ -16,7 +16,7 @@ def chatter(count, start=0):
     return "".join(f"- 2026-01-02 [self] Routine check {n} found nothing odd.\n" for n in range(start, start + count))
 
 
-class Desk:
+class MemoryEditor:
     def __init__(self, home):
         self.home, self.org, self.path = home, None, home.root / "agents/cto/MEMORY.md"
         self.archive = self.path.parent / "archive"
