@@ -13,7 +13,8 @@ from benchmarks.kit.figures import Figure, Options
 from benchmarks.kit.orgs import AGENT, KEYWORDS_ONLY, NO_REVIEW, new_org, require
 from benchmarks.kit.serving import running
 from quorum import Org
-from quorum.store import Event, Store
+from quorum.runtime.runtime import Runtime
+from quorum.store import Event
 from quorum.testing import Clock, Scripted, calls, says
 from quorum.web import Server
 
@@ -68,7 +69,7 @@ def _aged(folder: Path, events: int) -> tuple[str, int]:
         org.run(until_idle=True)
         pattern = json.dumps([event for event in org.audit.list() if not event["type"].startswith("org.")])
     file, copies = folder / "workspace" / "tasks" / f"{task}.md", events // len(json.loads(pattern))
-    with closing(Store(folder, clock)) as store, store.lock:
+    with closing(Runtime(folder, None, clock).store) as store, store.lock:
         text, batch = file.read_text(), []
         for number in range(1, copies + 1):
             clock.advance(days=DAYS / copies)

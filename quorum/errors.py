@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
+from quorum.event_types import LoggedType
+
 
 class QuorumError(Exception):
     """For the operator: a sentence with the cause and the remedy. Never shown with a traceback."""
@@ -36,7 +38,7 @@ class CannotWrite(QuorumError):
 class ToolError(QuorumError):
     """For the model: it becomes the tool call's result. With `event`, the operator hears of it too."""
 
-    def __init__(self, message: str, event: str = "") -> None:
+    def __init__(self, message: str, event: LoggedType | None = None) -> None:
         super().__init__(message)
         self.event = event
 

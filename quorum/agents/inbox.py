@@ -24,7 +24,7 @@ class Inboxes:
         self._store = store
         self._folders: dict[str, Folder[InboxMessageFields]] = {}
         self._listed: dict[str, files.Signature | None] = {}
-        store.listeners.append(self.mark_stale)
+        store.subscribe(self.mark_stale)
 
     def of(self, agent: str) -> Folder[InboxMessageFields]:
         if agent not in self._folders:

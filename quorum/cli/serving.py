@@ -12,6 +12,7 @@ import click
 
 from quorum.cli.terminal import json_option, listing, open_org, say, tell
 from quorum.errors import QuorumError
+from quorum.event_types import AnnouncedType
 
 if TYPE_CHECKING:
     from quorum.org import Org
@@ -47,7 +48,7 @@ def serving_too(org: "Org", port: int | None, feed: Feed) -> Feed:
     return observe
 
 
-def _notice(kind: str, text: str) -> "Event":
+def _notice(kind: AnnouncedType, text: str) -> "Event":
     """For the feed, so that a log of JSON lines stays one."""
     from quorum.store import RUNTIME, Event
 

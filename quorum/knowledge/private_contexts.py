@@ -5,6 +5,7 @@ from datetime import UTC, timedelta
 
 from quorum.dates import utc_stamp
 from quorum.errors import CannotWrite, DamagedFile, NotFound
+from quorum.event_types import LoggedType
 from quorum.knowledge.members import CONTEXTS, Forbidden, Member
 from quorum.knowledge.private_database import PrivateDatabase
 from quorum.knowledge.schemas import Item, NewItem
@@ -61,7 +62,7 @@ class PrivateContexts:
             self._redact(member.name, items)
         return self._of(member).erase(items)
 
-    def _record(self, type: str, actor: str, member: Member, verb: str, count: int) -> None:
+    def _record(self, type: LoggedType, actor: str, member: Member, verb: str, count: int) -> None:
         if count:
             said = f"{member.actor} {verb} {count} private statement{'s' * (count > 1)}"
             self._store.event(type, actor, said, member=str(member), count=count)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from quorum.errors import AlreadyDecided, DamagedFile, QuorumError
+from quorum.event_types import LoggedType
 from quorum.knowledge.concepts import ConceptFields, Page, title_of
 from quorum.knowledge.members import Member
 from quorum.search.query import telling
@@ -96,7 +97,8 @@ class ReviewQueue:
 
     def _conclude(self, page: Page) -> Page:
         id, fields = page.id, page.fields
-        self._store.event(f"knowledge.{page.status}", OPERATOR, f"Proposal {id} was {page.status}", concept=id)
+        event_type: LoggedType = "knowledge.approved" if page.status == "approved" else "knowledge.rejected"
+        self._store.event(event_type, OPERATOR, f"Proposal {id} was {page.status}", concept=id)
         kind, _, name = fields.author.partition(":")
         if kind == "agent" and name and "/" not in name and (self._store.root / "agents" / name).is_dir():
             verdict = f"Your proposal {id} was {page.status}. {fields.reason}".strip()

@@ -6,6 +6,7 @@ from typing import Any
 
 from quorum.agents.personas import profile
 from quorum.agents.system_prompt import PromptBuilder
+from quorum.event_types import LoggedType
 from quorum.meetings import anonymise, minutes
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.minutes import Meeting, MeetingFields, Speech
@@ -145,7 +146,7 @@ class MeetingState:
         simulated = speech.speaker in self.fields.simulated or (agent and profile.simulated(agent))
         return replace(speech, marks=(minutes.SIMULATED, *speech.marks)) if simulated else speech
 
-    def minute(self, speech: Speech, type: str, text: str, **fields: Any) -> None:
+    def minute(self, speech: Speech, type: LoggedType, text: str, **fields: Any) -> None:
         """Put a speech in the minutes, with an event and any new front matter."""
         store, speech = self.room.store, self.marked(speech)
         with store.change(speech.speaker, unit=self.id):

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from quorum.errors import DamagedFile, QuorumError
+from quorum.event_types import LoggedType
 from quorum.json_types import Json
 from quorum.models.budget import Account, Budget, Reservation, dollars
 from quorum.models.contract import (
@@ -186,7 +187,14 @@ class Gate:
             self.checkpoint()
 
     def _settle(
-        self, type: str, agent: str, text: str, route: Route, reservation: Reservation, usage: Usage | None, about: Json
+        self,
+        type: LoggedType,
+        agent: str,
+        text: str,
+        route: Route,
+        reservation: Reservation,
+        usage: Usage | None,
+        about: Json,
     ) -> None:
         facts: Json = {f"{name}_tokens": count for name, count in asdict(usage).items()} if usage else {}
         if searches := facts.pop("searches_tokens", 0):

@@ -1,23 +1,19 @@
 """The parts of an open org that most commands need. Each is made on first use."""
 
-import re
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from quorum.clock import SystemClock
-from quorum.errors import DamagedFile
 from quorum.knowledge import concepts
 from quorum.meetings.minutes import MeetingFields
 from quorum.memory import Memories
 from quorum.models.budget import Budget
 from quorum.models.contract import Model
 from quorum.models.providers import Providers
+from quorum.runtime.history_exclusions import HistoryExclusions
 from quorum.settings import Config
-from quorum.settings.agent import definition_file, documents_folder
-from quorum.store import Store, files
+from quorum.store import Store
 from quorum.store.records import Folder
 from quorum.work.board import Board
 
@@ -27,11 +23,10 @@ if TYPE_CHECKING:
 
 class Runtime:
     def __init__(self, root: Path, model: Model | None, clock: SystemClock | None) -> None:
-        self.store, self._model = Store(root, clock), model
-        self.store.history.withheld = self._documents
-        self.store.history.unready = concepts.unapproved
+        exclusions = HistoryExclusions(root.resolve(), lambda: self.config)
+        self.store = Store(root, clock or SystemClock(), exclusions)
+        self._model = model
         self.watched = False  # True while a scheduler in this process keeps the views fresh
-        self._named_documents: dict[str, tuple[files.Signature | None, str]] = {}
 
     @cached_property
     def config(self) -> Config:
@@ -80,21 +75,3 @@ class Runtime:
         self.store.close()
         if "budget" in made:
             self.budget.close()
-
-    def _documents(self) -> Iterator[Path]:
-        """Personas' documents: as the roster has them, and as any agent.yaml now says, valid or not."""
-        with suppress(DamagedFile):
-            yield from filter(None, [agent.documents_folder for agent in self.config.agents.values()])
-        for entry in files.entries(self.store.root / "agents"):
-            version, known = files.signature(f"{entry.path}/agent.yaml"), self._named_documents.get(entry.name)
-            if not (known and version and known[0] == version):
-                known = self._named_documents[entry.name] = version, _documents_named(self.store, Path(entry.path))
-            if known[1]:
-                yield documents_folder(Path(entry.path), known[1])
-
-
-def _documents_named(store: Store, agent: Path) -> str:
-    with suppress(DamagedFile):
-        if line := re.search(r"(?mi)^documents *: *[\"']?([^\"'#\n]+)", store.read(definition_file(agent)) or ""):
-            return line[1].strip()
-    return ""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from quorum.errors import CannotWrite, DamagedFile, QuorumError
+from quorum.event_types import EventType
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import LastingFault, PassingFault
 from quorum.models.gate import Gate, Interrupted
@@ -97,19 +98,21 @@ class Scheduler:
         self._changed = True
         self._wake_soon(0)
 
-    def announce(self, type: str, text: str) -> None:
+    def announce(self, type: EventType, text: str) -> None:
         """Tell the observers something that is not an action, and so is not in the log."""
         self._publish(Event(type, RUNTIME, self._store.now(), {"text": text}))
 
-    def announce_from_thread(self, type: str, text: str) -> None:
+    def announce_from_thread(self, type: EventType, text: str) -> None:
         """`announce`, from any thread."""
         with suppress(RuntimeError):
             self._loop.call_soon_threadsafe(self.announce, type, text)
 
     async def run(self) -> None:
+        with self._store.subscribe_scheduler(self._written):
+            await self._run()
+
+    async def _run(self) -> None:
         self._watcher.start()
-        self._store.listeners.append(self._written)
-        self._store.wakes_scheduler = False
         self.gate.checkpoint = self._checkpoint
         try:
             if self._paused.get("by") == RUNTIME:
@@ -308,8 +311,6 @@ class Scheduler:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-        self._store.listeners.remove(self._written)
-        self._store.wakes_scheduler = True
         self.gate.checkpoint = lambda: None
         self._watcher.stop()
         if self._worked or self._fatal:

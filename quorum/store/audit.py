@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from quorum.event_types import EventType
 from quorum.store import files
 from quorum.text import tidy
 
@@ -20,7 +21,7 @@ SEGMENT = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)-(?P<clone>[0-9a-z]+)-(?P<number>
 
 @dataclass(frozen=True)
 class Event:
-    type: str
+    type: EventType  # one read from the log may also be of a later version of Quorum
     actor: str
     at: str
     data: dict[str, Any] = field(default_factory=dict)
@@ -49,7 +50,9 @@ def parse(line: bytes, clone: str) -> Event | None:
         raw = json.loads(line)
         kind, actor, at, prev = (tidy(str(raw[name])) for name in ("type", "actor", "at", "prev"))
         seq = int(raw["seq"])
-        return Event(kind, actor, at, dict(raw["data"]), seq, prev, clone) if 0 <= seq < 2**62 else None
+        return (
+            Event(cast(EventType, kind), actor, at, dict(raw["data"]), seq, prev, clone) if 0 <= seq < 2**62 else None
+        )
     except (ValueError, KeyError, TypeError, RecursionError, OverflowError):
         return None
 

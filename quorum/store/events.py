@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from quorum.event_types import LoggedType
 from quorum.store import files
 from quorum.store.audit import AuditLog, Event, clone_of, parse, whole_lines
 from quorum.store.cache import Cache, StaleCache, transaction
@@ -152,7 +153,7 @@ class EventIndex(Projection):
         )
         db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
-    def seen(self, type: str, digest: str) -> bool:
+    def seen(self, type: LoggedType, digest: str) -> bool:
         sql = "SELECT 1 FROM events INDEXED BY by_digest WHERE digest = ? AND type = ? LIMIT 1"
         return bool(self.rows(sql, digest, type))
 

@@ -13,12 +13,14 @@ from typing import Any
 from quorum.clock import SystemClock
 from quorum.dates import utc_stamp
 from quorum.errors import DamagedFile
+from quorum.event_types import LoggedType
 from quorum.store import encoding, files
 from quorum.store.audit import AuditLog, Event
 from quorum.store.change import Change, Clash, Write
 from quorum.store.events import EventIndex
 from quorum.store.format import FormatCheck
 from quorum.store.git import sharing
+from quorum.store.git.exclusions import Exclusions
 from quorum.store.git.history import History
 from quorum.store.git.tracking import OPERATOR, RUNTIME
 from quorum.store.journal import Journal
@@ -29,6 +31,9 @@ from quorum.text import one_line
 
 __all__ = ["OPERATOR", "RUNTIME", "Store"]
 
+# Given the paths that a change wrote, after it took effect, on the thread that made it.
+WriteListener = Callable[[list[str]], None]
+
 
 class _Open(threading.local):
     change: Change | None = None
@@ -36,27 +41,28 @@ class _Open(threading.local):
 
 
 class Store:
-    def __init__(self, root: Path, clock: SystemClock | None = None) -> None:
-        self.root, self.clock = root.resolve(), clock or SystemClock()
+    def __init__(self, root: Path, clock: SystemClock, exclusions: Exclusions) -> None:
+        self.root = root.resolve()
+        self.clock = clock
         self.private, self.workspace = self.root / ".quorum", self.root / "workspace"
         self._check_format = FormatCheck(self.root)
         self._check_format()
         self.cache = self.private / "cache"
         self._journal = Journal(self.private / "journal")
         # A scheduler hears of other processes' events by this file. Watching the log, it would also hear its own.
-        self.wake_file, self.wakes_scheduler = self.private / "bell" / "rung", True
+        self.wake_file = self.private / "bell" / "rung"
+        self._scheduler_is_here = False
         self._open = _Open()
         self._stamped = datetime.min.replace(tzinfo=UTC)
         self._prefix = os.path.join(self.root, "")
-        # Each is told the paths that a change wrote, after it took effect, on the writer's thread.
-        self.listeners: list[Callable[[list[str]], None]] = []
+        self._listeners: list[WriteListener] = []
         self._keep_private()
         self.lock = Lock(
             self.private / "locks" / "store.lock", on_enter=self._make_ready, on_missing=self._keep_private
         )
         self.secrets = SecretStore(self.private / "secrets")
         self.audit = AuditLog(self.workspace / "audit", self.private)
-        self.history = History(self.root, self.lock, self._journal, self.secrets, self.now, self.warn_once)
+        self.history = History(self.root, self.lock, self._journal, self.secrets, exclusions, self.now, self.warn_once)
         self.git_at_work = sharing.GitAtWork(self.root, self.history.repository)
         self._writer = Writer(self.root, self._journal, self.audit, self.history.queue)
         if self._journal.needs_recovery():
@@ -79,6 +85,21 @@ class Store:
         """The time, but never the same twice, so that records made together sort in the order they were made."""
         self._stamped = max(self.clock.now().astimezone(UTC), self._stamped + timedelta(microseconds=1))
         return self._stamped.isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+    def subscribe(self, listener: WriteListener) -> None:
+        """Keep an in-memory view of some files up to date with this process's changes."""
+        self._listeners.append(listener)
+
+    @contextmanager
+    def subscribe_scheduler(self, listener: WriteListener) -> Iterator[None]:
+        """A scheduler in this process hears of changes directly, so the wake file is left alone meanwhile."""
+        self._listeners.append(listener)
+        self._scheduler_is_here = True
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+            self._scheduler_is_here = False
 
     def claim(self, name: str) -> Claim:
         return Claim(self.private / "locks" / name)
@@ -190,13 +211,13 @@ class Store:
         writes[name] = Write(None, (earlier.after or b"") + line, offset=earlier.offset)
         return dict(json.loads(line))
 
-    def event(self, type: str, actor: str, text: str, /, **data: Any) -> None:
+    def event(self, type: LoggedType, actor: str, text: str, /, **data: Any) -> None:
         """Record that something happened. `text` says it in a line, for people."""
         clean = self.secrets.withhold_data(json.loads(json.dumps({"text": self._line(text), **data}, default=str)))
         with self.change(actor):
             self._current().events.append(Event(type, actor, self.now(), clean))
 
-    def event_once(self, type: str, actor: str, text: str, /, *, digest: str, **data: Any) -> bool:
+    def event_once(self, type: LoggedType, actor: str, text: str, /, *, digest: str, **data: Any) -> bool:
         """Record an event unless one of its type has the same digest, in this run or any before."""
         with self.change(actor):
             pending = any(e.type == type and e.data.get("digest") == digest for e in self._current().events)
@@ -205,7 +226,7 @@ class Store:
             self.event(type, actor, text, digest=digest, **data)
             return True
 
-    def warn_once(self, type: str, text: str, digest: str) -> None:
+    def warn_once(self, type: LoggedType, text: str, digest: str) -> None:
         self.event_once(type, RUNTIME, text, digest=digest)
 
     def close(self) -> None:
@@ -226,9 +247,9 @@ class Store:
     def _commit(self, change: Change) -> None:
         self._writer.commit(change)
         self.history.touch()
-        if self.wakes_scheduler:
+        if not self._scheduler_is_here:
             files.touch_wake_file(self.wake_file)
-        self._tell(change)
+        self._notify_listeners(change)
 
     def _keep_private(self) -> None:
         """A copy or an archive may have lost the folder's mode, and a person may delete the folder at any time."""
@@ -245,10 +266,10 @@ class Store:
             return
         changes, aside = self._writer.recover()
         for change in changes:
-            self._tell(change)
+            self._notify_listeners(change)
         if aside:
             self.event("file.damaged", RUNTIME, f"An interrupted change was unreadable; it is kept in {aside}.")
 
-    def _tell(self, change: Change) -> None:
-        for listener in self.listeners:
+    def _notify_listeners(self, change: Change) -> None:
+        for listener in self._listeners:
             listener(list(change.writes))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from quorum.errors import DamagedFile, QuorumError
+from quorum.event_types import LoggedType
 from quorum.meetings.calling import Agenda
 from quorum.settings import Agent, Config
 from quorum.settings.triggers import Trigger
@@ -16,6 +17,13 @@ from quorum.text import one_line
 from quorum.triggers.state import logged
 from quorum.triggers.watched_files import ReceivedFile, old_copies
 from quorum.work.dispatcher import Dispatcher
+
+# The events that name a file which work made: the event's type, its key for the path, and its key for the work.
+_FILE_EVENTS: list[tuple[LoggedType, str, str]] = [
+    ("file.written", "path", "task"),
+    ("goal.done", "report", "goal"),
+    ("goal.failed", "report", "goal"),
+]
 
 
 def owner(config: Config, trigger: Trigger) -> Agent:
@@ -65,8 +73,9 @@ class Runs:
         if not file.is_relative_to(store.workspace):
             return []
         name = store.relative(file)
-        made = [("file.written", "path", "task"), ("goal.done", "report", "goal"), ("goal.failed", "report", "goal")]
-        makers = [(noun, facts.get(noun)) for type, key, noun in made for facts in logged(store, type, key, name)]
+        makers = [
+            (noun, facts.get(noun)) for type, key, noun in _FILE_EVENTS for facts in logged(store, type, key, name)
+        ]
         for noun, id in [*makers, ("meeting", file.stem)]:  # minutes and decisions are named after their meeting
             with suppress(QuorumError):
                 if id and (record := board.folders[noun].find(id)) and (trigger := self._trigger_of(record)):

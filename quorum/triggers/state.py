@@ -8,6 +8,7 @@ import json
 import time
 from datetime import UTC, datetime, timedelta
 
+from quorum.event_types import LoggedType
 from quorum.json_types import Json
 from quorum.settings import Config
 from quorum.settings.triggers import Trigger
@@ -17,7 +18,7 @@ from quorum.text import digest
 JUST_MISSED = timedelta(hours=1)  # an `at` this little in the past still means "do it"
 
 
-def logged(store: Store, type: str, key: str, value: str, limit: int = 1) -> list[Json]:
+def logged(store: Store, type: LoggedType, key: str, value: str, limit: int = 1) -> list[Json]:
     """The data and time of the latest events of a type that have this value, newest first."""
     sql = "SELECT at, data FROM events WHERE type = ? AND json_extract(data, ?) = ? ORDER BY at DESC, seq DESC LIMIT ?"
     return [json.loads(data) | {"at": at} for at, data in store.events.rows(sql, type, f"$.{key}", value, limit)]

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from quorum.errors import CannotWrite, NotFound, QuorumError, ToolError
+from quorum.event_types import LoggedType
 from quorum.json_types import Json
 from quorum.models.budget import Account
 from quorum.store import RUNTIME, Store, files
@@ -77,6 +78,7 @@ class BackgroundJobs:
         job = {"began": self.store.now(), **job}
         starts = job.get("starts", 0)
         self._save(id, job | {"starts": starts + 1})
+        outcome: LoggedType
         try:
             context = replace(context, key=id, began=datetime.fromisoformat(job["began"]))
             found, outcome = await self._work(context, job), "job.done"
@@ -105,7 +107,7 @@ class BackgroundJobs:
         except TimeoutError:
             raise ToolError(f"it took longer than {tool.timeout:g} seconds, and was stopped.") from None
 
-    def _deliver(self, context: ToolContext, name: str, found: JobResult, outcome: str) -> None:
+    def _deliver(self, context: ToolContext, name: str, found: JobResult, outcome: LoggedType) -> None:
         agent, source = context.agent.id, found.source or f"tool:{name}"
         text, note = (self.store.secrets.withhold(tidy(part)) for part in (found.text, found.note))
         with self.store.change(agent, unit=context.task):

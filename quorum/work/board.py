@@ -211,7 +211,7 @@ class Board:
             "request": self.requests,
             "meeting": meetings,
         }
-        store.listeners.append(self.mark_stale)
+        store.subscribe(self.mark_stale)
 
     def mark_stale(self, names: Iterable[str] | None = None) -> None:
         for folder in self.folders.values():

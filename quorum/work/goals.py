@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from quorum.errors import DamagedFile, QuorumError
+from quorum.event_types import LoggedType
 from quorum.meetings.calling import MeetingRecords
 from quorum.models.budget import Budget
 from quorum.settings import Config
@@ -16,6 +17,7 @@ from quorum.work.obstacles import Obstacle
 from quorum.work.requests import OperatorRequests
 from quorum.work.tasks import TaskLifecycle
 
+_CLOSING_EVENTS: dict[str, LoggedType] = {"done": "goal.done", "failed": "goal.failed", "cancelled": "goal.cancelled"}
 EDITED = "I have edited this goal since it was planned. Plan only what it still needs, which may be nothing."
 REOPENED = "I have reopened this goal. Plan what it still needs."
 
@@ -117,7 +119,12 @@ class GoalLifecycle:
         report = None if status == "cancelled" else reports.path_for(goal)
         cost, said = self.budget.ledger.cost_of("goal", id), f"Goal {status}: {goal.title}"
         self.store.event(
-            f"goal.{status}", actor, said + (f" See {report}" if report else ""), goal=id, report=report, usd=cost
+            _CLOSING_EVENTS[status],
+            actor,
+            said + (f" See {report}" if report else ""),
+            goal=id,
+            report=report,
+            usd=cost,
         )
         self.call_off(goal, actor, follow_ups=status != "done")
         facts = {"reason": reason or None, "waiting": None, "stalled": None, "report": report}

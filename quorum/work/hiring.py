@@ -4,11 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from quorum.errors import QuorumError
+from quorum.event_types import LoggedType
 from quorum.settings import Agent, Config
 from quorum.settings.agent import definition_file, id_problem
 from quorum.store import OPERATOR, Store, frontmatter, parsing
 from quorum.text import one_line, tidy
 from quorum.work.board import CLOSED, Board, awaits_answer
+
+_STATUS_EVENTS: dict[str, LoggedType] = {
+    "active": "agent.resumed",
+    "paused": "agent.paused",
+    "retired": "agent.retired",
+}
 
 
 @dataclass
@@ -18,7 +25,7 @@ class Hiring:
     board: Board
 
     def __post_init__(self) -> None:
-        self.store.listeners.append(self._reload)
+        self.store.subscribe(self._reload)
 
     def hire(self, id: str, actor: str, *, role: str, reports_to: str = "", **fields: Any) -> str:
         id = id.strip().lower()
@@ -58,7 +65,7 @@ class Hiring:
         verb = {"active": "resumed"}.get(status, status)
         with self.store.change(OPERATOR):
             self._edit(agent, status=None if status == "active" else status)
-            self.store.event(f"agent.{verb}", OPERATOR, f"{verb.capitalize()} {agent.id}", agent=agent.id)
+            self.store.event(_STATUS_EVENTS[status], OPERATOR, f"{verb.capitalize()} {agent.id}", agent=agent.id)
 
     def retire(self, id: str, successor: str = "") -> list[str]:
         """The folder and its memory stay. Open tasks and direct reports go to the successor, or the manager."""

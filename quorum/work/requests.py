@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from quorum.errors import AlreadyDecided, DamagedFile, OtherCallApproved, QuorumError, ToolError
+from quorum.event_types import LoggedType
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import ToolCall
 from quorum.store import OPERATOR, RUNTIME, Store, files
@@ -17,6 +18,11 @@ from quorum.work.board import HINTS, Board, Request, answer_of, awaits_answer, q
 from quorum.work.delivery import Delivery
 
 LONGEST_ANSWER = 100_000
+_ANSWER_EVENTS: dict[str, LoggedType] = {
+    "approved": "request.approved",
+    "denied": "request.denied",
+    "answered": "request.answered",
+}
 _OUTCOME = {"status", "answer", "secret", "always", "delivered"}
 
 
@@ -254,4 +260,6 @@ class OperatorRequests:
 
     def _answered(self, request: Request) -> None:
         facts = {"request": request.id, "agent": request.fields.agent, "secret": request.fields.secret or None}
-        self._store.event(f"request.{request.status}", OPERATOR, f"Request {request.id} was {request.status}", **facts)
+        self._store.event(
+            _ANSWER_EVENTS[request.status], OPERATOR, f"Request {request.id} was {request.status}", **facts
+        )

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from quorum.errors import NotFound, QuorumError
+from quorum.event_types import LoggedType
 from quorum.settings import Agent, Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import one_line
@@ -14,6 +15,7 @@ from quorum.work.obstacles import Obstacle, obstacles
 from quorum.work.requests import OperatorRequests
 
 LONGEST_RESULT = 100_000
+_CLOSING_EVENTS: dict[str, LoggedType] = {"done": "task.done", "failed": "task.failed", "cancelled": "task.cancelled"}
 _CLEARED = {"reason": None, "recheck": None, "in_review": None, "waiting": None}
 
 
@@ -118,7 +120,7 @@ class TaskLifecycle:
             )
             said = f"{status.capitalize()}: {task.title}" + (f" ({reason})" if reason else "")
             facts = {"agent": task.fields.agent, "goal": task.fields.goal or None, "reason": reason or None}
-            self._store.event(f"task.{status}", actor, said, task=id, **facts)
+            self._store.event(_CLOSING_EVENTS[status], actor, said, task=id, **facts)
             self.release(before, actor)
             if status == "done" and task.fields.sender in self._config.agents and result_of(task):
                 # A reply wakes nobody, or two polite agents would never stop.

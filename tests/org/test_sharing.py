@@ -14,11 +14,11 @@ from quorum import QuorumError
 from quorum.memory.clone_merge import join
 from quorum.memory.document import Document
 from quorum.memory.notes import Note
-from quorum.store import Store
 from quorum.testing import answers, says
 from quorum.tools.grants import Grants
 from tests.org.frozen import Copy, clone
 from tests.orgs import obliging
+from tests.stores import open_store
 
 MEMORY, PANEL, ARCHIVE = (f"agents/ceo/{name}.md" for name in ("MEMORY", "panels/design", "archive/2026-01"))
 SETTINGS = """
@@ -226,7 +226,7 @@ def test_a_join_keeps_exactly_what_neither_side_removed_each_note_whole(seed):
 
 def test_grants_and_inboxes_from_both_sides_are_kept(pair):
     for home in pair:
-        with (store := Store(home.root)).change("operator"):
+        with (store := open_store(home.root)).change("operator"):
             Grants(store).add_secret("cto", home.root.name.upper())
         store.close()
         with home.open() as org:
@@ -256,7 +256,7 @@ def test_a_running_org_takes_in_a_pull_in_the_middle_of_a_task(pair):
 def test_writes_wait_from_the_start_of_a_pull_until_it_has_merged_or_gone_quiet(pair):
     ours, theirs = pair
     note(theirs, "Theirs is new.")
-    git, heads = Store(ours.root).git_at_work, ours.root / ".git/FETCH_HEAD"
+    git, heads = open_store(ours.root).git_at_work, ours.root / ".git/FETCH_HEAD"
     ours.git("fetch", theirs.root, "main")
     lock = ours.write(".git/index.lock", "")
     assert git.merging()

@@ -13,10 +13,10 @@ from watchdog.events import EventsLostEvent
 from quorum import Org, QuorumError
 from quorum.scheduler import scheduler, watcher
 from quorum.scheduler.job_queue import JobQueue
-from quorum.store import Store
 from quorum.testing import Clock, calls, prompt_of, says
 from quorum.work.dispatcher import Dispatcher, Job
 from tests.orgs import obliging
+from tests.stores import open_store
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def test_pause_and_resume_reach_a_running_org(home, monkeypatch):
 def test_a_change_by_another_process_to_no_tracked_file_wakes_the_watcher(home):
     with home.open() as org:
         org.pause()
-    store, woken = Store(home.root, home.clock), threading.Event()
+    store, woken = open_store(home.root, home.clock), threading.Event()
     watching = watcher.Watcher(store.root, store.wake_file, woken.set)
     watching.start()
     try:
@@ -100,7 +100,7 @@ def test_a_change_by_another_process_to_no_tracked_file_wakes_the_watcher(home):
 
 
 def test_when_the_system_drops_events_the_watcher_asks_for_a_look_at_everything(home):
-    store, woken = Store(home.root), threading.Event()
+    store, woken = open_store(home.root), threading.Event()
     watching = watcher.Watcher(store.root, store.wake_file, woken.set)
     watching.start()
     try:

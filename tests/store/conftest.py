@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from quorum.store import Store
+from tests.stores import open_store
 
 
 @pytest.fixture(autouse=True)
@@ -20,4 +20,4 @@ def _no_waiting_for_the_disk(monkeypatch):
 
 @pytest.fixture
 def store(home):
-    return Store(home.root, home.clock)
+    return open_store(home.root, home.clock)

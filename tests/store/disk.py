@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 
 def save(store, name, text, actor="cto", **options):
@@ -33,6 +34,8 @@ def every_object(store):
 
 def elsewhere(root, code):
     """Start another process, in which `store` is the org's store."""
-    start = "import sys, pathlib; from quorum.store import Store; store = Store(pathlib.Path(sys.argv[1]))\n"
+    start = "import sys, pathlib; from tests.stores import open_store; store = open_store(pathlib.Path(sys.argv[1]))\n"
     command = [sys.executable, "-c", start + code, str(root)]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, cwd=Path(__file__).parents[2], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )

@@ -11,10 +11,11 @@ import time
 import pytest
 
 from quorum.errors import CannotWrite
-from quorum.store import Store, audit
+from quorum.store import audit
 from quorum.store.events import Tail
 from quorum.store.verify import verify
 from tests.store.disk import logged
+from tests.stores import open_store
 
 
 def record(store, *texts):
@@ -34,7 +35,7 @@ def test_one_chain_runs_through_segments_days_and_a_clock_set_back(home, store, 
     monkeypatch.setattr(audit, "SEGMENT_BYTES", 300)
     for days in (0, 1, -3):
         home.clock.advance(days=days)
-        record(Store(home.root, home.clock), "a", "b", "c", "d")
+        record(open_store(home.root, home.clock), "a", "b", "c", "d")
     names = store.audit.segments()
     assert len(names) > 3
     assert len({name[:10] for name in names}) == 2
@@ -46,7 +47,7 @@ def test_one_chain_runs_through_segments_days_and_a_clock_set_back(home, store, 
 
 def test_a_copied_folder_starts_a_chain_of_its_own(store, tmp_path):
     record(store, "a")
-    copy = Store(shutil.copytree(store.root, tmp_path / "copy"))
+    copy = open_store(shutil.copytree(store.root, tmp_path / "copy"))
     record(copy, "b")
     assert (verify(copy).chains, verify(copy).problems) == (2, [])
 
@@ -67,7 +68,7 @@ def test_a_torn_line_is_set_aside_and_a_follower_misses_nothing(store):
 def test_a_segment_that_holds_no_event_is_not_written_over(home, store):
     record(store, "a")
     (ruined := segment(store)).write_text("ruined\n")
-    record(Store(home.root, home.clock), "b")
+    record(open_store(home.root, home.clock), "b")
     assert ruined.read_text() == "ruined\n"
 
 
@@ -88,7 +89,7 @@ def test_verify_finds_tampering_even_after_more_work(home, store, tamper, said):
     store.close()
     assert home.cli("audit", "verify").exit_code == 0
     segment(store).write_text("".join(tamper(segment(store).read_text().splitlines(keepends=True))))
-    record(later := Store(home.root, home.clock), "e", "f", "g")
+    record(later := open_store(home.root, home.clock), "e", "f", "g")
     later.close()
     result = home.cli("audit", "verify")
     assert (result.exit_code, said in result.stdout) == (1, True), result.stdout
@@ -193,4 +194,4 @@ def test_no_line_in_the_log_can_break_reading_it(store):
 def test_an_event_said_once_stays_said_without_the_cache(home, store):
     assert store.event_once("budget.reached", "quorum", "Reached", digest="d")
     shutil.rmtree(store.cache)
-    assert not Store(home.root).event_once("budget.reached", "quorum", "Reached", digest="d")
+    assert not open_store(home.root).event_once("budget.reached", "quorum", "Reached", digest="d")

@@ -8,11 +8,12 @@ from itertools import count
 import pytest
 
 from quorum.errors import CannotWrite, DamagedFile
-from quorum.store import Store, files
+from quorum.store import files
 from quorum.store.journal import Journal
 from quorum.store.verify import verify
 from tests.orgs import Home
 from tests.store.disk import elsewhere, logged, save, types
+from tests.stores import open_store
 
 DOC = "workspace/docs/a.md"
 NAMES = (DOC, "workspace/new/b.md", "workspace/docs/old.md", ".quorum/session.jsonl")
@@ -56,7 +57,7 @@ def prepared(root):
     home = Home(root)
     home.write(DOC, "one\n")
     home.write(NAMES[2], "old\n")
-    store = Store(root)
+    store = open_store(root)
     store.event("org.created", "operator", "Created")
     return store
 
@@ -92,7 +93,7 @@ def test_a_change_stopped_at_any_point_leaves_all_of_it_or_none(tmp_path, fault)
     outcomes = set()
     for root in interruptions(tmp_path, fault):
         assert all(contents(root)[n] in (BEFORE[n], AFTER[n]) for n in range(3)), "a file was cut short"
-        store = Store(root)
+        store = open_store(root)
         happened = contents(root) != BEFORE
         assert contents(root) == (AFTER if happened else BEFORE)
         assert types(root) == ["org.created", *["task.started", "task.done"] * happened]
@@ -110,16 +111,16 @@ def test_recovery_can_itself_be_killed_at_any_point(tmp_path, moved):
             big_change(store)
         root = store.root.rename(store.root.with_suffix(".moved")) if moved else store.root
         with failing(at, Killed):
-            Store(root)
-        Store(root)
+            open_store(root)
+        open_store(root)
         assert contents(root) == AFTER
         assert [type for type in types(root) if type != "org.created"] == ["task.started", "task.done"]
 
 
 def test_an_org_that_is_moved_after_a_crash_records_no_event_twice(tmp_path):
     for root in interruptions(tmp_path):
-        moved = Store(root.rename(root.with_suffix(".moved"))).root
-        done = [event.type for event in Store(moved).events.find(type="task")]
+        moved = open_store(root.rename(root.with_suffix(".moved"))).root
+        done = [event.type for event in open_store(moved).events.find(type="task")]
         assert sorted(done) == (["task.done", "task.started"] if contents(moved) == AFTER else [])
 
 
@@ -127,7 +128,7 @@ def test_an_org_that_is_moved_after_a_crash_records_no_event_twice(tmp_path):
 def test_a_hand_edit_between_a_crash_and_its_replay_is_kept(tmp_path, place):
     for root in interruptions(tmp_path):
         (root / DOC).write_text(place.format(mine="mine\n", text=(root / DOC).read_text()))
-        Store(root)
+        open_store(root)
         assert sorted((root / DOC).read_text().split()) == ["mine", "one", *["two"] * (root / NAMES[1]).exists()]
 
 
@@ -180,7 +181,7 @@ def test_a_path_that_cannot_be_a_file_is_refused_and_holds_nothing_up(home, stor
     home.write(DOC, "a\n")
     with pytest.raises(DamagedFile):
         save(store, name, "x")
-    save(Store(home.root), DOC, "b\n")
+    save(open_store(home.root), DOC, "b\n")
     assert types(home.root) == ["file.written"]
 
 
@@ -189,14 +190,14 @@ def test_something_put_in_the_way_of_a_write_holds_nothing_up(home, store, obsta
     with store.change("cto"):
         store.write(store.root / DOC, "ours\n")
         home.write(obstacle, "mine\n")
-    save(Store(home.root), "workspace/b.md", "b\n")
+    save(open_store(home.root), "workspace/b.md", "b\n")
     assert home.read(obstacle) == "mine\n"
     assert types(home.root) == ["file.conflict", "file.written"]
 
 
 def test_an_unreadable_journal_is_set_aside(home, store):
     Journal(store.private / "journal").begin(b"{half")
-    Store(home.root)
+    open_store(home.root)
     assert [path.read_text() for path in home.root.glob(".quorum/set-aside/*")] == ["{half"]
     assert types(home.root) == ["file.damaged"]
 
@@ -207,14 +208,14 @@ def test_the_journal_keeps_nothing_of_a_change_even_if_its_blanking_was_cut_shor
     journal = store.private / "journal"
     assert not journal.read_bytes().strip(b"\0")
     journal.write_bytes(bytes(512) + b"quince")
-    Store(home.root)
+    open_store(home.root)
     assert (journal.read_bytes().strip(b"\0"), types(home.root)) == (b"", [])
 
 
 def test_a_finished_change_that_is_still_in_the_journal_undoes_no_later_edit(home, store):
     save(store, DOC, "ours\n")
     (home.root / DOC).unlink()
-    again = Store(home.root)
+    again = open_store(home.root)
     assert ((home.root / DOC).exists(), types(home.root), again.history.queued()) == (False, ["file.written"], 1)
 
 
@@ -230,7 +231,7 @@ def test_logs_that_a_power_cut_emptied_are_written_again_from_the_journal(home, 
     segment.write_bytes(synced)
     session.write_bytes(bytes(20))
     shutil.rmtree(store.private / "queue")
-    again = Store(home.root)
+    again = open_store(home.root)
     assert (segment.read_bytes(), session.read_bytes()) == whole
     assert [revision.author for revision in again.history.log(DOC)] == ["cto"] * 3
 
@@ -244,7 +245,7 @@ def test_recovery_adds_nothing_to_a_file_that_has_replaced_a_log(home, store, mo
     with suppress(ZeroDivisionError), store.change("cto"):
         store.write_bytes(session, b"{}\n")
         save(store, DOC, "a\n")
-    Store(home.root)
+    open_store(home.root)
     assert session.read_text() == "{}\n"
 
 
@@ -321,7 +322,7 @@ def test_scrubbing_twice_changes_nothing_more(store):
 def test_the_private_folder_is_private_and_can_be_made_again(home, store):
     save(store, DOC, "a\n")
     shutil.rmtree(store.private)
-    save(again := Store(home.root), DOC, "b\n")
+    save(again := open_store(home.root), DOC, "b\n")
     assert again.private.stat().st_mode & 0o777 == 0o700
     assert (verify(again).problems, verify(again).events) == ([], 2)
 

@@ -10,14 +10,14 @@ import tempfile
 import pytest
 
 from quorum.errors import CannotWrite
-from quorum.store import Store
 from quorum.store.git.repository import merge_lines
 from tests.store.disk import git, save, types
+from tests.stores import open_store
 
 
 def work(home, days=0):
     home.clock.advance(days=days, seconds=1)
-    store = Store(home.root, home.clock)
+    store = open_store(home.root, home.clock)
     for number in range(3):
         save(store, "workspace/docs/a.md", f"{store.audit.last_seq()} {number}\n")
     store.close()

@@ -5,12 +5,12 @@ import subprocess
 import pytest
 
 from quorum import Org
-from quorum.store import Store
 from quorum.store.git import history
 from quorum.store.verify import verify
 from quorum.testing import calls, says
 from tests.orgs import obliging
 from tests.store.disk import every_object, git, save, types
+from tests.stores import open_store
 
 DOC = "workspace/docs/a.md"
 KEY = "sk-ant-" + "madeup" * 5
@@ -67,7 +67,7 @@ def test_a_crash_after_committing_commits_nothing_twice(home, store, tmp_path):
     queue = shutil.copytree(store.private / "queue", tmp_path / "queue")
     store.close()
     shutil.copytree(queue, store.private / "queue", dirs_exist_ok=True)
-    Store(home.root).history.flush()
+    open_store(home.root).history.flush()
     assert commits(home) == [f"cto: Wrote {DOC}"] * 2
 
 
@@ -171,7 +171,7 @@ def test_init_in_someones_repository_leaves_it_untouched(tmp_path, folder):
     assert {"quorum.toml", f"workspace/tasks/{task}.md"} <= set(ours)
     assert "staged.txt" not in ours
     assert types(theirs / folder).count("history.placed") == 1
-    assert Store(theirs / folder).history.repository.run("status", "--porcelain") == b""
+    assert open_store(theirs / folder).history.repository.run("status", "--porcelain") == b""
 
 
 def test_a_repository_that_only_fetched_an_org_is_still_someone_elses(home, store, tmp_path):
@@ -186,7 +186,7 @@ def test_no_identity_signing_and_global_hooks_stop_no_commit(home, tmp_path):
     hook.chmod(0o755)
     settings = f"[user]\nuseConfigOnly = true\n[commit]\ngpgsign = true\n[core]\nhooksPath = {hook.parent}\n"
     (tmp_path / "gitconfig").write_text(settings)
-    save(store := Store(home.root), DOC, "a\n")
+    save(store := open_store(home.root), DOC, "a\n")
     store.close()
     assert commits(home) == [f"cto: Wrote {DOC}"]
 
@@ -199,7 +199,7 @@ def test_under_another_repositorys_hook_history_still_goes_to_the_org(home, tmp_
         for name, leaf in places.items():
             hook.setenv(f"GIT_{name}", str(theirs / leaf))
         hook.setenv("GIT_LITERAL_PATHSPECS", "1")
-        save(store := Store(home.root), DOC, "a\n")
+        save(store := open_store(home.root), DOC, "a\n")
         assert [revision.author for revision in store.history.log(DOC)] == ["cto"]
         assert home.cli("git", "log", "-1", "--format=%an").exit_code == 0
     assert (capfd.readouterr().out, snapshot(theirs)) == ("cto\n", before)
@@ -209,7 +209,7 @@ def test_under_another_repositorys_hook_history_still_goes_to_the_org(home, tmp_
 def test_without_git_work_goes_on_and_is_committed_later(home):
     with pytest.MonkeyPatch.context() as machine:
         machine.setenv("PATH", "")
-        save(store := Store(home.root), DOC, "a\n")
+        save(store := open_store(home.root), DOC, "a\n")
         store.close()
         assert "git is not installed" in home.cli("git", "log").stderr
     store.history.flush()
@@ -221,7 +221,7 @@ def test_a_huge_file_is_left_out_and_that_is_said_once(home, store, monkeypatch)
     home.write("workspace/docs/film.mov", "x" * 10_001)
     save(store, "workspace/docs/dump.md", "x" * 10_001)
     for _ in range(2):
-        Store(home.root).history.flush()
+        open_store(home.root).history.flush()
     assert types(home.root).count("history.skipped") == 2
     assert "docs" not in home.git("ls-files")
 
@@ -257,7 +257,7 @@ def test_a_personas_documents_are_never_committed_even_by_git_add(home, place, b
     home.write(place if place.endswith(".md") else f"{place}/one.md", "Dear diary")
     home.write("agents/ceo/agent.yaml", f"role: Founder\ndocuments: {place}\n{broken}")
     assert home.cli("git", "add", "--all").exit_code == 0
-    assert "Dear diary" not in every_object(Store(home.root))
+    assert "Dear diary" not in every_object(open_store(home.root))
     assert home.git("status", "--porcelain") == ""
 
 
@@ -273,7 +273,7 @@ def test_two_clones_work_apart_and_merge_without_a_conflict(home, tmp_path):
         assert len(org.tasks.list()) == 2
         assert [event["actor"] for event in org.audit.list(type="task.added")] == ["operator"] * 2
     assert [home.read("agents/ceo/MEMORY.md").count(note) for note in ("Shared note", "Ours", "Theirs")] == [1, 1, 1]
-    verdict = verify(Store(home.root))
+    verdict = verify(open_store(home.root))
     assert (verdict.chains, verdict.problems) == (2, [])
 
 

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quorum.errors import DamagedFile, NotFound
-from quorum.store import Store, encoding, frontmatter
+from quorum.store import encoding, frontmatter
 from quorum.store.records import Folder
 from quorum.work.board import TaskFields
+from tests.stores import open_store
 
 PATH = Path("task.md")
 SAVED = [("utf-8", ""), ("utf-8", "\ufeff"), ("utf-16-le", "\ufeff"), ("utf-16-be", "\ufeff"), ("cp1252", "")]
@@ -122,7 +123,7 @@ def test_a_stale_or_corrupt_view_gives_way_to_the_files(home, store, cached):
     view.write_text(cached or view.read_text())
     home.write("workspace/tasks/7.md", "---\nstatus: todo\n---\n")
     (home.root / "workspace/tasks/8.md").unlink()
-    assert tasks(Store(home.root)).counts() == {"done": 58, "todo": 1}
+    assert tasks(open_store(home.root)).counts() == {"done": 58, "todo": 1}
 
 
 @pytest.mark.parametrize(

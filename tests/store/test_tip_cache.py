@@ -2,9 +2,10 @@ import os
 
 import pytest
 
-from quorum.store import Store, files
+from quorum.store import files
 from quorum.store.git import history, tip_cache
 from tests.store.disk import save
+from tests.stores import open_store
 
 DOC, OTHER = "workspace/docs/a.md", "workspace/docs/b.md"
 KEY = "sk-ant-" + "madeup" * 5
@@ -24,7 +25,7 @@ def cache(home, monkeypatch):
 
 
 def swept(home):
-    store = Store(home.root)
+    store = open_store(home.root)
     store.history.mark_stale()
     store.close()
     return store.history
@@ -39,7 +40,7 @@ def test_a_sweep_reads_only_what_history_does_not_hold(home, cache, monkeypatch)
 @pytest.mark.parametrize("state", ["sound", "corrupt", "of another shape", "stale"])
 def test_whatever_the_cache_holds_no_edit_is_missed(home, cache, state):
     earlier, times = cache.read_bytes(), (home.root / DOC).stat()
-    store = Store(home.root)
+    store = open_store(home.root)
     save(store, "workspace/docs/c.md", "c\n")
     store.close()
     cache.write_bytes(

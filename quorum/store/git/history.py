@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quorum.errors import DamagedFile, QuorumError
+from quorum.event_types import LoggedType
 from quorum.store import encoding, files
 from quorum.store.audit import whole_lines
 from quorum.store.git import sharing
 from quorum.store.git.commits import Batch, Contents
+from quorum.store.git.exclusions import Exclusions
 from quorum.store.git.queue import CommitQueue
 from quorum.store.git.repository import MARK, Blob, Commit, GitFailed, Repository
 from quorum.store.git.tip_cache import TipCache
@@ -46,13 +48,13 @@ class History:
         lock: Lock,
         journal: Journal,
         secrets: SecretStore,
+        exclusions: Exclusions,
         now: Callable[[], str],
-        warn: Callable[[str, str, str], None],
+        warn: Callable[[LoggedType, str, str], None],
     ) -> None:
         self._root, self._store_lock, self._secrets, self._now, self._warn = root, lock, secrets, now, warn
         self.repository = Repository(root)
-        self.withheld: Callable[[], Iterable[Path]] = tuple  # folders that must stay out of history
-        self.unready: Callable[[str, bytes], bool] = lambda name, data: False  # the same, for a file as it reads now
+        self._exclusions = exclusions
         self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
         self.queue, self._journal = CommitQueue(root / ".quorum" / "queue"), journal
         self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
@@ -227,7 +229,9 @@ class History:
                 files.write(self._root / name, content)
 
     def _commit(self, branch: str, hints: set[str], log_too: bool) -> None:
-        inside = (os.path.relpath(path, self._root) for path in self.withheld() if self._root in path.parents)
+        inside = (
+            os.path.relpath(path, self._root) for path in self._exclusions.folders() if self._root in path.parents
+        )
         withheld = tuple(f"{name}/" for name in sorted(set(inside)))
         self.repository.exclude([name[:-1] for name in withheld])
         sharing.install_driver(self.repository)
@@ -310,7 +314,7 @@ class History:
         self._warn("history.skipped", self.left_out[name], digest(name))
 
     def _allowed(self, name: str, data: bytes, withheld: tuple[str, ...]) -> bool:
-        if f"{name}/".startswith(withheld) or self.unready(name, data):
+        if f"{name}/".startswith(withheld) or self._exclusions.excludes(name, data):
             return False
         if len(data) > LARGEST:
             self._skip(name, f"it is over the limit of {files.size(LARGEST)}.")
