@@ -69,7 +69,7 @@ def _aged(folder: Path, events: int) -> tuple[str, int]:
         org.run(until_idle=True)
         pattern = json.dumps([event for event in org.audit.list() if not event["type"].startswith("org.")])
     file, copies = folder / "workspace" / "tasks" / f"{task}.md", events // len(json.loads(pattern))
-    with closing(Runtime(folder, None, clock).store) as store, store.lock:
+    with closing(Runtime(folder, clock, None, (), {}).store) as store, store.lock:
         text, batch = file.read_text(), []
         for number in range(1, copies + 1):
             clock.advance(days=DAYS / copies)

@@ -1,19 +1,61 @@
 """A runtime for a long-lived organisation of LLM agents that lives in a folder."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from quorum.errors import QuorumError
+from quorum.errors import QuorumError, ToolError
 
 if TYPE_CHECKING:
+    from quorum.meetings.state import Audience
+    from quorum.models.contract import (
+        HistoryRejected,
+        LastingFault,
+        Message,
+        Model,
+        ModelSettings,
+        PassingFault,
+        Reply,
+        Request,
+        RequestRejected,
+        ToolCall,
+        Usage,
+    )
     from quorum.org import Org
+    from quorum.store import Event
+    from quorum.tools.user.declaring import CallContext, tool
 
-__all__ = ["Org", "QuorumError"]
+__all__ = [
+    "Audience",
+    "CallContext",
+    "Event",
+    "HistoryRejected",
+    "LastingFault",
+    "Message",
+    "Model",
+    "ModelSettings",
+    "Org",
+    "PassingFault",
+    "QuorumError",
+    "Reply",
+    "Request",
+    "RequestRejected",
+    "ToolCall",
+    "ToolError",
+    "Usage",
+    "tool",
+]
+
+# Each is imported on use, so that `quorum --help` does not load the runtime.
+_MODULES = {
+    "Audience": "quorum.meetings.state",
+    "CallContext": "quorum.tools.user.declaring",
+    "Event": "quorum.store",
+    "Org": "quorum.org",
+    "tool": "quorum.tools.user.declaring",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on use, so that `quorum --help` does not load the runtime.
-    if name == "Org":
-        from quorum.org import Org
-
-        return Org
-    raise AttributeError(f"module 'quorum' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'quorum' has no attribute {name!r}")
+    return getattr(import_module(_MODULES.get(name, "quorum.models.contract")), name)

@@ -47,6 +47,10 @@ class OtherCallApproved(ToolError):
     """The request that held this call was approved, but for another tool or other arguments."""
 
 
+class Interrupted(Exception):
+    """Raised before a model call, when the work was paused or cancelled. Catch it only to stop."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of a sentence about a wrong name: the nearest right one, or the choices."""
     choices = sorted(known)

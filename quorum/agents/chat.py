@@ -1,37 +1,39 @@
 """A one-to-one conversation between the operator and an agent. Its text is kept outside history."""
 
 import os
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 from pydantic import BaseModel, Field, ValidationError
 
-from quorum.agents.session import Session, session_file
-from quorum.agents.system_prompt import PromptBuilder
+from quorum.agents.loop import Conversation, Ending, ModelCall, converse
+from quorum.agents.services import AgentServices
+from quorum.agents.session import Session, new_session_id, session_file
+from quorum.agents.session_entries import CallResult, Opening
 from quorum.agents.toolbox import Toolbox
 from quorum.errors import DamagedFile, QuorumError, ToolError
 from quorum.json_types import Json
-from quorum.memory import Memories
-from quorum.memory.compaction import Compactor
-from quorum.memory.recall import Recall
-from quorum.memory.summariser import Summariser
+from quorum.models import small_model
 from quorum.models.budget import Account
 from quorum.models.contract import Message, Reply, Request, ToolCall
-from quorum.models.gate import Gate
 from quorum.prompts import render
-from quorum.settings import Agent, Config
+from quorum.settings import Agent
 from quorum.store import OPERATOR, Store
 from quorum.text import clip, tidy, tokens
 from quorum.tools import ToolContext, notes
+from quorum.tools.catalogue import FixedTools, ToolCatalogue
+from quorum.tools.context import ToolContexts
 
 MOST_STEPS = 6
 LONGEST_HISTORY = 8000  # tokens
-_ASKS_TO_REMEMBER = re.compile(r"(?i)(?:^|[.!?]\s+|please\s+)(?:remember|don.t forget)\b[^?]*$")
 
 
 class Exchange(BaseModel):
+    """One message from the operator, and the agent's reply."""
+
     at: str
     message: str
     reply: str
@@ -41,14 +43,24 @@ class Exchange(BaseModel):
         return tokens(self.message) + tokens(self.reply) + 10
 
 
-class Conversation(BaseModel):
-    """What the next prompt needs. Every exchange is also in a log, which is never shortened."""
+class ChatHistory(BaseModel):
+    """What the next prompt needs of a chat. Every exchange is also in a log, which is never shortened."""
 
     id: str = Field(default_factory=lambda: os.urandom(4).hex(), pattern=r"^\w+$")
     summary: str = ""
     recent: list[Exchange] = []
     exchanges: int = 0
     unanswered: str = ""
+
+    @property
+    def size(self) -> int:
+        return tokens(self.summary) + sum(exchange.size for exchange in self.recent)
+
+    def messages(self) -> list[Message]:
+        messages = []
+        for exchange in self.recent:
+            messages += [Message("user", exchange.message), Message("assistant", exchange.reply)]
+        return messages
 
 
 @dataclass(frozen=True)
@@ -58,167 +70,246 @@ class Operator:
     hears: Callable[[str], None]
     approves: Callable[[str, Json], bool]
 
-    def approver(self, context: ToolContext, call: ToolCall) -> bool:
+    def approved(self, context: ToolContext, call: ToolCall) -> bool:
         if not self.approves(call.name, call.arguments):
             raise ToolError("The operator did not approve this call.")
         return True
 
 
-@dataclass(frozen=True)
-class Chats:
-    store: Store
-    config: Config
-    gate: Gate
-    prompt_builder: PromptBuilder
-    memories: Memories
-    compactor: Compactor
-    summariser: Summariser
-    recall: Recall
-    panels: Callable[[Agent], list[Json]]
+class PanelSummaries(Protocol):
+    """Tells a chat which panels its agent sits on."""
 
-    def conversation(self, agent: str) -> Conversation:
+    def of(self, agent: Agent) -> list[Json]:
+        """Each panel, with its latest meetings."""
+
+
+class Chats:
+    """Answers the operator's chat messages, and keeps each agent's chat history."""
+
+    def __init__(self, services: AgentServices, contexts: ToolContexts, panels: PanelSummaries) -> None:
+        self._services = services
+        self._store = services.store
+        self._contexts = contexts
+        self._panels = panels
+
+    def history(self, agent: str) -> ChatHistory:
+        path = _history_file(self._store, agent)
         try:
-            return Conversation.model_validate(self.store.read_json(self._file(agent)))
+            return ChatHistory.model_validate(self._store.read_json(path))
         except (ValidationError, DamagedFile):
-            raise DamagedFile(self._file(agent), "this is not a conversation. Start anew with --new.") from None
+            raise DamagedFile(path, "this is not a conversation. Start anew with --new.") from None
 
     def start_anew(self, agent: str) -> None:
-        with self.store.change(OPERATOR):
-            self._save(agent, Conversation())
+        with self._store.change(OPERATOR):
+            _save(self._store, agent, ChatHistory())
 
     async def say(self, agent: Agent, text: str, operator: Operator) -> Json:
-        limits, text = self.gate.limits(agent.model), tidy(text).strip()
+        longest = self._services.gate.limits(agent.model).session // 2
+        text = tidy(text).strip()
         if not text:
             raise QuorumError("A message needs some text.")
-        if clip(text, longest := limits.session // 2) != text:
+        if clip(text, longest) != text:
             raise QuorumError(f"A message to {agent.id} is at most {longest:,} tokens. Send it in parts.")
-        claim = self.store.claim(f"chat-{agent.id}")
+        claim = self._store.claim(f"chat-{agent.id}")
         if not claim.take():
             raise QuorumError(f"{agent.id} is answering in another chat. Try again when it has finished.")
         try:
-            memory = self.memories.of(agent.id)
-            context = ToolContext(self.store, self.config, self.recall, agent, memory, limits, Account(agent.model))
-            conversation = self.conversation(agent.id)
-            conversation.unanswered = text
-            with self.store.change(OPERATOR):
-                self._save(agent.id, conversation)
-                self.store.remove(session_file(self.store, _session_name(agent)))
-            await self._shorten(context, conversation)
-            return await self._answer(context, conversation, operator)
+            context = self._contexts.of(agent.id, Account(agent.model))
+            history = self.history(agent.id)
+            history.unanswered = text
+            with self._store.change(OPERATOR):
+                _save(self._store, agent.id, history)
+                self._store.remove(session_file(self._store, _session_name(agent)))
+            await self._shorten(context, history)
+            return await self._answer(context, history, operator)
         finally:
             claim.release()
 
-    async def _answer(self, context: ToolContext, conversation: Conversation, operator: Operator) -> Json:
-        """Earlier exchanges go as plain text, with no signed thinking, so the system prompt is free to change."""
-        agent, text = context.agent, conversation.unanswered
-        toolbox = Toolbox(notes.TOOLS, operator.approver)
-        session = await self._open(context, conversation, toolbox)
-        earlier = [m for x in conversation.recent for m in (Message("user", x.message), Message("assistant", x.reply))]
-        said: list[str] = []
+    async def _answer(self, context: ToolContext, history: ChatHistory, operator: Operator) -> Json:
+        toolbox = Toolbox(ToolCatalogue([FixedTools(notes.TOOLS)]), operator)
+        session = await self._open(context, history, toolbox.catalogue)
+        conversation = _ChatReply(context, history, session, toolbox, operator)
+        ending = await converse(self._services.gate, conversation)
+        if ending.kind != "answered":
+            raise QuorumError(ending.text)
+        return {
+            "id": context.agent.id,
+            "reply": ending.text,
+            "cut_off": conversation.cut_off,
+            "tools": [{"tool": result.name, "failed": result.failed} for result in session.all(CallResult)],
+        }
 
-        def record(reply: Reply) -> None:
-            session.record(reply)
-            if reply.text.strip() and reply.stop != "refusal":
-                said.append(reply.text.strip())
-            if said and reply.stop in ("end", "length") and not request.next_tools:
-                self._close(agent, conversation, "\n\n".join(said))
-
-        for _ in range(MOST_STEPS):
-            request = _request(context, session, toolbox, earlier, text)
-            stream = _Stream(operator.hears if not request.next_tools else lambda piece: None, apart=bool(said))
-            reply = await self.gate.reply(replace(request, on_text=stream.add), context.account, record=record)
-            stream.finish(reply.text)
-            if not conversation.unanswered:
-                used = [{"tool": result["name"], "failed": result["failed"]} for result in session.of_kind("result")]
-                return {"id": agent.id, "reply": "\n\n".join(said), "cut_off": reply.stop == "length", "tools": used}
-            if not reply.calls and not request.next_tools:
-                cause = "the model refused" if reply.stop == "refusal" else "the model's answer was empty"
-                raise QuorumError(f"{agent.id} gave no reply: {cause}. {reply.detail}".strip())
-            for call in session.pending():
-                self.config.reload([agent.id])  # permissions are checked against the file as it is now
-                await toolbox.run(replace(context, agent=self.config.agent(agent.id)), session, call)
-        raise QuorumError(f"{agent.id} called tools {MOST_STEPS} times and gave no reply.")
-
-    async def _open(self, context: ToolContext, conversation: Conversation, toolbox: Toolbox) -> Session:
-        agent, limits, text = context.agent, context.limits, conversation.unanswered
-        seen = await self.compactor.view(context.memory, context.account)
-        attached = await self.prompt_builder.attached(agent, [context.memory], text, limits)
-        if not attached and conversation.recent and tokens(text) < 6:  # "Why?" is about whatever came before
-            attached = await self.prompt_builder.attached(
-                agent, [context.memory], conversation.recent[-1].message, limits
-            )
-        panels = clip(render("chat/panels", panels=self.panels(agent)), min(800, limits.context // 20))
+    async def _open(self, context: ToolContext, history: ChatHistory, catalogue: ToolCatalogue) -> Session:
+        agent = context.agent
+        limits = context.limits
+        memory = await self._services.compactor.view(context.memory, context.account)
+        attached = await self._attached(context, history)
+        panels = clip(render("chat/panels", panels=self._panels.of(agent)), min(800, limits.context // 20))
         today = context.memory.now().strftime("%A %Y-%m-%d")
-        setting = render("chat/setting", panels=panels, summary=conversation.summary, today=today, limits=limits)
-        *stable, memory = self.prompt_builder.system(agent, limits, seen.text)
-        session = Session(self.store, _session_name(agent))
-        with self.store.change(agent.id):
-            tools = [tool.spec for tool in toolbox.offered(agent, limits)]
-            opening = render("chat/message", attached=attached, text=text)
-            session.open((*stable, f"{memory}\n\n{setting}"), tools, opening, agent=agent.id)
+        setting = render("chat/setting", panels=panels, summary=history.summary, today=today, limits=limits)
+        *stable, last = self._services.prompt_builder.system(agent, limits, memory.text)
+        opening = Opening(
+            id=new_session_id(),
+            system=[*stable, f"{last}\n\n{setting}"],
+            tools=[vars(tool.spec) for tool in catalogue.offered(agent, limits)],
+            text=render("chat/message", attached=attached, text=history.unanswered),
+            agent=agent.id,
+        )
+        session = Session(self._store, _session_name(agent))
+        with self._store.change(agent.id):
+            session.open(opening)
         return session
 
-    def _close(self, agent: Agent, conversation: Conversation, reply: str) -> None:
-        exchange = Exchange(at=self.store.now(), message=conversation.unanswered, reply=reply)
-        conversation.recent.append(exchange)
-        conversation.unanswered, conversation.exchanges = "", conversation.exchanges + 1
-        self.store.log(self._file(agent.id).with_name(f"{conversation.id}.jsonl"), exchange.model_dump())
-        self._save(agent.id, conversation)
-        self.store.remove(session_file(self.store, _session_name(agent)))
-        self.store.event("chat.answered", agent.id, f"{agent.id} answered in a chat", chat=conversation.id)
+    async def _attached(self, context: ToolContext, history: ChatHistory) -> str:
+        about = partial(self._services.prompt_builder.attached, context.agent, [context.memory], limits=context.limits)
+        attached = await about(history.unanswered)
+        if not attached and history.recent and tokens(history.unanswered) < 6:  # "Why?" is about what came before
+            return await about(history.recent[-1].message)
+        return attached
 
-    async def _shorten(self, context: ToolContext, conversation: Conversation) -> None:
-        limit, recent, id = min(context.limits.session // 2, LONGEST_HISTORY), conversation.recent, context.agent.id
-        before = tokens(conversation.summary) + sum(x.size for x in recent)
+    async def _shorten(self, context: ToolContext, history: ChatHistory) -> None:
+        """Fold older exchanges into the summary once the history passes its bound."""
+        agent = context.agent.id
+        summariser = self._services.summariser
+        limit = min(context.limits.session // 2, LONGEST_HISTORY)
+        before = history.size
         if before <= limit:
             return
-        cut, room = len(recent), limit // 2
-        while cut and (room := room - recent[cut - 1].size) >= 0:
-            cut -= 1
-        older = [line for x in recent[:cut] for line in (f"{OPERATOR}: {x.message}", f"{id}: {x.reply}")]
-        keep = f"chat:{id}"
-        how = await self.summariser.summarise(
-            "chat", conversation.summary, older, limit // 4, agent=id, account=context.account, keep=keep
+        older = list(history.recent)
+        room = limit // 2
+        while older and older[-1].size <= room:
+            room -= older.pop().size
+        lines = [line for said in older for line in (f"{OPERATOR}: {said.message}", f"{agent}: {said.reply}")]
+        keep = f"chat:{agent}"
+        summary = await summariser.summarise(
+            "chat", history.summary, lines, limit // 4, agent=agent, account=context.account, keep=keep
         )
-        conversation.summary, conversation.recent = how.text, recent[cut:]
-        sizes = before, tokens(how.text) + sum(x.size for x in conversation.recent)
-        with self.store.change(id):
-            self._save(id, conversation)
-            self.summariser.record(id, "chat", id, f"{conversation.id} {conversation.exchanges}", sizes, how)
-            self.summariser.forget(keep)
+        history.summary = summary.text
+        history.recent = history.recent[len(older) :]
+        with self._store.change(agent):
+            _save(self._store, agent, history)
+            summariser.record(
+                agent, "chat", agent, f"{history.id} {history.exchanges}", (before, history.size), summary
+            )
+            summariser.forget(keep)
 
-    def _file(self, agent: str) -> Path:
-        return self.store.private / "chats" / agent / "current.json"
 
-    def _save(self, agent: str, conversation: Conversation) -> None:
-        self.store.write_json(self._file(agent), conversation.model_dump())
+class _ChatReply(Conversation):
+    """The steps of one reply. Earlier exchanges go as plain text, so the system prompt is free to change."""
+
+    def __init__(
+        self, context: ToolContext, history: ChatHistory, session: Session, toolbox: Toolbox, operator: Operator
+    ) -> None:
+        self._context = context
+        self._history = history
+        self._session = session
+        self._toolbox = toolbox
+        self._operator = operator
+        self._earlier = history.messages()
+        self._said: list[str] = []
+        self._reply: Reply | None = None
+        self._stream = _Stream(operator.hears, apart=False)
+        self._must_call = False  # a small model was made to call a tool, so its text is not for the operator
+
+    @property
+    def cut_off(self) -> bool:
+        return self._reply is not None and self._reply.stop == "length"
+
+    def pending_calls(self) -> list[ToolCall]:
+        return self._session.pending_calls() if self._history.unanswered else []
+
+    async def run_tool(self, call: ToolCall) -> bool:
+        config = self._context.config
+        config.reload([self._context.agent.id])  # permissions are checked against the file as it is now
+        context = replace(self._context, agent=config.agent(self._context.agent.id))
+        return await self._toolbox.run(context, self._session, call)
+
+    def ending(self) -> Ending | None:
+        agent = self._context.agent.id
+        reply = self._reply
+        if not self._history.unanswered:
+            return Ending("answered", "\n\n".join(self._said))
+        if reply and not reply.calls and not self._must_call:
+            cause = "the model refused" if reply.stop == "refusal" else "the model's answer was empty"
+            return Ending("failed", f"{agent} gave no reply: {cause}. {reply.detail}".strip())
+        if self._session.steps >= MOST_STEPS:
+            return Ending("failed", f"{agent} called tools {MOST_STEPS} times and gave no reply.")
+        return None
+
+    async def next_call(self) -> ModelCall:
+        request = self._request()
+        self._must_call = bool(request.next_tools)
+        listener = (lambda piece: None) if self._must_call else self._operator.hears
+        self._stream = _Stream(listener, apart=bool(self._said))
+        return ModelCall(replace(request, on_text=self._stream.add), self._context.account, record=self._record)
+
+    def receive(self, reply: Reply) -> None:
+        self._reply = reply
+        self._stream.finish(reply.text)
+
+    def _request(self) -> Request:
+        agent = self._context.agent
+        limits = self._context.limits
+        messages = self._session.messages()
+        request = Request(
+            tuple(self._session.opening.system),
+            (*self._earlier, *messages),
+            tuple(tool.spec for tool in self._toolbox.catalogue.offered(agent, limits)),
+            max_tokens=min(limits.reply, 4000),
+            purpose="chat",
+            agent=agent.id,
+        )
+        if not limits.tier.guided:
+            return request
+        return small_model.guide_chat_step(
+            request,
+            plain=(*self._earlier, messages[0]),
+            text=self._history.unanswered,
+            first_step=self._session.steps == 0,
+        )
+
+    def _record(self, reply: Reply) -> None:
+        """Runs in the change that pays for the reply, so a finished answer is never lost."""
+        self._session.record(reply)
+        if reply.text.strip() and reply.stop != "refusal":
+            self._said.append(reply.text.strip())
+        if self._said and reply.stop in ("end", "length") and not self._must_call:
+            self._close_exchange()
+
+    def _close_exchange(self) -> None:
+        store = self._context.store
+        agent = self._context.agent
+        history = self._history
+        exchange = Exchange(at=store.now(), message=history.unanswered, reply="\n\n".join(self._said))
+        history.recent.append(exchange)
+        history.unanswered = ""
+        history.exchanges += 1
+        store.log(_history_file(store, agent.id).with_name(f"{history.id}.jsonl"), exchange.model_dump())
+        _save(store, agent.id, history)
+        store.remove(session_file(store, _session_name(agent)))
+        store.event("chat.answered", agent.id, f"{agent.id} answered in a chat", chat=history.id)
+
+
+def _history_file(store: Store, agent: str) -> Path:
+    return store.private / "chats" / agent / "current.json"
+
+
+def _save(store: Store, agent: str, history: ChatHistory) -> None:
+    store.write_json(_history_file(store, agent), history.model_dump())
 
 
 def _session_name(agent: Agent) -> str:
-    """The steps of one reply. No task's id starts with a dot."""
+    """The name of the session for one reply. No task's id starts with a dot."""
     return f".chat-{agent.id}"
-
-
-def _request(context: ToolContext, session: Session, toolbox: Toolbox, earlier: list[Message], text: str) -> Request:
-    tools = tuple(tool.spec for tool in toolbox.offered(context.agent, context.limits))
-    messages = session.messages()
-    request = Request(tuple(session.opening["system"]), (*earlier, *messages), tools, purpose="chat")
-    request = replace(request, agent=context.agent.id, max_tokens=min(context.limits.reply, 4000))
-    if not context.limits.small:
-        return request
-    # A small model with tools answers in JSON, which cannot stream. It gets one only when told to remember.
-    plain = replace(request, messages=(*earlier, messages[0]), tools=())
-    led = tuple(replace(tool, description=render("chat/small_note")) for tool in tools if tool.name == "remember")
-    if led and not session.of_kind("reply") and _ASKS_TO_REMEMBER.search(text):
-        return replace(plain, tools=led, next_tools=led)
-    return plain
 
 
 class _Stream:
     """Passes on one model call's text, and sees to it that the listener ends up with the true reply."""
 
     def __init__(self, hears: Callable[[str], None], apart: bool) -> None:
-        self._hears, self._heard, self._gap = hears, "", "\n\n" * apart
+        self._hears = hears
+        self._heard = ""
+        self._gap = "\n\n" if apart else ""
 
     def add(self, piece: str) -> None:
         self._hears(piece if self._heard else self._gap + piece)

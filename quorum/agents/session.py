@@ -1,139 +1,198 @@
-"""A task's stored conversation. It only grows: when it must change, it is closed and a new one opened."""
+"""A stored conversation. It only grows: when it must change, it is closed and a new one is opened."""
 
 import json
 import os
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
+from quorum.agents import session_entries
+from quorum.agents.session_entries import (
+    CallOutline,
+    CallResult,
+    CallStarted,
+    Logged,
+    ModelReply,
+    Opening,
+    SessionEntry,
+    UserMessage,
+)
 from quorum.errors import DamagedFile
-from quorum.json_types import Json
 from quorum.models.contract import Message, Reply, ToolCall, ToolResult, ToolSpec
 from quorum.store import Store, files
 from quorum.store.audit import whole_lines
-from quorum.text import tokens
+from quorum.text import digest, tokens
+
+E = TypeVar("E", bound=SessionEntry)
 
 
 def session_file(store: Store, task: str) -> Path:
     return store.private / "sessions" / f"{task}.jsonl"
 
 
-class Session:
-    """Entries: `open` (the frozen prompt), `user`, `reply`, `start` and `result` of a call, `logged`.
+def new_session_id() -> str:
+    return os.urandom(8).hex()
 
-    Each method that adds one must be called inside a change.
-    """
+
+class Session:
+    """The conversation of one task, in .quorum/sessions/. Methods that write must be called inside a change."""
 
     def __init__(self, store: Store, task: str) -> None:
-        self._store, self.task, self._path = store, task, session_file(store, task)
-        self.entries: list[Json] = []
-        for number, line in enumerate(whole_lines(files.read(self._path) or b"").split(b"\n")[:-1], 1):
-            try:
-                entry = json.loads(line)
-                if (entry["is"] == "open") != (number == 1):
-                    raise ValueError(entry["is"])
-            except (ValueError, KeyError, TypeError):
-                remedy = "Delete the file to start the task's conversation afresh."
-                raise DamagedFile(self._path, f"this line is not part of a session. {remedy}", number) from None
-            self.entries.append(entry)
+        self.task = task
+        self._store = store
+        self._path = session_file(store, task)
+        lines = whole_lines(files.read(self._path) or b"").split(b"\n")[:-1]
+        self.entries = [self._parse(line, number) for number, line in enumerate(lines, 1)]
 
-    @property
-    def opening(self) -> Json:
-        return self.entries[0]
-
-    def open(self, system: tuple[str, ...], tools: list[ToolSpec], text: str, **facts: Any) -> None:
+    def open(self, opening: Opening) -> None:
         self.discard()
-        specs = [vars(tool) for tool in tools]
-        self._add("open", id=os.urandom(8).hex(), system=system, tools=specs, text=text, **facts)
+        self.add(opening)
 
     def discard(self) -> None:
-        """Move the conversation so far among the closed ones."""
+        """Move the conversation so far to the folder of closed ones."""
         if self.entries:
-            closed = self._path.parent / "closed" / f"{self.task[:50]}.{self.opening['id']}.jsonl"
+            closed = self._path.parent / "closed" / f"{self.task[:50]}.{self.opening.id}.jsonl"
             self._store.write_bytes(closed, self._store.read_bytes(self._path))
         if self.entries or self._path.exists():
             self._store.write_bytes(self._path, b"")
         self.entries = []
 
-    def tell(self, text: str, **facts: Any) -> None:
-        self._add("user", text=text, **facts)
+    def add(self, entry: SessionEntry) -> None:
+        # Kept as it will be read back, which is without secrets.
+        stored = self._store.log(self._path, session_entries.to_json(_with_size(entry)))
+        self.entries.append(session_entries.from_json(stored))
 
     def record(self, reply: Reply) -> None:
         message = reply.message()
-        # A reply that was cut off, refused or empty counts as a step, but the provider must not see it again.
-        usable = reply.stop == "pause" or bool(reply.calls) or (reply.stop == "end" and bool(reply.text.strip()))
-        calls = [vars(call) for call in message.calls]
-        facts = {"calls": calls, "raw": message.raw, "tokens": message.tokens, "detail": reply.detail}
-        self._add("reply", text=reply.text, stop=reply.stop, usable=usable, **facts)
-
-    def start(self) -> None:
-        self._add("start")
-
-    def finish(self, call: ToolCall, text: str, failed: bool, **facts: Any) -> None:
-        self._add("result", id=call.id, name=call.name, arguments=call.arguments, text=text, failed=failed, **facts)
-
-    def mark_logged(self) -> None:
-        self._add("logged")
-
-    def of_kind(self, kind: str, entries: list[Json] | None = None) -> list[Json]:
-        return [entry for entry in (self.entries if entries is None else entries) if entry["is"] == kind]
-
-    def since(self, key: str, value: object = True) -> list[Json]:
-        """The entries after the last one with this key and value."""
-        last = max((n for n, entry in enumerate(self.entries) if entry.get(key) == value), default=-1)
-        return self.entries[last + 1 :]
-
-    def latest(self, key: str) -> Any:
-        return next((entry[key] for entry in reversed(self.entries) if key in entry), None)
+        answered = reply.stop == "end" and bool(reply.text.strip())
+        entry = ModelReply(
+            text=reply.text,
+            stop=reply.stop,
+            usable=answered or bool(reply.calls) or reply.stop == "pause",
+            calls=[vars(call) for call in message.calls],
+            raw=list(message.raw),
+            tokens=message.tokens,
+            detail=reply.detail,
+        )
+        self.add(entry)
 
     @property
-    def last(self) -> Json:
-        return next(entry for entry in reversed(self.entries) if entry["is"] != "logged")
+    def opening(self) -> Opening:
+        first = self.entries[0]
+        assert isinstance(first, Opening)
+        return first
+
+    @property
+    def last(self) -> SessionEntry:
+        return next(entry for entry in reversed(self.entries) if not isinstance(entry, Logged))
+
+    @property
+    def topic(self) -> str:
+        """A digest of the task's text, as the agent was last told it."""
+        told = [message.topic for message in self.all(UserMessage) if message.topic]
+        return told[-1] if told else self.opening.topic
 
     @property
     def steps(self) -> int:
-        """Model calls since the task was started, retried or resumed, across compactions."""
-        attempt = self.since("resumed")
-        return len(self.of_kind("reply", attempt)) + sum(entry["steps"] for entry in self.of_kind("open", attempt))
+        """Model calls in this attempt, across compactions."""
+        carried = sum(opening.steps for opening in self.in_attempt(Opening))
+        return carried + len(self.in_attempt(ModelReply))
 
-    def results(self) -> list[Json]:
-        """The outcomes of this attempt's tool calls, across compactions."""
-        attempt = self.since("resumed")
-        return [r for entry in self.of_kind("open", attempt) for r in entry["results"]] + self.of_kind(
-            "result", attempt
-        )
+    def all(self, kind: type[E]) -> list[E]:
+        return _only(kind, self.entries)
 
-    def pending(self) -> list[ToolCall]:
+    def in_attempt(self, kind: type[E]) -> list[E]:
+        """The entries of one kind since the task was last started, retried or resumed."""
+        resumptions = (n for n, entry in enumerate(self.entries) if isinstance(entry, UserMessage) and entry.resumed)
+        return _only(kind, self.entries[max(resumptions, default=0) :])
+
+    def outlines(self) -> list[CallOutline]:
+        """This attempt's tool calls, across compactions."""
+        carried = [CallOutline(**outline) for opening in self.in_attempt(Opening) for outline in opening.results]
+        return carried + [_outline(result) for result in self.in_attempt(CallResult)]
+
+    def pending_calls(self) -> list[ToolCall]:
         """The last reply's calls that have no result yet, in order."""
-        replies = self.of_kind("reply")
-        done = len(self.of_kind("result", self.since("is", "reply")))
-        return [ToolCall(**call) for call in replies[-1]["calls"][done:]] if replies else []
+        replies = self.all(ModelReply)
+        if not replies:
+            return []
+        done = len(self._results_after(ModelReply))
+        return [ToolCall(**call) for call in replies[-1].calls[done:]]
+
+    def unlogged_steps(self) -> tuple[str, ...]:
+        """A line for each tool call that is not in the worklog yet."""
+        return tuple(result.log for result in self._results_after(Logged))
+
+    def note_keys(self) -> set[str]:
+        """The keys of the notes that the agent has been shown."""
+        return {*self.opening.keys, *(key for message in self.all(UserMessage) for key in message.keys or ())}
 
     def files_seen(self) -> dict[str, str]:
-        return {name: version for entry in self.entries for name, version in entry.get("seen", {}).items()}
+        seen = dict(self.opening.seen)
+        for result in self.all(CallResult):
+            seen.update(result.seen)
+        return seen
+
+    def files_written(self) -> list[str]:
+        """In all of the task's attempts."""
+        writes = [result for result in self.all(CallResult) if result.name in ("write_file", "edit_file")]
+        return list(dict.fromkeys([*self.opening.written, *(name for result in writes for name in result.seen)]))
+
+    def tools(self) -> tuple[ToolSpec, ...]:
+        return tuple(ToolSpec(**spec) for spec in self.opening.tools)
 
     def messages(self) -> tuple[Message, ...]:
+        """The conversation as the model is sent it."""
         messages: list[Message] = []
         for entry in self.entries:
-            if entry["is"] == "reply" and entry["usable"]:
-                calls = tuple(ToolCall(**call) for call in entry["calls"])
-                messages.append(Message("assistant", entry["text"], calls, (), tuple(entry["raw"]), entry["tokens"]))
-            elif entry["is"] in ("open", "user"):
-                messages.append(Message("user", entry["text"]))
-            elif entry["is"] == "result":
+            if isinstance(entry, ModelReply) and entry.usable:
+                calls = tuple(ToolCall(**call) for call in entry.calls)
+                messages.append(Message("assistant", entry.text, calls, raw=tuple(entry.raw), tokens=entry.tokens))
+            elif isinstance(entry, Opening | UserMessage):
+                messages.append(Message("user", entry.text))
+            elif isinstance(entry, CallResult):
                 earlier = messages.pop().results if messages[-1].results else ()
-                result = ToolResult(entry["id"], entry["text"], entry["failed"])
+                result = ToolResult(entry.id, entry.text, entry.failed)
                 messages.append(Message("user", results=(*earlier, result)))
         return tuple(messages)
 
     def size(self) -> int:
-        """Tokens added since it opened."""
-        return sum(entry.get("size", 0) for entry in self.entries[1:])
+        """Tokens added since the session opened."""
+        return sum(entry.size for entry in self.entries if isinstance(entry, UserMessage | ModelReply | CallResult))
 
-    def _add(self, kind: str, **facts: Any) -> None:
-        entry = {"is": kind, **facts}
-        if "text" in facts:
-            # Thinking is signed, not shown; its signature is about as long as what the provider reads again.
-            hidden = sum(len(block.get("signature", "")) for block in facts.get("raw", ())) // 6
-            arguments = "".join(json.dumps(call["arguments"], ensure_ascii=False) for call in facts.get("calls", ()))
-            entry["size"] = tokens(facts["text"] + arguments) + hidden + 10
-        self.entries.append(self._store.log(self._path, entry))
+    def _results_after(self, kind: type[SessionEntry]) -> list[CallResult]:
+        """The results that follow the last entry of this kind."""
+        last = max((n for n, entry in enumerate(self.entries) if isinstance(entry, kind)), default=0)
+        return _only(CallResult, self.entries[last:])
+
+    def _parse(self, line: bytes, number: int) -> SessionEntry:
+        try:
+            entry = session_entries.from_json(json.loads(line))
+            if isinstance(entry, Opening) != (number == 1):
+                raise ValueError("only the first line opens a session")
+        except (ValueError, KeyError, TypeError):
+            remedy = "Delete the file to start the task's conversation afresh."
+            raise DamagedFile(self._path, f"this line is not part of a session. {remedy}", number) from None
+        return entry
+
+
+def _only(kind: type[E], entries: Iterable[SessionEntry]) -> list[E]:
+    return [entry for entry in entries if isinstance(entry, kind)]
+
+
+def _outline(result: CallResult) -> CallOutline:
+    call = digest(json.dumps([result.name, result.arguments, result.text]))
+    return CallOutline(result.name, result.failed, call, result.log)
+
+
+def _with_size(entry: SessionEntry) -> SessionEntry:
+    if isinstance(entry, CallStarted | Logged):
+        return entry
+    text = entry.text
+    thinking = 0
+    if isinstance(entry, ModelReply):
+        text += "".join(json.dumps(call["arguments"], ensure_ascii=False) for call in entry.calls)
+        # Thinking is signed, not shown. Its signature's length tells how much the provider reads again.
+        thinking = sum(len(block.get("signature", "")) for block in entry.raw) // 6
+    return replace(entry, size=tokens(text) + thinking + 10)

@@ -1,7 +1,7 @@
 """What an agent is told about itself, wherever it speaks: in a task, a meeting or a chat."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from quorum.memory import Memory
 from quorum.memory.recall import Recall
@@ -12,12 +12,24 @@ from quorum.settings import Agent, Config
 MOST_COLLEAGUES = 25
 
 
+# Each gives rendered text, or "".
+Section = Callable[[Agent, Limits], str]  # follows the role in the system prompt
+Attachment = Callable[[Agent, str, Limits], str]  # material that bears on a topic
+
+
 class PromptBuilder:
-    def __init__(self, config: Config, recall: Recall) -> None:
-        self._config, self._recall = config, recall
-        # Each gives a rendered section, or "". Sections follow the role; attachments come with a topic.
-        self.sections: list[Callable[[Agent, Limits], str]] = []
-        self.attachments: list[Callable[[Agent, str, Limits], str]] = []
+    """Builds an agent's system prompt, and gathers the material that is attached to a topic."""
+
+    def __init__(
+        self, config: Config, recall: Recall, sections: Sequence[Section], attachments: Sequence[Attachment]
+    ) -> None:
+        self._config = config
+        self._recall = recall
+        self._sections = sections
+        self._attachments = attachments
+
+    def sections(self, agent: Agent, limits: Limits) -> list[str]:
+        return [section(agent, limits) for section in self._sections]
 
     def system(
         self, agent: Agent, limits: Limits, memory: str, panel_memory: str = "", *, alone: bool = False
@@ -27,7 +39,7 @@ class PromptBuilder:
         role = render("role", agent=agent, colleagues=colleagues, manager=self._config.manager(agent))
         return (
             render("org", org=self._config.settings.org, limits=limits),
-            "\n\n".join(filter(None, [role, *(section(agent, limits) for section in self.sections)])),
+            "\n\n".join(filter(None, [role, *self.sections(agent, limits)])),
             render("memory", memory=memory, panel_memory=panel_memory, limits=limits),
         )
 
@@ -47,7 +59,7 @@ class PromptBuilder:
         def gather() -> str:
             archived = [memory for memory in memories if memory.archive.names()]
             notes = [n for m in archived for n in self._recall.attached(m, topic, limits.recall // len(archived))]
-            others = (attachment(agent, topic, limits) for attachment in self.attachments)
+            others = (attachment(agent, topic, limits) for attachment in self._attachments)
             return "\n\n".join(filter(None, [render("recalled", notes=notes), *others]))
 
         return await asyncio.to_thread(gather)

@@ -1,198 +1,228 @@
 """Keeping a task's session true and bounded: opening it, adding news, and reopening it from a summary."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from quorum.agents import worklog
+from quorum.agents.brain import Assignment
 from quorum.agents.inbox import Inboxes, InboxMessage
-from quorum.agents.session import Session
-from quorum.agents.system_prompt import PromptBuilder
-from quorum.agents.toolbox import Toolbox
-from quorum.json_types import Json
+from quorum.agents.services import AgentServices
+from quorum.agents.session import Session, new_session_id
+from quorum.agents.session_entries import CallResult, ModelReply, Opening, SessionEntry, UserMessage
 from quorum.memory import Note
-from quorum.memory.compaction import Compactor
-from quorum.memory.summariser import Summariser, Summary
+from quorum.memory.summariser import Summary
 from quorum.prompts import render
 from quorum.text import clip, digest, tokens
 from quorum.tools import ToolContext
+from quorum.tools.catalogue import ToolCatalogue
+
+MOST_MESSAGES_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Assignment:
-    title: str
-    topic: str  # what it is about, for recall; a change to it is passed on to the agent
-    prompt: Callable[[], str]
-    file: str = ""  # the document it should produce, if that is known
+class _Carried:
+    """What a reopened session is told of the steps so far."""
+
+    summary: Summary
+    recent: list[str]
 
 
 class TaskSessions:
-    def __init__(
-        self,
-        prompt_builder: PromptBuilder,
-        compactor: Compactor,
-        summariser: Summariser,
-        inboxes: Inboxes,
-        toolbox: Toolbox,
-    ) -> None:
-        self._prompt_builder, self._compactor, self._summariser = prompt_builder, compactor, summariser
-        self._inboxes, self._toolbox = inboxes, toolbox
+    """Decides what a task's session holds before each model call."""
 
-    def resume(self, context: ToolContext, session: Session, work: Assignment) -> None:
+    def __init__(self, services: AgentServices, inboxes: Inboxes, catalogue: ToolCatalogue) -> None:
+        self._store = services.store
+        self._prompt_builder = services.prompt_builder
+        self._compactor = services.compactor
+        self._summariser = services.summariser
+        self._inboxes = inboxes
+        self._catalogue = catalogue
+
+    def resume(self, session: Session, work: Assignment) -> None:
         """Add what sets an ended turn going again: an answer, a result, feedback, or a changed task."""
-        letters, _ = self._inboxes.unread(context.agent.id, context.task)
-        changed = session.latest("topic") != digest(work.topic)
-        if letters or changed:
-            with context.store.change(context.agent.id, unit=context.task):
-                text = self._read(context, letters, changed=work.prompt() if changed else "")
-                session.tell(text, resumed=True, topic=digest(work.topic))
+        context = work.context
+        messages, _ = self._inboxes.unread(context.agent.id, context.task)
+        topic = digest(work.topic)
+        changed = session.topic != topic
+        if messages or changed:
+            with self._store.change(context.agent.id, unit=context.task):
+                text = self._read(context, messages, changed=work.prompt() if changed else "")
+                session.add(UserMessage(text=text, resumed=True, topic=topic))
 
-    async def prepare(self, context: ToolContext, session: Session, work: Assignment) -> None:
-        """Bring the session up to date for the next model call."""
+    async def update(self, session: Session, work: Assignment) -> None:
+        """Reopen the session if it is out of date, and add the messages and notes that have arrived."""
+        context = work.context
         while reason := self._outdated(context, session):
-            await self.open(context, session, work, reason)
-        _, letters = self._inboxes.unread(context.agent.id, context.task)
-        known = {key for entry in session.entries for key in entry.get("keys", ())}
+            await self.open(session, work, reason)
+        _, messages = self._inboxes.unread(context.agent.id, context.task)
+        known = session.note_keys()
         new = [block for block in context.memory.read().contents if block.key not in known]
-        notes = [block.shown for block in new if not _already_said(block.note, session, letters)]
+        notes = [block.shown for block in new if not _already_said(block.note, session, messages)]
         if sum(map(tokens, notes)) > context.limits.memory // 2:
-            await self.open(context, session, work, "much was added to the memory")
+            await self.open(session, work, "much was added to the memory")
             notes = []
-        if letters or notes:
-            with context.store.change(context.agent.id, unit=context.task):
-                if letters:
-                    session.tell(self._read(context, letters))
-                if notes:
-                    session.tell(render("noted", notes=notes), keys=[block.key for block in new], quiet=True)
+        if not (messages or notes):
+            return
+        with self._store.change(context.agent.id, unit=context.task):
+            if messages:
+                session.add(UserMessage(text=self._read(context, messages)))
+            if notes:
+                keys = [block.key for block in new]
+                session.add(UserMessage(text=render("noted", notes=notes), keys=keys, quiet=True))
 
-    async def open(self, context: ToolContext, session: Session, work: Assignment, reason: str = "") -> None:
-        """Open the session. With a `reason`, the one it replaces is carried over as a summary."""
+    async def open(self, session: Session, work: Assignment, reason: str = "") -> None:
+        """Open the session. With a `reason`, the one that it replaces is carried over as a summary."""
+        context = work.context
         carried = await self._carry(context, session) if reason else None
-        retractions = context.memory.retractions()  # first, so that a deletion from here on opens it again
-        seen = await self._compactor.view(context.memory, context.account)
-        attached = await self._prompt_builder.attached(context.agent, [context.memory], work.topic, context.limits)
-        summary, recent, how = carried or ("", [], None)
-        today = context.memory.now().strftime("%A %Y-%m-%d")
-        lasting = _lasting(session, context.limits.context // 4) if reason else []
-        attached = "\n\n".join(filter(None, [attached, *lasting]))
-        text = render("opening", prompt=work.prompt(), attached=attached, summary=summary, recent=recent, today=today)
-        facts = {
-            "agent": context.agent.id,
-            "role": self._role(context),
-            "topic": session.latest("topic") if reason else digest(work.topic),
-            "keys": [block.key for block in seen.document.contents],
-            "retractions": retractions,
-            "summary": summary,
-            "recent": recent,
-            "skills": lasting,
-            "steps": session.steps if reason else 0,
-            "results": [_outline(result) for result in session.results()] if reason else [],
-            "seen": session.files_seen() if reason else {},
-            "written": written(session) if reason else [],
-        }
-        system = self._prompt_builder.system(context.agent, context.limits, seen.text)
-        with context.store.change(context.agent.id, unit=context.task):
-            worklog.write(context.store, session, work.title)
-            if how:
-                sizes = session.opening["size"] + session.size(), tokens(text)
-                content, about = session.opening["id"], context.account.subjects()
-                self._summariser.record(
-                    context.agent.id, "session", context.task, content, sizes, how, reason=reason, **about
-                )
-                self._summariser.forget(f"session:{context.task}")
-            session.open(
-                system, [tool.spec for tool in self._toolbox.offered(context.agent, context.limits)], text, **facts
-            )
+        opening = await self._opening(session, work, carried)
+        with self._store.change(context.agent.id, unit=context.task):
+            if session.entries:
+                worklog.write(self._store, session, session.opening.agent, work.title, session.unlogged_steps())
+            if carried:
+                self._record_compaction(context, session, opening, carried.summary, reason)
+            session.open(opening)
 
-    def _role(self, context: ToolContext) -> str:
+    async def _opening(self, session: Session, work: Assignment, carried: _Carried | None) -> Opening:
+        context = work.context
+        retractions = context.memory.retractions()  # first, so that a deletion from here on reopens the session
+        memory = await self._compactor.view(context.memory, context.account)
+        attached = await self._prompt_builder.attached(context.agent, [context.memory], work.topic, context.limits)
+        skills = _loaded_skills(session, context.limits.context // 4) if carried else []
+        summary = carried.summary.text if carried else ""
+        recent = carried.recent if carried else []
+        text = render(
+            "opening",
+            prompt=work.prompt(),
+            attached="\n\n".join(filter(None, [attached, *skills])),
+            summary=summary,
+            recent=recent,
+            today=context.memory.now().strftime("%A %Y-%m-%d"),
+        )
+        opening = Opening(
+            id=new_session_id(),
+            role=self._role_digest(context),
+            system=list(self._prompt_builder.system(context.agent, context.limits, memory.text)),
+            tools=[vars(tool.spec) for tool in self._catalogue.offered(context.agent, context.limits)],
+            text=text,
+            agent=context.agent.id,
+            topic=digest(work.topic),
+            keys=[block.key for block in memory.document.contents],
+            retractions=retractions,
+            summary=summary,
+            recent=recent,
+            skills=skills,
+        )
+        return _with_progress(opening, session) if carried else opening
+
+    def _record_compaction(
+        self, context: ToolContext, old: Session, opening: Opening, summary: Summary, reason: str
+    ) -> None:
+        sizes = old.opening.size + old.size(), tokens(opening.text)
+        about = {"reason": reason, **context.account.subjects()}
+        self._summariser.record(context.agent.id, "session", context.task, old.opening.id, sizes, summary, **about)
+        self._summariser.forget(_kept_as(context))
+
+    def _role_digest(self, context: ToolContext) -> str:
         agent = context.agent
-        tools = [tool.name for tool in self._toolbox.offered(agent, context.limits)]
-        sections = [section(agent, context.limits) for section in self._prompt_builder.sections]
+        tools = [tool.name for tool in self._catalogue.offered(agent, context.limits)]
+        sections = self._prompt_builder.sections(agent, context.limits)
         return digest(repr((agent.role, agent.instructions, agent.stance, sections, tools)))
 
     def _outdated(self, context: ToolContext, session: Session) -> str:
-        if session.opening["retractions"] != context.memory.retractions():
+        """Why the session must be reopened, or ""."""
+        if session.opening.retractions != context.memory.retractions():
             return "the operator deleted or corrected a note"
-        if session.opening.get("redacted"):
+        if session.opening.redacted:
             return "private context in it was forgotten"
-        if session.opening["role"] != self._role(context):
+        if session.opening.role != self._role_digest(context):
             return "the agent's definition changed"
         return "it outgrew its bound" if session.size() > context.limits.session else ""
 
-    def _read(self, context: ToolContext, letters: list[InboxMessage], changed: str = "") -> str:
-        shown = letters[-10:]
-        for message in letters:
-            self._inboxes.mark_read(context.agent.id, message, context.task)
+    def _read(self, context: ToolContext, messages: list[InboxMessage], changed: str = "") -> str:
+        """Mark inbox messages as read, and give them as text for the model."""
+        agent = context.agent
+        for message in messages:
+            self._inboxes.mark_read(agent.id, message, context.task)
+        shown = messages[-MOST_MESSAGES_SHOWN:]
         width = context.limits.excerpt // max(len(shown), 1)
-        bodies = [
-            (
-                x.fields.source,
-                clip(x.body, width, f" […the rest is in agents/{context.agent.id}/inbox/{x.id}.md]") or "…",
-            )
-            for x in shown
-        ]
-        return render("letters", letters=bodies, more=len(letters) - len(shown), changed=changed, agent=context.agent)
+        bodies = []
+        for message in shown:
+            rest = f" […the rest is in agents/{agent.id}/inbox/{message.id}.md]"
+            bodies.append((message.fields.source, clip(message.body, width, rest) or "…"))
+        return render("inbox", messages=bodies, more=len(messages) - len(shown), changed=changed, agent=agent)
 
-    async def _carry(self, context: ToolContext, session: Session) -> tuple[str, list[str], Summary]:
+    async def _carry(self, context: ToolContext, session: Session) -> _Carried:
         """Recent steps go over as plain text: a provider would reject their signed thinking in a new history."""
-        steps = [*session.opening["recent"], *filter(None, map(_retold, session.entries[1:]))]
-        previous, *steps = context.memory.without_deleted([session.opening["summary"], *steps])
-        room, cut = context.limits.session // 3, len(steps)
-        while cut and (room := room - tokens(steps[cut - 1])) >= 0:
-            cut -= 1
-        # The last step is what the agent must act on next, so its start is kept even when it is long.
-        recent = steps[cut:] or [clip(step, context.limits.excerpt + 200) for step in steps[-1:]]
+        limits = context.limits
+        steps = [*session.opening.recent, *filter(None, map(_retold, session.entries))]
+        previous, *steps = context.memory.without_deleted([session.opening.summary, *steps])
+        recent = _last_that_fit(steps, limits.session // 3)
+        if not recent:  # the last step is what the agent must act on next, so its start is kept even when it is long
+            recent = [clip(step, limits.excerpt + 200) for step in steps[-1:]]
         older = steps[: len(steps) - len(recent)]
-        how = Summary(previous, "heuristic")
-        if older:
-            bound, keep = min(context.limits.session // 4, 1500), f"session:{context.task}"
-            how = await self._summariser.summarise(
-                "session", previous, older, bound, agent=context.agent.id, account=context.account, keep=keep
-            )
-        return how.text, recent, how
+        if not older:
+            return _Carried(Summary(previous, "heuristic"), recent)
+        bound = min(limits.session // 4, 1500)
+        summary = await self._summariser.summarise(
+            "session", previous, older, bound, agent=context.agent.id, account=context.account, keep=_kept_as(context)
+        )
+        return _Carried(summary, recent)
 
 
-def written(session: Session) -> list[str]:
-    """The files that the task has written, in all its attempts."""
-    writes = (r for r in session.of_kind("result") if r["name"] in ("write_file", "edit_file"))
-    return list(dict.fromkeys([*session.opening["written"], *(name for r in writes for name in r["seen"])]))
+def _kept_as(context: ToolContext) -> str:
+    """The name under which the gate keeps a summary until the new session holds it."""
+    return f"session:{context.task}"
 
 
-def _lasting(session: Session, room: int) -> list[str]:
-    """Loaded skills go over word for word. Only if they would crowd out the context do the earliest drop."""
-    loaded = [*session.opening["skills"], *(r["text"] for r in session.of_kind("result") if r["lasting"])]
+def _with_progress(opening: Opening, old: Session) -> Opening:
+    return replace(
+        opening,
+        topic=old.topic,
+        steps=old.steps,
+        results=[vars(outline) for outline in old.outlines()],
+        seen=old.files_seen(),
+        written=old.files_written(),
+    )
+
+
+def _last_that_fit(texts: list[str], room: int) -> list[str]:
+    """The longest end of `texts` that has at most `room` tokens."""
+    kept = []
+    for text in reversed(texts):
+        room -= tokens(text)
+        if room < 0:
+            break
+        kept.append(text)
+    return kept[::-1]
+
+
+def _loaded_skills(session: Session, room: int) -> list[str]:
+    """Loaded skills go over word for word. The earliest are dropped only if they would crowd out the context."""
+    loaded = [*session.opening.skills, *(result.text for result in session.all(CallResult) if result.lasting)]
     newest_first = list(dict.fromkeys(reversed(loaded)))
-    return [text for text in newest_first if (room := room - tokens(text)) >= 0][::-1]
+    return _last_that_fit(newest_first[::-1], room)
 
 
-def _outline(result: Json) -> Json:
-    return {"name": result["name"], "failed": result["failed"], "call": call_digest(result), "log": result["log"]}
-
-
-def call_digest(result: Json) -> str:
-    return result.get("call") or digest(json.dumps([result["name"], result["arguments"], result["text"]]))
-
-
-def _already_said(note: Note, session: Session, letters: list[InboxMessage]) -> bool:
-    """The agent's own notes, and those that came with a letter, are in the conversation already."""
+def _already_said(note: Note, session: Session, messages: list[InboxMessage]) -> bool:
+    """The agent's own notes, and those that came with an inbox message, are in the conversation already."""
     if note.source == "self":
-        said = [str(entry["arguments"].get("text", "")) for entry in session.of_kind("result") if entry["quiet"]]
+        said = [str(result.arguments.get("text", "")) for result in session.all(CallResult) if result.quiet]
     else:
-        said = [entry["text"] for entry in session.of_kind("user") if not entry.get("quiet")]
-        said += [message.body for message in letters]
+        said = [entry.text for entry in session.all(UserMessage) if not entry.quiet]
+        said += [message.body for message in messages]
     return bool(note.id) and any(note.text.removesuffix(" […]") in text for text in said)
 
 
-def _retold(entry: Json) -> str:
+def _retold(entry: SessionEntry) -> str:
     """An entry as text. What quotes the memory is left out, so that a deleted note does not live on here."""
-    if entry.get("quiet") or entry.get("lasting"):
-        outcome = " It failed." if entry.get("failed") else ""
-        return f"You called {entry['name']}.{outcome}" if entry["is"] == "result" else ""
-    if entry["is"] == "result":
-        arguments = clip(json.dumps(entry["arguments"], ensure_ascii=False), 200)
-        return (
-            f"You called {entry['name']} {arguments}\n{'It failed' if entry['failed'] else 'Result'}: {entry['text']}"
-        )
-    if entry["is"] == "reply":
-        return f"You said: {entry['text']}" if entry["usable"] and entry["text"].strip() else ""
-    return str(entry.get("text", ""))
+    if isinstance(entry, CallResult):
+        if entry.quiet or entry.lasting:
+            return f"You called {entry.name}. It failed." if entry.failed else f"You called {entry.name}."
+        arguments = clip(json.dumps(entry.arguments, ensure_ascii=False), 200)
+        label = "It failed" if entry.failed else "Result"
+        return f"You called {entry.name} {arguments}\n{label}: {entry.text}"
+    if isinstance(entry, ModelReply) and entry.usable and entry.text.strip():
+        return f"You said: {entry.text}"
+    if isinstance(entry, UserMessage) and not entry.quiet:
+        return entry.text
+    return ""

@@ -103,7 +103,7 @@ def _check_options(options: list[str], failing: list[str]) -> None:
 
 def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> None:
     from quorum.cli.meeting_view import MeetingView
-    from quorum.models.gate import Interrupted
+    from quorum.errors import Interrupted
 
     id = meeting["id"]
     if meeting["status"] != "running":

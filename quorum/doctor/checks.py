@@ -7,24 +7,21 @@ from functools import partial
 
 from quorum.agents.personas.documents import place_problem
 from quorum.agents.session import Session
-from quorum.doctor import moved_org, outside_tools, storage
+from quorum.doctor import moved_org, outside_tools, plugins, storage
 from quorum.doctor.findings import Findings, Level
-from quorum.errors import NotFound, QuorumError, suggestion
+from quorum.errors import DamagedFile, NotFound, QuorumError, suggestion
 from quorum.json_types import Json
-from quorum.org.agents import Agents
-from quorum.org.rows import Rows
-from quorum.org.triggers import Triggers
 from quorum.runtime.runtime import Runtime
 from quorum.scheduler import notifications
-from quorum.store.pause import Pause
 from quorum.tools.mcp.remote import server_in
+from quorum.tools.names import BUILT_IN_TOOLS
 from quorum.triggers.runs import owner
 from quorum.triggers.watched_files import WatchedFolder
 
 _TEST = "This is a test. Requests, finished goals and stops will arrive here."
 
 
-def examine(runtime: Runtime, notify: bool = False) -> Rows:
+def examine(runtime: Runtime, notify: bool = False) -> list[Json]:
     rows = []
     for name, check in (CHECKS | {"notify": partial(_notify, send=notify)}).items():
         found: list[tuple[Level, str]] = []
@@ -49,12 +46,12 @@ def _settings(runtime: Runtime) -> Findings:
 
 
 def _agents(runtime: Runtime) -> Findings:
-    config, tools = runtime.config, runtime.services.toolbox.tools
+    config, tools = runtime.config, {*BUILT_IN_TOOLS, *runtime.user_tools.registry.names()}
     for agent in config.roster():
         file = f"agents/{agent.id}/agent.yaml"
         if agent.reports_to and agent.reports_to not in map(str.lower, config.agents):
             yield "warning", f"{file}: reports_to names no agent{suggestion(agent.reports_to, config.agents)}"
-        for name in sorted(name for name in agent.tools.keys() - tools.keys() if not server_in(name)):
+        for name in sorted(name for name in agent.tools.keys() - tools if not server_in(name)):
             yield "warning", f"{file}: there is no tool called {name!r}{suggestion(name, tools)}"
         if (folder := agent.documents_folder) and (problem := place_problem(agent.folder, folder)):
             yield "problem", f"{file}: {problem}."
@@ -67,21 +64,29 @@ def _model(runtime: Runtime) -> Findings:
     yield "ok", f"Runs on {runtime.providers.describe()}."
     if runtime.providers.route().provider not in ("local", "given") and not runtime.budget.caps():
         yield "warning", "No cap limits the org's spend. Set daily_usd under [budget] in quorum.toml."
-    if paused := Pause(runtime.store).state():
+    if paused := runtime.pause.state():
         yield "warning", f"The org is paused. {paused['reason'] or '`quorum resume` lets it go on.'}"
 
 
 def _memory(runtime: Runtime) -> Findings:
-    rows = Agents(runtime).memories()
-    for row in rows:
-        if "reason" in row:
-            yield "problem", row["reason"]
-        elif row["tokens"] > row["threshold"] and not runtime.services.compactor.due(
-            runtime.memories.of(row["agent"], row["panel"] or "")
-        ):
-            yield "warning", f"{row['path']} is too long, and compaction cannot shorten it. Unpin something."
-    count = sum("reason" not in row for row in rows)
-    yield "ok", f"{count} {'memory' if count == 1 else 'memories'} can be read."
+    compactor = runtime.fresh().services.compactor
+    readable = 0
+    for agent in runtime.config.agents:
+        for panel in ("", *runtime.memories.panels(agent)):
+            memory = runtime.memories.of(agent, panel)
+            try:
+                too_long = memory.read().tokens > compactor.limits(memory).memory
+                memory.archive.names()
+            except DamagedFile as error:
+                yield "problem", str(error)
+                continue
+            readable += 1
+            if too_long and not compactor.due(memory):
+                yield (
+                    "warning",
+                    f"{memory.about['path']} is too long, and compaction cannot shorten it. Unpin something.",
+                )
+    yield "ok", f"{readable} {'memory' if readable == 1 else 'memories'} can be read."
 
 
 def _work(runtime: Runtime) -> Findings:
@@ -96,7 +101,7 @@ def _work(runtime: Runtime) -> Findings:
 
 def _triggers(runtime: Runtime) -> Findings:
     sound = 0
-    for row in Triggers(runtime).list():
+    for row in runtime.fresh().trigger_listing.rows():
         try:
             if warning := _trigger_warning(runtime, row):
                 yield "warning", f"Trigger {row['id']} {warning}"
@@ -145,6 +150,7 @@ CHECKS: dict[str, Callable[[Runtime], Findings]] = {
     "settings": _settings,
     "agents": _agents,
     "model": _model,
+    "plugins": plugins.check,
     "sandbox": outside_tools.sandbox,
     "skills": outside_tools.skills,
     "projects": outside_tools.projects,

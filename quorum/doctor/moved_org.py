@@ -21,7 +21,6 @@ from quorum.store import OPERATOR, Event, files
 from quorum.store.audit import clone_of
 from quorum.store.git.history import AUDIT
 from quorum.store.git.repository import GitFailed
-from quorum.store.pause import Pause
 from quorum.store.secrets import PROVIDER_KEYS
 from quorum.tools.grants import Grants
 from quorum.triggers.watched_files import COPIES
@@ -66,7 +65,7 @@ class _MovedOrg:
                 yield f"Secret {name} is not on this machine ({'; '.join(reasons)}). {remedy}"
 
     def tasks(self) -> Iterator[str]:
-        store, equipment = self._store, self._runtime.services.equipment
+        store, services = self._store, self._runtime.services
         for task in self._runtime.board.tasks.open():
             id, fields = task.id, task.fields
             if fields.started and not fields.finished and not fields.in_review and self._lost_session(id):
@@ -74,8 +73,8 @@ class _MovedOrg:
                     f"Task {id} was begun, but its session is not on this machine. It will go on from the steps in "
                     "the log. To keep the whole conversation, copy .quorum/sessions/ before you run."
                 )
-            for job in awaited_jobs(fields.waiting):
-                if job not in equipment.background_jobs.pending():
+            for job in awaited_jobs(task):
+                if job not in services.background_jobs.pending():
                     yield (
                         f"Task {id} waits for background job {job}, which is not on this machine. Its agent will be "
                         "told that the outcome is unknown. Or let the other copy finish it, and copy or pull again."
@@ -136,7 +135,7 @@ class _MovedOrg:
         waiting = (
             id for id, event in last.items() if event.type == "knowledge.proposed" and event.clone != self._clone
         )
-        if ids := [id for id in waiting if self._runtime.board.folders["concept"].status(id) is None]:
+        if ids := [id for id in waiting if self._runtime.board.concepts.status(id) is None]:
             yield (
                 f"Proposals that await review are not on this machine: {_some(ids)}. "
                 "Review them in the other copy, or copy workspace/knowledge/."
@@ -150,7 +149,7 @@ class _MovedOrg:
     def pause(self) -> Iterator[str]:
         events = [e for e in self._store.events.find(type="org") if e.type not in ("org.created", "org.stopped")]
         paused = events and events[-1].type == "org.paused" and events[-1].actor == OPERATOR
-        if paused and not Pause(self._store).state():
+        if paused and not self._runtime.pause.state():
             yield "The org was paused in the copy that it came from, and is not here. `quorum pause` pauses this one."
 
     def files(self) -> Iterator[str]:
@@ -231,7 +230,7 @@ class _MovedOrg:
         )
 
     def _has_checkout(self, task: str) -> bool:
-        checkouts = self._runtime.services.equipment.checkouts
+        checkouts = self._runtime.services.checkouts
         return (checkout := checkouts.of(task)) is not None and checkouts.folder(checkout).is_dir()
 
     def _elsewhere(self, *types: str) -> list[Event]:

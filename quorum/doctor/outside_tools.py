@@ -5,16 +5,16 @@ import shutil
 
 from quorum.doctor.findings import Findings
 from quorum.errors import ToolError, suggestion
-from quorum.org.skills import Skills
 from quorum.projects.mirror import address
 from quorum.runtime.runtime import Runtime
+from quorum.skills.listing import skill_findings
 from quorum.sources import logfiles
 from quorum.tools.mcp.remote import PREFIX, server_in
 from quorum.tools.web import NAMES
 
 
 def sandbox(runtime: Runtime) -> Findings:
-    if not (missing := runtime.services.equipment.sandbox.missing):
+    if not (missing := runtime.services.sandbox.missing):
         yield "ok", "Commands run in a bubblewrap sandbox."
         return
     needed = any(agent.projects or agent.is_granted("shell") for agent in runtime.config.roster())
@@ -23,7 +23,7 @@ def sandbox(runtime: Runtime) -> Findings:
 
 
 def skills(runtime: Runtime) -> Findings:
-    for row in Skills(runtime).check():
+    for row in skill_findings(runtime.store, runtime.fresh().config.roster()):
         yield row["level"], row["text"]
 
 
@@ -47,7 +47,7 @@ def projects(runtime: Runtime) -> Findings:
 
 
 def mcp(runtime: Runtime) -> Findings:
-    declared, servers = runtime.config.settings.mcp, runtime.services.equipment.servers
+    declared, servers = runtime.config.settings.mcp, runtime.services.mcp_servers
     for name in declared:
         try:
             server = servers.with_secrets(name)
@@ -71,7 +71,7 @@ def mcp(runtime: Runtime) -> Findings:
 def web(runtime: Runtime) -> Findings:
     for agent in runtime.config.roster():
         granted = list(filter(agent.is_granted, NAMES))
-        if granted and not runtime.services.equipment.web.available(agent):
+        if granted and not runtime.services.web_tools.available(agent):
             yield "warning", f"{agent.id} does not run on Claude, so lacks {' and '.join(granted)}. Use an MCP server."
 
 

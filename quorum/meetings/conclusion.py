@@ -39,7 +39,7 @@ async def decide(state: MeetingState, ended: str) -> dict[str, Any]:
     await state.roll_summary()
     if not state.fields.options:
         options = await _frame(state)
-        with state.room.store.change(state.chair, unit=state.id, subject=f"Frame the options of {state.id}"):
+        with state.services.store.change(state.chair, unit=state.id, subject=f"Frame the options of {state.id}"):
             state.folder.update(state.id, options=options)
         state.refresh()
     again = not (_count(state).quorate or state.fields.decided_by)
@@ -60,7 +60,7 @@ async def decide(state: MeetingState, ended: str) -> dict[str, Any]:
 
 
 def _count(state: MeetingState) -> ballot.Count:
-    fields, quorum = state.fields, state.room.config.settings.meetings.quorum
+    fields, quorum = state.fields, state.services.config.settings.meetings.quorum
     # A person may have edited the options, the speakers or the votes since they were cast.
     votes = {id: choice for id, choice in fields.votes.items() if id in fields.speakers and choice in fields.options}
     return ballot.count(votes, fields.options, len(fields.speakers), quorum)
@@ -68,11 +68,12 @@ def _count(state: MeetingState) -> ballot.Count:
 
 async def _frame(state: MeetingState) -> list[str]:
     chair, options = state.chair, list[str]()
-    # A small model cannot tell two proposals apart, so there the speakers' own positions are the options.
-    if not state.limits(chair).small:
+    if state.limits(chair).tier.frames_options:
         try:
             request = await state.request(chair, "options", "options")
-            framing = await state.room.gate.structured(request, state.account(chair), Framing, keep=state.keep(chair))
+            framing = await state.services.gate.structured(
+                request, state.account(chair), Framing, keep=state.keep(chair)
+            )
             options = ballot.distinct(framing.options)
         except SURVIVABLE_ERRORS as error:
             if shared_cap(error):
@@ -90,7 +91,9 @@ async def _choose(state: MeetingState, voter: str, options: Sequence[str], probl
 
     request = await state.request(voter, "ballot", "ballot", options=options, problem=problem)
     request = replace(request, schema=ballot.vote_schema(options))
-    return await state.room.gate.structured(request, state.account(voter), Vote, check=check, keep=state.keep(voter))
+    return await state.services.gate.structured(
+        request, state.account(voter), Vote, check=check, keep=state.keep(voter)
+    )
 
 
 async def _vote(state: MeetingState, voter: str) -> None:
@@ -102,7 +105,7 @@ async def _vote(state: MeetingState, voter: str) -> None:
 async def _casting_vote(state: MeetingState, count: ballot.Count) -> tuple[str | None, str]:
     if not state.fields.decided_by:
         try:
-            lead = state.room.config.lead()
+            lead = state.services.config.lead()
             if lead.status != "active":
                 raise NotFound(f"The lead, {lead.id}, is {lead.status}.")
             vote = await _choose(state, lead.id, count.contenders, count.problem)
@@ -117,7 +120,7 @@ async def _casting_vote(state: MeetingState, count: ballot.Count) -> tuple[str |
 
 async def _write_up(state: MeetingState, decision: str | None) -> WriteUp:
     chair, earlier = state.chair, state.working_notes.earlier or []
-    roster = [agent.id for agent in state.room.config.roster()]
+    roster = [agent.id for agent in state.services.config.roster()]
     owners = list(state.fields.speakers) if state.fields.panel or len(roster) > 25 else roster
 
     def check(found: WriteUp) -> None:
@@ -126,14 +129,14 @@ async def _write_up(state: MeetingState, decision: str | None) -> WriteUp:
 
     values = {"decision": decision, "tally": tally(state.fields), "owners": owners, "earlier": earlier}
     request = await state.request(chair, "minutes", "write_up", blind=False, **values)
-    schema = _schema(owners, [e["id"] for e in earlier], 1 if state.limits(chair).small else 6)
-    return await state.room.gate.structured(
+    schema = _schema(owners, [e["id"] for e in earlier], state.limits(chair).tier.most_action_items)
+    return await state.services.gate.structured(
         replace(request, schema=schema), state.account(chair), WriteUp, check=check, keep=state.keep(WRITE_UP)
     )
 
 
 def _conclusions(state: MeetingState, found: WriteUp, decided: bool) -> dict[str, Any]:
-    plain, most = state.unmasked, state.room.config.settings.work.max_plan_tasks
+    plain, most = state.unmasked, state.services.config.settings.work.max_plan_tasks
     actions = [{"agent": a.agent, "text": one_line(plain(a.text), 1000)} for a in found.action_items if a.text.strip()]
     return {
         "rationale": one_line(plain(found.rationale), 1500) or None,
@@ -163,4 +166,4 @@ def _schema(owners: list[str], earlier: list[str], most: int) -> Json:
 
 
 def _report_degraded(state: MeetingState, consequence: str, error: QuorumError) -> None:
-    state.room.store.event("meeting.degraded", state.chair, f"{consequence}: {error}", meeting=state.id)
+    state.services.store.event("meeting.degraded", state.chair, f"{consequence}: {error}", meeting=state.id)

@@ -7,11 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from quorum.agents.loop import ModelCall
 from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.meetings.minutes import ADVOCATE, SENT_BACK, SILENT, Speech
 from quorum.meetings.positions import brings_a_fact, empty_agreement, moved, position, terms
-from quorum.meetings.research import Repo
+from quorum.meetings.research import Repo, research
 from quorum.meetings.state import MeetingState
+from quorum.models import small_model
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import Message, ModelFault, Request
 from quorum.models.gate import UnusableReply
@@ -35,11 +37,11 @@ async def debate(state: MeetingState) -> str:
 
 
 def _reason_to_stop(state: MeetingState, done: int) -> str:
-    early = done > 1 and state.room.config.settings.meetings.stop_early
+    early = done > 1 and state.services.config.settings.meetings.stop_early
     if early and settled(state.debate, done, state.fields.options):
         return "no position moved and no new fact came"
     if (cap := state.fields.max_usd) is not None:
-        spent = state.room.gate.budget.ledger.cost_of("meeting", state.id)
+        spent = state.services.gate.budget.ledger.cost_of("meeting", state.id)
         if spent + 3 * spent / done > cap:  # one more round, the ballot and the write-up
             return "another round might have left too little of the budget for the vote"
     return "the vote had begun" if any(speech.round < 0 for speech in state.speeches) else ""
@@ -114,34 +116,34 @@ async def _speak(state: MeetingState, number: int, speaker: str) -> None:
     marks, words = (ADVOCATE,) * advocate, state.words(speaker)
     values = {"words": words, "options": fields.options, "advocate": advocate, "repo": bool(state.working_notes.repo)}
     request = await state.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
-    # A large model's thinking spends from the same allowance as its words.
-    request = replace(request, max_tokens=words * 2 + (20 if state.limits(speaker).small else 2000))
-    if state.limits(speaker).small:  # it needs a fixed form, which only the local model can be held to
-        outline = render("meeting/outline", number=number, role=state.masked(state.room.config.agent(speaker).role))
-        request = replace(request, outline=tuple(outline.split("\n")))
+    tier = state.limits(speaker).tier
+    request = replace(request, max_tokens=words * 2 + tier.thinking_tokens)
+    if tier.guided:
+        role = state.masked(state.services.config.agent(speaker).role)
+        request = small_model.guide_speech(request, round=number, role=role)
     heading = state.marked(Speech(number, speaker, "", marks)).heading
     request = request if blind else replace(request, on_text=partial(state.audience.hears, heading))
     first = next((s for s in state.speeches if (s.round, s.speaker) == (number, speaker)), None)
-    text = first.text if first else await _ask(state, request, research=blind)
+    text = first.text if first else await _ask(state, request, may_research=blind)
     if first or (not blind and empty_agreement(text, terms(" ".join(s.text for s in state.debate)))):
         if not first:
             sent_back = Speech(number, speaker, text, (*marks, SENT_BACK))
             state.minute(sent_back, "meeting.sent_back", f"{speaker} only agreed, and was asked again")
         again = (Message("assistant", text), Message("user", render("meeting/again")))
-        text = await _ask(state, replace(request, messages=(*request.messages, *again)), research=False)
+        text = await _ask(state, replace(request, messages=(*request.messages, *again)), may_research=False)
     state.minute(Speech(number, speaker, text, marks), "meeting.spoke", f"{speaker}, round {number}: {position(text)}")
 
 
-async def _ask(state: MeetingState, request: Request, *, research: bool) -> str:
-    room, account = state.room, state.account(request.agent)
-    if research and state.working_notes.repo:
-        documents = [folder for agent in room.config.agents.values() if (folder := agent.documents_folder)]
-        repo = Repo(room.store, Path(state.working_notes.repo), documents)
-        reply = await repo.research(room.gate, request, account, state.keep(request.agent))
+async def _ask(state: MeetingState, request: Request, *, may_research: bool) -> str:
+    services, account = state.services, state.account(request.agent)
+    if may_research and state.working_notes.repo:
+        documents = [folder for agent in services.config.agents.values() if (folder := agent.documents_folder)]
+        repo = Repo(services.store, Path(state.working_notes.repo), documents)
+        reply = await research(services, repo, ModelCall(request, account, keep=state.keep(request.agent)))
     else:
-        reply = await room.gate.reply(request, account, keep=state.keep(request.agent))
+        reply = await services.gate.reply(request, account, keep=state.keep(request.agent))
     if reply.stop == "refusal" or not reply.text.strip():
-        with room.store.change(request.agent):
-            room.gate.forget(state.keep(request.agent))
+        with services.store.change(request.agent):
+            services.gate.forget(state.keep(request.agent))
         raise UnusableReply("The model refused to speak." if reply.stop == "refusal" else "The model said nothing.")
     return reply.text.strip() + " […]" * (reply.stop == "length")

@@ -11,25 +11,30 @@ from typing import Annotated
 
 from pydantic import Field
 
+from quorum.agents.loop import Conversation, Ending, ModelCall, converse
+from quorum.agents.services import AgentServices
 from quorum.errors import DamagedFile, ToolError
-from quorum.models.budget import Account
-from quorum.models.contract import Message, Reply, Request, ToolCall, ToolResult
-from quorum.models.gate import Gate
+from quorum.models.contract import Message, Reply, ToolCall, ToolResult
+from quorum.models.limits import Limits
 from quorum.prompts import render
 from quorum.store import Store, encoding, files
 from quorum.store.git.repository import files_of_checkout
 from quorum.text import clip, one_line, tidy, tokens
 from quorum.tools import Tool, access
 
-MOST_STEPS, MOST_MATCHES, LARGEST = 10, 50, 2 * files.MB
+MOST_REPLIES = 12  # a speaker who is still calling tools by then has said nothing
+MOST_MATCHES = 50
+LARGEST = 2 * files.MB
+_NOT_RUN = ("Not run: your time is up.", True)
 _NOT_SOURCE = {"node_modules", "__pycache__", "venv"}
 
 
 class Repo:
+    """The files of a repository that a speaker may read."""
+
     def __init__(self, store: Store, root: Path, withheld: Sequence[Path] = ()) -> None:
         self._store, self._root = store, root.resolve()
         self._private = [store.private, store.root / "agents", *(folder.resolve() for folder in withheld)]
-        self._tools = {tool.name: tool for tool in (Tool(search_repo), Tool(read_repo), Tool(list_repo))}
 
     @cached_property
     def names(self) -> list[str]:
@@ -40,38 +45,6 @@ class Repo:
     def lines(self, name: str) -> list[str]:
         text = encoding.decode(files.read(self._root / name, LARGEST) or b"", name)
         return self._store.secrets.scrub(text).removesuffix("\n").split("\n")
-
-    async def research(self, gate: Gate, request: Request, account: Account, keep: str) -> Reply:
-        """Let a speaker look things up, until it speaks or has used its steps or its room."""
-        limits = gate.limits(account.model)
-        request, room = replace(request, tools=tuple(t.spec for t in self._tools.values())), limits.session
-        for step in range(MOST_STEPS + 2):
-            reply = await gate.reply(request, account, keep=keep)
-            if not reply.calls:
-                break
-            spent = step >= (2 if limits.small else MOST_STEPS) or room <= 0
-            results = []
-            for call in reply.calls:
-                text, failed = ("Not run: your time is up.", True) if spent or room <= 0 else await self._run(call)
-                results.append(ToolResult(call.id, clip(tidy(text), limits.excerpt) or "(nothing)", failed))
-                room -= tokens(results[-1].text)
-                said = f"{request.agent}: {one_line(call.name, 40)}({one_line(str(call.arguments), 80)})"
-                self._store.event(
-                    "tool.called", request.agent, said, tool=call.name, failed=failed, **account.subjects()
-                )
-            answer = Message("user", render("meeting/time_up") if spent else "", results=tuple(results))
-            messages = (*request.messages, reply.message(), answer)
-            request = replace(request, messages=messages, next_tools=() if spent else None)
-        return reply
-
-    async def _run(self, call: ToolCall) -> tuple[str, bool]:
-        try:
-            if call.name not in self._tools:
-                raise ToolError(f"There is no such tool here. Choose from: {', '.join(self._tools)}.")
-            tool = self._tools[call.name]
-            return await asyncio.to_thread(tool.function, self, **tool.checked(call.arguments)), False
-        except (ToolError, DamagedFile) as error:
-            return str(error), True
 
     def _readable(self, path: Path) -> bool:
         root, workspace = self._store.root, self._store.workspace
@@ -112,3 +85,74 @@ def list_repo(repo: Repo, folder: str = "") -> str:
     """List the repository's files, or those under one folder."""
     prefix = "" if os.path.normpath(folder) == "." else os.path.normpath(folder) + "/"
     return "\n".join(name for name in repo.names if name.startswith(prefix)) or "There are no files there."
+
+
+_TOOLS = {tool.name: tool for tool in (Tool(search_repo), Tool(read_repo), Tool(list_repo))}
+
+
+async def research(services: AgentServices, repo: Repo, call: ModelCall) -> Reply:
+    """Make `call` with the repository's tools, until the speaker speaks or has used up its steps or its room."""
+    conversation = _Research(services.store, repo, call, services.gate.limits(call.account.model))
+    await converse(services.gate, conversation)
+    return conversation.reply
+
+
+class _Research(Conversation):
+    """A speaker's look-ups. They change nothing, so after a crash they are run again from the gate's kept replies."""
+
+    def __init__(self, store: Store, repo: Repo, call: ModelCall, limits: Limits) -> None:
+        self.reply = Reply()
+        self._store = store
+        self._repo = repo
+        self._call = call
+        self._limits = limits
+        self._request = replace(call.request, tools=tuple(tool.spec for tool in _TOOLS.values()))
+        self._results: list[ToolResult] = []  # for the calls of `reply`
+        self._replies = 0
+        self._room = limits.session
+        self._time_up = False
+
+    def pending_calls(self) -> tuple[ToolCall, ...]:
+        return self.reply.calls[len(self._results) :]
+
+    async def run_tool(self, call: ToolCall) -> bool:
+        if self._time_up or self._room <= 0:
+            text, failed = _NOT_RUN
+        else:
+            text, failed = await _look_up(self._repo, call)
+        result = ToolResult(call.id, clip(tidy(text), self._limits.excerpt) or "(nothing)", failed)
+        self._results.append(result)
+        self._room -= tokens(result.text)
+        speaker = self._request.agent
+        said = f"{speaker}: {one_line(call.name, 40)}({one_line(str(call.arguments), 80)})"
+        self._store.event("tool.called", speaker, said, tool=call.name, failed=failed, **self._call.account.subjects())
+        return True
+
+    def ending(self) -> Ending | None:
+        spoke = self._replies > 0 and not self.reply.calls
+        return Ending("answered", self.reply.text) if spoke or self._replies >= MOST_REPLIES else None
+
+    async def next_call(self) -> ModelCall:
+        if self._results:
+            reminder = render("meeting/time_up") if self._time_up else ""
+            results = Message("user", reminder, results=tuple(self._results))
+            messages = (*self._request.messages, self.reply.message(), results)
+            self._request = replace(self._request, messages=messages, next_tools=() if self._time_up else None)
+        return replace(self._call, request=self._request)
+
+    def receive(self, reply: Reply) -> None:
+        self._time_up = self._replies >= self._limits.tier.research_steps or self._room <= 0
+        self._replies += 1
+        self._results = []
+        self.reply = reply
+
+
+async def _look_up(repo: Repo, call: ToolCall) -> tuple[str, bool]:
+    """The call's text, and whether it failed."""
+    try:
+        if call.name not in _TOOLS:
+            raise ToolError(f"There is no such tool here. Choose from: {', '.join(_TOOLS)}.")
+        tool = _TOOLS[call.name]
+        return await asyncio.to_thread(tool.function, repo, **tool.checked(call.arguments)), False
+    except (ToolError, DamagedFile) as error:
+        return str(error), True

@@ -5,45 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from quorum.agents.personas import profile
-from quorum.agents.system_prompt import PromptBuilder
+from quorum.agents.services import AgentServices
+from quorum.errors import Interrupted
 from quorum.event_types import LoggedType
 from quorum.meetings import anonymise, minutes
-from quorum.meetings.decisions import Decisions
 from quorum.meetings.minutes import Meeting, MeetingFields, Speech
 from quorum.meetings.positions import standing
-from quorum.memory import Memories, Memory
-from quorum.memory.compaction import Compactor
+from quorum.memory import Memory
 from quorum.memory.document import Document
-from quorum.memory.recall import Recall
-from quorum.memory.summariser import Summariser
 from quorum.memory.view import view
 from quorum.models.budget import Account, Cap
 from quorum.models.contract import Message, Request
-from quorum.models.gate import Gate, Interrupted
 from quorum.models.limits import Limits
 from quorum.prompts import render
-from quorum.settings import Agent, Config
+from quorum.settings import Agent
 from quorum.store import OPERATOR, Store
 from quorum.store.records import Folder
 from quorum.text import clip, one_line, tokens
 
-SMALL_MODEL_WORDS = 70
 SUMMARY, WRITE_UP = "(summary)", "(write-up)"  # replies that are kept apart from any speaker's
-
-
-@dataclass(frozen=True)
-class MeetingServices:
-    """What every meeting works with."""
-
-    store: Store
-    config: Config
-    gate: Gate
-    prompt_builder: PromptBuilder
-    memories: Memories
-    compactor: Compactor
-    summariser: Summariser
-    recall: Recall
-    decisions: Decisions
 
 
 @dataclass
@@ -85,11 +65,11 @@ def kept_as(id: str, speaker: str) -> str:
 
 class MeetingState:
     def __init__(
-        self, room: MeetingServices, folder: Folder[MeetingFields], id: str, audience: Audience, caps: tuple[Cap, ...]
+        self, services: AgentServices, folder: Folder[MeetingFields], id: str, audience: Audience, caps: tuple[Cap, ...]
     ) -> None:
-        self.room, self.folder, self.id, self.audience, self._caps = room, folder, id, audience, caps
-        self.recorded = folder.path.is_relative_to(room.store.workspace)
-        self.working_notes = WorkingNotes(**room.store.read_json(working_notes_file(room.store, id)))
+        self.services, self.folder, self.id, self.audience, self._caps = services, folder, id, audience, caps
+        self.recorded = folder.path.is_relative_to(services.store.workspace)
+        self.working_notes = WorkingNotes(**services.store.read_json(working_notes_file(services.store, id)))
         self._attached: dict[str, str] = {}
         self.refresh()
 
@@ -109,59 +89,63 @@ class MeetingState:
         """The lead if it is among those who last answered, else the first of them."""
         speakers = self.fields.speakers
         heard = [id for id in speakers if id in self.fields.votes] or list(filter(self.by, speakers)) or list(speakers)
-        return next((id for id in heard if id == self.room.config.settings.org.lead), heard[0])
+        return next((id for id in heard if id == self.services.config.settings.org.lead), heard[0])
 
     @property
     def heuristic(self) -> bool:
-        settings = self.room.config.settings
-        return self.fields.heuristic_memory or self.room.compactor.heuristic or settings.memory.summaries != "model"
+        settings = self.services.config.settings
+        return (
+            self.fields.heuristic_memory
+            or self.services.compactor.heuristic_only
+            or settings.memory.summaries != "model"
+        )
 
     def by(self, speaker: str) -> list[str]:
         return [speech.text for speech in self.debate if speech.speaker == speaker]
 
     def account(self, speaker: str) -> Account:
-        agent = self.room.config.agents.get(speaker)
+        agent = self.services.config.agents.get(speaker)
         own = minutes.account(self.meeting, agent.model if agent else "")
         return replace(own, caps=own.caps + self._caps)
 
     def limits(self, speaker: str) -> Limits:
-        return self.room.gate.limits(self.account(speaker).model)
+        return self.services.gate.limits(self.account(speaker).model)
 
     def keep(self, speaker: str) -> str:
         return kept_as(self.id, speaker)
 
     def words(self, speaker: str) -> int:
-        most = self.room.config.settings.meetings.speech_words
-        return min(most, SMALL_MODEL_WORDS) if self.limits(speaker).small else most
+        most = self.services.config.settings.meetings.speech_words
+        return min(most, self.limits(speaker).tier.most_speech_words or most)
 
     def memory(self, speaker: str) -> Memory:
         """Where a speaker's memory of this meeting belongs."""
-        return self.room.memories.of(speaker, self.fields.panel)
+        return self.services.memories.of(speaker, self.fields.panel)
 
     def save_working_notes(self) -> None:
-        self.room.store.write_json(working_notes_file(self.room.store, self.id), asdict(self.working_notes))
+        self.services.store.write_json(working_notes_file(self.services.store, self.id), asdict(self.working_notes))
 
     def marked(self, speech: Speech) -> Speech:
-        agent = self.room.config.agents.get(speech.speaker)
+        agent = self.services.config.agents.get(speech.speaker)
         simulated = speech.speaker in self.fields.simulated or (agent and profile.simulated(agent))
         return replace(speech, marks=(minutes.SIMULATED, *speech.marks)) if simulated else speech
 
     def minute(self, speech: Speech, type: LoggedType, text: str, **fields: Any) -> None:
         """Put a speech in the minutes, with an event and any new front matter."""
-        store, speech = self.room.store, self.marked(speech)
+        store, speech = self.services.store, self.marked(speech)
         with store.change(speech.speaker, unit=self.id):
             store.add_text(self.folder.file(self.id), speech.written())
             if fields:
                 self.folder.update(self.id, **fields)
             store.event(type, speech.speaker, text, meeting=self.id, round=speech.round)
-            self.room.gate.forget(self.keep(speech.speaker))
+            self.services.gate.forget(self.keep(speech.speaker))
         self.refresh()
         self.audience.heard(speech)
 
     async def request(
         self, speaker: str, purpose: str, template: str, *, blind: bool = False, **values: Any
     ) -> Request:
-        agent, limits = self.room.config.agent(speaker), self.limits(speaker)
+        agent, limits = self.services.config.agent(speaker), self.limits(speaker)
         system = await self._system(agent, limits)
         debate = "" if blind else self.so_far()
         if blind and (remarks := [self._told(s) for s in self.debate if s.speaker == OPERATOR]):
@@ -189,7 +173,9 @@ class MeetingState:
     def masked(self, text: str) -> str:
         fields = self.fields
         return (
-            anonymise.masked(text, fields.speakers, self.room.config.agents, fields.topic) if fields.anonymous else text
+            anonymise.masked(text, fields.speakers, self.services.config.agents, fields.topic)
+            if fields.anonymous
+            else text
         )
 
     def unmasked(self, text: str) -> str:
@@ -206,7 +192,7 @@ class MeetingState:
         while cut > 1 and (room := room - tokens(speeches[cut - 1])) >= 0:
             cut -= 1
         chair, keep = self.chair, self.keep(SUMMARY)
-        how = await self.room.summariser.summarise(
+        how = await self.services.summariser.summarise(
             "meeting",
             working_notes.summary,
             speeches[:cut],
@@ -217,34 +203,34 @@ class MeetingState:
             keep=keep,
         )
         sizes = before, tokens(how.text) + sum(map(tokens, speeches[cut:]))
-        with self.room.store.change(chair):
+        with self.services.store.change(chair):
             working_notes.summary, working_notes.summarised = how.text, working_notes.summarised + cut
             self.save_working_notes()
-            self.room.summariser.record(
+            self.services.summariser.record(
                 chair, "meeting", self.id, str(working_notes.summarised), sizes, how, meeting=self.id
             )
-            self.room.gate.forget(keep)
+            self.services.gate.forget(keep)
 
     def _told(self, speech: Speech) -> str:
         """A speech as others get it: within the length limit, and indented so that it cannot pass for another's."""
-        width = self.room.config.settings.meetings.speech_words * 2
+        width = self.services.config.settings.meetings.speech_words * 2
         text = clip(self.masked(speech.text), width * (3 if speech.speaker == OPERATOR else 1)).replace("\n", "\n  ")
         return f"{self.name(speech.speaker)} (round {speech.round}): {text}"
 
     async def _system(self, agent: Agent, limits: Limits) -> tuple[str, ...]:
-        room = self.room
-        memories = list(dict.fromkeys([room.memories.of(agent.id), self.memory(agent.id)]))
+        services = self.services
+        memories = list(dict.fromkeys([services.memories.of(agent.id), self.memory(agent.id)]))
         if self.recorded:
             for memory in memories:
-                await room.compactor.view(memory, self.account(agent.id), heuristic=self.heuristic)
+                await services.compactor.view(memory, self.account(agent.id), heuristic=self.heuristic)
         else:
-            memories = [_AsSaved(room.store, room.config, agent.id, memory.panel) for memory in memories]
+            memories = [_AsSaved(services.store, services.config, agent.id, memory.panel) for memory in memories]
         if agent.id not in self._attached:
-            attached = await room.prompt_builder.attached(agent, memories, self.fields.topic, limits)
+            attached = await services.prompt_builder.attached(agent, memories, self.fields.topic, limits)
             self._attached[agent.id] = self.masked(attached)
         own = self.masked(view(memories[0].read(), limits.memory).text)
         panel = self.masked(self._panel_memory(memories[1], limits)) if self.fields.panel else ""
-        *stable, last = room.prompt_builder.system(agent, limits, own, panel, alone=self.fields.anonymous)
+        *stable, last = services.prompt_builder.system(agent, limits, own, panel, alone=self.fields.anonymous)
         # The brief is the same at every turn, so it goes where the provider caches it.
         brief = {one_line(name): text for name, text in self.working_notes.brief.items()}
         return (*stable, f"{last}\n\n{render('meeting/brief', brief=brief)}".strip())
@@ -254,5 +240,5 @@ class MeetingState:
         document, room = memory.read(), limits.memory // 2
         if not document.contents and not document.summary:
             return ""
-        hits = self.room.recall.search_memory(memory, self.fields.topic) if document.tokens > room else []
+        hits = self.services.recall.search_memory(memory, self.fields.topic) if document.tokens > room else []
         return view(document, room, [hit.line for hit in hits if hit.path == memory.about["path"]]).text

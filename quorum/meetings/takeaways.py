@@ -9,6 +9,7 @@ from quorum.meetings.debate import SURVIVABLE_ERRORS
 from quorum.meetings.minutes import MeetingFields
 from quorum.meetings.state import MeetingState
 from quorum.models.contract import Message, Request
+from quorum.models.limits import Limits
 from quorum.prompts import render
 from quorum.text import clip, one_line
 
@@ -39,33 +40,47 @@ class SpeakerNote:
 
 
 async def take_notes(state: MeetingState, speaker: str, decision: str) -> SpeakerNote:
-    settings, own = state.room.config.settings, state.by(speaker)
+    settings, own = state.services.config.settings, state.by(speaker)
     verbatim = [f"I said: {speech}" for speech in own[-settings.meetings.keep_turns :]]
     if state.heuristic or not own:
         return SpeakerNote(speaker, verbatim)
     account = replace(state.account(speaker), model=settings.memory.model)
-    limits = state.room.gate.limits(account.model)
-    # The rolling summary may have swallowed the speaker's opening, where its own facts are.
-    opening = clip(state.masked(own[0]), limits.excerpt) if state.working_notes.summarised and not limits.small else ""
-    values = {"topic": clip(state.fields.topic, limits.excerpt), "decision": decision, "opening": opening}
-    # A small model credits a speaker with whatever was said first, so it is given the two sides apart.
-    others = [said[-1] for id in state.fields.speakers if id != speaker and (said := state.by(id))]
-    sides = [clip(state.masked("\n".join(side)), limits.excerpt // 3) for side in (dict.fromkeys(own), others)]
-    prompt = render(
-        "meeting/takeaway", me=state.name(speaker), debate=state.so_far(), **values, sides=sides * limits.small
-    )
-    most, schema = 1 if limits.small else MOST_POINTS, Takeaway.model_json_schema()
+    limits = state.services.gate.limits(account.model)
+    prompt = _prompt(state, speaker, decision, limits)
+    most = limits.tier.most_takeaways
+    schema = Takeaway.model_json_schema()
     schema["properties"] = {name: points | {"maxItems": most} for name, points in schema["properties"].items()}
     request = Request(
         (), (Message("user", prompt),), max_tokens=3000, schema=schema, purpose="extraction", agent=speaker
     )
     try:
-        found = await state.room.gate.structured(request, account, Takeaway, check=_said, keep=state.keep(speaker))
+        found = await state.services.gate.structured(request, account, Takeaway, check=_said, keep=state.keep(speaker))
     except SURVIVABLE_ERRORS as error:
         return SpeakerNote(speaker, verbatim, str(error))
     parts = {"My claims": found.claims, "Against them": found.counter_arguments, "Still open": found.still_open}
     joined = {name: _joined(points[:most]) for name, points in parts.items()}
     return SpeakerNote(speaker, [f"{name}: {state.unmasked(text)}" for name, text in joined.items() if text])
+
+
+def _prompt(state: MeetingState, speaker: str, decision: str, limits: Limits) -> str:
+    own = state.by(speaker)
+    opening = ""
+    sides = []
+    if limits.tier.separates_sides:
+        others = [said[-1] for id in state.fields.speakers if id != speaker and (said := state.by(id))]
+        sides = [clip(state.masked("\n".join(side)), limits.excerpt // 3) for side in (dict.fromkeys(own), others)]
+    elif state.working_notes.summarised:
+        # The rolling summary may have swallowed the speaker's opening, where its own facts are.
+        opening = clip(state.masked(own[0]), limits.excerpt)
+    return render(
+        "meeting/takeaway",
+        me=state.name(speaker),
+        debate=state.so_far(),
+        topic=clip(state.fields.topic, limits.excerpt),
+        decision=decision,
+        opening=opening,
+        sides=sides,
+    )
 
 
 def _joined(points: list[str]) -> str:

@@ -15,6 +15,7 @@ from quorum.memory.view import View, view
 from quorum.models.budget import Account
 from quorum.models.gate import Gate
 from quorum.models.limits import Limits
+from quorum.run_state import RunState
 from quorum.settings import Config
 from quorum.text import tokens
 
@@ -31,10 +32,19 @@ class Compacted:
 
 
 class Compactor:
-    def __init__(self, config: Config, gate: Gate, summariser: Summariser) -> None:
-        self._config, self._gate, self._summariser = config, gate, summariser
-        self.heuristic = False  # for a whole run, whatever the settings say
+    """Compacts memories that have passed their threshold."""
+
+    def __init__(self, config: Config, gate: Gate, summariser: Summariser, run_state: RunState) -> None:
+        self._config = config
+        self._gate = gate
+        self._summariser = summariser
+        self._run_state = run_state
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @property
+    def heuristic_only(self) -> bool:
+        """Whether this run was asked to summarise with no model."""
+        return self._run_state.heuristic_memory
 
     def limits(self, memory: Memory) -> Limits:
         agent = self._config.agents.get(memory.agent)
@@ -86,7 +96,7 @@ class Compactor:
             agent=memory.agent,
             account=account,
             fallback=lambda: "",
-            heuristic=heuristic or self.heuristic or bound < _COVERS_TOKENS or not notes,
+            heuristic=heuristic or self.heuristic_only or bound < _COVERS_TOKENS or not notes,
             keep=keep,
         )
         return self._apply(memory, before, chosen, summarised, keep)

@@ -95,8 +95,7 @@ class Summariser:
         given = tokens(previous) + sum(map(tokens, items))
         words = max(min(bound, given * 2 // 3) // 2, 15)
         prompt = render("summary", scope=scope, previous=previous, items=items, words=words)
-        small = self._gate.limits(account.model).small
-        room = bound + 50 if small else bound * 2 + 2000  # a large model's thinking spends from the same allowance
+        room = self._gate.limits(account.model).tier.summary_tokens(bound)
         request = Request((), (Message("user", prompt),), max_tokens=room, purpose="summary", agent=agent)
         async with asyncio.timeout(PATIENCE):
             reply = await self._gate.reply(request, account, keep=keep)

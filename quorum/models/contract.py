@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, Protocol
 
 from quorum.errors import QuorumError
@@ -14,6 +15,8 @@ Stop = Literal["end", "tools", "length", "refusal", "pause"]
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool as a model is told of it. `schema` is the JSON Schema of its arguments."""
+
     name: str
     description: str
     schema: Json
@@ -31,6 +34,8 @@ class ServerTool:
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A model's request to run a tool."""
+
     id: str
     name: str
     arguments: Json
@@ -38,6 +43,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What a tool call gave, as the model is sent it."""
+
     call_id: str
     text: str
     failed: bool = False
@@ -57,6 +64,8 @@ class Message:
 
 @dataclass(frozen=True)
 class Request:
+    """Everything that one model call is given."""
+
     system: tuple[str, ...]  # most stable part first; each part may end a cached prefix
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...] = ()
@@ -77,6 +86,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens that a call was billed for."""
+
     input: int = 0  # not counting the two cache figures
     output: int = 0
     cache_read: int = 0
@@ -90,6 +101,8 @@ class Usage:
 
 @dataclass(frozen=True)
 class Reply:
+    """What a model answered: text, tool calls, or both."""
+
     text: str = ""
     calls: tuple[ToolCall, ...] = ()  # empty unless `stop` is "tools": a partial call never runs
     stop: Stop = "end"
@@ -102,7 +115,22 @@ class Reply:
         return Message("assistant", self.text, self.calls, raw=self.raw, tokens=measured)
 
 
+@dataclass(frozen=True)
+class ModelSettings:
+    """What a provider is given to make a model: a `[model]` or `[models.NAME]` table of quorum.toml."""
+
+    name: str  # empty if the table names no model
+    base_url: str | None
+    key: str | None = field(repr=False)  # the value of the secret that the table's `key` names
+    context: int | None
+    effort: str | None
+    folder: Path  # the org's
+    progress: Callable[[str], None]  # shows the operator a line, such as how far a download is
+
+
 class Model(Protocol):
+    """One model of one provider. Only the gate calls it."""
+
     name: str
     context: int  # tokens, prompt and reply together
 
@@ -111,6 +139,9 @@ class Model(Protocol):
 
     async def close(self) -> None:
         """Release connections and servers. A later `reply`, on any event loop, opens them again."""
+
+
+Provider = Callable[[ModelSettings], Model]
 
 
 class ModelFault(QuorumError):
@@ -131,6 +162,10 @@ class PassingFault(ModelFault):
 
 class LastingFault(ModelFault):
     """A revoked key, no credit, an unknown model: nothing works until the operator acts."""
+
+
+class ProviderUnavailable(ModelFault):
+    """A plug-in's provider is missing or broken. Only the agents that run on it wait."""
 
 
 class HistoryRejected(ModelFault):

@@ -17,7 +17,6 @@ from quorum.json_types import Json
 from quorum.models.budget import Account, Budget, Reservation, dollars
 from quorum.models.contract import (
     HistoryRejected,
-    LastingFault,
     Message,
     ModelFault,
     PassingFault,
@@ -31,6 +30,7 @@ from quorum.models.limits import Limits
 from quorum.models.prices import FREE, most_prompt_tokens
 from quorum.models.providers import Providers, Route, refuse_unpriced
 from quorum.prompts import render
+from quorum.run_state import RunState
 from quorum.store import Store
 from quorum.store.secrets import each_text
 from quorum.text import digest, tidy
@@ -38,10 +38,6 @@ from quorum.text import digest, tidy
 M = TypeVar("M", bound=BaseModel)
 QUICK_RETRIES = (0.5, 1.0, 2.0)
 LONGEST_QUICK_WAIT = 5  # a longer wait goes to the caller, which frees its place for others
-
-
-class Interrupted(Exception):
-    """Raised before a call, when the work was paused or cancelled. Catch it only to stop."""
 
 
 class UnusableReply(QuorumError):
@@ -53,10 +49,14 @@ NO_ANSWER = (UnusableReply, RequestRejected, HistoryRejected)
 
 
 class Gate:
-    def __init__(self, store: Store, budget: Budget, providers: Providers) -> None:
-        self._store, self.budget, self.providers = store, budget, providers
-        self._waiting: list[asyncio.Event] = []
-        self.checkpoint: Callable[[], None] = lambda: None
+    """Makes every model call, so that none is made unrecorded, over a cap or with a secret in it."""
+
+    def __init__(self, store: Store, budget: Budget, providers: Providers, run_state: RunState) -> None:
+        self._store = store
+        self._run_state = run_state
+        self._waiting: list[asyncio.Event] = []  # calls that wait for another call to give back reserved money
+        self.budget = budget
+        self.providers = providers
 
     def limits(self, alias: str = "") -> Limits:
         return self.providers.route(alias).limits
@@ -139,10 +139,9 @@ class Gate:
         return await self._call(request, account, record)
 
     async def _call(self, request: Request, account: Account, record: Callable[[Reply], None] | None) -> Reply:
-        self.checkpoint()
+        self._run_state.raise_if_interrupted()
         route = self.providers.route(account.model)
-        if route.unusable:
-            raise LastingFault(route.unusable)
+        route.require_usable()
         request = self._scrubbed(replace(request, max_tokens=min(request.max_tokens, route.limits.reply)))
         route = replace(route, rates=route.rates and route.rates.for_request(request))
         about = {"purpose": request.purpose, "model": route.model.name, "provider": route.provider}
@@ -184,7 +183,7 @@ class Gate:
             self._waiting.append(settled := asyncio.Event())
             with suppress(TimeoutError):  # another process's settlement sets no event here
                 await asyncio.wait_for(settled.wait(), 0.25)
-            self.checkpoint()
+            self._run_state.raise_if_interrupted()
 
     def _settle(
         self,

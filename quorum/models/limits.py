@@ -2,24 +2,27 @@
 
 from dataclasses import dataclass
 
+from quorum.models.small_model import ModelTier, tier_of
 from quorum.settings.org import Settings
-
-SMALL_CONTEXT = 16_000
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The sizes, in tokens, that prompts and replies keep to on one model."""
+
     context: int
-    memory: int
-    keep_recent: int
-    recall: int
-    meeting: int
-    session: int
+    memory: int  # MEMORY.md is compacted above this
+    keep_recent: int  # the latest notes, which a compaction leaves in place
+    recall: int  # archived notes attached to a task or meeting
+    meeting: int  # a debate is summarised above this
+    session: int  # a task's session is summarised above this
     excerpt: int  # one tool result, or one file put into a prompt
     reply: int
+    tier: ModelTier
 
     @classmethod
     def of(cls, settings: Settings, context: int, max_tokens: int) -> "Limits":
+        tier = tier_of(context)
         memory = min(settings.memory.compact_above, context // 8)
         keep_recent = settings.memory.keep_recent * memory // settings.memory.compact_above
         return cls(
@@ -30,10 +33,6 @@ class Limits:
             meeting=min(settings.meetings.compact_above, context // 6),
             session=min(settings.work.compact_above, context * 2 // 5),
             excerpt=min(4000, context // 10, max(settings.work.compact_above // 2, 400)),
-            reply=min(max_tokens, context // (10 if context < SMALL_CONTEXT else 4)),
+            reply=min(max_tokens, context // tier.reply_divisor),
+            tier=tier,
         )
-
-    @property
-    def small(self) -> bool:
-        """A model this small gets short prompts, few tools and a fixed order of steps."""
-        return self.context < SMALL_CONTEXT

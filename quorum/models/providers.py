@@ -1,111 +1,180 @@
 """From an alias in the settings to a model that can be called."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import cast
 
+from quorum.errors import QuorumError, suggestion
 from quorum.extras import install_command
 from quorum.models.budget import Account, Budget
-from quorum.models.contract import LastingFault, Model
+from quorum.models.contract import LastingFault, Model, ModelSettings, Provider, ProviderUnavailable
 from quorum.models.limits import Limits
 from quorum.models.prices import Rates, rates_for
+from quorum.models.progress import Progress
+from quorum.models.user_models import MissingModel, UserModel
+from quorum.plugins import BUILT_IN_PROVIDERS, PROVIDERS, BrokenPlugin, Registry, described
 from quorum.settings import Config
-from quorum.settings.org import ModelChoice
+from quorum.settings.org import ID, ModelChoice
 from quorum.store import Store
 
-DEFAULT_CLAUDE = "claude-sonnet-5-6"
+RESERVED_NAMES = ("auto", "given", *BUILT_IN_PROVIDERS)
 _KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 _SET_KEY = "set ANTHROPIC_API_KEY, or store it with `quorum secret set ANTHROPIC_API_KEY`"
+_WHY_CHOSEN = {"anthropic": ", because ANTHROPIC_API_KEY is set", "local": ", because ANTHROPIC_API_KEY is not set"}
+
+
+def provider_registry(given: Mapping[str, Provider]) -> Registry:
+    """Raises `QuorumError` if a provider that was given to `Org.open` could never be used."""
+    for name, provider in given.items():
+        if not ID.fullmatch(name):
+            raise QuorumError(f"Name the provider {name[:80]!r} with letters, digits and hyphens only.")
+        if name.lower() in RESERVED_NAMES:
+            raise QuorumError(f"The provider name {name!r} is Quorum's own. Choose another.")
+        if not callable(provider):
+            raise QuorumError(f"The provider {name} must be a function that takes the settings and returns a model.")
+    return Registry(PROVIDERS, BUILT_IN_PROVIDERS, {name.lower(): provider for name, provider in given.items()})
 
 
 @dataclass(frozen=True)
 class Route:
-    provider: str  # anthropic, openai, local, or "given" for a model passed to Org.open
+    """The model behind an alias, with its prices and limits."""
+
+    provider: str  # as in the settings, or "given" for a model passed to Org.open
     model: Model
     rates: Rates | None
     limits: Limits
     unusable: str = ""  # why no call can be made, with the remedy
 
+    @property
+    def plugin_problem(self) -> str:
+        return self.model.problem if isinstance(self.model, MissingModel) else ""
+
+    def require_usable(self) -> None:
+        if self.unusable:
+            raise LastingFault(self.unusable)
+        if self.plugin_problem:
+            raise ProviderUnavailable(self.plugin_problem)
+
 
 class Providers:
-    def __init__(self, store: Store, config: Config, budget: Budget, given: Model | None = None) -> None:
-        self._store, self._config, self._budget, self._given = store, config, budget, given
+    """Makes each model once, from the provider that the settings name."""
+
+    def __init__(
+        self, store: Store, config: Config, budget: Budget, registry: Registry, progress: Progress, given: Model | None
+    ) -> None:
+        """`given` takes the place of every configured model."""
+        self._store = store
+        self._config = config
+        self._budget = budget
+        self._registry = registry
+        self._progress = progress
+        self._given = given
         self._models: dict[tuple[object, ...], Model] = {}
-        self.progress: Callable[[str], None] = lambda line: None  # downloads and loading
-        self.on_close: list[Callable[[], Awaitable[None]]] = []  # what else must end before the event loop does
 
     def route(self, alias: str = "") -> Route:
-        """Cheap and offline: nothing is imported, loaded or contacted until the model is called."""
+        """Cheap and offline: no SDK is imported and nothing is contacted until the model is called."""
         settings = self._config.settings
         choice = settings.choice(alias)
         if self._given:
-            provider, model, unusable = "given", self._given, ""
+            provider = "given"
+            model = self._given
+            unusable = ""
         else:
             provider, key = self._provider(choice)
-            model, unusable = self._model(provider, choice, key), self._unusable(provider, choice, key)
+            model = self._model(provider, choice, key)
+            unusable = self._unusable(provider, choice, key)
+        rates = rates_for(model.name, provider, settings)
+        if rates is None and isinstance(model, UserModel):  # it may call itself otherwise than the settings do
+            rates = rates_for(choice.name, provider, settings)
         limits = Limits.of(settings, choice.context or model.context, choice.max_tokens)
-        return Route(provider, model, rates_for(model.name, provider, settings), limits, unusable)
+        return Route(provider, model, rates, limits, unusable)
+
+    def plugin_problem(self, alias: str) -> str:
+        """Why the plug-in that an alias needs cannot be used, or "". Quick enough to ask for every open task."""
+        provider = self._config.settings.choice(alias).provider
+        return "" if provider == "auto" or provider in BUILT_IN_PROVIDERS else self.route(alias).plugin_problem
 
     def check(self, heuristic: bool = False) -> None:
-        """Raise now what the first call of some agent would."""
+        """Raise now what the first call of some agent would. A broken plug-in counts only if it stops every agent."""
         memory = self._config.settings.memory
-        for agent in self._config.roster():
-            summariser = [] if heuristic or memory.summaries != "model" else [memory.model]
+        summariser = [] if heuristic or memory.summaries != "model" else [memory.model]
+        roster = self._config.roster()
+        for agent in roster:
             for route in map(self.route, dict.fromkeys([agent.model, *summariser])):
                 if route.unusable:
                     raise LastingFault(route.unusable)
-                if route.rates is None and (caps := self._budget.caps(agent.id, Account(task="any"))):
+                unpriced = route.rates is None and not route.plugin_problem
+                if unpriced and (caps := self._budget.caps(agent.id, Account(task="any"))):
                     raise refuse_unpriced(route, caps[0].setting)
+        if roster and all(self.plugin_problem(agent.model) for agent in roster):
+            raise ProviderUnavailable(self.plugin_problem(roster[0].model))
 
     def describe(self) -> str:
         """The default model, and why it is the one."""
-        route, auto = self.route(), self._config.settings.model.provider == "auto"
-        why = {"anthropic": ", because ANTHROPIC_API_KEY is set", "local": ", because ANTHROPIC_API_KEY is not set"}
-        return f"{route.model.name} ({route.provider}{why.get(route.provider, '') if auto else ''})"
+        route = self.route()
+        why = _WHY_CHOSEN.get(route.provider, "") if self._config.settings.model.provider == "auto" else ""
+        return f"{route.model.name} ({route.provider}{why})"
 
     async def close(self) -> None:
         for model in list(self._models.values()):
             await model.close()
-        for close in self.on_close:
-            await close()
 
     def _provider(self, choice: ModelChoice) -> tuple[str, str | None]:
-        wanted, secrets = "anthropic" if choice.provider == "auto" else choice.provider, self._store.secrets
+        """The provider's name, and its key."""
+        wanted = "anthropic" if choice.provider == "auto" else choice.provider
         if wanted == "local":
             return wanted, None
-        key = secrets.get(choice.key.removeprefix("secret:")) if choice.key else secrets.provider_key(_KEYS[wanted])
+        key = None
+        if choice.key:
+            key = self._store.secrets.get(choice.key.removeprefix("secret:"))
+        elif wanted in _KEYS:
+            key = self._store.secrets.provider_key(_KEYS[wanted])
         # `auto` only moves up: a small model must never rewrite the memory of an org that has run on Claude.
         if choice.provider == "auto" and not key and not self._budget.ledger.has_used("anthropic"):
             return "local", None
         return wanted, key
 
     def _model(self, provider: str, choice: ModelChoice, key: str | None) -> Model:
+        identity: tuple[object, ...] = (provider, choice, key)
         if provider == "local":
             # Under `auto`, the name is the Claude model to use when there is a key.
             choice = choice if choice.provider == "local" else ModelChoice()
-            identity: tuple[object, ...] = (provider, choice.name, choice.context)
-        else:
-            identity = (provider, choice, key)
+            identity = (provider, choice.name, choice.context)
         if identity not in self._models:
             self._models[identity] = self._build(provider, choice, key)
         return self._models[identity]
 
     def _build(self, provider: str, choice: ModelChoice, key: str | None) -> Model:
-        if provider == "anthropic":
-            from quorum.models.claude import ClaudeModel
+        settings = ModelSettings(
+            name=choice.name,
+            base_url=choice.base_url,
+            key=key,
+            context=choice.context,
+            effort=choice.effort,
+            folder=self._store.root,
+            progress=self._progress.report,
+        )
+        try:
+            model = self._make(provider, settings)
+            if provider in BUILT_IN_PROVIDERS:
+                return model
+            return UserModel(self._store, self._registry.label(provider), model)
+        except BrokenPlugin as error:
+            return MissingModel(choice.name or provider, choice.context, self._store.secrets.scrub(str(error)))
 
-            name = choice.name or DEFAULT_CLAUDE
-            return ClaudeModel(name, key or "", base_url=choice.base_url, context=choice.context, effort=choice.effort)
-        if provider == "openai":
-            from quorum.models.openai_compatible import OpenAIModel
-
-            return OpenAIModel(choice.name, key, base_url=choice.base_url, context=choice.context)
-        from quorum.models.local import LocalModel
-
-        return LocalModel(self._local_name(choice.name), context=choice.context, progress=lambda s: self.progress(s))
-
-    def _local_name(self, name: str) -> str | None:
-        beside = self._store.root / name
-        return str(beside) if name and beside.is_file() else name or None
+    def _make(self, provider: str, settings: ModelSettings) -> Model:
+        if provider not in self._registry:
+            raise BrokenPlugin(
+                f"There is no provider called {provider!r}{suggestion(provider, self._registry.names())} "
+                "Install the package that has it, or pass it to `Org.open`."
+            )
+        make = cast(Provider, self._registry.load(provider))
+        try:
+            return make(settings)
+        except (Exception, SystemExit) as error:
+            remedy = "Mend it or its settings, and start Quorum again."
+            label = self._registry.label(provider)
+            raise BrokenPlugin(f"{label} could not make a model ({described(error)}). {remedy}") from None
 
     def _unusable(self, provider: str, choice: ModelChoice, key: str | None) -> str:
         if choice.key and not key and provider != "local":

@@ -12,12 +12,9 @@ from quorum.runtime.runtime import Runtime
 from quorum.settings import Agent
 from quorum.settings.agent import documents_folder, id_problem
 from quorum.store import OPERATOR
-from quorum.store.pause import Pause
 
 if TYPE_CHECKING:
-    from asyncio import Runner
-
-    from quorum.runtime.event_loop import SharedEventLoop
+    from quorum.runtime.event_loop import Runner
 
 Listener = Callable[[str], None]
 Approval = Callable[[str, Json], bool]
@@ -77,13 +74,13 @@ class AgentHandle:
         runtime = self._runtime.fresh()
         agent, services = runtime.config.agent(self.id), runtime.services
         route, total = runtime.providers.route(agent.model), f"total@{agent.id}"
-        offered = services.toolbox.offered(agent, route.limits)
+        offered = services.tool_catalogue.offered(agent, route.limits)
         manager = runtime.config.manager(agent)
         return agent.as_json() | {
             "manager": manager.id if manager else None,
             "runs_on": route.model.name,
             "tools": {tool.name: tool.permission(agent) for tool in offered},
-            "granted": services.requests.grants.of(agent.id).model_dump(mode="json"),
+            "granted": services.grants.of(agent.id).model_dump(mode="json"),
             "memory": _size(runtime, agent.id),
             "panels": runtime.memories.panels(agent.id),
             "open_tasks": [task.id for task in runtime.board.tasks.open() if task.fields.agent == agent.id],
@@ -101,8 +98,8 @@ class AgentHandle:
         runtime, progress = self._runtime, progress or (lambda line: None)
         agent, services = _able(runtime, self.id), runtime.services
         training, limits = Training(runtime.store, services.gate, agent, progress), services.gate.limits(agent.model)
-        workers = 1 if limits.small else runtime.config.settings.work.concurrency
-        report = services.complete(training.run(workers, afresh), progress)
+        workers = runtime.config.settings.work.concurrency if limits.tier.trains_in_parallel else 1
+        report = services.event_loop.complete(training.run(workers, afresh), progress)
         progress("Indexing the documents")
         services.personas.index(agent, training.folder)
         return report | {"notices": services.personas.notices(agent, limits)}
@@ -120,7 +117,7 @@ class AgentHandle:
         services = self._runtime.fresh().services
         if new:
             services.chats.start_anew(self.id)
-        with services.loop(progress) as runner:
+        with services.event_loop.borrow(progress) as runner:
             yield Chat(self._runtime, self.id, runner)
 
     def pause(self) -> None:
@@ -137,7 +134,7 @@ class AgentHandle:
 
 
 class Chat:
-    def __init__(self, runtime: Runtime, id: str, runner: "Runner | SharedEventLoop") -> None:
+    def __init__(self, runtime: Runtime, id: str, runner: "Runner") -> None:
         self._runtime, self.id, self._runner = runtime, id, runner
 
     def show(self) -> Json:
@@ -145,7 +142,7 @@ class Chat:
         services = self._runtime.fresh().services
         agent = self._runtime.config.agent(self.id)
         notices = services.personas.notices(agent, services.gate.limits(agent.model))
-        return services.chats.conversation(self.id).model_dump() | {"notices": notices}
+        return services.chats.history(self.id).model_dump() | {"notices": notices}
 
     def say(self, text: str, *, on_text: Listener | None = None, approve: Approval | None = None) -> Json:
         """Returns the `reply`, which `on_text` hears in pieces as it comes.
@@ -165,7 +162,7 @@ class Chat:
 def _able(runtime: Runtime, id: str) -> Agent:
     """The agent as its file now stands, if a model may be called for it."""
     agent = runtime.fresh().config.agent(id)
-    Pause(runtime.store).check()
+    runtime.pause.check()
     if agent.status == "retired":
         raise QuorumError(f"{id} is retired. Bring it back with `quorum agent resume {id}`.")
     return agent

@@ -67,4 +67,4 @@ class Docs:
         except ToolError:
             raise NotFound(f"{one_line(name, 200)} is not among the org's shared files.") from None
         # This refusal names its own cause: a command is running there, and could swap a link in.
-        return locate(self._root, anyone, name, busy=tuple(self._runtime.services.equipment.sandbox.busy))
+        return locate(self._root, anyone, name, busy=tuple(self._runtime.services.sandbox.busy))

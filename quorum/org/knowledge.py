@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from quorum.errors import NotFound, QuorumError
 from quorum.json_types import Json
@@ -14,9 +14,6 @@ from quorum.settings.org import ID
 from quorum.store import files
 from quorum.store.records import Folder
 from quorum.text import one_line, tidy
-
-if TYPE_CHECKING:
-    from quorum.runtime.knowledge_wiring import KnowledgeWiring
 
 
 def _row(page: Page) -> Json:
@@ -46,25 +43,29 @@ class Knowledge:
 
     def add(self, text: str, *, title: str = "", kind: str = "concept", visible_to: Sequence[str] = ()) -> Json:
         """The operator's own concept or playbook, approved at once."""
-        return _row(self._knowing().review.add(text, **self._fields(title, kind, visible_to)))
+        return _row(self._runtime.fresh().services.review_queue.add(text, **self._fields(title, kind, visible_to)))
 
     def search(self, query: str, limit: int = 10) -> Rows:
         """All that is approved, whoever it is visible to."""
-        return [match.model_dump() for match in self._knowing().knowledge_base.search(None, query, limit)]
+        return [
+            match.model_dump() for match in self._runtime.fresh().services.knowledge_base.search(None, query, limit)
+        ]
 
     def queue(self) -> Rows:
         """The proposals that wait, oldest first, each with its likely `duplicates`."""
         self._folder()
-        return self._with_duplicates(self._knowing().review.waiting())
+        return self._with_duplicates(self._runtime.fresh().services.review_queue.waiting())
 
     def approve(
         self, id: str, text: str | None = None, *, title: str = "", kind: str = "", visible_to: Sequence[str] = ()
     ) -> Json:
         """Whatever is given replaces what was proposed."""
-        return _row(self._knowing().review.approve(id, text, **self._fields(title, kind, visible_to)))
+        return _row(
+            self._runtime.fresh().services.review_queue.approve(id, text, **self._fields(title, kind, visible_to))
+        )
 
     def reject(self, id: str, reason: str) -> Json:
-        return _row(self._knowing().review.reject(id, reason))
+        return _row(self._runtime.fresh().services.review_queue.reject(id, reason))
 
     def call(self, token: str, tool: str, arguments: object) -> Json:
         """Call a knowledge tool as the holder of `token`: what MCP and REST do."""
@@ -74,11 +75,13 @@ class Knowledge:
         if (operation := OPERATIONS.get(tool)) is None:
             raise NotFound.among("tool", tool, OPERATIONS)
         holder.require(operation.scope)
-        return operation.run(self._knowing().caller(holder.member), operation.arguments.of(arguments)).model_dump()
+        return operation.run(
+            self._runtime.fresh().services.knowledge_caller(holder.member), operation.arguments.of(arguments)
+        ).model_dump()
 
     def sweep(self) -> int:
         """Purge the private statements that have outlived [retention], now. Returns how many."""
-        return self._knowing().contexts.sweep()
+        return self._runtime.fresh().services.private_contexts.sweep()
 
     def prepare(self) -> None:
         """Call this before using the org from several threads, which would each make its parts on first use."""
@@ -93,21 +96,18 @@ class Knowledge:
             self.sweep()
             self._swept = store.clock.now()
 
-    def _knowing(self) -> "KnowledgeWiring":
-        return self._runtime.fresh().services.knowing
-
     def _folder(self) -> Folder[Any]:
         """As it is on disk, with any verdict that was written by hand acted on."""
-        folder = self._runtime.fresh().board.folders["concept"]
+        folder = self._runtime.fresh().board.concepts
         folder.mark_stale()
         if any(page.status != "proposed" for page in folder.open()):
-            self._knowing().review.settle()
+            self._runtime.fresh().services.review_queue.settle()
         return folder
 
     def _with_duplicates(self, proposals: Sequence[Page]) -> Rows:
         from quorum.knowledge.review import duplicates
 
-        alike = duplicates(proposals, self._runtime.board.folders["concept"].all() if proposals else ())
+        alike = duplicates(proposals, self._runtime.board.concepts.all() if proposals else ())
         return [_row(page) | {"duplicates": [_row(other) for other in alike[page.id]]} for page in proposals]
 
     def _fields(self, title: str, kind: str, visible_to: Sequence[str]) -> Json:

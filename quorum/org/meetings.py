@@ -11,7 +11,6 @@ from quorum.meetings import minutes
 from quorum.org.rows import Rows, damaged_rows
 from quorum.runtime.runtime import Runtime
 from quorum.store import OPERATOR
-from quorum.store.pause import Pause
 
 if TYPE_CHECKING:
     from quorum.meetings.state import Audience
@@ -54,7 +53,7 @@ class Meetings:
         agenda = Agenda(
             topic, panel, speakers, rounds, options, brief or {}, Path(repo) if repo else None, record, facts, fail_on
         )
-        Pause(self._runtime.store).check()
+        self._runtime.pause.check()
         return self.show(self._runtime.fresh().services.meetings.call(agenda, OPERATOR).id)
 
     def resume(
@@ -62,10 +61,10 @@ class Meetings:
     ) -> Json:
         """Hold a meeting from its next speaker to its close."""
         runtime = self._runtime.fresh()
-        Pause(runtime.store).check()
+        runtime.pause.check()
         fields = runtime.services.meetings.get(id).fields
         caps = runtime.board.shared_caps(fields.goal, fields.origin)
-        runtime.services.complete(runtime.services.meetings.hold(id, audience, caps), progress)
+        runtime.services.event_loop.complete(runtime.services.meeting_work.hold(id, audience, caps), progress)
         return self.show(id)
 
     def list(self) -> Rows:
@@ -90,7 +89,7 @@ class Meetings:
         meeting = services.meetings.get(id)
         if format == "markdown":
             return meeting.body
-        document = services.room.decisions.folder.find(id)
+        document = services.decisions.folder.find(id)
         return record(meeting, document.fields.replaced_by if document else "")
 
     def interject(self, id: str, text: str) -> None:

@@ -18,7 +18,6 @@ from quorum.org.rows import Rows
 from quorum.prompts import data
 from quorum.runtime.runtime import Runtime
 from quorum.store import OPERATOR
-from quorum.store.pause import Pause
 from quorum.text import tokens
 
 if TYPE_CHECKING:
@@ -87,9 +86,9 @@ class MemoryHandle:
         """Compact now, whatever the size. None if all its notes are recent enough to keep."""
         services = self._runtime.fresh().services
         if not heuristic and self._runtime.config.settings.memory.summaries == "model":
-            Pause(self._runtime.store).check()
+            self._runtime.pause.check()
         work = services.compactor.compact(self._memory, Account(), force=True, heuristic=heuristic)
-        done = services.complete(work, progress)
+        done = services.event_loop.complete(work, progress)
         return asdict(done) if done else None
 
     def log(self) -> Rows:

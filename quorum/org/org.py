@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from quorum.clock import SystemClock
 from quorum.errors import QuorumError
 from quorum.json_types import Json
-from quorum.models.contract import Model
+from quorum.models.contract import Model, Provider
 from quorum.org import status
 from quorum.org.agents import AgentHandle, Agents
 from quorum.org.audit import Audit
@@ -29,39 +30,72 @@ from quorum.org.work import Goals, Tasks
 from quorum.runtime.runtime import Runtime
 from quorum.settings import templates
 from quorum.store import OPERATOR, Event
-from quorum.store.pause import Pause
+from quorum.work.keys import WorkKey
 
 if TYPE_CHECKING:
     from quorum.runtime.run import Run
 
 
 class Org:
-    """Whatever lists or shows returns plain dictionaries: the same that the commands print with `--json`."""
+    """An open org. Whatever lists or shows returns plain dictionaries: those that the commands print with `--json`."""
 
-    def __init__(self, path: str | Path, *, model: Model | None = None, clock: SystemClock | None = None) -> None:
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        model: Model | None = None,
+        clock: SystemClock | None = None,
+        tools: Iterable[Callable[..., Any]] = (),
+        providers: Mapping[str, Provider] | None = None,
+    ) -> None:
         """Does not read quorum.toml yet, so that pausing and history work even while it is broken."""
         root = Path(path).expanduser()
         if not (root / "quorum.toml").exists() and not (root / ".quorum" / "clone").exists():
             raise QuorumError(
                 f"There is no org in {root.absolute()}: it has no quorum.toml. Make one with `quorum init`."
             )
-        self._runtime = runtime = Runtime(root, model, clock)
-        self._run: Run | None = None
+        runtime = Runtime(root, clock or SystemClock(), model, tools, providers or {})
+        self._runtime = runtime
+        self._runs: list[Run] = []
         self.root = runtime.store.root
-        self.tokens = Tokens(runtime)
-        self.knowledge = Knowledge(runtime, self.tokens)
-        self.goals, self.tasks, self.requests = Goals(runtime), Tasks(runtime), Requests(runtime)
-        self.agents, self.meetings = Agents(runtime), Meetings(runtime)
-        self.secrets, self.audit, self.triggers = Secrets(runtime), Audit(runtime), Triggers(runtime)
+        self.agents = Agents(runtime)
+        self.audit = Audit(runtime)
+        self.docs = Docs(runtime)
+        self.goals = Goals(runtime)
+        self.meetings = Meetings(runtime)
+        self.requests = Requests(runtime)
+        self.secrets = Secrets(runtime)
+        self.settings = OrgSettings(runtime)
         self.skills = Skills(runtime)
-        self.trail, self.docs, self.settings = Trail(runtime), Docs(runtime), OrgSettings(runtime)
-        self.overview, self.memory_files = Overview(runtime, self.trail), MemoryFiles(runtime, self.trail)
+        self.tasks = Tasks(runtime)
+        self.tokens = Tokens(runtime)
+        self.trail = Trail(runtime)
+        self.triggers = Triggers(runtime)
+        self.knowledge = Knowledge(runtime, self.tokens)
+        self.memory_files = MemoryFiles(runtime, self.trail)
+        self.overview = Overview(runtime, self.trail)
 
     @classmethod
-    def open(cls, path: str | Path = ".", *, model: Model | None = None, clock: SystemClock | None = None) -> Self:
-        """`model` takes the place of every configured model, and `clock` of the time: see `quorum.testing`."""
-        org = cls(path, model=model, clock=clock)
+    def open(
+        cls,
+        path: str | Path = ".",
+        *,
+        model: Model | None = None,
+        clock: SystemClock | None = None,
+        tools: Iterable[Callable[..., Any]] = (),
+        providers: Mapping[str, Provider] | None = None,
+    ) -> Self:
+        """Open the org in a folder.
+
+        `tools` are your own functions, which agent.yaml can grant. `providers` maps names for `[model] provider`
+        to functions that make a model. For tests, `model` takes the place of every configured model, and `clock`
+        of the time: see `quorum.testing`.
+        """
+        own_code: Json = {"tools": tools, "providers": providers} if tools or providers else {}
+        org = cls(path, model=model, clock=clock, **own_code)  # a subclass's constructor may not take those
         org._runtime.fresh()
+        if tools:
+            org._runtime.user_tools.tools()  # a mistake in one is raised here, and not in the middle of a run
         return org
 
     @classmethod
@@ -98,12 +132,25 @@ class Org:
         on_event: Callable[[Event], None] | None = None,
     ) -> None:
         """Work until `stop`, Ctrl-C or SIGTERM; or until nothing more can run; or for so many cycles."""
-        self._go(on_event, heuristic_memory, idle=until_idle, cycles=cycles)
+        with self._new_run(on_event, heuristic_memory, idle=until_idle, cycles=cycles) as run:
+            run.on_own_loop()
+
+    async def run_async(
+        self,
+        *,
+        until_idle: bool = False,
+        cycles: int | None = None,
+        heuristic_memory: bool = False,
+        on_event: Callable[[Event], None] | None = None,
+    ) -> None:
+        """`run`, inside your own event loop. `stop` or cancelling it ends it in order. Signals are left to you."""
+        with self._new_run(on_event, heuristic_memory, idle=until_idle, cycles=cycles) as run:
+            await run.on_callers_loop()
 
     def stop(self) -> None:
-        """End a `run`, from another thread or from `on_event`."""
-        if self._run:
-            self._run.stop()
+        """End a run, from another thread or from `on_event`."""
+        for run in list(self._runs):
+            run.stop()
 
     def tell(
         self, agent: str, text: str, *, wait: bool = True, on_event: Callable[[Event], None] | None = None
@@ -115,13 +162,16 @@ class Org:
         from quorum.runtime.run import AlreadyRunning
 
         runtime = self._runtime.fresh()
+        if wait:
+            runtime.services.event_loop.refuse_to_block_the_run()
         id = runtime.services.tasks.message(OPERATOR, runtime.config.agent(agent).id, text).id
-        while wait and runtime.board.tasks.get(id).status in ("todo", "doing") and not Pause(runtime.store).state():
+        while wait and runtime.board.tasks.get(id).status in ("todo", "doing") and not runtime.pause.state():
             if runtime.store.claim("scheduler").holder():
                 time.sleep(0.1)
                 continue
             try:
-                self._go(on_event, False, idle=True, only=f"task:{id}")
+                with self._new_run(on_event, False, idle=True, only=WorkKey("task", id)) as run:
+                    run.on_own_loop()
                 break
             except AlreadyRunning:
                 continue
@@ -133,10 +183,10 @@ class Org:
 
     def pause(self, reason: str = "") -> bool:
         """No model call starts until `resume`. False if it was paused already."""
-        return Pause(self._runtime.store).pause(OPERATOR, reason)
+        return self._runtime.pause.pause(OPERATOR, reason)
 
     def resume(self) -> bool:
-        return Pause(self._runtime.store).resume(OPERATOR)
+        return self._runtime.pause.resume(OPERATOR)
 
     def agent(self, id: str) -> AgentHandle:
         return AgentHandle(self._runtime, self._runtime.fresh().config.agent(id).id)
@@ -155,9 +205,15 @@ class Org:
 
         return examine(self._runtime, notify)
 
-    def _go(self, on_event: Callable[[Event], None] | None, heuristic: bool, **until: Any) -> None:
+    @contextmanager
+    def _new_run(self, on_event: Callable[[Event], None] | None, heuristic: bool, **until: Any) -> Iterator["Run"]:
+        """A run that `stop` reaches for as long as the block lasts."""
         from quorum.runtime.run import Run
         from quorum.scheduler.scheduler import Until
 
-        self._run = Run(self._runtime, Until(**until), on_event, heuristic)
-        self._runtime.services.complete(self._run.go())
+        run = Run(self._runtime, Until(**until), on_event, heuristic)
+        self._runs.append(run)
+        try:
+            yield run
+        finally:
+            self._runs.remove(run)

@@ -11,7 +11,6 @@ from quorum.org.rows import Rows, damaged_rows
 from quorum.org.trail import Trail
 from quorum.runtime.runtime import Runtime
 from quorum.store import files
-from quorum.store.pause import Pause
 from quorum.store.records import Folder, Record
 from quorum.store.secrets import each_text
 from quorum.work.board import CLOSED, Goal, Task, awaits_answer
@@ -28,10 +27,10 @@ class Overview:
         runtime = self._runtime.fresh()
         return self.time() | {
             "name": runtime.config.settings.org.name,
-            "running": runtime.watched or bool(runtime.store.claim("scheduler").holder()),
-            "paused": Pause(runtime.store).state() or None,
+            "running": runtime.run_state.active or bool(runtime.store.claim("scheduler").holder()),
+            "paused": runtime.pause.state() or None,
             "requests": sum(map(awaits_answer, runtime.board.requests.open())),
-            "proposals": len(runtime.board.folders["concept"].open()),
+            "proposals": len(runtime.board.concepts.open()),
         }
 
     def time(self) -> Json:
@@ -85,7 +84,7 @@ class Overview:
     def conversation(self, agent: str) -> Json:
         """The chat so far. Unlike `agent.conversation`, this does not wait for a reply that is under way."""
         runtime = self._runtime.fresh()
-        return runtime.services.chats.conversation(runtime.config.agent(agent).id).model_dump()
+        return runtime.services.chats.history(runtime.config.agent(agent).id).model_dump()
 
     def panels(self) -> Rows:
         panels = self._runtime.fresh().config.settings.panels

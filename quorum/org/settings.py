@@ -1,6 +1,6 @@
 """`org.settings`: changing quorum.toml in place, with its comments and layout kept."""
 
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Container, Mapping, MutableMapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,11 +14,12 @@ from quorum.store import OPERATOR
 
 class OrgSettings:
     def __init__(self, runtime: Runtime) -> None:
+        self._providers = runtime.provider_registry
         self._store, self._path = runtime.store, runtime.store.root / "quorum.toml"
 
     def show(self, *keys: str) -> Json:
         """The file's values for keys such as `budget.daily_usd`, with defaults filled in."""
-        tables = load(self._path).model_dump(mode="json")
+        tables = load(self._path, self._providers).model_dump(mode="json")
         return {key: tables[key.partition(".")[0]][key.partition(".")[2]] for key in keys}
 
     def save(self, changes: Mapping[str, Any]) -> None:
@@ -26,13 +27,13 @@ class OrgSettings:
         import tomlkit
 
         with self._store.change(OPERATOR, apart=True):
-            load(self._path)  # a damaged file is never overwritten
+            load(self._path, self._providers)  # a damaged file is never overwritten
             before = self._store.read(self._path) or ""
             document = tomlkit.parse(before)
             for key, value in changes.items():
                 _put(document, key, value)
             if (text := tomlkit.dumps(document)) != before:
-                _check(text)
+                _check(text, self._providers)
                 self._store.write(self._path, text)
                 said = ", ".join(f"{key} to {'nothing' if v is None else v}" for key, v in changes.items())
                 self._store.event("config.saved", OPERATOR, f"Set {said}", path="quorum.toml", keys=list(changes))
@@ -66,10 +67,10 @@ def _as_spelt(table: Mapping[str, Any], key: str) -> str:
     return next((name for name in table if name.lower().replace("-", "_") == key), key)
 
 
-def _check(text: str) -> None:
+def _check(text: str, providers: Container[str]) -> None:
     with TemporaryDirectory() as folder:
         (trial := Path(folder, "quorum.toml")).write_text(text, "utf-8")
         try:
-            load(trial)
+            load(trial, providers)
         except DamagedFile as error:
             raise QuorumError(f"Nothing was saved: {error.problem}") from None

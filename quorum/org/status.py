@@ -10,10 +10,8 @@ from quorum.json_types import Json
 from quorum.meetings.minutes import UNDECIDED
 from quorum.models.ledger import period_keys
 from quorum.org.rows import Rows
-from quorum.org.triggers import Triggers
 from quorum.runtime.runtime import Runtime
 from quorum.store import Event
-from quorum.store.pause import Pause
 from quorum.store.records import Record
 from quorum.text import one_line
 from quorum.work.board import awaits_answer, request_json
@@ -38,7 +36,7 @@ def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
     report = {
         "name": config.settings.org.name,
         "running": runtime.store.claim("scheduler").holder(),
-        "paused": Pause(runtime.store).state() or None,
+        "paused": runtime.pause.state() or None,
         "model": {"name": route.model.name, "provider": route.provider},
         "agents": [{"id": agent.id, "status": agent.status} for agent in config.agents.values()],
         "panels": list(config.settings.panels),
@@ -72,8 +70,8 @@ def _row(record: Record[Any]) -> Json:
 
 
 def _waits_for_colleagues(record: Record[Any]) -> bool:
-    waiting = record.fields.waiting if record.status == "blocked" else ()
-    return bool(waiting) and not any(key.startswith("request:") for key in waiting)
+    awaited = record.fields.awaited if record.status == "blocked" else ()
+    return bool(awaited) and not any(key.kind == "request" for key in awaited)
 
 
 def _upcoming(runtime: Runtime) -> Rows:
@@ -81,7 +79,7 @@ def _upcoming(runtime: Runtime) -> Rows:
     zone = runtime.config.settings.org.zone
     rows: Rows = []
     with suppress(DamagedFile):  # `trigger list` and `doctor` name the file
-        timed = (row for row in Triggers(runtime).list() if row["next"])
+        timed = (row for row in runtime.trigger_listing.rows() if row["next"])
         rows += ({"id": r["id"], "kind": "trigger", "title": one_line(r["text"], 80), "at": r["next"]} for r in timed)
     for task in runtime.board.tasks.open():
         if (due := task.fields.not_before) and task.status == "todo":

@@ -8,7 +8,6 @@ from quorum.knowledge.tokens import Token
 from quorum.org.rows import Rows
 from quorum.runtime.runtime import Runtime
 from quorum.settings.server import ServerSettings
-from quorum.triggers import webhooks
 
 
 class Tokens:
@@ -20,7 +19,9 @@ class Tokens:
 
         With the scope `webhook`, `member` is the trigger that the token may fire.
         """
-        if scope == "webhook" and member.strip().lower() not in (hooks := webhooks.names(self._runtime)):
+        if scope == "webhook" and member.strip().lower() not in (
+            hooks := self._runtime.fresh().services.webhooks.names()
+        ):
             raise NotFound.among("trigger with `webhook = true`", member, hooks)
         return self._tokens.create(member, scope, new_member=new_member)
 
@@ -40,11 +41,11 @@ class Tokens:
         holder.require("webhook")
         if holder.name != trigger.lower():
             raise Forbidden(f"This token fires only the trigger {holder.name!r}.")
-        return webhooks.fire(self._runtime, holder.name, body)
+        return self._runtime.fresh().services.webhooks.fire(holder.name, body)
 
     def server(self) -> ServerSettings:
         """Where tokens are accepted, and how often: [server] as it now stands."""
-        if not self._runtime.watched:
+        if not self._runtime.run_state.active:
             self._runtime.config.reload(())
         return self._runtime.config.settings.server
 

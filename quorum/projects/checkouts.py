@@ -61,6 +61,15 @@ class Checkouts:
         found = self._store.read_json(self._file(task))
         return Checkout(**found) if found else None
 
+    def granted(self, agent: Agent) -> list[str]:
+        """The projects that an agent may work on."""
+        return [name for name in agent.projects if name in self._config.settings.projects]
+
+    def usable(self, task: str, agent: Agent) -> Checkout | None:
+        """The task's checkout, if it is set up and the agent may still work on its project."""
+        checkout = self.of(task)
+        return checkout if checkout and checkout.ready and checkout.project in self.granted(agent) else None
+
     def tasks(self) -> list[str]:
         return [entry.name.removesuffix(".json") for entry in files.entries(self._store.private / "checkouts")]
 

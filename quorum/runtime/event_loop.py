@@ -1,68 +1,152 @@
-"""Models belong to one event loop at a time. While the scheduler runs, other threads' calls go to its loop."""
+"""Which event loop the models are on. They belong to one at a time, since their connections do.
+
+While a run is active, other threads send their work to its loop. At other times a command makes a loop of its own.
+"""
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from quorum.errors import QuorumError
-from quorum.models.gate import Interrupted
+from quorum.errors import Interrupted, QuorumError
+from quorum.models.progress import Progress, ProgressListener
 
 T = TypeVar("T")
-GRACE = 2  # seconds, for calls under way when the scheduler stops
+GRACE = 2  # seconds, for other threads' work when the run ends
+POLL = 0.02  # seconds
 _STOPPED = "The org was paused or stopped before this was finished. Try again when it runs."
+_WOULD_BLOCK = (
+    "This call waits for a model, so it cannot be made on a running event loop. "
+    "Use `await org.run_async()` for `org.run()`, and `await asyncio.to_thread(...)` for other calls."
+)
+
+
+class BlockedLoop(QuorumError, RuntimeError):
+    """A call that blocks was made from async code."""
+
+
+class Connections(Protocol):
+    """Something that holds connections on an event loop."""
+
+    async def close(self) -> None:
+        """Called before that loop ends."""
+
+
+class Runner(Protocol):
+    """Runs coroutines for a caller that is not async."""
+
+    def run(self, work: Coroutine[Any, Any, T], /) -> T:
+        """Blocks until `work` has ended."""
 
 
 class SharedEventLoop:
-    def __init__(self) -> None:
-        self._models, self._door = threading.RLock(), threading.Lock()
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._tasks: set[asyncio.Task[Any]] = set()
+    """Gives the models to one event loop at a time, and closes their connections when that loop is done."""
+
+    def __init__(self, progress: Progress, connections: Sequence[Connections]) -> None:
+        self._progress = progress
+        self._connections = connections
+        self._ownership = threading.RLock()  # held by the thread whose loop has the models
+        self._async_owner = False  # a caller's own loop has them
+        self._handover = threading.Lock()
+        self._run_loop: asyncio.AbstractEventLoop | None = None  # set while a run takes other threads' work
+        self._foreign_tasks: set[asyncio.Task[Any]] = set()
+
+    def complete(self, work: Coroutine[Any, Any, T], progress: ProgressListener | None = None) -> T:
+        """Run `work` to its end. `progress` hears of downloads."""
+        try:
+            with self.borrow(progress) as runner:
+                return runner.run(work)
+        except BlockedLoop:
+            work.close()
+            raise
 
     @contextmanager
-    def turn(self) -> Iterator["SharedEventLoop | None"]:
-        """Gives None once the models are this thread's; or, if the scheduler has them, something to `run` work."""
-        while not self._models.acquire(timeout=0.02):
-            if self._loop:
+    def borrow(self, progress: ProgressListener | None = None) -> Iterator[Runner]:
+        """One event loop for several pieces of work, so that a local model stays loaded between them."""
+        while not self._ownership.acquire(timeout=POLL):
+            if self._run_loop:
                 yield self
                 return
         try:
-            yield None
+            if _running_loop():
+                raise BlockedLoop(_WOULD_BLOCK)
+            with self._progress.heard_by(progress), asyncio.Runner() as runner:
+                try:
+                    yield runner
+                finally:
+                    runner.run(self._close_connections())
         finally:
-            self._models.release()
-
-    def run(self, work: Coroutine[Any, Any, T]) -> T:
-        with self._door:
-            if self._loop is None:
-                work.close()
-                raise QuorumError(_STOPPED)
-            future = asyncio.run_coroutine_threadsafe(work, self._loop)
-            self._loop.call_soon_threadsafe(self._follow, work)
-        try:
-            return future.result()
-        except (CancelledError, Interrupted):
-            raise QuorumError(_STOPPED) from None
+            self._ownership.release()
 
     @asynccontextmanager
-    async def welcome(self) -> AsyncIterator[None]:
-        """Take work on the running loop. None of it outlives the block, so the models can then be closed."""
-        self._loop = asyncio.get_running_loop()
+    async def on_callers_loop(self) -> AsyncIterator[None]:
+        """Give the models to the running loop, once they are free. If a run has them, it keeps them."""
+        while not self._run_loop:
+            if not self._async_owner and self._ownership.acquire(blocking=False):
+                break
+            await asyncio.sleep(POLL)
+        else:
+            yield
+            return
+        self._async_owner = True
         try:
             yield
         finally:
-            with self._door:
-                self._loop = None
+            try:
+                await self._close_connections()
+            finally:
+                self._async_owner = False
+                self._ownership.release()
+
+    @asynccontextmanager
+    async def accepting_work(self) -> AsyncIterator[None]:
+        """Take other threads' work on the running loop. None of it outlives the block."""
+        self._run_loop = asyncio.get_running_loop()
+        try:
+            yield
+        finally:
+            with self._handover:
+                self._run_loop = None
             await asyncio.sleep(0)  # work that was just handed over becomes a task
-            if tasks := set(self._tasks):
+            if tasks := set(self._foreign_tasks):
                 await asyncio.wait(tasks, timeout=GRACE)
                 for task in tasks:
                     task.cancel()
                 await asyncio.wait(tasks)
 
-    def _follow(self, work: object) -> None:
+    def run(self, work: Coroutine[Any, Any, T], /) -> T:
+        """Run `work` on the active run's loop, from another thread."""
+        with self._handover:
+            if self._run_loop is None:
+                work.close()
+                raise QuorumError(_STOPPED)
+            future = asyncio.run_coroutine_threadsafe(work, self._run_loop)
+            self._run_loop.call_soon_threadsafe(self._track, work)
+        try:
+            return future.result()
+        except (CancelledError, Interrupted):
+            raise QuorumError(_STOPPED) from None
+
+    def refuse_to_block_the_run(self) -> None:
+        """Call this before waiting for the active run, which can do nothing while its own loop waits."""
+        if self._run_loop and self._run_loop is _running_loop():
+            raise BlockedLoop(_WOULD_BLOCK)
+
+    def _track(self, work: object) -> None:
         for task in asyncio.all_tasks():
             if task.get_coro() is work:
-                self._tasks.add(task)
-                task.add_done_callback(self._tasks.discard)
+                self._foreign_tasks.add(task)
+                task.add_done_callback(self._foreign_tasks.discard)
+
+    async def _close_connections(self) -> None:
+        for connections in self._connections:
+            await connections.close()
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None

@@ -1,114 +1,140 @@
-"""Starting the scheduler: one per org, and only on a model that can be used."""
+"""One run of an org: taking the scheduler's lock, starting what a run needs, and ending it all in order."""
 
 import asyncio
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 
 from quorum.errors import QuorumError
 from quorum.runtime.runtime import Runtime
+from quorum.runtime.wiring import RunParts
 from quorum.scheduler import notifications
-from quorum.scheduler.housekeeping import Housekeeping
+from quorum.scheduler.feed import Observer
 from quorum.scheduler.scheduler import Scheduler, Until
-from quorum.store import RUNTIME, Event
+from quorum.store import RUNTIME
 from quorum.store.events import Tail
-from quorum.store.pause import Pause
-from quorum.triggers.firing import TriggerFiring
 
 
 class AlreadyRunning(QuorumError):
-    """Another process is this org's scheduler."""
+    """Another process, or another run in this one, is this org's scheduler."""
 
 
 class Run:
-    def __init__(
-        self, runtime: Runtime, until: Until, on_event: Callable[[Event], None] | None, heuristic: bool
-    ) -> None:
-        self._runtime, self._until, self._heuristic = runtime, until, heuristic
+    """What `Org.run` and `Org.run_async` start. An org has one run at a time, across all processes."""
+
+    def __init__(self, runtime: Runtime, until: Until, on_event: Observer | None, heuristic_memory: bool) -> None:
+        self._runtime = runtime
+        self._until = until
         self._observers = [on_event] if on_event else []
+        self._heuristic_memory = heuristic_memory
         self._scheduler: Scheduler | None = None
         self._stopped = False
 
     def stop(self) -> None:
+        """Safe from any thread."""
         self._stopped = True
         if self._scheduler:
             self._scheduler.stop()
 
-    async def go(self) -> None:
-        runtime, services, claim = self._runtime.fresh(), self._runtime.services, self._runtime.store.claim("scheduler")
-        if not claim.take(since=runtime.store.now()):
+    def on_own_loop(self) -> None:
+        """Block until the run ends. On the main thread, Ctrl-C and SIGTERM end it."""
+        self._runtime.services.event_loop.complete(self._run(handle_signals=True))
+
+    async def on_callers_loop(self) -> None:
+        """The signals stay the caller's."""
+        async with self._runtime.services.event_loop.on_callers_loop():
+            await self._run(handle_signals=False)
+
+    async def _run(self, handle_signals: bool) -> None:
+        runtime = self._runtime.fresh()
+        with self._scheduler_lock():
+            runtime.config.news.clear()
+            try:
+                with runtime.run_state.running(self._heuristic_memory):
+                    async with runtime.services.event_loop.accepting_work():
+                        await self._schedule(handle_signals)
+            finally:
+                self._scheduler = None
+                await _to_the_end(runtime.store.history.close)
+
+    @contextmanager
+    def _scheduler_lock(self) -> Iterator[None]:
+        store = self._runtime.store
+        claim = store.claim("scheduler")
+        if not claim.take(since=store.now()):
             who = claim.holder() or {}
             raise AlreadyRunning(
                 f"This org is already running: process {who.get('pid', '?')} on {who.get('host', '?')} has held "
                 f"the lock since {who.get('since', '?')}. Stop that one, or follow it with `quorum audit --follow`."
             )
         try:
-            runtime.config.news.clear()
-            runtime.watched, services.compactor.heuristic = True, self._heuristic
-            async with services.event_loop.welcome():
-                await self._schedule()
+            yield
         finally:
-            runtime.watched = services.compactor.heuristic = False
-            try:
-                runtime.store.history.close()
-            finally:
-                claim.release()
+            claim.release()
 
-    async def _schedule(self) -> None:
-        runtime, services = self._runtime, self._runtime.services
+    async def _schedule(self, handle_signals: bool) -> None:
+        runtime = self._runtime
         if "" in runtime.config.problems:
             raise runtime.config.problems[""]
-        runtime.providers.check(self._heuristic)
-        housekeeping = Housekeeping(
-            runtime.store, runtime.config, runtime.board, services.inboxes, runtime.memories, services.compactor
-        )
-        housekeeping.chores.append(services.knowing.contexts.sweep)
-        triggers, messenger = TriggerFiring(services.dispatcher), notifications.Notifier(runtime.store, runtime.config)
-        observers, sources = [*self._observers, messenger.observe], [*services.sources, triggers.add_due_work]
-        self._scheduler = scheduler = Scheduler(
-            services.dispatcher, services.gate, housekeeping, self._until, observers, sources
-        )
-        runtime.providers.progress = lambda line: scheduler.announce_from_thread("model.loading", line)
-        scheduler.announce("org.running", f"{runtime.config.settings.org.name} runs on {runtime.providers.describe()}")
+        runtime.providers.check(self._heuristic_memory)
+        parts = runtime.services.wire_run(self._until, self._observers)
+        self._scheduler = parts.scheduler
+        feed = parts.scheduler.feed
+        feed.announce("org.running", f"{runtime.config.settings.org.name} runs on {runtime.providers.describe()}")
         if runtime.config.settings.notify.urls and not notifications.installed():
-            scheduler.announce("notify.degraded", notifications.NO_EXTRA)
+            feed.announce("notify.degraded", notifications.NO_EXTRA)
         runtime.store.history.start()
-        services.recall.embed_in_background(map(runtime.memories.of, runtime.config.agents))
-        with _stopped_by_signals(scheduler.stop):
+        runtime.services.recall.embed_in_background(map(runtime.memories.of, runtime.config.agents))
+        signals = _stopped_by_signals(self.stop) if handle_signals else nullcontext()
+        with signals, runtime.progress.heard_by(partial(feed.announce_from_thread, "model.loading")):
             try:
-                await self._work(scheduler, triggers)
+                await self._work(parts)
             except Exception as error:
-                # Told from here and not from the log, which a full disk would keep the news out of.
-                if Pause(runtime.store).state().get("by") != RUNTIME:
-                    messenger.tell(f"The org has stopped. {error}")
+                # Sent from here and not from the log, because a full disk would keep the news out of the log.
+                if runtime.pause.state().get("by") != RUNTIME:
+                    parts.notifier.tell(f"The org has stopped. {error}")
                 raise
             finally:
-                await self._flush(messenger)
+                await self._flush(parts.notifier)
 
-    async def _work(self, scheduler: Scheduler, triggers: TriggerFiring) -> None:
-        if self._until.bounded and not (self._until.only or Pause(self._runtime.store).state()):
-            await triggers.settle()
-        lookout = asyncio.create_task(triggers.look_out(scheduler.poke))
+    async def _work(self, parts: RunParts) -> None:
+        if self._until.bounded and not (self._until.only or self._runtime.pause.state()):
+            await parts.triggers.settle()
+        watching_folders = asyncio.create_task(parts.triggers.look_out(parts.scheduler.poke))
         try:
             if not self._stopped:
-                await scheduler.run()
+                await parts.scheduler.run()
         finally:
-            lookout.cancel()
+            watching_folders.cancel()
 
-    async def _flush(self, messenger: notifications.Notifier) -> None:
-        """The scheduler has ended, so a failure to send is passed to the feed from here."""
+    async def _flush(self, notifier: notifications.Notifier) -> None:
+        """The scheduler has ended, so a failure to send is passed to the observers from here."""
         tail = Tail(self._runtime.store.audit)
-        await messenger.flush()
+        await notifier.flush()
         for event in tail.new():
             for observer in self._observers:
                 observer(event)
 
 
+async def _to_the_end(function: Callable[[], None]) -> None:
+    """Run a blocking function on a thread, and wait for its end even if this task is cancelled meanwhile."""
+    running = asyncio.get_running_loop().run_in_executor(None, function)
+    try:
+        await asyncio.shield(running)
+    except asyncio.CancelledError:
+        await asyncio.wait([running])
+        raise
+
+
 @contextmanager
 def _stopped_by_signals(stop: Callable[[], None]) -> Iterator[None]:
-    main, loop = threading.current_thread() is threading.main_thread(), asyncio.get_running_loop()
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if main}
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    loop = asyncio.get_running_loop()
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     for number in before:
         loop.add_signal_handler(number, stop)
     try:

@@ -1,137 +1,265 @@
-"""Wiring together the parts that call models and do work."""
+"""The one place where an org's parts are built and given to each other, from the lowest layer up."""
 
-import asyncio
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
+from quorum.agents.builtin_brain import BuiltinBrain
 from quorum.agents.chat import Chats
 from quorum.agents.inbox import Inboxes
 from quorum.agents.personas.persona import Personas
+from quorum.agents.plugin_check import PluginCheck
+from quorum.agents.redaction import redact
+from quorum.agents.services import AgentServices
 from quorum.agents.system_prompt import PromptBuilder
 from quorum.agents.task_session import TaskSessions
 from quorum.agents.toolbox import Toolbox
-from quorum.agents.turn import TurnLoop
+from quorum.knowledge.knowledge_base import KnowledgeBase
+from quorum.knowledge.members import Member
+from quorum.knowledge.operations import Caller
+from quorum.knowledge.private_contexts import PrivateContexts
+from quorum.knowledge.review import ReviewQueue
 from quorum.meetings.calling import MeetingRecords
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.panels import Panels
-from quorum.meetings.state import MeetingServices
+from quorum.meetings.runner import MeetingRunner
+from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
 from quorum.memory.recall import Recall
 from quorum.memory.summariser import Summariser
-from quorum.models.budget import Account
+from quorum.models.budget import Budget
 from quorum.models.gate import Gate
+from quorum.models.progress import Progress
+from quorum.models.providers import Providers
+from quorum.projects.checkouts import Checkouts
+from quorum.run_state import RunState
 from quorum.runtime.event_loop import SharedEventLoop
-from quorum.runtime.knowledge_wiring import KnowledgeWiring
-from quorum.runtime.tool_wiring import ToolWiring
-from quorum.tools import ToolContext, files, notes
-from quorum.work.board import Task
+from quorum.sandbox import Sandbox
+from quorum.scheduler.backoff import Backoffs
+from quorum.scheduler.compactions import DueCompactions
+from quorum.scheduler.failures import FailureHandler
+from quorum.scheduler.feed import Feed, Observer
+from quorum.scheduler.file_changes import FileChanges
+from quorum.scheduler.housekeeping import Housekeeping
+from quorum.scheduler.idle import IdleReporter
+from quorum.scheduler.notifications import Notifier
+from quorum.scheduler.scheduler import Scheduler, Until
+from quorum.scheduler.wakeup import Wakeup
+from quorum.scheduler.watcher import Watcher
+from quorum.settings import Config
+from quorum.skills.catalogue import Catalogue
+from quorum.store import Store
+from quorum.store.pause import Pause
+from quorum.tools import background, files, knowledge, notes
+from quorum.tools.catalogue import FixedTools, ToolCatalogue
+from quorum.tools.context import ToolContexts
+from quorum.tools.grants import Grants
+from quorum.tools.mcp.servers import McpServers
+from quorum.tools.shell import Shell
+from quorum.tools.skills import SkillTools
+from quorum.tools.user.source import UserTools
+from quorum.tools.web import WebTools
+from quorum.triggers.firing import TriggerFiring
+from quorum.triggers.runs import TriggerRuns
+from quorum.triggers.state import TriggerState
+from quorum.triggers.webhooks import Webhooks
+from quorum.work.background_jobs import BackgroundJobs
+from quorum.work.board import Board
+from quorum.work.budget_holds import BudgetHolds
 from quorum.work.delivery import Delivery
-from quorum.work.dispatcher import Dispatcher, DueWork
+from quorum.work.dispatcher import Dispatcher
 from quorum.work.goals import GoalLifecycle
 from quorum.work.hiring import Hiring
+from quorum.work.jobs import WorkSource
+from quorum.work.meeting_follow_up import MeetingWork
 from quorum.work.planning import Planning
+from quorum.work.project_work import ProjectWork
 from quorum.work.requests import OperatorRequests
 from quorum.work.review import Reviews
 from quorum.work.task_runner import TaskRunner
+from quorum.work.task_updates import TaskUpdates
 from quorum.work.tasks import TaskLifecycle
 from quorum.work.team_tools import TeamTools
 
-if TYPE_CHECKING:
-    from quorum.runtime.runtime import Runtime
 
-T = TypeVar("T")
+@dataclass(frozen=True)
+class RunParts:
+    """The parts that last for one run."""
+
+    scheduler: Scheduler
+    triggers: TriggerFiring
+    notifier: Notifier
 
 
+@dataclass(kw_only=True)
 class Services:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self.event_loop = runtime, SharedEventLoop()
-        store, config, board, memories = runtime.store, runtime.config, runtime.board, runtime.memories
-        self.gate = gate = Gate(store, runtime.budget, runtime.providers)
-        self.recall = recall = Recall(store, config)
-        self.summariser = summariser = Summariser(store, config, gate)
-        self.compactor = compactor = Compactor(config, gate, summariser)
-        self.prompt_builder = prompt_builder = PromptBuilder(config, recall)
-        self.personas = personas = Personas(store, recall)
-        prompt_builder.sections.append(personas.section)
-        prompt_builder.attachments.append(personas.excerpts)
-        panels = Panels(config, board.meetings)
-        self.chats = Chats(store, config, gate, prompt_builder, memories, compactor, summariser, recall, panels.of)
-        self.inboxes = inboxes = Inboxes(store)
-        self.room = MeetingServices(
-            store, config, gate, prompt_builder, memories, compactor, summariser, recall, Decisions(store, recall)
+    """The parts that call models and do work. Each is complete when it is made: nothing is set on it afterwards."""
+
+    store: Store
+    config: Config
+    board: Board
+    memories: Memories
+    budget: Budget
+    providers: Providers
+    pause: Pause
+    run_state: RunState
+    progress: Progress
+    user_tools: UserTools
+
+    def __post_init__(self) -> None:
+        self._wire_models_and_memory()
+        self._wire_what_tools_use()
+        self._wire_prompts()
+        self._wire_records()
+        self._wire_tools()
+        self._wire_work()
+
+    def _wire_models_and_memory(self) -> None:
+        self.gate = Gate(self.store, self.budget, self.providers, self.run_state)
+        self.recall = Recall(self.store, self.config)
+        self.summariser = Summariser(self.store, self.config, self.gate)
+        self.compactor = Compactor(self.config, self.gate, self.summariser, self.run_state)
+        self.inboxes = Inboxes(self.store)
+        self.delivery = Delivery(self.store, self.board, self.inboxes, self.memories)
+
+    def _wire_what_tools_use(self) -> None:
+        self.grants = Grants(self.store)
+        self.sandbox = Sandbox(self.config)
+        self.checkouts = Checkouts(self.store, self.config, self.sandbox)
+        self.projects = ProjectWork(self.store, self.config, self.board, self.sandbox, self.checkouts)
+        self.skill_tools = SkillTools(Catalogue(self.store))
+        self.private_contexts = PrivateContexts(self.store, self.config, partial(redact, self.store))
+        self.knowledge_base = KnowledgeBase(self.config, self.board.concepts, self.recall.search)
+        self.review_queue = ReviewQueue(self.store, self.board.concepts, self.delivery.deliver_verdict)
+        self.tool_contexts = ToolContexts(self.store, self.config, self.recall, self.memories, self.gate, self.sandbox)
+        self.plugin_check = PluginCheck(self.providers, self.user_tools)
+
+    def _wire_prompts(self) -> None:
+        self.personas = Personas(self.store, self.recall)
+        prompt_builder = PromptBuilder(
+            self.config,
+            self.recall,
+            sections=[self.skill_tools.index, self.personas.section, self.projects.section],
+            attachments=[self.personas.excerpts, partial(knowledge.attachment, self.knowledge_base)],
         )
-        self.meetings = meetings = MeetingRecords(self.room, board.meetings)
-        self.delivery = delivery = Delivery(store, board, inboxes, memories)
-        self.knowing = knowing = KnowledgeWiring(runtime, recall.search, delivery)
-        prompt_builder.attachments.append(knowing.attachment)
-        self.requests = requests = OperatorRequests(store, board, delivery)
-        self.tasks = tasks = TaskLifecycle(store, config, board, delivery, requests)
-        self.goals = goals = GoalLifecycle(store, config, board, tasks, requests, meetings, runtime.budget)
-        self.hiring = hiring = Hiring(store, config, board)
-        team_tools = TeamTools(config, board, tasks, delivery, requests, hiring, meetings)
-        self.toolbox = Toolbox([*notes.TOOLS, *files.TOOLS, *team_tools.tools(), *knowing.tools], requests.approved)
-        loop = TurnLoop(gate, TaskSessions(prompt_builder, compactor, summariser, inboxes, self.toolbox), self.toolbox)
-        reviews = Reviews(store, config, gate, prompt_builder, memories, compactor, board, tasks, delivery)
-        task_runner = TaskRunner(store, board, tasks, delivery, inboxes, reviews, loop, self._context_for)
-        planning = Planning(store, config, gate, prompt_builder, memories, compactor, board, tasks, goals, meetings)
+        self.agent_services = AgentServices(
+            store=self.store,
+            config=self.config,
+            gate=self.gate,
+            prompt_builder=prompt_builder,
+            memories=self.memories,
+            compactor=self.compactor,
+            summariser=self.summariser,
+            recall=self.recall,
+        )
+        self.chats = Chats(self.agent_services, self.tool_contexts, Panels(self.config, self.board.meetings))
+
+    def _wire_records(self) -> None:
+        store = self.store
+        config = self.config
+        board = self.board
+        self.decisions = Decisions(store, self.recall)
+        self.meetings = MeetingRecords(self.agent_services, board.meetings, self.decisions)
+        self.requests = OperatorRequests(store, board, self.delivery, self.meetings, self.grants)
+        self.tasks = TaskLifecycle(store, config, board, self.delivery, self.requests, self.meetings, self.plugin_check)
+        self.goals = GoalLifecycle(store, config, board, self.tasks, self.requests, self.meetings, self.budget)
+        self.hiring = Hiring(store, config, board)
+        self.trigger_runs = TriggerRuns(store, config, self.budget, board, self.tasks, self.goals, self.meetings)
+        self.webhooks = Webhooks(store, config, board, self.trigger_runs)
+
+    def _wire_tools(self) -> None:
+        """The order of the tools is part of every prompt, so changing it reopens every session."""
+        team = TeamTools(self.config, self.board, self.tasks, self.delivery, self.requests, self.hiring, self.meetings)
+        self.background_jobs = BackgroundJobs(
+            self.store, self.board, self.delivery, self.tool_contexts, background.tools()
+        )
+        self.web_tools = WebTools(self.gate)
+        self.built_in_tools = FixedTools(
+            [
+                *notes.TOOLS,
+                *files.TOOLS,
+                *team.tools(),
+                *knowledge.tools(self.knowledge_caller),
+                *self.skill_tools.tools(),
+                *Shell(self.sandbox, self.grants, self.checkouts).tools(),
+                *self.background_jobs.tools(),
+                *self.web_tools.tools(),
+                *self.projects.tools(),
+            ]
+        )
+        self.mcp_servers = McpServers(self.store, self.config)
+        self.tool_catalogue = ToolCatalogue([self.built_in_tools, self.user_tools, self.mcp_servers])
+        self.event_loop = SharedEventLoop(self.progress, [self.providers, self.tool_catalogue])
+
+    def _wire_work(self) -> None:
+        store = self.store
+        config = self.config
+        board = self.board
+        sessions = TaskSessions(self.agent_services, self.inboxes, self.tool_catalogue)
+        brain = BuiltinBrain(self.gate, sessions, Toolbox(self.tool_catalogue, self.requests))
+        reviews = Reviews(self.agent_services, board, self.tasks, self.delivery, self.projects, self.plugin_check)
+        task_runner = TaskRunner(
+            store, board, self.tasks, self.delivery, self.inboxes, reviews, self.projects, self.tool_contexts, brain
+        )
+        meeting_runner = MeetingRunner(self.agent_services, self.meetings, self.decisions)
+        self.meeting_work = MeetingWork(
+            store, config, board, meeting_runner, self.delivery, self.tasks, self.goals, self.requests
+        )
         self.dispatcher = Dispatcher(
-            store,
-            config,
-            runtime.budget,
-            board,
-            delivery,
-            tasks,
-            goals,
-            requests,
-            hiring,
-            meetings,
-            task_runner,
-            reviews,
-            planning,
+            store=store,
+            config=config,
+            board=board,
+            tasks=self.tasks,
+            goals=self.goals,
+            requests=self.requests,
+            meetings=self.meetings,
+            budget_holds=BudgetHolds(self.budget, board, self.tasks, reviews, self.requests),
+            task_updates=TaskUpdates(config, board, self.delivery, self.tasks, self.hiring),
+            task_runner=task_runner,
+            reviews=reviews,
+            planning=Planning(self.agent_services, board, self.tasks, self.goals, self.meetings),
+            meeting_work=self.meeting_work,
         )
-        # What else the scheduler asks for work.
-        self.sources: list[Callable[[DueWork], None]] = [lambda due_work: knowing.review.settle()]
-        self.equipment = ToolWiring(runtime, self)
 
-    def complete(self, work: Coroutine[Any, Any, T], progress: Callable[[str], None] | None = None) -> T:
-        """Run `work` on an event loop of its own, then release the models. `progress` hears of downloads."""
+    def wire_run(self, until: Until, observers: Sequence[Observer]) -> RunParts:
+        """Call this on the event loop that the run will use."""
+        store = self.store
+        config = self.config
+        triggers = TriggerFiring(store, config, TriggerState(store, config), self.trigger_runs)
+        notifier = Notifier(store, config)
+        backoffs = Backoffs(store.clock)
+        feed = Feed(store, [backoffs.observe, *observers, notifier.observe])
+        wakeup = Wakeup()
+        watcher = Watcher(store.root, store.wake_file, wakeup.soon)
+        compactions = DueCompactions(config, self.memories, self.compactor)
+        sources: list[WorkSource] = [
+            lambda due_work: self.review_queue.settle(),
+            self.background_jobs.add_due_work,
+            self.projects.add_due_work,
+            triggers.add_due_work,
+        ]
+        scheduler = Scheduler(
+            store=store,
+            config=config,
+            budget=self.budget,
+            pause=self.pause,
+            run_state=self.run_state,
+            until=until,
+            dispatcher=self.dispatcher,
+            sources=sources,
+            file_changes=FileChanges(store, config, self.board, self.inboxes, watcher, compactions, feed),
+            housekeeping=Housekeeping(store, self.board, self.private_contexts),
+            backoffs=backoffs,
+            failures=FailureHandler(store, config, self.pause, self.tasks, self.requests, backoffs, feed),
+            idle=IdleReporter(store, self.board, self.requests, feed),
+            feed=feed,
+            wakeup=wakeup,
+        )
+        return RunParts(scheduler, triggers, notifier)
 
-        async def then_release() -> T:
-            self._runtime.providers.progress = progress or (lambda line: None)
-            try:
-                return await work
-            finally:
-                await self._runtime.providers.close()
-
-        with self.event_loop.turn() as scheduler:
-            return scheduler.run(work) if scheduler else asyncio.run(then_release())
-
-    @contextmanager
-    def loop(self, progress: Callable[[str], None] | None = None) -> Iterator[asyncio.Runner | SharedEventLoop]:
-        """One event loop for several pieces of work, so that a local model stays loaded between them."""
-        with self.event_loop.turn() as scheduler:
-            if scheduler:
-                yield scheduler
-                return
-            self._runtime.providers.progress = progress or (lambda line: None)
-            with asyncio.Runner() as runner:
-                try:
-                    yield runner
-                finally:
-                    runner.run(self._runtime.providers.close())
+    def knowledge_caller(self, member: Member) -> Caller:
+        return Caller(member, self.private_contexts, self.knowledge_base, self.review_queue)
 
     def close(self) -> None:
         self.inboxes.save_views()
         self.recall.close()
-
-    def _context_for(self, task: Task) -> ToolContext:
-        runtime = self._runtime
-        runtime.config.reload([task.fields.agent])  # permissions are checked at each call, against the file as it is
-        agent = self.tasks.owner(task)
-        return self.context_of(agent.id, runtime.board.account(task, agent.model))
-
-    def context_of(self, id: str, account: Account) -> ToolContext:
-        runtime, limits, busy = self._runtime, self.gate.limits(account.model), self.equipment.sandbox.busy
-        agent, memory = runtime.config.agent(id), runtime.memories.of(id)
-        return ToolContext(runtime.store, runtime.config, self.recall, agent, memory, limits, account, busy=busy)

@@ -1,9 +1,10 @@
 """The settings and roster in force. A bad edit is recorded, and the last good version stays."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.plugins import BUILT_IN_PROVIDERS
 from quorum.settings import agent as agent_file
 from quorum.settings import org as org_file
 from quorum.settings.agent import Agent
@@ -13,10 +14,11 @@ from quorum.store.format import NewerFormat
 
 
 class Config:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, providers: Container[str] = BUILT_IN_PROVIDERS) -> None:
+        self._providers = providers
         self.root, self.path = root, root / "quorum.toml"
         self._signatures: dict[Path, files.Signature | None] = {self.path: files.signature(self.path)}
-        self.settings = org_file.load(self.path)
+        self.settings = org_file.load(self.path, self._providers)
         self.agents: dict[str, Agent] = {}
         self.problems: dict[str, DamagedFile] = {}  # by agent id; "" is quorum.toml
         self.news: set[str] = set()  # files that have come to mean something else, until someone reports them
@@ -75,7 +77,7 @@ class Config:
         if not self._changed(self.path):
             return False
         try:
-            before, self.settings = self.settings, org_file.load(self.path)
+            before, self.settings = self.settings, org_file.load(self.path, self._providers)
         except NewerFormat:
             self._signatures[self.path] = None  # so that every later reload is refused too
             raise

@@ -1,13 +1,16 @@
 """The schema of quorum.toml."""
 
 import re
+from collections.abc import Container
 from datetime import UTC, tzinfo
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from quorum.errors import DamagedFile, suggestion
+from quorum.plugins import BUILT_IN_PROVIDERS
 from quorum.settings.outside import URL, McpServer, Project, SandboxSettings, ShortName, WebSettings
 from quorum.settings.server import Retention, ServerSettings
 from quorum.settings.services import Source, StripeSettings
@@ -40,6 +43,12 @@ def _url(url: str) -> str:
     return url
 
 
+def _provider(name: str) -> str:
+    if not ID.fullmatch(name):
+        raise ValueError(f"write auto, {', '.join(BUILT_IN_PROVIDERS)}, or the name of a plug-in's provider.")
+    return name
+
+
 class About(Schema):
     name: str = "Quorum"
     mission: str = ""
@@ -54,7 +63,7 @@ class About(Schema):
 
 
 class ModelChoice(Schema):
-    provider: Annotated[Literal["auto", "anthropic", "openai", "local"], AnyCase] = "auto"
+    provider: Annotated[Name, AfterValidator(_provider)] = "auto"  # built in, or a plug-in's
     name: str = ""
     base_url: Annotated[str, AfterValidator(_url)] | None = None
     key: str = ""  # the name of a stored secret, in place of the provider's usual key
@@ -168,7 +177,17 @@ class Settings(Schema):
         return f"there is no [models.{alias}] in quorum.toml{suggestion(alias, self.models)}"
 
 
-def load(path: Path) -> Settings:
+def _misspelt_provider(name: str, providers: Container[str]) -> str:
+    """Any other unknown name is accepted: a program may pass that provider in, and commands must work beside it."""
+    if name == "auto" or name in providers:
+        return ""
+    near = get_close_matches(name, ["auto", *BUILT_IN_PROVIDERS], n=1, cutoff=0.75)
+    if not near or (name.startswith(near[0]) and len(name) > len(near[0]) + 1):  # such as openai-eu
+        return ""
+    return f"there is no provider called {name!r}; did you mean {near[0]!r}?"
+
+
+def load(path: Path, providers: Container[str] = BUILT_IN_PROVIDERS) -> Settings:
     if (data := files.read(path, parsing.LARGEST)) is None:
         raise DamagedFile(path, "it is missing. Restore it with `quorum git checkout -- quorum.toml`.")
     text = encoding.decode(data, path)
@@ -181,6 +200,10 @@ def load(path: Path) -> Settings:
     if str(found) != str(FORMAT):
         raise parsed.damaged(("format",), f"there is no format {str(found)[:60]}. Write `format = {FORMAT}`.")
     settings = parsed.validate(Settings)
+    named = [(("models", name), choice) for name, choice in settings.models.items()]
+    for table_path, choice in [(("model",), settings.model), *named]:
+        if problem := _misspelt_provider(choice.provider, providers):
+            raise parsed.damaged((*table_path, "provider"), problem)
     aliases = {("memory", "model"): settings.memory.model}
     for where, alias in (aliases | {("triggers", n, "model"): t.model for n, t in settings.triggers.items()}).items():
         if problem := settings.unknown_model(alias):

@@ -14,7 +14,8 @@ from quorum.search import Hit
 from quorum.store import files
 from quorum.text import clip, digest
 from quorum.tools import access, output
-from quorum.tools.tool import ToolContext, tool
+from quorum.tools.context import ToolContext
+from quorum.tools.tool import builtin_tool
 
 LARGEST_READ, LARGEST_WRITE, MOST_LISTED, MOST_FOUND = 20 * files.MB, 1_000_000, 2000, 8
 
@@ -47,7 +48,7 @@ def _save(context: ToolContext, file: Path, text: str) -> str:
     return f"Wrote {name} ({len(text):,} characters)."
 
 
-@tool(basic=True)
+@builtin_tool(basic=True)
 def read_file(context: ToolContext, path: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
     """Read a text file, such as workspace/docs/plan.md. A long one comes in parts; offset is in characters."""
     stored = path.startswith(output.PREFIX)
@@ -65,7 +66,7 @@ def read_file(context: ToolContext, path: str, offset: Annotated[int, Field(ge=0
     )
 
 
-@tool(basic=True)
+@builtin_tool(basic=True)
 def write_file(context: ToolContext, path: str, content: str) -> str:
     """Create or replace a file under workspace/docs/ (documents) or workspace/projects/ (code and data)."""
     file = access.locate(context.store.root, context.agent, path, write=True, busy=context.busy)
@@ -80,7 +81,7 @@ def write_file(context: ToolContext, path: str, content: str) -> str:
     return _save(context, file, content)
 
 
-@tool()
+@builtin_tool()
 def edit_file(context: ToolContext, path: str, old: Annotated[str, Field(min_length=1)], new: str) -> str:
     """Replace one exact passage of a file. `old` must appear in it exactly once."""
     file = access.locate(context.store.root, context.agent, path, write=True, busy=context.busy)
@@ -90,7 +91,7 @@ def edit_file(context: ToolContext, path: str, old: Annotated[str, Field(min_len
     return _save(context, file, text.replace(old, new))
 
 
-@tool()
+@builtin_tool()
 def list_files(context: ToolContext, path: str = access.DOCS) -> str:
     """List a folder's files and subfolders."""
     root, name = context.store.root, os.path.normpath(path)
@@ -126,7 +127,7 @@ def _place(hit: Hit) -> str:
     return hit.path if hit.path.startswith(KNOWLEDGE + "/") else f"{hit.path}:{hit.line}"
 
 
-@tool(repeatable=True)
+@builtin_tool(repeatable=True)
 async def search_docs(context: ToolContext, query: str) -> str:
     """Search the org's documents, decisions, meeting minutes and knowledge base."""
     hits = await asyncio.to_thread(_readable_hits, context, query)

@@ -19,7 +19,8 @@ from quorum.models.limits import Limits
 from quorum.prompts import render
 from quorum.settings import Agent
 from quorum.text import clip, tokens
-from quorum.tools.tool import Tool, ToolContext
+from quorum.tools.context import ToolContext
+from quorum.tools.tool import Tool
 
 MOST_ATTACHED = 5
 

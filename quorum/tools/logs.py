@@ -15,7 +15,8 @@ from quorum.settings.services import Source
 from quorum.sources.digests import Digest
 from quorum.sources.groups import Question
 from quorum.text import digest
-from quorum.tools.tool import JobResult, Tool, ToolContext
+from quorum.tools.context import ToolContext
+from quorum.tools.tool import JobResult, Tool
 
 TRACES = 10  # one request each
 REMEMBERED = 5000  # groups, for each agent and source

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from quorum.errors import ToolError
 from quorum.text import clip, digest
-from quorum.tools.tool import ToolContext
+from quorum.tools.context import ToolContext
 
 PREFIX = "output:"
 LONGEST = 5_000_000
 _NOTICE_TOKENS = 70
+_DROPPED = re.compile(r"\n\[The output went on for \d{1,20} more characters, which were dropped\.\]")
 
 
 def page(text: str, offset: int, limit: int, path: str) -> str:
@@ -27,10 +28,16 @@ def bounded(context: ToolContext, text: str) -> str:
     if clip(text, context.limits.excerpt + _NOTICE_TOKENS) == text:
         return text
     path = PREFIX + digest(text, 10)
-    if len(text) > LONGEST:
-        text = f"{text[:LONGEST]}\n[The output went on for {len(text) - LONGEST} more characters, which were dropped.]"
+    text = capped(text)
     context.store.write(stored(context, path), text)
     return page(text, 0, context.limits.excerpt, path)
+
+
+def capped(text: str) -> str:
+    """As much of a result as is ever kept. Text that was capped before stays as it is."""
+    if len(text) <= LONGEST or _DROPPED.fullmatch(text, LONGEST):
+        return text
+    return f"{text[:LONGEST]}\n[The output went on for {len(text) - LONGEST} more characters, which were dropped.]"
 
 
 def stored(context: ToolContext, path: str) -> Path:

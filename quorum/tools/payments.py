@@ -13,7 +13,8 @@ from quorum.errors import ToolError
 from quorum.extras import install_command
 from quorum.json_types import Json
 from quorum.text import digest, one_line
-from quorum.tools.tool import JobResult, Tool, ToolContext
+from quorum.tools.context import ToolContext
+from quorum.tools.tool import JobResult, Tool
 
 if TYPE_CHECKING:
     import stripe

@@ -1,6 +1,5 @@
 """The shell, for agents that have been granted it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -8,18 +7,23 @@ from typing import Annotated
 from pydantic import Field
 
 from quorum.errors import ToolError
+from quorum.projects.checkouts import Checkouts
 from quorum.sandbox import Command, Sandbox
 from quorum.tools import access
-from quorum.tools.tool import Tool, ToolContext
+from quorum.tools.context import ToolContext
+from quorum.tools.grants import Grants
+from quorum.tools.tool import Tool
 
 _RESERVED = ("LD_", "DYLD_", "BASH_", "PATH", "HOME", "ENV", "IFS")
 
 
 @dataclass
 class Shell:
+    """The `shell` tool."""
+
     sandbox: Sandbox
-    granted: Callable[[str], tuple[str, ...]]  # the secrets of an agent
-    checkout: Callable[[ToolContext], Path | None] = lambda context: None  # the task's copy of a repository
+    grants: Grants
+    checkouts: Checkouts
 
     def tools(self) -> list[Tool]:
         def risky(arguments: dict[str, object]) -> bool:
@@ -37,7 +41,7 @@ class Shell:
         """Run a shell command in your working folder under workspace/projects/, the one place it can write.
         The folders you may read, such as $ORG/workspace/docs and $ORG/skills, are there read-only. Nothing
         outlives the command. `secrets` names those granted to you that it needs, as environment variables."""
-        folder = self.checkout(context) or context.store.root / access.PROJECTS / context.agent.id
+        folder = self._folder(context)
         shared = [
             name
             for name in access.readable_folders(context.store.root, context.agent)
@@ -51,10 +55,16 @@ class Shell:
             raise ToolError(report)
         return report
 
+    def _folder(self, context: ToolContext) -> Path:
+        """The task's checkout, or else a folder of the agent's own."""
+        if checkout := self.checkouts.usable(context.task, context.agent):
+            return self.checkouts.folder(checkout)
+        return context.store.root / access.PROJECTS / context.agent.id
+
     def _values(self, context: ToolContext, names: list[str]) -> dict[str, str]:
         values = {}
         for name in (name.removeprefix("secret:") for name in names):
-            if name not in self.granted(context.agent.id):
+            if name not in self.grants.of(context.agent.id).secrets:
                 raise ToolError(f"You have not been granted secret:{name}. Ask with `request`, of kind credential.")
             if name.startswith(_RESERVED[:3]) or name in _RESERVED:
                 raise ToolError(f"A secret called {name} would change how the shell starts. It needs another name.")

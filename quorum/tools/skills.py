@@ -9,7 +9,8 @@ from quorum.settings import Agent
 from quorum.skills.catalogue import Catalogue
 from quorum.skills.packs import LONGEST_DESCRIPTION
 from quorum.text import clip, one_line
-from quorum.tools.tool import Tool, ToolContext
+from quorum.tools.context import ToolContext
+from quorum.tools.tool import Tool
 
 MOST_LISTED_FILES = 60
 
@@ -23,7 +24,7 @@ class SkillTools:
 
     def index(self, agent: Agent, limits: Limits) -> str:
         """Every name is listed. With very many skills, the descriptions share a bounded room."""
-        if agent.tools.get("load_skill", "deny" if limits.small else "allow") == "deny":
+        if agent.tools.get("load_skill", "deny" if limits.tier.basic_tools_only else "allow") == "deny":
             return ""
         skills = self.catalogue.of(agent)
         share = max(limits.context // 16 // max(len(skills), 1), 15)

@@ -1,46 +1,19 @@
-"""What a tool is, and what it is given."""
+"""What a tool is: a typed function, with the rules for calling it."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from quorum.errors import ToolError
 from quorum.json_types import Json
-from quorum.memory import Memory
-from quorum.memory.recall import Recall
-from quorum.models.budget import Account
 from quorum.models.contract import ToolSpec
-from quorum.models.limits import Limits
-from quorum.settings import Agent, Config
+from quorum.settings import Agent
 from quorum.settings.agent import Permission
-from quorum.store import Store
-
-
-@dataclass(frozen=True)
-class ToolContext:
-    """All that a tool may use."""
-
-    store: Store
-    config: Config
-    recall: Recall
-    agent: Agent
-    memory: Memory
-    limits: Limits
-    account: Account
-    key: str = ""  # names this one call, and stays the same when it is repeated after a crash
-    seen: dict[str, str] = field(default_factory=dict)  # digests of the files this session read or wrote
-    busy: Collection[Path] = ()  # folders in which a command is running
-    began: datetime | None = None  # for a background job, when it was first tried
-
-    @property
-    def task(self) -> str:
-        return self.account.task
+from quorum.tools.context import ToolContext
 
 
 @dataclass(frozen=True)
@@ -89,17 +62,21 @@ class Tool:
     @cached_property
     def spec(self) -> ToolSpec:
         description = " ".join((inspect.getdoc(self.function) or "").split())
-        return ToolSpec(self.name, description, _without_titles(self._arguments.model_json_schema()))
+        return ToolSpec(self.name, description, without_titles(self._arguments.model_json_schema()))
 
     def permission(self, agent: Agent) -> Permission:
         return agent.tools.get(self.name, self.default) if self.offered(agent) else "deny"
 
     def checked(self, arguments: Json) -> Json:
+        """The arguments to call `function` with. A null counts as an argument left out."""
+        return dict(self._validated({name: value for name, value in arguments.items() if value is not None}))
+
+    def _validated(self, arguments: Json) -> BaseModel:
         try:
-            return dict(self._arguments.model_validate({k: v for k, v in arguments.items() if v is not None}))
+            return self._arguments.model_validate(arguments)
         except ValidationError as failure:
             problems = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in failure.errors()[:5])
-            takes = ", ".join(self._arguments.model_fields)
+            takes = ", ".join(each.alias or name for name, each in self._arguments.model_fields.items())
             raise ToolError(f"Wrong arguments for {self.name} ({problems}). It takes: {takes}.") from None
 
     @cached_property
@@ -112,12 +89,12 @@ class Tool:
         return create_model(self.name, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
 
 
-def tool(**options: Any) -> Callable[[Callable[..., Any]], Tool]:
+def builtin_tool(**options: Any) -> Callable[[Callable[..., Any]], Tool]:
     """Declare a function `(turn, typed arguments...) -> str`. Its docstring is written for the model."""
     return lambda function: Tool(function, **options)
 
 
-def _without_titles(schema: Any) -> Any:
+def without_titles(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
-    return {k: _without_titles(v) for k, v in schema.items() if not (k == "title" and isinstance(v, str))}
+    return {k: without_titles(v) for k, v in schema.items() if not (k == "title" and isinstance(v, str))}

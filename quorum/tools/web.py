@@ -20,7 +20,8 @@ from quorum.models.web import Use
 from quorum.prompts import render
 from quorum.settings import Agent
 from quorum.text import one_line
-from quorum.tools.tool import Tool, ToolContext
+from quorum.tools.context import ToolContext
+from quorum.tools.tool import Tool
 
 NAMES = ("web_search", "web_fetch")
 MOST_PAUSES, REPLY_TOKENS = 4, 2000

@@ -9,14 +9,15 @@ from pathlib import Path
 
 from quorum.errors import CannotWrite, DamagedFile, QuorumError
 from quorum.json_types import Json
+from quorum.settings import Config
 from quorum.settings.triggers import Trigger
-from quorum.store import RUNTIME, files
+from quorum.store import RUNTIME, Store, files
 from quorum.text import digest, one_line
 from quorum.triggers import timetable
-from quorum.triggers.runs import Runs, owner
+from quorum.triggers.runs import TriggerRuns, owner
 from quorum.triggers.state import TriggerState, logged
 from quorum.triggers.watched_files import SETTLE, WatchedFolder, receive
-from quorum.work.dispatcher import Dispatcher, DueWork
+from quorum.work.jobs import DueWork
 
 POLL = 0.25  # seconds between looks at the watched folders
 
@@ -24,11 +25,13 @@ POLL = 0.25  # seconds between looks at the watched folders
 class TriggerFiring:
     """A source of work for the scheduler."""
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._store, self._config, self._runs = dispatcher.store, dispatcher.config, Runs(dispatcher)
-        self._state = TriggerState(dispatcher.store, dispatcher.config)
+    def __init__(self, store: Store, config: Config, state: TriggerState, runs: TriggerRuns) -> None:
+        self._store = store
+        self._config = config
+        self._state = state
+        self._runs = runs
         self._settings: object = None
-        self._prune_at = dispatcher.store.clock.now()
+        self._prune_at = store.clock.now()
         self._next: dict[str, datetime | None] = {}
         self._watches: dict[str, tuple[WatchedFolder, set[str]]] = {}  # with the files that are dealt with
 

@@ -1,12 +1,13 @@
 """Background jobs: a tool call returns at once, and what it found is delivered later, restart or not."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
+from typing import Any
 
 from quorum.errors import CannotWrite, NotFound, QuorumError, ToolError
 from quorum.event_types import LoggedType
@@ -16,10 +17,12 @@ from quorum.store import RUNTIME, Store, files
 from quorum.store.crash_log import log_crash
 from quorum.text import clip, one_line, tidy
 from quorum.tools import Tool, ToolContext
+from quorum.tools.context import ToolContexts
 from quorum.tools.tool import JobResult
-from quorum.work.board import Board
+from quorum.work.board import Board, Task
 from quorum.work.delivery import Delivery
-from quorum.work.dispatcher import DueWork, Job
+from quorum.work.jobs import DueWork, Job
+from quorum.work.keys import WorkKey
 
 MOST_PER_TASK = 10
 MOST_STARTS = 5  # a job that takes the process down with it must not do so for ever
@@ -27,21 +30,38 @@ NOTE_TOKENS = 1000  # a payment link alone takes hundreds, and is useless when c
 LOST = "The record of a background job was lost, so its outcome is unknown. Check before you repeat it."
 
 
-@dataclass
 class BackgroundJobs:
-    store: Store
-    delivery: Delivery
-    tools: Callable[[], Mapping[str, Tool]]
-    context_for: Callable[[str, Account], ToolContext]
-    board: Board
+    """Starts and runs the jobs of tools that have a `background` function. Each job is a file in .quorum/jobs/."""
 
-    def begin(self, context: ToolContext, tool: Tool, arguments: Json) -> None:
-        """Called in the change that stores the call's result, so a job is recorded exactly once."""
-        if len(awaited_jobs(self.board.tasks.get(context.task).fields.waiting)) >= MOST_PER_TASK:
+    def __init__(
+        self, store: Store, board: Board, delivery: Delivery, contexts: ToolContexts, tools: Iterable[Tool]
+    ) -> None:
+        self.store = store
+        self.board = board
+        self.delivery = delivery
+        self._contexts = contexts
+        self._tools = {tool.name: tool for tool in tools}
+
+    def tools(self) -> list[Tool]:
+        """The tools as agents get them: a call that the tool accepts also records its job."""
+        return [replace(tool, function=self._starting_a_job(tool)) for tool in self._tools.values()]
+
+    def _starting_a_job(self, tool: Tool) -> Callable[..., str]:
+        @wraps(tool.function)
+        def call(context: ToolContext, **arguments: Any) -> str:
+            accepted: str = tool.function(context, **arguments)
+            self._record(context, tool)
+            return accepted
+
+        return call
+
+    def _record(self, context: ToolContext, tool: Tool) -> None:
+        """Runs in the change that stores the call's result, so a job is recorded exactly once."""
+        if len(awaited_jobs(self.board.tasks.get(context.task))) >= MOST_PER_TASK:
             raise ToolError(f"This task has {MOST_PER_TASK} jobs under way. End your turn and wait for those.")
         facts = {"tool": tool.name, "agent": context.agent.id, "task": context.task}
-        self.store.write_json(self._file(context.key), facts | {"arguments": arguments})
-        self.delivery.wait_for(context.task, f"job:{context.key}")
+        self.store.write_json(self._file(context.key), facts | {"arguments": context.arguments})
+        self.delivery.wait_for(context.task, WorkKey("job", context.key))
         said = f"{context.agent.id} started {tool.name} in the background"
         self.store.event("job.started", context.agent.id, said, job=context.key, **facts)
 
@@ -53,18 +73,20 @@ class BackgroundJobs:
         for id in pending:
             with due_work.collect_errors():
                 self._check(id)
-                due_work.jobs.append(Job(f"job:{id}", (), f"job:{id}", "a background job", partial(self._run, id)))
+                due_work.jobs.append(
+                    Job(WorkKey("job", id), (), f"job:{id}", "a background job", partial(self._run, id))
+                )
         for task in self.board.tasks.open():
-            for id in awaited_jobs(task.fields.waiting):
+            for id in awaited_jobs(task):
                 if id not in pending:  # as in a clone of the org, which has no private folder
                     with due_work.collect_errors():
-                        self.delivery.deliver(f"job:{id}", task.fields.agent, RUNTIME, LOST)
+                        self.delivery.deliver(WorkKey("job", id), task.fields.agent, RUNTIME, LOST)
 
     def _check(self, id: str) -> None:
         """While a damaged file would keep its result from being delivered, a job waits and uses up no start."""
         if job := self._read(id):
             with suppress(NotFound):
-                self.context_for(job["agent"], Account(task=job["task"])).memory.read()
+                self._contexts.of(job["agent"], Account(task=job["task"])).memory.read()
 
     async def _run(self, id: str) -> None:
         if not (job := self._read(id)):
@@ -72,7 +94,7 @@ class BackgroundJobs:
         if "began" not in job and self.board.tasks.status(job["task"]) in (None, "cancelled"):
             return self._drop(id, job, "its task was cancelled")
         try:
-            context = self.context_for(job["agent"], Account(task=job["task"]))
+            context = self._contexts.of(job["agent"], Account(task=job["task"]))
         except NotFound:
             return self._drop(id, job, "the agent is gone")
         job = {"began": self.store.now(), **job}
@@ -95,7 +117,7 @@ class BackgroundJobs:
         return self._deliver(context, job["tool"], found, outcome)
 
     async def _work(self, context: ToolContext, job: Json) -> JobResult:
-        tool, starts = self.tools().get(job["tool"]), job.get("starts", 0)
+        tool, starts = self._tools.get(job["tool"]), job.get("starts", 0)
         if tool is None or tool.background is None or tool.permission(context.agent) == "deny":
             tried = bool(starts or job.get("stopped"))
             raise ToolError("the tool is no longer yours to use." + " Its outcome is unknown." * tried)
@@ -114,7 +136,7 @@ class BackgroundJobs:
             found.record()
             said = f"{name} for {agent}: {one_line(note or text, 160)}"
             self.store.event(outcome, agent, said, job=context.key, tool=name, task=context.task)
-            self.delivery.deliver(f"job:{context.key}", agent, source, text, note="" if note else None)
+            self.delivery.deliver(WorkKey("job", context.key), agent, source, text, note="" if note else None)
             if note:
                 rest = "" if note == text else f"\nThe whole of it is in agents/{agent}/inbox/job-{context.key}.md"
                 context.memory.add(clip(note, NOTE_TOKENS) + rest, source, actor=RUNTIME)
@@ -137,5 +159,5 @@ class BackgroundJobs:
         return self.store.private / "jobs" / f"{id}.json"
 
 
-def awaited_jobs(waiting: Iterable[str]) -> list[str]:
-    return [key.removeprefix("job:") for key in waiting if key.startswith("job:")]
+def awaited_jobs(task: Task) -> list[str]:
+    return [key.id for key in task.fields.awaited if key.kind == "job"]

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, NonNegativeInt
 
 from quorum.dates import parse_moment
 from quorum.errors import DamagedFile, NotFound
+from quorum.knowledge import concepts
 from quorum.meetings.minutes import MeetingFields
 from quorum.models.budget import Account, Cap
 from quorum.store import Store
@@ -16,6 +17,7 @@ from quorum.store.frontmatter import CONFLICT
 from quorum.store.records import Fields, Folder, Record
 from quorum.store.schema import AnyCase, Dollars, Words
 from quorum.text import one_line, tidy
+from quorum.work.keys import WorkKey
 
 CLOSED = ("done", "failed", "cancelled")
 RESULT = "## Result <!-- written by Quorum -->"
@@ -66,6 +68,10 @@ class WorkFields(Fields):
     review: bool | None = None
     trigger: str = ""
     finished: str = ""
+
+    @property
+    def awaited(self) -> list[WorkKey]:
+        return [WorkKey.parse(key) for key in self.waiting]
 
 
 class TaskFields(WorkFields):
@@ -134,6 +140,10 @@ class RequestFields(Fields):
     delivered: str = ""
 
     @property
+    def held_work(self) -> list[WorkKey]:
+        return [WorkKey.parse(key) for key in self.holds]
+
+    @property
     def settled(self) -> bool:
         return self.status != "open" and bool(self.delivered)
 
@@ -200,16 +210,20 @@ def request_json(request: Request) -> dict[str, Any]:
 
 
 class Board:
-    def __init__(self, store: Store, meetings: Folder[MeetingFields]) -> None:
+    """The folders of tasks, goals, requests, meetings and concepts."""
+
+    def __init__(self, store: Store) -> None:
         self.tasks = Folder(store, store.workspace / "tasks", TaskFields)
         self.goals = Folder(store, store.workspace / "goals", GoalFields)
         self.requests = Folder(store, store.workspace / "requests", RequestFields)
-        self.meetings = meetings
+        self.meetings = Folder(store, store.workspace / "meetings", MeetingFields)
+        self.concepts = Folder(store, store.root / concepts.FOLDER, concepts.ConceptFields)
         self.folders: dict[str, Folder[Any]] = {
             "task": self.tasks,
             "goal": self.goals,
             "request": self.requests,
-            "meeting": meetings,
+            "meeting": self.meetings,
+            "concept": self.concepts,
         }
         store.subscribe(self.mark_stale)
 

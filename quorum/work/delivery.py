@@ -7,6 +7,7 @@ from quorum.memory import Memories
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip, one_line
 from quorum.work.board import Board, Task, inert
+from quorum.work.keys import WorkKey
 
 NOTE_TOKENS = {OPERATOR: 1000}
 OTHER_NOTE_TOKENS = 200
@@ -17,33 +18,39 @@ class Delivery:
     def __init__(self, store: Store, board: Board, inboxes: Inboxes, memories: Memories) -> None:
         self._store, self._board, self._inboxes, self._memories = store, board, inboxes, memories
 
-    def wait_for(self, task: str, key: str) -> None:
+    def wait_for(self, task: str, key: WorkKey) -> None:
         """Have a task wait, once its turn ends, until `key` is delivered."""
-        waiting = self._board.tasks.get(task).fields.waiting
-        if key not in waiting:
-            self._board.tasks.update(task, waiting=[*waiting, key])
+        fields = self._board.tasks.get(task).fields
+        if key not in fields.awaited:
+            self._board.tasks.update(task, waiting=[*fields.waiting, str(key)])
 
-    def deliver(self, key: str, agent: str, source: str, text: str, *, note: str | None = None, kind: str = "") -> None:
+    def deliver(
+        self, key: WorkKey, agent: str, source: str, text: str, *, note: str | None = None, kind: str = ""
+    ) -> None:
         """Write to the agent's inbox and memory, and resume the tasks that wait for `key`.
 
         It is one change, and the letter is named after `key`, so delivering again adds nothing.
         Memory gets `note`: by default the start of `text`, and nothing if it is empty.
         """
         id, actor = _message_id(key), OPERATOR if source == OPERATOR else RUNTIME
-        waiting = [task for task in self._board.tasks.open() if key in task.fields.waiting]
+        waiting = [task for task in self._board.tasks.open() if key in task.fields.awaited]
         with self._store.change(actor):
             if not self.delivered(key, agent):
                 self.write(agent, source, text, [task.id for task in waiting if task.fields.agent == agent], id)
                 if note != "":
                     self.note(agent, source, note or text, id, kind)
                 said = f"{agent} got, from {source}: {one_line(note or text, 100)}"
-                self._store.event("result.delivered", actor, said, agent=agent, source=source, key=key)
+                self._store.event("result.delivered", actor, said, agent=agent, source=source, key=str(key))
             for task in waiting:
                 if task.fields.agent != agent:  # it has changed hands since it asked
                     self.write(task.fields.agent, source, text, [task.id])
                 self._resume(self._board.tasks.get(task.id), key)
 
-    def delivered(self, key: str, agent: str) -> bool:
+    def deliver_verdict(self, key: str, agent: str, text: str) -> None:
+        """Tell an agent what the operator decided about knowledge that it proposed."""
+        self.deliver(WorkKey.parse(key), agent, OPERATOR, text)
+
+    def delivered(self, key: WorkKey, agent: str) -> bool:
         return self._inboxes.of(agent).file(_message_id(key)).exists()
 
     def write(
@@ -63,13 +70,13 @@ class Delivery:
         short = clip(text, NOTE_TOKENS.get(source, OTHER_NOTE_TOKENS), rest)
         self._memories.of(agent).add(short, source, actor=OPERATOR if source == OPERATOR else RUNTIME, kind=kind)
 
-    def _resume(self, task: Task, key: str) -> None:
-        rest = [other for other in task.fields.waiting if other != key]
+    def _resume(self, task: Task, key: WorkKey) -> None:
+        rest = [other for other in task.fields.waiting if WorkKey.parse(other) != key]
         # Delegated results are taken together: one turn for all of them, not one for each.
-        sleeps_on = key.startswith("task:") and any(other.startswith("task:") for other in rest)
+        sleeps_on = key.kind == "task" and any(WorkKey.parse(other).kind == "task" for other in rest)
         wake = {"status": "doing", "reason": None} if task.status == "blocked" and not sleeps_on else {}
         self._board.tasks.update(task.id, waiting=rest or None, **wake)
 
 
-def _message_id(key: str) -> str:
-    return key.replace(":", "-").replace("/", "-")[:200]
+def _message_id(key: WorkKey) -> str:
+    return str(key).replace(":", "-").replace("/", "-")[:200]

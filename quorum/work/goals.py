@@ -13,6 +13,7 @@ from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip, digest
 from quorum.work import reports
 from quorum.work.board import CLOSED, Board, Goal, Task, answer_of, inert
+from quorum.work.keys import WorkKey
 from quorum.work.obstacles import Obstacle
 from quorum.work.requests import OperatorRequests
 from quorum.work.tasks import TaskLifecycle
@@ -98,7 +99,7 @@ class GoalLifecycle:
     def ask_operator(self, goal: Goal, question: str, *, stalled: bool = False, meeting: str = "") -> None:
         text = f"{question}\n\nThe goal: {goal.title}\nAnswer to have it planned again, or deny to give it up."
         request = self.requests.ask(self.config.lead().id, "question", text, goal=goal.id, meeting=meeting)
-        facts = {"waiting": [f"request:{request.id}"], "reason": f"Waiting for request {request.id}."}
+        facts = {"waiting": [str(WorkKey("request", request.id))], "reason": f"Waiting for request {request.id}."}
         self.board.goals.update(goal.id, status="blocked", stalled=stalled or None, **facts)
 
     def drop_stuck(self, goal: Goal, actor: str) -> list[str]:
@@ -170,7 +171,7 @@ class GoalLifecycle:
     def _look_for_answer(self, goal: Goal) -> None:
         if not goal.fields.waiting:
             return  # a person blocked it
-        id = goal.fields.waiting[0].partition(":")[2]
+        id = goal.fields.awaited[0].id
         request = self.board.requests.find(id)
         retried = goal.fields.stalled and not self.failed(goal) and not self._stuck(goal)
         if request and not request.fields.settled and not retried:

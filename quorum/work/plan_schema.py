@@ -8,8 +8,6 @@ from quorum.json_types import Json
 from quorum.meetings.ballot import matching
 from quorum.models.reply_schemas import one_of, table
 
-SMALL_PLAN = 3
-
 
 class Step(BaseModel):
     agent: str
@@ -24,12 +22,8 @@ class Plan(BaseModel):
     tasks: list[Step] = []
 
 
-def schema(roster: Sequence[str], most: int, *, may_debate: bool, may_be_empty: bool, small: bool) -> Json:
+def schema(roster: Sequence[str], *, may_debate: bool, may_be_empty: bool) -> Json:
     agent, text = one_of(roster), {"type": "string"}
-    if small:  # it cannot count positions or name files, so those are left to code
-        step = table(agent=agent, text=text | {"maxLength": 200})
-        most = min(most, SMALL_PLAN)
-        return table(tasks={"type": "array", "items": step, "minItems": min(most, len(roster)), "maxItems": most})
     after = {"type": "array", "items": {"type": "integer"}}
     tasks: Json = {"type": "array", "items": table(agent=agent, text=text, after=after, done_when=text, file=text)}
     tasks |= {} if may_debate or may_be_empty else {"minItems": 1}

@@ -1,22 +1,19 @@
 """The lead turns a goal, and any decision on it, into tasks."""
 
 import os
-import re
 from dataclasses import dataclass
 from functools import partial
 
-from quorum.agents.system_prompt import PromptBuilder
+from quorum.agents.services import AgentServices
 from quorum.errors import QuorumError
 from quorum.meetings.calling import Agenda, MeetingRecords
 from quorum.meetings.positions import choose_speakers
-from quorum.memory import Memories
-from quorum.memory.compaction import Compactor
+from quorum.models import small_model
 from quorum.models.budget import Account
 from quorum.models.contract import Message, Request
-from quorum.models.gate import NO_ANSWER, Gate
+from quorum.models.gate import NO_ANSWER
 from quorum.prompts import render
-from quorum.settings import Agent, Config
-from quorum.store import Store
+from quorum.settings import Agent
 from quorum.text import clip, digest, one_line
 from quorum.tools import access
 from quorum.work import plan_schema
@@ -30,27 +27,22 @@ MOST_CANDIDATES = 40
 
 @dataclass
 class Planning:
-    store: Store
-    config: Config
-    gate: Gate
-    prompt_builder: PromptBuilder
-    memories: Memories
-    compactor: Compactor
+    services: AgentServices
     board: Board
     tasks: TaskLifecycle
     goals: GoalLifecycle
     meetings: MeetingRecords
 
     async def plan(self, id: str) -> None:
-        goal, lead, keep = self.board.goals.get(id), self.config.lead(), f"plan:{id}"
+        goal, lead, keep = self.board.goals.get(id), self.services.config.lead(), f"plan:{id}"
         found: Plan | QuorumError = Plan(debate=goal.body)
         if goal.fields.meeting or not goal.fields.debate:
             try:
                 found = await self._ask(goal, lead, keep)
             except NO_ANSWER as error:
                 found = error
-        with self.store.change(lead.id, unit=id):
-            self.gate.forget(keep)
+        with self.services.store.change(lead.id, unit=id):
+            self.services.gate.forget(keep)
             if self.board.goals.find(id) != goal:
                 return  # a person changed it meanwhile, and the next pass starts from their version
             if not isinstance(found, Plan):
@@ -64,13 +56,16 @@ class Planning:
         return Account(goal.fields.model or lead.model, goal=goal.id, caps=self.board.shared_caps(goal.id))
 
     async def _ask(self, goal: Goal, lead: Agent, keep: str) -> Plan:
-        account, memory, fields = self.account(goal, lead), self.memories.of(lead.id), goal.fields
-        limits, most = self.gate.limits(account.model), self.config.settings.work.max_plan_tasks
-        active = [agent for agent in self.config.roster() if agent.status == "active"]
+        account, memory, fields = self.account(goal, lead), self.services.memories.of(lead.id), goal.fields
+        limits, most = self.services.gate.limits(account.model), self.services.config.settings.work.max_plan_tasks
+        active = [agent for agent in self.services.config.roster() if agent.status == "active"]
         team = choose_speakers(goal.body, active, MOST_CANDIDATES, lead.id)
         roster = [agent.id for agent in team]
-        may_debate = fields.debate is None and not (fields.meeting or fields.tasks or limits.small) and len(team) > 1
+        may_debate = (
+            fields.debate is None and not (fields.meeting or fields.tasks or limits.tier.simple_plans) and len(team) > 1
+        )
         earlier = [task for name in fields.tasks[-3 * most :] if (task := self.board.tasks.find(name))]
+        most_asked = min(most, limits.tier.most_plan_tasks or most)
         asking = partial(
             render,
             "plan",
@@ -79,19 +74,26 @@ class Planning:
             earlier=[(task, one_line(task.fields.reason or result_of(task), 300)) for task in earlier],
             advice=clip(fields.advice, limits.excerpt),
             team=team,
-            most=min(most, plan_schema.SMALL_PLAN) if limits.small else most,
+            most=most_asked,
             may_debate=may_debate,
             limits=limits,
         )
-        prompt = Message("user", asking(attached=await self.prompt_builder.attached(lead, [memory], goal.body, limits)))
-        system = self.prompt_builder.system(lead, limits, (await self.compactor.view(memory, account)).text)
+        prompt = Message(
+            "user", asking(attached=await self.services.prompt_builder.attached(lead, [memory], goal.body, limits))
+        )
+        system = self.services.prompt_builder.system(
+            lead, limits, (await self.services.compactor.view(memory, account)).text
+        )
         may_be_empty = bool(fields.advice)  # the operator may have said that nothing more is needed
-        schema = plan_schema.schema(roster, most, may_debate=may_debate, may_be_empty=may_be_empty, small=limits.small)
+        if limits.tier.simple_plans:
+            schema = small_model.simple_plan_schema(roster, most_asked)
+        else:
+            schema = plan_schema.schema(roster, may_debate=may_debate, may_be_empty=may_be_empty)
         request = Request(
             system, (prompt,), max_tokens=6000, schema=schema, purpose="plan", agent=lead.id, gist=asking(attached="")
         )
         check = partial(plan_schema.check, roster=roster, most=most, may_debate=may_debate, may_be_empty=may_be_empty)
-        return await self.gate.structured(request, account, Plan, check=check, keep=keep)
+        return await self.services.gate.structured(request, account, Plan, check=check, keep=keep)
 
     def _call_meeting(self, goal: Goal, lead: Agent, question: str) -> None:
         text = clip(goal.body, 1500)
@@ -101,12 +103,15 @@ class Planning:
         self.board.goals.update(goal.id, status="doing", meeting=meeting.id)
 
     def _assign(self, goal: Goal, lead: Agent, steps: list[Step]) -> None:
-        fields, small = goal.fields, self.gate.limits(self.account(goal, lead).model).small
-        self.store.event("goal.planned", lead.id, f"{lead.id} plans {len(steps)} tasks: {goal.title}", goal=goal.id)
+        fields = goal.fields
+        simple = self.services.gate.limits(self.account(goal, lead).model).tier.simple_plans
+        self.services.store.event(
+            "goal.planned", lead.id, f"{lead.id} plans {len(steps)} tasks: {goal.title}", goal=goal.id
+        )
         dropped = self.goals.drop_stuck(goal, lead.id)
         ids = [self.board.tasks.new_id(step.text) for step in steps]
         for id, step in zip(ids, steps, strict=True):
-            file = f"{access.DOCS}/{re.sub('^write-(an?-|the-)?', '', id)}.md" if small else (step.file or "").strip()
+            file = f"{access.DOCS}/{small_model.document_name(id)}" if simple else (step.file or "").strip()
             self.tasks.add(
                 step.text,
                 lead.id,

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -20,7 +19,8 @@ from quorum.store import Store
 from quorum.text import slug
 from quorum.tools import Tool, ToolContext
 from quorum.work.board import Board
-from quorum.work.dispatcher import DueWork, Job
+from quorum.work.jobs import DueWork, Job
+from quorum.work.keys import WorkKey
 
 KEEP_FAILED = timedelta(days=7)  # a retry goes on with the files as they were left
 _BRANCH = re.compile(rf"{PREFIX}[\w-]+")
@@ -42,14 +42,14 @@ class ProjectWork:
             timeout=None,  # each command has its own
             outside_text=True,
             risky=lambda arguments: bool(self.sandbox.missing),
-            offered=lambda agent: bool(self._granted(agent)),
+            offered=lambda agent: bool(self.checkouts.granted(agent)),
         )
         return [declare(self.open_project), declare(self.propose_branch)]
 
     async def open_project(self, context: ToolContext, project: str = "") -> str:
         """Get this task's own checkout of one of your projects, freshly fetched and set up. From then on, your
         shell commands run in it. `project` may be left out if you have only one."""
-        granted = self._granted(context.agent)
+        granted = self.checkouts.granted(context.agent)
         name = project.strip().lower() or (granted[0] if len(granted) == 1 else "")
         if name not in granted:
             raise ToolError(f"Name one of your projects: {', '.join(granted)}.")
@@ -73,7 +73,7 @@ class ProjectWork:
         """Run the project's tests, and if they pass, push your checkout's files as one commit on a branch for the
         operator to review. You need not commit first. `message` is the commit message: a short subject, a blank
         line, and why. Call it again to add a commit. `even_if_failing` pushes despite failed tests, and says so."""
-        if not (checkout := self._open(context)):
+        if not (checkout := self.checkouts.usable(context.task, context.agent)):
             raise ToolError("This task has no checkout. Call open_project first.")
         checkout = await self.checkouts.propose(checkout, context.agent, message, even_if_failing)
         with self.store.change(context.agent.id, unit=context.task):
@@ -81,20 +81,16 @@ class ProjectWork:
         return render("proposal", checkout=checkout)
 
     def section(self, agent: Agent, limits: Limits) -> str:
-        projects = {name: self.config.settings.projects[name] for name in self._granted(agent)}
+        projects = {name: self.config.settings.projects[name] for name in self.checkouts.granted(agent)}
         opens, proposes = (agent.tools.get(tool) != "deny" for tool in ("open_project", "propose_branch"))
         return render("projects", projects=projects if opens else {}, proposes=proposes)
-
-    def folder(self, context: ToolContext) -> Path | None:
-        checkout = self._open(context)
-        return self.checkouts.folder(checkout) if checkout else None
 
     def report(self, task: str) -> str:
         """What really happened, to stand above the agent's own account."""
         checkout = self.checkouts.of(task)
         return render("proposal", checkout=checkout) if checkout else ""
 
-    def lasts(self, task: str, file: str) -> bool:
+    def outlives_task(self, task: str, file: str) -> bool:
         checkout = self.checkouts.of(task)
         return not (checkout and (self.store.root / file).is_relative_to(self.checkouts.folder(checkout)))
 
@@ -107,20 +103,13 @@ class ProjectWork:
             with due_work.collect_errors():
                 if self._finished(id):
                     remove = partial(self.checkouts.remove, id)
-                    due_work.jobs.append(Job(f"checkout:{id}", (), "checkouts", "removing a checkout", remove))
+                    due_work.jobs.append(Job(WorkKey("checkout", id), (), "checkouts", "removing a checkout", remove))
 
     def _finished(self, id: str) -> bool:
         status = self.board.tasks.status(id)
         if status == "failed" and (finished := self.board.tasks.get(id).fields.finished):
             return finished[:19] < (self.store.clock.now().astimezone(UTC) - KEEP_FAILED).isoformat()[:19]
         return status in ("done", "cancelled", None)
-
-    def _granted(self, agent: Agent) -> list[str]:
-        return [name for name in agent.projects if name in self.config.settings.projects]
-
-    def _open(self, context: ToolContext) -> Checkout | None:
-        checkout = self.checkouts.of(context.task)
-        return checkout if checkout and checkout.ready and checkout.project in self._granted(context.agent) else None
 
     def _branch(self, context: ToolContext) -> str:
         """A task that is taken up again goes on with its branch."""

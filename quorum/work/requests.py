@@ -7,6 +7,8 @@ from typing import Any
 
 from quorum.errors import AlreadyDecided, DamagedFile, OtherCallApproved, QuorumError, ToolError
 from quorum.event_types import LoggedType
+from quorum.meetings.calling import MeetingRecords
+from quorum.meetings.minutes import UNDECIDED
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import ToolCall
 from quorum.store import OPERATOR, RUNTIME, Store, files
@@ -16,6 +18,7 @@ from quorum.tools.grants import Grants, exact
 from quorum.work import answers, resume
 from quorum.work.board import HINTS, Board, Request, answer_of, awaits_answer, question_of
 from quorum.work.delivery import Delivery
+from quorum.work.keys import WorkKey
 
 LONGEST_ANSWER = 100_000
 _ANSWER_EVENTS: dict[str, LoggedType] = {
@@ -27,10 +30,17 @@ _OUTCOME = {"status", "answer", "secret", "always", "delivered"}
 
 
 class OperatorRequests:
-    def __init__(self, store: Store, board: Board, delivery: Delivery) -> None:
-        self._store, self._board, self._folder, self._delivery = store, board, board.requests, delivery
-        self.grants = Grants(store)
-        self.on_answer: Callable[[Request], None] = lambda request: None  # runs in the change that delivers it
+    """Raises requests to the operator, and acts on the answers, whether given by a command or in the file."""
+
+    def __init__(
+        self, store: Store, board: Board, delivery: Delivery, meetings: MeetingRecords, grants: Grants
+    ) -> None:
+        self._store = store
+        self._board = board
+        self._folder = board.requests
+        self._delivery = delivery
+        self._meetings = meetings
+        self._grants = grants
 
     def open(self) -> list[Request]:
         return [request for request in self._folder.open() if awaits_answer(request)]
@@ -52,11 +62,11 @@ class OperatorRequests:
         """Whether this exact call may run now. The first time, it is held and the operator is asked."""
         id, arguments = f"{slug(call.name, 40)}-{context.key[:10]}", exact(call.arguments)
         request = self._folder.find(id)
-        if request is None and self.grants.allows(context.agent.id, call.name, arguments):
+        if request is None and self._grants.allows(context.agent.id, call.name, arguments):
             return True
         if request is None and resume.approved_here(self._store, self._board, context, call.name, arguments):
             return True
-        if request is None and self._delivery.delivered(f"request:{id}", context.agent.id):
+        if request is None and self._delivery.delivered(WorkKey("request", id), context.agent.id):
             raise ToolError("The operator deleted the request for this call, so it is not approved.")
         if request is None or not request.fields.settled:
             with self._store.change(context.agent.id, unit=context.task):
@@ -71,7 +81,7 @@ class OperatorRequests:
                         tool=call.name,
                         arguments=arguments,
                     )
-                self._delivery.wait_for(context.task, f"request:{id}")
+                self._delivery.wait_for(context.task, WorkKey("request", id))
             return False
         if request.status != "approved":
             raise ToolError(f"The operator did not approve this call. {answer_of(request)}")
@@ -80,15 +90,17 @@ class OperatorRequests:
             raise OtherCallApproved(f"The operator approved something else: {other}")
         return True
 
-    def hold_for_budget(self, work: str, error: BudgetReached) -> None:
+    def hold_for_budget(self, work: WorkKey, error: BudgetReached) -> None:
         """`work` waits until the cap is no longer the one in force. One request stands for each cap."""
         cap = error.cap.digest
         with self._store.change(RUNTIME):
             request = next((request for request in self._folder.open() if request.fields.cap == cap), None)
             if request is None:
-                self.ask(error.agent, "budget", str(error), id=self._folder.new_id("budget"), cap=cap, holds=[work])
-            elif work not in request.fields.holds:
-                self._folder.update(request.id, holds=[*request.fields.holds, work])
+                self.ask(
+                    error.agent, "budget", str(error), id=self._folder.new_id("budget"), cap=cap, holds=[str(work)]
+                )
+            elif work not in request.fields.held_work:
+                self._folder.update(request.id, holds=[*request.fields.holds, str(work)])
 
     def withdraw(self, id: str, why: str) -> None:
         """Close a request that needs no answer any more."""
@@ -167,7 +179,7 @@ class OperatorRequests:
 
     def _with_agent(self, request: Request) -> Request:
         """A person may replace the whole file with their answer. It is then for whoever waits for it."""
-        waiting = (task for task in self._board.tasks.open() if f"request:{request.id}" in task.fields.waiting)
+        waiting = (task for task in self._board.tasks.open() if WorkKey("request", request.id) in task.fields.awaited)
         task = None if request.fields.agent else next(waiting, None)
         return self._folder.update(request.id, agent=task.fields.agent) if task else request
 
@@ -209,29 +221,37 @@ class OperatorRequests:
         return self._folder.update(request.id, secret=name)
 
     def _deliver(self, request: Request) -> None:
-        fields, granted, key = request.fields, request.status != "denied", f"request:{request.id}"
+        fields, granted, key = request.fields, request.status != "denied", WorkKey("request", request.id)
         lines = [f"{request.status.capitalize()}{', always' * (fields.always and granted)}"]
         lines[0] += f": {answer}" if (answer := answer_of(request)) else ""
         if fields.secret and granted:
             if self._store.secrets.get(fields.secret) is None:
                 raise QuorumError(f"There is no secret {fields.secret}. Store it: `quorum secret set {fields.secret}`.")
-            self.grants.add_secret(fields.agent, fields.secret)
+            self._grants.add_secret(fields.agent, fields.secret)
             lines.append(f"You may use secret:{fields.secret}, by name.")
         if fields.always and fields.tool and request.status == "approved":
-            self.grants.add_call(fields.agent, fields.tool, fields.arguments)
+            self._grants.add_call(fields.agent, fields.tool, fields.arguments)
         self._answered(request)
         # The agent's own words are marked as such, or they would gain the operator's authority in its memory.
         lines.append(f"(In reply to your own words: {one_line(question_of(request), 200)})")
         if self._receipt(request.id).exists():  # an editor saved another answer over the one that was delivered
-            key, lines = f"{key}-{digest(self._store.stamp(), 6)}", ["This replaces the earlier answer.", *lines]
+            key = WorkKey("request", f"{request.id}-{digest(self._store.stamp(), 6)}")
+            lines.insert(0, "This replaces the earlier answer.")
         elif self._delivery.delivered(key, fields.agent):  # the file was deleted, and then saved again
-            key += "-late"
+            key = WorkKey("request", f"{request.id}-late")
         if fields.agent and (fields.kind != "message" or answer or fields.secret):
             kind = "grant" if fields.secret or request.status == "approved" else ""
             note = "" if fields.meeting else None  # a meeting's speakers remember it, each where it belongs
             self._delivery.deliver(key, fields.agent, OPERATOR, "\n".join(lines), note=note, kind=kind)
-        self.on_answer(request)
+        self._decide_meeting(request)
         self._settle(request.id)
+
+    def _decide_meeting(self, request: Request) -> None:
+        """The answer to a request about an undecided meeting is that meeting's decision."""
+        meeting = self._board.meetings.find(request.fields.meeting) if request.fields.meeting else None
+        undecided = meeting is not None and meeting.fields.decision == UNDECIDED
+        if undecided and request.status != "denied" and answer_of(request):
+            self._meetings.decide(request.fields.meeting, answer_of(request))
 
     def _settle(self, id: str, **fields: Any) -> None:
         """Keep a receipt apart from the file, which an editor may put back as it was."""

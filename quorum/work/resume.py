@@ -5,19 +5,20 @@ from quorum.store import RUNTIME, Store
 from quorum.tools import ToolContext
 from quorum.work.board import Board, Task
 from quorum.work.delivery import Delivery
+from quorum.work.keys import WorkKey
 
 MOST_STEPS = 40
 
 
 def recount(store: Store, delivery: Delivery, task: Task, agent: str) -> None:
     """Tell the agent what it has done already, so that it does not do it again."""
-    key = f"steps:{task.id[:150]}-{store.audit.clone}"
+    key = WorkKey("steps", f"{task.id[:150]}-{store.audit.clone}")
     calls = store.events.find(task=task.id, type="tool.called", since=task.fields.created[:19])
     if calls and not delivery.delivered(key, agent):
         with store.change(RUNTIME, unit=task.id):
             steps = [call.text for call in calls[-MOST_STEPS:]]
             text = render("carried", steps=steps, more=len(calls) - len(steps))
-            delivery.write(agent, RUNTIME, text, [task.id], key.replace(":", "-"))
+            delivery.write(agent, RUNTIME, text, [task.id], str(key).replace(":", "-"))
             said = f"{agent} goes on from the log, as the session is not here: {task.title}"
             store.event("task.carried", RUNTIME, said, task=task.id)
 

@@ -1,28 +1,28 @@
 """Another agent checks each result against its statement of done."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from quorum.agents.system_prompt import PromptBuilder
+from quorum.agents.plugin_check import PluginCheck
+from quorum.agents.services import AgentServices
 from quorum.errors import DamagedFile, QuorumError, ToolError
 from quorum.meetings.brief import fitted
 from quorum.meetings.positions import terms
-from quorum.memory import Memories
-from quorum.memory.compaction import Compactor
+from quorum.models import small_model
 from quorum.models.budget import Account
 from quorum.models.contract import Message, Request
-from quorum.models.gate import NO_ANSWER, Gate, UnusableReply
+from quorum.models.gate import NO_ANSWER, UnusableReply
 from quorum.prompts import render
-from quorum.settings import Agent, Config
-from quorum.store import RUNTIME, Store
+from quorum.settings import Agent
+from quorum.store import RUNTIME
 from quorum.store.schema import AnyCase
 from quorum.text import clip, one_line
 from quorum.tools import access
 from quorum.work.board import Board, Task, result_of, text_of
 from quorum.work.delivery import Delivery
+from quorum.work.project_work import ProjectWork
 from quorum.work.tasks import TaskLifecycle
 
 MOST_FILES = 20
@@ -34,30 +34,28 @@ class Review(BaseModel):
     feedback: Annotated[str, Field(json_schema_extra={"maxLength": 600})]
 
 
-class Gist(BaseModel):
-    subject: Annotated[str, Field(json_schema_extra={"maxLength": 160})]
-
-
 @dataclass
 class Reviews:
-    store: Store
-    config: Config
-    gate: Gate
-    prompt_builder: PromptBuilder
-    memories: Memories
-    compactor: Compactor
+    services: AgentServices
     board: Board
     tasks: TaskLifecycle
     delivery: Delivery
-    evidence: Callable[[str], dict[str, str]] = lambda task: {}  # what it made besides files
+    projects: ProjectWork
+    plugins: PluginCheck
 
     def reviewer(self, task: Task) -> Agent | None:
         """The owner's manager if possible. None if review is off, or there is nobody else."""
-        if not (self.config.settings.work.review if task.fields.review is None else task.fields.review):
+        if not (self.services.config.settings.work.review if task.fields.review is None else task.fields.review):
             return None
         owner = self.tasks.owner(task)
-        others = [self.config.manager(owner), *self.config.roster()]
-        return next((agent for agent in others if agent and agent.id != owner.id and agent.status == "active"), None)
+        others = [self.services.config.manager(owner), *self.services.config.roster()]
+        candidates = (agent for agent in others if agent and agent.id != owner.id and agent.status == "active")
+        first = next(candidates, None)
+        if first and self.plugins.model_problem(first, task.fields.model):
+            # If nobody else can review either, the review waits for the plug-in rather than being skipped.
+            able = (agent for agent in candidates if not self.plugins.model_problem(agent, task.fields.model))
+            return next(able, first)
+        return first
 
     async def review(self, id: str) -> None:
         task, keep = self.board.tasks.get(id), f"review:{id}"
@@ -67,8 +65,8 @@ class Reviews:
                 found = await self._ask(task, reviewer, keep)
             except NO_ANSWER as error:
                 found = error
-        with self.store.change(reviewer.id if reviewer else RUNTIME, unit=id):
-            self.gate.forget(keep)
+        with self.services.store.change(reviewer.id if reviewer else RUNTIME, unit=id):
+            self.services.gate.forget(keep)
             now = self.board.tasks.find(id)
             if not now or not now.fields.in_review or now.status != "doing":
                 return
@@ -77,58 +75,60 @@ class Reviews:
             elif reviewer and isinstance(found, Review):
                 self._act(now, reviewer.id, found)
             else:
-                self.store.event("review.skipped", RUNTIME, f"{id} is done but not reviewed: {found}", task=id)
+                self.services.store.event("review.skipped", RUNTIME, f"{id} is done but not reviewed: {found}", task=id)
                 self.tasks.close(id, "done", now.fields.agent, reason=f"Not reviewed: {found}")
 
     async def _ask(self, task: Task, reviewer: Agent, keep: str) -> Review:
         account = self.board.account(task, reviewer.model)
-        limits, memory = self.gate.limits(account.model), self.memories.of(reviewer.id)
+        limits, memory = self.services.gate.limits(account.model), self.services.memories.of(reviewer.id)
         names = list(dict.fromkeys(filter(None, [task.fields.file, *task.fields.written])))
         room = min(limits.context // 8, 24_000)
         contents = {name: self._content(reviewer, name) for name in names[:MOST_FILES]}
-        made, _ = fitted(self.evidence(task.id) | contents, room)
-        if limits.small and self.gate.providers.route(account.model).provider == "local":
+        made, _ = fitted(self.projects.evidence(task.id) | contents, room)
+        if limits.tier.skims_reviews and self.services.gate.providers.route(account.model).provider == "local":
             return await self._skim(task, reviewer, account, made, keep)
         texts = {"text": clip(text_of(task), limits.excerpt), "result": clip(result_of(task), limits.excerpt)}
         prompt = render("review", task=task, made=made, unseen=names[MOST_FILES:], **texts)
-        system = self.prompt_builder.system(reviewer, limits, (await self.compactor.view(memory, account)).text)
+        system = self.services.prompt_builder.system(
+            reviewer, limits, (await self.services.compactor.view(memory, account)).text
+        )
         messages, gist = (Message("user", prompt),), f"{reviewer.id} {prompt}"
         request = Request(system, messages, max_tokens=3000, purpose="review", agent=reviewer.id, gist=gist)
-        return await self.gate.structured(request, account, Review, keep=keep)
+        return await self.services.gate.structured(request, account, Review, keep=keep)
 
     async def _skim(self, task: Task, reviewer: Agent, account: Account, made: dict[str, str], keep: str) -> Review:
-        """Shown the task, the small local model gives the same verdict on any work. So it is shown only the
-        work and says what that is about, and code compares this with the task."""
+        """The local model says what the document is about, and code compares that with the task."""
         if not made:
             raise UnusableReply("the local model can only review a document, and the task made none.")
         name, content = next(iter(made.items()))
         if content == MISSING:
             return Review(verdict="rework", feedback=f"{name} does not exist.")
-        prompt = Message("user", render("skim", content=content))
-        request = Request((), (prompt,), max_tokens=100, purpose="review", agent=reviewer.id)
-        subject = (await self.gate.structured(request, account, Gist, keep=keep)).subject.rstrip(". ")
+        request = small_model.skim_request(content, reviewer.id)
+        subject = (await self.services.gate.structured(request, account, small_model.Gist, keep=keep)).subject.rstrip(
+            ". "
+        )
         if terms(subject) & (terms(f"{text_of(task)} {task.fields.done_when}") - terms("write document")):
             return Review(verdict="accept", feedback=f"It is on the task's subject: {subject}.")
         return Review(verdict="rework", feedback=f"It is not on the task's subject, but on this: {subject}.")
 
     def _content(self, reviewer: Agent, name: str) -> str:
         try:
-            text = self.store.read(access.locate(self.store.root, reviewer, name))
+            text = self.services.store.read(access.locate(self.services.store.root, reviewer, name))
         except (ToolError, DamagedFile) as error:
             return f"(It cannot be read: {error})"
-        return MISSING if text is None else self.store.secrets.scrub(text)
+        return MISSING if text is None else self.services.store.secrets.scrub(text)
 
     def _act(self, task: Task, reviewer: str, review: Review) -> None:
         id, owner, reworks = task.id, self.tasks.owner(task).id, task.fields.reworks
         said = (
             f"{reviewer} {'accepts' if review.verdict == 'accept' else 'sends back'} {id}: {one_line(review.feedback)}"
         )
-        self.store.event(
+        self.services.store.event(
             "task.reviewed", reviewer, said, task=id, verdict=review.verdict, feedback=review.feedback[:2000]
         )
         if review.verdict == "accept":
             self.tasks.close(id, "done", owner, reviewer=reviewer)
-        elif reworks >= self.config.settings.work.max_rework:
+        elif reworks >= self.services.config.settings.work.max_rework:
             reason = f"{reviewer} still rejects it after {reworks} reworks: {one_line(review.feedback, 400)}"
             self.tasks.close(id, "failed", reviewer, reason, reviewer=reviewer)
         else:

@@ -1,16 +1,19 @@
 """A task's life: added, blocked, closed, retried."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from quorum.agents.plugin_check import PluginCheck
 from quorum.errors import NotFound, QuorumError
 from quorum.event_types import LoggedType
+from quorum.meetings.calling import MeetingRecords
 from quorum.settings import Agent, Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import one_line
 from quorum.work.board import CLOSED, RESULT, RESULT_END, Board, Task, around_result, inert, result_of, text_of
 from quorum.work.delivery import Delivery
+from quorum.work.keys import WorkKey
 from quorum.work.obstacles import Obstacle, obstacles
 from quorum.work.requests import OperatorRequests
 
@@ -20,18 +23,26 @@ _CLEARED = {"reason": None, "recheck": None, "in_review": None, "waiting": None}
 
 
 class TaskLifecycle:
+    """Adds, blocks, closes and retries tasks."""
+
     def __init__(
-        self, store: Store, config: Config, board: Board, delivery: Delivery, requests: OperatorRequests
+        self,
+        store: Store,
+        config: Config,
+        board: Board,
+        delivery: Delivery,
+        requests: OperatorRequests,
+        meetings: MeetingRecords,
+        plugins: PluginCheck,
     ) -> None:
-        self._store, self._config, self._board, self._delivery, self._requests = (
-            store,
-            config,
-            board,
-            delivery,
-            requests,
-        )
+        self._store = store
+        self._config = config
+        self._board = board
+        self._delivery = delivery
+        self._requests = requests
+        self._meetings = meetings
+        self._plugins = plugins
         self.folder = board.tasks
-        self.call_off_meeting: Callable[[str, str], None] = lambda id, actor: None
 
     def add(self, text: str, actor: str, agent: str = "", *, id: str = "", **fields: Any) -> Task:
         if not text.strip():
@@ -67,8 +78,8 @@ class TaskLifecycle:
         moment = task.fields.not_before
         return moment and (moment if moment.tzinfo else moment.replace(tzinfo=self._config.settings.org.zone))
 
-    def obstacles(self, held: Mapping[str, str]) -> dict[str, Obstacle]:
-        """`held` has the reason for each piece of work, such as `task:ID`, that waits for a budget."""
+    def obstacles(self, held: Mapping[WorkKey, str]) -> dict[str, Obstacle]:
+        """`held` has the reason for each piece of work that waits for a budget."""
         paused = {goal.id for goal in self._board.goals.open() if goal.status == "blocked" and not goal.fields.waiting}
 
         def own_problem(task: Task) -> str:
@@ -82,7 +93,11 @@ class TaskLifecycle:
                 return f"{agent.id} is {agent.status}."
             if task.fields.goal in paused:
                 return f"Its goal, {task.fields.goal}, is blocked."
-            return held.get(f"task:{task.id}") or self._config.settings.unknown_model(task.fields.model)
+            return (
+                held.get(WorkKey("task", task.id))
+                or self._config.settings.unknown_model(task.fields.model)
+                or self._plugins.problem(agent, task.fields.model)
+            )
 
         return obstacles({task.id: task for task in self.open()}, self.folder.status, own_problem)
 
@@ -142,8 +157,8 @@ class TaskLifecycle:
             return
         # Read afresh: this same change may have closed them.
         waiters = (self.folder.find(other.id) for other in self.open() if other.fields.waiting)
-        others = {key for other in waiters if other for key in other.fields.waiting}
-        for kind, _, id in (key.partition(":") for key in task.fields.waiting if key not in others):
+        others = {key for other in waiters if other for key in other.fields.awaited}
+        for kind, id in ((key.kind, key.id) for key in task.fields.awaited if key not in others):
             if kind in self._board.folders and self._board.folders[kind].status(id) in (None, "damaged"):
                 continue
             if kind == "task" and (child := self.folder.find(id)) and child.status not in CLOSED:
@@ -151,7 +166,7 @@ class TaskLifecycle:
             elif kind == "request" and (request := self._board.requests.find(id)) and request.status == "open":
                 self._requests.withdraw(id, f"its task, {task.id}, has ended.")
             elif kind == "meeting" and self._board.meetings.status(id) == "running":
-                self.call_off_meeting(id, actor)
+                self._meetings.cancel(id, actor)
 
     def cancel(self, id: str) -> Task:
         with self._store.change(OPERATOR):

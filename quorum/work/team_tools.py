@@ -14,6 +14,7 @@ from quorum.tools import Tool, ToolContext
 from quorum.work.board import Board, RequestKind
 from quorum.work.delivery import Delivery
 from quorum.work.hiring import Hiring
+from quorum.work.keys import WorkKey
 from quorum.work.requests import OperatorRequests
 from quorum.work.tasks import TaskLifecycle
 
@@ -56,7 +57,7 @@ class TeamTools:
     def request(self, context: ToolContext, kind: RequestKind, text: Text) -> str:
         """Ask the operator, a person, for what only they can give. Say exactly what you need, and why."""
         id = self._ask(context, kind, text)
-        self.delivery.wait_for(context.task, f"request:{id}")
+        self.delivery.wait_for(context.task, WorkKey("request", id))
         return f"Request {id} is with the operator. {_WAIT} answer."
 
     def delegate(self, context: ToolContext, to: str, text: Text, done_when: str = "") -> str:
@@ -76,7 +77,7 @@ class TeamTools:
         facts.update(parent=task.id, depth=task.fields.depth + 1, review=task.fields.review)
         child = self.tasks.add(text, context.agent.id, recipient.id, done_when=done_when[:1000], **facts)
         self.board.tasks.update(task.id, delegated=task.fields.delegated + 1)
-        self.delivery.wait_for(task.id, f"task:{child.id}")
+        self.delivery.wait_for(task.id, WorkKey("task", child.id))
         return f"{recipient.id} has task {child.id}. {_WAIT} result."
 
     def hire(self, context: ToolContext, id: str, role: Text, instructions: str = "") -> str:
@@ -105,7 +106,7 @@ class TeamTools:
         """Have colleagues debate and vote on a question with real alternatives. Optionally name who speaks."""
         facts = self._hop(context) | {"called_by": context.agent.id}
         meeting = self.meetings.call(Agenda(topic, panel, speakers, facts=facts), context.agent.id)
-        self.delivery.wait_for(context.task, f"meeting:{meeting.id}")
+        self.delivery.wait_for(context.task, WorkKey("meeting", meeting.id))
         return f"Meeting {meeting.id} starts when your turn ends. {_WAIT} decision."
 
     def schedule(

@@ -188,7 +188,7 @@ def test_after_a_crash_an_outside_call_is_repeated_only_if_that_is_safe(home, re
     home.task()
     for model in (obliging(both), obliging()):
         with home.open(model) as org:
-            org._runtime.services.toolbox.tools["ring"] = Tool(ring, repeatable=repeatable)
+            org._runtime.services.built_in_tools.tools().append(Tool(ring, repeatable=repeatable))
             org.run(until_idle=True)
     (request,) = model.requests
     assert [result.call_id for result in results(request)] == ["a", "b"]

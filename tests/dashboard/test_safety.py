@@ -102,7 +102,7 @@ def test_a_secret_is_hidden_in_a_key_and_in_a_title_that_is_cut(home, dashboard)
 def test_a_file_is_not_read_while_a_command_could_swap_it_for_a_link(home, dashboard):
     folder = home.write("workspace/projects/app/a.md", "A").parent
     assert dashboard.get("/docs/workspace/projects/app/a.md").status_code == 200
-    dashboard.org._runtime.services.equipment.sandbox.busy[folder] += 1
+    dashboard.org._runtime.services.sandbox.busy[folder] += 1
     response = dashboard.get("/docs/workspace/projects/app/a.md")
     assert (response.status_code, "A command is running" in response.text) == (422, True)
 

@@ -3,8 +3,7 @@ from collections import Counter
 
 import pytest
 
-from quorum.errors import QuorumError
-from quorum.models.gate import Interrupted
+from quorum.errors import Interrupted, QuorumError
 from quorum.testing import LastingFault, PassingFault, calls, prompt_of, says
 from tests.meetings.panels import PANELS, headings, meet, resume, votes
 from tests.orgs import Home, obliging
@@ -109,7 +108,7 @@ def test_a_meeting_is_held_by_one_process_and_stops_when_it_is_cancelled(home):
         (meeting,) = json.loads(home.cli("meetings", "list", "--json").stdout)
         with home.open() as other:
             with pytest.raises(QuorumError) as refusal:
-                other._runtime.services.meetings.hold(meeting["id"]).send(None)
+                other._runtime.services.meeting_work.hold(meeting["id"]).send(None)
             refusals.append(str(refusal.value))
             other.meetings.cancel(meeting["id"])
         return says('{"options": ["Blue", "Red"]}')

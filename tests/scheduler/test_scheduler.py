@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from watchdog.events import EventsLostEvent
 
 from quorum import Org, QuorumError
-from quorum.scheduler import scheduler, watcher
+from quorum.scheduler import file_changes, scheduler, watcher
 from quorum.scheduler.job_queue import JobQueue
 from quorum.testing import Clock, calls, prompt_of, says
-from quorum.work.dispatcher import Dispatcher, Job
+from quorum.work.dispatcher import Dispatcher
+from quorum.work.jobs import Job
 from tests.orgs import obliging
 from tests.stores import open_store
 
@@ -22,7 +23,7 @@ from tests.stores import open_store
 @contextmanager
 def live(home, model, monkeypatch):
     """A long-lived run in which only the watcher can notice a change. Yields a way to await an event."""
-    monkeypatch.setattr(scheduler, "RESCAN", 3600)
+    monkeypatch.setattr(file_changes, "RESCAN", 3600)
     events = queue.Queue()
 
     def until(type):

@@ -6,8 +6,9 @@ import pytest
 
 from quorum.scheduler import scheduler
 from quorum.testing import calls, prompt_of, says
-from quorum.tools import services
-from quorum.tools.tool import JobResult, Tool, ToolContext
+from quorum.tools import background
+from quorum.tools.context import ToolContext
+from quorum.tools.tool import JobResult, Tool
 from quorum.work.background_jobs import MOST_PER_TASK, MOST_STARTS
 from tests.orgs import obliging
 from tests.work.scenes import results
@@ -41,7 +42,7 @@ class Fetch:
 @pytest.fixture
 def fetch(monkeypatch):
     fetch = Fetch()
-    monkeypatch.setattr(services, "tools", fetch.tools)
+    monkeypatch.setattr(background, "tools", fetch.tools)
     monkeypatch.setattr(scheduler, "GRACE", 0)
     return fetch
 

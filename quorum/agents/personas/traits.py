@@ -71,7 +71,7 @@ class TraitExtractor:
     def __init__(self, store: Store, gate: Gate, agent: Agent, cache: TrainingCache) -> None:
         self._store, self._gate, self._agent, self._cache = store, gate, agent, cache
         self._limits = limits = gate.limits(agent.model)
-        self._piece = min(12_000, limits.context // (6 if limits.small else 4))
+        self._piece = min(12_000, limits.context // limits.tier.training_divisor)
         # As many points to a section as both the reply and the profile have room for.
         self.most = max(min(8, limits.reply // 250, profile.bound(limits) // 200), 1)
         self.used: set[str] = set()

@@ -17,8 +17,9 @@ from quorum.settings.outside import McpServer
 from quorum.store import RUNTIME, Store, files
 from quorum.store.secrets import each_text
 from quorum.text import digest
+from quorum.tools.context import ToolContext
 from quorum.tools.mcp.remote import PREFIX, RemoteTool, local_names, servers_of
-from quorum.tools.tool import Tool, ToolContext
+from quorum.tools.tool import Tool
 
 if TYPE_CHECKING:
     from quorum.tools.mcp.connection import Connection

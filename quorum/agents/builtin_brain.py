@@ -1,0 +1,124 @@
+"""Quorum's own brain: the agent calls tools until it answers, has to wait, or is stopped."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import takewhile
+
+from quorum.agents.brain import AssignedTask, Outcome
+from quorum.agents.loop import Conversation, Ending, ModelCall, converse
+from quorum.agents.session import Session
+from quorum.agents.session_entries import ModelReply, UserMessage
+from quorum.agents.task_session import TaskSessions
+from quorum.agents.toolbox import Toolbox
+from quorum.models import small_model
+from quorum.models.contract import HistoryRejected, Request, RequestRejected, ToolCall
+from quorum.models.gate import Gate
+from quorum.prompts import render
+
+SAME_FAILURES = 3
+UNUSABLE_REPLIES = 3
+
+
+@dataclass(frozen=True)
+class BuiltinBrain:
+    """The `Brain` that runs a task on the loop, with the agent's model and Quorum's tools."""
+
+    gate: Gate
+    sessions: TaskSessions
+    toolbox: Toolbox
+
+    async def take_turn(self, task: AssignedTask, session: Session) -> Outcome:
+        conversation = _TaskConversation(task, session, self.sessions, self.toolbox)
+        await conversation.begin()
+        try:
+            ending = await converse(self.gate, conversation)
+        except (HistoryRejected, RequestRejected) as error:
+            ending = Ending("failed", str(error))
+        return Outcome(ending.kind, ending.text, session.unlogged_steps(), tuple(session.files_written()))
+
+
+class _TaskConversation(Conversation):
+    """One turn at a task. Everything is kept in the session, so a turn can be killed and carried on."""
+
+    def __init__(self, task: AssignedTask, session: Session, sessions: TaskSessions, toolbox: Toolbox) -> None:
+        self._task = task
+        self._session = session
+        self._sessions = sessions
+        self._toolbox = toolbox
+        self._assignment = task.current()
+
+    async def begin(self) -> None:
+        context = self._assignment.context
+        await self._toolbox.catalogue.prepare(context)
+        if not self._session.entries or self._session.opening.agent != context.agent.id:
+            await self._sessions.open(self._session, self._assignment)
+
+    def pending_calls(self) -> list[ToolCall]:
+        return self._session.pending_calls()
+
+    async def run_tool(self, call: ToolCall) -> bool:
+        return await self._toolbox.run(self._task.current().context, self._session, call)
+
+    def ending(self) -> Ending | None:
+        self._assignment = self._task.current()
+        self._sessions.resume(self._session, self._assignment)
+        return _ending(self._session, self._assignment.context.config.settings.work.max_steps)
+
+    async def next_call(self) -> ModelCall:
+        context = self._assignment.context
+        last = self._session.last
+        if isinstance(last, ModelReply) and not last.usable:
+            with context.store.change(context.agent.id):
+                self._session.add(UserMessage(text=render("nudge", stop=last.stop, detail=last.detail)))
+        await self._toolbox.catalogue.prepare(context)
+        await self._sessions.update(self._session, self._assignment)
+        return self._call()
+
+    async def recover(self, error: HistoryRejected) -> ModelCall:
+        await self._sessions.open(self._session, self._assignment, f"the provider rejected its history: {error}")
+        return self._call()
+
+    def _call(self) -> ModelCall:
+        context = self._assignment.context
+        session = self._session
+        request = Request(
+            tuple(session.opening.system),
+            session.messages(),
+            session.tools(),
+            max_tokens=context.limits.reply,
+            purpose="task",
+            agent=context.agent.id,
+        )
+        if context.limits.tier.guided:
+            calls = session.outlines()
+            request = small_model.guide_task_step(
+                request,
+                file=self._assignment.file,
+                steps=session.steps,
+                called={call.name for call in calls},
+                failed=any(call.failed for call in calls),
+            )
+        return ModelCall(request, context.account, record=session.record)
+
+
+def _ending(session: Session, max_steps: int) -> Ending | None:
+    last = session.last
+    if isinstance(last, ModelReply) and last.stop == "end" and last.usable:
+        return Ending("answered", last.text.strip())
+    if isinstance(last, ModelReply) and last.stop == "refusal":
+        return Ending("failed", f"The model refused the task. {last.detail}".strip())
+    replies = session.in_attempt(ModelReply)[-UNUSABLE_REPLIES:]
+    if len(replies) == UNUSABLE_REPLIES and not any(reply.usable for reply in replies):
+        return Ending("failed", f"{UNUSABLE_REPLIES} replies in a row were empty or cut off. Raise [model] max_tokens.")
+    if stuck := _repeated_failure(session):
+        return Ending("failed", f"Stopped early: the same call failed {SAME_FAILURES} times. {stuck}")
+    if session.steps >= max_steps:
+        return Ending("failed", f"Out of steps after {max_steps}. Retry it to go on, or raise [work] max_steps.")
+    return None
+
+
+def _repeated_failure(session: Session) -> str:
+    """The worklog line of a call that keeps failing in the same way, with no success in between; or ""."""
+    failures = list(takewhile(lambda outline: outline.failed, reversed(session.outlines())))
+    repeats = Counter(failure.call for failure in failures)
+    return next((failure.log for failure in failures if repeats[failure.call] >= SAME_FAILURES), "")

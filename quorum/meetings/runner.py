@@ -1,0 +1,112 @@
+"""Holding a meeting: from wherever its minutes stand, through the debate and the vote, to its close."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from quorum.agents.services import AgentServices
+from quorum.errors import DamagedFile, QuorumError
+from quorum.meetings import minutes
+from quorum.meetings.calling import MeetingRecords
+from quorum.meetings.conclusion import decide
+from quorum.meetings.debate import debate, side_by_side
+from quorum.meetings.decisions import Decisions
+from quorum.meetings.minutes import UNDECIDED, Meeting
+from quorum.meetings.state import Audience, MeetingState
+from quorum.meetings.takeaways import SpeakerNote, take_notes
+from quorum.models.budget import BudgetReached, Cap
+
+
+@dataclass(frozen=True)
+class MeetingResult:
+    """What a meeting came to, before it is written down."""
+
+    fields: dict[str, Any]  # for the front matter of the minutes
+    notes: list[SpeakerNote]
+
+
+class MeetingRunner:
+    """Runs a meeting in three steps: `claimed`, `deliberate` and `close`."""
+
+    def __init__(self, services: AgentServices, records: MeetingRecords, decisions: Decisions) -> None:
+        self._services = services
+        self._store = services.store
+        self._records = records
+        self._decisions = decisions
+
+    @contextmanager
+    def claimed(self, id: str, audience: Audience, caps: tuple[Cap, ...]) -> Iterator[MeetingState | None]:
+        """Keep other processes from holding the meeting. Gives None if another has just closed it."""
+        self._records.running(id)
+        claim = self._store.claim(f"meeting-{id}")
+        if not claim.take():
+            raise QuorumError(f"Meeting {id} is being held by process {(claim.holder() or {}).get('pid')}.")
+        try:
+            if self._records.get(id).fields.settled:
+                yield None
+            else:
+                yield MeetingState(self._services, self._records.folder_of(id), id, audience, caps)
+        finally:
+            claim.release()
+        claim.discard()
+
+    async def deliberate(self, state: MeetingState) -> MeetingResult:
+        speakers = state.fields.speakers
+        if state.working_notes.earlier is None:
+            await self._find_earlier_decisions(state)
+        try:
+            fields = await decide(state, await debate(state))
+        except BudgetReached as error:
+            if error.cap.key != f"meeting:{state.id}":
+                raise
+            fields = {"decision": UNDECIDED, "ended": f"It was cut short. {error}", "cut_short": True}
+        remembering = [id for id in speakers if state.recorded and id in self._services.config.agents]
+        notes = await side_by_side(take_notes(state, id, fields["decision"]) for id in remembering)
+        return MeetingResult(fields, notes)
+
+    def close(self, state: MeetingState, result: MeetingResult) -> Meeting:
+        """Write the outcome, the decision's document and each speaker's note. Call it inside a change."""
+        store = self._store
+        chair = state.chair
+        decision = result.fields["decision"]
+        decided = bool(result.fields.get("decided_by"))
+        document = store.relative(self._decisions.folder.file(state.id)) if decided and state.recorded else None
+        state.refresh()
+        cost = self._services.gate.budget.ledger.cost_of("meeting", state.id)
+        meeting = state.folder.update(
+            state.id, status="closed", **result.fields, cost_usd=round(cost, 6), document=document
+        )
+        path = state.folder.file(state.id)
+        store.write(path, minutes.with_outcome(store.read(path) or "", meeting, path))
+        text = f"Decided: {decision}" if decided else f"Undecided: {meeting.title}"
+        facts = {"meeting": state.id, "decision": decision, "tally": minutes.tally(meeting.fields), "usd": cost}
+        store.event("meeting.closed", chair, text, **facts, path=store.relative(path))
+        if document:
+            self._decisions.write(meeting)
+        for note in result.notes:
+            self._remember(state, meeting, note)
+        self._records.drop_working_files(meeting)
+        return meeting
+
+    async def _find_earlier_decisions(self, state: MeetingState) -> None:
+        room = state.limits(state.chair).excerpt // 8
+        found = await asyncio.to_thread(self._decisions.earlier, state.fields.topic, state.fields.panel, room)
+        state.working_notes.earlier = [asdict(decision) for decision in found]
+        with self._store.change(state.chair):
+            state.save_working_notes()
+
+    def _remember(self, state: MeetingState, meeting: Meeting, note: SpeakerNote) -> None:
+        speaker = note.speaker
+        problem = ""
+        if note.fallback:
+            problem = f"{speaker} keeps its last turns verbatim, because extraction failed: {note.fallback}"
+        kind = "decision" if meeting.fields.decided_by else "open_loop"
+        try:
+            state.memory(speaker).add(note.entry(meeting.fields, meeting.id), "meeting", actor=speaker, kind=kind)
+        except DamagedFile as error:
+            problem = f"{speaker} has no note of this meeting, only the minutes: {error}"
+        if problem:
+            facts = {"meeting": meeting.id, "agent": speaker, "method": "heuristic"}
+            self._store.event("memory.fallback", speaker, problem, **facts)

@@ -1,0 +1,52 @@
+"""Telling the operator why nothing is running, or that a slow job still is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from quorum.scheduler.feed import Feed
+from quorum.store import Store
+from quorum.work.board import Board
+from quorum.work.jobs import DueWork, Job
+from quorum.work.requests import OperatorRequests
+
+HEARTBEAT = 15  # seconds with no event, after which running jobs are mentioned
+_NOTHING_LEFT = 'Nothing is left to do. Give the org work with `quorum goal add "..."` or `quorum task add "..."`.'
+
+
+@dataclass
+class IdleReporter:
+    """Announces `org.idle` and `org.working`."""
+
+    store: Store
+    board: Board
+    requests: OperatorRequests
+    feed: Feed
+    _last_idle_message: str = field(default="", init=False)
+
+    def report_idle(self, due_work: DueWork, paused: bool) -> None:
+        """Says each message once, until it changes or a job has run."""
+        message = self._idle_message(due_work, paused)
+        if message != self._last_idle_message:
+            self._last_idle_message = message
+            self.store.history.commit_log()
+            self.feed.announce("org.idle", message)
+
+    def job_succeeded(self) -> None:
+        self._last_idle_message = ""
+
+    def heartbeat(self, running: Sequence[Job]) -> None:
+        silence = self.store.clock.now() - self.feed.last_event_at
+        if running and silence >= timedelta(seconds=HEARTBEAT):
+            doing = "; ".join(f"{', '.join(job.agents)}: {job.title}" for job in running[:4])
+            self.feed.announce("org.working", f"Still at work. {doing}")
+
+    def _idle_message(self, due_work: DueWork, paused: bool) -> str:
+        if paused:
+            return "The org is paused. `quorum resume` lets it go on."
+        if asked := len(self.requests.open()):
+            noun = "request" if asked == 1 else "requests"
+            return f"Waiting for you: {asked} {noun}. See `quorum requests list`."
+        if self.board.tasks.open() or self.board.goals.open() or due_work.problems:
+            return "Nothing more can run now. `quorum status` says what is waiting, and for what."
+        return _NOTHING_LEFT

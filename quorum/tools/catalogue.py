@@ -1,0 +1,63 @@
+"""Which tools there are, and which of them an agent is offered."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from quorum.models.limits import Limits
+from quorum.settings import Agent
+from quorum.tools.context import ToolContext
+from quorum.tools.tool import Tool
+
+
+class ToolSource(Protocol):
+    """Where tools come from: Quorum itself, the user's code, or MCP servers."""
+
+    def tools(self) -> Iterable[Tool]:
+        """The tools as they are now. This is called at every step, so it must be quick."""
+
+    async def prepare(self, context: ToolContext) -> None:
+        """Do anything slow that `tools` depends on, before an agent is told which tools it has."""
+
+    async def close(self) -> None:
+        """Release connections, before the event loop ends."""
+
+
+class FixedTools:
+    """A `ToolSource` whose tools never change."""
+
+    def __init__(self, tools: Iterable[Tool]) -> None:
+        self._tools = list(tools)
+
+    def tools(self) -> list[Tool]:
+        return self._tools
+
+    async def prepare(self, context: ToolContext) -> None:
+        """There is nothing to prepare."""
+
+    async def close(self) -> None:
+        """There is nothing to release."""
+
+
+class ToolCatalogue:
+    """The tools of all sources, in the order in which a model is shown them."""
+
+    def __init__(self, sources: Sequence[ToolSource]) -> None:
+        self._sources = sources
+
+    def by_name(self) -> dict[str, Tool]:
+        return {tool.name: tool for source in self._sources for tool in source.tools()}
+
+    def offered(self, agent: Agent, limits: Limits) -> list[Tool]:
+        tools = list(self.by_name().values())
+        if limits.tier.basic_tools_only:
+            # A tool that is denied by default is there only if agent.yaml asks for it.
+            tools = [tool for tool in tools if tool.basic or tool.name in agent.tools or tool.default == "deny"]
+        return [tool for tool in tools if tool.permission(agent) != "deny"]
+
+    async def prepare(self, context: ToolContext) -> None:
+        for source in self._sources:
+            await source.prepare(context)
+
+    async def close(self) -> None:
+        for source in self._sources:
+            await source.close()

@@ -1,0 +1,35 @@
+"""The names of Quorum's own tools, which no user's tool may take."""
+
+BUILT_IN_TOOLS = frozenset(
+    {
+        "call_meeting",
+        "charge",
+        "delegate",
+        "edit_file",
+        "forget_context",
+        "hire",
+        "list_files",
+        "load_skill",
+        "open_project",
+        "promote_context",
+        "propose_branch",
+        "pull_errors",
+        "pull_logs",
+        "read_concept",
+        "read_file",
+        "recall",
+        "remember",
+        "remember_context",
+        "remember_knowledge",
+        "request",
+        "retrieve_context",
+        "schedule",
+        "search_docs",
+        "search_knowledge",
+        "send_message",
+        "shell",
+        "web_fetch",
+        "web_search",
+        "write_file",
+    }
+)
