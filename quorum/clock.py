@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 class SystemClock:
-    """asyncio is imported on use: commands that only read the time start faster without it."""
+    """The real clock. asyncio is imported on use: commands that only read the time start faster without it."""
 
     def now(self) -> datetime:
         return datetime.now(UTC)

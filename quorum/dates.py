@@ -8,7 +8,8 @@ _MONTH = (
     r"(?P<m>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t(?:ember)?)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
-_DAY, _YEAR = r"(?P<d>\d{1,2})(?:st|nd|rd|th|\.)?", r"(?P<y>\d{4})"
+_DAY = r"(?P<d>\d{1,2})(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?P<y>\d{4})"
 _SPELLINGS = [
     re.compile(pattern + r"(?!\d)", re.IGNORECASE | re.ASCII)
     for pattern in (
@@ -40,8 +41,10 @@ def parse_moment(text: str, zone: tzinfo | None, default: time = time.min) -> da
     """A date with an optional time and offset. Raises ValueError for anything unclear."""
     text = re.sub(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "", text.strip())
     if found := leading_date(text):
-        clock = re.sub(r" ?(UTC|GMT)$", "Z", text[found[1] :].upper().removeprefix(" AT").strip(" ,T"))
-        moment = datetime.combine(found[0], _time(clock) if clock else default)
+        day, end = found
+        clock = text[end:].upper().removeprefix(" AT").strip(" ,T")
+        clock = re.sub(r" ?(UTC|GMT)$", "Z", clock)
+        moment = datetime.combine(day, _time(clock) if clock else default)
     else:
         moment = datetime.fromisoformat(text.upper())
     if not 1000 <= moment.year < 9999:
@@ -50,13 +53,18 @@ def parse_moment(text: str, zone: tzinfo | None, default: time = time.min) -> da
 
 
 def _time(clock: str) -> time:
-    if half := re.fullmatch(r"(1[0-2]|0?[1-9])((?::\d\d){0,2}) ?([AP])M", clock):
-        clock = f"{int(half[1]) % 12 + 12 * (half[3] == 'P'):02}{half[2]}"
-    return time.fromisoformat(f"0{clock}" if clock[1:2] == ":" else clock.replace(" ", ""))
+    if match := re.fullmatch(r"(1[0-2]|0?[1-9])((?::\d\d){0,2}) ?([AP])M", clock):
+        hour = int(match[1]) % 12
+        if match[3] == "P":
+            hour += 12
+        clock = f"{hour:02}{match[2]}"
+    if clock[1:2] == ":":  # a one-digit hour
+        return time.fromisoformat(f"0{clock}")
+    return time.fromisoformat(clock.replace(" ", ""))
 
 
 def utc_stamp(moment: datetime) -> str:
-    """As events and records have their times, so that the two compare as text."""
+    """A time in the format that events and records use, so that times can be compared as text."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
@@ -67,4 +75,5 @@ def parse_span(text: str) -> timedelta:
     if not re.fullmatch(f"(?:{part}){{1,5}}", text.lower()):
         raise ValueError(f"{text[:40]!r} is not a length of time. Write it like 30m, 24h or 7d.")
     seconds = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
-    return timedelta(seconds=sum(float(count) * seconds[unit[0]] for count, unit in re.findall(part, text.lower())))
+    parts = re.findall(part, text.lower())
+    return timedelta(seconds=sum(float(count) * seconds[unit[0]] for count, unit in parts))

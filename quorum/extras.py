@@ -6,8 +6,9 @@ from importlib.util import find_spec
 
 
 def install_command(extra: str) -> str:
-    """Works from any folder, however Quorum was installed: the installer reads the extras of the copy that is there.
+    """The shell command that installs one of Quorum's extras.
 
+    It works from any folder, however Quorum was installed: the installer reads the extras of the installed copy.
     It names this interpreter, because an installer in another environment would look for Quorum on PyPI.
     """
     python = sys.executable

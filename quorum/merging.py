@@ -22,16 +22,22 @@ def merged(name: str, base: str, ours: str, theirs: str) -> str:
 
         return grants.joined(Path(name), base, ours, theirs)
     if name.startswith("agents/"):
-        return join(*map(Document, (base, ours, theirs)), archive=name.split("/")[2] == "archive").text
+        in_archive = name.split("/")[2] == "archive"
+        return join(Document(base), Document(ours), Document(theirs), archive=in_archive).text
     return _decision(name, base, ours, theirs)
 
 
 def _decision(name: str, base: str, ours: str, theirs: str) -> str:
-    """If each clone replaced it, both new decisions stand, and it names one of them: the same from either side."""
-    mine, other = (_SUCCESSOR.search(text) for text in (ours, theirs))
+    """Merge a decision's record by line.
+
+    If each clone replaced the decision, both new ones stand, and `replaced_by` names the same one in either clone.
+    """
+    mine = _SUCCESSOR.search(ours)
+    other = _SUCCESSOR.search(theirs)
     if mine and other and not _SUCCESSOR.search(base):
         first, last = sorted([mine[1], other[1]])
-        ours, theirs = ours.replace(first, last), theirs.replace(first, last)
+        ours = ours.replace(first, last)
+        theirs = theirs.replace(first, last)
     text, clean = merge_lines(ours, base, theirs, keep_both=False)
     if not clean:
         raise QuorumError(f"{name}: both sides changed the same lines.")

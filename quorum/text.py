@@ -1,4 +1,4 @@
-"""Measuring, cutting and disarming text."""
+"""Measuring, cutting and sanitising text."""
 
 import hashlib
 import re
@@ -28,7 +28,8 @@ def clip(text: str, limit: int, mark: str = " […]") -> str:
     if len(text) <= limit * 8 and tokens(text) <= limit:
         return text
     room = limit - tokens(mark)
-    low, high = 0, min(len(text), max(room, 0) * 8)
+    low = 0
+    high = min(len(text), max(room, 0) * 8)
     while low < high:
         middle = (low + high + 1) // 2
         if tokens(text[:middle]) <= room:
@@ -64,7 +65,10 @@ def slug(text: str, width: int = 32) -> str:
     """The first words of `text` as a file name; empty if it has no Latin letters or digits."""
     plain = unicodedata.normalize("NFKD", text[:400]).encode("ascii", "ignore").decode().lower()
     words = "-".join(re.findall("[a-z0-9]+", plain))
-    return words if len(words) <= width else words[: width + 1].rsplit("-", 1)[0][:width]
+    if len(words) <= width:
+        return words
+    whole_words = words[: width + 1].rsplit("-", 1)[0]
+    return whole_words[:width]
 
 
 def digest(content: str | bytes, length: int = 16) -> str:

@@ -20,12 +20,16 @@ RESERVED = {OPERATOR, RUNTIME, "self", "summary", "meeting"}
 
 
 def _lines(value: Any) -> Any:
-    return "\n".join(f"- {_sentence(item)}" for item in value if item) if isinstance(value, list) else value
+    if not isinstance(value, list):
+        return value
+    return "\n".join(f"- {_sentence(item)}" for item in value if item)
 
 
 def _sentence(item: Any) -> str:
-    """To YAML, the list item `- Tone: brief` is a table."""
-    return "; ".join(f"{k}: {v or ''}".strip() for k, v in item.items()) if isinstance(item, dict) else str(item)
+    """A list item as text. YAML reads an item such as `- Tone: brief` as a table."""
+    if not isinstance(item, dict):
+        return str(item)
+    return "; ".join(f"{key}: {value or ''}".strip() for key, value in item.items())
 
 
 def _listed_as(tool: Any) -> str:
@@ -36,11 +40,18 @@ def _allowed(value: Any) -> Any:
     """A list of names allows each, but asks before `charge`. `- shell: ask` in a list means what it does in a table."""
     if not isinstance(value, list):
         return value
-    tables = (item if isinstance(item, dict) else {str(item): _listed_as(item)} for item in value if item)
-    return {name: permission for table in tables for name, permission in table.items()}
+    permissions: dict[Any, Any] = {}
+    for item in filter(None, value):
+        if isinstance(item, dict):
+            permissions.update(item)
+        else:
+            permissions[str(item)] = _listed_as(item)
+    return permissions
 
 
 class Agent(Schema):
+    """One agent as its agent.yaml defines it: its role, model, tools and budget."""
+
     role: Annotated[str, Field(min_length=1, max_length=2000)]
     name: str = ""
     instructions: Annotated[str, BeforeValidator(_lines), Field(max_length=20_000)] = ""
@@ -84,7 +95,8 @@ class Agent(Schema):
 def documents_folder(agent: Path, named: str) -> Path:
     """A relative path is looked for beside agent.yaml, then from the org's root."""
     places = [base / os.path.expanduser(tidy(named)) for base in (agent, agent.parents[1])]
-    return Path(os.path.realpath(next(filter(os.path.exists, places), places[0])))
+    found = next(filter(os.path.exists, places), places[0])
+    return Path(os.path.realpath(found))
 
 
 def id_problem(id: str) -> str:
@@ -94,9 +106,13 @@ def id_problem(id: str) -> str:
 
 
 def definition_file(folder: Path) -> Path:
-    if os.path.exists(usual := folder / "agent.yaml"):
+    usual = folder / "agent.yaml"
+    if os.path.exists(usual):
         return usual
-    return next((Path(e.path) for e in files.entries(folder) if e.name.lower() in ("agent.yaml", "agent.yml")), usual)
+    for entry in files.entries(folder):
+        if entry.name.lower() in ("agent.yaml", "agent.yml"):
+            return Path(entry.path)
+    return usual
 
 
 def load(path: Path, settings: Settings) -> Agent | None:

@@ -6,24 +6,37 @@ from quorum.settings.agent import Agent
 
 
 class Chart:
+    """The org chart: the agents that are not retired, the lead, and each agent's manager and reports."""
+
     def __init__(self, agents: Mapping[str, Agent], lead: str) -> None:
-        self._named = {id.lower(): agent for id, agent in reversed(list(agents.items()))} | dict(agents)
+        # Of ids that differ only in case, an exact match wins, and then the first.
+        by_lower_case = {id.lower(): agent for id, agent in reversed(list(agents.items()))}
+        self._named = by_lower_case | dict(agents)
         self.roster = [agent for agent in agents.values() if agent.status != "retired"]
-        unled = (agent for agent in self.roster if not agent.reports_to)
-        self.lead = self.find(lead) if lead else next(unled, self.roster[0] if self.roster else None)
+        self.lead = self.find(lead) if lead else _default_lead(self.roster)
         self._reports: dict[str, list[Agent]] = {}
         for agent in self.roster:
             if boss := self.manager(agent):
                 self._reports.setdefault(boss.id, []).append(agent)
 
     def find(self, id: str) -> Agent | None:
-        """In any letter case."""
+        """The agent with this id, in upper or lower case."""
         return self._named.get(id) or self._named.get(id.strip().lower())
 
     def manager(self, agent: Agent) -> Agent | None:
         """Whom an agent answers to: `reports_to`, or else the lead."""
-        bosses = (self.find(agent.reports_to), self.lead)
-        return next((boss for boss in bosses if boss and boss.id != agent.id and boss.status != "retired"), None)
+        for boss in (self.find(agent.reports_to), self.lead):
+            if boss and boss.id != agent.id and boss.status != "retired":
+                return boss
+        return None
 
     def reports(self, agent: Agent) -> list[Agent]:
         return self._reports.get(agent.id, [])
+
+
+def _default_lead(roster: list[Agent]) -> Agent | None:
+    """The first agent that reports to no one, or else the first agent."""
+    for agent in roster:
+        if not agent.reports_to:
+            return agent
+    return roster[0] if roster else None

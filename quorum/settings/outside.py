@@ -14,7 +14,7 @@ URL = re.compile(r"https?://[^\s/]+\S*")
 
 
 def _short(name: str) -> str:
-    """It becomes part of tools' and folders' names."""
+    """Check the name of a project or MCP server, which becomes part of tools' and folders' names."""
     if len(name) > 24 or not re.fullmatch("[a-z0-9]+(?:[_-][a-z0-9]+)*", name):
         raise ValueError(f"name {name[:40]!r} with up to 24 letters, digits and single hyphens.")
     return name
@@ -31,6 +31,8 @@ Line = Annotated[str, Field(pattern=r"^[^\x00]*$"), AfterValidator(str.strip)]
 
 
 class SandboxSettings(Schema):
+    """[sandbox] in quorum.toml: the limits on agents' shell commands, and the folders that they can see."""
+
     timeout: PositiveInt = 300  # seconds
     memory_mb: PositiveInt = 2048
     read: tuple[str, ...] = ()  # more folders to show, read-only, such as a toolchain
@@ -39,15 +41,17 @@ class SandboxSettings(Schema):
 
 
 class Project(Schema):
+    """[projects.NAME] in quorum.toml: a git repository that agents work on, with its setup and test commands."""
+
     repo: Annotated[Line, Field(min_length=1)]  # a folder, from the org's root, or an address
     base: Annotated[str, AfterValidator(_branch)] = ""  # by default, the repository's HEAD
     setup: Line = ""
     test: Line = ""
-    timeout: PositiveInt = 1200  # seconds, for each of the two
+    timeout: PositiveInt = 1200  # seconds, for each of `setup` and `test`
 
 
 class McpServer(Schema):
-    """In `url`, `env` and `headers`, secret:NAME stands for a stored secret."""
+    """[mcp.NAME] in quorum.toml. In `url`, `env` and `headers`, secret:NAME stands for a stored secret."""
 
     command: Line = ""
     args: tuple[str, ...] = ()
@@ -60,24 +64,29 @@ class McpServer(Schema):
     def _one_transport(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("give an MCP server either `command`, to start it, or `url`, to reach it.")
-        for key in sorted(self.model_fields_set & ({"args", "env"} if self.url else {"headers"})):
-            raise BadKey(key, f"{key!r} means nothing beside `{'url' if self.url else 'command'}`. Remove it.")
+        transport = "url" if self.url else "command"
+        misplaced = {"args", "env"} if self.url else {"headers"}
+        for key in sorted(misplaced & self.model_fields_set):
+            raise BadKey(key, f"{key!r} means nothing beside `{transport}`. Remove it.")
         if self.url and not URL.fullmatch(self.url):
             raise BadKey("url", "write a whole address, such as 'https://example.com/mcp'.")
         try:
-            shlex.split("" if self.args else self.command)
+            if not self.args:
+                shlex.split(self.command)
         except ValueError:
             raise BadKey("command", "the command has a quotation mark that is not closed.") from None
         return self
 
     @property
     def words(self) -> list[str]:
-        """With `args`, `command` is the program alone, as other MCP clients have it."""
+        """The command line that starts the server. With `args`, `command` is only the program, as in other clients."""
         program, *arguments = [self.command, *self.args] if self.args else shlex.split(self.command)
         return [os.path.expanduser(program), *arguments]
 
 
 class WebSettings(Schema):
+    """[web] in quorum.toml: the limits on searching the web and reading pages."""
+
     max_uses: Annotated[int, Field(ge=1, le=8)] = 2  # searches in one request
     page_tokens: Annotated[int, Field(ge=500, le=200_000)] = 20_000
     allowed_domains: Words = ()

@@ -12,10 +12,10 @@ from quorum.store.schema import Schema
 
 def _secret(name: str) -> str:
     name = name.removeprefix("secret:")
-    # The value is left out of the message: it may be the key itself.
-    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII) or re.match(
-        "[sr]k_(live|test)_|sntry|[0-9a-f]{64}", name
-    ):
+    is_name = re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII)
+    looks_like_key = re.match("[sr]k_(live|test)_|sntry|[0-9a-f]{64}", name)
+    if not is_name or looks_like_key:
+        # The value is left out of the message: it may be the key itself.
         raise ValueError("write the name of a stored secret, such as 'STRIPE_KEY', and not the key itself.")
     return name
 
@@ -36,7 +36,8 @@ def _encoding(name: str) -> str:
 
 def _texts(value: Any) -> Any:
     """One value or a list of them. Sentry's project ids are often written as numbers."""
-    return [str(item) if isinstance(item, int) else item for item in (value if isinstance(value, list) else [value])]
+    items = value if isinstance(value, list) else [value]
+    return [str(item) if isinstance(item, int) else item for item in items]
 
 
 SecretName = Annotated[str, AfterValidator(_secret)]
@@ -45,7 +46,7 @@ Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 
 
 class Source(Schema):
-    """Log files, with `files`, or a Sentry organisation, with `sentry`."""
+    """[sources.NAME] in quorum.toml: log files, with `files`, or a Sentry organisation, with `sentry`."""
 
     files: Texts = ()  # files, folders or patterns, from the org's root
     timezone: str = ""  # of times written without an offset; by default the org's
@@ -66,13 +67,16 @@ class Source(Schema):
         for key in sorted(misplaced & self.model_fields_set):
             raise BadKey(key, f"{key!r} means nothing for {'Sentry' if self.sentry else 'log files'}. Remove it.")
         try:
-            ZoneInfo(self.timezone) if self.timezone else None
+            if self.timezone:
+                ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):
             raise BadKey("timezone", f"{self.timezone[:80]!r} is not a time zone like 'Europe/Berlin'.") from None
         return self
 
 
 class StripeSettings(Schema):
+    """[stripe] in quorum.toml: the secret and the addresses used to take payments."""
+
     key: SecretName = "STRIPE_KEY"
     success_url: Address | None = None  # where the customer lands after paying
     base_url: Address = "https://api.stripe.com"

@@ -24,5 +24,6 @@ def copy(template: str, root: Path) -> None:
     found = (path for path in source.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     # quorum.toml goes last, so that an interrupted `init` can simply be run again.
     for path in sorted(found, key=lambda path: path.name == "quorum.toml"):
-        if not (target := root / path.relative_to(source)).exists():
+        target = root / path.relative_to(source)
+        if not target.exists():
             files.write(target, path.read_bytes())

@@ -10,7 +10,8 @@ from quorum.dates import parse_moment, parse_span
 from quorum.store.parsing import BadKey
 from quorum.store.schema import Dollars, Name, Schema
 
-WHENS, WHATS = ("cron", "every", "at", "watch", "webhook"), ("goal", "task", "meeting")
+WHENS = ("cron", "every", "at", "watch", "webhook")
+WHATS = ("goal", "task", "meeting")
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -67,6 +68,8 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=15_000
 
 
 class Trigger(Schema):
+    """[triggers.NAME] in quorum.toml: when to fire (one of `WHENS`), and what to start (one of `WHATS`)."""
+
     cron: Annotated[Text, AfterValidator(_cron)] = ""
     every: Annotated[timedelta, BeforeValidator(_span)] | None = None
     at: Annotated[datetime, BeforeValidator(_moment)] | None = None  # with no offset, in the org's zone
@@ -109,9 +112,11 @@ class Trigger(Schema):
 
     @property
     def rule(self) -> str:
-        """When it fires, in a few words. A trigger whose rule changes starts afresh."""
+        """When the trigger fires, in a few words. A trigger whose rule changes starts afresh."""
         if self.every:
             seconds = self.every.total_seconds()
-            unit, size = next((u for u in (("d", 86_400), ("h", 3600), ("m", 60)) if seconds % u[1] == 0), ("s", 1))
-            return f"every {seconds / size:.10g}{unit}"
+            for unit, size in (("d", 86_400), ("h", 3600), ("m", 60)):
+                if seconds % size == 0:
+                    return f"every {seconds / size:.10g}{unit}"
+            return f"every {seconds:.10g}s"
         return "webhook" if self.webhook else f"{self.when} {getattr(self, self.when)}"

@@ -11,8 +11,11 @@ from quorum.text import digest
 
 
 class Catalogue:
+    """The skills in the org's skills/ folder. A SKILL.md is read again only when it has changed."""
+
     def __init__(self, store: Store) -> None:
-        self._store, self.folder = store, store.root / "skills"
+        self._store = store
+        self.folder = store.root / "skills"
         self._read: dict[Path, tuple[object, Skill | DamagedFile]] = {}
 
     def scan(self) -> dict[str, Skill | DamagedFile]:
@@ -20,11 +23,12 @@ class Catalogue:
         return {folder.name: self._load(folder) for folder in folders}
 
     def of(self, agent: Agent) -> dict[str, Skill]:
-        """With no `skills` in agent.yaml, all of them. Whatever is amiss with one is reported once."""
-        granted = {n: skill for n, skill in self.scan().items() if agent.skills is None or n.lower() in agent.skills}
+        """The agent's skills: all, if its agent.yaml has no `skills`. A problem with a skill is reported once."""
+        granted = {
+            name: skill for name, skill in self.scan().items() if agent.skills is None or name.lower() in agent.skills
+        }
         for name, skill in granted.items():
-            if problem := f"is skipped. {skill}" if isinstance(skill, DamagedFile) else "; ".join(skill.warnings):
-                text = f"Skill {name} {problem}" if isinstance(skill, DamagedFile) else f"Skill {name}: {problem}."
+            if text := _warning(name, skill):
                 self._store.warn_once("skill.warning", text, digest(text))
         return {name: skill for name, skill in granted.items() if isinstance(skill, Skill)}
 
@@ -40,3 +44,11 @@ class Catalogue:
             except DamagedFile as error:
                 self._read[path] = version, error
         return self._read[path][1]
+
+
+def _warning(name: str, skill: Skill | DamagedFile) -> str:
+    """What to tell the operator about a skill. Empty if nothing is wrong with it."""
+    if isinstance(skill, DamagedFile):
+        return f"Skill {name} is skipped. {skill}"
+    problems = "; ".join(skill.warnings)
+    return f"Skill {name}: {problems}." if problems else ""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,9 @@ from quorum.skills.packs import Skill
 from quorum.store import OPERATOR, Store, files
 from quorum.text import slug
 
-LARGEST, CLONE_SECONDS, DEEPEST = 20 * files.MB, 300, 4
+LARGEST = 20 * files.MB
+CLONE_SECONDS = 300
+DEEPEST = 4
 _URL = re.compile(r"(?:https?|ssh|git|file)://\S+|[\w.-]+@[\w.-]+:\S+")
 
 
@@ -40,8 +43,9 @@ def install(store: Store, source: str, only: Sequence[str] = (), replace: bool =
                     version=skill.version(),
                 )
         for name, skill in skills.items():
-            for script in (file for file in skill.files() if (skill.folder / file).stat().st_mode & 0o100):
-                (store.root / "skills" / name / script).chmod(0o755)
+            for file in skill.files():
+                if (skill.folder / file).stat().st_mode & stat.S_IXUSR:
+                    (store.root / "skills" / name / file).chmod(0o755)
     return list(skills)
 
 
@@ -58,13 +62,14 @@ def _copy(store: Store, skill: Skill, target: Path, replace: bool) -> None:
 
 
 def _find(folder: Path, depth: int) -> Iterator[Path]:
-    if (path := packs.main_file(folder)) and not path.is_symlink():
-        yield path
+    main_file = packs.main_file(folder)
+    if main_file and not main_file.is_symlink():
+        yield main_file
     elif depth:
         # Hidden folders count: skills are often kept in .agents/skills/.
-        inside = (path for path in sorted(folder.iterdir()) if path.name not in (".git", "node_modules"))
-        for path in (path for path in inside if path.is_dir() and not path.is_symlink()):
-            yield from _find(path, depth - 1)
+        for path in sorted(folder.iterdir()):
+            if path.name not in (".git", "node_modules") and path.is_dir() and not path.is_symlink():
+                yield from _find(path, depth - 1)
 
 
 @contextmanager
@@ -75,7 +80,8 @@ def _fetched(source: str) -> Iterator[Path]:
             raise QuorumError(f"{source} is neither a folder nor a git URL.")
         yield path if path.is_dir() else path.parent
         return
-    name = slug(re.split("[/:]", source.rstrip("/").removesuffix(".git"))[-1], 64) or "skill"
+    repository = re.split("[/:]", source.rstrip("/").removesuffix(".git"))[-1]
+    name = slug(repository, 64) or "skill"
     environment = {key: value for key, value in os.environ.items() if not re.match("GIT_(DIR|WORK|INDEX|COMMON)", key)}
     with tempfile.TemporaryDirectory() as scratch:
         clone = ["git", "-c", "core.hooksPath=/dev/null", "clone", "--quiet", "--depth=1", "--", source, name]
@@ -91,5 +97,5 @@ def _fetched(source: str) -> Iterator[Path]:
 
 
 def _shown(text: str) -> str:
-    """Without any password or token that an address holds."""
+    """`text` without any password or token that a URL in it holds."""
     return re.sub(r"(?<=://)[^/@\s]+@", "", text)

@@ -3,16 +3,21 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from quorum.errors import DamagedFile
 from quorum.store import encoding, files, frontmatter
 from quorum.store.parsing import key_form, parse_yaml
 from quorum.text import tokens
 
-LARGEST, MOST_FILES, LONGEST_DESCRIPTION, ADVISED_TOKENS = files.MB, 2000, 1024, 5000
+LARGEST = files.MB
+MOST_FILES = 2000
+LONGEST_DESCRIPTION = 1024
+ADVISED_TOKENS = 5000
 NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _CLUTTER = {".git", "node_modules", "__pycache__", ".venv", ".DS_Store"}
 _ENTRY = re.compile(r"(?m)^([\w-]+) *:[ \xa0]+(?![|>])(\S.*(?:\n[ \t]+\S.*)*)")
@@ -20,6 +25,8 @@ _ENTRY = re.compile(r"(?m)^([\w-]+) *:[ \xa0]+(?![|>])(\S.*(?:\n[ \t]+\S.*)*)")
 
 @dataclass(frozen=True)
 class Skill:
+    """A skill's folder, with the description and body of its SKILL.md and any warnings about its format."""
+
     folder: Path
     description: str
     body: str
@@ -27,7 +34,7 @@ class Skill:
 
     @property
     def name(self) -> str:
-        """The folder's, since that is what agent.yaml and the access rule go by."""
+        """The folder's name and not the front matter's, since agent.yaml and the access rule go by the folder."""
         return self.folder.name
 
     def files(self) -> list[str]:
@@ -66,26 +73,34 @@ def load(path: Path) -> Skill:
     frontmatter.refuse_conflicts(text, path)
     if not (found := frontmatter.span(text, path)):
         raise DamagedFile(path, "it has no front matter. Begin it with ---, `name:`, `description:` and ---.", 1)
-    head, body, warnings = text[found[0] : found[1]], text[found[2] :].strip(), []
+    head_start, head_end, body_start = found
+    head = text[head_start:head_end]
+    body = text[body_start:].strip()
+    warnings = []
     try:
         data = parse_yaml(head, path, 2).data
     except DamagedFile:
         data = parse_yaml(_ENTRY.sub(partial(_mended, path), head), path, 2).data
         warnings.append("its front matter is not valid YAML without quotes")
     fields = {key_form(key): value for key, value in data.items()}
-    if not isinstance(description := fields.get("description"), str) or not description.strip():
+    description = fields.get("description")
+    if not isinstance(description, str) or not description.strip():
         raise DamagedFile(path, "it has no description. Add one that says what it does and when to use it.", 1)
-    folder = path.parent.name
-    faults = {
-        f"its name should be that of its folder, {folder}": fields.get("name") != folder,
-        "its name should be up to 64 lower-case letters, digits and hyphens": not NAME.fullmatch(folder[:65])
-        or len(folder) > 64,
-        f"its description is over {LONGEST_DESCRIPTION:,} characters": len(description) > LONGEST_DESCRIPTION,
-        f"its body is over the advised {ADVISED_TOKENS:,} tokens": tokens(body) > ADVISED_TOKENS,
-        "allowed-tools grants nothing here; only agent.yaml does": "allowed_tools" in fields,
-    }
-    warnings += [fault for fault, present in faults.items() if present]
+    warnings += _format_warnings(path.parent.name, fields, description, body)
     return Skill(path.parent, " ".join(description.split()), body, tuple(warnings))
+
+
+def _format_warnings(folder: str, fields: dict[str, Any], description: str, body: str) -> Iterator[str]:
+    if fields.get("name") != folder:
+        yield f"its name should be that of its folder, {folder}"
+    if len(folder) > 64 or not NAME.fullmatch(folder):
+        yield "its name should be up to 64 lower-case letters, digits and hyphens"
+    if len(description) > LONGEST_DESCRIPTION:
+        yield f"its description is over {LONGEST_DESCRIPTION:,} characters"
+    if tokens(body) > ADVISED_TOKENS:
+        yield f"its body is over the advised {ADVISED_TOKENS:,} tokens"
+    if "allowed_tools" in fields:
+        yield "allowed-tools grants nothing here; only agent.yaml does"
 
 
 def _mended(path: Path, entry: re.Match[str]) -> str:

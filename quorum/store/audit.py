@@ -15,13 +15,16 @@ from quorum.event_types import EventType
 from quorum.store import files
 from quorum.text import tidy
 
-SEGMENT_BYTES, SECTOR = 128 * 1024, 512
+SEGMENT_BYTES = 128 * 1024
+SECTOR = 512
 SEGMENT = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)-(?P<clone>[0-9a-z]+)-(?P<number>\d{4,})\.jsonl")
 
 
 @dataclass(frozen=True)
 class Event:
-    type: EventType  # one read from the log may also be of a later version of Quorum
+    """One line of the audit log. `seq`, `prev` and `clone` are set only on an event read back from the log."""
+
+    type: EventType  # an event read from the log may have a type from a later version of Quorum
     actor: str
     at: str
     data: dict[str, Any] = field(default_factory=dict)
@@ -50,9 +53,9 @@ def parse(line: bytes, clone: str) -> Event | None:
         raw = json.loads(line)
         kind, actor, at, prev = (tidy(str(raw[name])) for name in ("type", "actor", "at", "prev"))
         seq = int(raw["seq"])
-        return (
-            Event(cast(EventType, kind), actor, at, dict(raw["data"]), seq, prev, clone) if 0 <= seq < 2**62 else None
-        )
+        if not 0 <= seq < 2**62:
+            return None
+        return Event(cast(EventType, kind), actor, at, dict(raw["data"]), seq, prev, clone)
     except (ValueError, KeyError, TypeError, RecursionError, OverflowError):
         return None
 
@@ -71,12 +74,18 @@ def whole_lines(data: bytes) -> bytes:
 
 
 def _first_hole(data: bytes) -> int:
-    """A power cut may keep the end of the last write and lose its start, which reads as zeros up to a sector's end."""
-    return next((zeros.start() for zeros in re.finditer(rb"\0+", data) if zeros.end() % SECTOR == 0), len(data))
+    """The offset of the first data lost in a power cut, or the length of `data` if none was.
+
+    A power cut may keep the end of the last write and lose its start, which reads as zeros up to a sector's end.
+    """
+    holes = (zeros.start() for zeros in re.finditer(rb"\0+", data) if zeros.end() % SECTOR == 0)
+    return next(holes, len(data))
 
 
 @dataclass(frozen=True)
 class _Head:
+    """The end of this clone's chain: the last segment and its size, and the last event's number and hash."""
+
     segment: str = ""
     size: int = 0
     seq: int = 0
@@ -84,17 +93,19 @@ class _Head:
 
 
 class AuditLog:
-    """Callers of `append`, `drafts` and `last_seq` hold the store's lock."""
+    """Reads and appends to the log's segments. Callers of `append`, `drafts` and `last_seq` hold the store's lock."""
 
     def __init__(self, folder: Path, private: Path) -> None:
-        self.folder, self._private = folder, private
+        self.folder = folder
+        self._private = private
         self._listing: tuple[object, list[str]] = (None, [])
         self._head = _Head()
 
     @cached_property
     def clone(self) -> str:
         """This copy's name. A folder copied elsewhere gets a new one, so two chains never share it."""
-        path, here = self._private / "clone", f"{os.uname().nodename}:{self._private.parent}"
+        path = self._private / "clone"
+        here = f"{os.uname().nodename}:{self._private.parent}"
         name, _, place = (files.read(path) or b"").decode("utf-8", "surrogateescape").partition(" ")
         if place != here or not name.isalnum():
             name = os.urandom(4).hex()
@@ -114,7 +125,8 @@ class AuditLog:
 
     def read(self, segment: str, offset: int = 0) -> Iterator[tuple[Event | None, int]]:
         """Each whole line from `offset` on, with the offset after it. None is a line that is no event."""
-        clone, data = clone_of(segment), whole_lines(files.read_at(self.path(segment), offset))
+        clone = clone_of(segment)
+        data = whole_lines(files.read_at(self.path(segment), offset))
         for line in data.split(b"\n")[:-1]:
             offset += len(line) + 1
             yield parse(line, clone), offset
@@ -128,12 +140,17 @@ class AuditLog:
         if clone in ("", self.clone):
             return self._find_head().seq
         chain = (name for name in reversed(self.segments()) if clone_of(name) == clone)
-        return next((event.seq for name in chain for event, _ in reversed(list(self.read(name))) if event), 0)
+        for segment in chain:
+            for event, _ in reversed(list(self.read(segment))):
+                if event:
+                    return event.seq
+        return 0
 
     def drafts(self) -> list[Event]:
         """This clone's events, as they were given to `append`."""
         self._find_head()
-        events = (event for name in self.segments() if clone_of(name) == self.clone for event, _ in self.read(name))
+        chain = (name for name in self.segments() if clone_of(name) == self.clone)
+        events = (event for name in chain for event, _ in self.read(name))
         return [Event(event.type, event.actor, event.at, event.data) for event in events if event]
 
     def append(self, drafts: list[Event], *, synced: bool = True) -> None:
@@ -141,12 +158,15 @@ class AuditLog:
         if not drafts:
             return
         head = self._find_head()
-        seq, prev, lines = head.seq, head.hash, b""
+        seq = head.seq
+        prev = head.hash
+        lines = b""
         for draft in drafts:
             seq += 1
             stored = draft.stored() | {"seq": seq, "prev": prev}
             line = json.dumps(stored, separators=(",", ":")).encode()
-            prev, lines = line_hash(line), lines + line + b"\n"
+            prev = line_hash(line)
+            lines += line + b"\n"
         segment = self._segment_for(head, drafts[0].at[:10])
         offset = head.size if segment == head.segment else 0
         if head.segment and not offset:  # so that a power cut can cut short only the last segment
@@ -156,23 +176,27 @@ class AuditLog:
 
     def _segment_for(self, head: _Head, day: str) -> str:
         number = 0
+        match = SEGMENT.fullmatch(head.segment)
         # A clock that was set back keeps the later date, so that names still sort in chain order.
-        if (match := SEGMENT.fullmatch(head.segment)) and day <= match["day"]:
+        if match and day <= match["day"]:
             if head.size < SEGMENT_BYTES:
                 return head.segment
-            day, number = match["day"], int(match["number"])
+            day = match["day"]
+            number = int(match["number"])
         names = (f"{day}-{self.clone}-{n:04}.jsonl" for n in count(number + 1))
         # A segment in which no event can be read is evidence, and is not written over.
         return next(name for name in names if not files.read(self.folder / name))
 
     def _find_head(self) -> _Head:
-        for segment in (name for name in reversed(self.segments()) if clone_of(name) == self.clone):
+        chain = (name for name in reversed(self.segments()) if clone_of(name) == self.clone)
+        for segment in chain:
             if segment == self._head.segment and files.length(self.path(segment)) == self._head.size:
                 return self._head
             lines = self._mend(self.folder / segment).split(b"\n")[:-1]
             events = (parse(line, self.clone) for line in reversed(lines))
             if last := next(filter(None, events), None):
-                self._head = _Head(segment, sum(map(len, lines)) + len(lines), last.seq, line_hash(lines[-1]))
+                size = sum(len(line) + 1 for line in lines)
+                self._head = _Head(segment, size, last.seq, line_hash(lines[-1]))
                 return self._head
         return _Head()
 

@@ -21,11 +21,14 @@ class StaleCache(Exception):
 
 
 class Cache:
+    """A connection to a disposable SQLite database, which is made anew if it is damaged or has another schema."""
+
     def __init__(self, path: Path, schema: str) -> None:
-        self.path, self._schema = path, schema
+        self.path = path
+        self._schema = schema
         self._version = zlib.crc32(schema.encode()) >> 1
         self._lock = threading.RLock()
-        self._open: tuple[sqlite3.Connection, int | None] | None = None
+        self._open: tuple[sqlite3.Connection, int | None] | None = None  # the connection, and its file's inode
 
     def use(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Run `work`. If the database turns out to be unusable, make a new one and run it again."""
@@ -56,12 +59,14 @@ class Cache:
             return None
 
     def _connection(self) -> sqlite3.Connection:
-        if self._open and self._open[1] and self._open[1] == self._inode():
-            return self._open[0]
+        if self._open:
+            db, inode = self._open
+            if inode and inode == self._inode():
+                return db
         self.close()
         files.make_folder(self.path.parent)
         db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
-        self._open = db, None  # so that it is closed, and opened again, if making it fails
+        self._open = db, None  # with no inode, the connection is closed and reopened if the setup below fails
         db.execute("PRAGMA synchronous = NORMAL")  # with OFF, a power cut can mix old totals and new progress
         if db.execute("PRAGMA user_version").fetchone()[0] != self._version:
             self._create(db)

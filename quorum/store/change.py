@@ -13,6 +13,8 @@ Clash = Literal["person", "both", "yield"]
 
 @dataclass(frozen=True)
 class Write:
+    """What a change does to one file, with the content that the file had when it was read."""
+
     before: bytes | None
     after: bytes | None  # None removes the file
     clash: Clash = "person"
@@ -21,6 +23,8 @@ class Write:
 
 @dataclass
 class Change:
+    """The writes and events of one `Store.change` block, as the journal and the commit queue store them."""
+
     actor: str
     at: str
     unit: str = ""  # changes of one unit of work, such as a task, may share a commit
@@ -28,24 +32,31 @@ class Change:
     subject: str = ""
     writes: dict[str, Write] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
-    after_seq: int = 0  # the chain's last event before these
+    after_seq: int = 0  # the audit chain's last event before this change's events
     clone: str = ""
-    queue_at: int = 0  # where it goes in the batch that waits for git
+    queue_at: int = 0  # this change's offset in the commit queue's growing batch
 
     def copy(self) -> "Change":
         return replace(self, writes=dict(self.writes), events=list(self.events))
 
     def dump(self) -> bytes:
-        writes = {p: [_text(w.before), _text(w.after), w.clash, w.offset] for p, w in self.writes.items()}
-        return json.dumps(vars(self) | {"writes": writes, "events": [vars(e) for e in self.events]}).encode()
+        writes = {
+            name: [_text(write.before), _text(write.after), write.clash, write.offset]
+            for name, write in self.writes.items()
+        }
+        events = [vars(event) for event in self.events]
+        return json.dumps(vars(self) | {"writes": writes, "events": events}).encode()
 
     @classmethod
     def load(cls, data: bytes) -> "Change | None":
-        """None if this is not what `dump` gives."""
+        """The change that `dump` turned into `data`. None if `data` is anything else."""
         try:
             raw = json.loads(data)
-            writes = {p: Write(_bytes(w[0]), _bytes(w[1]), w[2], w[3]) for p, w in raw["writes"].items()}
-            return cls(**raw | {"writes": writes, "events": [Event(**event) for event in raw["events"]]})
+            writes = {
+                name: Write(_bytes(row[0]), _bytes(row[1]), row[2], row[3]) for name, row in raw["writes"].items()
+            }
+            events = [Event(**event) for event in raw["events"]]
+            return cls(**raw | {"writes": writes, "events": events})
         except (ValueError, LookupError, TypeError, AttributeError):
             return None
 

@@ -27,12 +27,15 @@ def encode(text: str, like: bytes | None, path: Path) -> bytes:
     try:
         old, bom, encoding = _decode(like or b"", path)
     except DamagedFile:
-        old, bom, encoding = "", b"", "utf-8"
+        old = ""
+        bom = b""
+        encoding = "utf-8"
     if "\r" in old:
         lines = _LINE.findall(old)
         endings = [ending for _, ending in lines]
-        usual, own = max(set(endings), key=endings.count), dict(lines)
-        text = _LINE.sub(lambda line: line[1] + str(own.get(line[1], usual)), text)
+        usual = max(set(endings), key=endings.count)
+        ending_of = dict(lines)  # an unchanged line keeps its own ending
+        text = _LINE.sub(lambda line: line[1] + str(ending_of.get(line[1], usual)), text)
     try:
         return bom + text.encode(encoding)
     except UnicodeEncodeError:
@@ -40,7 +43,8 @@ def encode(text: str, like: bytes | None, path: Path) -> bytes:
 
 
 def _decode(data: bytes, path: Path | str) -> tuple[str, bytes, str]:
-    bom, encoding = next(((b, e) for b, e in BOMS if data.startswith(b)), (b"", ""))
+    marked = ((bom, encoding) for bom, encoding in BOMS if data.startswith(bom))
+    bom, encoding = next(marked, (b"", ""))
     encoding = encoding or guess(data)
     try:
         text = data[len(bom) :].decode(encoding)
@@ -55,7 +59,9 @@ def _decode(data: bytes, path: Path | str) -> tuple[str, bytes, str]:
 
 def guess(data: bytes) -> str:
     start = data[:2000]
-    even, odd = start[::2].count(0), start[1::2].count(0)
+    # In UTF-16, the zero bytes fall mostly at even offsets or mostly at odd ones.
+    even = start[::2].count(0)
+    odd = start[1::2].count(0)
     if max(even, odd) * 8 > len(start) and min(even, odd) * 8 < max(even, odd):
         return "utf-16-be" if even > odd else "utf-16-le"
     if _decodes(data, "utf-8"):

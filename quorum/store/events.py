@@ -27,7 +27,8 @@ class Tail:
     """Follows the log from now on, whichever process writes it."""
 
     def __init__(self, log: AuditLog) -> None:
-        self._log, self._segments = log, log.segments()
+        self._log = log
+        self._segments = log.segments()
         self._offsets = dict.fromkeys(self._segments, 0)
         self._growing = _latest(self._segments)
         for name in self._growing:
@@ -36,19 +37,23 @@ class Tail:
 
     def new(self) -> Iterator[Event]:
         names = self._growing
-        if (segments := self._log.segments()) is not self._segments:
-            names = sorted({*names, *(name for name in segments if name not in self._offsets)})
+        segments = self._log.segments()
+        if segments is not self._segments:
+            added = [name for name in segments if name not in self._offsets]
+            names = sorted({*names, *added})
         for name in names:
             for event, offset in self._log.read(name, self._offsets.setdefault(name, 0)):
                 self._offsets[name] = offset
                 if event:
                     yield event
-        self._segments, self._growing = segments, _latest(names)
+        self._segments = segments
+        self._growing = _latest(names)
 
 
 def _latest(segments: list[str]) -> list[str]:
     """The last segment of each clone."""
-    return sorted({name.split("-")[3]: name for name in segments}.values())
+    last_by_clone = {name.split("-")[3]: name for name in segments}
+    return sorted(last_by_clone.values())
 
 
 class Projection(ABC):
@@ -57,6 +62,7 @@ class Projection(ABC):
     def __init__(self, log: AuditLog, path: Path, schema: str) -> None:
         self._log = log
         self._cache = Cache(path, f"{schema}; {_PROGRESS}")
+        # At the last full check: the connection, the list of segments, and each growing segment's size and time.
         self._checked: tuple[object, list[str], dict[str, tuple[int, int]]] = None, [], {}
 
     @abstractmethod
@@ -76,19 +82,27 @@ class Projection(ABC):
         self._cache.close()
 
     def _catch_up(self, db: sqlite3.Connection) -> None:
-        """Every segment is checked when this process first looks, and when the list of them changes.
+        """Apply the events that the tables lack.
 
-        In between only each clone's last one is watched, and one that grew is trusted to have been appended to.
+        Every segment is checked on this process's first query, and when the list of segments changes. In between,
+        only each clone's last segment is watched, and one that grew is trusted to have been appended to.
         """
-        segments, (earlier, listed, growing) = self._log.segments(), self._checked
-        if earlier is db and listed is segments:
-            looks = {name: files.length_and_tick(self._log.path(name)) for name in growing}
-            if changed := {name: look for name, look in looks.items() if look != growing[name]}:
-                with transaction(db):
-                    for name, (length, _) in changed.items():
-                        self._read(db, name, self._progress(db, name), grown=length > growing[name][0])
-                growing |= changed
-            return
+        segments = self._log.segments()
+        checked_db, checked_segments, growing = self._checked
+        if checked_db is db and checked_segments is segments:
+            self._read_growing(db, growing)
+        else:
+            self._read_all(db, segments)
+
+    def _read_growing(self, db: sqlite3.Connection, growing: dict[str, tuple[int, int]]) -> None:
+        looks = {name: files.length_and_tick(self._log.path(name)) for name in growing}
+        if changed := {name: look for name, look in looks.items() if look != growing[name]}:
+            with transaction(db):
+                for name, (length, _) in changed.items():
+                    self._read(db, name, self._progress(db, name), grown=length > growing[name][0])
+            growing.update(changed)
+
+    def _read_all(self, db: sqlite3.Connection, segments: list[str]) -> None:
         looks = {name: files.length_and_tick(self._log.path(name)) for name in _latest(segments)}
         with transaction(db):
             known = {name: tuple(row) for name, *row in db.execute("SELECT * FROM progress")}
@@ -103,26 +117,33 @@ class Projection(ABC):
 
     def _read(self, db: sqlite3.Connection, segment: str, progress: Any, grown: bool) -> None:
         """Apply the segment's new lines."""
-        path, (start, checksum, seen) = self._log.path(segment), progress or (0, 0, "")
-        if (signature := str(files.signature(path))) == seen:
+        path = self._log.path(segment)
+        start, checksum, seen = progress or (0, 0, "")
+        signature = str(files.signature(path))
+        if signature == seen:
             return
-        if grown and start and (data := files.read_at(path, start - 1)).startswith(b'\n{"seq":'):
+        data = files.read_at(path, start - 1) if grown and start else b""
+        if data.startswith(b'\n{"seq":'):
             new = whole_lines(data[1:])
         else:
             data = whole_lines(files.read(Path(path)) or b"")
             if len(data) < start or zlib.crc32(data[:start]) != checksum:
                 raise StaleCache
-            new, grown = data[start:], False
+            new = data[start:]
+            grown = False
         clone = clone_of(segment)
         for line in new.split(b"\n")[:-1]:
             if event := parse(line, clone):
                 self.apply(db, event)
         # Without a signature, the next process checks the part that was taken on trust here.
-        progress = segment, start + len(new), zlib.crc32(new, checksum), "" if grown else signature
+        saved_signature = "" if grown else signature
+        progress = segment, start + len(new), zlib.crc32(new, checksum), saved_signature
         db.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?)", progress)
 
 
 class EventIndex(Projection):
+    """Every event of the audit log in an indexed table, for queries by type, actor, task, time or digest."""
+
     _SCHEMA = """
         CREATE TABLE events (at TEXT, clone TEXT, seq INT, type TEXT, actor TEXT, task TEXT, digest TEXT,
                              path TEXT, data TEXT, prev TEXT);
@@ -169,4 +190,9 @@ class EventIndex(Projection):
             *tests.values(),
             -1 if limit is None else min(limit, 2**62),
         )
-        return [Event(r[0], r[1], r[2], json.loads(r[3]), r[4], r[5], r[6]) for r in reversed(rows)]
+        return [_event(row) for row in reversed(rows)]
+
+
+def _event(row: Any) -> Event:
+    kind, actor, at, data, seq, prev, clone = row
+    return Event(kind, actor, at, json.loads(data), seq, prev, clone)

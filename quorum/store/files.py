@@ -17,7 +17,7 @@ _BAD_PATH = {errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errn
 
 
 class Obstructed(CannotWrite):
-    """The path itself cannot be a file. Unlike a full disk, waiting will not mend it."""
+    """The path itself cannot be a file. Unlike a full disk, waiting will not fix that."""
 
 
 @contextmanager
@@ -25,7 +25,8 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise (Obstructed if error.errno in _BAD_PATH else CannotWrite)(
+        error_class = Obstructed if error.errno in _BAD_PATH else CannotWrite
+        raise error_class(
             f"Cannot write {path}: {error.strerror}. No file was cut short; mend the cause and start again."
         ) from error
 
@@ -60,9 +61,10 @@ def check_place(path: Path) -> None:
 def write(path: Path, data: bytes, mode: int | None = None, only_if: Callable[[], bool] = lambda: True) -> bool:
     """Replace `path` all at once, keeping its permissions. A symbolic link stays a link.
 
-    `only_if` is asked after the slow part, at the last instant. Returns whether the file was replaced.
+    `only_if` is called after the data is synced, just before the rename. Returns whether the file was replaced.
     """
-    path = Path(os.path.realpath(path)) if os.path.islink(path) else path
+    if os.path.islink(path):
+        path = Path(os.path.realpath(path))
     folder = path.parent
     make_folder(folder)
     if mode is None:
@@ -70,7 +72,8 @@ def write(path: Path, data: bytes, mode: int | None = None, only_if: Callable[[]
             mode = stat.S_IMODE(path.stat().st_mode)
     temporary = os.path.join(folder, TEMPORARY + os.urandom(6).hex())
     with _writing(path):
-        descriptor, replaced = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode or 0o666), False
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode or 0o666)
+        replaced = False
         try:
             if mode is not None:
                 os.fchmod(descriptor, mode)
@@ -122,7 +125,7 @@ def holds(path: Path, offset: int, data: bytes) -> bool:
 
 
 def sync(path: Path) -> None:
-    """Of a file or a folder, if it is still there."""
+    """Flush a file or a folder to disk, if it is still there."""
     with _writing(path), suppress(FileNotFoundError):
         _sync(path)
 
@@ -142,7 +145,7 @@ def overwrite(path: Path, offset: int, data: bytes) -> None:
 
 
 def touch_wake_file(wake_file: Path) -> None:
-    """Wake whoever watches this file, if anyone does. It is written, since a change of its times is not reported."""
+    """Wake any process that watches the file. A byte is written, since watchers are not told of a new timestamp."""
     with suppress(OSError):
         descriptor = os.open(wake_file, os.O_WRONLY)
         try:
@@ -186,7 +189,10 @@ def read(path: Path, limit: int = 64 * MB) -> bytes | None:
             if info.st_size > limit:
                 raise DamagedFile(path, f"it is {size(info.st_size)}; the limit is {size(limit)}. Shorten it.")
             data = os.read(descriptor, info.st_size + 1)
-            while len(data) != info.st_size and (more := os.read(descriptor, MB)):  # it is being written
+            while len(data) != info.st_size:  # the file is being written
+                more = os.read(descriptor, MB)
+                if not more:
+                    break
                 data += more
             return data
         finally:
@@ -210,7 +216,7 @@ def read_at(path: Path | str, offset: int, most: int = -1) -> bytes:
 
 
 def length(path: Path | str) -> int:
-    """0 for a file that is not there."""
+    """A file's size in bytes; 0 if it is not there."""
     try:
         return os.stat(path).st_size
     except OSError:
@@ -218,7 +224,7 @@ def length(path: Path | str) -> int:
 
 
 def length_and_tick(path: Path | str) -> tuple[int, int]:
-    """The length, and when the file last changed. Unlike a signature, it holds still right after a write."""
+    """A file's size, and when it last changed. Unlike a signature, the pair is stable right after a write."""
     try:
         info = os.stat(path)
     except OSError:
@@ -231,7 +237,7 @@ def size(count: int) -> str:
 
 
 def signature(path: Path | str | os.DirEntry[str]) -> Signature | None:
-    """Changes whenever the content does. None for a file that is not there."""
+    """A value that changes whenever the file's content does. None for a file that is not there."""
     try:
         info = os.stat(path)
     except OSError:
@@ -242,11 +248,12 @@ def signature(path: Path | str | os.DirEntry[str]) -> Signature | None:
 def _signature(info: os.stat_result, now: int) -> Signature:
     # File times move in ticks, so a file written just now may change again without showing it.
     fresh = now - info.st_ctime_ns < 20_000_000 and info.st_ctime_ns <= time.time_ns()
-    return info.st_size, info.st_ino, -time.monotonic_ns() if fresh else info.st_ctime_ns
+    changed = -time.monotonic_ns() if fresh else info.st_ctime_ns  # a fresh file never has the same signature twice
+    return info.st_size, info.st_ino, changed
 
 
 def signatures(folder: Path | str, *, links: bool = True) -> Iterator[tuple[str, Signature | None]]:
-    """Of all that a folder holds, at half the cost of asking one by one. What is not a file has None."""
+    """Each name in a folder with its signature (None if not a file), at half the cost of a `signature` call each."""
     now = time.time_ns()
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -275,14 +282,16 @@ def modified(path: Path | str) -> float | None:
 
 def age(path: Path | str) -> float:
     """Seconds since a file was written; 0 if it is not there."""
-    return 0 if (at := modified(path)) is None else time.time() - at
+    written = modified(path)
+    return 0 if written is None else time.time() - written
 
 
 def entries(folder: Path) -> list[os.DirEntry[str]]:
-    """What a folder holds, by name, without hidden files. Empty if there is no such folder."""
+    """A folder's entries, sorted by name, without hidden files. Empty if there is no such folder."""
     try:
         with os.scandir(folder) as found:
-            return sorted((e for e in found if not e.name.startswith(".")), key=lambda e: e.name)
+            visible = (entry for entry in found if not entry.name.startswith("."))
+            return sorted(visible, key=lambda entry: entry.name)
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:

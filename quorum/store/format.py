@@ -12,17 +12,19 @@ _DECLARED = re.compile(r"""(?mi)^[ \t\xa0]*["']?format["']?[ \t\xa0]*=[ \t\xa0]*
 
 
 class NewerFormat(CannotWrite):
-    """Like a full disk, it stops a running org, and fails no task."""
+    """The org's files are in a newer format. Like a full disk, this stops a running org and fails no task."""
 
 
 def refuse_newer(path: Path, text: str) -> None:
-    """Nothing else in quorum.toml need be valid, since a newer one may hold anything."""
+    """Raise if quorum.toml declares a newer format. The rest need not be valid: a newer file may hold anything."""
     from quorum.store import parsing  # slow to import, and shell completion loads this package
 
     try:
-        declared = [str(value) for key, value in parsing.parse_toml(text, path).data.items() if key.lower() == "format"]
+        settings = parsing.parse_toml(text, path).data
+        declared = [str(value) for key, value in settings.items() if key.lower() == "format"]
     except DamagedFile:
-        declared = _DECLARED.findall(re.split(r"(?m)^[ \t]*\[", text)[0])
+        before_first_table = re.split(r"(?m)^[ \t]*\[", text)[0]
+        declared = _DECLARED.findall(before_first_table)
     for found in declared:
         if re.fullmatch(r"\d+(\.\d+)?", found) and float(found) > FORMAT:
             raise NewerFormat(
@@ -32,14 +34,15 @@ def refuse_newer(path: Path, text: str) -> None:
 
 
 class FormatCheck:
-    """Cheap enough to ask before every change: the file is read again only when it has changed."""
+    """Refuses a newer format. Cheap enough to call before every change: quorum.toml is reread only if it changed."""
 
     def __init__(self, root: Path) -> None:
         self._path = root / "quorum.toml"
         self._passed: files.Signature | None = None
 
     def __call__(self) -> None:
-        if (signature := files.signature(self._path)) != self._passed:
-            with suppress(DamagedFile):  # whoever needs the settings reports that
+        signature = files.signature(self._path)
+        if signature != self._passed:
+            with suppress(DamagedFile):  # the code that loads the settings reports the damage
                 refuse_newer(self._path, encoding.decode(files.read(self._path) or b"", self._path))
             self._passed = signature

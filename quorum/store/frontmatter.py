@@ -40,7 +40,8 @@ def split(text: str, path: Path) -> tuple[Parsed, str]:
     if not (found := span(text, path)):
         return Parsed(path), text
     start, end, body = found
-    return parse_yaml(text[start:end], path, text.count("\n", 0, start) + 1), text[body:]
+    first_line = text.count("\n", 0, start) + 1
+    return parse_yaml(text[start:end], path, first_line), text[body:]
 
 
 def compose(fields: dict[str, Any], body: str) -> str:
@@ -57,18 +58,22 @@ def update(text: str, fields: dict[str, Any], path: Path) -> str:
 
 def patch(source: str, fields: dict[str, Any], path: Path) -> str:
     """Set top-level keys in YAML text, keeping its comments and layout."""
-    source += "\n" if source and not source.endswith("\n") else ""
+    if source and not source.endswith("\n"):
+        source += "\n"
     root = yaml.compose(source, LOADER)
     if not isinstance(root, yaml.MappingNode):
         return source + lines(fields)
     if root.flow_style or _unpatchable(source, root, fields):
-        kept = {k: v for k, v in parse_yaml(source, path).data.items() if key_form(k) not in fields}
+        present = parse_yaml(source, path).data
+        kept = {key: value for key, value in present.items() if key_form(key) not in fields}
         return lines(kept | fields)
-    rows, missing = source.split("\n"), dict(fields)
+    rows = source.split("\n")
+    missing = dict(fields)
     for key, node in reversed(root.value):
         if key_form(key.value) not in fields:
             continue
-        value, (line, column) = missing.pop(key_form(key.value)), _end(node, rows)
+        value = missing.pop(key_form(key.value))
+        line, column = _end(node, rows)
         first = key.start_mark.line
         new = f"{rows[first][: key.end_mark.column]}: {dump(value)}{rows[line][column:]}"
         rows[first : line + 1] = [] if value is None else [new]
@@ -80,15 +85,19 @@ def _unpatchable(source: str, root: yaml.MappingNode, fields: dict[str, Any]) ->
     events: Any = yaml.parse(source, LOADER) if "*" in source else ()
     linked = [event.start_mark.line for event in events if getattr(event, "anchor", None)]
     starts = [key.start_mark.line for key, _ in root.value]
-    owners = {key_form(root.value[max(bisect_right(starts, line) - 1, 0)][0].value) for line in linked}
-    return bool(owners & fields.keys() or re.search("[\x85\u2028\u2029]", source))
+    linked_keys = set()
+    for line in linked:
+        key, _ = root.value[max(bisect_right(starts, line) - 1, 0)]  # the top-level entry that holds this line
+        linked_keys.add(key_form(key.value))
+    return bool(linked_keys & fields.keys() or re.search("[\x85\u2028\u2029]", source))
 
 
 def _end(node: Any, rows: list[str]) -> tuple[int, int]:
     """Where a value's own text ends: a block's end mark lies past any comments that follow it."""
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
         node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
-    line, column = node.end_mark.line, node.end_mark.column
+    line = node.end_mark.line
+    column = node.end_mark.column
     return (line - 1, len(rows[line - 1])) if column == 0 else (line, column)
 
 
@@ -101,7 +110,8 @@ def dump(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(dump, value))}]"
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{dump(key)}: {dump(item)}' for key, item in value.items())}}}"
+        pairs = ", ".join(f"{dump(key)}: {dump(item)}" for key, item in value.items())
+        return "{" + pairs + "}"
     if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _NOT_TEXT:
         return value
     text = SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))

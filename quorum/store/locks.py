@@ -16,7 +16,7 @@ from quorum.store import files
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-PATIENCE = 120
+PATIENCE = 120  # seconds to wait for another process's lock
 
 
 def _file_lock(path: Path) -> "BaseFileLock":
@@ -37,7 +37,7 @@ def _acquire(lock: "BaseFileLock", seconds: float) -> bool:
 
 
 class Lock:
-    """Re-entrant, for short stretches of work. Never `await` while holding it.
+    """A re-entrant lock between threads and processes, for short stretches of work. Never `await` while holding it.
 
     Every change takes one, so this calls `flock` itself: filelock's bookkeeping would cost more than the change.
     """
@@ -45,9 +45,12 @@ class Lock:
     def __init__(
         self, path: Path, on_enter: Callable[[], None] = lambda: None, on_missing: Callable[[], None] = lambda: None
     ) -> None:
-        self._path, self._on_enter, self._on_missing = path, on_enter, on_missing
+        self._path = path
+        self._on_enter = on_enter
+        self._on_missing = on_missing
         self._threads = threading.RLock()
-        self._depth, self._descriptor = 0, -1
+        self._depth = 0
+        self._descriptor = -1
 
     def __enter__(self) -> None:
         self._threads.acquire()
@@ -64,7 +67,8 @@ class Lock:
     def __exit__(self, *_: object) -> None:
         self._depth -= 1
         try:
-            if not self._depth and (descriptor := self._descriptor) >= 0:
+            if not self._depth and self._descriptor >= 0:
+                descriptor = self._descriptor
                 self._descriptor = -1
                 with suppress(OSError):  # a child between fork and exec shares the file, so closing is not enough
                     fcntl.flock(descriptor, fcntl.LOCK_UN)
@@ -92,10 +96,11 @@ class Lock:
 
 
 class Claim:
-    """Held for as long as a process does a job, so that others can tell whether it is alive."""
+    """A lock that a process holds for as long as it does a job, so that others can tell whether it is alive."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._note = path.with_name(path.name + ".lock"), path.with_name(path.name + ".json")
+        self._path = path.with_name(path.name + ".lock")
+        self._note = path.with_name(path.name + ".json")
         self._held: BaseFileLock | None = None
 
     def take(self, **about: str) -> bool:
@@ -104,7 +109,8 @@ class Claim:
         if not _acquire(lock, 0.1):
             return False
         self._held = lock
-        files.write(self._note, json.dumps({"pid": os.getpid(), "host": os.uname().nodename, **about}).encode())
+        holder = {"pid": os.getpid(), "host": os.uname().nodename, **about}
+        files.write(self._note, json.dumps(holder).encode())
         return True
 
     def release(self) -> None:
@@ -120,7 +126,7 @@ class Claim:
         self._path.unlink(missing_ok=True)
 
     def holder(self) -> dict[str, Any] | None:
-        """What the living holder said of itself, or None."""
+        """The details that the holding process gave to `take`, with its pid and host. None if no process holds it."""
         note = files.read(self._note)
         if note is None:
             return None

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,12 +22,14 @@ _TOML_TEXT = re.compile(
     r"|'''(?:[^']++|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*",
     re.DOTALL,
 )
-Where = tuple[str | int, ...]
+Where = tuple[str | int, ...]  # the keys and list indexes that lead to a value
 M = TypeVar("M", bound=BaseModel)
 
 
 @dataclass
 class Parsed:
+    """The data in a YAML or TOML file, with the line of each key, so that errors can name the line."""
+
     path: Path
     data: dict[str, Any] = field(default_factory=dict)
     lines: dict[Where, int] = field(default_factory=dict)
@@ -35,23 +37,27 @@ class Parsed:
     def damaged(self, where: Where, problem: str) -> DamagedFile:
         spelt = tuple(key_form(part) if isinstance(part, str) else part for part in where)
         prefixes = (spelt[:n] for n in range(len(spelt), 0, -1))
-        return DamagedFile(self.path, problem, next((self.lines[p] for p in prefixes if p in self.lines), 1))
+        line = next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), 1)
+        return DamagedFile(self.path, problem, line)
 
     def validate(self, schema: type[M]) -> M:
         try:
             return schema.model_validate(self.data)
         except ValidationError as failure:
             error = failure.errors()[0]
-        where, cause = error["loc"], error.get("ctx", {}).get("error")
+        where = error["loc"]
+        cause = error.get("ctx", {}).get("error")
         name = ".".join(map(str, where))
         if isinstance(cause, BadKey):
-            raise self.damaged((*where, cause.key), f"{cause}" + (f" (in {name})" if name else ""))
+            problem = f"{cause} (in {name})" if name else str(cause)
+            raise self.damaged((*where, cause.key), problem)
         if error["type"] == "missing":
             raise self.damaged(where, f"{name!r} is missing. Add it.")
         if cause:
             raise self.damaged(where, f"{name}: {cause}" if name else str(cause))
         wanted = re.sub(r"dictionary( or instance of \w+)?", "table of keys and values", error["msg"])
-        wanted = re.sub(r"^(Input|String|List) ", "", wanted).replace("valid tuple", "list").split(", unable")[0]
+        wanted = re.sub(r"^(Input|String|List) ", "", wanted)
+        wanted = wanted.replace("valid tuple", "list").split(", unable")[0]
         raise self.damaged(where, f"{name} {wanted}, not {str(error['input'])[:60]!r}. Correct it.")
 
 
@@ -78,16 +84,15 @@ def parse_toml(text: str, path: Path) -> Parsed:
         line = int(place[1]) if place and place[1] else text.rstrip().count("\n") + 1
         problem = str(error).replace(place[0], "") if place else str(error)
         remedy = 'Write key = "value", with straight quotes around text, and each key once.'
-        raise DamagedFile(
-            path, f"this is not valid TOML: {problem}. {_pasted(text, line - 1) or remedy}", line
-        ) from None
+        remedy = _pasted(text, line - 1) or remedy
+        raise DamagedFile(path, f"this is not valid TOML: {problem}. {remedy}", line) from None
     if _depth(data) > DEEPEST:
         raise DamagedFile(path, _TOO_DEEP)
     return Parsed(path, data, dict(_toml_lines(text)))
 
 
 def _pasted(text: str, index: int) -> str:
-    """The remedy for what comes along from a web page or a chat, if it stands at or just above a faulty line."""
+    """The remedy for a code fence or no-break space, pasted from a web page or chat, at or just above line `index`."""
     near = text.split("\n")[max(index - 1, 0) : index + 1]
     if any(line.startswith("```") for line in near):
         return "Delete the ``` lines."
@@ -97,26 +102,40 @@ def _pasted(text: str, index: int) -> str:
 
 
 def _too_deep_at(text: str) -> int | None:
-    """Found before parsing, because tomllib recurses on brackets and takes quadratic time on dotted keys."""
-    bare = _TOML_TEXT.sub(lambda match: "x" + "\n" * match[0].count("\n"), text)
+    """The line at which TOML is nested too deeply, if any.
+
+    This is checked before parsing, because tomllib recurses on brackets and takes quadratic time on dotted keys.
+    """
+    bare = _TOML_TEXT.sub(lambda match: "x" + "\n" * match[0].count("\n"), text)  # without strings and comments
     depth = 0
     for match in re.finditer(rf"[\[\]{{}}]|(?:\.[ \t]*+[\w-]++[ \t]*+){{{DEEPEST}}}", bare):
-        depth += (match[0] in "[{") - (match[0] in "]}")
+        if match[0] in "[{":
+            depth += 1
+        elif match[0] in "]}":
+            depth -= 1
         if depth > DEEPEST or match[0][0] == ".":
             return bare.count("\n", 0, match.start()) + 1
     return None
 
 
 def _depth(value: Any) -> int:
-    level, depth = [value], 0
-    while level := [v for c in level if isinstance(c, dict | list) for v in (c.values() if isinstance(c, dict) else c)]:
+    level = [value]
+    depth = 0
+    while level := [child for parent in level for child in _nested_values(parent)]:
         depth += 1
     return depth
 
 
+def _nested_values(value: Any) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
+
+
 def _toml_lines(text: str) -> Iterator[tuple[Where, int]]:
     def keys(dotted: str) -> Where:
-        return tuple(key_form(a or b or c) for a, b, c in re.findall(r"\"([^\"]*)\"|'([^']*)'|([\w-]+)", dotted))
+        parts = re.findall(r"\"([^\"]*)\"|'([^']*)'|([\w-]+)", dotted)
+        return tuple(key_form(double_quoted or single_quoted or bare) for double_quoted, single_quoted, bare in parts)
 
     table: Where = ()
     for number, line in enumerate(text.split("\n"), 1):
@@ -135,7 +154,8 @@ def parse_yaml(text: str, path: Path, first_line: int = 1) -> Parsed:
     try:
         return reader.document()
     except yaml.YAMLError as error:
-        mark, context = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
+        mark = getattr(error, "problem_mark", None)
+        context = getattr(error, "context_mark", None)
         problem = getattr(error, "problem", None) or str(error).split("\n")[0]
         if context and re.search("flow|quoted|simple key", getattr(error, "context", "")):
             mark = context  # the mistake is where the bracket, quote or key began
@@ -152,9 +172,12 @@ def parse_yaml(text: str, path: Path, first_line: int = 1) -> Parsed:
 class _YamlReader:
     def __init__(self, text: str, parsed: Parsed, first_line: int) -> None:
         self._events: Iterator[Any] = yaml.parse(text, LOADER)
-        self._text, self._parsed, self._first_line = text, parsed, first_line
+        self._text = text
+        self._parsed = parsed
+        self._first_line = first_line
         self._anchors: dict[str, tuple[Any, int]] = {}  # each value, and its size when written out
-        self._aliases = self._repeated = 0
+        self._aliases = 0
+        self._repeated = 0
 
     def document(self) -> Parsed:
         for event in self._events:
@@ -172,25 +195,29 @@ class _YamlReader:
     def _value(self, event: Any, where: Where) -> Any:
         if len(where) > DEEPEST:
             raise self._damaged(event, _TOO_DEEP)
-        value: Any
         if isinstance(event, yaml.AliasEvent):
-            self._aliases += 1
-            if self._aliases > MOST_ALIASES or event.anchor not in self._anchors:
-                problem = f"*{event.anchor} is unknown, or past the limit of {MOST_ALIASES} aliases."
-                raise self._damaged(event, f"{problem} Write the value out, in quotes if it starts with *.")
-            value, size = self._anchors[event.anchor]
-            self._repeated += size
-            if self._repeated > LARGEST:
-                raise self._damaged(event, f"its aliases repeat more than {LARGEST // 1024} KB. Shorten it.")
-            return value
+            return self._alias(event)
+        value: Any
         if isinstance(event, yaml.ScalarEvent):
-            value = None if not event.style and event.value in ("", "~", "null", "Null", "NULL") else event.value
+            is_null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
+            value = None if is_null else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, (*where, n)) for n, item in enumerate(self._children())]
         else:
             value = self._mapping(where)
         if event.anchor:
             self._anchors[event.anchor] = value, len(str(value))
+        return value
+
+    def _alias(self, event: yaml.AliasEvent) -> Any:
+        self._aliases += 1
+        if self._aliases > MOST_ALIASES or event.anchor not in self._anchors:
+            problem = f"*{event.anchor} is unknown, or past the limit of {MOST_ALIASES} aliases."
+            raise self._damaged(event, f"{problem} Write the value out, in quotes if it starts with *.")
+        value, size = self._anchors[event.anchor]
+        self._repeated += size
+        if self._repeated > LARGEST:
+            raise self._damaged(event, f"its aliases repeat more than {LARGEST // 1024} KB. Shorten it.")
         return value
 
     def _mapping(self, where: Where) -> dict[str, Any]:
@@ -206,5 +233,7 @@ class _YamlReader:
         return mapping
 
     def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+        event = next(self._events)
+        while not isinstance(event, yaml.CollectionEndEvent):
             yield event
+            event = next(self._events)

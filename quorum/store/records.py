@@ -1,4 +1,4 @@
-"""A folder of front-matter records, with a view whose cost follows what is open and what changed."""
+"""A folder of front-matter records, with an in-memory view that reads again only the files that changed."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from quorum.store.store import Store
 from quorum.text import digest, one_line, printable, slug, tidy
 
 LONGEST_ID = 200  # other files are named after a record, with more added
-SHORT = 10_000  # characters
+SHORT = 10_000  # characters; the parse of a shorter record is cached
 
 
 class Fields(Schema):
@@ -41,6 +41,8 @@ F = TypeVar("F", bound=Fields)
 
 @dataclass(frozen=True)
 class Record(Generic[F]):
+    """One Markdown file in a `Folder`: its id, its validated front matter and its body."""
+
     id: str
     fields: F
     body: str
@@ -58,10 +60,15 @@ class Record(Generic[F]):
 
 
 class Folder(Generic[F]):
-    """`get` and `update` always go to the disk. `open`, `status` and `damaged` use the view."""
+    """The records of one kind, each a Markdown file in one folder.
+
+    `get` and `update` always go to the disk. `open`, `status` and `damaged` use the in-memory view.
+    """
 
     def __init__(self, store: Store, path: Path, schema: type[F]) -> None:
-        self._store, self.path, self._schema = store, path, schema
+        self._store = store
+        self.path = path
+        self._schema = schema
         self._prefix = store.relative(path) + "/"
         self._saved = store.cache / f"records-{digest(self._prefix, 12)}.json"
         self._lock = threading.RLock()
@@ -70,8 +77,9 @@ class Folder(Generic[F]):
         self._damaged: dict[str, DamagedFile] = {}
         self._other_case: dict[str, str] = {}  # files saved as .MD
         self._stale: set[str] | None = None  # None: look at every file
-        self._loaded = self._unsaved = False
-        self._in_order: list[Record[F]] | None = None  # the open ones
+        self._loaded = False
+        self._unsaved = False
+        self._in_order: list[Record[F]] | None = None  # the open records, oldest first
 
     def file(self, id: str) -> Path:
         if not id or "/" in id or "\0" in id or id.startswith(".") or len(os.fsencode(tidy(id))) > 250:
@@ -95,8 +103,9 @@ class Folder(Generic[F]):
         raise NotFound.among(self._schema.noun, id, known)
 
     def new_id(self, text: str) -> str:
-        """Readable, and random enough that two clones never pick the same."""
-        return f"{slug(self._store.secrets.withhold(text), 28) or self._schema.noun}-{os.urandom(3).hex()}"
+        """An id made from `text`: readable, and random enough that two clones never pick the same."""
+        words = slug(self._store.secrets.withhold(text), 28) or self._schema.noun
+        return f"{words}-{os.urandom(3).hex()}"
 
     def create(self, id: str, body: str, **fields: Any) -> Record[F]:
         given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
@@ -117,7 +126,7 @@ class Folder(Generic[F]):
             return sorted(self._view()._known)
 
     def status(self, id: str) -> str | None:
-        """None if there is no such record; `damaged` if it cannot be read."""
+        """A record's status: None if there is no such record, and `damaged` if its file cannot be read."""
         with self._lock:
             known = self._view()._known.get(id)
             return known[0] if known else None
@@ -131,8 +140,10 @@ class Folder(Generic[F]):
 
     def open(self) -> list[Record[F]]:
         with self._lock:
-            if (records := self._view()._in_order) is None:
-                records = self._in_order = sorted(self._open.values(), key=_oldest_first)
+            records = self._view()._in_order
+            if records is None:
+                records = sorted(self._open.values(), key=_oldest_first)
+                self._in_order = records
             return list(records)
 
     def damaged(self) -> dict[str, DamagedFile]:
@@ -162,18 +173,21 @@ class Folder(Generic[F]):
         """Let the next process skip the closed records that have not changed."""
         with self._lock:
             if self._unsaved and len(self._known) > 50:
-                closed = {id: k for id, k in self._known.items() if id not in self._open and id not in self._damaged}
+                not_closed = self._open.keys() | self._damaged.keys()
+                closed = {id: known for id, known in self._known.items() if id not in not_closed}
                 with suppress(QuorumError):
                     files.write(self._saved, json.dumps(closed).encode())
             self._unsaved = False
 
     def _view(self) -> "Folder[F]":
+        """Bring the in-memory view up to date, and return this folder."""
         if not self._loaded:
             self._loaded = True
             with suppress(ValueError, TypeError, AttributeError, DamagedFile):
                 saved = json.loads(files.read(self._saved) or b"{}")
                 self._known = {id: (sys.intern(status), look) for id, (status, look) in saved.items()}
-        stale, self._stale = self._stale, set()
+        stale = self._stale
+        self._stale = set()
         if stale is None:
             self._look_at_all()
         for name in stale or ():
@@ -184,7 +198,8 @@ class Folder(Generic[F]):
     def _look_at_all(self) -> None:
         gone = set(self._known)
         for name, signature in files.signatures(self.path):
-            id, ending = name[:-3], name[-3:]
+            id = name[:-3]
+            ending = name[-3:]
             if ending.lower() == ".md" and name[0] != "." and (ending == ".md" or not self._shadowed(name)):
                 gone.discard(id)
                 self._look(id, name, signature)
@@ -192,19 +207,21 @@ class Folder(Generic[F]):
             self._look(id, f"{id}.md", None)
 
     def _shadowed(self, name: str) -> bool:
-        """Where two files differ only in the case of their ending, the one in lower case is the record."""
+        """Where two files differ only in the case of their extension, the one in lower case is the record."""
         with suppress(OSError):
             return not (self.path / f"{name[:-3]}.md").samefile(self.path / name)
         return False
 
     def _look(self, id: str, name: str, signature: files.Signature | None) -> None:
+        """Update the view of one record, unless its file is unchanged. A `signature` of None means no file."""
         if signature and not name.endswith(".md"):
             self._other_case[id] = name
         elif signature or self._other_case.get(id) == name:
             self._other_case.pop(id, None)
         if signature and id in self._known and self._known[id][1] == hash(signature):
             return
-        self._unsaved, self._in_order = True, None
+        self._unsaved = True
+        self._in_order = None
         for table in (self._known, self._open, self._damaged):
             table.pop(id, None)
         try:
@@ -216,7 +233,8 @@ class Folder(Generic[F]):
         except NotFound:
             return
         except DamagedFile as error:
-            self._damaged[id], self._known[id] = error, ("damaged", 0)
+            self._damaged[id] = error
+            self._known[id] = ("damaged", 0)
             return
         if record:
             self._known[id] = sys.intern(record.status), hash(signature)

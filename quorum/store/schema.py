@@ -25,8 +25,10 @@ Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Schema(BaseModel):
+    """A frozen model of a file that people edit. It normalises the spelling of keys, and refuses unknown ones."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
-    # Records may carry keys of a person's own; only one that looks like a slip is an error.
+    # Records may carry keys of a person's own; only one that looks like a typo is an error.
     keeps_other_keys: ClassVar[bool] = False
 
     @model_validator(mode="before")
@@ -34,7 +36,8 @@ class Schema(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        fields, known = cls.model_fields, {}
+        fields = cls.model_fields
+        known = {}
         for key, value in data.items():
             name = key if key in fields else key_form(key)
             if name in known:

@@ -14,7 +14,8 @@ from quorum.errors import NotFound, QuorumError
 from quorum.store import files
 
 PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
-SHORTEST, LONGEST = 6, 65_536
+SHORTEST = 6
+LONGEST = 65_536
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 KEY_SHAPED = re.compile(
     r"(?<![A-Za-z0-9-])(?:sk-ant-[\w-]{16,}|sk-(?:proj-[\w-]{20,}|[A-Za-z0-9]{32,})"
@@ -28,6 +29,8 @@ _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----EN
 
 
 class SecretStore:
+    """Keeps each secret in a file of its own, and finds and removes their values in text."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._known: tuple[object, list[tuple[str, str]]] = (None, [])
@@ -43,7 +46,8 @@ class SecretStore:
         return os.environ.get(name, "").strip() or self.get(name)
 
     def set(self, name: str, value: str) -> None:
-        path, value = self._path(name), value.removeprefix("\ufeff").strip()
+        path = self._path(name)
+        value = value.removeprefix("\ufeff").strip()
         if not SHORTEST <= len(value) <= LONGEST:
             raise QuorumError(
                 f"A secret has {SHORTEST} to {LONGEST:,} characters, and this has {len(value):,}. "
@@ -65,7 +69,7 @@ class SecretStore:
         return _scrubbed(self._spellings(), text)
 
     def scrubber(self) -> Callable[[str], str]:
-        """`scrub` for many texts at once: it looks at the stored secrets only now."""
+        """A `scrub` function for many texts, which checks the stored secrets once and not for each text."""
         return partial(_scrubbed, self._spellings())
 
     def dumps(self, data: Any) -> str:
@@ -83,7 +87,9 @@ class SecretStore:
 
     def leak_in(self, text: str) -> int | None:
         """The line of the first known value or key-shaped string in `text`."""
-        places = [] if self.scrub(text) == text else [text.find(spelling) for spelling, _ in self._spellings()]
+        places = []
+        if self.scrub(text) != text:
+            places = [text.find(spelling) for spelling, _ in self._spellings()]
         if match := KEY_SHAPED.search(text):
             places.append(match.start())
         found = [place for place in places if place >= 0]
@@ -98,13 +104,15 @@ class SecretStore:
         return self._folder / name
 
     def _spellings(self) -> list[tuple[str, str]]:
+        """Every form in which a secret may appear in text, longest first, each with the secret's name."""
         keys = [(name, os.environ.get(name, "").strip()) for name in PROVIDER_KEYS]
         version = (files.signature(self._folder), keys)
         if version != self._known[0]:
             # Local servers take placeholders such as "ollama" for a key; those are ordinary words.
             values = [(name, value) for name, value in keys if len(value) >= 12]
             values += [(name, self.get(name) or "") for name in self.names()]
-            pairs = {form: name for name, value in values if len(value) >= SHORTEST for form in _forms(value)}
+            long_enough = [(name, value) for name, value in values if len(value) >= SHORTEST]
+            pairs = {form: name for name, value in long_enough for form in _forms(value)}
             self._known = version, sorted(pairs.items(), key=lambda pair: -len(pair[0]))
         return self._known[1]
 
@@ -124,7 +132,7 @@ def _without_keys(text: str) -> str:
 
 
 def each_text(value: Any, clean: Callable[[str], str]) -> Any:
-    """JSON data with every string cleaned. Cleaning it once encoded could break a number or an escape."""
+    """JSON data with every string cleaned. Cleaning the encoded JSON instead could break a number or an escape."""
     if isinstance(value, dict):
         return {each_text(key, clean): each_text(item, clean) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -36,20 +36,25 @@ WriteListener = Callable[[list[str]], None]
 
 
 class _Open(threading.local):
+    """The change that this thread is inside, and the files that the change has read."""
+
     change: Change | None = None
     reads: dict[str, bytes | None]
 
 
 class Store:
+    """Reads and writes an org's files. Every write belongs to a `change`, which is atomic and goes into history."""
+
     def __init__(self, root: Path, clock: SystemClock, exclusions: Exclusions) -> None:
         self.root = root.resolve()
         self.clock = clock
-        self.private, self.workspace = self.root / ".quorum", self.root / "workspace"
+        self.private = self.root / ".quorum"
+        self.workspace = self.root / "workspace"
         self._check_format = FormatCheck(self.root)
         self._check_format()
         self.cache = self.private / "cache"
         self._journal = Journal(self.private / "journal")
-        # A scheduler hears of other processes' events by this file. Watching the log, it would also hear its own.
+        # A scheduler watches this file for other processes' events. Watching the log would wake it for its own too.
         self.wake_file = self.private / "bell" / "rung"
         self._scheduler_is_here = False
         self._open = _Open()
@@ -109,7 +114,8 @@ class Store:
 
     def read_bytes(self, path: Path, limit: int = 64 * files.MB) -> bytes | None:
         """Inside a change, this sees the change's own writes, and each file as it was first read."""
-        change, name = self._open.change, self.relative(path)
+        change = self._open.change
+        name = self.relative(path)
         if change is None:
             return files.read(path, limit)
         if write := change.writes.get(name):
@@ -135,10 +141,15 @@ class Store:
         """The files in a folder, counting what the open change has written and removed."""
         found = {entry.name for entry in files.entries(folder) if not entry.is_dir()}
         inside = self.relative(folder)
-        for name, write in (self._open.change.writes if self._open.change else {}).items():
+        writes = self._open.change.writes if self._open.change else {}
+        for name, write in writes.items():
             parent, _, leaf = name.rpartition("/")
-            if parent == inside:
-                (found.discard if write.after is None else found.add)(leaf)
+            if parent != inside:
+                continue
+            if write.after is None:
+                found.discard(leaf)
+            else:
+                found.add(leaf)
         return sorted(found)
 
     @contextmanager
@@ -150,7 +161,7 @@ class Store:
         with self.lock:
             outer = self._open.change
             if outer is None:
-                if self._journal.applying:  # an earlier change failed halfway, under this same hold of the lock
+                if self._journal.applying:  # an earlier change failed halfway, and the lock was not released since
                     self._make_ready()
                 self._open.reads = {}
             change = outer.copy() if outer else Change(actor, self.now(), unit, subject=self._line(subject))
@@ -168,8 +179,9 @@ class Store:
 
     @contextmanager
     def outside_change(self) -> Iterator[None]:
-        """Read the disk as it is, for a view that must not keep what may yet be dropped."""
-        change, self._open.change = self._open.change, None
+        """Read the disk as it is, for a view that must not keep writes that the open change may yet drop."""
+        change = self._open.change
+        self._open.change = None
         try:
             yield
         finally:
@@ -184,12 +196,15 @@ class Store:
         self.write_bytes(path, self._json(state))
 
     def write_bytes(self, path: Path, data: bytes | None, clash: Clash = "person") -> None:
-        writes, name = self._current().writes, self.relative(path)
+        writes = self._current().writes
+        name = self.relative(path)
         earlier = writes.get(name)
         if data is not None:
             files.check_place(path)
         before = earlier.before if earlier else self.read_bytes(path)
-        writes[name] = Write(None if name.startswith(".quorum/") else before, data, clash)
+        if name.startswith(".quorum/"):  # a private file is never merged with a person's edit
+            before = None
+        writes[name] = Write(before, data, clash)
 
     def remove(self, path: Path) -> None:
         self.write_bytes(path, None)
@@ -201,11 +216,14 @@ class Store:
     def add_text(self, path: Path, text: str) -> None:
         """Add to the end of a file that people may also edit."""
         present = self.read(path) or ""
-        self.write(path, present + ("\n" if present and present[-1] != "\n" else "") + text, "both")
+        if present and not present.endswith("\n"):
+            present += "\n"
+        self.write(path, present + text, "both")
 
     def log(self, path: Path, entry: dict[str, Any]) -> dict[str, Any]:
         """Add a JSON line to a private log, without rewriting it. Returns the entry as it will be read back."""
-        writes, name = self._current().writes, self.relative(path)
+        writes = self._current().writes
+        name = self.relative(path)
         line = self._json(entry) + b"\n"
         earlier = writes.get(name) or Write(None, b"", offset=files.length(path))
         writes[name] = Write(None, (earlier.after or b"") + line, offset=earlier.offset)
@@ -213,7 +231,8 @@ class Store:
 
     def event(self, type: LoggedType, actor: str, text: str, /, **data: Any) -> None:
         """Record that something happened. `text` says it in a line, for people."""
-        clean = self.secrets.withhold_data(json.loads(json.dumps({"text": self._line(text), **data}, default=str)))
+        encoded = json.dumps({"text": self._line(text), **data}, default=str)
+        clean = self.secrets.withhold_data(json.loads(encoded))
         with self.change(actor):
             self._current().events.append(Event(type, actor, self.now(), clean))
 
@@ -252,7 +271,10 @@ class Store:
         self._notify_listeners(change)
 
     def _keep_private(self) -> None:
-        """A copy or an archive may have lost the folder's mode, and a person may delete the folder at any time."""
+        """Make sure that .quorum exists, is ignored by git, and is closed to other users.
+
+        A copy or an archive may have lost the folder's mode, and a person may delete the folder at any time.
+        """
         if not (self.private / ".gitignore").exists() or self.private.stat().st_mode & 0o077:
             files.make_folder(self.private, 0o700)
             with suppress(OSError):  # some drives keep no modes; `doctor` says so
@@ -260,6 +282,7 @@ class Store:
             files.write(self.private / ".gitignore", b"*\n")
 
     def _make_ready(self) -> None:
+        """Run on taking the lock: wait for a person's git command, check the format, and recover from a crash."""
         self.git_at_work.wait()
         self._check_format()
         if not self._journal.needs_recovery():

@@ -9,11 +9,13 @@ from quorum.store.git.history import AUDIT
 from quorum.store.git.repository import Blob, GitFailed
 from quorum.store.store import Store
 
-Versions = list[tuple[str, Blob]]  # of one segment, each with the revision that holds it
+Versions = list[tuple[str, Blob]]  # committed versions of one segment, each with its revision
 
 
 @dataclass
 class Verdict:
+    """The result of `verify`: how many events and chains were checked, and each problem found."""
+
     events: int = 0
     chains: int = 0
     problems: list[str] = field(default_factory=list)
@@ -29,7 +31,8 @@ def verify(store: Store) -> Verdict:
         verdict.problems.append(f"The log could not be compared with history. {error}")
     for segment in store.audit.segments():
         data = files.read(store.audit.folder / segment) or b""
-        name, clone = AUDIT + segment, clone_of(segment)
+        name = AUDIT + segment
+        clone = clone_of(segment)
         seq, prev = heads.get(clone, (0, ""))
         for number, line in enumerate(whole_lines(data).split(b"\n")[:-1], 1):
             event = parse(line, clone)
@@ -40,7 +43,8 @@ def verify(store: Store) -> Verdict:
                 verdict.problems.append(f"{name}:{number}: {problem}")
             elif event.prev != prev:
                 verdict.problems.append(f"{name}:{number}: the event before this one (seq {seq}) was edited.")
-            seq, prev = event.seq if event else seq + 1, line_hash(line)
+            seq = event.seq if event else seq + 1
+            prev = line_hash(line)
             verdict.events += 1
         heads[clone] = seq, prev
         if revision := _departs_from(store, committed.pop(name, []), data):
@@ -53,8 +57,12 @@ def verify(store: Store) -> Verdict:
 
 
 def _committed(store: Store) -> dict[str, Versions]:
-    """Quorum only ever extends a segment. So its earlier versions add nothing, save those that a person replaced."""
-    repository, found = store.history.repository, defaultdict[str, Versions](list)
+    """The versions of each segment to compare with: the one in HEAD, and any that a person's commit replaced.
+
+    Quorum only ever extends a segment, so its other versions add nothing.
+    """
+    repository = store.history.repository
+    found: dict[str, Versions] = defaultdict(list)
     if repository.has_commits():
         for name, blob in store.history.committed(AUDIT).items():
             found[name].append(("HEAD", blob))
@@ -64,6 +72,7 @@ def _committed(store: Store) -> dict[str, Versions]:
 
 
 def _departs_from(store: Store, versions: Versions, data: bytes) -> str:
+    """The first revision whose version of a segment is not the start of `data`. Empty if there is none."""
     data = data.replace(b"\r\n", b"\n")
     for revision, blob in versions:
         if not blob.starts(data):

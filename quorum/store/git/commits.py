@@ -12,8 +12,11 @@ Contents = dict[str, bytes | None]
 
 
 class Batch:
+    """Builds a run of commits on top of `tree`, leaving out files that are unchanged or not `allowed`."""
+
     def __init__(self, tree: Mapping[str, Blob], allowed: Callable[[str, bytes], bool]) -> None:
-        self._tree, self._allowed = tree, allowed
+        self._tree = tree
+        self._allowed = allowed
         self._commits: list[Commit] = []
         self.contents: Contents = {}
 
@@ -34,10 +37,15 @@ class Batch:
     def change(self, change: Change, ticket: str) -> None:
         writes = {name: write for name, write in change.writes.items() if tracked(name)}
         # Where a change found something other than what git holds, a person had been there first.
-        by_hand = {n: w.before for n, w in writes.items() if w.before != w.after or change.actor != OPERATOR}
+        by_hand = {
+            name: write.before
+            for name, write in writes.items()
+            if write.before != write.after or change.actor != OPERATOR
+        }
         self.hand_edits(by_hand, change.at)
         if new := self._new({name: write.after for name, write in writes.items()}):
-            lines = [change.subject] * bool(change.subject) + [event.text for event in change.events]
+            lines = [change.subject] if change.subject else []
+            lines += [event.text for event in change.events]
             trailers = {"Quorum-Change": ticket}
             if change.events:
                 trailers["Quorum-Event"] = f"{change.clone}:{change.after_seq + len(change.events)}"
@@ -45,9 +53,9 @@ class Batch:
             self._add(Commit([change.actor], change.at, lines, new, change.unit, change.apart, trailers))
 
     def commits(self) -> list[Commit]:
-        commits = _joined(self._commits, lambda a, b: bool(a.unit) and (a.unit, a.authors) == (b.unit, b.authors))
+        commits = _joined(self._commits, _same_unit)
         if len(commits) > BUSY:
-            commits = _joined(commits, lambda a, b: _kind(a) == _kind(b) != "hand edit")
+            commits = _joined(commits, _same_kind)
         return commits
 
     def _new(self, contents: Contents) -> Contents:
@@ -57,6 +65,16 @@ class Batch:
     def _add(self, commit: Commit) -> None:
         self._commits.append(commit)
         self.contents.update(commit.contents)
+
+
+def _same_unit(earlier: Commit, later: Commit) -> bool:
+    return bool(earlier.unit) and earlier.unit == later.unit and earlier.authors == later.authors
+
+
+def _same_kind(earlier: Commit, later: Commit) -> bool:
+    """Whether both are agents' work, or both the operator's commands. Hand edits are never joined."""
+    kind = _kind(earlier)
+    return kind != "hand edit" and kind == _kind(later)
 
 
 def _kind(commit: Commit) -> str:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 
 class Exclusions(Protocol):
-    """Asked before each batch of commits, on the thread that commits."""
+    """Says which files stay out of history. It is asked before each batch of commits, on the thread that commits."""
 
     def folders(self) -> Iterable[Path]:
         """Folders whose files are never committed."""

@@ -13,6 +13,7 @@ from quorum.errors import DamagedFile, QuorumError
 from quorum.event_types import LoggedType
 from quorum.store import encoding, files
 from quorum.store.audit import whole_lines
+from quorum.store.change import Change
 from quorum.store.git import sharing
 from quorum.store.git.commits import Batch, Contents
 from quorum.store.git.exclusions import Exclusions
@@ -26,15 +27,21 @@ from quorum.store.secrets import SecretStore
 from quorum.text import digest
 
 AUDIT = "workspace/audit/"
-GATHER_SECONDS, PACKING_PATIENCE = 1.0, 5
+GATHER_SECONDS = 1.0  # how long changes gather before they are committed
+PACKING_PATIENCE = 5  # seconds that `close` waits for packing to end
 CROWDED = 40  # changes in one batch, after which the next gathers three times as long, to leave the disk to the agents
 # Two clones that both added notes merge without a conflict; the log's bytes are hashed, so stay as they are.
-_ATTRIBUTES = {"agents/.gitattributes": b"*.md merge=union\n", AUDIT + ".gitattributes": b"*.jsonl -text\n"}
-_ATTRIBUTES[".gitattributes"] = sharing.AS_STORED
+_ATTRIBUTES = {
+    "agents/.gitattributes": b"*.md merge=union\n",
+    AUDIT + ".gitattributes": b"*.jsonl -text\n",
+    ".gitattributes": sharing.AS_STORED,
+}
 
 
 @dataclass(frozen=True)
 class Revision:
+    """A commit in the log of one file."""
+
     id: str
     at: str
     author: str
@@ -42,6 +49,8 @@ class Revision:
 
 
 class History:
+    """Commits queued changes and people's hand edits to git, and reads old versions of files."""
+
     def __init__(
         self,
         root: Path,
@@ -52,18 +61,28 @@ class History:
         now: Callable[[], str],
         warn: Callable[[LoggedType, str, str], None],
     ) -> None:
-        self._root, self._store_lock, self._secrets, self._now, self._warn = root, lock, secrets, now, warn
+        self._root = root
+        self._store_lock = lock
+        self._secrets = secrets
+        self._now = now
+        self._warn = warn
         self.repository = Repository(root)
         self._exclusions = exclusions
         self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
-        self.queue, self._journal = CommitQueue(root / ".quorum" / "queue"), journal
+        self.queue = CommitQueue(root / ".quorum" / "queue")
+        self._journal = journal
         self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
         self._tip_cache = TipCache(self.repository, root / ".quorum" / "cache" / "holdings")
-        self._hints, self._hints_lock = set[str](), threading.Lock()
-        self._touched = self._index_behind = self._log_too = self._crowded = False
-        self._until_packing = 0
+        self._hints: set[str] = set()  # paths at or under which to look for hand edits
+        self._hints_lock = threading.Lock()
+        self._touched = False  # this process has made a change since the last commit
+        self._index_behind = False  # git's index does not yet show the latest commit
+        self._log_too = False  # commit the audit log even if no file changed
+        self._crowded = False  # the last batch had more than CROWDED changes
+        self._until_packing = 0  # commits left before the next check for packing
         self._packing: subprocess.Popen[bytes] | None = None
-        self._wake, self._stop = threading.Event(), threading.Event()
+        self._wake = threading.Event()
+        self._stop = threading.Event()
         self._thread: threading.Thread | None = None
 
     def touch(self) -> None:
@@ -72,14 +91,15 @@ class History:
 
     def mark_stale(self, names: Iterable[str] | None = None) -> None:
         """Have the writer look for hand edits at or under these paths. With None, everywhere, and commit the log."""
-        if hints := [name for name in (ROOTS if names is None else names) if not _is_segment(name)]:
+        paths = ROOTS if names is None else names
+        if hints := [name for name in paths if not _is_segment(name)]:
             with self._hints_lock:
                 self._hints.update(hints)
                 self._log_too |= names is None
             self._wake.set()
 
     def commit_log(self) -> None:
-        """Events are committed along with files. This has them committed even if no file changes."""
+        """Have the audit log committed even if no file changes. Otherwise it is committed only along with files."""
         with self._hints_lock:
             self._log_too = True
         self._wake.set()
@@ -153,7 +173,7 @@ class History:
             retry = not self._try() or self._index_behind
 
     def _try(self) -> bool:
-        """A failure loses nothing: the queue is on disk. Most are a person's git command, soon over."""
+        """Commit, and retry: most failures are a person's git command, soon over. The queue outlasts any failure."""
         for pause in (0.0, 0.1, 0.5, 3.0):
             time.sleep(pause)
             try:
@@ -161,7 +181,8 @@ class History:
                     self._drain()
                 return True
             except (QuorumError, OSError) as error:
-                self._tip_cache.tip, problem = "", str(error)
+                self._tip_cache.tip = ""
+                problem = str(error)
                 if "lock" not in problem and "fast-import" not in problem:
                     break
         try:
@@ -174,14 +195,17 @@ class History:
         self._journal.sync_ahead(self._store_lock)
         with self._store_lock:  # first, because git may fail
             self._journal.checkpoint()
-        if not (self._hints or self._log_too or self._index_behind or not self.queue.empty()):
+        if not (self._hints or self._log_too or self._index_behind) and self.queue.empty():
             return
         self.repository.create()
         branch = self.repository.branch()
         self._load(self.repository.tip(branch))
         with self._hints_lock:
-            hints, self._hints = self._hints, set()
-            log_too, self._log_too, self._touched = self._log_too, False, False
+            hints = self._hints
+            self._hints = set()
+            log_too = self._log_too
+            self._log_too = False
+            self._touched = False
         try:
             self._commit(branch, hints if self._tip_cache.tip else set(ROOTS), log_too)
         except BaseException:
@@ -208,12 +232,14 @@ class History:
         """A crash between committing and clearing the queue must not commit twice."""
         if queued := self.queue.sealed():
             tickets = self.repository.run("log", "-20", "--format=%(trailers:key=Quorum-Change,valueonly)", tip)
-            done = max(set(tickets.decode("utf-8", "replace").split()) & set(queued), default="")
+            committed = set(tickets.decode("utf-8", "replace").split())
+            done = max(committed & set(queued), default="")
             for name in queued:
                 if name <= done:
                     self.queue.drop(name)
 
     def _introduce(self) -> None:
+        """Before the first commit: write git's attributes, and warn if the org is inside another repository."""
         if self.repository.hidden:
             text = (
                 "This org is inside another git repository, so its history is in .quorum/history.git. "
@@ -228,11 +254,14 @@ class History:
             if not (self._root / name).exists():
                 files.write(self._root / name, content)
 
+    def _withheld_folders(self) -> tuple[str, ...]:
+        """The excluded folders that are inside the org, relative to its root, each ending in a slash."""
+        inside = (path for path in self._exclusions.folders() if self._root in path.parents)
+        names = {os.path.relpath(path, self._root) for path in inside}
+        return tuple(f"{name}/" for name in sorted(names))
+
     def _commit(self, branch: str, hints: set[str], log_too: bool) -> None:
-        inside = (
-            os.path.relpath(path, self._root) for path in self._exclusions.folders() if self._root in path.parents
-        )
-        withheld = tuple(f"{name}/" for name in sorted(set(inside)))
+        withheld = self._withheld_folders()
         self.repository.exclude([name[:-1] for name in withheld])
         sharing.install_driver(self.repository)
         batch = Batch(self._tip_cache, lambda name, data: self._allowed(name, data, withheld))
@@ -244,11 +273,7 @@ class History:
             queue = self.queue.sealed()
             by_hand = {name: self._read(name) for name in suspects}
             log = self._grown_log()
-        lines = [(change, ticket) for ticket in queue for change in self.queue.changes(ticket)]
-        changes = [(change, ticket) for change, ticket in lines if change]
-        self._crowded = len(lines) > CROWDED
-        if len(changes) < len(lines):
-            self.mark_stale()  # the files of an unreadable one are on disk, where the next sweep finds them
+        changes = self._queued_changes(queue)
         written = {name for change, _ in changes for name in change.writes}
         by_hand = {name: data for name, data in by_hand.items() if data is not None or self._gone(name)}
         first_at = changes[0][0].at if changes else self._now()
@@ -269,11 +294,22 @@ class History:
         for ticket in queue:  # in order: the last is what shows, after a crash, that the others are done
             self.queue.drop(ticket)
 
+    def _queued_changes(self, queue: list[str]) -> list[tuple[Change, str]]:
+        """The readable changes in these sealed batches, each with the name of its batch."""
+        lines = [(change, ticket) for ticket in queue for change in self.queue.changes(ticket)]
+        changes = [(change, ticket) for change, ticket in lines if change]
+        self._crowded = len(lines) > CROWDED
+        if len(changes) < len(lines):
+            self.mark_stale()  # an unreadable change's files are on disk, where the next sweep finds them
+        return changes
+
     def _publish(self, branch: str, commits: list[Commit], contents: Contents) -> None:
         if not self._tip_cache.tip:
             if commits[0].authors != [OPERATOR] or commits[0].trailers:
                 commits.insert(0, Commit([OPERATOR], commits[0].at, []))
-            commits[0].lines, commits[0].trailers = ["Start the org's history"], dict([MARK.split(": ")])
+            commits[0].lines = ["Start the org's history"]
+            key, value = MARK.split(": ")
+            commits[0].trailers = {key: value}
         self._tip_cache.advance(self.repository.commit(branch, self._tip_cache.tip, commits), contents)
         self._index_behind = True
         for name in contents:
@@ -284,15 +320,15 @@ class History:
             self._packing = self.repository.pack_if_due() or self._packing
 
     def _suspects(self, hints: set[str], withheld: tuple[str, ...], batch: Batch) -> dict[str, files.Signature | None]:
-        """The files at or under `hints` that are not as the tip holds them, and how each looked."""
-        held, suspects = self._tip_cache, {}
-        for name, signature in survey(self._root, hints, held):
-            if held.agrees(name, signature) or _is_segment(name) or f"{name}/".startswith(withheld):
+        """The files at or under `hints` that differ from the latest commit, each with its signature."""
+        suspects = {}
+        for name, signature in survey(self._root, hints, self._tip_cache):
+            if self._tip_cache.agrees(name, signature) or _is_segment(name) or f"{name}/".startswith(withheld):
                 continue
             if batch.differs(name, self._read(name)):
                 suspects[name] = signature
             else:
-                held.confirm(name, signature)
+                self._tip_cache.confirm(name, signature)
         return suspects
 
     def _gone(self, name: str) -> bool:
@@ -331,7 +367,7 @@ class History:
         return False
 
     def _grown_log(self) -> Contents:
-        """Segments that extend what git holds. One that was edited is not committed over the evidence."""
+        """Audit segments that extend their committed version. An edited one is left out, so git keeps the evidence."""
         grown: Contents = {}
         for entry in files.entries(self._root / AUDIT):
             blob = self._tip_cache.get(AUDIT + entry.name)

@@ -1,6 +1,7 @@
 """Packing a repository in the background, in a way that may be killed at any instant."""
 
 import fcntl
+import math
 import os
 import subprocess
 import threading
@@ -10,7 +11,9 @@ from pathlib import Path
 
 from quorum.store import files
 
-LOOSE, PACKS = 250, 20  # more of either is worth packing: in an old org, each commit has some large trees
+# More loose objects or packs than this are worth packing: in an old org, each commit has some large trees.
+LOOSE = 250
+PACKS = 20
 SETTLED = 8 * files.MB  # a larger pack is not written again, which would need its size in spare disk
 ABANDONED = 600  # seconds without a write, after which a leftover is not that of a person's running git
 # In the foreground, gc neither reads nor writes gc.log, which would stop it for a day after one failure.
@@ -28,13 +31,17 @@ def pack(folder: Path, git: Sequence[str], environment: dict[str, str]) -> "subp
         fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
         for path in list(leftovers(folder)):
             path.unlink(missing_ok=True)
-        if not ((joining := _too_many_packs(folder)) or _too_many_loose(folder)):
+        joining = _too_many_packs(folder)
+        if not (joining or _too_many_loose(folder)):
             return None
         (folder / "gc.pid.lock").unlink(missing_ok=True)
         settings = (*_SETTINGS, f"gc.auto={LOOSE}", f"gc.autoPackLimit={PACKS}", f"gc.bigPackThreshold={SETTLED}")
-        gc = ["gc", "--auto", "--force", "--quiet", *(() if joining else ["--no-prune"])]  # pruning reads all history
+        options = [part for setting in settings for part in ("-c", setting)]
+        gc = ["gc", "--auto", "--force", "--quiet"]
+        if not joining:
+            gc.append("--no-prune")  # pruning reads all history
         process = subprocess.Popen(
-            [*git, *(part for setting in settings for part in ("-c", setting)), *gc],
+            [*git, *options, *gc],
             cwd=folder,
             env=os.environ | environment,
             stdin=subprocess.DEVNULL,
@@ -57,7 +64,7 @@ def leftovers(folder: Path) -> Iterator[Path]:
 
 
 def _never_finished(pack: Path) -> bool:
-    """One that has lost its index may be the only copy of its objects, so only one marked as an import's goes."""
+    """Whether a killed fast-import left this pack. Another with no index may be the only copy of its objects."""
     keep = pack.with_suffix(".keep")
     return not pack.with_suffix(".idx").exists() and keep.exists() and keep.read_bytes() == b"fast-import"
 
@@ -68,4 +75,4 @@ def _too_many_packs(folder: Path) -> bool:
 
 def _too_many_loose(folder: Path) -> bool:
     """By git's own estimate, which counts one of the 256 folders of loose objects."""
-    return len(files.entries(folder / "objects" / "17")) > -(-LOOSE // 256)
+    return len(files.entries(folder / "objects" / "17")) > math.ceil(LOOSE / 256)

@@ -11,16 +11,17 @@ _GROWING = "growing"
 
 
 class CommitQueue:
-    """Callers of `end`, `add` and `seal` hold the store's lock."""
+    """One growing batch file and any sealed ones. Callers of `end`, `add` and `seal` hold the store's lock."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self.growing = folder, folder / _GROWING
+        self._folder = folder
+        self.growing = folder / _GROWING
 
     def end(self) -> int:
         return files.length(self.growing)
 
     def add(self, change: Change, *, again: bool) -> None:
-        """At the place that the change names, and not synced. It may be there `again` after a crash."""
+        """Write the change at its `queue_at`, without syncing. With `again`, after a crash, it may be there already."""
         line = change.dump() + b"\n"
         if not (again and files.holds(self.growing, change.queue_at, line)):
             files.write_at(self.growing, min(change.queue_at, self.end()), line, synced=False)
@@ -35,7 +36,7 @@ class CommitQueue:
         return [entry.name for entry in files.entries(self._folder) if entry.name.isdecimal()]
 
     def changes(self, batch: str) -> list[Change | None]:
-        """None stands for a line that cannot be read."""
+        """The changes in a batch, with None for a line that cannot be read."""
         return [Change.load(line) for line in self._lines(batch)]
 
     def count(self) -> int:

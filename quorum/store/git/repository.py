@@ -38,6 +38,8 @@ class GitFailed(QuorumError):
 
 @dataclass(frozen=True, slots=True)
 class Blob:
+    """The id and size of a file's content in git."""
+
     sha: str
     size: int
 
@@ -53,6 +55,8 @@ class Blob:
 
 @dataclass
 class Commit:
+    """A commit that is yet to be made: its authors, message and files."""
+
     authors: list[str]
     at: str
     lines: list[str]  # the first is the subject
@@ -62,11 +66,16 @@ class Commit:
     trailers: dict[str, str] = field(default_factory=dict)
 
     def message(self) -> str:
-        subject = self.lines[0] if len(self.lines[0]) <= 100 else self.lines[0][:99] + "…"
-        body = self.lines if subject != self.lines[0] else self.lines[1:]
+        subject = self.lines[0]
+        body = self.lines[1:]
+        if len(subject) > 100:
+            subject = subject[:99] + "…"
+            body = self.lines  # the body gives the first line in full
+        bullets = [f"- {line}" for line in body]
         trailers = [f"Co-authored-by: {_identity(author)}" for author in self.authors[1:]]
         trailers += [f"{key}: {value}" for key, value in self.trailers.items()]
-        return "\n\n".join(filter(None, [subject, "\n".join(f"- {line}" for line in body), "\n".join(trailers)]))
+        paragraphs = [subject, "\n".join(bullets), "\n".join(trailers)]
+        return "\n\n".join(filter(None, paragraphs))
 
 
 def git_command(environment: dict[str, str]) -> list[str]:
@@ -108,48 +117,55 @@ def _scratch() -> Iterator[str]:
 
 def merge_lines(theirs: str, base: str, ours: str, *, keep_both: bool) -> tuple[str, bool]:
     """Merge three ways, preferring `theirs` in a conflict. Also says whether nothing of `ours` was dropped."""
+    sides = {"theirs": theirs, "base": base, "ours": ours}
     with _scratch() as name:
-        for leaf, text in {"theirs": theirs, "base": base, "ours": ours}.items():
+        for leaf, text in sides.items():
             Path(name, leaf).write_bytes(text.encode())
         try:
-            both, preferred = (
-                _git(["merge-file", "-p", way, "theirs", "base", "ours"], Path(name), {})
-                for way in ("--union", "--ours")
-            )
+            union_status, union, _ = _git(["merge-file", "-p", "--union", *sides], Path(name), {})
+            # To git, "ours" is the first file, which is `theirs` here.
+            preferred_status, preferred, _ = _git(["merge-file", "-p", "--ours", *sides], Path(name), {})
         except GitFailed:
             return theirs, False
-    if both[0] or preferred[0]:
+    if union_status or preferred_status:
         return theirs, False
-    return (both[1].decode(), True) if keep_both else (preferred[1].decode(), preferred[1] == both[1])
+    if keep_both:
+        return union.decode(), True
+    return preferred.decode(), preferred == union
 
 
 def files_of_checkout(folder: Path) -> list[str]:
-    """The files under someone's checkout that its git does not ignore. Empty if it is not one."""
+    """The files under someone's checkout that its git does not ignore. Empty if `folder` is not in a checkout."""
     try:
         status, output, _ = _git(["ls-files", "-z", "--cached", "--others", "--exclude-standard"], folder, {})
     except GitFailed:
         return []
-    return [] if status else [os.fsdecode(name) for name in output.split(b"\0") if name]
+    if status:
+        return []
+    return [os.fsdecode(name) for name in output.split(b"\0") if name]
 
 
 class Repository:
+    """The git repository that holds an org's history, and the commands that Quorum runs on it."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self._hidden = root / ".quorum" / "history.git"
 
     @cached_property
     def folder(self) -> Path:
-        """The `.git` at the org's root if that is new, empty or Quorum's; else one out of the way."""
+        """The `.git` at the org's root if that is new, empty or Quorum's; else .quorum/history.git."""
         own = self._root / ".git"
         if self._hidden.exists() or own.is_file():
             return self._hidden
         if not own.exists():
-            return self._hidden if any((p / ".git").exists() for p in self._root.parents) else own
+            inside_another = any((parent / ".git").exists() for parent in self._root.parents)
+            return self._hidden if inside_another else own
 
         def ask(*arguments: str) -> bytes:
             return _git(arguments, self._root, self._environment(own))[1]
 
-        # Only HEAD's own line counts: someone's repository may have fetched or merged an org's history.
+        # Only HEAD's first parents count: someone's repository may have fetched or merged an org's history.
         if first := ask("log", "--first-parent", "--max-parents=0", "--format=%B%n.", "HEAD", "--"):
             marked = MARK.encode() in first.split(b"\n")
             return own if marked or ((own / "shallow").exists() and _shallow_org(ask)) else self._hidden
@@ -175,7 +191,7 @@ class Repository:
         return output
 
     def create(self) -> None:
-        """Also finishes a repository whose making was cut short."""
+        """Make the repository if there is none, or finish one whose creation was cut short."""
         made = [self.folder / name for name in ("HEAD", "config")]
         blank = [path for path in made if not (files.read(path) or b"").strip(b"\0")]
         if not blank and all((self.folder / name).exists() for name in ("objects", "refs")):
@@ -190,7 +206,7 @@ class Repository:
             files.write(path, files.read(path) or b"")
 
     def has_commits(self) -> bool:
-        """Raises where git cannot tell, as it would otherwise take a broken branch for one not yet begun."""
+        """Whether HEAD has a commit. Raises for a broken branch, which git would take for one not yet begun."""
         if not any(self.folder.glob("objects/*/*")):
             return False
         self.tip("refs/heads/")
@@ -204,27 +220,33 @@ class Repository:
         status, output, errors = _git(arguments, self._root, self.environment())
         if not status:
             return ""
-        reason = next((line for line in (errors + "\n" + output.decode("utf-8", "replace")).splitlines() if line), "")
+        report = errors + "\n" + output.decode("utf-8", "replace")
+        reason = next((line for line in report.splitlines() if line), "")
         place = self.folder.relative_to(self._root)
         remedy = f"Restore {place} from a backup or a clone, or move it away to start a new history from the files."
         with suppress(GitFailed):
             branch = self.branch()
-            last = re.findall(rb"(?m)^[0-9a-f]{40,} ([0-9a-f]{40,}) ", files.read(self.folder / "logs" / branch) or b"")
-            if last and branch in errors:
-                remedy = f"Point the branch at its last commit: write {last[-1].decode()} into {place}/{branch}."
+            reflog = files.read(self.folder / "logs" / branch) or b""
+            tips = re.findall(rb"(?m)^[0-9a-f]{40,} ([0-9a-f]{40,}) ", reflog)
+            if tips and branch in errors:
+                remedy = f"Point the branch at its last commit: write {tips[-1].decode()} into {place}/{branch}."
         return f"History in {place} is damaged ({reason}). The org's files do not depend on it. {remedy}"
 
     def replaced_by_hand(self, prefix: str) -> Iterator[tuple[str, str, Blob]]:
         """Each file under `prefix` that a commit not made by Quorum changed or removed: revision, name, content."""
-        rows = (row.split(" ") for row in self.run("log", "--format=%H %ce %P").decode("utf-8", "replace").splitlines())
-        theirs = [row for row in rows if f"<{row[1]}>" not in _identity(RUNTIME)]
-        if not (pairs := [f"{row[0]} {parent}" for row in theirs for parent in row[2:] if parent]):
+        pairs = []  # "commit parent", as diff-tree reads them
+        for row in self.run("log", "--format=%H %ce %P").decode("utf-8", "replace").splitlines():
+            commit, committer, *parents = row.split(" ")
+            if f"<{committer}>" not in _identity(RUNTIME):
+                pairs += [f"{commit} {parent}" for parent in parents if parent]
+        if not pairs:
             return
         options = ("--stdin", "--always", "-r", "--no-renames", "--diff-filter=MDT", "--", prefix)
-        parents, found = (pair.split()[1] for pair in pairs), []
+        revisions = (pair.split()[1] for pair in pairs)
+        found = []
         for row in self._fed(pairs, "diff-tree", *options):
             if not row.startswith(":"):
-                revision = next(parents)[:12]
+                revision = next(revisions)[:12]
             elif row.startswith(":100"):
                 found.append((revision, row.partition("\t")[2], row.split()[2]))
         sizes = self._fed([sha for _, _, sha in found], "cat-file", "--batch-check=%(objectsize)")
@@ -242,11 +264,13 @@ class Repository:
     def exclude(self, withheld: Sequence[str]) -> None:
         """Keep what history leaves out from a person's `git add` too. Their own rules stay."""
         rules = ["/*", *(f"!/{name}" for name in ROOTS)] if self.hidden else []
-        rules += ignore_rules() + ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name).replace("\n", "?") for name in withheld]
+        rules += ignore_rules()
+        rules += [_ignore_rule(name) for name in withheld]
         block = "\n".join(["# Quorum keeps these out of history.", *rules, "# End of Quorum's rules.\n"])
         path = self.folder / "info" / "exclude"
         present = files.read(path) or b""
-        if (wanted := os.fsencode(block) + _OWN_RULES.sub(b"", present)) != present:
+        wanted = os.fsencode(block) + _OWN_RULES.sub(b"", present)
+        if wanted != present:
             files.write(path, wanted)
 
     def branch(self) -> str:
@@ -330,6 +354,11 @@ def _shallow_org(ask: Callable[..., bytes]) -> bool:
     names = os.fsdecode(ask("ls-tree", "--name-only", "HEAD")).splitlines()
     only_org = all(name in ROOTS or name.startswith((".git", "README", "LICENSE")) for name in names)
     return only_org and bool(ask("ls-tree", "HEAD", "workspace/audit/.gitattributes"))
+
+
+def _ignore_rule(name: str) -> str:
+    """A gitignore pattern for one path, with its special characters escaped."""
+    return "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name).replace("\n", "?")
 
 
 def _identity(actor: str) -> str:

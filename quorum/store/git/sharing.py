@@ -14,7 +14,7 @@ from quorum.store.git.tracking import ROOTS
 
 # With core.autocrlf, a checkout would otherwise differ from history in every line.
 AS_STORED = "".join(f"/{name} -text\n/{name}/** -text\n" for name in ROOTS).encode()
-# These are in .git/info, where they overrule the union merge that a clone with no driver falls back on.
+# These files' rules go in .git/info, where they overrule the union merge that a clone with no driver falls back on.
 _MERGED = ("MEMORY.md", "panels/*.md", "archive/**/*.md", "grants.yaml")
 _RULES = [*(f"/agents/*/{name}" for name in _MERGED), "/workspace/docs/decisions/*.md"]
 LONGEST_STEP = 30  # seconds that a merge, or one step of a rebase, is waited for
@@ -23,17 +23,21 @@ QUIET = 1.0  # seconds without a sign of git, after which a merge counts as give
 
 def install_driver(repository: Repository) -> None:
     """Git takes no merge driver from a clone's files, so each clone sets up its own."""
-    # -P: git starts it in the org's folder, and nothing that was pulled into that may be imported.
+    # -P: git starts the driver in the org's folder, and Python must not import a module that was pulled there.
     python = f"{shlex.quote(sys.executable.replace('%', '%%'))} -P -m quorum.merging %O %A %B %P"
     fallback = "case %P in agents/*.md) git merge-file --union %A %O %B ;; *) git merge-file %A %O %B ;; esac"
-    command, noted = f"{python} || {fallback}", repository.folder / "info" / "quorum-driver"
-    if files.read(noted) == (wanted := "\n".join([command, *_RULES]).encode("utf-8", "surrogateescape")):
+    command = f"{python} || {fallback}"
+    noted = repository.folder / "info" / "quorum-driver"
+    wanted = "\n".join([command, *_RULES]).encode("utf-8", "surrogateescape")
+    if files.read(noted) == wanted:
         return
     with suppress(GitFailed):  # someone holds the config; the next commit tries again
         repository.run("config", "--replace-all", "merge.quorum.driver", command)
         path = repository.folder / "info" / "attributes"
-        lines = [line for line in (files.read(path) or b"").splitlines() if not line.endswith(b" merge=quorum")]
-        files.write(path, b"\n".join([*lines, *(f"{rule} merge=quorum".encode() for rule in _RULES), b""]))
+        present = (files.read(path) or b"").splitlines()
+        kept = [line for line in present if not line.endswith(b" merge=quorum")]
+        rules = [f"{rule} merge=quorum".encode() for rule in _RULES]
+        files.write(path, b"\n".join([*kept, *rules, b""]))
         files.write(noted, wanted)
 
 
@@ -42,17 +46,22 @@ def rebasing(folder: Path) -> Path | None:
 
 
 class GitAtWork:
-    """A person's pull winds the files back for a moment, the log among them. What is written then is lost.
+    """Detects a person's merge or rebase in the org's repository, so that Quorum waits for it before writing.
 
+    A pull can wind the files back for a moment, the audit log among them, and what is written then is lost.
     A rebase always does so. So does a merge that git refuses: it stashes, resets, and applies the stash.
     """
 
     def __init__(self, root: Path, repository: Repository) -> None:
-        self._folder, self._repository = root / ".git", repository
+        self._folder = root / ".git"
+        self._repository = repository
         self._over = 0.0  # when the last pull that is known to have ended began
 
     def merging(self) -> bool:
-        """Git notes one of these two heads before it touches a file, and says nothing when it gives up."""
+        """Whether a pull or merge seems to be under way.
+
+        Git writes FETCH_HEAD or ORIG_HEAD before it touches a file, and leaves no sign when it gives up.
+        """
         began = max(files.modified(f"{self._folder}/{name}") or 0 for name in ("FETCH_HEAD", "ORIG_HEAD"))
         if began == self._over:
             return False
@@ -64,7 +73,11 @@ class GitAtWork:
         return False
 
     def wait(self) -> None:
-        while ((rebase := rebasing(self._folder)) and not self._repository.hidden) or self.merging():
+        while True:
+            rebase = rebasing(self._folder)
+            in_rebase = rebase and not self._repository.hidden
+            if not (in_rebase or self.merging()):
+                return
             if rebase and ((rebase / "stopped-sha").exists() or abs(files.age(rebase)) > LONGEST_STEP):
                 raise CannotWrite(
                     "The org's repository is halfway through a rebase, so its files are not as they should be. "
@@ -73,6 +86,7 @@ class GitAtWork:
             time.sleep(0.02)
 
     def _merged(self, began: float) -> bool:
+        """Whether the reflog's last entry shows that the pull or merge which started at `began` has ended."""
         log = self._folder / "logs" / "HEAD"
         with suppress(OSError), open(log, "rb") as file:
             file.seek(max(log.stat().st_size - 2000, 0))

@@ -1,4 +1,4 @@
-"""What history's tip holds, and which files are known to agree with it, so that a sweep need not read them."""
+"""Caches the id of each file in the latest commit, so that unchanged files are not read again."""
 
 import json
 import zlib
@@ -15,11 +15,16 @@ WORTH_SAVING = 200  # files
 
 
 class TipCache(Mapping[str, Blob]):
-    """It keeps only strings and numbers: an old org has tens of thousands of files, and objects are slow to make."""
+    """The blob of each file in the branch's latest commit (its tip), and which files on disk are known to match.
+
+    Only strings and numbers are kept: an old org has tens of thousands of files, and objects are slow to make.
+    """
 
     def __init__(self, repository: Repository, cache: Path) -> None:
-        self._repository, self._cache = repository, cache
-        self.tip, self._blobs = "", dict[str, str]()
+        self._repository = repository
+        self._cache = cache
+        self.tip = ""
+        self._blobs: dict[str, str] = {}  # each file's "sha size"
         self._agreed: dict[str, int] = {}  # a hash of each file's signature when it equalled its blob
         self._unsaved = False
 
@@ -37,27 +42,32 @@ class TipCache(Mapping[str, Blob]):
         return len(self._blobs)
 
     def load(self, tip: str) -> bool:
-        """Follow the branch to `tip`. True if an earlier process left it there, with its work complete."""
+        """Follow the branch to `tip`. True if an earlier process finished its work and saved the cache at `tip`."""
         if not self._blobs and tip:
             self._restore()
             if self.tip == tip:
                 return True
-        before, self.tip = self._blobs, ""
-        self._blobs = {name: _row(blob) for name, blob in (self._repository.tree(tip) if tip else {}).items()}
+        before = self._blobs
+        self.tip = ""
+        tree = self._repository.tree(tip) if tip else {}
+        self._blobs = {name: _row(blob) for name, blob in tree.items()}
         self._agreed = {name: look for name, look in self._agreed.items() if before.get(name) == self._blobs.get(name)}
-        self.tip, self._unsaved = tip, True
+        self.tip = tip
+        self._unsaved = True
         return False
 
     def agrees(self, name: str, signature: files.Signature | None) -> bool:
         return signature is not None and self._agreed.get(name) == hash(signature)
 
     def confirm(self, name: str, signature: files.Signature | None) -> None:
-        """Note that the file, as it looked before it was read, is what the tip holds."""
+        """Note that the file matches its blob. `signature` must have been taken before the file was read."""
         if signature and name in self._blobs:
-            self._agreed[name], self._unsaved = hash(signature), True
+            self._agreed[name] = hash(signature)
+            self._unsaved = True
 
     def advance(self, tip: str, contents: Contents) -> None:
-        self.tip, self._unsaved = tip, True
+        self.tip = tip
+        self._unsaved = True
         for name, data in contents.items():
             self._agreed.pop(name, None)
             if data is None:
@@ -75,8 +85,10 @@ class TipCache(Mapping[str, Blob]):
     def _restore(self) -> None:
         with suppress(QuorumError):
             data = files.read(self._cache) or b""
-            if data[8:] and data[:8] == b"%08x" % zlib.crc32(data[8:]):
-                self.tip, self._blobs, self._agreed = json.loads(data[8:])
+            checksum = data[:8]
+            body = data[8:]
+            if body and checksum == b"%08x" % zlib.crc32(body):
+                self.tip, self._blobs, self._agreed = json.loads(body)
 
 
 def _row(blob: Blob) -> str:

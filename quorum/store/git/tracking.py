@@ -10,7 +10,8 @@ from pathlib import Path
 from quorum.errors import DamagedFile
 from quorum.store import files
 
-OPERATOR, RUNTIME = "operator", "quorum"
+OPERATOR = "operator"
+RUNTIME = "quorum"
 ROOTS = ("quorum.toml", "agents", "skills", "workspace", ".gitattributes")
 INCOMING = "incoming.md"  # in an archive, the notes of a compaction that is under way
 LARGEST = 50 * files.MB
@@ -27,7 +28,8 @@ def tracked(name: str, folder: bool = False) -> bool:
     parts = name.split("/")
     if parts[0] not in ROOTS or parts[:2] == ["workspace", "projects"]:
         return False
-    if parts[0] == "agents" and len(parts) + folder > 3 and parts[2] not in _AGENT_FOLDERS:
+    folder_depth = len(parts) if folder else len(parts) - 1
+    if parts[0] == "agents" and folder_depth > 2 and parts[2] not in _AGENT_FOLDERS:
         return False
     if parts[0] == "agents" and parts[2:3] == ["archive"] and parts[-1] == INCOMING:
         return False
@@ -42,19 +44,24 @@ def ignore_rules() -> list[str]:
 
 
 def clear_leftovers(root: Path) -> None:
-    """Remove what killed writers left. An hour's grace spares the files of living ones."""
+    """Remove the temporary files of killed writers. One under an hour old may be in use, and stays."""
     for folder, children, names in os.walk(root):
         inside = "" if Path(folder) == root else os.path.relpath(folder, root) + "/"
         if inside.startswith(".quorum/"):
             children[:] = [child for child in children if child != "history.git"]
         else:
-            children[:] = [c for c in children if inside + c == ".quorum" or tracked(inside + c, folder=True)]
+            children[:] = [
+                child for child in children if inside + child == ".quorum" or tracked(inside + child, folder=True)
+            ]
         if any(name.startswith(files.TEMPORARY) for name in names):
             files.clear_leftovers(Path(folder), older_than=3600)
 
 
 def survey(root: Path, names: set[str], expected: Collection[str]) -> Iterator[tuple[str, files.Signature | None]]:
-    """The files at or under `names`; then, with None, those `expected` there and not found. An old org has many."""
+    """Each file at or under `names` with its signature; then, with None, each `expected` there and not found.
+
+    An old org has many files, so `expected` is scanned only if one of `names` may be a folder.
+    """
     unseen = {name for name in names if name in expected}
     if folders := tuple(f"{name}/" for name in names - unseen if not _plain_file(f"{root}/{name}")):
         unseen.update(name for name in expected if name.startswith(folders))
