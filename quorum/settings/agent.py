@@ -19,24 +19,24 @@ Status = Annotated[Literal["active", "paused", "retired"], AnyCase]
 RESERVED = {OPERATOR, RUNTIME, "self", "summary", "meeting"}
 
 
-def _lines(value: Any) -> Any:
+def _as_bullets(value: Any) -> Any:
     if not isinstance(value, list):
         return value
-    return "\n".join(f"- {_sentence(item)}" for item in value if item)
+    return "\n".join(f"- {_item_text(item)}" for item in value if item)
 
 
-def _sentence(item: Any) -> str:
+def _item_text(item: Any) -> str:
     """A list item as text. YAML reads an item such as `- Tone: brief` as a table."""
     if not isinstance(item, dict):
         return str(item)
     return "; ".join(f"{key}: {value or ''}".strip() for key, value in item.items())
 
 
-def _listed_as(tool: Any) -> str:
+def _default_permission(tool: Any) -> str:
     return "ask" if str(tool).strip().lower() == "charge" else "allow"
 
 
-def _allowed(value: Any) -> Any:
+def _as_permissions(value: Any) -> Any:
     """A list of names allows each, but asks before `charge`. `- shell: ask` in a list means what it does in a table."""
     if not isinstance(value, list):
         return value
@@ -45,7 +45,7 @@ def _allowed(value: Any) -> Any:
         if isinstance(item, dict):
             permissions.update(item)
         else:
-            permissions[str(item)] = _listed_as(item)
+            permissions[str(item)] = _default_permission(item)
     return permissions
 
 
@@ -54,13 +54,13 @@ class Agent(Schema):
 
     role: Annotated[str, Field(min_length=1, max_length=2000)]
     name: str = ""
-    instructions: Annotated[str, BeforeValidator(_lines), Field(max_length=20_000)] = ""
+    instructions: Annotated[str, BeforeValidator(_as_bullets), Field(max_length=20_000)] = ""
     expertise: Words = ()
     stance: str = ""
     reports_to: Name = ""
     model: str = ""
     skills: Names | None = None
-    tools: Annotated[dict[Name, Permission], BeforeValidator(_allowed)] = {}
+    tools: Annotated[dict[Name, Permission], BeforeValidator(_as_permissions)] = {}
     budget: BudgetSettings = Field(default_factory=BudgetSettings)
     documents: str = ""
     projects: Names = ()
@@ -94,8 +94,8 @@ class Agent(Schema):
 
 def documents_folder(agent: Path, named: str) -> Path:
     """A relative path is looked for beside agent.yaml, then from the org's root."""
-    places = [base / os.path.expanduser(tidy(named)) for base in (agent, agent.parents[1])]
-    found = next(filter(os.path.exists, places), places[0])
+    candidates = [base / os.path.expanduser(tidy(named)) for base in (agent, agent.parents[1])]
+    found = next(filter(os.path.exists, candidates), candidates[0])
     return Path(os.path.realpath(found))
 
 

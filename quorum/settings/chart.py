@@ -11,23 +11,23 @@ class Chart:
     def __init__(self, agents: Mapping[str, Agent], lead: str) -> None:
         # Of ids that differ only in case, an exact match wins, and then the first.
         by_lower_case = {id.lower(): agent for id, agent in reversed(list(agents.items()))}
-        self._named = by_lower_case | dict(agents)
+        self._by_id = by_lower_case | dict(agents)
         self.roster = [agent for agent in agents.values() if agent.status != "retired"]
         self.lead = self.find(lead) if lead else _default_lead(self.roster)
         self._reports: dict[str, list[Agent]] = {}
         for agent in self.roster:
-            if boss := self.manager(agent):
-                self._reports.setdefault(boss.id, []).append(agent)
+            if manager := self.manager(agent):
+                self._reports.setdefault(manager.id, []).append(agent)
 
     def find(self, id: str) -> Agent | None:
         """The agent with this id, in upper or lower case."""
-        return self._named.get(id) or self._named.get(id.strip().lower())
+        return self._by_id.get(id) or self._by_id.get(id.strip().lower())
 
     def manager(self, agent: Agent) -> Agent | None:
         """Whom an agent answers to: `reports_to`, or else the lead."""
-        for boss in (self.find(agent.reports_to), self.lead):
-            if boss and boss.id != agent.id and boss.status != "retired":
-                return boss
+        for manager in (self.find(agent.reports_to), self.lead):
+            if manager and manager.id != agent.id and manager.status != "retired":
+                return manager
         return None
 
     def reports(self, agent: Agent) -> list[Agent]:

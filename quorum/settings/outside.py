@@ -13,20 +13,20 @@ from quorum.store.schema import Name, Schema, Words
 URL = re.compile(r"https?://[^\s/]+\S*")
 
 
-def _short(name: str) -> str:
+def _check_short_name(name: str) -> str:
     """Check the name of a project or MCP server, which becomes part of tools' and folders' names."""
     if len(name) > 24 or not re.fullmatch("[a-z0-9]+(?:[_-][a-z0-9]+)*", name):
         raise ValueError(f"name {name[:40]!r} with up to 24 letters, digits and single hyphens.")
     return name
 
 
-def _branch(name: str) -> str:
+def _check_branch(name: str) -> str:
     if re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|^[-/.]|[/.]$", name):
         raise ValueError(f"{name[:60]!r} is not the name of a branch, such as 'main'.")
     return name
 
 
-ShortName = Annotated[Name, AfterValidator(_short)]
+ShortName = Annotated[Name, AfterValidator(_check_short_name)]
 Line = Annotated[str, Field(pattern=r"^[^\x00]*$"), AfterValidator(str.strip)]
 
 
@@ -44,7 +44,7 @@ class Project(Schema):
     """[projects.NAME] in quorum.toml: a git repository that agents work on, with its setup and test commands."""
 
     repo: Annotated[Line, Field(min_length=1)]  # a folder, from the org's root, or an address
-    base: Annotated[str, AfterValidator(_branch)] = ""  # by default, the repository's HEAD
+    base: Annotated[str, AfterValidator(_check_branch)] = ""  # by default, the repository's HEAD
     setup: Line = ""
     test: Line = ""
     timeout: PositiveInt = 1200  # seconds, for each of `setup` and `test`

@@ -12,7 +12,7 @@ from quorum.store.schema import Dollars, Name, Schema
 
 WHENS = ("cron", "every", "at", "watch", "webhook")
 WHATS = ("goal", "task", "meeting")
-_NICKNAMES = {
+_CRON_ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
     "@midnight": "0 0 * * *",
@@ -26,7 +26,7 @@ _NICKNAMES = {
 def _cron(line: str) -> str:
     from cronsim import CronSim, CronSimError
 
-    fields = _NICKNAMES.get(line.lower(), line).split()
+    fields = _CRON_ALIASES.get(line.lower(), line).split()
     try:
         # Six fields mean seconds to some programs and a year to others, so they are not guessed at.
         if len(fields) != 5:
@@ -58,7 +58,7 @@ def _moment(value: Any) -> datetime:
         raise ValueError(f"{str(value)[:40]!r} is not clearly a date. Write it like 2026-03-02 09:30.") from None
 
 
-def _place(path: str) -> str:
+def _watch_pattern(path: str) -> str:
     if re.search(r"[\x00-\x1f]", path) or any("**" in part and part != "**" for part in path.split("/")):
         raise ValueError(f"{path[:60]!r} is not a folder or a pattern. Write it like 'inbox' or 'inbox/**/*.pdf'.")
     return path
@@ -73,7 +73,7 @@ class Trigger(Schema):
     cron: Annotated[Text, AfterValidator(_cron)] = ""
     every: Annotated[timedelta, BeforeValidator(_span)] | None = None
     at: Annotated[datetime, BeforeValidator(_moment)] | None = None  # with no offset, in the org's zone
-    watch: Annotated[Text, Field(max_length=1000), AfterValidator(_place)] = ""
+    watch: Annotated[Text, Field(max_length=1000), AfterValidator(_watch_pattern)] = ""
     webhook: bool = False
     goal: Text = ""
     task: Text = ""

@@ -16,7 +16,7 @@ class Catalogue:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.folder = store.root / "skills"
-        self._read: dict[Path, tuple[object, Skill | DamagedFile]] = {}
+        self._loaded: dict[Path, tuple[object, Skill | DamagedFile]] = {}
 
     def scan(self) -> dict[str, Skill | DamagedFile]:
         folders = (Path(entry.path) for entry in files.entries(self.folder) if entry.is_dir())
@@ -38,12 +38,12 @@ class Catalogue:
         if not (path := packs.main_file(folder)):
             return DamagedFile(folder, "it has no SKILL.md.")
         version = files.signature(path)
-        if path not in self._read or self._read[path][0] != version:
+        if path not in self._loaded or self._loaded[path][0] != version:
             try:
-                self._read[path] = version, packs.load(path)
+                self._loaded[path] = version, packs.load(path)
             except DamagedFile as error:
-                self._read[path] = version, error
-        return self._read[path][1]
+                self._loaded[path] = version, error
+        return self._loaded[path][1]
 
 
 def _warning(name: str, skill: Skill | DamagedFile) -> str:

@@ -26,7 +26,7 @@ def install(store: Store, source: str, only: Sequence[str] = (), replace: bool =
     with _fetched(source) as top:
         found = {slug(path.parent.name, 64) or "skill": path for path in _find(top, DEEPEST)}
         if not found:
-            raise QuorumError(f"There is no SKILL.md in {_shown(source)}.")
+            raise QuorumError(f"There is no SKILL.md in {_without_credentials(source)}.")
         for name in only:
             if name not in found:
                 raise NotFound.among("skill there", name, found)
@@ -39,7 +39,7 @@ def install(store: Store, source: str, only: Sequence[str] = (), replace: bool =
                     OPERATOR,
                     f"Added skill {name}",
                     skill=name,
-                    source=_shown(source),
+                    source=_without_credentials(source),
                     version=skill.version(),
                 )
         for name, skill in skills.items():
@@ -90,12 +90,12 @@ def _fetched(source: str) -> Iterator[Path]:
                 clone, cwd=scratch, env=environment, capture_output=True, text=True, timeout=CLONE_SECONDS, check=False
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            raise QuorumError(_shown(f"Cannot clone {source}: {error}")) from None
+            raise QuorumError(_without_credentials(f"Cannot clone {source}: {error}")) from None
         if done.returncode:
-            raise QuorumError(_shown(f"Cannot clone {source}: {done.stderr.strip()}"))
+            raise QuorumError(_without_credentials(f"Cannot clone {source}: {done.stderr.strip()}"))
         yield Path(scratch, name)
 
 
-def _shown(text: str) -> str:
+def _without_credentials(text: str) -> str:
     """`text` without any password or token that a URL in it holds."""
     return re.sub(r"(?<=://)[^/@\s]+@", "", text)

@@ -42,14 +42,14 @@ class Skill:
 
     def version(self) -> str:
         """A digest of every file, so that an event says exactly what was used."""
-        summed = hashlib.sha256()
+        hasher = hashlib.sha256()
         for name in self.files():
             try:
                 with open(self.folder / name, "rb") as file:
-                    summed.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
+                    hasher.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
             except OSError as error:
                 raise DamagedFile(self.folder / name, f"it cannot be read: {error.strerror}.") from None
-        return summed.hexdigest()[:12]
+        return hasher.hexdigest()[:12]
 
 
 def contents(folder: Path) -> list[str]:
@@ -80,7 +80,7 @@ def load(path: Path) -> Skill:
     try:
         data = parse_yaml(head, path, 2).data
     except DamagedFile:
-        data = parse_yaml(_ENTRY.sub(partial(_mended, path), head), path, 2).data
+        data = parse_yaml(_ENTRY.sub(partial(_quote_if_invalid, path), head), path, 2).data
         warnings.append("its front matter is not valid YAML without quotes")
     fields = {key_form(key): value for key, value in data.items()}
     description = fields.get("description")
@@ -103,7 +103,7 @@ def _format_warnings(folder: str, fields: dict[str, Any], description: str, body
         yield "allowed-tools grants nothing here; only agent.yaml does"
 
 
-def _mended(path: Path, entry: re.Match[str]) -> str:
+def _quote_if_invalid(path: Path, entry: re.Match[str]) -> str:
     """An entry that is not YAML by itself, such as `argument-hint: [a] [b]`, is taken as text."""
     try:
         parse_yaml(entry[0], path, 2)

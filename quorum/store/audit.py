@@ -106,8 +106,8 @@ class AuditLog:
         """This copy's name. A folder copied elsewhere gets a new one, so two chains never share it."""
         path = self._private / "clone"
         here = f"{os.uname().nodename}:{self._private.parent}"
-        name, _, place = (files.read(path) or b"").decode("utf-8", "surrogateescape").partition(" ")
-        if place != here or not name.isalnum():
+        name, _, named_at = (files.read(path) or b"").decode("utf-8", "surrogateescape").partition(" ")
+        if named_at != here or not name.isalnum():
             name = os.urandom(4).hex()
             files.write(path, f"{name} {here}".encode("utf-8", "surrogateescape"))
         return name
@@ -192,7 +192,7 @@ class AuditLog:
         for segment in chain:
             if segment == self._head.segment and files.length(self.path(segment)) == self._head.size:
                 return self._head
-            lines = self._mend(self.folder / segment).split(b"\n")[:-1]
+            lines = self._repair(self.folder / segment).split(b"\n")[:-1]
             events = (parse(line, self.clone) for line in reversed(lines))
             if last := next(filter(None, events), None):
                 size = sum(len(line) + 1 for line in lines)
@@ -200,7 +200,7 @@ class AuditLog:
                 return self._head
         return _Head()
 
-    def _mend(self, path: Path) -> bytes:
+    def _repair(self, path: Path) -> bytes:
         """Set aside a line that a crash cut short. Its change is still journalled and writes it again."""
         data = files.read(path) or b""
         whole = whole_lines(data[: _first_hole(data)])

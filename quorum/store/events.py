@@ -30,7 +30,7 @@ class Tail:
         self._log = log
         self._segments = log.segments()
         self._offsets = dict.fromkeys(self._segments, 0)
-        self._growing = _latest(self._segments)
+        self._growing = _last_segments(self._segments)
         for name in self._growing:
             # A torn last line will be cut off, and the next event written in its place.
             self._offsets[name] = len(whole_lines(files.read(log.folder / name) or b""))
@@ -47,10 +47,10 @@ class Tail:
                 if event:
                     yield event
         self._segments = segments
-        self._growing = _latest(names)
+        self._growing = _last_segments(names)
 
 
-def _latest(segments: list[str]) -> list[str]:
+def _last_segments(segments: list[str]) -> list[str]:
     """The last segment of each clone."""
     last_by_clone = {name.split("-")[3]: name for name in segments}
     return sorted(last_by_clone.values())
@@ -95,22 +95,22 @@ class Projection(ABC):
             self._read_all(db, segments)
 
     def _read_growing(self, db: sqlite3.Connection, growing: dict[str, tuple[int, int]]) -> None:
-        looks = {name: files.length_and_tick(self._log.path(name)) for name in growing}
-        if changed := {name: look for name, look in looks.items() if look != growing[name]}:
+        stats = {name: files.length_and_tick(self._log.path(name)) for name in growing}
+        if changed := {name: stat for name, stat in stats.items() if stat != growing[name]}:
             with transaction(db):
                 for name, (length, _) in changed.items():
                     self._read(db, name, self._progress(db, name), grown=length > growing[name][0])
             growing.update(changed)
 
     def _read_all(self, db: sqlite3.Connection, segments: list[str]) -> None:
-        looks = {name: files.length_and_tick(self._log.path(name)) for name in _latest(segments)}
+        stats = {name: files.length_and_tick(self._log.path(name)) for name in _last_segments(segments)}
         with transaction(db):
             known = {name: tuple(row) for name, *row in db.execute("SELECT * FROM progress")}
             if any(not os.path.exists(self._log.path(name)) for name in known.keys() - set(segments)):
                 raise StaleCache
             for name in segments:
                 self._read(db, name, known.get(name), grown=False)
-        self._checked = db, segments, looks
+        self._checked = db, segments, stats
 
     def _progress(self, db: sqlite3.Connection, segment: str) -> Any:
         return db.execute("SELECT offset, checksum, signature FROM progress WHERE segment = ?", (segment,)).fetchone()

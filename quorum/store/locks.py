@@ -48,17 +48,17 @@ class Lock:
         self._path = path
         self._on_enter = on_enter
         self._on_missing = on_missing
-        self._threads = threading.RLock()
+        self._thread_lock = threading.RLock()
         self._depth = 0
         self._descriptor = -1
 
     def __enter__(self) -> None:
-        self._threads.acquire()
+        self._thread_lock.acquire()
         self._depth += 1
         if self._depth > 1:
             return
         try:
-            self._among_processes()
+            self._flock()
             self._on_enter()
         except BaseException:
             self.__exit__()
@@ -74,9 +74,9 @@ class Lock:
                     fcntl.flock(descriptor, fcntl.LOCK_UN)
                 os.close(descriptor)
         finally:
-            self._threads.release()
+            self._thread_lock.release()
 
-    def _among_processes(self) -> None:
+    def _flock(self) -> None:
         try:
             try:
                 self._descriptor = os.open(self._path, os.O_RDWR)
@@ -100,7 +100,7 @@ class Claim:
 
     def __init__(self, path: Path) -> None:
         self._path = path.with_name(path.name + ".lock")
-        self._note = path.with_name(path.name + ".json")
+        self._holder_file = path.with_name(path.name + ".json")
         self._held: BaseFileLock | None = None
 
     def take(self, **about: str) -> bool:
@@ -110,30 +110,30 @@ class Claim:
             return False
         self._held = lock
         holder = {"pid": os.getpid(), "host": os.uname().nodename, **about}
-        files.write(self._note, json.dumps(holder).encode())
+        files.write(self._holder_file, json.dumps(holder).encode())
         return True
 
     def release(self) -> None:
         if self._held:
-            self._note.unlink(missing_ok=True)
+            self._holder_file.unlink(missing_ok=True)
             self._held.release()
             self._held = None
 
     def discard(self) -> None:
         """Release a claim whose name will not be used again, and leave no file behind."""
         self.release()
-        self._note.unlink(missing_ok=True)
+        self._holder_file.unlink(missing_ok=True)
         self._path.unlink(missing_ok=True)
 
     def holder(self) -> dict[str, Any] | None:
         """The details that the holding process gave to `take`, with its pid and host. None if no process holds it."""
-        note = files.read(self._note)
-        if note is None:
+        details = files.read(self._holder_file)
+        if details is None:
             return None
         lock = _file_lock(self._path)
         if _acquire(lock, 0):
             lock.release()
             return None
         with suppress(ValueError):
-            return dict(json.loads(note))
+            return dict(json.loads(details))
         return {"pid": "?", "host": "?"}

@@ -35,8 +35,8 @@ class Parsed:
     lines: dict[Where, int] = field(default_factory=dict)
 
     def damaged(self, where: Where, problem: str) -> DamagedFile:
-        spelt = tuple(key_form(part) if isinstance(part, str) else part for part in where)
-        prefixes = (spelt[:n] for n in range(len(spelt), 0, -1))
+        normalised = tuple(key_form(part) if isinstance(part, str) else part for part in where)
+        prefixes = (normalised[:n] for n in range(len(normalised), 0, -1))
         line = next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), 1)
         return DamagedFile(self.path, problem, line)
 
@@ -84,14 +84,14 @@ def parse_toml(text: str, path: Path) -> Parsed:
         line = int(place[1]) if place and place[1] else text.rstrip().count("\n") + 1
         problem = str(error).replace(place[0], "") if place else str(error)
         remedy = 'Write key = "value", with straight quotes around text, and each key once.'
-        remedy = _pasted(text, line - 1) or remedy
+        remedy = _paste_remedy(text, line - 1) or remedy
         raise DamagedFile(path, f"this is not valid TOML: {problem}. {remedy}", line) from None
     if _depth(data) > DEEPEST:
         raise DamagedFile(path, _TOO_DEEP)
     return Parsed(path, data, dict(_toml_lines(text)))
 
 
-def _pasted(text: str, index: int) -> str:
+def _paste_remedy(text: str, index: int) -> str:
     """The remedy for a code fence or no-break space, pasted from a web page or chat, at or just above line `index`."""
     near = text.split("\n")[max(index - 1, 0) : index + 1]
     if any(line.startswith("```") for line in near):
@@ -165,7 +165,7 @@ def parse_yaml(text: str, path: Path, first_line: int = 1) -> Parsed:
         if isinstance(error, yaml.reader.ReaderError) and error.character > 0:
             line = text.partition(chr(error.character))[0].count("\n")
         remedy = "Write `key: value`, indent with spaces, and put quotes around text that has a colon."
-        remedy = _pasted(text, line) or remedy
+        remedy = _paste_remedy(text, line) or remedy
         raise DamagedFile(path, f"this is not valid YAML: {problem}. {remedy}", first_line + line) from None
 
 
@@ -184,7 +184,7 @@ class _YamlReader:
             if isinstance(event, yaml.NodeEvent):
                 value = self._value(event, ())
                 if value is not None and (self._parsed.data or not isinstance(value, dict)):
-                    hint = _pasted(self._text, event.start_mark.line if event.start_mark else 0)
+                    hint = _paste_remedy(self._text, event.start_mark.line if event.start_mark else 0)
                     raise self._damaged(event, f"expected one set of `key: value` lines here. {hint}".strip())
                 self._parsed.data = value or self._parsed.data
         return self._parsed

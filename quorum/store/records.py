@@ -70,7 +70,7 @@ class Folder(Generic[F]):
         self.path = path
         self._schema = schema
         self._prefix = store.relative(path) + "/"
-        self._saved = store.cache / f"records-{digest(self._prefix, 12)}.json"
+        self._view_file = store.cache / f"records-{digest(self._prefix, 12)}.json"
         self._lock = threading.RLock()
         self._known: dict[str, tuple[str, int]] = {}  # id: its status, and a hash of its file's signature
         self._open: dict[str, Record[F]] = {}
@@ -79,7 +79,7 @@ class Folder(Generic[F]):
         self._stale: set[str] | None = None  # None: look at every file
         self._loaded = False
         self._unsaved = False
-        self._in_order: list[Record[F]] | None = None  # the open records, oldest first
+        self._open_sorted: list[Record[F]] | None = None  # the open records, oldest first
 
     def file(self, id: str) -> Path:
         if not id or "/" in id or "\0" in id or id.startswith(".") or len(os.fsencode(tidy(id))) > 250:
@@ -90,7 +90,7 @@ class Folder(Generic[F]):
         path = self.file(id)
         if (text := self._store.read(path, self._schema.largest)) is None:
             return None
-        parse: Any = _parse_again if len(text) < SHORT else _parse
+        parse: Any = _parse_cached if len(text) < SHORT else _parse
         record: Record[F] = parse(self._schema, path, id, text)
         return record
 
@@ -140,10 +140,10 @@ class Folder(Generic[F]):
 
     def open(self) -> list[Record[F]]:
         with self._lock:
-            records = self._view()._in_order
+            records = self._view()._open_sorted
             if records is None:
                 records = sorted(self._open.values(), key=_oldest_first)
-                self._in_order = records
+                self._open_sorted = records
             return list(records)
 
     def damaged(self) -> dict[str, DamagedFile]:
@@ -176,7 +176,7 @@ class Folder(Generic[F]):
                 not_closed = self._open.keys() | self._damaged.keys()
                 closed = {id: known for id, known in self._known.items() if id not in not_closed}
                 with suppress(QuorumError):
-                    files.write(self._saved, json.dumps(closed).encode())
+                    files.write(self._view_file, json.dumps(closed).encode())
             self._unsaved = False
 
     def _view(self) -> "Folder[F]":
@@ -184,27 +184,29 @@ class Folder(Generic[F]):
         if not self._loaded:
             self._loaded = True
             with suppress(ValueError, TypeError, AttributeError, DamagedFile):
-                saved = json.loads(files.read(self._saved) or b"{}")
-                self._known = {id: (sys.intern(status), look) for id, (status, look) in saved.items()}
+                saved = json.loads(files.read(self._view_file) or b"{}")
+                self._known = {
+                    id: (sys.intern(status), signature_hash) for id, (status, signature_hash) in saved.items()
+                }
         stale = self._stale
         self._stale = set()
         if stale is None:
-            self._look_at_all()
+            self._refresh_all()
         for name in stale or ():
             if name.lower().endswith(".md") and "/" not in name and not name.startswith("."):
-                self._look(name[:-3], name, files.signature(self.path / name))
+                self._refresh(name[:-3], name, files.signature(self.path / name))
         return self
 
-    def _look_at_all(self) -> None:
+    def _refresh_all(self) -> None:
         gone = set(self._known)
         for name, signature in files.signatures(self.path):
             id = name[:-3]
-            ending = name[-3:]
-            if ending.lower() == ".md" and name[0] != "." and (ending == ".md" or not self._shadowed(name)):
+            extension = name[-3:]
+            if extension.lower() == ".md" and name[0] != "." and (extension == ".md" or not self._shadowed(name)):
                 gone.discard(id)
-                self._look(id, name, signature)
+                self._refresh(id, name, signature)
         for id in gone:
-            self._look(id, f"{id}.md", None)
+            self._refresh(id, f"{id}.md", None)
 
     def _shadowed(self, name: str) -> bool:
         """Where two files differ only in the case of their extension, the one in lower case is the record."""
@@ -212,7 +214,7 @@ class Folder(Generic[F]):
             return not (self.path / f"{name[:-3]}.md").samefile(self.path / name)
         return False
 
-    def _look(self, id: str, name: str, signature: files.Signature | None) -> None:
+    def _refresh(self, id: str, name: str, signature: files.Signature | None) -> None:
         """Update the view of one record, unless its file is unchanged. A `signature` of None means no file."""
         if signature and not name.endswith(".md"):
             self._other_case[id] = name
@@ -221,7 +223,7 @@ class Folder(Generic[F]):
         if signature and id in self._known and self._known[id][1] == hash(signature):
             return
         self._unsaved = True
-        self._in_order = None
+        self._open_sorted = None
         for table in (self._known, self._open, self._damaged):
             table.pop(id, None)
         try:
@@ -248,7 +250,7 @@ def _parse(schema: type[F], path: Path, id: str, text: str) -> Record[F]:
 
 
 # A turn reads its task before every step, to see a person's edit, and mostly finds the same text.
-_parse_again = lru_cache(512)(_parse)
+_parse_cached = lru_cache(512)(_parse)
 
 
 def _oldest_first(record: Record[F]) -> tuple[str, str]:

@@ -13,14 +13,14 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _listed(value: Any) -> Any:
+def _split_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
 AnyCase = BeforeValidator(_lower)
 Name = Annotated[str, AnyCase]
-Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]  # a list, or `a, b`
-Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]  # a list, or `a, b`
+Names = Annotated[tuple[Name, ...], BeforeValidator(_split_commas)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -45,11 +45,11 @@ class Schema(BaseModel):
             if name in fields:
                 if value is not None:
                     known[name] = value
-            elif not cls.keeps_other_keys or _slip(name, list(fields)):
+            elif not cls.keeps_other_keys or _is_typo(name, list(fields)):
                 raise BadKey(key, f"{key[:80]!r} is not a known key{suggestion(name, fields)}")
         return known
 
 
-def _slip(name: str, fields: list[str]) -> bool:
+def _is_typo(name: str, fields: list[str]) -> bool:
     alike = [field for field in fields if abs(len(field) - len(name)) <= 1]
     return bool(alike and get_close_matches(name, alike, n=1, cutoff=0.8))

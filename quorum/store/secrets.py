@@ -87,12 +87,12 @@ class SecretStore:
 
     def leak_in(self, text: str) -> int | None:
         """The line of the first known value or key-shaped string in `text`."""
-        places = []
+        offsets = []
         if self.scrub(text) != text:
-            places = [text.find(spelling) for spelling, _ in self._spellings()]
+            offsets = [text.find(spelling) for spelling, _ in self._spellings()]
         if match := KEY_SHAPED.search(text):
-            places.append(match.start())
-        found = [place for place in places if place >= 0]
+            offsets.append(match.start())
+        found = [offset for offset in offsets if offset >= 0]
         return text.count("\n", 0, min(found)) + 1 if found else None
 
     def _in_json(self, text: str) -> bool:

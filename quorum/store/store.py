@@ -35,7 +35,7 @@ __all__ = ["OPERATOR", "RUNTIME", "Store"]
 WriteListener = Callable[[list[str]], None]
 
 
-class _Open(threading.local):
+class _OpenChange(threading.local):
     """The change that this thread is inside, and the files that the change has read."""
 
     change: Change | None = None
@@ -57,8 +57,8 @@ class Store:
         # A scheduler watches this file for other processes' events. Watching the log would wake it for its own too.
         self.wake_file = self.private / "bell" / "rung"
         self._scheduler_is_here = False
-        self._open = _Open()
-        self._stamped = datetime.min.replace(tzinfo=UTC)
+        self._open = _OpenChange()
+        self._last_stamp = datetime.min.replace(tzinfo=UTC)
         self._prefix = os.path.join(self.root, "")
         self._listeners: list[WriteListener] = []
         self._keep_private()
@@ -88,8 +88,8 @@ class Store:
 
     def stamp(self) -> str:
         """The time, but never the same twice, so that records made together sort in the order they were made."""
-        self._stamped = max(self.clock.now().astimezone(UTC), self._stamped + timedelta(microseconds=1))
-        return self._stamped.isoformat(timespec="microseconds").replace("+00:00", "Z")
+        self._last_stamp = max(self.clock.now().astimezone(UTC), self._last_stamp + timedelta(microseconds=1))
+        return self._last_stamp.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
     def subscribe(self, listener: WriteListener) -> None:
         """Keep an in-memory view of some files up to date with this process's changes."""
@@ -164,7 +164,7 @@ class Store:
                 if self._journal.applying:  # an earlier change failed halfway, and the lock was not released since
                     self._make_ready()
                 self._open.reads = {}
-            change = outer.copy() if outer else Change(actor, self.now(), unit, subject=self._line(subject))
+            change = outer.copy() if outer else Change(actor, self.now(), unit, subject=self._safe_line(subject))
             change.apart |= apart
             self._open.change = change
             try:
@@ -231,7 +231,7 @@ class Store:
 
     def event(self, type: LoggedType, actor: str, text: str, /, **data: Any) -> None:
         """Record that something happened. `text` says it in a line, for people."""
-        encoded = json.dumps({"text": self._line(text), **data}, default=str)
+        encoded = json.dumps({"text": self._safe_line(text), **data}, default=str)
         clean = self.secrets.withhold_data(json.loads(encoded))
         with self.change(actor):
             self._current().events.append(Event(type, actor, self.now(), clean))
@@ -253,7 +253,7 @@ class Store:
         if "events" in vars(self):
             self.events.close()
 
-    def _line(self, text: str) -> str:
+    def _safe_line(self, text: str) -> str:
         return text and one_line(self.secrets.withhold(text), 400)
 
     def _json(self, state: dict[str, Any]) -> bytes:

@@ -47,7 +47,7 @@ def verify(store: Store) -> Verdict:
             prev = line_hash(line)
             verdict.events += 1
         heads[clone] = seq, prev
-        if revision := _departs_from(store, committed.pop(name, []), data):
+        if revision := _first_mismatch(store, committed.pop(name, []), data):
             verdict.problems.append(f"{name}: it was edited or cut back; see `quorum git diff {revision} -- {name}`.")
     for name, versions in committed.items():
         remedy = f"Put it back with `quorum git checkout {versions[0][0]} -- {name}`."
@@ -71,13 +71,13 @@ def _committed(store: Store) -> dict[str, Versions]:
     return {name: versions for name, versions in found.items() if clone_of(name.removeprefix(AUDIT))}
 
 
-def _departs_from(store: Store, versions: Versions, data: bytes) -> str:
+def _first_mismatch(store: Store, versions: Versions, data: bytes) -> str:
     """The first revision whose version of a segment is not the start of `data`. Empty if there is none."""
     data = data.replace(b"\r\n", b"\n")
     for revision, blob in versions:
         if not blob.starts(data):
             # A person may have committed a line that a crash had cut short, or Windows line endings.
-            held = whole_lines(store.history.repository.run("cat-file", "blob", blob.sha))
-            if not data.startswith(held.replace(b"\r\n", b"\n")):
+            committed = whole_lines(store.history.repository.run("cat-file", "blob", blob.sha))
+            if not data.startswith(committed.replace(b"\r\n", b"\n")):
                 return revision
     return ""

@@ -71,13 +71,13 @@ class History:
         self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
         self.queue = CommitQueue(root / ".quorum" / "queue")
         self._journal = journal
-        self._writer = Lock(root / ".quorum" / "locks" / "history.lock")
+        self._history_lock = Lock(root / ".quorum" / "locks" / "history.lock")
         self._tip_cache = TipCache(self.repository, root / ".quorum" / "cache" / "holdings")
-        self._hints: set[str] = set()  # paths at or under which to look for hand edits
-        self._hints_lock = threading.Lock()
+        self._stale_paths: set[str] = set()  # paths at or under which to look for hand edits
+        self._stale_lock = threading.Lock()
         self._touched = False  # this process has made a change since the last commit
         self._index_behind = False  # git's index does not yet show the latest commit
-        self._log_too = False  # commit the audit log even if no file changed
+        self._include_log = False  # commit the audit log even if no file changed
         self._crowded = False  # the last batch had more than CROWDED changes
         self._until_packing = 0  # commits left before the next check for packing
         self._packing: subprocess.Popen[bytes] | None = None
@@ -92,23 +92,23 @@ class History:
     def mark_stale(self, names: Iterable[str] | None = None) -> None:
         """Have the writer look for hand edits at or under these paths. With None, everywhere, and commit the log."""
         paths = ROOTS if names is None else names
-        if hints := [name for name in paths if not _is_segment(name)]:
-            with self._hints_lock:
-                self._hints.update(hints)
-                self._log_too |= names is None
+        if stale_paths := [name for name in paths if not _is_segment(name)]:
+            with self._stale_lock:
+                self._stale_paths.update(stale_paths)
+                self._include_log |= names is None
             self._wake.set()
 
     def commit_log(self) -> None:
         """Have the audit log committed even if no file changes. Otherwise it is committed only along with files."""
-        with self._hints_lock:
-            self._log_too = True
+        with self._stale_lock:
+            self._include_log = True
         self._wake.set()
 
     def start(self) -> None:
         """Commit in the background from now on."""
         if self._thread is None:
             self._stop.clear()
-            self._thread = threading.Thread(target=self._serve, name="history", daemon=True)
+            self._thread = threading.Thread(target=self._commit_loop, name="history", daemon=True)
             self._thread.start()
         self.mark_stale()
 
@@ -118,10 +118,10 @@ class History:
             self._wake.set()
             self._thread.join()
             self._thread = None
-            self._hints.update(ROOTS)
-        if self._touched or self._hints:
-            self._log_too = True
-            if self._try() and not self._index_behind:
+            self._stale_paths.update(ROOTS)
+        if self._touched or self._stale_paths:
+            self._include_log = True
+            if self._try_drain() and not self._index_behind:
                 self._tip_cache.save()
         if self._packing:  # a folder is often copied or removed next, and most packings take a moment
             with suppress(subprocess.TimeoutExpired):
@@ -131,12 +131,12 @@ class History:
     def flush(self) -> None:
         """Commit all that is queued and every hand edit, now."""
         self.mark_stale()
-        self._try()
+        self._try_drain()
 
     @contextmanager
     def still(self) -> Iterator[None]:
         """Commit everything, and keep every Quorum process from writing until the block ends."""
-        with self._writer, self._store_lock:
+        with self._history_lock, self._store_lock:
             self.flush()
             yield
 
@@ -162,7 +162,7 @@ class History:
         except GitFailed:
             return None
 
-    def _serve(self) -> None:
+    def _commit_loop(self) -> None:
         clear_leftovers(self._root)
         retry = False
         while not self._stop.is_set():
@@ -170,14 +170,14 @@ class History:
             if self._stop.wait(GATHER_SECONDS * (3 if self._crowded else 1)):
                 return
             self._wake.clear()
-            retry = not self._try() or self._index_behind
+            retry = not self._try_drain() or self._index_behind
 
-    def _try(self) -> bool:
+    def _try_drain(self) -> bool:
         """Commit, and retry: most failures are a person's git command, soon over. The queue outlasts any failure."""
         for pause in (0.0, 0.1, 0.5, 3.0):
             time.sleep(pause)
             try:
-                with self._writer:
+                with self._history_lock:
                     self._drain()
                 return True
             except (QuorumError, OSError) as error:
@@ -195,38 +195,38 @@ class History:
         self._journal.sync_ahead(self._store_lock)
         with self._store_lock:  # first, because git may fail
             self._journal.checkpoint()
-        if not (self._hints or self._log_too or self._index_behind) and self.queue.empty():
+        if not (self._stale_paths or self._include_log or self._index_behind) and self.queue.empty():
             return
         self.repository.create()
         branch = self.repository.branch()
-        self._load(self.repository.tip(branch))
-        with self._hints_lock:
-            hints = self._hints
-            self._hints = set()
-            log_too = self._log_too
-            self._log_too = False
+        self._load_tip(self.repository.tip(branch))
+        with self._stale_lock:
+            stale_paths = self._stale_paths
+            self._stale_paths = set()
+            include_log = self._include_log
+            self._include_log = False
             self._touched = False
         try:
-            self._commit(branch, hints if self._tip_cache.tip else set(ROOTS), log_too)
+            self._commit(branch, stale_paths if self._tip_cache.tip else set(ROOTS), include_log)
         except BaseException:
-            with self._hints_lock:
-                self._hints |= hints
-                self._log_too |= log_too
+            with self._stale_lock:
+                self._stale_paths |= stale_paths
+                self._include_log |= include_log
             raise
         if self._index_behind:
             self._index_behind = not self.repository.catch_up_index()
 
-    def _load(self, tip: str) -> None:
+    def _load_tip(self, tip: str) -> None:
         if tip and tip != self._tip_cache.tip:
             if self._tip_cache.tip:
                 # A person's commit from an index that lagged behind ours undoes ours; the files still have it.
-                with self._hints_lock:
-                    self._hints.update(ROOTS)
+                with self._stale_lock:
+                    self._stale_paths.update(ROOTS)
             self._index_behind = not self._tip_cache.load(tip)
             self._drop_committed(tip)
         elif not tip:
             self._tip_cache.load("")
-            self._introduce()
+            self._prepare_new_history()
 
     def _drop_committed(self, tip: str) -> None:
         """A crash between committing and clearing the queue must not commit twice."""
@@ -238,7 +238,7 @@ class History:
                 if name <= done:
                     self.queue.drop(name)
 
-    def _introduce(self) -> None:
+    def _prepare_new_history(self) -> None:
         """Before the first commit: write git's attributes, and warn if the org is inside another repository."""
         if self.repository.hidden:
             text = (
@@ -260,29 +260,29 @@ class History:
         names = {os.path.relpath(path, self._root) for path in inside}
         return tuple(f"{name}/" for name in sorted(names))
 
-    def _commit(self, branch: str, hints: set[str], log_too: bool) -> None:
+    def _commit(self, branch: str, stale_paths: set[str], include_log: bool) -> None:
         withheld = self._withheld_folders()
         self.repository.exclude([name[:-1] for name in withheld])
         sharing.install_driver(self.repository)
         batch = Batch(self._tip_cache, lambda name, data: self._allowed(name, data, withheld))
-        suspects = self._suspects(hints, withheld, batch)
+        edited = self._find_edited(stale_paths, withheld, batch)
         # Under the store's lock, whatever the queue does not explain was done by hand.
         with self._store_lock:
             self._journal.checkpoint()  # or recovery would queue again what is committed by then
             self.queue.seal()
             queue = self.queue.sealed()
-            by_hand = {name: self._read(name) for name in suspects}
+            by_hand = {name: self._read(name) for name in edited}
             log = self._grown_log()
         changes = self._queued_changes(queue)
         written = {name for change, _ in changes for name in change.writes}
-        by_hand = {name: data for name, data in by_hand.items() if data is not None or self._gone(name)}
+        by_hand = {name: data for name, data in by_hand.items() if data is not None or self._is_gone(name)}
         first_at = changes[0][0].at if changes else self._now()
         batch.hand_edits({name: data for name, data in by_hand.items() if name not in written}, first_at)
         for change, ticket in changes:
             batch.change(change, ticket)
         batch.hand_edits({name: data for name, data in by_hand.items() if name in written}, self._now())
         commits = batch.commits()
-        if log and (commits or log_too):
+        if log and (commits or include_log):
             commits = commits or [Commit([RUNTIME], self._now(), ["Record events"])]
             commits[-1].contents |= log
             batch.contents |= log
@@ -290,7 +290,7 @@ class History:
             self._publish(branch, commits, batch.contents)
         for name, data in by_hand.items():
             if not batch.differs(name, data):
-                self._tip_cache.confirm(name, suspects[name])
+                self._tip_cache.confirm(name, edited[name])
         for ticket in queue:  # in order: the last is what shows, after a crash, that the others are done
             self.queue.drop(ticket)
 
@@ -319,25 +319,27 @@ class History:
             self._until_packing = 50
             self._packing = self.repository.pack_if_due() or self._packing
 
-    def _suspects(self, hints: set[str], withheld: tuple[str, ...], batch: Batch) -> dict[str, files.Signature | None]:
-        """The files at or under `hints` that differ from the latest commit, each with its signature."""
-        suspects = {}
-        for name, signature in survey(self._root, hints, self._tip_cache):
+    def _find_edited(
+        self, stale_paths: set[str], withheld: tuple[str, ...], batch: Batch
+    ) -> dict[str, files.Signature | None]:
+        """The files at or under `stale_paths` that differ from the latest commit, each with its signature."""
+        edited = {}
+        for name, signature in survey(self._root, stale_paths, self._tip_cache):
             if self._tip_cache.agrees(name, signature) or _is_segment(name) or f"{name}/".startswith(withheld):
                 continue
             if batch.differs(name, self._read(name)):
-                suspects[name] = signature
+                edited[name] = signature
             else:
                 self._tip_cache.confirm(name, signature)
-        return suspects
+        return edited
 
-    def _gone(self, name: str) -> bool:
+    def _is_gone(self, name: str) -> bool:
         path = f"{self._root}/{name}"
         return not os.path.lexists(path) or (os.path.isdir(path) and not os.path.islink(path))
 
     def _read(self, name: str) -> bytes | None:
         path = self._root / name
-        if self._gone(name) or os.path.realpath(path) != str(path):
+        if self._is_gone(name) or os.path.realpath(path) != str(path):
             return None  # what a link points at is not the org's
         try:
             return files.read(path, LARGEST)

@@ -26,19 +26,19 @@ _LEFTOVERS = (
 
 def pack(folder: Path, git: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes] | None":
     """Start to pack, if that is due and not under way. The process may outlive this one."""
-    with suppress(OSError), open(folder / "quorum-packing", "ab") as turn:
+    with suppress(OSError), open(folder / "quorum-packing", "ab") as lock_file:
         # The child inherits this lock, which ends with it. A number in gc.pid may since be another process's.
-        fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         for path in list(leftovers(folder)):
             path.unlink(missing_ok=True)
-        joining = _too_many_packs(folder)
-        if not (joining or _too_many_loose(folder)):
+        merging_packs = _too_many_packs(folder)
+        if not (merging_packs or _too_many_loose(folder)):
             return None
         (folder / "gc.pid.lock").unlink(missing_ok=True)
         settings = (*_SETTINGS, f"gc.auto={LOOSE}", f"gc.autoPackLimit={PACKS}", f"gc.bigPackThreshold={SETTLED}")
         options = [part for setting in settings for part in ("-c", setting)]
         gc = ["gc", "--auto", "--force", "--quiet"]
-        if not joining:
+        if not merging_packs:
             gc.append("--no-prune")  # pruning reads all history
         process = subprocess.Popen(
             [*git, *options, *gc],
@@ -47,7 +47,7 @@ def pack(folder: Path, git: Sequence[str], environment: dict[str, str]) -> "subp
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            pass_fds=[turn.fileno()],
+            pass_fds=[lock_file.fileno()],
             start_new_session=True,
         )
         threading.Thread(target=process.wait, name="packing", daemon=True).start()

@@ -26,9 +26,9 @@ _INHERITED = re.compile(
     r"GIT_(?:DIR|COMMON_DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|QUARANTINE_PATH|CONFIG"
     r"|CONFIG_PARAMETERS|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|GRAFT_FILE|SHALLOW_FILE|\w+_PATHSPECS)"
 )
-_ALONE = {"GIT_CONFIG_GLOBAL": os.devnull, "LC_ALL": "C"}  # some of git's messages are read
+_ISOLATED_ENV = {"GIT_CONFIG_GLOBAL": os.devnull, "LC_ALL": "C"}  # some of git's messages are read
 _OWN_RULES = re.compile(rb"(?ms)^# Quorum keeps these.*?^# End of Quorum's rules\.\n")
-_RUINED_INDEX = re.compile(r"index file (smaller than expected|corrupt)|bad (signature|index)|unknown index entry")
+_CORRUPT_INDEX = re.compile(r"index file (smaller than expected|corrupt)|bad (signature|index)|unknown index entry")
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -94,7 +94,7 @@ def _git(arguments: Sequence[str], cwd: Path, environment: dict[str, str], **opt
     # A session of its own, so that Ctrl-C in the terminal does not cut a commit short.
     result: Any = git.Git(cwd).execute(
         [*git_command(environment), *_SETTINGS, *arguments],
-        env=_ALONE | environment,
+        env=_ISOLATED_ENV | environment,
         with_extended_output=True,
         with_exceptions=False,
         stdout_as_string=False,
@@ -106,7 +106,7 @@ def _git(arguments: Sequence[str], cwd: Path, environment: dict[str, str], **opt
 
 
 @contextmanager
-def _scratch() -> Iterator[str]:
+def _temporary_folder() -> Iterator[str]:
     """A folder for files that git must read. It is often on the org's own disk, and then fills with it."""
     try:
         with tempfile.TemporaryDirectory() as name:
@@ -118,7 +118,7 @@ def _scratch() -> Iterator[str]:
 def merge_lines(theirs: str, base: str, ours: str, *, keep_both: bool) -> tuple[str, bool]:
     """Merge three ways, preferring `theirs` in a conflict. Also says whether nothing of `ours` was dropped."""
     sides = {"theirs": theirs, "base": base, "ours": ours}
-    with _scratch() as name:
+    with _temporary_folder() as name:
         for leaf, text in sides.items():
             Path(name, leaf).write_bytes(text.encode())
         try:
@@ -168,7 +168,7 @@ class Repository:
         # Only HEAD's first parents count: someone's repository may have fetched or merged an org's history.
         if first := ask("log", "--first-parent", "--max-parents=0", "--format=%B%n.", "HEAD", "--"):
             marked = MARK.encode() in first.split(b"\n")
-            return own if marked or ((own / "shallow").exists() and _shallow_org(ask)) else self._hidden
+            return own if marked or ((own / "shallow").exists() and _is_shallow_org(ask)) else self._hidden
         if _OWN_RULES.search(files.read(own / "info" / "exclude") or b""):
             return own  # too damaged to show its first commit, which is no reason to start a second history
         return self._hidden if ask("for-each-ref", "--count=1") or ask("ls-files") else own
@@ -222,15 +222,15 @@ class Repository:
             return ""
         report = errors + "\n" + output.decode("utf-8", "replace")
         reason = next((line for line in report.splitlines() if line), "")
-        place = self.folder.relative_to(self._root)
-        remedy = f"Restore {place} from a backup or a clone, or move it away to start a new history from the files."
+        location = self.folder.relative_to(self._root)
+        remedy = f"Restore {location} from a backup or a clone, or move it away to start a new history from the files."
         with suppress(GitFailed):
             branch = self.branch()
             reflog = files.read(self.folder / "logs" / branch) or b""
             tips = re.findall(rb"(?m)^[0-9a-f]{40,} ([0-9a-f]{40,}) ", reflog)
             if tips and branch in errors:
-                remedy = f"Point the branch at its last commit: write {tips[-1].decode()} into {place}/{branch}."
-        return f"History in {place} is damaged ({reason}). The org's files do not depend on it. {remedy}"
+                remedy = f"Point the branch at its last commit: write {tips[-1].decode()} into {location}/{branch}."
+        return f"History in {location} is damaged ({reason}). The org's files do not depend on it. {remedy}"
 
     def replaced_by_hand(self, prefix: str) -> Iterator[tuple[str, str, Blob]]:
         """Each file under `prefix` that a commit not made by Quorum changed or removed: revision, name, content."""
@@ -244,19 +244,19 @@ class Repository:
         options = ("--stdin", "--always", "-r", "--no-renames", "--diff-filter=MDT", "--", prefix)
         revisions = (pair.split()[1] for pair in pairs)
         found = []
-        for row in self._fed(pairs, "diff-tree", *options):
+        for row in self._run_with_input(pairs, "diff-tree", *options):
             if not row.startswith(":"):
                 revision = next(revisions)[:12]
             elif row.startswith(":100"):
                 found.append((revision, row.partition("\t")[2], row.split()[2]))
-        sizes = self._fed([sha for _, _, sha in found], "cat-file", "--batch-check=%(objectsize)")
+        sizes = self._run_with_input([sha for _, _, sha in found], "cat-file", "--batch-check=%(objectsize)")
         for (revision, name, sha), size in zip(found, sizes, strict=True):
             if not size.isdecimal():
                 raise GitFailed(f"{self.folder} has lost {name} of commit {revision}.")
             yield revision, name, Blob(sha, int(size))
 
-    def _fed(self, lines: list[str], *arguments: str) -> list[str]:
-        with _scratch() as name, open(Path(name, "input"), "w+b") as stream:
+    def _run_with_input(self, lines: list[str], *arguments: str) -> list[str]:
+        with _temporary_folder() as name, open(Path(name, "input"), "w+b") as stream:
             stream.write("".join(f"{line}\n" for line in lines).encode())
             stream.seek(0)
             return self.run(*arguments, istream=stream).decode("utf-8", "replace").splitlines()
@@ -300,8 +300,8 @@ class Repository:
 
     def commit(self, branch: str, parent: str, commits: list[Commit]) -> str:
         """Add `commits` and return the new tip. Fails, changing nothing, if the branch moved meanwhile."""
-        self._clear_stale(f"{branch}.lock", 3)
-        self._clear_stale("HEAD.lock", 3)
+        self._clear_stale_lock(f"{branch}.lock", 3)
+        self._clear_stale_lock("HEAD.lock", 3)
         with tempfile.TemporaryFile(dir=self.folder) as stream:
             for commit in commits:
                 when = f"{int(datetime.fromisoformat(commit.at).timestamp())} +0000"
@@ -319,12 +319,12 @@ class Repository:
 
     def catch_up_index(self) -> bool:
         """Make `git status` agree with the new commits. False while someone else holds the index."""
-        self._clear_stale("index.lock", 600)
+        self._clear_stale_lock("index.lock", 600)
         try:
             self.run("reset", "--quiet", "HEAD", "--", *ROOTS)
         except GitFailed as error:
             # Git does not sync the index, so a power cut can ruin it. It holds nothing that history lacks.
-            if not _RUINED_INDEX.search(str(error)) or not (self.folder / "index").exists():
+            if not _CORRUPT_INDEX.search(str(error)) or not (self.folder / "index").exists():
                 return False
             files.remove(self.folder / "index")
             return self.catch_up_index()
@@ -333,7 +333,7 @@ class Repository:
     def pack_if_due(self) -> "subprocess.Popen[bytes] | None":
         """Pack, in the background, once enough loose objects have gathered."""
         environment = self.environment()
-        return packing.pack(self.folder, [*git_command(environment), *_SETTINGS], _ALONE | environment)
+        return packing.pack(self.folder, [*git_command(environment), *_SETTINGS], _ISOLATED_ENV | environment)
 
     def _file_command(self, name: str, content: bytes | None) -> bytes:
         path = b'"%s"' % re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], os.fsencode(name))
@@ -342,12 +342,12 @@ class Repository:
         mode = b"755" if os.access(self._root / name, os.X_OK) else b"644"
         return b"M %s inline %s\n" % (mode, path) + _data(content)
 
-    def _clear_stale(self, name: str, seconds: float) -> None:
+    def _clear_stale_lock(self, name: str, seconds: float) -> None:
         if files.age(self.folder / name) > seconds:
             (self.folder / name).unlink(missing_ok=True)
 
 
-def _shallow_org(ask: Callable[..., bytes]) -> bool:
+def _is_shallow_org(ask: Callable[..., bytes]) -> bool:
     """A shallow clone lacks the first commit. It is an org's if Quorum committed to it, or it holds little else."""
     if _identity(RUNTIME).encode() in ask("log", "--first-parent", "--format=%cn <%ce>", "HEAD", "--").split(b"\n"):
         return True

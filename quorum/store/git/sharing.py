@@ -27,9 +27,9 @@ def install_driver(repository: Repository) -> None:
     python = f"{shlex.quote(sys.executable.replace('%', '%%'))} -P -m quorum.merging %O %A %B %P"
     fallback = "case %P in agents/*.md) git merge-file --union %A %O %B ;; *) git merge-file %A %O %B ;; esac"
     command = f"{python} || {fallback}"
-    noted = repository.folder / "info" / "quorum-driver"
+    installed_file = repository.folder / "info" / "quorum-driver"
     wanted = "\n".join([command, *_RULES]).encode("utf-8", "surrogateescape")
-    if files.read(noted) == wanted:
+    if files.read(installed_file) == wanted:
         return
     with suppress(GitFailed):  # someone holds the config; the next commit tries again
         repository.run("config", "--replace-all", "merge.quorum.driver", command)
@@ -38,7 +38,7 @@ def install_driver(repository: Repository) -> None:
         kept = [line for line in present if not line.endswith(b" merge=quorum")]
         rules = [f"{rule} merge=quorum".encode() for rule in _RULES]
         files.write(path, b"\n".join([*kept, *rules, b""]))
-        files.write(noted, wanted)
+        files.write(installed_file, wanted)
 
 
 def rebasing(folder: Path) -> Path | None:
@@ -55,7 +55,7 @@ class GitAtWork:
     def __init__(self, root: Path, repository: Repository) -> None:
         self._folder = root / ".git"
         self._repository = repository
-        self._over = 0.0  # when the last pull that is known to have ended began
+        self._last_finished = 0.0  # when the last pull that is known to have ended began
 
     def merging(self) -> bool:
         """Whether a pull or merge seems to be under way.
@@ -63,13 +63,13 @@ class GitAtWork:
         Git writes FETCH_HEAD or ORIG_HEAD before it touches a file, and leaves no sign when it gives up.
         """
         began = max(files.modified(f"{self._folder}/{name}") or 0 for name in ("FETCH_HEAD", "ORIG_HEAD"))
-        if began == self._over:
+        if began == self._last_finished:
             return False
-        if 0 <= time.time() - began < LONGEST_STEP and not self._repository.hidden and not self._merged(began):
-            stirred = max(began, files.modified(self._folder / "index") or 0)
-            if (self._folder / "index.lock").exists() or time.time() - stirred < QUIET:
+        if 0 <= time.time() - began < LONGEST_STEP and not self._repository.hidden and not self._has_finished(began):
+            last_activity = max(began, files.modified(self._folder / "index") or 0)
+            if (self._folder / "index.lock").exists() or time.time() - last_activity < QUIET:
                 return True
-        self._over = began
+        self._last_finished = began
         return False
 
     def wait(self) -> None:
@@ -85,11 +85,11 @@ class GitAtWork:
                 )
             time.sleep(0.02)
 
-    def _merged(self, began: float) -> bool:
+    def _has_finished(self, began: float) -> bool:
         """Whether the reflog's last entry shows that the pull or merge which started at `began` has ended."""
         log = self._folder / "logs" / "HEAD"
         with suppress(OSError), open(log, "rb") as file:
             file.seek(max(log.stat().st_size - 2000, 0))
-            why = file.read().rstrip().rpartition(b"\t")[2]
-            return log.stat().st_mtime >= began and why.startswith((b"pull", b"merge", b"rebase", b"reset"))
+            reflog_message = file.read().rstrip().rpartition(b"\t")[2]
+            return log.stat().st_mtime >= began and reflog_message.startswith((b"pull", b"merge", b"rebase", b"reset"))
         return False

@@ -25,7 +25,7 @@ class TipCache(Mapping[str, Blob]):
         self._cache = cache
         self.tip = ""
         self._blobs: dict[str, str] = {}  # each file's "sha size"
-        self._agreed: dict[str, int] = {}  # a hash of each file's signature when it equalled its blob
+        self._matched: dict[str, int] = {}  # a hash of each file's signature when it equalled its blob
         self._unsaved = False
 
     def __getitem__(self, name: str) -> Blob:
@@ -51,25 +51,29 @@ class TipCache(Mapping[str, Blob]):
         self.tip = ""
         tree = self._repository.tree(tip) if tip else {}
         self._blobs = {name: _row(blob) for name, blob in tree.items()}
-        self._agreed = {name: look for name, look in self._agreed.items() if before.get(name) == self._blobs.get(name)}
+        self._matched = {
+            name: signature_hash
+            for name, signature_hash in self._matched.items()
+            if before.get(name) == self._blobs.get(name)
+        }
         self.tip = tip
         self._unsaved = True
         return False
 
     def agrees(self, name: str, signature: files.Signature | None) -> bool:
-        return signature is not None and self._agreed.get(name) == hash(signature)
+        return signature is not None and self._matched.get(name) == hash(signature)
 
     def confirm(self, name: str, signature: files.Signature | None) -> None:
         """Note that the file matches its blob. `signature` must have been taken before the file was read."""
         if signature and name in self._blobs:
-            self._agreed[name] = hash(signature)
+            self._matched[name] = hash(signature)
             self._unsaved = True
 
     def advance(self, tip: str, contents: Contents) -> None:
         self.tip = tip
         self._unsaved = True
         for name, data in contents.items():
-            self._agreed.pop(name, None)
+            self._matched.pop(name, None)
             if data is None:
                 self._blobs.pop(name, None)
             else:
@@ -77,7 +81,7 @@ class TipCache(Mapping[str, Blob]):
 
     def save(self) -> None:
         if self._unsaved and self.tip and len(self) > WORTH_SAVING:
-            body = json.dumps([self.tip, self._blobs, self._agreed]).encode()
+            body = json.dumps([self.tip, self._blobs, self._matched]).encode()
             with suppress(QuorumError):
                 files.write(self._cache, b"%08x%s" % (zlib.crc32(body), body))
         self._unsaved = False
@@ -88,7 +92,7 @@ class TipCache(Mapping[str, Blob]):
             checksum = data[:8]
             body = data[8:]
             if body and checksum == b"%08x" % zlib.crc32(body):
-                self.tip, self._blobs, self._agreed = json.loads(body)
+                self.tip, self._blobs, self._matched = json.loads(body)
 
 
 def _row(blob: Blob) -> str:
