@@ -10,8 +10,9 @@ from quorum.dates import parse_moment, parse_span
 from quorum.store.parsing import BadKey
 from quorum.store.schema import Dollars, Name, Schema
 
-WHENS, WHATS = ("cron", "every", "at", "watch", "webhook"), ("goal", "task", "meeting")
-_NICKNAMES = {
+WHENS = ("cron", "every", "at", "watch", "webhook")
+WHATS = ("goal", "task", "meeting")
+_CRON_ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
     "@midnight": "0 0 * * *",
@@ -25,7 +26,7 @@ _NICKNAMES = {
 def _cron(line: str) -> str:
     from cronsim import CronSim, CronSimError
 
-    fields = _NICKNAMES.get(line.lower(), line).split()
+    fields = _CRON_ALIASES.get(line.lower(), line).split()
     try:
         # Six fields mean seconds to some programs and a year to others, so they are not guessed at.
         if len(fields) != 5:
@@ -57,7 +58,7 @@ def _moment(value: Any) -> datetime:
         raise ValueError(f"{str(value)[:40]!r} is not clearly a date. Write it like 2026-03-02 09:30.") from None
 
 
-def _place(path: str) -> str:
+def _watch_pattern(path: str) -> str:
     if re.search(r"[\x00-\x1f]", path) or any("**" in part and part != "**" for part in path.split("/")):
         raise ValueError(f"{path[:60]!r} is not a folder or a pattern. Write it like 'inbox' or 'inbox/**/*.pdf'.")
     return path
@@ -67,10 +68,12 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=15_000
 
 
 class Trigger(Schema):
+    """[triggers.NAME] in quorum.toml: when to fire (one of `WHENS`), and what to start (one of `WHATS`)."""
+
     cron: Annotated[Text, AfterValidator(_cron)] = ""
     every: Annotated[timedelta, BeforeValidator(_span)] | None = None
     at: Annotated[datetime, BeforeValidator(_moment)] | None = None  # with no offset, in the org's zone
-    watch: Annotated[Text, Field(max_length=1000), AfterValidator(_place)] = ""
+    watch: Annotated[Text, Field(max_length=1000), AfterValidator(_watch_pattern)] = ""
     webhook: bool = False
     goal: Text = ""
     task: Text = ""
@@ -109,9 +112,11 @@ class Trigger(Schema):
 
     @property
     def rule(self) -> str:
-        """When it fires, in a few words. A trigger whose rule changes starts afresh."""
+        """When the trigger fires, in a few words. A trigger whose rule changes starts afresh."""
         if self.every:
             seconds = self.every.total_seconds()
-            unit, size = next((u for u in (("d", 86_400), ("h", 3600), ("m", 60)) if seconds % u[1] == 0), ("s", 1))
-            return f"every {seconds / size:.10g}{unit}"
+            for unit, size in (("d", 86_400), ("h", 3600), ("m", 60)):
+                if seconds % size == 0:
+                    return f"every {seconds / size:.10g}{unit}"
+            return f"every {seconds:.10g}s"
         return "webhook" if self.webhook else f"{self.when} {getattr(self, self.when)}"

@@ -9,11 +9,13 @@ from quorum.store.git.history import AUDIT
 from quorum.store.git.repository import Blob, GitFailed
 from quorum.store.store import Store
 
-Versions = list[tuple[str, Blob]]  # of one segment, each with the revision that holds it
+Versions = list[tuple[str, Blob]]  # committed versions of one segment, each with its revision
 
 
 @dataclass
 class Verdict:
+    """The result of `verify`: how many events and chains were checked, and each problem found."""
+
     events: int = 0
     chains: int = 0
     problems: list[str] = field(default_factory=list)
@@ -29,7 +31,8 @@ def verify(store: Store) -> Verdict:
         verdict.problems.append(f"The log could not be compared with history. {error}")
     for segment in store.audit.segments():
         data = files.read(store.audit.folder / segment) or b""
-        name, clone = AUDIT + segment, clone_of(segment)
+        name = AUDIT + segment
+        clone = clone_of(segment)
         seq, prev = heads.get(clone, (0, ""))
         for number, line in enumerate(whole_lines(data).split(b"\n")[:-1], 1):
             event = parse(line, clone)
@@ -40,10 +43,11 @@ def verify(store: Store) -> Verdict:
                 verdict.problems.append(f"{name}:{number}: {problem}")
             elif event.prev != prev:
                 verdict.problems.append(f"{name}:{number}: the event before this one (seq {seq}) was edited.")
-            seq, prev = event.seq if event else seq + 1, line_hash(line)
+            seq = event.seq if event else seq + 1
+            prev = line_hash(line)
             verdict.events += 1
         heads[clone] = seq, prev
-        if revision := _departs_from(store, committed.pop(name, []), data):
+        if revision := _first_mismatch(store, committed.pop(name, []), data):
             verdict.problems.append(f"{name}: it was edited or cut back; see `quorum git diff {revision} -- {name}`.")
     for name, versions in committed.items():
         remedy = f"Put it back with `quorum git checkout {versions[0][0]} -- {name}`."
@@ -53,8 +57,12 @@ def verify(store: Store) -> Verdict:
 
 
 def _committed(store: Store) -> dict[str, Versions]:
-    """Quorum only ever extends a segment. So its earlier versions add nothing, save those that a person replaced."""
-    repository, found = store.history.repository, defaultdict[str, Versions](list)
+    """The versions of each segment to compare with: the one in HEAD, and any that a person's commit replaced.
+
+    Quorum only ever extends a segment, so its other versions add nothing.
+    """
+    repository = store.history.repository
+    found: dict[str, Versions] = defaultdict(list)
     if repository.has_commits():
         for name, blob in store.history.committed(AUDIT).items():
             found[name].append(("HEAD", blob))
@@ -63,12 +71,13 @@ def _committed(store: Store) -> dict[str, Versions]:
     return {name: versions for name, versions in found.items() if clone_of(name.removeprefix(AUDIT))}
 
 
-def _departs_from(store: Store, versions: Versions, data: bytes) -> str:
+def _first_mismatch(store: Store, versions: Versions, data: bytes) -> str:
+    """The first revision whose version of a segment is not the start of `data`. Empty if there is none."""
     data = data.replace(b"\r\n", b"\n")
     for revision, blob in versions:
         if not blob.starts(data):
             # A person may have committed a line that a crash had cut short, or Windows line endings.
-            held = whole_lines(store.history.repository.run("cat-file", "blob", blob.sha))
-            if not data.startswith(held.replace(b"\r\n", b"\n")):
+            committed = whole_lines(store.history.repository.run("cat-file", "blob", blob.sha))
+            if not data.startswith(committed.replace(b"\r\n", b"\n")):
                 return revision
     return ""

@@ -26,9 +26,9 @@ _INHERITED = re.compile(
     r"GIT_(?:DIR|COMMON_DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|QUARANTINE_PATH|CONFIG"
     r"|CONFIG_PARAMETERS|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|GRAFT_FILE|SHALLOW_FILE|\w+_PATHSPECS)"
 )
-_ALONE = {"GIT_CONFIG_GLOBAL": os.devnull, "LC_ALL": "C"}  # some of git's messages are read
+_ISOLATED_ENV = {"GIT_CONFIG_GLOBAL": os.devnull, "LC_ALL": "C"}  # some of git's messages are read
 _OWN_RULES = re.compile(rb"(?ms)^# Quorum keeps these.*?^# End of Quorum's rules\.\n")
-_RUINED_INDEX = re.compile(r"index file (smaller than expected|corrupt)|bad (signature|index)|unknown index entry")
+_CORRUPT_INDEX = re.compile(r"index file (smaller than expected|corrupt)|bad (signature|index)|unknown index entry")
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -38,6 +38,8 @@ class GitFailed(QuorumError):
 
 @dataclass(frozen=True, slots=True)
 class Blob:
+    """The id and size of a file's content in git."""
+
     sha: str
     size: int
 
@@ -53,6 +55,8 @@ class Blob:
 
 @dataclass
 class Commit:
+    """A commit that is yet to be made: its authors, message and files."""
+
     authors: list[str]
     at: str
     lines: list[str]  # the first is the subject
@@ -62,11 +66,16 @@ class Commit:
     trailers: dict[str, str] = field(default_factory=dict)
 
     def message(self) -> str:
-        subject = self.lines[0] if len(self.lines[0]) <= 100 else self.lines[0][:99] + "…"
-        body = self.lines if subject != self.lines[0] else self.lines[1:]
+        subject = self.lines[0]
+        body = self.lines[1:]
+        if len(subject) > 100:
+            subject = subject[:99] + "…"
+            body = self.lines  # the body gives the first line in full
+        bullets = [f"- {line}" for line in body]
         trailers = [f"Co-authored-by: {_identity(author)}" for author in self.authors[1:]]
         trailers += [f"{key}: {value}" for key, value in self.trailers.items()]
-        return "\n\n".join(filter(None, [subject, "\n".join(f"- {line}" for line in body), "\n".join(trailers)]))
+        paragraphs = [subject, "\n".join(bullets), "\n".join(trailers)]
+        return "\n\n".join(filter(None, paragraphs))
 
 
 def git_command(environment: dict[str, str]) -> list[str]:
@@ -85,7 +94,7 @@ def _git(arguments: Sequence[str], cwd: Path, environment: dict[str, str], **opt
     # A session of its own, so that Ctrl-C in the terminal does not cut a commit short.
     result: Any = git.Git(cwd).execute(
         [*git_command(environment), *_SETTINGS, *arguments],
-        env=_ALONE | environment,
+        env=_ISOLATED_ENV | environment,
         with_extended_output=True,
         with_exceptions=False,
         stdout_as_string=False,
@@ -97,7 +106,7 @@ def _git(arguments: Sequence[str], cwd: Path, environment: dict[str, str], **opt
 
 
 @contextmanager
-def _scratch() -> Iterator[str]:
+def _temporary_folder() -> Iterator[str]:
     """A folder for files that git must read. It is often on the org's own disk, and then fills with it."""
     try:
         with tempfile.TemporaryDirectory() as name:
@@ -108,51 +117,58 @@ def _scratch() -> Iterator[str]:
 
 def merge_lines(theirs: str, base: str, ours: str, *, keep_both: bool) -> tuple[str, bool]:
     """Merge three ways, preferring `theirs` in a conflict. Also says whether nothing of `ours` was dropped."""
-    with _scratch() as name:
-        for leaf, text in {"theirs": theirs, "base": base, "ours": ours}.items():
+    sides = {"theirs": theirs, "base": base, "ours": ours}
+    with _temporary_folder() as name:
+        for leaf, text in sides.items():
             Path(name, leaf).write_bytes(text.encode())
         try:
-            both, preferred = (
-                _git(["merge-file", "-p", way, "theirs", "base", "ours"], Path(name), {})
-                for way in ("--union", "--ours")
-            )
+            union_status, union, _ = _git(["merge-file", "-p", "--union", *sides], Path(name), {})
+            # To git, "ours" is the first file, which is `theirs` here.
+            preferred_status, preferred, _ = _git(["merge-file", "-p", "--ours", *sides], Path(name), {})
         except GitFailed:
             return theirs, False
-    if both[0] or preferred[0]:
+    if union_status or preferred_status:
         return theirs, False
-    return (both[1].decode(), True) if keep_both else (preferred[1].decode(), preferred[1] == both[1])
+    if keep_both:
+        return union.decode(), True
+    return preferred.decode(), preferred == union
 
 
 def files_of_checkout(folder: Path) -> list[str]:
-    """The files under someone's checkout that its git does not ignore. Empty if it is not one."""
+    """The files under someone's checkout that its git does not ignore. Empty if `folder` is not in a checkout."""
     try:
         status, output, _ = _git(["ls-files", "-z", "--cached", "--others", "--exclude-standard"], folder, {})
     except GitFailed:
         return []
-    return [] if status else [os.fsdecode(name) for name in output.split(b"\0") if name]
+    if status:
+        return []
+    return [os.fsdecode(name) for name in output.split(b"\0") if name]
 
 
 class Repository:
+    """The git repository that holds an org's history, and the commands that Quorum runs on it."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self._hidden = root / ".quorum" / "history.git"
 
     @cached_property
     def folder(self) -> Path:
-        """The `.git` at the org's root if that is new, empty or Quorum's; else one out of the way."""
+        """The `.git` at the org's root if that is new, empty or Quorum's; else .quorum/history.git."""
         own = self._root / ".git"
         if self._hidden.exists() or own.is_file():
             return self._hidden
         if not own.exists():
-            return self._hidden if any((p / ".git").exists() for p in self._root.parents) else own
+            inside_another = any((parent / ".git").exists() for parent in self._root.parents)
+            return self._hidden if inside_another else own
 
         def ask(*arguments: str) -> bytes:
             return _git(arguments, self._root, self._environment(own))[1]
 
-        # Only HEAD's own line counts: someone's repository may have fetched or merged an org's history.
+        # Only HEAD's first parents count: someone's repository may have fetched or merged an org's history.
         if first := ask("log", "--first-parent", "--max-parents=0", "--format=%B%n.", "HEAD", "--"):
             marked = MARK.encode() in first.split(b"\n")
-            return own if marked or ((own / "shallow").exists() and _shallow_org(ask)) else self._hidden
+            return own if marked or ((own / "shallow").exists() and _is_shallow_org(ask)) else self._hidden
         if _OWN_RULES.search(files.read(own / "info" / "exclude") or b""):
             return own  # too damaged to show its first commit, which is no reason to start a second history
         return self._hidden if ask("for-each-ref", "--count=1") or ask("ls-files") else own
@@ -175,7 +191,7 @@ class Repository:
         return output
 
     def create(self) -> None:
-        """Also finishes a repository whose making was cut short."""
+        """Make the repository if there is none, or finish one whose creation was cut short."""
         made = [self.folder / name for name in ("HEAD", "config")]
         blank = [path for path in made if not (files.read(path) or b"").strip(b"\0")]
         if not blank and all((self.folder / name).exists() for name in ("objects", "refs")):
@@ -190,7 +206,7 @@ class Repository:
             files.write(path, files.read(path) or b"")
 
     def has_commits(self) -> bool:
-        """Raises where git cannot tell, as it would otherwise take a broken branch for one not yet begun."""
+        """Whether HEAD has a commit. Raises for a broken branch, which git would take for one not yet begun."""
         if not any(self.folder.glob("objects/*/*")):
             return False
         self.tip("refs/heads/")
@@ -204,37 +220,43 @@ class Repository:
         status, output, errors = _git(arguments, self._root, self.environment())
         if not status:
             return ""
-        reason = next((line for line in (errors + "\n" + output.decode("utf-8", "replace")).splitlines() if line), "")
-        place = self.folder.relative_to(self._root)
-        remedy = f"Restore {place} from a backup or a clone, or move it away to start a new history from the files."
+        report = errors + "\n" + output.decode("utf-8", "replace")
+        reason = next((line for line in report.splitlines() if line), "")
+        location = self.folder.relative_to(self._root)
+        remedy = f"Restore {location} from a backup or a clone, or move it away to start a new history from the files."
         with suppress(GitFailed):
             branch = self.branch()
-            last = re.findall(rb"(?m)^[0-9a-f]{40,} ([0-9a-f]{40,}) ", files.read(self.folder / "logs" / branch) or b"")
-            if last and branch in errors:
-                remedy = f"Point the branch at its last commit: write {last[-1].decode()} into {place}/{branch}."
-        return f"History in {place} is damaged ({reason}). The org's files do not depend on it. {remedy}"
+            reflog = files.read(self.folder / "logs" / branch) or b""
+            tips = re.findall(rb"(?m)^[0-9a-f]{40,} ([0-9a-f]{40,}) ", reflog)
+            if tips and branch in errors:
+                remedy = f"Point the branch at its last commit: write {tips[-1].decode()} into {location}/{branch}."
+        return f"History in {location} is damaged ({reason}). The org's files do not depend on it. {remedy}"
 
     def replaced_by_hand(self, prefix: str) -> Iterator[tuple[str, str, Blob]]:
         """Each file under `prefix` that a commit not made by Quorum changed or removed: revision, name, content."""
-        rows = (row.split(" ") for row in self.run("log", "--format=%H %ce %P").decode("utf-8", "replace").splitlines())
-        theirs = [row for row in rows if f"<{row[1]}>" not in _identity(RUNTIME)]
-        if not (pairs := [f"{row[0]} {parent}" for row in theirs for parent in row[2:] if parent]):
+        pairs = []  # "commit parent", as diff-tree reads them
+        for row in self.run("log", "--format=%H %ce %P").decode("utf-8", "replace").splitlines():
+            commit, committer, *parents = row.split(" ")
+            if f"<{committer}>" not in _identity(RUNTIME):
+                pairs += [f"{commit} {parent}" for parent in parents if parent]
+        if not pairs:
             return
         options = ("--stdin", "--always", "-r", "--no-renames", "--diff-filter=MDT", "--", prefix)
-        parents, found = (pair.split()[1] for pair in pairs), []
-        for row in self._fed(pairs, "diff-tree", *options):
+        revisions = (pair.split()[1] for pair in pairs)
+        found = []
+        for row in self._run_with_input(pairs, "diff-tree", *options):
             if not row.startswith(":"):
-                revision = next(parents)[:12]
+                revision = next(revisions)[:12]
             elif row.startswith(":100"):
                 found.append((revision, row.partition("\t")[2], row.split()[2]))
-        sizes = self._fed([sha for _, _, sha in found], "cat-file", "--batch-check=%(objectsize)")
+        sizes = self._run_with_input([sha for _, _, sha in found], "cat-file", "--batch-check=%(objectsize)")
         for (revision, name, sha), size in zip(found, sizes, strict=True):
             if not size.isdecimal():
                 raise GitFailed(f"{self.folder} has lost {name} of commit {revision}.")
             yield revision, name, Blob(sha, int(size))
 
-    def _fed(self, lines: list[str], *arguments: str) -> list[str]:
-        with _scratch() as name, open(Path(name, "input"), "w+b") as stream:
+    def _run_with_input(self, lines: list[str], *arguments: str) -> list[str]:
+        with _temporary_folder() as name, open(Path(name, "input"), "w+b") as stream:
             stream.write("".join(f"{line}\n" for line in lines).encode())
             stream.seek(0)
             return self.run(*arguments, istream=stream).decode("utf-8", "replace").splitlines()
@@ -242,11 +264,13 @@ class Repository:
     def exclude(self, withheld: Sequence[str]) -> None:
         """Keep what history leaves out from a person's `git add` too. Their own rules stay."""
         rules = ["/*", *(f"!/{name}" for name in ROOTS)] if self.hidden else []
-        rules += ignore_rules() + ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name).replace("\n", "?") for name in withheld]
+        rules += ignore_rules()
+        rules += [_ignore_rule(name) for name in withheld]
         block = "\n".join(["# Quorum keeps these out of history.", *rules, "# End of Quorum's rules.\n"])
         path = self.folder / "info" / "exclude"
         present = files.read(path) or b""
-        if (wanted := os.fsencode(block) + _OWN_RULES.sub(b"", present)) != present:
+        wanted = os.fsencode(block) + _OWN_RULES.sub(b"", present)
+        if wanted != present:
             files.write(path, wanted)
 
     def branch(self) -> str:
@@ -276,8 +300,8 @@ class Repository:
 
     def commit(self, branch: str, parent: str, commits: list[Commit]) -> str:
         """Add `commits` and return the new tip. Fails, changing nothing, if the branch moved meanwhile."""
-        self._clear_stale(f"{branch}.lock", 3)
-        self._clear_stale("HEAD.lock", 3)
+        self._clear_stale_lock(f"{branch}.lock", 3)
+        self._clear_stale_lock("HEAD.lock", 3)
         with tempfile.TemporaryFile(dir=self.folder) as stream:
             for commit in commits:
                 when = f"{int(datetime.fromisoformat(commit.at).timestamp())} +0000"
@@ -295,12 +319,12 @@ class Repository:
 
     def catch_up_index(self) -> bool:
         """Make `git status` agree with the new commits. False while someone else holds the index."""
-        self._clear_stale("index.lock", 600)
+        self._clear_stale_lock("index.lock", 600)
         try:
             self.run("reset", "--quiet", "HEAD", "--", *ROOTS)
         except GitFailed as error:
             # Git does not sync the index, so a power cut can ruin it. It holds nothing that history lacks.
-            if not _RUINED_INDEX.search(str(error)) or not (self.folder / "index").exists():
+            if not _CORRUPT_INDEX.search(str(error)) or not (self.folder / "index").exists():
                 return False
             files.remove(self.folder / "index")
             return self.catch_up_index()
@@ -309,7 +333,7 @@ class Repository:
     def pack_if_due(self) -> "subprocess.Popen[bytes] | None":
         """Pack, in the background, once enough loose objects have gathered."""
         environment = self.environment()
-        return packing.pack(self.folder, [*git_command(environment), *_SETTINGS], _ALONE | environment)
+        return packing.pack(self.folder, [*git_command(environment), *_SETTINGS], _ISOLATED_ENV | environment)
 
     def _file_command(self, name: str, content: bytes | None) -> bytes:
         path = b'"%s"' % re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], os.fsencode(name))
@@ -318,18 +342,23 @@ class Repository:
         mode = b"755" if os.access(self._root / name, os.X_OK) else b"644"
         return b"M %s inline %s\n" % (mode, path) + _data(content)
 
-    def _clear_stale(self, name: str, seconds: float) -> None:
+    def _clear_stale_lock(self, name: str, seconds: float) -> None:
         if files.age(self.folder / name) > seconds:
             (self.folder / name).unlink(missing_ok=True)
 
 
-def _shallow_org(ask: Callable[..., bytes]) -> bool:
+def _is_shallow_org(ask: Callable[..., bytes]) -> bool:
     """A shallow clone lacks the first commit. It is an org's if Quorum committed to it, or it holds little else."""
     if _identity(RUNTIME).encode() in ask("log", "--first-parent", "--format=%cn <%ce>", "HEAD", "--").split(b"\n"):
         return True
     names = os.fsdecode(ask("ls-tree", "--name-only", "HEAD")).splitlines()
     only_org = all(name in ROOTS or name.startswith((".git", "README", "LICENSE")) for name in names)
     return only_org and bool(ask("ls-tree", "HEAD", "workspace/audit/.gitattributes"))
+
+
+def _ignore_rule(name: str) -> str:
+    """A gitignore pattern for one path, with its special characters escaped."""
+    return "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name).replace("\n", "?")
 
 
 def _identity(actor: str) -> str:
