@@ -30,11 +30,17 @@ def archived_form(block: Block, first_seen: datetime) -> list[Block]:
 
 
 class Archive:
-    """A file's marker counts the notes ever added to it, so a stale save shows how many of the last it never saw."""
+    """The monthly files that hold the notes compacted out of one memory.
+
+    A file's revision marker counts the notes ever added to the file. So the marker in a stale save
+    shows how many of the newest notes the editor never had.
+    """
 
     def __init__(self, store: Store, folder: Path, copies: Path) -> None:
-        """`copies` holds each file as it was last seen, which is how a hand edit is told."""
-        self._store, self.folder, self._copies = store, folder, copies
+        """`copies` holds each file as it was last seen. A file that differs from its copy was edited by hand."""
+        self._store = store
+        self.folder = folder
+        self._copies = copies
 
     def names(self) -> list[str]:
         found = (name for name in self._store.names(self.folder) if name.lower().endswith(".md") and name != INCOMING)
@@ -55,25 +61,27 @@ class Archive:
         for block in blocks:
             months[f"{block.note.at:%Y-%m}"].append(block)
         names = self.names()
-        return [
-            name
-            for month, new in sorted(months.items())
-            for name in self._add_month(month, new, [name for name in names if name.startswith(month)])
-        ]
+        written = []
+        for month, new in sorted(months.items()):
+            month_files = [name for name in names if name.startswith(month)]
+            written += self._add_month(month, new, month_files)
+        return written
 
     def remove(self, deleted: Iterable[Block]) -> int:
         self.drop_incoming()
         keys = {block.key for block in deleted}
-        prose, count = {key[:8] for key in keys}, 0
+        prose_ids = {key[:8] for key in keys}  # the ids that `archived_form` gives to pieces of prose
+        count = 0
         for name in self.names():
             document = self.read(name)
-            if gone := [block for block in document.contents if block.key in keys or block.note.id in prose]:
+            gone = [block for block in document.contents if block.key in keys or block.note.id in prose_ids]
+            if gone:
                 self._write(name, document.without(gone).text)
                 count += len(gone)
         return count
 
     def receive(self, blocks: Iterable[Block], actor: str) -> None:
-        """Copy notes here before they are summarised. Until `add` files them, history and search pass them over."""
+        """Copy notes to the incoming file before they are summarised. History and search skip that file."""
         with self._store.change(actor):
             self._store.write(self.folder / INCOMING, "".join(block.raw for block in blocks))
 
@@ -88,7 +96,7 @@ class Archive:
             self.accept(name)
 
     def version(self) -> list[Any]:
-        """Cheap to take, and different whenever a file is."""
+        """A value that is cheap to compute, and changes whenever an archive file does."""
         # With the copies, a file that was written and then removed by hand does not look like one that never was.
         entries = (*files.entries(self.folder), *files.entries(self._copies))
         return [(entry.path, files.signature(entry)) for entry in entries if entry.is_file()]
@@ -100,10 +108,13 @@ class Archive:
 
     def take_in(self, name: str) -> tuple[Document, Document]:
         """A file before and after a hand edit. Notes that were archived while the editor was open are put back."""
-        before, saved = self.last_seen(name), self.read(name)
-        if saved.revision is not None and (unseen := (before.revision or 0) - saved.revision) > 0:
+        before = self.last_seen(name)
+        saved = self.read(name)
+        unseen = 0 if saved.revision is None else (before.revision or 0) - saved.revision
+        if unseen > 0:
             keys = {block.key for block in saved.contents}
-            self._append(name, saved, [b.raw for b in before.contents[-unseen:] if b.key not in keys], unseen)
+            lost = [block.raw for block in before.contents[-unseen:] if block.key not in keys]
+            self._append(name, saved, lost, unseen)
             return before, self.read(name)
         self._store.adopt(self.folder / name)
         self.accept(name)
@@ -113,6 +124,7 @@ class Archive:
         return Document(self._copy(name) or "")
 
     def accept(self, name: str) -> None:
+        """Update the file's copy, so that the file no longer counts as edited by hand."""
         text = self._store.read(self.folder / name)
         self._store.write_bytes(self._copies / name, None if text is None else text.encode())
 
@@ -122,7 +134,9 @@ class Archive:
 
     def _append(self, name: str, document: Document, raws: list[str], count: int) -> None:
         text = document.marked((document.revision or 0) + count).text
-        self._write(name, text + "\n" * (not text.endswith("\n")) + "".join(raws))
+        if not text.endswith("\n"):
+            text += "\n"
+        self._write(name, text + "".join(raws))
 
     def _write(self, name: str, text: str) -> None:
         self._store.write(self.folder / name, text, "both")
@@ -130,18 +144,22 @@ class Archive:
 
     def _add_month(self, month: str, new: list[Block], names: list[str]) -> list[str]:
         present = {block.identity for name in names for block in self.read(name).contents}
-        part, additions = max(len(names), 1), defaultdict[str, list[str]](list)
+        part = max(len(names), 1)
+        additions: dict[str, list[str]] = defaultdict(list)
         size = len(self._store.read(self.folder / _name(month, part)) or "")
         for block in new:
             if block.identity not in present:
                 present.add(block.identity)
                 if size > FILE_CHARACTERS:
-                    part, size = part + 1, 0
+                    part += 1
+                    size = 0
                 additions[_name(month, part)].append(block.raw)
                 size += len(block.raw)
         for name, raws in additions.items():
             document = self.read(name)
-            self._append(name, document if document.text else Document(f"# Archive: {month}\n\n"), raws, len(raws))
+            if not document.text:
+                document = Document(f"# Archive: {month}\n\n")
+            self._append(name, document, raws, len(raws))
         return list(additions)
 
 

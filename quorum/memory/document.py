@@ -10,7 +10,7 @@ from quorum.memory import notes
 from quorum.memory.notes import BULLET, Note
 from quorum.text import tokens
 
-# "summary" is a line that the runtime wrote and nobody has changed; edited, it is a person's own.
+# "summary" is a line that the runtime wrote and nobody has changed. An edited one is an ordinary note or text.
 Kind = Literal["blank", "marker", "front", "title", "section", "heading", "note", "summary", "text"]
 Section = Literal["pinned", "summary", "notes", "other"]
 
@@ -24,6 +24,8 @@ _SECTIONS: dict[str, Section] = {"pinned": "pinned", "pinned notes": "pinned", "
 
 @dataclass(frozen=True)
 class Block:
+    """One piece of a memory file, such as a note, heading or paragraph. `raw` is its exact text, from line `line`."""
+
     kind: Kind
     raw: str
     section: Section = "notes"
@@ -39,7 +41,7 @@ class Block:
 
     @property
     def identity(self) -> tuple[str, str]:
-        """The same in the file and in the archive, and not the same for words that were said again."""
+        """Identifies a note in both the memory file and the archive. The same words noted again get another id."""
         return self.key, self.note.id
 
     @cached_property
@@ -48,7 +50,7 @@ class Block:
 
     @property
     def dated(self) -> bool:
-        """A line that the runtime wrote is told at a glance, which spares parsing every note of a large file."""
+        """Whether the note has a date. The regex matches the runtime's own lines, which spares parsing each one."""
         return bool(_STAMPED.match(self.raw) or self.note.at)
 
     @cached_property
@@ -61,16 +63,18 @@ class Block:
 
     @property
     def signed(self) -> bool:
-        """Whether it is a summary line, just as the runtime wrote it."""
+        """Whether the block is a summary line that is unchanged since the runtime wrote it."""
         return "<!-- sum:" in self.raw and self.content and notes.hidden_fields(self.raw).get("sum") == self.key[:6]
 
     @property
     def content(self) -> bool:
-        """Something that a person or an agent said, as against layout and the runtime's summary."""
+        """Whether a person or an agent wrote the block. False for layout and for the runtime's summary."""
         return self.kind in ("note", "text")
 
 
 class Document:
+    """The text of a memory or archive file, parsed into blocks on demand. An edit returns a new document."""
+
     def __init__(self, text: str) -> None:
         self.text = text
 
@@ -88,11 +92,13 @@ class Document:
 
     @property
     def markers(self) -> list[int]:
-        return [int(match[1]) for b in self.blocks if b.kind == "marker" and (match := _MARKER.match(b.raw))]
+        """The number in each `<!-- rev N -->` line."""
+        matches = (_MARKER.match(block.raw) for block in self.blocks if block.kind == "marker")
+        return [int(match[1]) for match in matches if match]
 
     @property
     def revision(self) -> int | None:
-        """None if there is no marker, or there are several, as after git's union merge."""
+        """The marker's number. None if there is no marker, or there are several, as after git's union merge."""
         found = set(self.markers)
         return found.pop() if len(found) == 1 else None
 
@@ -114,6 +120,7 @@ class Document:
         return [block for block in self.blocks if block.content]
 
     def marked(self, revision: int) -> "Document":
+        """The document with a single marker, which names `revision`."""
         markers = [n for n, block in enumerate(self.blocks) if block.kind == "marker"]
         opening = [n + 1 for n, block in enumerate(self.blocks) if block.kind in ("front", "title")]
         at = markers[0] if markers else max(opening, default=0)
@@ -122,9 +129,12 @@ class Document:
         return Document(f"{before}<!-- rev {revision} -->\n{after}")
 
     def without(self, gone: Iterable[Block]) -> "Document":
-        lines, kept, dropping = {block.line for block in gone}, list[Block](), False
+        """The document without these blocks, and without the doubled blank lines that they would leave."""
+        lines = {block.line for block in gone}
         if not lines:
             return self
+        kept: list[Block] = []
+        dropping = False
         for block in self.blocks:
             if block.line in lines:
                 dropping = True
@@ -134,24 +144,37 @@ class Document:
         return Document("".join(block.raw for block in kept))
 
     def adding(self, section: Section, raws: list[str]) -> "Document":
-        """With these lines at the end of a section, which is made if the file has none."""
+        """The document with these lines at the end of `section`, which is made if the file has none."""
         if not raws:
             return self
-        blocks, new = list(self.blocks), "".join(raw if raw.endswith("\n") else raw + "\n" for raw in raws)
-        headed = [n for n, block in enumerate(blocks) if block.kind == "section" and block.section == section]
-        if headed:
-            at = self.end_of_section(headed[-1])
+        blocks = list(self.blocks)
+        new = "".join(raw if raw.endswith("\n") else raw + "\n" for raw in raws)
+        if headings := self._headings_of(section):
+            at = self.end_of_section(headings[-1])
+            if blocks[at - 1].kind == "text":
+                new = "\n" + new
         elif section == "notes" and not any(block.kind in ("section", "heading") for block in blocks):
             at = self.end_of_section(0)
         else:
-            # Before the notes where they have a heading; else last, so that no line changes its section.
-            later = (n for n, b in enumerate(blocks) if b.kind == "section" and b.section == "notes")
-            at = next(later, len(blocks))
-            level = blocks[at].raw.split()[0] if at < len(blocks) and blocks[at].raw.startswith("# ") else "##"
-            gap = "\n" if at and blocks[at - 1].kind != "blank" else ""
-            new = f"{gap}{level} {section.title()}\n{new}" + "\n" * (at < len(blocks))
-        blocks.insert(at, Block("text", ("\n" if headed and blocks[at - 1].kind == "text" else "") + new))
+            at, new = self._new_section(section, new)
+        blocks.insert(at, Block("text", new))
         return Document.of(blocks)
+
+    def _headings_of(self, section: Section) -> list[int]:
+        """The position of each heading that opens `section`."""
+        return [n for n, block in enumerate(self.blocks) if block.kind == "section" and block.section == section]
+
+    def _new_section(self, section: Section, body: str) -> tuple[int, str]:
+        """The position and text for a section that the file lacks.
+
+        The section goes before the Notes heading if there is one, and else last, so that no line changes its section.
+        """
+        notes_headings = self._headings_of("notes")
+        at = notes_headings[0] if notes_headings else len(self.blocks)
+        level = "#" if notes_headings and self.blocks[at].raw.startswith("# ") else "##"
+        gap_before = "\n" if at and self.blocks[at - 1].kind != "blank" else ""
+        gap_after = "\n" if notes_headings else ""
+        return at, f"{gap_before}{level} {section.title()}\n{body}{gap_after}"
 
     def end_of_section(self, start: int) -> int:
         """The position after the last non-blank block that comes before the next heading."""
@@ -159,53 +182,68 @@ class Document:
         for n in range(start + 1, len(self.blocks)):
             if self.blocks[n].kind in ("section", "heading"):
                 break
-            end = end if self.blocks[n].kind == "blank" else n + 1
+            if self.blocks[n].kind != "blank":
+                end = n + 1
         return end
 
 
 def summary_line(text: str) -> str:
-    """A summary line signs itself, so that a person's change to it can be told, and kept."""
+    """A summary line with a hidden checksum of its text, so that a person's change to it is detected and kept."""
     return f"{text}{notes.comment(sum=notes.content_key(text)[:6])}\n"
 
 
 def _placed(text: str) -> Iterator[Block]:
+    """The blocks of `text`, each with its section and line number."""
     section: Section = "notes"
-    pinned_level, line, opening = 0, 1, True
+    pinned_level = 0  # the level of the Pinned heading while inside that section, and else 0
+    line = 1
+    opening = True  # nothing so far but blank lines, markers and front matter
     for kind, raw in _split(re.findall(r"[^\n]*\n|[^\n]+", text)):
         if kind == "heading":
             level, name = _heading(raw)
-            if name in _SECTIONS and not (pinned_level and level > pinned_level and level > 2):
-                kind, section = "section", _SECTIONS[name]
+            under_pinned = 0 < pinned_level < level
+            if name in _SECTIONS and not (under_pinned and level > 2):
+                kind = "section"
+                section = _SECTIONS[name]
                 pinned_level = level if section == "pinned" else 0
             elif opening and level == 1:
                 kind = "title"
-            elif not (pinned_level and level > pinned_level):
-                section, pinned_level = "other", 0
+            elif not under_pinned:
+                section = "other"
+                pinned_level = 0
         block = Block(kind, raw, section, line)
         if section == "summary" and block.signed:
             block = replace(block, kind="summary")
         yield block
-        line, opening = line + raw.count("\n"), opening and kind in ("blank", "marker", "front")
+        line += raw.count("\n")
+        opening = opening and kind in ("blank", "marker", "front")
 
 
 def _heading(raw: str) -> tuple[int, str]:
+    """A heading's level, and its words in lower case."""
     first, _, underline = raw.partition("\n")
-    level = len(first) - len(first.lstrip("#")) or (1 if underline.startswith("=") else 2)
-    return level, " ".join(re.findall(r"\w+", first[:200].replace("_", " "))).lower()
+    level = len(first) - len(first.lstrip("#"))
+    if not level:
+        level = 1 if underline.startswith("=") else 2
+    words = re.findall(r"\w+", first[:200].replace("_", " "))
+    return level, " ".join(words).lower()
 
 
 def _split(lines: list[str]) -> Iterator[tuple[Kind, str]]:
-    at, unclosed = _front_matter(lines), set[str]()
+    at = _front_matter(lines)
+    unclosed: set[str] = set()
     if at:
         yield "front", "".join(lines[:at])
     while at < len(lines):
-        kind, end = _opener(lines[at]), at + 1
+        kind = _opener(lines[at])
+        end = at + 1
         if kind == "note":
             end = _note_end(lines, at)
         elif kind == "text" and (fence := _FENCE.fullmatch(lines[at])):
             end = _fence_end(lines, at, fence[1], unclosed)
         elif kind == "text" and end < len(lines) and _UNDERLINE.fullmatch(lines[end]):
-            kind, end = "heading", end + 1
+            kind = "heading"
+            end += 1
         elif kind == "text":
             while end < len(lines) and _opener(lines[end]) == "text" and not _FENCE.fullmatch(lines[end]):
                 end += 1
@@ -225,7 +263,9 @@ def _opener(line: str) -> Kind:
 
 def _front_matter(lines: list[str]) -> int:
     if len(lines) > 1 and lines[0].rstrip() == "---" and re.match(r"[\w-]+:|# ", lines[1]):
-        return next((n + 1 for n, line in enumerate(lines[:200]) if n and line.rstrip() in ("---", "...")), 0)
+        for n, line in enumerate(lines[1:200], 1):
+            if line.rstrip() in ("---", "..."):
+                return n + 1
     return 0
 
 

@@ -5,27 +5,33 @@ from quorum.memory.document import Block, Document
 
 
 def leaving(document: Document, notes: list[Block], limit: int, keep_recent: int) -> list[Block]:
-    """What to move out of a memory, given its `notes` oldest first. The summary, if only that must shrink."""
-    text = [b for b in document.blocks if b.section != "pinned" and (b.content or b.kind == "heading")]
-    text = [block for block in text if block.kind != "note" or block.section != "notes"]
-    free, tight = _free(document.without([*notes, *text]), limit), max(limit // 10, 40)
+    """The blocks to move out of a memory, given its `notes` oldest first. The summary's, if only it must shrink."""
+    unpinned = [b for b in document.blocks if b.section != "pinned" and (b.content or b.kind == "heading")]
+    prose = [block for block in unpinned if block.kind != "note" or block.section != "notes"]
+    free = _free(document.without([*notes, *prose]), limit)
+    least_free = max(limit // 10, 40)
     cost = _costs(document)
-    if free < tight:
-        # Pinned text leaves no room, so nothing can make it fit. Move notes in batches, not one at a time.
+    if free < least_free:
+        # Pinned text leaves no room, so nothing can make the file fit. Move notes in batches, not one at a time.
         older = _older(notes, cost, min(keep_recent, limit // 3), limit // 3)
         return older if size(older) >= limit // 4 else []
-    written, moved = sum(cost[block.line] for block in text), []
-    if free - written < tight:
-        moved = _topmost(text, cost, written - max(free - summary.bound(limit) - limit // 8, 0) * 2 // 3)
-    free -= written - sum(cost[block.line] for block in moved)
+    prose_tokens = sum(cost[block.line] for block in prose)
+    moved = []
+    if free - prose_tokens < least_free:
+        prose_to_keep = max(free - summary.bound(limit) - limit // 8, 0) * 2 // 3
+        moved = _topmost(prose, cost, prose_tokens - prose_to_keep)
+    free -= prose_tokens - sum(cost[block.line] for block in moved)
+    summary_tokens = min(summary.bound(limit), max(free // 2, summary.LEAST_TOKENS))
     # Some room stays free, or the next note would start another compaction.
-    keep = min(keep_recent, (free - min(summary.bound(limit), max(free // 2, summary.LEAST_TOKENS))) * 3 // 4)
+    keep = min(keep_recent, (free - summary_tokens) * 3 // 4)
     moved += _older(notes, cost, keep, min(limit // 2, free - summary.LEAST_TOKENS))
-    return moved or (document.summary if document.tokens > limit else [])
+    if moved:
+        return moved
+    return document.summary if document.tokens > limit else []
 
 
 def summary_room(rest: Document, limit: int) -> int:
-    """The summary's bound, or less where that is what it takes for the file to fit."""
+    """The tokens that the summary may take: its usual bound, or fewer if the file would not otherwise fit."""
     free = _free(rest, limit)
     return min(summary.bound(limit), free) if free >= summary.LEAST_TOKENS else summary.bound(limit)
 
@@ -35,38 +41,45 @@ def size(blocks: list[Block]) -> int:
 
 
 def _free(document: Document, limit: int) -> int:
-    """What is left of `limit` for the summary's lines, once it has its heading."""
+    """The tokens left of `limit` for the summary's lines, after the Summary heading is counted."""
     headed = summary.replaced(document, "Covers", [])
     return limit - headed.tokens + size(headed.summary)
 
 
 def _costs(document: Document) -> dict[int, int]:
     """Each block's tokens by its line, with the blank lines that follow it."""
-    costs, line = {0: 0}, 0
+    costs = {0: 0}
+    line = 0
     for block in document.blocks:
-        line = line if block.kind == "blank" else block.line
+        if block.kind != "blank":
+            line = block.line
         costs[line] = costs.get(line, 0) + block.tokens
     return costs
 
 
 def _older(notes: list[Block], cost: dict[int, int], keep: int, newest: int) -> list[Block]:
-    """All but the last `keep` tokens. The very last note may take up to `newest`."""
-    count, used = len(notes), 0
+    """The notes before the last `keep` tokens. The very last note stays if it fits in `newest` tokens."""
+    count = len(notes)
+    used = 0
     while count:
         used += cost[notes[count - 1].line]
-        if used > (max(keep, newest) if count == len(notes) else keep):
+        allowed = max(keep, newest) if count == len(notes) else keep
+        if used > allowed:
             break
         count -= 1
     return notes[:count]
 
 
 def _topmost(text: list[Block], cost: dict[int, int], excess: int) -> list[Block]:
+    """The first blocks of `text`, as many as it takes to free `excess` tokens."""
     moved: list[Block] = []
     for block in text:
         if excess <= 0:
+            if block.kind == "heading":
+                return moved
             # What stays of a section keeps its heading.
-            heading = [b for b in moved if b.kind == "heading"][-1:] if block.kind != "heading" else []
-            return [b for b in moved if b not in heading]
+            last_heading = [b for b in moved if b.kind == "heading"][-1:]
+            return [b for b in moved if b not in last_heading]
         moved.append(block)
         excess -= cost[block.line]
     return moved

@@ -18,7 +18,7 @@ LARGEST = 50 * files.MB
 
 @dataclass
 class Draft:
-    """A memory being changed. Set `document`; the rest is saved with it."""
+    """A memory being changed. Replace `document` to edit the file; `state` is saved along with the new text."""
 
     document: Document
     state: State
@@ -26,8 +26,13 @@ class Draft:
 
 
 class MemoryFile:
+    """Reads and writes an agent's MEMORY.md, or its memory of one panel. `Memory` adds the merging of outside edits."""
+
     def __init__(self, store: Store, config: Config, agent: str, panel: str = "") -> None:
-        self._store, self._config, self.agent, self.panel = store, config, agent, panel
+        self._store = store
+        self._config = config
+        self.agent = agent
+        self.panel = panel
         folder = store.root / "agents" / agent
         private = store.private / "revisions" / agent / (f"panel-{panel}" if panel else "own")
         self._path = folder / "panels" / f"{panel}.md" if panel else folder / "MEMORY.md"
@@ -38,10 +43,13 @@ class MemoryFile:
 
     @property
     def path(self) -> Path:
+        """The file's path, which may be spelt in another case on disk."""
         if self._path.exists():
             return self._path
-        others = (Path(e.path) for e in files.entries(self._path.parent) if e.name.lower() == self._path.name.lower())
-        return next(others, self._path)
+        for entry in files.entries(self._path.parent):
+            if entry.name.lower() == self._path.name.lower():
+                return Path(entry.path)
+        return self._path
 
     @property
     def subject(self) -> str:
@@ -49,12 +57,11 @@ class MemoryFile:
 
     @property
     def about(self) -> dict[str, str]:
-        """What each of this memory's events says of it."""
-        return {
-            "agent": self.agent,
-            "path": self._store.relative(self.path),
-            **({"panel": self.panel} if self.panel else {}),
-        }
+        """The fields that identify this memory in each of its events."""
+        fields = {"agent": self.agent, "path": self._store.relative(self.path)}
+        if self.panel:
+            fields["panel"] = self.panel
+        return fields
 
     def now(self) -> datetime:
         return self._store.clock.now().astimezone(self._config.settings.org.zone)
@@ -66,7 +73,7 @@ class MemoryFile:
         return text
 
     def parsed(self, text: str | None) -> Document:
-        """A large file is slow to parse, so the latest is kept."""
+        """`text` as a document, or a blank memory if there is none. The latest is cached, since parsing is slow."""
         if not text:
             return Document.blank(f"Memory: {self.agent}" + (f", on the {self.panel} panel" if self.panel else ""))
         if self._last.text != text:
@@ -89,30 +96,41 @@ class MemoryFile:
 
     def remember(self, draft: Draft) -> None:
         """Keep the draft as the base for merging a later save."""
-        now, state = self.now().isoformat(), draft.state
+        now = self.now().isoformat()
+        state = draft.state
         undated = (block.key for block in draft.document.contents if not block.dated)
         state.first_seen = {key: state.first_seen.get(key, now) for key in undated}
         self.revisions.save(state, draft.document)
 
     def to_archive(self, draft: Draft, blocks: Iterable[Block]) -> list[Block]:
-        """Copy blocks to the archive, and return them as it has them."""
+        """Copy blocks to the archive, and return them in their archived form."""
         stored = self.archived_forms(blocks, draft.state)
         draft.archived_to += self.archive.add(stored)
         return stored
 
     def archived_forms(self, blocks: Iterable[Block], state: State | None = None) -> list[Block]:
-        state, now = state or self.revisions.state(), self.now()
+        state = state or self.revisions.state()
+        now = self.now()
         seen = {key: datetime.fromisoformat(at) for key, at in state.first_seen.items()}
         return [piece for block in blocks for piece in archived_form(block, seen.get(block.key, now))]
 
     def oldest_first(self, blocks: list[Block]) -> list[Block]:
-        """By day, then by place in the file. A line with no date is as old as its first sighting."""
-        seen, today = self.revisions.state().first_seen, str(self.now().date())
-        return sorted(blocks, key=lambda b: str(b.note.at.date()) if b.note.at else seen.get(b.key, today)[:10])
+        """Sort blocks by day, then by position in the file. A line with no date takes the day it was first seen."""
+        first_seen = self.revisions.state().first_seen
+        today = str(self.now().date())
+
+        def day(block: Block) -> str:
+            if block.note.at:
+                return str(block.note.at.date())
+            return first_seen.get(block.key, today)[:10]
+
+        return sorted(blocks, key=day)
 
     def covers(self, blocks: Iterable[Block], room: int, earlier: Document | None = None) -> str:
+        """The summary's first line, which names the days covered and the archive files that hold them."""
         days = [block.note.at.date() for block in blocks if block.note.at]
-        days += summary.covered(earlier) if earlier else []
+        if earlier:
+            days += summary.covered(earlier)
         names = self.archive.names()
         return summary.covers_line(days, self._archive_name, names, room) if days and names else ""
 
@@ -121,10 +139,11 @@ class MemoryFile:
             self.rebuild_summary(draft)
 
     def rebuild_summary(self, draft: Draft) -> None:
-        """From the archive alone and with no model, so that a deleted note is gone before the next call."""
+        """Rewrite the summary from the archive with no model, so that a deleted note is gone before the next call."""
         blocks = summary.in_time_order(list(self.archive.blocks()))
         room = summary.bound(self._config.settings.memory.compact_above)
-        room = min(room, max(sum(block.tokens for block in draft.document.summary), 100))
+        current_size = sum(block.tokens for block in draft.document.summary)
+        room = min(room, max(current_size, 100))
         covers = self.covers(blocks, room)
         kept = summary.heuristic([block.note for block in blocks], room - Block("text", covers).tokens)
         draft.document = summary.replaced(draft.document, covers, kept)

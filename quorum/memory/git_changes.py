@@ -1,4 +1,4 @@
-"""Taking in a memory that git changed, which is neither a save from an old buffer nor the operator's deletions."""
+"""Merging what git did to a memory file, which must not be mistaken for a stale save or the operator's deletions."""
 
 from contextlib import suppress
 
@@ -16,24 +16,30 @@ LOOKBACK = 50  # hand edits in a row, before a commit that Quorum or a merge mad
 
 
 class GitChanges:
+    """Detects that a pull, merge or checkout changed a memory file, and makes the result its current revision."""
+
     def __init__(self, store: Store, file: MemoryFile) -> None:
-        self._store, self._file = store, file
+        self._store = store
+        self._file = file
 
     def take_in(self) -> None:
-        """Make what was pulled the current revision, with any hand edit on top of it. Call it inside a change."""
+        """Make the pulled text the current revision, with any hand edit on top. Call this inside a store change."""
         file = self._file
-        state, text = file.revisions.state(), file.text()
+        state = file.revisions.state()
+        text = file.text()
         known = file.revisions.text(state.revision)
         if (text or "") == (known or ""):
             return
-        saved, current = Document(text or ""), Document(known or "")
+        saved = Document(text or "")
+        current = Document(known or "")
         if not saved.markers and not self._reset_elsewhere(text):
             return
         self._refuse_half_merged()
         if known is None and len(saved.markers) < 2:
-            # A fresh clone. What it began with is not to be taken for a later pull.
+            # A fresh clone. Record its committed text, so that the text is not later mistaken for a pull.
             if saved.markers:
-                state.revision, state.pulled = saved.markers[0], digest(self._committed() or "")
+                state.revision = saved.markers[0]
+                state.pulled = digest(self._committed() or "")
                 file.remember(Draft(saved, state))
                 self._accept_archive()
             return
@@ -41,30 +47,35 @@ class GitChanges:
             self._settle(Draft(current, state), pulled, saved)
 
     def _pulled(self, saved: Document, current: Document, state: State) -> Document | None:
+        """The version of the file that git brought, or None if git brought nothing new."""
         if not saved.text:
             return saved
         text = self._committed()
         if text and text != current.text and digest(text) != state.pulled:
             pulled = Document(text)
             newest = max(pulled.markers, default=-1)
-            # A lower number is this clone's own older commit, unless it never wrote that, as on another branch.
+            # A lower marker means an older commit of this clone's own, unless the clone never wrote that text,
+            # as after a checkout of another branch.
             if newest >= state.revision or (text == saved.text and self._file.revisions.text(newest) != text):
                 return pulled
         return None
 
     def _committed(self) -> str | None:
         """The file as the latest merge, or the latest write by any clone's Quorum, left it."""
-        history, name = self._store.history, self._file.about["path"]
+        history = self._store.history
+        name = self._file.about["path"]
         with suppress(GitFailed):
             form = "--format=%H%x00%P%x00%(trailers:key=Quorum-Change,valueonly,separator=%x20)"
             rows = history.repository.run("log", f"-{LOOKBACK}", form, "--", f":(literal){name}").decode()
-            for commit, parents, change in (row.split("\0") for row in rows.splitlines()):
-                if change or " " in parents:
+            for row in rows.splitlines():
+                commit, parents, change = row.split("\0")
+                is_merge = " " in parents
+                if change or is_merge:
                     return history.text_at(commit, name)
         return None
 
     def _reset_elsewhere(self, text: str | None) -> bool:
-        """A panel's file is removed by `memory reset`. If another clone ran that, its notes are not to be archived."""
+        """Whether another clone's `memory reset` removed this panel's file. If so, the notes must not be archived."""
         if text is not None or not self._file.panel:
             return False
         sql = "SELECT type, clone FROM events WHERE path = ? ORDER BY at DESC, seq DESC LIMIT 1"
@@ -79,26 +90,45 @@ class GitChanges:
             raise DamagedFile(self._file.path, "git is merging it. Finish with `git commit` or `git merge --abort`.")
 
     def _settle(self, draft: Draft, pulled: Document, saved: Document) -> None:
-        file, state, current = self._file, draft.state, draft.document
-        by_union, ahead = len(pulled.markers) > 1, max(pulled.markers, default=state.revision) >= state.revision
+        """Replace the draft with the pulled version, merge in any hand edit in `saved`, and record the result."""
+        state = draft.state
+        current = draft.document
+        pull_is_ahead = max(pulled.markers, default=state.revision) >= state.revision
         base = self._opened_on(saved, pulled, current, state)
-        archived = self._accept_archive()
-        # Deleted here, while the other side compacted it or wrote next to it.
-        back = [b for b in (*archived.contents, *pulled.contents * by_union) if state.was_deleted(b)]
-        filed = {block.identity for block in archived.contents}
-        draft.document = (
-            clone_merge.without_duplicates(pulled, filed) if by_union or pulled.revision == state.revision else pulled
-        )
-        if back:
-            gone = {block.identity for block in back}
-            draft.document = draft.document.without(b for b in draft.document.contents if b.identity in gone)
-            file.erase_from_archive(draft, back)
-        self._account_for(draft, current, ahead)
-        settled, state.pulled = draft.document, digest(pulled.text)
-        if pulled.revision is not None:  # the base for an editor that has opened it since
-            file.revisions.keep(f"{pulled.revision}{'-saved' * (pulled.revision <= state.revision)}", pulled)
+        self._adopt_pulled(draft, pulled)
+        self._account_for(draft, current, pull_is_ahead)
+        state.pulled = digest(pulled.text)
+        if pulled.revision is not None:  # the merge base for an editor that has opened the file since the pull
+            suffix = "-saved" if pulled.revision <= state.revision else ""
+            self._file.revisions.keep(f"{pulled.revision}{suffix}", pulled)
         if saved.text != pulled.text:
-            self._keep_edit(draft, merge.three_way(base, saved, settled), merge.missing(saved, base))
+            merged = merge.three_way(base, saved, draft.document)
+            self._keep_edit(draft, merged, merge.missing(saved, base))
+        self._save(draft, pulled, saved)
+
+    def _adopt_pulled(self, draft: Draft, pulled: Document) -> None:
+        """Put the pulled version in the draft, without duplicates and without notes that this clone has deleted."""
+        state = draft.state
+        union_merged = len(pulled.markers) > 1
+        archived = self._accept_archive()
+        arrived = list(archived.contents)
+        if union_merged:
+            arrived += pulled.contents
+        # Deleted in this clone, while the other clone compacted the note or wrote next to it.
+        resurrected = [block for block in arrived if state.was_deleted(block)]
+        archived_identities = {block.identity for block in archived.contents}
+        if union_merged or pulled.revision == state.revision:
+            draft.document = clone_merge.without_duplicates(pulled, archived_identities)
+        else:
+            draft.document = pulled
+        if resurrected:
+            gone = {block.identity for block in resurrected}
+            draft.document = draft.document.without(b for b in draft.document.contents if b.identity in gone)
+            self._file.erase_from_archive(draft, resurrected)
+
+    def _save(self, draft: Draft, pulled: Document, saved: Document) -> None:
+        file = self._file
+        state = draft.state
         if draft.document.text == saved.text == pulled.text and (pulled.revision or 0) > state.revision:
             state.revision = pulled.revision or 0
             file.remember(draft)  # the usual case: nothing is written, so there is nothing to push back
@@ -121,11 +151,14 @@ class GitChanges:
 
     def _account_for(self, draft: Draft, current: Document, ahead: bool) -> None:
         """A note that is now in neither the file nor the archive was deleted in the other clone."""
-        if not (gone := merge.missing(current, draft.document)):
+        gone = merge.missing(current, draft.document)
+        if not gone:
             return
-        filed = list(self._file.archive.blocks())
-        keys, ids = {block.key for block in filed}, {block.note.id for block in filed}
-        if not (gone := [block for block in gone if block.key not in keys and block.key[:8] not in ids]):
+        archived = list(self._file.archive.blocks())
+        keys = {block.key for block in archived}
+        ids = {block.note.id for block in archived}
+        gone = [block for block in gone if block.key not in keys and block.key[:8] not in ids]
+        if not gone:
             return
         if ahead:
             draft.state.withdraw(gone, draft.document.contents, here=False)
@@ -134,7 +167,8 @@ class GitChanges:
             draft.state.retractions += 1
 
     def _keep_edit(self, draft: Draft, merged: merge.Merged, typed: list[Block]) -> None:
-        file, draft.document = self._file, merged.document
+        file = self._file
+        draft.document = merged.document
         file.to_archive(draft, merged.vanished)
         if merged.deleted:
             draft.state.withdraw(merged.deleted, typed)
@@ -144,9 +178,11 @@ class GitChanges:
 
     def _accept_archive(self) -> Document:
         """Take the archive as git left it, and return the notes that are new in it."""
-        archive, new = self._file.archive, []
+        archive = self._file.archive
+        new = []
         for name in archive.edited():
-            before, after = archive.last_seen(name), archive.read(name)
+            before = archive.last_seen(name)
+            after = archive.read(name)
             tidied = clone_merge.without_duplicates(after, set())
             if len(after.markers) > 1 or tidied.text != after.text:
                 after = tidied.marked(max(after.markers, default=0) + 1)

@@ -14,24 +14,32 @@ SETTLE_SECONDS = 0.03
 
 
 class BeingSaved(DamagedFile):
-    """Over in a moment."""
+    """An editor or git is writing the file right now. Reading again a moment later should succeed."""
 
 
 class HandEdits:
+    """Detects that a person saved a memory file or its archive, and merges the save with the current revision."""
+
     def __init__(self, store: Store, file: MemoryFile) -> None:
-        self._store, self._file = store, file
+        self._store = store
+        self._file = file
 
     def take_in(self, archive_too: bool) -> Document:
-        """The memory with every save merged. Call it inside a change."""
+        """Return the memory with every save merged. Call this inside a store change."""
         file = self._file
-        state, text = file.revisions.state(), file.text()
+        state = file.revisions.state()
+        text = file.text()
         known = file.revisions.text(state.revision)
-        filed, unfiled = self._archive_edits(quietly=known is None) if archive_too else ([], [])
+        filed: list[Block] = []
+        unfiled: list[Block] = []
+        if archive_too:
+            filed, unfiled = self._archive_edits(quietly=known is None)
         draft = Draft(file.parsed(known), state)
         if known is None and text is not None:
             self._first_sight(draft, file.parsed(text) if text else Document(""))
         elif (text or "") != (known or ""):
-            self._merge(draft, Document(text or ""), draft.document if known else Document(""), filed)
+            current = draft.document if known else Document("")
+            self._merge(draft, Document(text or ""), current, filed)
         if unfiled:
             state.withdraw(unfiled, filed + draft.document.contents)
             file.rebuild_summary(draft)
@@ -40,7 +48,9 @@ class HandEdits:
 
     def _archive_edits(self, quietly: bool) -> tuple[list[Block], list[Block]]:
         """What a person added to the archive, and what they deleted from it."""
-        archive, added, deleted = self._file.archive, list[Block](), list[Block]()
+        archive = self._file.archive
+        added: list[Block] = []
+        deleted: list[Block] = []
         names = archive.edited()
         for name in names:
             if quietly:
@@ -51,20 +61,24 @@ class HandEdits:
             added += merge.missing(after, before)
             deleted += merge.missing(before, after)
         moved = {block.key for block in added} & {block.key for block in deleted}
-        added, deleted = ([block for block in blocks if block.key not in moved] for blocks in (added, deleted))
+        added = [block for block in added if block.key not in moved]
+        deleted = [block for block in deleted if block.key not in moved]
         if names and not quietly:
             self._report("archive", {"added": len(added), "deleted": len(deleted)}, archive=names[-20:])
         return added, deleted
 
     def _first_sight(self, draft: Draft, document: Document) -> None:
-        draft.document, draft.state.revision = document, document.revision or 0
+        draft.document = document
+        draft.state.revision = document.revision or 0
         self._file.remember(draft)
         if document.revision is None and document.contents:
             self._store.adopt(self._file.path)
             self._report("memory", {"added": len(document.contents)})
 
     def _merge(self, draft: Draft, saved: Document, current: Document, filed: list[Block]) -> None:
-        file, state, marker = self._file, draft.state, saved.revision
+        file = self._file
+        state = draft.state
+        marker = saved.revision
         if merge.missing(current, saved):
             self._wait_for_the_editor(file.path)
         stale = marker is not None and marker < state.revision
@@ -74,10 +88,12 @@ class HandEdits:
         draft.document = merged.document
         kept = {block.key for block in merged.document.blocks}
         summary_cut = any(block.key not in kept for block in current.summary)
-        state.retractions += bool(summary_cut or merge.missing(current, merged.document))
+        if summary_cut or merge.missing(current, merged.document):
+            state.retractions += 1
         file.to_archive(draft, merged.vanished)
         self._forget(draft, merged.deleted, added, filed)
-        # A new marker is what tells the next save of this text from that of a second editor, opened before it.
+        # Writing gives the file a new marker, which tells a later save of this text from a save by a second editor
+        # that was opened earlier.
         if stale or draft.document.text != saved.text or (base and (added or merged.deleted)):
             file.write(draft)
         else:
@@ -91,18 +107,21 @@ class HandEdits:
             self._store.event("memory.conflict", OPERATOR, text, **file.about, other=block.shown[:4000])
 
     def _forget(self, draft: Draft, deleted: list[Block], added: list[Block], filed: list[Block]) -> None:
-        """A line that the person moved to the archive is not one that they deleted."""
+        """Erase deleted lines everywhere. A line that the person moved to the archive does not count as deleted."""
         moved = {block.key for block in filed}
-        if deleted := [block for block in deleted if block.key not in moved]:
+        deleted = [block for block in deleted if block.key not in moved]
+        if deleted:
             draft.state.withdraw(deleted, added)
             self._file.erase_from_archive(draft, deleted)
 
     def _base(self, saved: Document, current: Document, state: State) -> Document | None:
         """What the editor held before this save, if that is known."""
-        revisions, marker = self._file.revisions, saved.revision
+        revisions = self._file.revisions
+        marker = saved.revision
         if marker is None or marker > state.revision:
             return None
-        if (opened := current if marker == state.revision else revisions.document(marker)) is None:
+        opened = current if marker == state.revision else revisions.document(marker)
+        if opened is None:
             return None
         # An editor that never reloads saves again and again under one marker.
         earlier = revisions.document(f"{marker}-saved") if marker < state.revision else None
@@ -110,7 +129,7 @@ class HandEdits:
         return merge.starting_point(saved, earlier, opened) if earlier else opened
 
     def _wait_for_the_editor(self, path: Path) -> None:
-        """A file caught halfway through a save looks like a deletion. Act only on one that holds still."""
+        """Raise BeingSaved if the file is still changing: caught halfway through a save, it looks like a deletion."""
         seen = self._store.read_bytes(path)
         if seen is None or files.age(path) < SETTLE_SECONDS:
             time.sleep(SETTLE_SECONDS)

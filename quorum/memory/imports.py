@@ -23,7 +23,8 @@ def read_notes(path: Path, now: datetime) -> list[tuple[Note, bool]]:
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith('{"'):
         return [(_from_json(row, path, line, now), False) for line, row in _rows(text, path)]
     frontmatter.refuse_conflicts(text, path)
-    found, heading = [], ""
+    found = []
+    heading = ""
     for block in Document(text).blocks:
         if block.kind in ("heading", "section"):
             heading = block.raw.split("\n")[0].strip("# \t") if block.kind == "heading" else ""
@@ -33,11 +34,18 @@ def read_notes(path: Path, now: datetime) -> list[tuple[Note, bool]]:
 
 
 def _from_block(block: Block, heading: str, now: datetime) -> Note:
-    """A heading is the thread of what is under it: its date if it is one, and else part of each note."""
-    note, dated = block.note, leading_date(heading)
-    at = note.at or (datetime.combine(dated[0], time(), now.tzinfo) if dated else None)
-    topic = heading[dated[1] :].strip(" :-–—") if dated else heading
-    text = f"{topic}:{' ' if block.kind == 'note' else chr(10)}{note.text}" if topic else note.text
+    """The heading becomes the note's thread. A date that starts it dates the note, and the rest prefixes the text."""
+    note = block.note
+    at = note.at
+    topic = heading
+    if dated := leading_date(heading):
+        day, date_end = dated
+        at = at or datetime.combine(day, time(), now.tzinfo)
+        topic = heading[date_end:].strip(" :-–—")
+    text = note.text
+    if topic:
+        separator = " " if block.kind == "note" else "\n"
+        text = f"{topic}:{separator}{text}"
     return _note(replace(note, text=text, at=at, thread=note.thread or heading), now)
 
 
@@ -48,9 +56,11 @@ def _note(note: Note, now: datetime) -> Note:
 
 
 def _rows(text: str, path: Path) -> list[tuple[int, Any]]:
-    whole = text.lstrip().startswith("[")
+    """Each JSON value with its line number. The items of a file that is one array all count as line 1."""
+    is_array = text.lstrip().startswith("[")
+    lines = [text] if is_array else text.split("\n")
     rows = []
-    for number, line in [(1, text)] if whole else enumerate(text.split("\n"), 1):
+    for number, line in enumerate(lines, 1):
         try:
             if line.strip():
                 rows.append((number, json.loads(line, strict=False)))
@@ -58,7 +68,10 @@ def _rows(text: str, path: Path) -> list[tuple[int, Any]]:
             problem = f"this is not JSON ({getattr(error, 'msg', 'nested too deeply')})."
             remedy = 'Each line is one object, such as {"text": "..."}. Nothing was imported.'
             raise DamagedFile(path, f"{problem} {remedy}", number + getattr(error, "lineno", 1) - 1) from None
-    return [(1, row) for row in rows[0][1]] if whole else rows
+    if is_array:
+        _, items = rows[0]
+        return [(1, item) for item in items]
+    return rows
 
 
 def _from_json(row: Any, path: Path, line: int, now: datetime) -> Note:
@@ -70,5 +83,12 @@ def _from_json(row: Any, path: Path, line: int, now: datetime) -> Note:
     except ValueError:
         problem = f'"at" is {str(fields["at"])[:40]!r}, which is not clearly a date. Write it like 2026-03-02T09:30.'
         raise DamagedFile(path, f"{problem} Nothing was imported.", line) from None
-    source, kind, thread = (str(v) if (v := fields.get(k)) is not None else "" for k in ("source", "kind", "thread"))
-    return _note(Note(fields["text"], source or OPERATOR, kind.lower(), at, thread=thread), now)
+    source = _text_field(fields, "source") or OPERATOR
+    kind = _text_field(fields, "kind").lower()
+    thread = _text_field(fields, "thread")
+    return _note(Note(fields["text"], source, kind, at, thread=thread), now)
+
+
+def _text_field(fields: dict[str, Any], name: str) -> str:
+    value = fields.get(name)
+    return "" if value is None else str(value)

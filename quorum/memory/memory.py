@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from quorum.errors import QuorumError
-from quorum.memory.document import Document
+from quorum.memory.document import Document, Section
 from quorum.memory.file import Draft, MemoryFile
 from quorum.memory.git_changes import GitChanges
 from quorum.memory.hand_edits import BeingSaved, HandEdits
@@ -18,20 +18,25 @@ from quorum.text import one_line
 
 
 class Memory(MemoryFile):
+    """An agent's own memory, or its memory of one panel. Each read first merges what a person or git has changed."""
+
     def __init__(self, store: Store, config: Config, agent: str, panel: str = "") -> None:
         super().__init__(store, config, agent, panel)
-        self._edits, self._pulls, self._document = HandEdits(store, self), GitChanges(store, self), Document("")
+        self._edits = HandEdits(store, self)
+        self._pulls = GitChanges(store, self)
+        self._document = Document("")
         self._checked: tuple[object, object] = (False, False)  # the file's version and the archive's
 
     def read(self) -> Document:
         """The memory as it stands. Raises DamagedFile while it cannot be read; it is never taken for empty."""
         if self._store.changing:  # nothing is cached here, because the outer change may yet be dropped
             return self._take_in(self.archive.version() != self._checked[1])
-        while (version := (files.signature(self.path), self.archive.version())) != self._checked:
+        while (version := self._version()) != self._checked:
             with suppress(BeingSaved), self._store.lock:
                 with self._store.change(OPERATOR, apart=True):
                     document = self._take_in(version[1] != self._checked[1])
-                self._document, self._checked = document, version
+                self._document = document
+                self._checked = version
                 break
         return self._document
 
@@ -48,7 +53,7 @@ class Memory(MemoryFile):
                 self.write(draft)
 
     def add(self, text: str, source: str, *, actor: str, kind: str = "", pin: bool = False, thread: str = "") -> Note:
-        """Saying the same again makes no second note; it becomes the newest."""
+        """Add a note. Repeating a note makes no second one; the note becomes the newest instead."""
         note = Note.new(self._store.secrets.scrub(text), source, self.now(), kind, thread)
         if not note.text:
             raise QuorumError("A note needs some text.")
@@ -61,19 +66,23 @@ class Memory(MemoryFile):
                 return same[0].note
             if same and not pin and (not movable or movable == document.notes[-1:]):
                 return same[0].note
-            draft.document = document.without(movable).adding("pinned" if pin else "notes", [note.line()])
+            section: Section = "pinned" if pin else "notes"
+            draft.document = document.without(movable).adding(section, [note.line()])
             line = f"{self.subject} noted: {one_line(note.text, 90)}"
             facts = {"note": note.id, "source": note.source, "pinned": pin, "tokens": draft.document.tokens}
             self._store.event("memory.added", actor, line, **self.about, **facts)
         return note
 
     def retractions(self) -> int:
-        """Changes whenever something was taken back, so that a session holding it can be reopened."""
+        """A count that rises when a note is deleted or corrected, so that sessions holding the note can be reopened."""
         return self._state().retractions
 
     def without_deleted(self, texts: list[str]) -> list[str]:
         """Texts from elsewhere, such as a worklog, with their quotations of deleted notes blanked."""
         return list(map(self._state().blanked, texts))
+
+    def _version(self) -> tuple[object, object]:
+        return files.signature(self.path), self.archive.version()
 
     def _take_in(self, archive_too: bool) -> Document:
         self._pulls.take_in()
@@ -85,10 +94,11 @@ class Memory(MemoryFile):
 
 
 class Memories:
-    """Hands out one `Memory` for each file, so that what it has checked is not checked again."""
+    """Keeps one `Memory` for each file, so that an unchanged file is not checked for edits again."""
 
     def __init__(self, store: Store, config: Config) -> None:
-        self._store, self._config = store, config
+        self._store = store
+        self._config = config
         self._open: dict[tuple[str, str], Memory] = {}
 
     def of(self, agent: str, panel: str = "") -> Memory:
@@ -103,5 +113,7 @@ class Memories:
         """The panels of which this agent has a memory."""
         folder = self._store.root / "agents" / agent
         names = {entry.name[:-3] for entry in files.entries(folder / "panels") if entry.name.lower().endswith(".md")}
-        names |= {e.name for e in files.entries(folder / "archive" / "panels") if files.entries(Path(e.path))}
+        for archive in files.entries(folder / "archive" / "panels"):
+            if files.entries(Path(archive.path)):
+                names.add(archive.name)
         return sorted({name.lower() for name in names if ID.fullmatch(name)})

@@ -11,6 +11,8 @@ _GAP = Block("blank", "\n")
 
 @dataclass(frozen=True)
 class Merged:
+    """The result of merging a person's save: the new document, and the blocks that the merge removed or overruled."""
+
     document: Document
     deleted: list[Block] = field(default_factory=list)  # by the person: to be forgotten everywhere
     vanished: list[Block] = field(default_factory=list)  # perhaps by accident: to be archived

@@ -21,6 +21,8 @@ _LIKE_STRUCTURE = re.compile(r"^([ \t]+)(#{1,6}[ \t]|[-*+][ \t]+(?:\d{4}-\d\d-\d
 
 @dataclass(frozen=True, slots=True)
 class Note:
+    """One remembered statement, with who said it and when."""
+
     text: str
     source: str = OPERATOR  # set by the runtime; a line with none was typed by a person
     kind: str = ""
@@ -38,21 +40,22 @@ class Note:
     @property
     def label(self) -> str:
         day = f"{self.at.date()} " if self.at else ""
-        return f"{day}[{self.source}{f', {self.kind}' if self.kind else ''}]"
+        kind = f", {self.kind}" if self.kind else ""
+        return f"{day}[{self.source}{kind}]"
 
     @property
     def wording(self) -> str:
-        """Equal for two notes that say the same."""
+        """The text normalised in case, spacing and final full stops: equal for two notes that say the same."""
         return " ".join(self.text.casefold().split()).rstrip(".")
 
     def line(self) -> str:
-        """As it is stored, with its trailing comment and newline."""
+        """The note as a file stores it, with its trailing comment and newline."""
         time_of_day = self.at.timetz().isoformat().replace("+00:00", "Z") if self.at else ""
         hidden = {"id": self.id, "at": time_of_day, "thread": quote(self.thread, safe=":")}
         return f"- {self.label} {_stored(self.text)}{comment(**hidden)}\n"
 
     def shown(self) -> str:
-        """As a prompt has it."""
+        """The note as a prompt shows it."""
         return shown(f"- {self.label} {_stored(self.text)}")
 
 
@@ -62,12 +65,21 @@ def comment(**fields: str) -> str:
 
 
 def hidden_fields(raw: str) -> dict[str, str]:
-    return dict(part.split(":", 1) for match in COMMENT.finditer(raw) for part in match[1].split())
+    """The `name:value` pairs in a stored note's trailing comments."""
+    parts = [part for match in COMMENT.finditer(raw) for part in match[1].split()]
+    return dict(part.split(":", 1) for part in parts)
 
 
 def _stored(text: str) -> str:
-    """Further lines are indented, and `<!--` gains a backslash, which reading takes off again."""
-    return re.sub(r"\n(?=.)", "\n  ", re.sub(r"<(\\*)!--", r"<\\\1!--", text))
+    """Escape a note's text for its file: `<!--` gains a backslash, and lines after the first are indented."""
+    escaped = re.sub(r"<(\\*)!--", r"<\\\1!--", text)
+    return re.sub(r"\n(?=.)", "\n  ", escaped)
+
+
+def _unescaped(text: str) -> str:
+    """Undo the escaping of a stored note's text."""
+    unindented = re.sub(r"\n(?:  |\t)", "\n", text)
+    return re.sub(r"<\\(\\*)!--", r"<\1!--", unindented)
 
 
 def shown(raw: str) -> str:
@@ -79,27 +91,42 @@ def shown(raw: str) -> str:
 def parse(raw: str) -> Note:
     hidden = hidden_fields(raw) if "<!--" in raw else {}
     text = COMMENT.sub("", raw) if hidden else raw
-    text = text[bullet.end() :] if (bullet := BULLET.match(text)) else text
-    day, clock, text = _dated(text)
-    source, kind = OPERATOR, ""
-    if (label := _LABEL.match(text)) and label[1].strip() and (day or label[1].lower() in _UNDATED_SOURCES):
+    day, clock, text = _dated(_without_bullet(text))
+    source = OPERATOR
+    kind = ""
+    label = _LABEL.match(text)
+    if label and label[1].strip() and (day or label[1].lower() in _UNDATED_SOURCES):
         source = label[1].lower() if label[1].lower() in _UNDATED_SOURCES else label[1].strip()
-        kind, text = (label[2] or "").strip().lower().replace(" ", "_"), text[label.end() :]
-    text = re.sub(r"<\\(\\*)!--", r"<\1!--", re.sub(r"\n(?:  |\t)", "\n", text)).strip()
+        kind = (label[2] or "").strip().lower().replace(" ", "_")
+        text = text[label.end() :]
     at = _moment(day, hidden.get("on", ""), clock or hidden.get("at", ""))
-    return Note(text, source, kind, at, hidden.get("id") or hidden.get("sum", ""), unquote(hidden.get("thread", "")))
+    id = hidden.get("id") or hidden.get("sum", "")
+    thread = unquote(hidden.get("thread", ""))
+    return Note(_unescaped(text).strip(), source, kind, at, id, thread)
 
 
 def content_key(raw: str) -> str:
-    """What makes two lines the same note, whatever their bullets, spacing and comments."""
+    """A digest that is equal for two lines that hold the same note, whatever their bullets, spacing and comments."""
     text = COMMENT.sub("", raw) if "<!--" in raw else raw
-    return digest(" ".join(text[bullet.end() if (bullet := BULLET.match(text)) else 0 :].split()))
+    return digest(" ".join(_without_bullet(text).split()))
+
+
+def _without_bullet(text: str) -> str:
+    bullet = BULLET.match(text)
+    return text[bullet.end() :] if bullet else text
 
 
 def _dated(text: str) -> tuple[date | None, str, str]:
-    start = 2 if text.startswith("**") else int(text.startswith(("[", "(")))
-    if (found := leading_date(text[start : start + 30])) and (after := _AFTER_DATE.match(text, start + found[1])):
-        return found[0], after[1] or "", text[after.end() :]
+    """Split `text` into its leading date, the time of day after the date, and the rest."""
+    start = 0
+    if text.startswith("**"):
+        start = 2
+    elif text.startswith(("[", "(")):
+        start = 1
+    if found := leading_date(text[start : start + 30]):
+        day, date_end = found
+        if after := _AFTER_DATE.match(text, start + date_end):
+            return day, after[1] or "", text[after.end() :]
     return None, "", text
 
 
@@ -109,6 +136,8 @@ def _moment(day: date | None, first_seen: str, clock: str) -> datetime | None:
     if day is None:
         return None
     moment = time()
-    with suppress(ValueError):
-        moment = time.fromisoformat(clock if clock[2:3] == ":" else f"0{clock}") if clock else moment
+    if clock:
+        padded = clock if clock[2:3] == ":" else f"0{clock}"
+        with suppress(ValueError):
+            moment = time.fromisoformat(padded)
     return datetime.combine(day, moment, moment.tzinfo or UTC)

@@ -13,6 +13,7 @@ from quorum.store import OPERATOR, Store
 
 
 def mark(memory: Memory) -> None:
+    """Give the memory file a revision marker if it has none."""
     with memory.editing(OPERATOR) as draft:
         if draft.document.revision is None:
             draft.document = draft.document.marked(0)
@@ -42,7 +43,7 @@ def as_of(store: Store, memory: Memory, moment: datetime) -> Document:
 
 
 def restore(store: Store, memory: Memory, revision: str) -> int:
-    """Notes that the older version lacks go to the archive, so that going back forgets nothing."""
+    """Go back to an older revision. Notes that it lacks go to the archive, and their number is returned."""
     old = _version(store, memory, revision.strip())
     with memory.editing(OPERATOR, apart=True) as draft:
         later = merge.without_base(old, draft.document).vanished

@@ -1,4 +1,4 @@
-"""Who may search what. Each method names the shelves of the index that its caller can see."""
+"""Who may search what. Each method names the collections of the index that its caller can see."""
 
 import threading
 from collections.abc import Iterable
@@ -35,15 +35,21 @@ def _notes(path: Path) -> list[Entry]:
         if block.kind == "note":
             entries.append(Entry(note.text, note.at, note.source, note.thread, note.kind, note.id, block.line))
         else:
-            entries += [Entry(p.text, source=note.source, line=block.line + p.line - 1) for p in passages(block.raw)]
+            for passage in passages(block.raw):
+                entries.append(Entry(passage.text, source=note.source, line=block.line + passage.line - 1))
     return entries
 
 
 def _prose(path: Path) -> list[Entry]:
-    text, source = _text(path), "worklog" if path.parent.name == "worklog" else ""
-    if text.startswith("---\n") and "\n---\n" in text and (found := frontmatter.span(text, path)):
-        text = "\n" * text.count("\n", 0, found[2]) + text[found[2] :]
-    return passages(text, source=source, at=datetime.fromtimestamp(int(path.stat().st_mtime), UTC))
+    text = _text(path)
+    source = "worklog" if path.parent.name == "worklog" else ""
+    if text.startswith("---\n") and "\n---\n" in text and (span := frontmatter.span(text, path)):
+        # Blank lines replace the front matter, so that line numbers stay right.
+        _, _, body_start = span
+        front_lines = text.count("\n", 0, body_start)
+        text = "\n" * front_lines + text[body_start:]
+    modified = datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
+    return passages(text, source=source, at=modified)
 
 
 def cited(hit: Hit) -> str:
@@ -52,9 +58,11 @@ def cited(hit: Hit) -> str:
 
 
 def within(hits: Iterable[Hit], budget: int) -> list[str]:
-    """The best hits as lines, in `budget` tokens all told."""
-    lines, widest = [], max(budget // 2, min(budget - 1, 120))
-    for line in (clip(cited(hit), widest) for hit in hits):
+    """The best hits as lines, in at most `budget` tokens in total."""
+    lines = []
+    widest = max(budget // 2, min(budget - 1, 120))
+    for hit in hits:
+        line = clip(cited(hit), widest)
         if line and tokens(line) < budget:
             lines.append(line)
             budget -= tokens(line) + 1
@@ -62,10 +70,14 @@ def within(hits: Iterable[Hit], budget: int) -> list[str]:
 
 
 class Recall:
+    """Searches memories, archives, worklogs and shared documents, and embeds their text in a background thread."""
+
     def __init__(self, store: Store, config: Config) -> None:
-        self._store, self._config = store, config
+        self._store = store
+        self._config = config
         self._searched: dict[str, Collection] = {}
-        self._wake, self._stop = threading.Event(), threading.Event()
+        self._wake = threading.Event()
+        self._stop = threading.Event()
         self._embedding: threading.Thread | None = None
 
     @cached_property
@@ -74,29 +86,34 @@ class Recall:
         if name.lower() == "off" or not search.installed():
             return None
         folder = self._store.root / Path(name).expanduser()
-        return search.OnnxEmbedder(str(folder) if name and folder.is_dir() else name or search.DEFAULT_EMBEDDER)
+        if name and folder.is_dir():
+            return search.OnnxEmbedder(str(folder))
+        return search.OnnxEmbedder(name or search.DEFAULT_EMBEDDER)
 
     @cached_property
     def index(self) -> Index:
         return Index(self._store.root, self._store.cache, self.embedder)
 
     def search_memory(self, memory: Memory, query: str, limit: int = 10, *, patient: bool = False) -> list[Hit]:
-        """One memory's notes and archive; and the agent's worklog, unless the memory is a panel's."""
+        """Search one memory's notes and archive, and the agent's worklog unless the memory is a panel's."""
         memory.read()
         collections = [Collection(f"notes:{memory.subject}", memory.path, _notes), self._archive(memory)]
         if not memory.panel:
             collections.append(Collection(f"worklog:{memory.agent}", memory.path.parent / "worklog", _prose))
         if patient and self.embedder:
-            timer = threading.Timer(EMBEDDING_SECONDS, (enough := threading.Event()).set)
+            timed_out = threading.Event()
+            timer = threading.Timer(EMBEDDING_SECONDS, timed_out.set)
             timer.start()
             try:
-                self._embed(collections, enough)
+                self._embed(collections, timed_out)
             finally:
                 timer.cancel()
         hits = self.search(query, collections, limit)
-        logged = {n: hit.text for n, hit in enumerate(hits) if Path(hit.path).parent.name == "worklog"}
-        for n, text in zip(logged, memory.without_deleted([*logged.values()]) if logged else [], strict=True):
-            hits[n] = replace(hits[n], text=text)
+        from_worklog = [n for n, hit in enumerate(hits) if Path(hit.path).parent.name == "worklog"]
+        if from_worklog:
+            texts = memory.without_deleted([hits[n].text for n in from_worklog])
+            for n, text in zip(from_worklog, texts, strict=True):
+                hits[n] = replace(hits[n], text=text)
         return hits
 
     def attached(self, memory: Memory, topic: str, budget: int) -> list[str]:
@@ -106,7 +123,7 @@ class Recall:
         return within(self.search(topic, [self._archive(memory)], 20, relevant_only=True), budget)
 
     def documents(self, query: str, limit: int = 10, *, also: Iterable[Collection] = ()) -> list[Hit]:
-        """What the whole org may read: docs, decisions and minutes. Shelves in `also` are ranked with them."""
+        """Search what the whole org may read (docs, decisions and minutes), together with the collections in `also`."""
         workspace = self._store.workspace
         docs = Collection("docs", workspace / "docs", _prose, recursive=True, suffixes=_DOCUMENTS)
         return self.search(query, [docs, Collection("minutes", workspace / "meetings", _prose), *also], limit)
@@ -122,7 +139,7 @@ class Recall:
         return hits
 
     def embed_in_background(self, memories: Iterable[Memory]) -> None:
-        """From now on, embed whatever gets searched. No search waits for it."""
+        """Start a thread that embeds these archives and every collection that gets searched. No search waits for it."""
         if self.embedder and not self._embedding:
             self._searched |= {collection.name: collection for collection in map(self._archive, memories)}
             self._stop.clear()

@@ -8,44 +8,55 @@ from quorum.errors import DamagedFile
 from quorum.memory.document import Block, Document
 from quorum.store import Store, files
 
-KEPT, KEPT_BYTES = 300, 200 * files.MB
+KEPT = 300
+KEPT_BYTES = 200 * files.MB
 WITHDRAWN = 200
 _QUOTABLE = range(12, 2000)  # characters; a shorter wording turns up by chance
 
 
 @dataclass
 class State:
+    """What this clone knows about one memory file besides its text. Stored as state.json, beside the revisions."""
+
     revision: int = -1  # -1: this file has not been seen before
     retractions: int = 0  # how often a person has deleted or corrected something
-    first_seen: dict[str, str] = field(default_factory=dict)  # of lines that carry no date, by key
+    first_seen: dict[str, str] = field(default_factory=dict)  # when each undated line first appeared, by its key
     withdrawn: list[str] = field(default_factory=list)  # the wording of the latest deleted notes
-    deleted: list[str] = field(default_factory=list)  # the latest deleted in this clone, so no merge brings them back
+    deleted: list[str] = field(default_factory=list)  # notes lately deleted in this clone, so no merge brings them back
     pulled: str = ""  # a digest of the last version that git brought
 
     def was_deleted(self, block: Block) -> bool:
         return "".join(block.identity) in self.deleted
 
     def withdraw(self, deleted: list[Block], standing: list[Block], *, here: bool = True) -> None:
-        """Words that are still said in `standing`, as when a note was only added to, were not taken back."""
+        """Record that notes were deleted, in this clone if `here`.
+
+        A wording that still occurs in `standing`, as when a note was only added to, does not count as withdrawn.
+        """
         said = "\n".join(block.note.wording for block in standing)
         wordings = (block.note.wording for block in deleted[-WITHDRAWN:])
         new = [wording for wording in wordings if len(wording) in _QUOTABLE and wording not in said]
         self.withdrawn = [*self.withdrawn, *new][-WITHDRAWN:]
-        names = ["".join(block.identity) for block in deleted[-WITHDRAWN:] if here]
+        names = ["".join(block.identity) for block in deleted[-WITHDRAWN:]] if here else []
         self.deleted = [*self.deleted, *names][-WITHDRAWN:]
         self.retractions += 1
 
     def blanked(self, text: str) -> str:
+        """`text` with a placeholder for each quotation of a withdrawn note."""
         plain = " ".join(text.replace("\n>", "\n").casefold().split())
         for wording in self.withdrawn:
             if wording in plain:
-                text = re.sub(r"(?i)" + r"[\s>]+".join(map(re.escape, wording.split())), "[deleted note]", text)
+                pattern = r"(?i)" + r"[\s>]+".join(map(re.escape, wording.split()))
+                text = re.sub(pattern, "[deleted note]", text)
         return text
 
 
 class Revisions:
+    """Stores one memory file's `State`, and its recent revisions as the bases for merging later saves."""
+
     def __init__(self, store: Store, folder: Path) -> None:
-        self._store, self._folder = store, folder
+        self._store = store
+        self._folder = folder
 
     def state(self) -> State:
         try:
@@ -77,8 +88,11 @@ class Revisions:
         self._prune(state.revision)
 
     def _prune(self, newest: int) -> None:
-        kept = ((entry.name.split("-")[0].removesuffix(".md"), entry) for entry in files.entries(self._folder))
-        numbered = [(int(number), entry) for number, entry in kept if number.isdecimal()]
+        numbered = []
+        for entry in files.entries(self._folder):
+            prefix = entry.name.split("-")[0].removesuffix(".md")
+            if prefix.isdecimal():
+                numbered.append((int(prefix), entry))
         size = 0
         for number, entry in sorted(numbered, key=lambda pair: -pair[0]):
             size += entry.stat().st_size

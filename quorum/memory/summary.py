@@ -10,7 +10,7 @@ from quorum.store import OPERATOR
 from quorum.text import clip, tokens
 
 LINE_TOKENS = 70
-LEAST_TOKENS = 26  # the dates that it covers, and nothing else
+LEAST_TOKENS = 26  # the smallest summary: the dates that it covers, and nothing else
 _WEIGHTY_KINDS = {"decision", "grant", "open_loop"}
 _WEIGHTY_WORDS = re.compile(r"(?i)\b(decided|decision|approved|granted|denied|secret:|todo|open loop|waiting (on|for))")
 _STATEMENT = re.compile(
@@ -37,19 +37,33 @@ def covered(document: Document) -> list[date]:
 
 
 def covers_line(days: list[date], folder: str, names: list[str], room: int) -> str:
-    """Under a very low threshold there is room to name only the folder, or only the dates."""
-    dates, where = f"Covers {min(days)} to {max(days)}", names[0] + (f" to {names[-1]}" if len(names) > 1 else "")
-    forms = f"{dates}, in {folder}/{where}.", f"{dates}, in {folder}/."
-    return next((line for line in forms if tokens(line) < room), f"{dates}.")
+    """The line that names the summary's dates and archive files. In little room, only the folder or only the dates."""
+    dates = f"Covers {min(days)} to {max(days)}"
+    file_range = f"{names[0]} to {names[-1]}" if len(names) > 1 else names[0]
+    for line in (f"{dates}, in {folder}/{file_range}.", f"{dates}, in {folder}/."):
+        if tokens(line) < room:
+            return line
+    return f"{dates}."
 
 
 def joint_covers(lines: list[str], days: list[date]) -> str:
-    """One line in place of those that two clones wrote."""
-    places = [match.groups() for line in lines if (match := _KEPT_IN.search(line))]
-    names = sorted({name for _, *ends in places for name in ends if name}, key=lambda name: name[:-3])
-    if not (days and names):
-        return f"Covers {min(days)} to {max(days)}." if days else lines[0]
-    return covers_line(days, places[0][0], names, max(map(tokens, lines)) + 10)
+    """One "Covers" line in place of those that two clones wrote."""
+    folders = []
+    found: set[str] = set()
+    for line in lines:
+        if match := _KEPT_IN.search(line):
+            folder, first, last = match.groups()
+            folders.append(folder)
+            found.add(first)
+            if last:
+                found.add(last)
+    if not days:
+        return lines[0]
+    if not found:
+        return f"Covers {min(days)} to {max(days)}."
+    names = sorted(found, key=lambda name: name[:-3])
+    room = max(map(tokens, lines)) + 10
+    return covers_line(days, folders[0], names, room)
 
 
 def from_model(text: str) -> list[Note]:
@@ -68,28 +82,34 @@ def replaced(document: Document, covers: str, kept: list[Note]) -> Document:
 
 
 def fitting(candidates: list[Note], room: int) -> list[Note]:
-    """As many as fit, taken in the order given."""
+    """As many of `candidates` as fit in `room` tokens, taken in the order given."""
     kept = []
     for point in candidates:
         if room < 8:
             break
-        if (cost := tokens(line_of(point)) + 1) <= room:
+        cost = tokens(line_of(point)) + 1
+        if cost <= room:
             kept.append(point)
             room -= cost
     return kept
 
 
 def heuristic(candidates: list[Note], room: int, line_tokens: int = LINE_TOKENS) -> list[Note]:
-    """The weightiest of `candidates` (oldest first) that fit in `room` tokens, in their own order."""
+    """The most important of `candidates` (oldest first) that fit in `room` tokens, in their original order."""
     current = _uncontradicted(candidates)
-    ranked = sorted(range(len(current)), key=lambda n: (weight(current[n]), n), reverse=True)[: max(room // 4, 50)]
+    ranked = sorted(range(len(current)), key=lambda n: (weight(current[n]), n), reverse=True)
+    most_considered = max(room // 4, 50)
     width = max(min(line_tokens, room - 25), 8)
-    short = {n: replace(current[n], text=clip(" ".join(current[n].text.split()), width)) for n in ranked}
+    short = {}
+    for n in ranked[:most_considered]:
+        text = " ".join(current[n].text.split())
+        short[n] = replace(current[n], text=clip(text, width))
     chosen = {id(point) for point in fitting(list(short.values()), room)}
     return [short[n] for n in sorted(short) if id(short[n]) in chosen]
 
 
 def weight(note: Note) -> int:
+    """How important a note is to keep in the summary, from 0 to 2."""
     if note.kind in _WEIGHTY_KINDS or _WEIGHTY_WORDS.search(note.text[:400]):
         return 2
     return int(note.source in (OPERATOR, "summary") or note.kind == "preference")
@@ -109,6 +129,7 @@ def _uncontradicted(candidates: list[Note]) -> list[Note]:
 
 
 def _topic(note: Note) -> object:
+    """A key that is equal for notes that state the same kind of value for one subject, or that have one wording."""
     if len(note.text) < 200 and (match := _STATEMENT.fullmatch(note.wording)):
         subject, value = match.groups()
         if subject not in ("it", "this", "that", "there", "we", "they", "he", "she", "you"):

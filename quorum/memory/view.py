@@ -12,6 +12,8 @@ _NOTICE_TOKENS = 40
 
 @dataclass(frozen=True)
 class View:
+    """The text of a memory for a prompt, with its source document and the blocks that were cut or left out."""
+
     text: str
     document: Document
     left_out: list[Block]
@@ -24,17 +26,27 @@ def view(document: Document, limit: int, wanted: Sequence[int] = ()) -> View:
         return View("\n".join(block.shown for block in blocks).strip(), document, [])
     shown = _choose(document, limit - _NOTICE_TOKENS, wanted)
     left_out = [block for block in blocks if block.content and shown.get(block.line) != block.shown]
+    text = "\n".join(shown[block.line] for block in blocks if block.line in shown)
+    return View(f"{text}\n{_notice(left_out)}", document, left_out)
+
+
+def _notice(left_out: list[Block]) -> str:
     pinned = sum(block.section == "pinned" for block in left_out)
     counts = {"pinned": pinned, "other": len(left_out) - pinned}
-    what = " and ".join(f"{count} {name} item{'s' * (count > 1)}" for name, count in counts.items() if count)
-    text = "\n".join(shown[block.line] for block in blocks if block.line in shown)
-    return View(f"{text}\n{_NOTICE.format(what or 'older summary')}", document, left_out)
+    parts = []
+    for name, count in counts.items():
+        if count:
+            noun = "items" if count > 1 else "item"
+            parts.append(f"{count} {name} {noun}")
+    return _NOTICE.format(" and ".join(parts) or "older summary")
 
 
 def _choose(document: Document, room: int, wanted: Sequence[int]) -> dict[int, str]:
+    """The text to show for each block that gets some of the `room` tokens, by the block's line number."""
     shown: dict[int, str] = {}
 
     def take(blocks: list[Block], allowance: int, cut: bool = True) -> None:
+        """Show blocks in order until `allowance` tokens are spent. With `cut`, clip the first that does not fit."""
         nonlocal room
         floor = max(room - allowance, 0)
         for block in blocks:
@@ -42,9 +54,11 @@ def _choose(document: Document, room: int, wanted: Sequence[int]) -> dict[int, s
                 continue
             if block.tokens > room - floor:
                 if cut and (start := clip(block.shown, room - floor - 1)):
-                    shown[block.line], room = start, room - tokens(start + "\n")
+                    shown[block.line] = start
+                    room -= tokens(start + "\n")
                 return
-            shown[block.line], room = block.shown, room - block.tokens
+            shown[block.line] = block.shown
+            room -= block.tokens
 
     newest = document.notes[::-1]
     take([block for block in document.blocks if block.kind in ("title", "section")], room // 4, cut=False)
