@@ -1,4 +1,4 @@
-"""One index for all of an org's text. It follows the files, and a query sees only the shelves it is given."""
+"""One index for all of an org's text, kept in step with the files. A query sees only the collections it is given."""
 
 from quorum.search.entries import Collection, Entry, Hit
 from quorum.search.index import Index

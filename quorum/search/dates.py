@@ -25,6 +25,7 @@ _YEARS_BACK = 10
 _MOST_EXPRESSIONS = 4
 
 Runtime = dict[str, str]
+"""The named groups that a date expression matched, in lower case."""
 
 
 def find_dates(text: str, today: date) -> tuple[list[Span], str]:
@@ -72,11 +73,14 @@ def _calendar(parts: Runtime, today: date) -> list[Span]:
 
 def _named_month(parts: Runtime, today: date) -> list[Span]:
     month = _month_number(parts["month"])
-    return [_month(today.year - (parts["which"] == "last" and month >= today.month), month)]
+    year = today.year
+    if parts["which"] == "last" and month >= today.month:
+        year -= 1
+    return [_month(year, month)]
 
 
 def _named_unit(parts: Runtime, today: date) -> list[Span]:
-    back = int(parts["which"] == "last")
+    back = 1 if parts["which"] == "last" else 0
     if parts["unit"] == "year":
         return [_year(today.year - back)]
     if parts["unit"] == "month":
@@ -90,8 +94,9 @@ def _named_day(parts: Runtime, today: date) -> list[Span]:
     if "weekday" in parts:
         back = (today.weekday() - _WEEKDAYS.index(parts["weekday"])) % 7 or 7
     else:
-        back = int(parts["which"] == "yesterday")
-    return [(today.toordinal() - back, today.toordinal() - back)]
+        back = 1 if parts["which"] == "yesterday" else 0
+    day = today.toordinal() - back
+    return [(day, day)]
 
 
 def _ago(parts: Runtime, today: date) -> list[Span]:
@@ -104,7 +109,7 @@ def _past(parts: Runtime, today: date) -> list[Span]:
     return [(today.toordinal() - _count(parts) * _DAYS_IN[parts["unit"]], today.toordinal())]
 
 
-# Most specific first: each takes its words out of the text.
+# Most specific first, because each pattern removes the words that it matched from the text.
 _MEANINGS: list[tuple[str, Callable[[Runtime, date], list[Span]]]] = [
     (rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?", _calendar),
     (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),

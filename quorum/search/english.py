@@ -64,17 +64,31 @@ _IRREGULAR = """
     teach:taught tell:told think:thought throw:threw,thrown tooth:teeth understand:understood wake:woke
     wear:wore,worn win:won woman:women write:wrote,written
 """
-_BASE_FORM = {
-    form: base for base, forms in (item.split(":") for item in _IRREGULAR.split()) for form in forms.split(",")
-}
+
+
+def _base_forms(table: str) -> dict[str, str]:
+    """Read "base:form,form" items into the base of each form."""
+    bases = {}
+    for item in table.split():
+        base, forms = item.split(":")
+        for form in forms.split(","):
+            bases[form] = base
+    return bases
+
+
+_BASE_FORM = _base_forms(_IRREGULAR)
 
 
 def _endings(table: str) -> list[tuple[str, str]]:
-    pairs = [(old, new) for old, _, new in (item.partition(">") for item in table.split())]
+    """Read "old>new" items into pairs, longest ending first. An ending with no ">" is replaced by nothing."""
+    pairs = []
+    for item in table.split():
+        old, _, new = item.partition(">")
+        pairs.append((old, new))
     return sorted(pairs, key=lambda pair: -len(pair[0]))
 
 
-# Each pass swaps its longest matching ending, if what is left has at least that many syllables.
+# Each pass replaces its longest matching ending, if the rest of the word has at least the given number of syllables.
 _PASSES = (
     (1, _endings("ational>ate tional>tion enci>ence anci>ance izer>ize bli>ble alli>al entli>ent eli>e "
                  "ousli>ous ization>ize isation>ize ation>ate ator>ate alism>al iveness>ive fulness>ful "
@@ -85,7 +99,7 @@ _PASSES = (
 
 
 def stem(word: str) -> str:
-    """Porter's method, after irregular forms are undone: "bought" and "buying" meet, as do "adopt(ion)"."""
+    """Porter's stemmer, after irregular forms are undone: "bought" and "buying" share a stem, as do "adopt(ion)"."""
     word = _BASE_FORM.get(word, word)
     if len(word) < 3 or word == "news":
         return word
@@ -117,7 +131,9 @@ def _uninflected(word: str) -> str:
 
 
 def _shape(word: str) -> str:
-    return "".join("v" if letter in "aeiou" else "c" for letter in re.sub("(?<=[^aeiou])y", "i", word))
+    """The word as "v" for each vowel and "c" for each consonant. A "y" after a consonant is a vowel."""
+    word = re.sub("(?<=[^aeiou])y", "i", word)
+    return "".join("v" if letter in "aeiou" else "c" for letter in word)
 
 
 def _syllables(word: str) -> int:

@@ -21,7 +21,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Hit(Entry):
-    """`path` is relative to the index's root. Scores compare only within one search."""
+    """An entry that a search found. `path` is relative to the index's root. Scores compare only within one search."""
 
     path: str = ""
     score: float = 0.0

@@ -1,4 +1,4 @@
-"""Which files are on a shelf, and how to tell that one has changed."""
+"""Which files are in a collection, and how to tell that one has changed."""
 
 import hashlib
 import os
@@ -14,19 +14,20 @@ LARGEST = 50 * 1024 * 1024
 
 
 def place(root: Path, collection: Collection) -> str:
-    """Where the shelf is, seen from the root, so that an org can be moved with its cache."""
+    """The collection's path relative to the root, so that an org can be moved with its cache."""
     path = Path(os.path.abspath(collection.path))
     return os.path.relpath(path, root if path.is_relative_to(root) else root.resolve())
 
 
 def listing(root: Path, collection: Collection) -> dict[str, os.stat_result]:
-    """The shelf's files by their path from the root."""
+    """The collection's files by their path from the root."""
     where = place(root, collection)
     try:
         status = os.lstat(collection.path)
     except OSError:
         return {}
-    if not where.startswith("../") and any((root / above).is_symlink() for above in Path(where).parents[:-1]):
+    inside_root = not where.startswith("../")
+    if inside_root and any((root / above).is_symlink() for above in Path(where).parents[:-1]):
         return {}
     prefix = "" if where == "." else f"{where}/"
     found = _walk(str(collection.path), prefix, collection) if stat.S_ISDIR(status.st_mode) else [(where, status)]
@@ -38,7 +39,7 @@ def _walk(folder: str, prefix: str, collection: Collection) -> Iterator[tuple[st
     while folders:
         folder, prefix = folders.pop()
         for child in _children(folder):
-            with suppress(OSError):  # it vanished meanwhile
+            with suppress(OSError):  # the entry was removed after the folder was listed
                 if child.is_dir(follow_symlinks=False):
                     if collection.recursive:
                         folders.append((child.path, f"{prefix}{child.name}/"))
@@ -59,7 +60,7 @@ def stamp(status: os.stat_result) -> str:
 
 
 def is_settled(status: os.stat_result) -> bool:
-    """Whether the file system's clock has ticked since the last change, so that another would show."""
+    """Whether the file system's clock has ticked since the file last changed, so another change would alter `stamp`."""
     tick = 0.1 if status.st_ctime_ns % 10**9 else 3.0
     return abs(time.time() - status.st_ctime) > tick
 

@@ -23,7 +23,7 @@ _MOST_HITS = 1_000_000
 
 
 class Index:
-    """Safe to use from several threads and processes."""
+    """Searches collections of files by keyword, and by meaning if given an embedder. Thread- and process-safe."""
 
     def __init__(self, root: Path, cache_dir: Path, embedder: Embedder | None = None) -> None:
         self._root = Path(os.path.abspath(root))
@@ -40,7 +40,7 @@ class Index:
         now: datetime | None = None,
         relevant_only: bool = False,
     ) -> list[Hit]:
-        """The best entries on `collections`, best first. `now` is what "last March" counts back from.
+        """The best entries in `collections`, best first. `now` is what "last March" counts back from.
 
         With `relevant_only`, only entries that are themselves about the query's subject: often none.
         """
@@ -58,7 +58,7 @@ class Index:
         return self._cache.use(run)
 
     def refresh(self, collections: Sequence[Collection]) -> None:
-        """Catch up with the files now. Every search does this first."""
+        """Bring the index up to date with the collections' files. Every search does this first."""
         self._cache.use(lambda db: self._follow(db, collections))
 
     def embed_pending(self, collections: Sequence[Collection], stop: threading.Event | None = None) -> int:
@@ -66,13 +66,17 @@ class Index:
 
         Raises QuorumError if the model cannot be loaded.
         """
-        embedder, stop = self._embedder, stop or threading.Event()
+        embedder = self._embedder
+        stop = stop or threading.Event()
         if embedder is None or stop.is_set():
             return 0
         embedder.load()
         files = self._cache.use(lambda db: VisibleIndex(db, self._follow(db, collections)).files.values())
         pending = [file for file in files if file.embedded_by != embedder.name]
-        done = sum(self._embed(embedder, file, stop) for file in pending if not stop.is_set())
+        done = 0
+        for file in pending:
+            if not stop.is_set():
+                done += self._embed(embedder, file, stop)
         if pending and not stop.is_set():
             self._cache.use(vectors.prune)
         return done

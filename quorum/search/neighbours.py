@@ -8,20 +8,27 @@ from quorum.search.view import Row, VisibleIndex
 
 SHARES = (0.3, 0.3)  # lent to the nearest entry in a thread, and to the next
 ANSWER_SHARES = (0.6, 0.3)  # the same, after a question
-EXCHANGE_SECONDS, EXCHANGE_TRUST = 300, 0.5
-SITTING_SHARE = 0.4
+EXCHANGE_SECONDS = 300  # entries with no thread that are this close in time may be one conversation
+EXCHANGE_TRUST = 0.5  # scales what such entries lend, since the conversation is only a guess
+SITTING_SHARE = 0.4  # every entry gains this share of the best score in its thread or hour
 
 Scores = dict[int, float]
 
 
 def with_context(view: VisibleIndex, rows: dict[int, Row], own: Scores, lenders: list[int]) -> Scores:
-    """Scores after lending. Borrowers join `rows`."""
+    """The scores after each of `lenders` has lent to its neighbours. Neighbours that `rows` lacks are added to it."""
     scores = defaultdict(float, own)
-    loose = (number for number in lenders if not rows[number].thread and rows[number].moment)
-    nearby = view.rows({number + step for number in loose for step in range(-len(SHARES), len(SHARES) + 1)})
-    for row in (rows[number] for number in lenders):
-        before, after = view.around(row, len(SHARES)) if row.thread else _exchange(row, nearby)
-        lent = own[row.number] * (1 if row.thread else EXCHANGE_TRUST)
+    unthreaded = [number for number in lenders if not rows[number].thread and rows[number].moment]
+    steps = range(-len(SHARES), len(SHARES) + 1)
+    nearby = view.rows({number + step for number in unthreaded for step in steps})
+    for lender in lenders:
+        row = rows[lender]
+        if row.thread:
+            before, after = view.around(row, len(SHARES))
+            lent = own[row.number]
+        else:
+            before, after = _exchange(row, nearby)
+            lent = own[row.number] * EXCHANGE_TRUST
         onward = ANSWER_SHARES if row.asks else SHARES
         for neighbour, share in (*zip(before, SHARES, strict=False), *zip(after, onward, strict=False)):
             scores[neighbour] += share * lent
@@ -35,19 +42,26 @@ def with_context(view: VisibleIndex, rows: dict[int, Row], own: Scores, lenders:
 
 def answers(view: VisibleIndex, rows: Iterable[Row]) -> set[int]:
     """The entry that follows each question in its thread."""
-    return {number for row in rows if row.asks and row.thread for number in view.around(row, 1)[1]}
+    found: set[int] = set()
+    for row in rows:
+        if row.asks and row.thread:
+            _, after = view.around(row, 1)
+            found.update(after)
+    return found
 
 
 def _exchange(row: Row, nearby: dict[int, Row]) -> tuple[list[int], list[int]]:
-    """With no thread, different sources taking turns within minutes are probably talking to each other.
+    """The neighbours before and after an entry that has no thread.
 
+    Different sources taking turns within minutes are probably talking to each other.
     One source's notes that merely follow each other lend nothing.
     """
 
     def side(step: int) -> list[int]:
         found: list[int] = []
-        while len(found) < len(SHARES) and (other := nearby.get(row.number + step * (len(found) + 1))):
-            if other.thread or abs(other.moment - row.moment) > EXCHANGE_SECONDS:
+        for distance in range(1, len(SHARES) + 1):
+            other = nearby.get(row.number + step * distance)
+            if other is None or other.thread or abs(other.moment - row.moment) > EXCHANGE_SECONDS:
                 break
             if not found and other.source == row.source:
                 break
@@ -58,5 +72,5 @@ def _exchange(row: Row, nearby: dict[int, Row]) -> tuple[list[int], list[int]]:
 
 
 def _sitting(row: Row) -> object:
-    """What an entry was written as part of: its thread, or else that hour's part of its file."""
+    """A key shared by entries that were written together: their thread, or else their file and hour."""
     return row.thread or (row.number // FILE_SPAN, row.moment // 3600)

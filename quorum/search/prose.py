@@ -20,7 +20,8 @@ _BOUNDARY = re.compile(
 
 def passages(text: str, *, source: str = "", at: datetime | None = None) -> list[Entry]:
     """Verbatim runs of whole sentences. A heading starts a passage, and stays with the text under it."""
-    found, line = [], 1
+    found = []
+    line = 1
     for piece in _pieces(text):
         if body := piece.strip():
             skipped = piece.count("\n", 0, len(piece) - len(piece.lstrip()))
@@ -30,28 +31,44 @@ def passages(text: str, *, source: str = "", at: datetime | None = None) -> list
 
 
 def _pieces(text: str) -> Iterator[str]:
-    piece, has_body, fenced = "", False, False
+    piece = ""
+    has_body = False  # whether `piece` holds more than headings and blank lines
+    fenced = False
     for sentence in _sentences(text):
         start = sentence.lstrip("\r\n")
-        fenced ^= bool(_FENCE.match(start))
+        if _FENCE.match(start):
+            fenced = not fenced
         heading = not fenced and bool(_HEADING.match(start))
-        # A paragraph is the natural place to cut, once the piece is worth having.
-        room = _SIZE // 2 if start != sentence else _SIZE - len(sentence)
+        # Prefer to cut between paragraphs, once the piece has half its full size.
+        starts_paragraph = start != sentence
+        room = _SIZE // 2 if starts_paragraph else _SIZE - len(sentence)
         if (has_body and (heading or len(piece) > room)) or len(piece) > _SIZE:
             yield piece
-            piece, has_body = "", False
+            piece = ""
+            has_body = False
         piece += sentence
-        has_body |= bool(sentence.strip()) and not (heading and "\n" not in sentence.strip())
+        only_heading = heading and "\n" not in sentence.strip()
+        if sentence.strip() and not only_heading:
+            has_body = True
     yield piece
 
 
 def _sentences(text: str) -> Iterator[str]:
     start = 0
-    for end in [*(match.end() for match in _BOUNDARY.finditer(text)), len(text)]:
+    boundaries = [match.end() for match in _BOUNDARY.finditer(text)]
+    for end in [*boundaries, len(text)]:
         while end - start > _LONGEST_SENTENCE:  # code, logs, or a script with no full stops
-            gaps = (text.rfind(gap, start + 1, start + _SIZE) + 1 for gap in "\n ")
-            cut = next(filter(None, gaps), start + _SIZE)
+            cut = _forced_cut(text, start)
             yield text[start:cut]
             start = cut
         yield text[start:end]
         start = end
+
+
+def _forced_cut(text: str, start: int) -> int:
+    """Where to cut an overlong sentence: after the last newline within `_SIZE`, or the last space, or at `_SIZE`."""
+    for gap in "\n ":
+        position = text.rfind(gap, start + 1, start + _SIZE)
+        if position >= 0:
+            return position + 1
+    return start + _SIZE

@@ -28,17 +28,22 @@ _MOST_TERMS = 2_000
 
 @dataclass(frozen=True)
 class Term:
+    """One normalised word (or pair of characters) of a query, and how much it matters."""
+
     text: str
     weight: float
-    """Its part in a score, before rarity is counted."""
+    """The term's part in a score, before rarity is counted."""
     telling: float
+    """How much the term says about the query's subject, from 0 to 1."""
     stressed: bool = False
-    """It is a name, is repeated, or is in the opening sentence."""
+    """Whether the term is a name, is repeated, or is in the opening sentence."""
     name: bool = False
 
 
 @dataclass(frozen=True)
 class Query:
+    """A parsed query: its text, the terms to look for, and the spans of days that it names."""
+
     text: str
     terms: list[Term]
     spans: list[Span]
@@ -58,10 +63,11 @@ def parse(text: str, today: date) -> Query:
         text = f"{text[: _LONGEST // 2]} {text[-_LONGEST // 2 :]}"
     spans, undated = find_dates(text[:_DATED_PART], today)
     found = _terms(undated + text[_DATED_PART:])
-    # A note can also mention the date, so its words still count, for less.
-    known = {each.text for each in found}
-    date_words = [each for each in _terms(text[:_DATED_PART]) if each.text not in known] if spans else []
-    found += [Term(each.text, 0.5, 0.0) for each in date_words]
+    if spans:
+        # A note can also mention the date, so the date's words still count, for less.
+        known = {each.text for each in found}
+        date_words = [each for each in _terms(text[:_DATED_PART]) if each.text not in known]
+        found += [Term(each.text, 0.5, 0.0) for each in date_words]
     if not found and not spans:
         found = [Term(each, 1.0, 0.0) for each in dict.fromkeys(map(term, words(text)))]
     if len(found) > _MOST_TERMS:
@@ -85,14 +91,17 @@ def _terms(text: str) -> list[Term]:
                     stressed.add(each)
     # A pair that straddles two everyday words looks rare, and means nothing.
     content = set(terms(_EVERYDAY_PAIRS.sub(" ", text)))
-    told = {each: min(telling(each), 1 if each in content else 0.1) for each in weights}
-    return [
-        Term(each, weight * min(counts[each], 4) ** 0.5, told[each], each in stressed, each in names)
-        for each, weight in weights.items()
-    ]
+    found = []
+    for each, weight in weights.items():
+        repeat_boost = min(counts[each], 4) ** 0.5
+        most_telling = 1 if each in content else 0.1
+        informative = min(telling(each), most_telling)
+        found.append(Term(each, weight * repeat_boost, informative, each in stressed, each in names))
+    return found
 
 
 def _weighted(word: str, position: int) -> list[tuple[str, float]]:
+    """The terms for the word at `position` in its sentence, each with a weight. A stop word has none."""
     if is_unspaced(word):
         alone = 1.0 if len(word) == 1 else 0.2
         ideographs = [each for each in word if len(word) == 1 or each >= "\u3400"]
@@ -107,6 +116,8 @@ def telling(text: str) -> float:
     if len(text) == 1 or text in _STOP_TERMS:
         return 0.0
     if is_unspaced(text):
+        if _EVERYDAY_PAIRS.search(text):
+            return 0.1
         # A pair of ideographs is often a word. A pair of Thai letters or of kana is a syllable.
-        return 0.1 if _EVERYDAY_PAIRS.search(text) else 0.25 if _LETTER_PAIR.match(text) else 1.0
+        return 0.25 if _LETTER_PAIR.match(text) else 1.0
     return 0.25 if text in _EVERYDAY or (text.isdigit() and len(text) < 5) else 1.0

@@ -21,15 +21,21 @@ MOST_TERMS = 32
 POOL = 100  # candidates beyond the hits asked for
 POOL_PER_HIT = 4
 POSTINGS = 3_000  # matches that FTS5 scores before commoner terms stop proposing candidates
-SATURATION, LENGTH_PENALTY = 1.2, 0.5  # BM25's k1 and b
-PHRASE = 0.2
-HOP_FROM, HOP_TRIES, HOP_RARE, HOP_TERMS = 3, 40, 50, 10
-HOP_WEIGHT, HOP_IN_THREAD = 0.2, 0.1
-QUESTION, TELLS_WHEN = 0.8, 1.5
-MOST_ALIKE = 5
-NAMED_SOURCE = 2.0
-NAMED_DATE = 3.0
-DAYS_TO_TELL = 7
+SATURATION = 1.2  # BM25's k1
+LENGTH_PENALTY = 0.5  # BM25's b
+PHRASE = 0.2  # the bonus for two query terms that stand together, as a share of the lighter one's weight
+HOP_FROM = 3  # the second hop takes its terms from this many of the best entries
+HOP_TRIES = 40  # it counts the matches of at most this many terms
+HOP_RARE = 50  # it drops a term that more entries than this hold
+HOP_TERMS = 10  # and it keeps this many of the rarest
+HOP_WEIGHT = 0.2  # the factor on an entry's score from the second hop
+HOP_IN_THREAD = 0.1  # the same, for an entry in a thread
+QUESTION = 0.8  # the factor for an entry that ends on a question
+TELLS_WHEN = 1.5  # the factor for an entry with a word for a time, when the query asks when
+MOST_ALIKE = 5  # relevant entries kept for each set of matched terms
+NAMED_SOURCE = 2.0  # the factor for an entry whose source the query names
+NAMED_DATE = 3.0  # the factor for an entry from the days that the query names
+DAYS_TO_TELL = 7  # how many days after those an entry may have been written
 
 _NAME = re.compile(r"(\w+)(?:['’]s\b)?")
 _SUBJECT_LENGTH = 4_000
@@ -39,7 +45,7 @@ Compare = Callable[[str], Likeness | None]
 
 
 class Clue(NamedTuple):
-    """A term of the query that occurs on the shelves."""
+    """A term that occurs in the searched collections, with the number of entries that hold it and its weight."""
 
     term: Term
     entries: int
@@ -67,27 +73,39 @@ def search(view: VisibleIndex, query: Query, limit: int, relevant_only: bool, co
 def _own_scores(
     view: VisibleIndex, query: Query, clues: list[Clue], rows: dict[int, Row], likeness: Likeness | None
 ) -> Scores:
-    """What each entry earns by itself. The best by words has 1, and meaning adds up to 1 more."""
-    words, phrases = _by_words(view, clues, rows), _by_phrases(query, clues, rows)
+    """Each entry's score before its neighbours count. The best by words has 1, and meaning adds up to 1 more."""
+    words = _by_words(view, clues, rows)
+    phrases = _by_phrases(query, clues, rows)
     words = {number: score + phrases[number] for number, score in words.items()}
-    hop = _by_words(view, _second_hop(view, clues, [rows[number] for number in _best(words, HOP_FROM)]), rows)
-    # A thread already tells which entries belong together, so there the hop counts for less.
-    words = {n: score + hop[n] * (HOP_IN_THREAD if rows[n].thread else HOP_WEIGHT) for n, score in words.items()}
+    first_hits = [rows[number] for number in _best(words, HOP_FROM)]
+    hop = _by_words(view, _second_hop(view, clues, first_hits), rows)
+    for number in words:
+        # A thread already tells which entries belong together, so there the hop counts for less.
+        hop_weight = HOP_IN_THREAD if rows[number].thread else HOP_WEIGHT
+        words[number] += hop[number] * hop_weight
     best = max(words.values(), default=0.0) or 1.0
     own = {number: score / best for number, score in words.items()}
+    if not likeness:
+        return own
     # An entry that is not embedded yet is taken to be as close in meaning as it is in words.
-    return {number: score + likeness.of(number, default=score) for number, score in own.items()} if likeness else own
+    return {number: score + likeness.of(number, default=score) for number, score in own.items()}
 
 
 def _relevant(view: VisibleIndex, query: Query, clues: list[Clue], rows: dict[int, Row]) -> dict[int, object]:
-    """The entries on the query's subject, and the answers to those that ask, each with why it is wanted."""
+    """The entries on the query's subject, and the answers to any that are questions.
+
+    Each maps to a key that is equal for entries that match on the same terms. An answer's key is its own number.
+    """
     relevance = Relevance(query, {clue.term: clue.entries for clue in clues}, view.size)
     found = [row for row in rows.values() if relevance.holds_for(row)]
-    return {number: number for number in answers(view, found)} | {row.number: relevance.grounds(row) for row in found}
+    wanted: dict[int, object] = {number: number for number in answers(view, found)}
+    for row in found:
+        wanted[row.number] = relevance.grounds(row)
+    return wanted
 
 
 def _varied(ranked: list[int], grounds: dict[int, object]) -> list[int]:
-    """Only the best few of those that match alike. Otherwise a recurring subject costs more every month."""
+    """Keep only the best few entries that match on the same terms, or a recurring subject costs more every month."""
     seen: Counter[object] = Counter()
     kept = []
     for number in ranked:
@@ -98,37 +116,50 @@ def _varied(ranked: list[int], grounds: dict[int, object]) -> list[int]:
 
 
 def _subject(query: Query, rows: dict[int, Row]) -> str:
-    """The query without the sources it names. A model would favour entries that address them by name."""
+    """The query without the sources it names, since an embedder would favour entries that address them by name."""
     names = {each for source in _named_sources(query, rows) for each in terms(source)}
     return _NAME.sub(lambda word: "" if term(word[1]) in names else word[0], query.text[:_SUBJECT_LENGTH])
 
 
 def _named_sources(query: Query, rows: dict[int, Row]) -> set[str]:
-    # A chat log calls the person "user", and the person says "I".
-    asked = {each.text for each in query.terms} | ({"user"} if query.about_the_asker else set())
-    return {source for source in {row.source for row in rows.values()} if asked.intersection(terms(source))}
+    asked = {each.text for each in query.terms}
+    if query.about_the_asker:
+        asked.add("user")  # a chat log calls the person "user", and the person says "I"
+    sources = {row.source for row in rows.values()}
+    return {source for source in sources if asked.intersection(terms(source))}
 
 
 def _clues(view: VisibleIndex, query: Query) -> list[Clue]:
     """The most informative terms, best first."""
-    counts = ((term, view.count(term.text)) for term in query.terms)
-    clues = [Clue(term, count, term.weight * _rarity(view, count)) for term, count in counts if count]
-    clues.sort(key=lambda clue: -clue.weight * (0.5 + clue.term.telling) * (1 + clue.term.stressed))
+    clues = []
+    for each in query.terms:
+        if count := view.count(each.text):
+            clues.append(Clue(each, count, each.weight * _rarity(view, count)))
+    clues.sort(key=lambda clue: -_priority(clue))
     return clues[:MOST_TERMS]
 
 
+def _priority(clue: Clue) -> float:
+    stress = 2 if clue.term.stressed else 1
+    return clue.weight * (0.5 + clue.term.telling) * stress
+
+
 def _candidates(view: VisibleIndex, query: Query, clues: list[Clue], pool: int) -> list[int]:
-    """An entry with none of the rarer terms will not win, and passing over those is what makes this fast."""
+    """The entries worth scoring. One with none of the rarer terms will not win, and skipping those makes search fast."""
     found = view.dated(query.spans, pool // 2) if query.spans else []
     if not clues:
         return found
     by_rarity = sorted(clues, key=lambda clue: -clue.weight)
-    rare, postings, weight = 0, 0, 0.0
+    rare = 0  # how many of the terms, rarest first, propose candidates
+    postings = 0
+    weight = 0.0
     half = sum(clue.weight for clue in clues) / 2
     for clue in by_rarity:
         if postings > pool and weight >= half and postings + clue.entries > POSTINGS:
             break
-        rare, postings, weight = rare + 1, postings + clue.entries, weight + clue.weight
+        rare += 1
+        postings += clue.entries
+        weight += clue.weight
     texts = [clue.term.text for clue in by_rarity]
     found += view.matching(texts[:rare], texts[rare:], pool)
     if query.spans:
@@ -137,12 +168,12 @@ def _candidates(view: VisibleIndex, query: Query, clues: list[Clue], pool: int) 
 
 
 def _with_days_to_tell(query: Query) -> list[Span]:
-    """What happened on a day is often written down some days later."""
+    """The query's spans, each extended, because what happened on a day is often written down some days later."""
     return [(first, last + DAYS_TO_TELL) for first, last in query.spans]
 
 
 def _second_hop(view: VisibleIndex, clues: list[Clue], first: list[Row]) -> list[Clue]:
-    """Rare terms of the first hits, which other entries on the subject may use. They reorder, never admit."""
+    """Rare terms of the first hits, which other entries on the subject may use. They only reorder candidates."""
     asked = {clue.term.text for clue in clues}
     found = dict.fromkeys(text for row in first for text in row.terms.split())
     fresh = [text for text in found if text not in asked and telling(text) == 1][:HOP_TRIES]
@@ -156,11 +187,12 @@ def _rarity(view: VisibleIndex, count: int) -> float:
 
 
 def _best(scores: Scores, limit: int) -> list[int]:
-    return [number for number in sorted(scores, key=lambda number: -scores[number])[:limit] if scores[number]]
+    ranked = sorted(scores, key=lambda number: -scores[number])
+    return [number for number in ranked[:limit] if scores[number]]
 
 
 def _by_words(view: VisibleIndex, clues: list[Clue], rows: dict[int, Row]) -> Scores:
-    """BM25."""
+    """Each row's BM25 score."""
     needles = [(f" {clue.term.text} ", clue.weight) for clue in clues]
     scores = {}
     for number, row in rows.items():
@@ -178,12 +210,14 @@ def _by_phrases(query: Query, clues: list[Clue], rows: dict[int, Row]) -> Scores
     weights = {clue.term.text: clue.weight for clue in clues}
     scores = dict.fromkeys(rows, 0.0)
     for one, other in pairwise(each.text for each in query.terms if each.text in weights):
-        first, second = f" {one} ", f" {other} "
+        first = f" {one} "
+        second = f" {other} "
         for row in rows.values():
             if first in row.terms and second in row.terms:
                 # Terms hold only letters and digits, so they need no escaping.
                 together = re.search(rf"{first}( \S+ )?{second}|{second}( \S+ )?{first}", row.terms)
-                scores[row.number] += PHRASE * min(weights[one], weights[other]) if together else 0
+                if together:
+                    scores[row.number] += PHRASE * min(weights[one], weights[other])
     return scores
 
 
@@ -202,8 +236,9 @@ def _favour_named(query: Query, rows: dict[int, Row], scores: Scores) -> None:
     for number, row in rows.items():
         if spans and any(first <= row.day <= last for first, last in spans):
             exact = any(first <= row.day <= last for first, last in query.spans)
-            # The constant lets "what happened in May?" find entries that share no word with it.
-            scores[number] = (scores[number] + 0.05 * (1 + exact)) * NAMED_DATE
+            # The bonus lets "what happened in May?" find entries that share no word with the query.
+            bonus = 0.1 if exact else 0.05
+            scores[number] = (scores[number] + bonus) * NAMED_DATE
         if row.source in named:
             scores[number] *= NAMED_SOURCE
 
@@ -213,7 +248,8 @@ def _distinct(hits: Iterator[Hit], limit: int) -> list[Hit]:
     found: dict[object, Hit] = {}
     for hit in hits:
         wording = " ".join(hit.text.casefold().split()).rstrip(".!。")
-        found.setdefault((wording, hit.source, hit.at.date() if hit.at else hit.path), hit)
+        day_or_file = hit.at.date() if hit.at else hit.path
+        found.setdefault((wording, hit.source, day_or_file), hit)
         if len(found) == limit:
             break
     return list(found.values())

@@ -14,9 +14,9 @@ _MOST_PAIRINGS = 30
 
 
 class Relevance:
-    """Counts the telling words that an entry shares with the query.
+    """Decides whether an entry is on a query's subject, by the informative ("telling") words that the two share.
 
-    The longer the query, the more it shares with any entry by chance, so the more are needed.
+    A longer query shares more words with any entry by chance, so more shared words are needed.
     """
 
     def __init__(self, query: Query, counts: Mapping[Term, int], entries: int) -> None:
@@ -32,17 +32,18 @@ class Relevance:
         said = _said(row)
         shared = [term for term in self._rarity if term.text in said]
         if shared:
-            # Who wrote it is not what it is about, but it supports a match on something else.
+            # An entry's author is not its subject, so the author's name only supports a match on other words.
             shared += [term for term in self._rarity if term.text in terms(row.source) and term.text not in said]
         told = sum(term.telling for term in shared)
         if told >= 0.5 and told > self._asked / 2:
-            return True  # it has most of the query, however common those words are
+            return True  # the entry has most of the query, however common those words are
         if sum(map(self._evidence, shared)) < self._needed:
             return False
         if told >= 1.5 or any(term.name and term.telling == 1 for term in shared):
             return True
-        # One plain word is the subject only if neither side speaks of much else.
-        return self._stressed * sum(telling(text) * _width(text) for text in said) <= _MOST_PAIRINGS
+        # One plain word is the subject only if neither the query nor the entry speaks of much else.
+        entry_words = sum(telling(text) * _width(text) for text in said)
+        return self._stressed * entry_words <= _MOST_PAIRINGS
 
     def grounds(self, row: Row) -> frozenset[str]:
         """The telling words of the query that an entry has."""
@@ -55,9 +56,11 @@ class Relevance:
 
 
 def _said(row: Row) -> set[str]:
-    return set(row.terms.split()[len(terms(row.source)) :])
+    """The terms of an entry's text, without those of its source, which are indexed first."""
+    source_terms = len(terms(row.source))
+    return set(row.terms.split()[source_terms:])
 
 
 def _width(text: str) -> float:
-    """Pairs of characters overlap, so there are about two to a word."""
+    """How many words a term counts as. Pairs of characters overlap, so there are about two to a word."""
     return 0.5 if is_unspaced(text) else 1

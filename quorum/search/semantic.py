@@ -17,15 +17,17 @@ _MOST_TOKENS = 256
 
 
 class Embedder(Protocol):
+    """A model that turns texts into vectors, for search by meaning."""
+
     @property
     def name(self) -> str:
-        """Vectors are stored under this name, and never compared with another's."""
+        """Vectors are stored under this name, and never compared with another embedder's."""
 
     @property
     def loaded(self) -> bool: ...
 
     def load(self) -> None:
-        """May be slow and may download. Raises QuorumError if it cannot."""
+        """Load the model, which may be slow and may download it. Raises QuorumError on failure."""
 
     def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
         """One vector of length 1 for each text, or of zeros if the model cannot read it. Thread-safe."""
@@ -65,7 +67,8 @@ class OnnxEmbedder:
     def _open(self) -> None:
         tokenizers = import_module("tokenizers")
         tokenizer = tokenizers.Tokenizer.from_file(self._file("tokenizer.json"))
-        tokenizer.truncation, tokenizer.padding = tokenizers.Truncation(_MOST_TOKENS), None
+        tokenizer.truncation = tokenizers.Truncation(_MOST_TOKENS)
+        tokenizer.padding = None
         self._tokenizer = tokenizer.compile()
         runtime = import_module("onnxruntime")
         runtime.disable_telemetry_events()
@@ -98,6 +101,9 @@ class OnnxEmbedder:
         inputs = {each.name: numpy.array([given[each.name]], "int64") for each in self._session.get_inputs()}
         output = self._session.run(None, inputs)[0][0]
         vector = output.mean(axis=0) if output.ndim == 2 else output
-        # Texts in a script that the model lacks would all look alike.
-        readable = self._tokenizer.decode_tokens(encoded.ids).count("[UNK]") * 5 < len(encoded.ids)
-        return list((vector * readable / (numpy.linalg.norm(vector) or 1)).tolist())
+        norm = numpy.linalg.norm(vector) or 1
+        # Texts in a script that the model lacks would all look alike, so they get a vector of zeros.
+        unknown = self._tokenizer.decode_tokens(encoded.ids).count("[UNK]")
+        if unknown * 5 >= len(encoded.ids):
+            vector = vector * 0
+        return list((vector / norm).tolist())

@@ -14,8 +14,8 @@ from quorum.search.words import terms
 from quorum.store.cache import transaction
 from quorum.text import digest, tidy
 
-# An entry's number is its shelf, file and position, packed. So a shelf is one range of rows, which FTS5
-# can search without touching the others.
+# An entry's number packs its collection, file and position. So a collection is one range of rows, which FTS5
+# can search without touching the others. The table `shelves` gives each collection its number.
 FILE_SPAN = 1 << 24
 SHELF_SPAN = 1 << 44
 
@@ -39,6 +39,8 @@ CREATE TABLE vectors (digest TEXT, model TEXT, vector BLOB, UNIQUE (digest, mode
 
 
 class File(NamedTuple):
+    """A row of the `files` table: one indexed file. `start` is the number of its first entry."""
+
     start: int
     path: bytes
     stamp: str
@@ -50,6 +52,8 @@ class File(NamedTuple):
 
 
 class Stored(NamedTuple):
+    """An `Entry` as the last columns of the `entries` table hold it."""
+
     text: str
     at: str
     source: str
@@ -65,8 +69,9 @@ def files_on(db: Connection, collection: int) -> list[File]:
 
 
 def follow(db: Connection, root: Path, collection: Collection) -> int:
-    """Bring one shelf up to date, writing nothing if it is. Returns the first number of its range."""
-    first = _shelf_start(db, os.fsencode(tidy(f"{collection.name}\n{files.place(root, collection)}")))
+    """Bring one collection's rows up to date, writing nothing if they are. Returns the first number of its range."""
+    name = tidy(f"{collection.name}\n{files.place(root, collection)}")
+    first = _shelf_start(db, os.fsencode(name))
     known = {os.fsdecode(file.path): file for file in files_on(db, first)}
     present = files.listing(root, collection)
     for path in known.keys() - present.keys():
@@ -94,8 +99,10 @@ def _update(
     db: Connection, first: int, collection: Collection, root: Path, path: str, status: os.stat_result, old: File | None
 ) -> None:
     # In this order, an edit made while we read leaves a stamp or fingerprint that no longer matches.
-    stamp, settled = files.stamp(status), files.is_settled(status)
-    location = Path(os.path.normpath((root.resolve() if path.startswith("../") else root) / path))
+    stamp = files.stamp(status)
+    settled = files.is_settled(status)
+    base = root.resolve() if path.startswith("../") else root
+    location = Path(os.path.normpath(base / path))
     fingerprint = files.fingerprint(location)
     if old and (old.stamp, old.fingerprint) == (stamp, fingerprint):
         if settled:
@@ -142,9 +149,13 @@ def _replace(db: Connection, start: int, entries: list[Entry]) -> None:
     new = [_stored(entry) for entry in entries]
     sql = f"SELECT {', '.join(Stored._fields)} FROM entries WHERE number >= ? AND number < ? ORDER BY number"
     old = [tuple(row) for row in db.execute(sql, (start, end))]
-    differences = (position for position, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
-    kept = next(differences, min(len(old), len(new)))
-    rest, span = "FROM entries WHERE number >= ? AND number < ?", (start + kept, end)
+    kept = 0
+    for old_row, new_row in zip(old, new, strict=False):
+        if old_row != new_row:
+            break
+        kept += 1
+    rest = "FROM entries WHERE number >= ? AND number < ?"
+    span = (start + kept, end)
     db.execute(f"INSERT INTO postings (postings, rowid, terms) SELECT 'delete', number, terms {rest}", span)
     db.execute(f"DELETE {rest}", span)
     rows = ((start + at, *_derived(entries[at], new[at]), *new[at]) for at in range(kept, len(new)))
@@ -154,13 +165,23 @@ def _replace(db: Connection, start: int, entries: list[Entry]) -> None:
 
 def _stored(entry: Entry) -> Stored:
     at = entry.at.isoformat() if entry.at else ""
-    source, thread, kind, name = map(tidy, (entry.source, entry.thread, entry.kind, entry.id))
-    return Stored(tidy(entry.text), at, source, thread, kind, name, entry.line)
+    return Stored(
+        text=tidy(entry.text),
+        at=at,
+        source=tidy(entry.source),
+        thread=tidy(entry.thread),
+        kind=tidy(entry.kind),
+        id=tidy(entry.id),
+        line=entry.line,
+    )
 
 
 def _derived(entry: Entry, stored: Stored) -> tuple[float, int, int, str, str]:
+    """The columns that are computed from an entry: moment, day, length, digest and terms."""
     at = entry.at
     moment = at.replace(tzinfo=at.tzinfo or UTC).timestamp() if at else 0.0
+    day = at.toordinal() if at else 0
     found = terms(f"{stored.source} {stored.text}")
     # Each term has its own two spaces, so that `str.count` finds repeats.
-    return moment, at.toordinal() if at else 0, len(found), digest(stored.text), f" {'  '.join(found)} "
+    spaced_terms = f" {'  '.join(found)} "
+    return moment, day, len(found), digest(stored.text), spaced_terms

@@ -46,7 +46,8 @@ class Likeness:
         self._values = (cosines - floor).clip(0) / max(float(cosines.max()) - floor, 0.1)
 
     def nearest(self, limit: int) -> list[int]:
-        best = (-self._values).argpartition(min(limit, len(self._values) - 1))[:limit]
+        pivot = min(limit, len(self._values) - 1)
+        best = (-self._values).argpartition(pivot)[:limit]
         return [int(self._numbers[position]) for position in best if self._values[position] > 0]
 
     def of(self, number: int, default: float) -> float:

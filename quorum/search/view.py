@@ -1,4 +1,4 @@
-"""The index as one query may see it. Statistics too come from its shelves alone."""
+"""The part of the index that one query may see. Statistics too come from the query's collections alone."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from quorum.search.tables import FILE_SPAN, SHELF_SPAN, Stored, files_on
 
 
 class Row(NamedTuple):
-    """What ranking needs of an entry."""
+    """The columns of an entry that ranking needs."""
 
     number: int
     moment: float
@@ -23,7 +23,7 @@ class Row(NamedTuple):
     source: str
     thread: str
     asks: bool
-    """It ends on a question, or nearly."""
+    """Whether the entry has a question mark at or near its end."""
     ends_asking: bool
 
 
@@ -34,17 +34,21 @@ _ROW = (
 
 
 class VisibleIndex:
+    """Reads the index, limited to some collections. Each collection is given as the first number of its range."""
+
     def __init__(self, db: Connection, collections: Iterable[int]) -> None:
         self.db = db
         starts = sorted(set(collections))
         self.files = {file.start: file for start in starts for file in files_on(db, start)}
         self.size = sum(file.entries for file in self.files.values())
-        self.mean_length = max(sum(file.length for file in self.files.values()) / max(self.size, 1), 1.0)
+        total_length = sum(file.length for file in self.files.values())
+        self.mean_length = max(total_length / max(self.size, 1), 1.0)
         self._ranges = [(start, start + SHELF_SPAN - 1) for start in starts]
-        self._visible = f"number / {SHELF_SPAN} IN ({', '.join(str(s // SHELF_SPAN) for s in starts)})"
+        numbers = ", ".join(str(start // SHELF_SPAN) for start in starts)
+        self._visible = f"number / {SHELF_SPAN} IN ({numbers})"
 
     def count(self, term: str, enough: int = -1) -> int:
-        """How many entries hold `term`. Counting on a shelf stops at `enough`."""
+        """How many entries hold `term`. Counting in each collection stops at `enough`."""
         rows = "FROM postings WHERE postings MATCH ? AND rowid BETWEEN ? AND ?"
         sql = f"SELECT count(*) {rows}" if enough < 0 else f"SELECT count(*) FROM (SELECT 1 {rows} LIMIT {enough})"
         return sum(self.db.execute(sql, (_any([term]), *each)).fetchone()[0] for each in self._ranges)
@@ -59,7 +63,9 @@ class VisibleIndex:
             "SELECT bm25(postings) AS score, rowid FROM postings WHERE postings MATCH ?"
             f" AND rowid BETWEEN ? AND ? {dated} ORDER BY score, rowid DESC LIMIT ?"
         )
-        found = [tuple(row) for each in self._ranges for row in self.db.execute(sql, (match, *each, limit))]
+        found = []
+        for first, last in self._ranges:
+            found += [tuple(row) for row in self.db.execute(sql, (match, first, last, limit))]
         return [number for _, number in sorted(found)[:limit]]
 
     def dated(self, spans: Sequence[Span], limit: int) -> list[int]:
@@ -90,12 +96,14 @@ class VisibleIndex:
     def hit(self, number: int, score: float) -> Hit:
         sql = f"SELECT {', '.join(Stored._fields)} FROM entries WHERE number = ?"
         text, at, source, thread, kind, name, line = self.db.execute(sql, (number,)).fetchone()
-        path = os.fsdecode(self.files[number - number % FILE_SPAN].path)
-        return Hit(text, datetime.fromisoformat(at) if at else None, source, thread, kind, name, line, path, score)
+        file_start = number - number % FILE_SPAN
+        path = os.fsdecode(self.files[file_start].path)
+        moment = datetime.fromisoformat(at) if at else None
+        return Hit(text, moment, source, thread, kind, name, line, path, score)
 
 
 def _any(terms: Iterable[str]) -> str:
-    """Terms hold only letters and digits, so quoting them leaves no FTS syntax."""
+    """An FTS5 query for any of `terms`. Terms hold only letters and digits, so quoting them leaves no FTS syntax."""
     return " OR ".join(f'"{term}"' for term in terms)
 
 

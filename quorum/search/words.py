@@ -44,10 +44,13 @@ def term(word: str) -> str:
 
 
 def terms(text: str) -> list[str]:
-    """With no dictionary to find the words of an unspaced run, every character and pair stands for one."""
+    """The index terms of `text`. With no dictionary to split an unspaced run, each character and pair is a term."""
     if text.isascii():
         return [term(word) for word in words(text)]
     found: list[str] = []
     for word in words(text):
-        found += [*word, *pairs(word)] if is_unspaced(word) else [term(word)]
+        if is_unspaced(word):
+            found += [*word, *pairs(word)]
+        else:
+            found.append(term(word))
     return found
