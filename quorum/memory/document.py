@@ -80,7 +80,7 @@ class Document:
 
     @cached_property
     def blocks(self) -> list[Block]:
-        return list(_placed(self.text))
+        return list(_parse_blocks(self.text))
 
     @classmethod
     def of(cls, blocks: Iterable[Block]) -> "Document":
@@ -192,7 +192,7 @@ def summary_line(text: str) -> str:
     return f"{text}{notes.comment(sum=notes.content_key(text)[:6])}\n"
 
 
-def _placed(text: str) -> Iterator[Block]:
+def _parse_blocks(text: str) -> Iterator[Block]:
     """The blocks of `text`, each with its section and line number."""
     section: Section = "notes"
     pinned_level = 0  # the level of the Pinned heading while inside that section, and else 0
@@ -230,12 +230,12 @@ def _heading(raw: str) -> tuple[int, str]:
 
 
 def _split(lines: list[str]) -> Iterator[tuple[Kind, str]]:
-    at = _front_matter(lines)
+    at = _front_matter_end(lines)
     unclosed: set[str] = set()
     if at:
         yield "front", "".join(lines[:at])
     while at < len(lines):
-        kind = _opener(lines[at])
+        kind = _line_kind(lines[at])
         end = at + 1
         if kind == "note":
             end = _note_end(lines, at)
@@ -245,13 +245,13 @@ def _split(lines: list[str]) -> Iterator[tuple[Kind, str]]:
             kind = "heading"
             end += 1
         elif kind == "text":
-            while end < len(lines) and _opener(lines[end]) == "text" and not _FENCE.fullmatch(lines[end]):
+            while end < len(lines) and _line_kind(lines[end]) == "text" and not _FENCE.fullmatch(lines[end]):
                 end += 1
         yield kind, "".join(lines[at:end])
         at = end
 
 
-def _opener(line: str) -> Kind:
+def _line_kind(line: str) -> Kind:
     if BULLET.match(line):
         return "note"
     if not line.strip():
@@ -261,7 +261,7 @@ def _opener(line: str) -> Kind:
     return "heading" if _HEADING.fullmatch(line) else "text"
 
 
-def _front_matter(lines: list[str]) -> int:
+def _front_matter_end(lines: list[str]) -> int:
     if len(lines) > 1 and lines[0].rstrip() == "---" and re.match(r"[\w-]+:|# ", lines[1]):
         for n, line in enumerate(lines[1:200], 1):
             if line.rstrip() in ("---", "..."):

@@ -8,23 +8,23 @@ def leaving(document: Document, notes: list[Block], limit: int, keep_recent: int
     """The blocks to move out of a memory, given its `notes` oldest first. The summary's, if only it must shrink."""
     unpinned = [b for b in document.blocks if b.section != "pinned" and (b.content or b.kind == "heading")]
     prose = [block for block in unpinned if block.kind != "note" or block.section != "notes"]
-    free = _free(document.without([*notes, *prose]), limit)
+    free = _free_tokens(document.without([*notes, *prose]), limit)
     least_free = max(limit // 10, 40)
     cost = _costs(document)
     if free < least_free:
         # Pinned text leaves no room, so nothing can make the file fit. Move notes in batches, not one at a time.
-        older = _older(notes, cost, min(keep_recent, limit // 3), limit // 3)
+        older = _older_notes(notes, cost, min(keep_recent, limit // 3), limit // 3)
         return older if size(older) >= limit // 4 else []
     prose_tokens = sum(cost[block.line] for block in prose)
     moved = []
     if free - prose_tokens < least_free:
         prose_to_keep = max(free - summary.bound(limit) - limit // 8, 0) * 2 // 3
-        moved = _topmost(prose, cost, prose_tokens - prose_to_keep)
+        moved = _first_blocks(prose, cost, prose_tokens - prose_to_keep)
     free -= prose_tokens - sum(cost[block.line] for block in moved)
     summary_tokens = min(summary.bound(limit), max(free // 2, summary.LEAST_TOKENS))
     # Some room stays free, or the next note would start another compaction.
     keep = min(keep_recent, (free - summary_tokens) * 3 // 4)
-    moved += _older(notes, cost, keep, min(limit // 2, free - summary.LEAST_TOKENS))
+    moved += _older_notes(notes, cost, keep, min(limit // 2, free - summary.LEAST_TOKENS))
     if moved:
         return moved
     return document.summary if document.tokens > limit else []
@@ -32,7 +32,7 @@ def leaving(document: Document, notes: list[Block], limit: int, keep_recent: int
 
 def summary_room(rest: Document, limit: int) -> int:
     """The tokens that the summary may take: its usual bound, or fewer if the file would not otherwise fit."""
-    free = _free(rest, limit)
+    free = _free_tokens(rest, limit)
     return min(summary.bound(limit), free) if free >= summary.LEAST_TOKENS else summary.bound(limit)
 
 
@@ -40,7 +40,7 @@ def size(blocks: list[Block]) -> int:
     return sum(block.tokens for block in blocks)
 
 
-def _free(document: Document, limit: int) -> int:
+def _free_tokens(document: Document, limit: int) -> int:
     """The tokens left of `limit` for the summary's lines, after the Summary heading is counted."""
     headed = summary.replaced(document, "Covers", [])
     return limit - headed.tokens + size(headed.summary)
@@ -57,7 +57,7 @@ def _costs(document: Document) -> dict[int, int]:
     return costs
 
 
-def _older(notes: list[Block], cost: dict[int, int], keep: int, newest: int) -> list[Block]:
+def _older_notes(notes: list[Block], cost: dict[int, int], keep: int, newest: int) -> list[Block]:
     """The notes before the last `keep` tokens. The very last note stays if it fits in `newest` tokens."""
     count = len(notes)
     used = 0
@@ -70,7 +70,7 @@ def _older(notes: list[Block], cost: dict[int, int], keep: int, newest: int) -> 
     return notes[:count]
 
 
-def _topmost(text: list[Block], cost: dict[int, int], excess: int) -> list[Block]:
+def _first_blocks(text: list[Block], cost: dict[int, int], excess: int) -> list[Block]:
     """The first blocks of `text`, as many as it takes to free `excess` tokens."""
     moved: list[Block] = []
     for block in text:

@@ -39,7 +39,7 @@ class MemoryFile:
         self._archive_name = f"archive/panels/{panel}" if panel else "archive"
         self.archive = Archive(store, folder / self._archive_name, private / "archive")
         self.revisions = Revisions(store, private)
-        self._last = Document("")
+        self._last_parsed = Document("")
 
     @property
     def path(self) -> Path:
@@ -76,9 +76,9 @@ class MemoryFile:
         """`text` as a document, or a blank memory if there is none. The latest is cached, since parsing is slow."""
         if not text:
             return Document.blank(f"Memory: {self.agent}" + (f", on the {self.panel} panel" if self.panel else ""))
-        if self._last.text != text:
-            self._last = Document(text)
-        return self._last
+        if self._last_parsed.text != text:
+            self._last_parsed = Document(text)
+        return self._last_parsed
 
     def write(self, draft: Draft) -> None:
         """Save the draft as the next revision."""

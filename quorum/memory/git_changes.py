@@ -39,18 +39,18 @@ class GitChanges:
             # A fresh clone. Record its committed text, so that the text is not later mistaken for a pull.
             if saved.markers:
                 state.revision = saved.markers[0]
-                state.pulled = digest(self._committed() or "")
+                state.pulled = digest(self._committed_text() or "")
                 file.remember(Draft(saved, state))
                 self._accept_archive()
             return
-        if pulled := self._pulled(saved, current, state):
-            self._settle(Draft(current, state), pulled, saved)
+        if pulled := self._pulled_version(saved, current, state):
+            self._merge_pull(Draft(current, state), pulled, saved)
 
-    def _pulled(self, saved: Document, current: Document, state: State) -> Document | None:
+    def _pulled_version(self, saved: Document, current: Document, state: State) -> Document | None:
         """The version of the file that git brought, or None if git brought nothing new."""
         if not saved.text:
             return saved
-        text = self._committed()
+        text = self._committed_text()
         if text and text != current.text and digest(text) != state.pulled:
             pulled = Document(text)
             newest = max(pulled.markers, default=-1)
@@ -60,7 +60,7 @@ class GitChanges:
                 return pulled
         return None
 
-    def _committed(self) -> str | None:
+    def _committed_text(self) -> str | None:
         """The file as the latest merge, or the latest write by any clone's Quorum, left it."""
         history = self._store.history
         name = self._file.about["path"]
@@ -89,14 +89,14 @@ class GitChanges:
         if (folder / "MERGE_HEAD").exists():
             raise DamagedFile(self._file.path, "git is merging it. Finish with `git commit` or `git merge --abort`.")
 
-    def _settle(self, draft: Draft, pulled: Document, saved: Document) -> None:
+    def _merge_pull(self, draft: Draft, pulled: Document, saved: Document) -> None:
         """Replace the draft with the pulled version, merge in any hand edit in `saved`, and record the result."""
         state = draft.state
         current = draft.document
         pull_is_ahead = max(pulled.markers, default=state.revision) >= state.revision
-        base = self._opened_on(saved, pulled, current, state)
+        base = self._edit_base(saved, pulled, current, state)
         self._adopt_pulled(draft, pulled)
-        self._account_for(draft, current, pull_is_ahead)
+        self._handle_missing_notes(draft, current, pull_is_ahead)
         state.pulled = digest(pulled.text)
         if pulled.revision is not None:  # the merge base for an editor that has opened the file since the pull
             suffix = "-saved" if pulled.revision <= state.revision else ""
@@ -140,7 +140,7 @@ class GitChanges:
             text = f"Merged {file.subject}'s memory with what git brought"
             self._store.event("memory.merged", RUNTIME, text, **file.about)
 
-    def _opened_on(self, saved: Document, pulled: Document, current: Document, state: State) -> Document:
+    def _edit_base(self, saved: Document, pulled: Document, current: Document, state: State) -> Document:
         """What a person's save was typed over: the pulled file, or one that their editor had open before."""
         earlier = None if saved.revision is None else self._file.revisions.document(saved.revision)
         if (saved.revision or 0) > max([state.revision, *pulled.markers]):
@@ -149,7 +149,7 @@ class GitChanges:
             return earlier or saved
         return merge.starting_point(saved, pulled, current) if saved.revision == state.revision else pulled
 
-    def _account_for(self, draft: Draft, current: Document, ahead: bool) -> None:
+    def _handle_missing_notes(self, draft: Draft, current: Document, ahead: bool) -> None:
         """A note that is now in neither the file nor the archive was deleted in the other clone."""
         gone = merge.missing(current, draft.document)
         if not gone:

@@ -30,18 +30,18 @@ class HandEdits:
         state = file.revisions.state()
         text = file.text()
         known = file.revisions.text(state.revision)
-        filed: list[Block] = []
-        unfiled: list[Block] = []
+        added_to_archive: list[Block] = []
+        deleted_from_archive: list[Block] = []
         if archive_too:
-            filed, unfiled = self._archive_edits(quietly=known is None)
+            added_to_archive, deleted_from_archive = self._archive_edits(quietly=known is None)
         draft = Draft(file.parsed(known), state)
         if known is None and text is not None:
-            self._first_sight(draft, file.parsed(text) if text else Document(""))
+            self._adopt_new_file(draft, file.parsed(text) if text else Document(""))
         elif (text or "") != (known or ""):
             current = draft.document if known else Document("")
-            self._merge(draft, Document(text or ""), current, filed)
-        if unfiled:
-            state.withdraw(unfiled, filed + draft.document.contents)
+            self._merge(draft, Document(text or ""), current, added_to_archive)
+        if deleted_from_archive:
+            state.withdraw(deleted_from_archive, added_to_archive + draft.document.contents)
             file.rebuild_summary(draft)
             file.write(draft)
         return draft.document if draft.document.text else file.parsed(None)
@@ -67,7 +67,7 @@ class HandEdits:
             self._report("archive", {"added": len(added), "deleted": len(deleted)}, archive=names[-20:])
         return added, deleted
 
-    def _first_sight(self, draft: Draft, document: Document) -> None:
+    def _adopt_new_file(self, draft: Draft, document: Document) -> None:
         draft.document = document
         draft.state.revision = document.revision or 0
         self._file.remember(draft)
@@ -75,14 +75,14 @@ class HandEdits:
             self._store.adopt(self._file.path)
             self._report("memory", {"added": len(document.contents)})
 
-    def _merge(self, draft: Draft, saved: Document, current: Document, filed: list[Block]) -> None:
+    def _merge(self, draft: Draft, saved: Document, current: Document, added_to_archive: list[Block]) -> None:
         file = self._file
         state = draft.state
         marker = saved.revision
         if merge.missing(current, saved):
             self._wait_for_the_editor(file.path)
         stale = marker is not None and marker < state.revision
-        base = self._base(saved, current, state)
+        base = self._edit_base(saved, current, state)
         merged = merge.three_way(base, saved, current) if base else merge.without_base(saved, current)
         added = merge.missing(saved, base or current)
         draft.document = merged.document
@@ -91,7 +91,7 @@ class HandEdits:
         if summary_cut or merge.missing(current, merged.document):
             state.retractions += 1
         file.to_archive(draft, merged.vanished)
-        self._forget(draft, merged.deleted, added, filed)
+        self._forget(draft, merged.deleted, added, added_to_archive)
         # Writing gives the file a new marker, which tells a later save of this text from a save by a second editor
         # that was opened earlier.
         if stale or draft.document.text != saved.text or (base and (added or merged.deleted)):
@@ -106,15 +106,15 @@ class HandEdits:
             text = f"Two versions of a line in {file.subject}'s memory; yours stands. The other: {block.shown}"
             self._store.event("memory.conflict", OPERATOR, text, **file.about, other=block.shown[:4000])
 
-    def _forget(self, draft: Draft, deleted: list[Block], added: list[Block], filed: list[Block]) -> None:
+    def _forget(self, draft: Draft, deleted: list[Block], added: list[Block], added_to_archive: list[Block]) -> None:
         """Erase deleted lines everywhere. A line that the person moved to the archive does not count as deleted."""
-        moved = {block.key for block in filed}
+        moved = {block.key for block in added_to_archive}
         deleted = [block for block in deleted if block.key not in moved]
         if deleted:
             draft.state.withdraw(deleted, added)
             self._file.erase_from_archive(draft, deleted)
 
-    def _base(self, saved: Document, current: Document, state: State) -> Document | None:
+    def _edit_base(self, saved: Document, current: Document, state: State) -> Document | None:
         """What the editor held before this save, if that is known."""
         revisions = self._file.revisions
         marker = saved.revision

@@ -21,7 +21,7 @@ def read_notes(path: Path, now: datetime) -> list[tuple[Note, bool]]:
         raise DamagedFile(path, "there is no such file.")
     text = encoding.decode(data, path)
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith('{"'):
-        return [(_from_json(row, path, line, now), False) for line, row in _rows(text, path)]
+        return [(_from_json(row, path, line, now), False) for line, row in _json_rows(text, path)]
     frontmatter.refuse_conflicts(text, path)
     found = []
     heading = ""
@@ -46,16 +46,16 @@ def _from_block(block: Block, heading: str, now: datetime) -> Note:
     if topic:
         separator = " " if block.kind == "note" else "\n"
         text = f"{topic}:{separator}{text}"
-    return _note(replace(note, text=text, at=at, thread=note.thread or heading), now)
+    return _with_content_id(replace(note, text=text, at=at, thread=note.thread or heading), now)
 
 
-def _note(note: Note, now: datetime) -> Note:
+def _with_content_id(note: Note, now: datetime) -> Note:
     # The id comes from the content, so importing a file twice adds nothing.
     id = digest(repr((note.text, note.source, note.at and note.at.isoformat(), note.thread)), 10)
     return Note.new(note.text, note.source, note.at or now, note.kind, note.thread, id)
 
 
-def _rows(text: str, path: Path) -> list[tuple[int, Any]]:
+def _json_rows(text: str, path: Path) -> list[tuple[int, Any]]:
     """Each JSON value with its line number. The items of a file that is one array all count as line 1."""
     is_array = text.lstrip().startswith("[")
     lines = [text] if is_array else text.split("\n")
@@ -86,7 +86,7 @@ def _from_json(row: Any, path: Path, line: int, now: datetime) -> Note:
     source = _text_field(fields, "source") or OPERATOR
     kind = _text_field(fields, "kind").lower()
     thread = _text_field(fields, "thread")
-    return _note(Note(fields["text"], source, kind, at, thread=thread), now)
+    return _with_content_id(Note(fields["text"], source, kind, at, thread=thread), now)
 
 
 def _text_field(fields: dict[str, Any], name: str) -> str:

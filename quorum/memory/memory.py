@@ -22,21 +22,21 @@ class Memory(MemoryFile):
 
     def __init__(self, store: Store, config: Config, agent: str, panel: str = "") -> None:
         super().__init__(store, config, agent, panel)
-        self._edits = HandEdits(store, self)
-        self._pulls = GitChanges(store, self)
+        self._hand_edits = HandEdits(store, self)
+        self._git_changes = GitChanges(store, self)
         self._document = Document("")
-        self._checked: tuple[object, object] = (False, False)  # the file's version and the archive's
+        self._checked_version: tuple[object, object] = (False, False)  # the file's version and the archive's
 
     def read(self) -> Document:
         """The memory as it stands. Raises DamagedFile while it cannot be read; it is never taken for empty."""
         if self._store.changing:  # nothing is cached here, because the outer change may yet be dropped
-            return self._take_in(self.archive.version() != self._checked[1])
-        while (version := self._version()) != self._checked:
+            return self._take_in(self.archive.version() != self._checked_version[1])
+        while (version := self._version()) != self._checked_version:
             with suppress(BeingSaved), self._store.lock:
                 with self._store.change(OPERATOR, apart=True):
-                    document = self._take_in(version[1] != self._checked[1])
+                    document = self._take_in(version[1] != self._checked_version[1])
                 self._document = document
-                self._checked = version
+                self._checked_version = version
                 break
         return self._document
 
@@ -85,8 +85,8 @@ class Memory(MemoryFile):
         return files.signature(self.path), self.archive.version()
 
     def _take_in(self, archive_too: bool) -> Document:
-        self._pulls.take_in()
-        return self._edits.take_in(archive_too)
+        self._git_changes.take_in()
+        return self._hand_edits.take_in(archive_too)
 
     def _state(self) -> State:
         self.read()
@@ -99,15 +99,15 @@ class Memories:
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self._config = config
-        self._open: dict[tuple[str, str], Memory] = {}
+        self._memories: dict[tuple[str, str], Memory] = {}
 
     def of(self, agent: str, panel: str = "") -> Memory:
         panel = panel.strip().lower()
         if panel and not ID.fullmatch(panel):
             raise QuorumError(f"{panel[:80]!r} is not a panel's name.")
-        if (agent, panel) not in self._open:
-            self._open[agent, panel] = Memory(self._store, self._config, agent, panel)
-        return self._open[agent, panel]
+        if (agent, panel) not in self._memories:
+            self._memories[agent, panel] = Memory(self._store, self._config, agent, panel)
+        return self._memories[agent, panel]
 
     def panels(self, agent: str) -> list[str]:
         """The panels of which this agent has a memory."""

@@ -52,11 +52,11 @@ class Note:
         """The note as a file stores it, with its trailing comment and newline."""
         time_of_day = self.at.timetz().isoformat().replace("+00:00", "Z") if self.at else ""
         hidden = {"id": self.id, "at": time_of_day, "thread": quote(self.thread, safe=":")}
-        return f"- {self.label} {_stored(self.text)}{comment(**hidden)}\n"
+        return f"- {self.label} {_escaped(self.text)}{comment(**hidden)}\n"
 
     def shown(self) -> str:
         """The note as a prompt shows it."""
-        return shown(f"- {self.label} {_stored(self.text)}")
+        return shown(f"- {self.label} {_escaped(self.text)}")
 
 
 def comment(**fields: str) -> str:
@@ -70,7 +70,7 @@ def hidden_fields(raw: str) -> dict[str, str]:
     return dict(part.split(":", 1) for part in parts)
 
 
-def _stored(text: str) -> str:
+def _escaped(text: str) -> str:
     """Escape a note's text for its file: `<!--` gains a backslash, and lines after the first are indented."""
     escaped = re.sub(r"<(\\*)!--", r"<\\\1!--", text)
     return re.sub(r"\n(?=.)", "\n  ", escaped)
@@ -91,7 +91,7 @@ def shown(raw: str) -> str:
 def parse(raw: str) -> Note:
     hidden = hidden_fields(raw) if "<!--" in raw else {}
     text = COMMENT.sub("", raw) if hidden else raw
-    day, clock, text = _dated(_without_bullet(text))
+    day, clock, text = _split_date(_without_bullet(text))
     source = OPERATOR
     kind = ""
     label = _LABEL.match(text)
@@ -116,7 +116,7 @@ def _without_bullet(text: str) -> str:
     return text[bullet.end() :] if bullet else text
 
 
-def _dated(text: str) -> tuple[date | None, str, str]:
+def _split_date(text: str) -> tuple[date | None, str, str]:
     """Split `text` into its leading date, the time of day after the date, and the rest."""
     start = 0
     if text.startswith("**"):

@@ -44,7 +44,7 @@ def as_of(store: Store, memory: Memory, moment: datetime) -> Document:
 
 def restore(store: Store, memory: Memory, revision: str) -> int:
     """Go back to an older revision. Notes that it lacks go to the archive, and their number is returned."""
-    old = _version(store, memory, revision.strip())
+    old = _find_revision(store, memory, revision.strip())
     with memory.editing(OPERATOR, apart=True) as draft:
         later = merge.without_base(old, draft.document).vanished
         memory.to_archive(draft, later)
@@ -55,7 +55,7 @@ def restore(store: Store, memory: Memory, revision: str) -> int:
     return len(later)
 
 
-def _version(store: Store, memory: Memory, revision: str) -> Document:
+def _find_revision(store: Store, memory: Memory, revision: str) -> Document:
     memory.read()
     name = memory.about["path"]
     if revision.isdecimal() and len(revision) < 7:

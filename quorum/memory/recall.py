@@ -18,19 +18,19 @@ from quorum.store import Store, encoding, files, frontmatter
 from quorum.store.git.tracking import INCOMING
 from quorum.text import clip, digest, tokens
 
-_DOCUMENTS = (".md", ".markdown", ".txt", ".csv", ".json", ".yaml", ".yml", ".rst")
+_DOCUMENT_SUFFIXES = (".md", ".markdown", ".txt", ".csv", ".json", ".yaml", ".yml", ".rst")
 EMBEDDING_SECONDS = 20  # the longest that a person's search waits for new notes to be embedded
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     return encoding.decode(files.read(path) or b"", path)
 
 
-def _notes(path: Path) -> list[Entry]:
+def _note_entries(path: Path) -> list[Entry]:
     if path.name == INCOMING and path.parent.name != "panels":  # those notes are still in the memory itself
         return []
     entries = []
-    for block in Document(_text(path)).contents:
+    for block in Document(_read_text(path)).contents:
         note = block.note
         if block.kind == "note":
             entries.append(Entry(note.text, note.at, note.source, note.thread, note.kind, note.id, block.line))
@@ -40,8 +40,8 @@ def _notes(path: Path) -> list[Entry]:
     return entries
 
 
-def _prose(path: Path) -> list[Entry]:
-    text = _text(path)
+def _prose_entries(path: Path) -> list[Entry]:
+    text = _read_text(path)
     source = "worklog" if path.parent.name == "worklog" else ""
     if text.startswith("---\n") and "\n---\n" in text and (span := frontmatter.span(text, path)):
         # Blank lines replace the front matter, so that line numbers stay right.
@@ -78,7 +78,7 @@ class Recall:
         self._searched: dict[str, Collection] = {}
         self._wake = threading.Event()
         self._stop = threading.Event()
-        self._embedding: threading.Thread | None = None
+        self._embedding_thread: threading.Thread | None = None
 
     @cached_property
     def embedder(self) -> search.Embedder | None:
@@ -97,9 +97,9 @@ class Recall:
     def search_memory(self, memory: Memory, query: str, limit: int = 10, *, patient: bool = False) -> list[Hit]:
         """Search one memory's notes and archive, and the agent's worklog unless the memory is a panel's."""
         memory.read()
-        collections = [Collection(f"notes:{memory.subject}", memory.path, _notes), self._archive(memory)]
+        collections = [Collection(f"notes:{memory.subject}", memory.path, _note_entries), self._archive(memory)]
         if not memory.panel:
-            collections.append(Collection(f"worklog:{memory.agent}", memory.path.parent / "worklog", _prose))
+            collections.append(Collection(f"worklog:{memory.agent}", memory.path.parent / "worklog", _prose_entries))
         if patient and self.embedder:
             timed_out = threading.Event()
             timer = threading.Timer(EMBEDDING_SECONDS, timed_out.set)
@@ -125,8 +125,8 @@ class Recall:
     def documents(self, query: str, limit: int = 10, *, also: Iterable[Collection] = ()) -> list[Hit]:
         """Search what the whole org may read (docs, decisions and minutes), together with the collections in `also`."""
         workspace = self._store.workspace
-        docs = Collection("docs", workspace / "docs", _prose, recursive=True, suffixes=_DOCUMENTS)
-        return self.search(query, [docs, Collection("minutes", workspace / "meetings", _prose), *also], limit)
+        docs = Collection("docs", workspace / "docs", _prose_entries, recursive=True, suffixes=_DOCUMENT_SUFFIXES)
+        return self.search(query, [docs, Collection("minutes", workspace / "meetings", _prose_entries), *also], limit)
 
     def search(
         self, query: str, collections: list[Collection], limit: int, *, relevant_only: bool = False
@@ -140,24 +140,24 @@ class Recall:
 
     def embed_in_background(self, memories: Iterable[Memory]) -> None:
         """Start a thread that embeds these archives and every collection that gets searched. No search waits for it."""
-        if self.embedder and not self._embedding:
+        if self.embedder and not self._embedding_thread:
             self._searched |= {collection.name: collection for collection in map(self._archive, memories)}
             self._stop.clear()
             self._wake.set()
-            self._embedding = threading.Thread(target=self._keep_embedding, name="embedding", daemon=True)
-            self._embedding.start()
+            self._embedding_thread = threading.Thread(target=self._keep_embedding, name="embedding", daemon=True)
+            self._embedding_thread.start()
 
     def close(self) -> None:
-        if self._embedding:
+        if self._embedding_thread:
             self._stop.set()
             self._wake.set()
-            self._embedding.join(2)  # a download cannot be interrupted, and must not hold up a stop
-            self._embedding = None
+            self._embedding_thread.join(2)  # a download cannot be interrupted, and must not hold up a stop
+            self._embedding_thread = None
         if "index" in vars(self):
             self.index.close()
 
     def _archive(self, memory: Memory) -> Collection:
-        return Collection(f"archive:{memory.subject}", memory.archive.folder, _notes)
+        return Collection(f"archive:{memory.subject}", memory.archive.folder, _note_entries)
 
     def _keep_embedding(self) -> None:
         while self._wake.wait() and not self._stop.is_set():

@@ -11,15 +11,17 @@ from quorum.text import clip, tokens
 
 LINE_TOKENS = 70
 LEAST_TOKENS = 26  # the smallest summary: the dates that it covers, and nothing else
-_WEIGHTY_KINDS = {"decision", "grant", "open_loop"}
-_WEIGHTY_WORDS = re.compile(r"(?i)\b(decided|decision|approved|granted|denied|secret:|todo|open loop|waiting (on|for))")
+_IMPORTANT_KINDS = {"decision", "grant", "open_loop"}
+_IMPORTANT_WORDS = re.compile(
+    r"(?i)\b(decided|decision|approved|granted|denied|secret:|todo|open loop|waiting (on|for))"
+)
 _STATEMENT = re.compile(
     r"(?:(?:the|our|update:|correction:) )*(.{2,60}?) (?:is|are|costs?|was moved to|(?:has )?(?:moved|changed) to|=)"
     r" (?:now )?(.+)"
 )
 _QUANTITY = re.compile(r"\d|day\b|\b(january|february|march|april|may|june|july|august|(sept|nov|dec)ember|october)\b")
 _COVERS = re.compile(r"Covers (\d{4}-\d\d-\d\d) to (\d{4}-\d\d-\d\d)")
-_KEPT_IN = re.compile(r", in (\S+)/(\S+\.md)(?: to (\S+\.md))?\.")
+_ARCHIVE_FILES = re.compile(r", in (\S+)/(\S+\.md)(?: to (\S+\.md))?\.")
 
 
 def bound(threshold: int) -> int:
@@ -51,7 +53,7 @@ def joint_covers(lines: list[str], days: list[date]) -> str:
     folders = []
     found: set[str] = set()
     for line in lines:
-        if match := _KEPT_IN.search(line):
+        if match := _ARCHIVE_FILES.search(line):
             folder, first, last = match.groups()
             folders.append(folder)
             found.add(first)
@@ -110,7 +112,7 @@ def heuristic(candidates: list[Note], room: int, line_tokens: int = LINE_TOKENS)
 
 def weight(note: Note) -> int:
     """How important a note is to keep in the summary, from 0 to 2."""
-    if note.kind in _WEIGHTY_KINDS or _WEIGHTY_WORDS.search(note.text[:400]):
+    if note.kind in _IMPORTANT_KINDS or _IMPORTANT_WORDS.search(note.text[:400]):
         return 2
     return int(note.source in (OPERATOR, "summary") or note.kind == "preference")
 

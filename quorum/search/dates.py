@@ -24,18 +24,18 @@ _UNIT = "(?P<unit>day|week|month|year)"
 _YEARS_BACK = 10
 _MOST_EXPRESSIONS = 4
 
-Runtime = dict[str, str]
+DateParts = dict[str, str]
 """The named groups that a date expression matched, in lower case."""
 
 
 def find_dates(text: str, today: date) -> tuple[list[Span], str]:
     """The spans that `text` names, and the text without the words that named them."""
     spans: list[Span] = []
-    for pattern, meaning in _EXPRESSIONS:
+    for pattern, to_spans in _EXPRESSIONS:
         for match in list(pattern.finditer(text))[:_MOST_EXPRESSIONS]:
             parts = {name: part.casefold() for name, part in match.groupdict().items() if part}
             with suppress(ValueError):  # "31 February" is only words
-                if found := meaning(parts, today):
+                if found := to_spans(parts, today):
                     spans += found
                     text = text[: match.start()] + " " * len(match[0]) + text[match.end() :]
     return spans, text
@@ -54,12 +54,12 @@ def _month_number(name: str) -> int:
     return int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
 
 
-def _count(parts: Runtime) -> int:
+def _count(parts: DateParts) -> int:
     count = parts.get("count", "1")
     return int(count) if count.isdigit() else max(_NUMBERS.index(count), 1)
 
 
-def _calendar(parts: Runtime, today: date) -> list[Span]:
+def _calendar(parts: DateParts, today: date) -> list[Span]:
     """A date without a year is that date in any recent year."""
     if "month" not in parts:
         return [_year(int(parts["year"]))]
@@ -71,7 +71,7 @@ def _calendar(parts: Runtime, today: date) -> list[Span]:
     return [(first + offset, first + offset) for first, last in months if 0 <= offset <= last - first]
 
 
-def _named_month(parts: Runtime, today: date) -> list[Span]:
+def _named_month(parts: DateParts, today: date) -> list[Span]:
     month = _month_number(parts["month"])
     year = today.year
     if parts["which"] == "last" and month >= today.month:
@@ -79,7 +79,7 @@ def _named_month(parts: Runtime, today: date) -> list[Span]:
     return [_month(year, month)]
 
 
-def _named_unit(parts: Runtime, today: date) -> list[Span]:
+def _named_unit(parts: DateParts, today: date) -> list[Span]:
     back = 1 if parts["which"] == "last" else 0
     if parts["unit"] == "year":
         return [_year(today.year - back)]
@@ -90,7 +90,7 @@ def _named_unit(parts: Runtime, today: date) -> list[Span]:
     return [(monday, monday + 6)]
 
 
-def _named_day(parts: Runtime, today: date) -> list[Span]:
+def _named_day(parts: DateParts, today: date) -> list[Span]:
     if "weekday" in parts:
         back = (today.weekday() - _WEEKDAYS.index(parts["weekday"])) % 7 or 7
     else:
@@ -99,18 +99,18 @@ def _named_day(parts: Runtime, today: date) -> list[Span]:
     return [(day, day)]
 
 
-def _ago(parts: Runtime, today: date) -> list[Span]:
+def _ago(parts: DateParts, today: date) -> list[Span]:
     days = _DAYS_IN[parts["unit"]]
     middle = today.toordinal() - _count(parts) * days
     return [(middle - days // 2, middle + days // 2)]
 
 
-def _past(parts: Runtime, today: date) -> list[Span]:
+def _past(parts: DateParts, today: date) -> list[Span]:
     return [(today.toordinal() - _count(parts) * _DAYS_IN[parts["unit"]], today.toordinal())]
 
 
 # Most specific first, because each pattern removes the words that it matched from the text.
-_MEANINGS: list[tuple[str, Callable[[Runtime, date], list[Span]]]] = [
+_PATTERNS: list[tuple[str, Callable[[DateParts, date], list[Span]]]] = [
     (rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?", _calendar),
     (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
     (rf"{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?", _calendar),
@@ -125,4 +125,4 @@ _MEANINGS: list[tuple[str, Callable[[Runtime, date], list[Span]]]] = [
     (rf"last (?P<weekday>{'|'.join(_WEEKDAYS)})", _named_day),
     (r"(?P<which>yesterday|today)", _named_day),
 ]
-_EXPRESSIONS = [(re.compile(rf"\b{pattern}\b", re.I | re.A), meaning) for pattern, meaning in _MEANINGS]
+_EXPRESSIONS = [(re.compile(rf"\b{pattern}\b", re.I | re.A), to_spans) for pattern, to_spans in _PATTERNS]

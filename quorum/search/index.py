@@ -49,7 +49,7 @@ class Index:
             return []
 
         def run(db: Connection) -> list[Hit]:
-            starts = self._follow(db, collections)
+            starts = self._sync(db, collections)
             with _snapshot(db):
                 view = VisibleIndex(db, starts)
                 compare = partial(self._likeness, view) if self._embedder else None
@@ -59,7 +59,7 @@ class Index:
 
     def refresh(self, collections: Sequence[Collection]) -> None:
         """Bring the index up to date with the collections' files. Every search does this first."""
-        self._cache.use(lambda db: self._follow(db, collections))
+        self._cache.use(lambda db: self._sync(db, collections))
 
     def embed_pending(self, collections: Sequence[Collection], stop: threading.Event | None = None) -> int:
         """Load the model and embed the texts that have no vector; returns how many. Searches go on meanwhile.
@@ -71,7 +71,7 @@ class Index:
         if embedder is None or stop.is_set():
             return 0
         embedder.load()
-        files = self._cache.use(lambda db: VisibleIndex(db, self._follow(db, collections)).files.values())
+        files = self._cache.use(lambda db: VisibleIndex(db, self._sync(db, collections)).files.values())
         pending = [file for file in files if file.embedded_by != embedder.name]
         done = 0
         for file in pending:
@@ -84,7 +84,7 @@ class Index:
     def close(self) -> None:
         self._cache.close()
 
-    def _follow(self, db: Connection, collections: Sequence[Collection]) -> list[int]:
+    def _sync(self, db: Connection, collections: Sequence[Collection]) -> list[int]:
         return [follow(db, self._root, collection) for collection in collections]
 
     def _likeness(self, view: VisibleIndex, text: str) -> vectors.Likeness | None:

@@ -10,7 +10,7 @@ SHARES = (0.3, 0.3)  # lent to the nearest entry in a thread, and to the next
 ANSWER_SHARES = (0.6, 0.3)  # the same, after a question
 EXCHANGE_SECONDS = 300  # entries with no thread that are this close in time may be one conversation
 EXCHANGE_TRUST = 0.5  # scales what such entries lend, since the conversation is only a guess
-SITTING_SHARE = 0.4  # every entry gains this share of the best score in its thread or hour
+GROUP_SHARE = 0.4  # every entry gains this share of the best score in its thread or hour
 
 Scores = dict[int, float]
 
@@ -27,7 +27,7 @@ def with_context(view: VisibleIndex, rows: dict[int, Row], own: Scores, lenders:
             before, after = view.around(row, len(SHARES))
             lent = own[row.number]
         else:
-            before, after = _exchange(row, nearby)
+            before, after = _unthreaded_neighbours(row, nearby)
             lent = own[row.number] * EXCHANGE_TRUST
         onward = ANSWER_SHARES if row.asks else SHARES
         for neighbour, share in (*zip(before, SHARES, strict=False), *zip(after, onward, strict=False)):
@@ -35,9 +35,9 @@ def with_context(view: VisibleIndex, rows: dict[int, Row], own: Scores, lenders:
     rows |= view.rows(scores.keys() - rows.keys())
     best: defaultdict[object, float] = defaultdict(float)
     for number, score in own.items():
-        sitting = _sitting(rows[number])
-        best[sitting] = max(best[sitting], score)
-    return {number: score + SITTING_SHARE * best[_sitting(rows[number])] for number, score in scores.items()}
+        group = _group_key(rows[number])
+        best[group] = max(best[group], score)
+    return {number: score + GROUP_SHARE * best[_group_key(rows[number])] for number, score in scores.items()}
 
 
 def answers(view: VisibleIndex, rows: Iterable[Row]) -> set[int]:
@@ -50,7 +50,7 @@ def answers(view: VisibleIndex, rows: Iterable[Row]) -> set[int]:
     return found
 
 
-def _exchange(row: Row, nearby: dict[int, Row]) -> tuple[list[int], list[int]]:
+def _unthreaded_neighbours(row: Row, nearby: dict[int, Row]) -> tuple[list[int], list[int]]:
     """The neighbours before and after an entry that has no thread.
 
     Different sources taking turns within minutes are probably talking to each other.
@@ -71,6 +71,6 @@ def _exchange(row: Row, nearby: dict[int, Row]) -> tuple[list[int], list[int]]:
     return side(-1), side(1)
 
 
-def _sitting(row: Row) -> object:
+def _group_key(row: Row) -> object:
     """A key shared by entries that were written together: their thread, or else their file and hour."""
     return row.thread or (row.number // FILE_SPAN, row.moment // 3600)

@@ -35,7 +35,7 @@ TELLS_WHEN = 1.5  # the factor for an entry with a word for a time, when the que
 MOST_ALIKE = 5  # relevant entries kept for each set of matched terms
 NAMED_SOURCE = 2.0  # the factor for an entry whose source the query names
 NAMED_DATE = 3.0  # the factor for an entry from the days that the query names
-DAYS_TO_TELL = 7  # how many days after those an entry may have been written
+REPORTING_DELAY_DAYS = 7  # how many days after those an entry may have been written
 
 _NAME = re.compile(r"(\w+)(?:['’]s\b)?")
 _SUBJECT_LENGTH = 4_000
@@ -53,10 +53,10 @@ class Clue(NamedTuple):
 
 
 def search(view: VisibleIndex, query: Query, limit: int, relevant_only: bool, compare: Compare | None) -> list[Hit]:
-    clues = _clues(view, query)
+    clues = _find_clues(view, query)
     pool = max(POOL + limit, POOL_PER_HIT * limit)
     rows = view.rows(_candidates(view, query, clues, pool))
-    likeness = compare(_subject(query, rows)) if compare else None
+    likeness = compare(_text_to_embed(query, rows)) if compare else None
     if likeness:
         rows |= view.rows(likeness.nearest(pool // 2))
     wanted = _relevant(view, query, clues, rows) if relevant_only else None
@@ -66,7 +66,7 @@ def search(view: VisibleIndex, query: Query, limit: int, relevant_only: bool, co
     _favour_answers(query, rows, scores)
     ranked = sorted(scores, key=lambda number: (-scores[number], -rows[number].moment, number))
     if wanted is not None:
-        ranked = _varied([number for number in ranked if number in wanted], wanted)
+        ranked = _limit_alike([number for number in ranked if number in wanted], wanted)
     return _distinct((view.hit(number, scores[number]) for number in ranked), limit)
 
 
@@ -104,7 +104,7 @@ def _relevant(view: VisibleIndex, query: Query, clues: list[Clue], rows: dict[in
     return wanted
 
 
-def _varied(ranked: list[int], grounds: dict[int, object]) -> list[int]:
+def _limit_alike(ranked: list[int], grounds: dict[int, object]) -> list[int]:
     """Keep only the best few entries that match on the same terms, or a recurring subject costs more every month."""
     seen: Counter[object] = Counter()
     kept = []
@@ -115,7 +115,7 @@ def _varied(ranked: list[int], grounds: dict[int, object]) -> list[int]:
     return kept
 
 
-def _subject(query: Query, rows: dict[int, Row]) -> str:
+def _text_to_embed(query: Query, rows: dict[int, Row]) -> str:
     """The query without the sources it names, since an embedder would favour entries that address them by name."""
     names = {each for source in _named_sources(query, rows) for each in terms(source)}
     return _NAME.sub(lambda word: "" if term(word[1]) in names else word[0], query.text[:_SUBJECT_LENGTH])
@@ -129,7 +129,7 @@ def _named_sources(query: Query, rows: dict[int, Row]) -> set[str]:
     return {source for source in sources if asked.intersection(terms(source))}
 
 
-def _clues(view: VisibleIndex, query: Query) -> list[Clue]:
+def _find_clues(view: VisibleIndex, query: Query) -> list[Clue]:
     """The most informative terms, best first."""
     clues = []
     for each in query.terms:
@@ -145,7 +145,7 @@ def _priority(clue: Clue) -> float:
 
 
 def _candidates(view: VisibleIndex, query: Query, clues: list[Clue], pool: int) -> list[int]:
-    """The entries worth scoring. One with none of the rarer terms will not win, and skipping those makes search fast."""
+    """The entries worth scoring. One with none of the rarer terms will not win, so it is skipped for speed."""
     found = view.dated(query.spans, pool // 2) if query.spans else []
     if not clues:
         return found
@@ -163,13 +163,13 @@ def _candidates(view: VisibleIndex, query: Query, clues: list[Clue], pool: int) 
     texts = [clue.term.text for clue in by_rarity]
     found += view.matching(texts[:rare], texts[rare:], pool)
     if query.spans:
-        found += view.matching(texts, [], pool // 2, _with_days_to_tell(query))
+        found += view.matching(texts, [], pool // 2, _extended_spans(query))
     return found
 
 
-def _with_days_to_tell(query: Query) -> list[Span]:
+def _extended_spans(query: Query) -> list[Span]:
     """The query's spans, each extended, because what happened on a day is often written down some days later."""
-    return [(first, last + DAYS_TO_TELL) for first, last in query.spans]
+    return [(first, last + REPORTING_DELAY_DAYS) for first, last in query.spans]
 
 
 def _second_hop(view: VisibleIndex, clues: list[Clue], first: list[Row]) -> list[Clue]:
@@ -232,7 +232,7 @@ def _favour_answers(query: Query, rows: dict[int, Row], scores: Scores) -> None:
 
 def _favour_named(query: Query, rows: dict[int, Row], scores: Scores) -> None:
     named = _named_sources(query, rows)
-    spans = _with_days_to_tell(query)
+    spans = _extended_spans(query)
     for number, row in rows.items():
         if spans and any(first <= row.day <= last for first, last in spans):
             exact = any(first <= row.day <= last for first, last in query.spans)

@@ -34,7 +34,7 @@ class Embedder(Protocol):
 
 
 def installed() -> bool:
-    return all(find_spec(recall) for recall in _LIBRARIES)
+    return all(find_spec(module) for module in _LIBRARIES)
 
 
 class OnnxEmbedder:

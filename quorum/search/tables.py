@@ -17,7 +17,7 @@ from quorum.text import digest, tidy
 # An entry's number packs its collection, file and position. So a collection is one range of rows, which FTS5
 # can search without touching the others. The table `shelves` gives each collection its number.
 FILE_SPAN = 1 << 24
-SHELF_SPAN = 1 << 44
+COLLECTION_SPAN = 1 << 44
 
 SCHEMA = """
 -- Terms, edition 1. Count up when words.py or english.py would index a text differently: that rebuilds.
@@ -64,14 +64,14 @@ class Stored(NamedTuple):
 
 
 def files_on(db: Connection, collection: int) -> list[File]:
-    rows = db.execute("SELECT * FROM files WHERE start >= ? AND start < ?", (collection, collection + SHELF_SPAN))
+    rows = db.execute("SELECT * FROM files WHERE start >= ? AND start < ?", (collection, collection + COLLECTION_SPAN))
     return [File(*row) for row in rows]
 
 
 def follow(db: Connection, root: Path, collection: Collection) -> int:
     """Bring one collection's rows up to date, writing nothing if they are. Returns the first number of its range."""
     name = tidy(f"{collection.name}\n{files.place(root, collection)}")
-    first = _shelf_start(db, os.fsencode(name))
+    first = _collection_start(db, os.fsencode(name))
     known = {os.fsdecode(file.path): file for file in files_on(db, first)}
     present = files.listing(root, collection)
     for path in known.keys() - present.keys():
@@ -88,11 +88,11 @@ def follow(db: Connection, root: Path, collection: Collection) -> int:
     return first
 
 
-def _shelf_start(db: Connection, name: bytes) -> int:
+def _collection_start(db: Connection, name: bytes) -> int:
     while not (row := db.execute("SELECT number FROM shelves WHERE name = ?", (name,)).fetchone()):
         with transaction(db):
             db.execute("INSERT OR IGNORE INTO shelves (name) VALUES (?)", (name,))
-    return int(row[0]) * SHELF_SPAN
+    return int(row[0]) * COLLECTION_SPAN
 
 
 def _update(
@@ -122,15 +122,15 @@ def _update(
 
 def _start_of(db: Connection, first: int, path: str) -> int | None:
     sql = "SELECT start FROM files INDEXED BY files_by_path WHERE path = ? AND start >= ? AND start < ?"
-    row = db.execute(sql, (os.fsencode(path), first, first + SHELF_SPAN)).fetchone()
+    row = db.execute(sql, (os.fsencode(path), first, first + COLLECTION_SPAN)).fetchone()
     return row[0] if row else None
 
 
 def _free_start(db: Connection, first: int) -> int:
     sql = "SELECT max(start) FROM files WHERE start >= ? AND start < ?"
-    (last,) = db.execute(sql, (first, first + SHELF_SPAN)).fetchone()
+    (last,) = db.execute(sql, (first, first + COLLECTION_SPAN)).fetchone()
     start: int = last + FILE_SPAN if last else first
-    if start < first + SHELF_SPAN:
+    if start < first + COLLECTION_SPAN:
         return start
     taken = {file.start for file in files_on(db, first)}
     return next(start for start in count(first, FILE_SPAN) if start not in taken)

@@ -61,19 +61,19 @@ class Matrices:
 
     def __init__(self, model: str) -> None:
         self._model = model
-        self._held: dict[int, tuple[File, Any, Any]] = {}
+        self._cached: dict[int, tuple[File, Any, Any]] = {}
 
     def likeness(self, view: VisibleIndex, vector: Sequence[float]) -> Likeness | None:
         numpy = import_module("numpy")
         parts = [self._matrix(view.db, file, len(vector)) for file in view.files.values()]
         if not any(vector) or not any(len(numbers) for numbers, _ in parts):
             return None
-        asked = numpy.array(vector, "float32")
-        cosines = numpy.concatenate([numpy.einsum("ij,j->i", matrix, asked) for _, matrix in parts])
+        query_vector = numpy.array(vector, "float32")
+        cosines = numpy.concatenate([numpy.einsum("ij,j->i", matrix, query_vector) for _, matrix in parts])
         return Likeness(numpy.concatenate([numbers for numbers, _ in parts]), cosines)
 
     def _matrix(self, db: Connection, file: File, width: int) -> tuple[Any, Any]:
-        if file.start not in self._held or self._held[file.start][0] != file:
+        if file.start not in self._cached or self._cached[file.start][0] != file:
             numpy = import_module("numpy")
             sql = (
                 "SELECT number, vector FROM entries CROSS JOIN vectors USING (digest)"
@@ -82,5 +82,5 @@ class Matrices:
             rows = db.execute(sql, (file.start, file.start + FILE_SPAN, self._model, 2 * width)).fetchall()
             matrix = numpy.frombuffer(b"".join(row[1] for row in rows), "<f2").reshape(len(rows), width)
             numbers = numpy.array([row[0] for row in rows], "int64")
-            self._held[file.start] = (file, numbers, matrix.astype("float32"))
-        return self._held[file.start][1:]
+            self._cached[file.start] = (file, numbers, matrix.astype("float32"))
+        return self._cached[file.start][1:]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from quorum.search.dates import Span
 from quorum.search.entries import Hit
-from quorum.search.tables import FILE_SPAN, SHELF_SPAN, Stored, files_on
+from quorum.search.tables import COLLECTION_SPAN, FILE_SPAN, Stored, files_on
 
 
 class Row(NamedTuple):
@@ -43,22 +43,22 @@ class VisibleIndex:
         self.size = sum(file.entries for file in self.files.values())
         total_length = sum(file.length for file in self.files.values())
         self.mean_length = max(total_length / max(self.size, 1), 1.0)
-        self._ranges = [(start, start + SHELF_SPAN - 1) for start in starts]
-        numbers = ", ".join(str(start // SHELF_SPAN) for start in starts)
-        self._visible = f"number / {SHELF_SPAN} IN ({numbers})"
+        self._ranges = [(start, start + COLLECTION_SPAN - 1) for start in starts]
+        numbers = ", ".join(str(start // COLLECTION_SPAN) for start in starts)
+        self._visible = f"number / {COLLECTION_SPAN} IN ({numbers})"
 
     def count(self, term: str, enough: int = -1) -> int:
         """How many entries hold `term`. Counting in each collection stops at `enough`."""
         rows = "FROM postings WHERE postings MATCH ? AND rowid BETWEEN ? AND ?"
         sql = f"SELECT count(*) {rows}" if enough < 0 else f"SELECT count(*) FROM (SELECT 1 {rows} LIMIT {enough})"
-        return sum(self.db.execute(sql, (_any([term]), *each)).fetchone()[0] for each in self._ranges)
+        return sum(self.db.execute(sql, (_match_any([term]), *each)).fetchone()[0] for each in self._ranges)
 
     def matching(
         self, needed: Sequence[str], welcome: Sequence[str], limit: int, spans: Sequence[Span] = ()
     ) -> list[int]:
         """The best entries that hold a `needed` term. `welcome` terms only help to order them."""
-        match = f"({_any(needed)}) AND ({_any([*needed, *welcome])})" if welcome else _any(needed)
-        dated = f"AND +rowid IN (SELECT number FROM entries WHERE {_during(spans)})" if spans else ""
+        match = f"({_match_any(needed)}) AND ({_match_any([*needed, *welcome])})" if welcome else _match_any(needed)
+        dated = f"AND +rowid IN (SELECT number FROM entries WHERE {_day_condition(spans)})" if spans else ""
         sql = (
             "SELECT bm25(postings) AS score, rowid FROM postings WHERE postings MATCH ?"
             f" AND rowid BETWEEN ? AND ? {dated} ORDER BY score, rowid DESC LIMIT ?"
@@ -69,7 +69,7 @@ class VisibleIndex:
         return [number for _, number in sorted(found)[:limit]]
 
     def dated(self, spans: Sequence[Span], limit: int) -> list[int]:
-        sql = f"SELECT number FROM entries WHERE ({_during(spans)}) AND {self._visible} LIMIT ?"
+        sql = f"SELECT number FROM entries WHERE ({_day_condition(spans)}) AND {self._visible} LIMIT ?"
         return [number for (number,) in self.db.execute(sql, (limit,))]
 
     def rows(self, numbers: Iterable[int]) -> dict[int, Row]:
@@ -102,10 +102,10 @@ class VisibleIndex:
         return Hit(text, moment, source, thread, kind, name, line, path, score)
 
 
-def _any(terms: Iterable[str]) -> str:
+def _match_any(terms: Iterable[str]) -> str:
     """An FTS5 query for any of `terms`. Terms hold only letters and digits, so quoting them leaves no FTS syntax."""
     return " OR ".join(f'"{term}"' for term in terms)
 
 
-def _during(spans: Iterable[Span]) -> str:
+def _day_condition(spans: Iterable[Span]) -> str:
     return " OR ".join(f"day BETWEEN {first} AND {last}" for first, last in spans)
