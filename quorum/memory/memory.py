@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from quorum.errors import QuorumError
-from quorum.memory.document import Document
+from quorum.memory.document import Document, Section
 from quorum.memory.file import Draft, MemoryFile
 from quorum.memory.git_changes import GitChanges
 from quorum.memory.hand_edits import BeingSaved, HandEdits
@@ -18,20 +18,25 @@ from quorum.text import one_line
 
 
 class Memory(MemoryFile):
+    """An agent's own memory, or its memory of one panel. Each read first merges what a person or git has changed."""
+
     def __init__(self, store: Store, config: Config, agent: str, panel: str = "") -> None:
         super().__init__(store, config, agent, panel)
-        self._edits, self._pulls, self._document = HandEdits(store, self), GitChanges(store, self), Document("")
-        self._checked: tuple[object, object] = (False, False)  # the file's version and the archive's
+        self._hand_edits = HandEdits(store, self)
+        self._git_changes = GitChanges(store, self)
+        self._document = Document("")
+        self._checked_version: tuple[object, object] = (False, False)  # the file's version and the archive's
 
     def read(self) -> Document:
         """The memory as it stands. Raises DamagedFile while it cannot be read; it is never taken for empty."""
         if self._store.changing:  # nothing is cached here, because the outer change may yet be dropped
-            return self._take_in(self.archive.version() != self._checked[1])
-        while (version := (files.signature(self.path), self.archive.version())) != self._checked:
+            return self._take_in(self.archive.version() != self._checked_version[1])
+        while (version := self._version()) != self._checked_version:
             with suppress(BeingSaved), self._store.lock:
                 with self._store.change(OPERATOR, apart=True):
-                    document = self._take_in(version[1] != self._checked[1])
-                self._document, self._checked = document, version
+                    document = self._take_in(version[1] != self._checked_version[1])
+                self._document = document
+                self._checked_version = version
                 break
         return self._document
 
@@ -48,7 +53,7 @@ class Memory(MemoryFile):
                 self.write(draft)
 
     def add(self, text: str, source: str, *, actor: str, kind: str = "", pin: bool = False, thread: str = "") -> Note:
-        """Saying the same again makes no second note; it becomes the newest."""
+        """Add a note. Repeating a note makes no second one; the note becomes the newest instead."""
         note = Note.new(self._store.secrets.scrub(text), source, self.now(), kind, thread)
         if not note.text:
             raise QuorumError("A note needs some text.")
@@ -61,23 +66,27 @@ class Memory(MemoryFile):
                 return same[0].note
             if same and not pin and (not movable or movable == document.notes[-1:]):
                 return same[0].note
-            draft.document = document.without(movable).adding("pinned" if pin else "notes", [note.line()])
+            section: Section = "pinned" if pin else "notes"
+            draft.document = document.without(movable).adding(section, [note.line()])
             line = f"{self.subject} noted: {one_line(note.text, 90)}"
             facts = {"note": note.id, "source": note.source, "pinned": pin, "tokens": draft.document.tokens}
             self._store.event("memory.added", actor, line, **self.about, **facts)
         return note
 
     def retractions(self) -> int:
-        """Changes whenever something was taken back, so that a session holding it can be reopened."""
+        """A count that rises when a note is deleted or corrected, so that sessions holding the note can be reopened."""
         return self._state().retractions
 
     def without_deleted(self, texts: list[str]) -> list[str]:
         """Texts from elsewhere, such as a worklog, with their quotations of deleted notes blanked."""
         return list(map(self._state().blanked, texts))
 
+    def _version(self) -> tuple[object, object]:
+        return files.signature(self.path), self.archive.version()
+
     def _take_in(self, archive_too: bool) -> Document:
-        self._pulls.take_in()
-        return self._edits.take_in(archive_too)
+        self._git_changes.take_in()
+        return self._hand_edits.take_in(archive_too)
 
     def _state(self) -> State:
         self.read()
@@ -85,23 +94,26 @@ class Memory(MemoryFile):
 
 
 class Memories:
-    """Hands out one `Memory` for each file, so that what it has checked is not checked again."""
+    """Keeps one `Memory` for each file, so that an unchanged file is not checked for edits again."""
 
     def __init__(self, store: Store, config: Config) -> None:
-        self._store, self._config = store, config
-        self._open: dict[tuple[str, str], Memory] = {}
+        self._store = store
+        self._config = config
+        self._memories: dict[tuple[str, str], Memory] = {}
 
     def of(self, agent: str, panel: str = "") -> Memory:
         panel = panel.strip().lower()
         if panel and not ID.fullmatch(panel):
             raise QuorumError(f"{panel[:80]!r} is not a panel's name.")
-        if (agent, panel) not in self._open:
-            self._open[agent, panel] = Memory(self._store, self._config, agent, panel)
-        return self._open[agent, panel]
+        if (agent, panel) not in self._memories:
+            self._memories[agent, panel] = Memory(self._store, self._config, agent, panel)
+        return self._memories[agent, panel]
 
     def panels(self, agent: str) -> list[str]:
         """The panels of which this agent has a memory."""
         folder = self._store.root / "agents" / agent
         names = {entry.name[:-3] for entry in files.entries(folder / "panels") if entry.name.lower().endswith(".md")}
-        names |= {e.name for e in files.entries(folder / "archive" / "panels") if files.entries(Path(e.path))}
+        for archive in files.entries(folder / "archive" / "panels"):
+            if files.entries(Path(archive.path)):
+                names.add(archive.name)
         return sorted({name.lower() for name in names if ID.fullmatch(name)})

@@ -13,6 +13,7 @@ from quorum.store import OPERATOR, Store
 
 
 def mark(memory: Memory) -> None:
+    """Give the memory file a revision marker if it has none."""
     with memory.editing(OPERATOR) as draft:
         if draft.document.revision is None:
             draft.document = draft.document.marked(0)
@@ -42,8 +43,8 @@ def as_of(store: Store, memory: Memory, moment: datetime) -> Document:
 
 
 def restore(store: Store, memory: Memory, revision: str) -> int:
-    """Notes that the older version lacks go to the archive, so that going back forgets nothing."""
-    old = _version(store, memory, revision.strip())
+    """Go back to an older revision. Notes that it lacks go to the archive, and their number is returned."""
+    old = _find_revision(store, memory, revision.strip())
     with memory.editing(OPERATOR, apart=True) as draft:
         later = merge.without_base(old, draft.document).vanished
         memory.to_archive(draft, later)
@@ -54,7 +55,7 @@ def restore(store: Store, memory: Memory, revision: str) -> int:
     return len(later)
 
 
-def _version(store: Store, memory: Memory, revision: str) -> Document:
+def _find_revision(store: Store, memory: Memory, revision: str) -> Document:
     memory.read()
     name = memory.about["path"]
     if revision.isdecimal() and len(revision) < 7:

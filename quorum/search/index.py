@@ -23,7 +23,7 @@ _MOST_HITS = 1_000_000
 
 
 class Index:
-    """Safe to use from several threads and processes."""
+    """Searches collections of files by keyword, and by meaning if given an embedder. Thread- and process-safe."""
 
     def __init__(self, root: Path, cache_dir: Path, embedder: Embedder | None = None) -> None:
         self._root = Path(os.path.abspath(root))
@@ -40,7 +40,7 @@ class Index:
         now: datetime | None = None,
         relevant_only: bool = False,
     ) -> list[Hit]:
-        """The best entries on `collections`, best first. `now` is what "last March" counts back from.
+        """The best entries in `collections`, best first. `now` is what "last March" counts back from.
 
         With `relevant_only`, only entries that are themselves about the query's subject: often none.
         """
@@ -49,7 +49,7 @@ class Index:
             return []
 
         def run(db: Connection) -> list[Hit]:
-            starts = self._follow(db, collections)
+            starts = self._sync(db, collections)
             with _snapshot(db):
                 view = VisibleIndex(db, starts)
                 compare = partial(self._likeness, view) if self._embedder else None
@@ -58,21 +58,25 @@ class Index:
         return self._cache.use(run)
 
     def refresh(self, collections: Sequence[Collection]) -> None:
-        """Catch up with the files now. Every search does this first."""
-        self._cache.use(lambda db: self._follow(db, collections))
+        """Bring the index up to date with the collections' files. Every search does this first."""
+        self._cache.use(lambda db: self._sync(db, collections))
 
     def embed_pending(self, collections: Sequence[Collection], stop: threading.Event | None = None) -> int:
         """Load the model and embed the texts that have no vector; returns how many. Searches go on meanwhile.
 
         Raises QuorumError if the model cannot be loaded.
         """
-        embedder, stop = self._embedder, stop or threading.Event()
+        embedder = self._embedder
+        stop = stop or threading.Event()
         if embedder is None or stop.is_set():
             return 0
         embedder.load()
-        files = self._cache.use(lambda db: VisibleIndex(db, self._follow(db, collections)).files.values())
+        files = self._cache.use(lambda db: VisibleIndex(db, self._sync(db, collections)).files.values())
         pending = [file for file in files if file.embedded_by != embedder.name]
-        done = sum(self._embed(embedder, file, stop) for file in pending if not stop.is_set())
+        done = 0
+        for file in pending:
+            if not stop.is_set():
+                done += self._embed(embedder, file, stop)
         if pending and not stop.is_set():
             self._cache.use(vectors.prune)
         return done
@@ -80,7 +84,7 @@ class Index:
     def close(self) -> None:
         self._cache.close()
 
-    def _follow(self, db: Connection, collections: Sequence[Collection]) -> list[int]:
+    def _sync(self, db: Connection, collections: Sequence[Collection]) -> list[int]:
         return [follow(db, self._root, collection) for collection in collections]
 
     def _likeness(self, view: VisibleIndex, text: str) -> vectors.Likeness | None:
