@@ -12,8 +12,9 @@ PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 
 
 def contexts(command: click.Command = quorum, parent: click.Context | None = None) -> Iterator[click.Context]:
-    """One for each command, with a group before its members."""
-    yield (context := click.Context(command, parent, info_name=command.name))
+    """Yield a click context for each command, with a group before its members."""
+    context = click.Context(command, parent, info_name=command.name)
+    yield context
     for _, member in sorted(getattr(command, "commands", {}).items()):
         yield from contexts(member, context)
 
@@ -25,9 +26,9 @@ def options(command: click.Command) -> list[click.Option]:
 def page() -> str:
     root, *commands = contexts()
     index = [
-        f"| [{c.info_name}](#quorum-{c.info_name}) | {c.command.get_short_help_str(200)} |"
-        for c in commands
-        if c.parent is root
+        f"| [{context.info_name}](#quorum-{context.info_name}) | {context.command.get_short_help_str(200)} |"
+        for context in commands
+        if context.parent is root
     ]
     parts = [
         "# Commands",
@@ -37,7 +38,9 @@ def page() -> str:
         "\n".join(["| Command | Does |", "|---|---|", *index]),
     ]
     for context in commands:
-        parts += [f"{'##' if context.parent is root else '###'} {_path(context)}", *_description(context)]
+        level = "##" if context.parent is root else "###"
+        parts.append(f"{level} {_path(context)}")
+        parts.extend(_description(context))
     return "\n\n".join(parts) + "\n"
 
 
@@ -50,7 +53,10 @@ def _description(context: click.Context) -> Iterator[str]:
     arguments = [_argument(argument) for argument in command.params if isinstance(argument, click.Argument)]
     rows = [f"| `{_spelling(option)}` | {_meaning(option)} |" for option in options(command)]
     if not isinstance(command, click.Group):
-        yield f"`{' '.join([_path(context), *arguments, *['[OPTIONS]'] * bool(rows)])}`"
+        usage = [_path(context), *arguments]
+        if rows:
+            usage.append("[OPTIONS]")
+        yield f"`{' '.join(usage)}`"
     for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
         yield f"```sh{paragraph[1:]}\n```" if paragraph.startswith("\b") else paragraph
     if rows:
@@ -58,20 +64,33 @@ def _description(context: click.Context) -> Iterator[str]:
 
 
 def _argument(argument: click.Argument) -> str:
-    """Click's own usage line differs between its versions."""
+    """An argument as a usage line shows it. Click's own usage line differs between its versions."""
+    if argument.metavar:
+        return argument.metavar
     name = (argument.name or "").upper()
-    return argument.metavar or (name if argument.required else f"[{name}]") + "..." * (argument.nargs == -1)
+    if not argument.required:
+        name = f"[{name}]"
+    if argument.nargs == -1:
+        name += "..."
+    return name
 
 
 def _spelling(option: click.Option) -> str:
-    value = option.metavar or "|".join(getattr(option.type, "choices", ())) or option.type.name.upper()
-    return (" / ".join(option.opts + option.secondary_opts) + f" {value}" * (not option.is_flag)).replace("|", r"\|")
+    spelling = " / ".join(option.opts + option.secondary_opts)
+    if not option.is_flag:
+        choices = "|".join(getattr(option.type, "choices", ()))
+        value = option.metavar or choices or option.type.name.upper()
+        spelling += f" {value}"
+    return spelling.replace("|", r"\|")
 
 
 def _meaning(option: click.Option) -> str:
-    return (
-        f"{option.help}{' Required.' * option.required}{f' Default: `{option.default}`.' * bool(option.show_default)}"
-    )
+    meaning = str(option.help)
+    if option.required:
+        meaning += " Required."
+    if option.show_default:
+        meaning += f" Default: `{option.default}`."
+    return meaning
 
 
 if __name__ == "__main__":

@@ -27,6 +27,8 @@ from quorum.text import printable
 
 
 class _Commands(click.Group):
+    """The root group. Prints a `QuorumError` as a message with no traceback, and exits quietly on a closed pipe."""
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)

@@ -31,10 +31,11 @@ def show_agent(id: str, as_json: bool) -> None:
     """Show an agent's definition, tools, memory size and spend."""
 
     def render(agent: dict[str, Any]) -> str:
-        size = agent["memory"].get("reason") or "{tokens:,} of {threshold:,} tokens".format_map(agent["memory"])
-        who = ["id", "name", "role", "status", "manager", "expertise", "stance", "runs_on", "documents"]
-        has = ["tools", "granted", "budget", "memory", "panels", "open_tasks", "cost_usd", "notices"]
-        return details(agent | {"memory": size}, who + has, agent["instructions"].strip())
+        memory = agent["memory"]
+        size = memory.get("reason") or f"{memory['tokens']:,} of {memory['threshold']:,} tokens"
+        definition = ["id", "name", "role", "status", "manager", "expertise", "stance", "runs_on", "documents"]
+        resources = ["tools", "granted", "budget", "memory", "panels", "open_tasks", "cost_usd", "notices"]
+        return details(agent | {"memory": size}, definition + resources, agent["instructions"].strip())
 
     show(open_org().agent(id).show(), as_json, render)
 
@@ -64,7 +65,8 @@ def hire(id: str, role: str, **fields: Any) -> None:
 
     ID is its short name, of letters, digits and hyphens. This writes agents/ID/agent.yaml, which you can edit.
     """
-    say(f"Hired {(id := open_org().agents.hire(id, role, **fields)['id'])}. Its definition is agents/{id}/agent.yaml.")
+    hired = open_org().agents.hire(id, role, **fields)
+    say(f"Hired {hired['id']}. Its definition is agents/{hired['id']}/agent.yaml.")
 
 
 @agent.command()
@@ -79,7 +81,8 @@ def train(id: str, afresh: bool, as_json: bool) -> None:
 
     def render(report: dict[str, Any]) -> str:
         counts = f"{len(report['read'])} read, {report['unchanged']} unchanged, {len(report['skipped'])} skipped"
-        lines = [f"{report['path']} is {'written' if report['changed'] else 'up to date'}. Documents: {counts}."]
+        state = "written" if report["changed"] else "up to date"
+        lines = [f"{report['path']} is {state}. Documents: {counts}."]
         if commit := report["edits_in"]:
             lines.append(f"The version it replaced is in history: quorum git show {commit}:{report['path']}")
         return "\n".join(lines)

@@ -15,8 +15,9 @@ RECENT = 50
 
 
 def _line(event: dict[str, Any]) -> str:
-    who = f"{one_line(event['type']):<20} {one_line(event['actor']):<10}"
-    return f"{event['at'][:19].replace('T', ' ')}  {who} {one_line(str(event['data'].get('text', '')), 400)}"
+    when = event["at"][:19].replace("T", " ")
+    text = one_line(str(event["data"].get("text", "")), 400)
+    return f"{when}  {one_line(event['type']):<20} {one_line(event['actor']):<10} {text}"
 
 
 @click.group(invoke_without_command=True)
@@ -61,15 +62,23 @@ def verify(as_json: bool) -> None:
 
     It names the place of each problem, and exits 1 if there is one.
     """
+
+    def render(verdict: dict[str, Any]) -> str:
+        return "\n".join(verdict["problems"]) or f"The audit log is whole: {verdict['events']:,} events."
+
     verdict = open_org(needs_settings=False).audit.verify()
-    show(verdict, as_json, lambda v: "\n".join(v["problems"]) or f"The audit log is whole: {v['events']:,} events.")
+    show(verdict, as_json, render)
     click.get_current_context().exit(0 if verdict["ok"] else 1)
 
 
 class _PassThrough(click.Command):
+    """A command whose arguments are not parsed as options, except for a lone `--help`."""
+
     def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
         # Left to click, `--` and `--help` would never reach git.
-        return super().parse_args(context, arguments if arguments == ["--help"] else ["--", *arguments])
+        if arguments != ["--help"]:
+            arguments = ["--", *arguments]
+        return super().parse_args(context, arguments)
 
 
 @click.command(cls=_PassThrough)
@@ -80,7 +89,8 @@ def git(args: tuple[str, ...]) -> None:
     ARGS go to git as they are, as in `quorum git log --stat`. It finds the history also where that is kept apart,
     in .quorum/history.git.
     """
-    click.get_current_context().exit(open_org(needs_settings=False).audit.git(args))
+    status = open_org(needs_settings=False).audit.git(args)
+    click.get_current_context().exit(status)
 
 
 COMMANDS = [audit, git]

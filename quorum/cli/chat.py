@@ -47,7 +47,8 @@ def chat(agent: str, text: str | None, new: bool, as_json: bool) -> None:
 
 def _recap(agent: str, state: dict[str, Any]) -> None:
     tell(f"Talking with {agent}. {HELP}")
-    for last in state["recent"][-1:]:
+    if state["recent"]:
+        last = state["recent"][-1]
         tell(f"You left off on {last['at'][:10]}:\n  you: {one_line(last['message'], 200)}")
         tell(f"  {agent}: {one_line(last['reply'], 200)}")
     if state["unanswered"]:
@@ -61,10 +62,11 @@ def _converse(talk: "Chat", as_json: bool) -> None:
         try:
             line = input("\n> " if sys.stdout.isatty() else "")
         except (EOFError, KeyboardInterrupt):
-            return tell("")
+            tell("")
+            return
         try:
             if not _take(talk, line, as_json):
-                return None
+                return
         except KeyboardInterrupt:
             tell("Stopped. /retry sends it again.")
         except QuorumError as error:
@@ -72,7 +74,7 @@ def _converse(talk: "Chat", as_json: bool) -> None:
 
 
 def _piped() -> Iterator[str]:
-    """Line by line, so that a program can wait for each reply."""
+    """Yield standard input line by line, so that a program can wait for each reply."""
     from quorum.store import encoding
 
     while data := sys.stdin.buffer.readline(LONGEST_LINE):
@@ -82,7 +84,7 @@ def _piped() -> Iterator[str]:
 
 
 def _take(talk: "Chat", line: str, as_json: bool) -> bool:
-    """False when the operator leaves."""
+    """Run a slash command, or send the line as a message. Returns False when the operator leaves."""
     match line.strip().lower():
         case "/quit" | "/exit":
             return False
@@ -114,7 +116,8 @@ def _send(talk: "Chat", text: str, as_json: bool) -> None:
             say()
     show(answer, as_json, lambda answer: "")
     for call in answer["tools"]:
-        tell(f"({talk.id} {'could not use' if call['failed'] else 'used'} {one_line(call['tool'])})")
+        verb = "could not use" if call["failed"] else "used"
+        tell(f"({talk.id} {verb} {one_line(call['tool'])})")
     if answer["cut_off"]:
         tell("The reply was cut off at its length limit.")
 

@@ -24,40 +24,47 @@ def completion(shell: str, line: str | None, word: str) -> None:
     quorum completion fish | source    # in ~/.config/fish/config.fish
     """
     if line is None:
-        click.echo((Path(__file__).with_name("shells") / f"quorum.{shell}").read_text(encoding="utf-8"), nl=False)
+        script = Path(__file__).with_name("shells") / f"quorum.{shell}"
+        click.echo(script.read_text(encoding="utf-8"), nl=False)
     else:
         click.echo("\n".join(_answer(shell, line, word)))
 
 
 def _answer(shell: str, line: str, word: str) -> list[str]:
-    """`file`, `dir` or `plain`, and then a line for each candidate."""
+    """The lines that a shell's script reads: `file`, `dir` or `plain`, and then one for each candidate."""
     from click.shell_completion import ShellComplete
 
     *before, typed = _words(line)
-    items = ShellComplete(click.get_current_context().find_root().command, {}, "quorum", "").get_completions(
-        before[1:], typed
-    )
+    root = click.get_current_context().find_root().command
+    items = ShellComplete(root, {}, "quorum", "").get_completions(before[1:], typed)
     if paths := [item.type for item in items if item.type != "plain"]:
         return paths[:1]
     option = typed[: typed.find("=") + 1] if typed.startswith("-") else ""
     found = {option + item.value: item.help or "" for item in items}
     if shell == "bash":
-        return ["plain", *_for_bash(list(found), typed, word, quoted=line.removesuffix(word).endswith(("'", '"')))]
+        quoted = line.removesuffix(word).endswith(("'", '"'))
+        return ["plain", *_for_bash(list(found), typed, word, quoted=quoted)]
     if shell == "zsh":
-        return ["plain", *(re.sub(r"[\\:]", r"\\\g<0>", name) + (text and f":{text}") for name, text in found.items())]
+        return ["plain", *(_for_zsh(name, text) for name, text in found.items())]
     return ["plain", *(f"{name}\t{text}" for name, text in found.items())]
 
 
 def _words(line: str) -> list[str]:
-    """The last is the one under the cursor, which may be empty or in an open quotation."""
+    """Split a command line into words. The last is under the cursor, and may be empty or in an open quotation."""
     from click.shell_completion import split_arg_string
 
     return [word.removesuffix("\0") for word in split_arg_string(line + "\0")]
 
 
+def _for_zsh(name: str, description: str) -> str:
+    escaped = re.sub(r"[\\:]", r"\\\g<0>", name)
+    return f"{escaped}:{description}" if description else escaped
+
+
 def _for_bash(names: list[str], typed: str, word: str, quoted: bool) -> list[str]:
     """Bash quotes nothing, and replaces only what follows the last `=`, `:` or open quotation mark."""
-    kept = len(typed) - len(word if quoted else _words(word)[-1])
+    replaced = word if quoted else _words(word)[-1]
+    kept = len(typed) - len(replaced)
     if quoted:
         return [name[kept:] for name in names if not re.search(r"""["'`$\\!]""", name)]
     return [re.sub(r"[^\w,.\x80-\U0010ffff-]", r"\\\g<0>", name[kept:]) for name in names]

@@ -10,7 +10,7 @@ import structlog
 from quorum.store import Event
 from quorum.text import printable
 
-# The log has these; on a terminal they would only repeat the line next to them.
+# Event types left out on a terminal, where they would only repeat the line next to them. The audit log has them.
 _QUIET = {"model.reserved", "model.called", "file.written", "org.started"}
 _STYLES = {
     "red": ("failed", "damaged", "crashed", "stuck", "paused", "reached", "held", "conflict", "delayed"),
@@ -74,7 +74,9 @@ def _json_lines() -> Callable[[Event], None]:
     log = structlog.get_logger()
 
     def write(event: Event) -> None:
-        emit = log.warning if event.type.partition(".")[2] in _STYLES["red"] else log.info
-        emit(event.type, **{**event.data, "at": event.at, "actor": event.actor, "seq": event.seq or None})
+        verb = event.type.partition(".")[2]
+        emit = log.warning if verb in _STYLES["red"] else log.info
+        fields = {**event.data, "at": event.at, "actor": event.actor, "seq": event.seq or None}
+        emit(event.type, **fields)
 
     return write

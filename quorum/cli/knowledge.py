@@ -22,7 +22,10 @@ _visible_to = click.option(
 
 def _fields(title: str, playbook: bool, visible_to: str) -> dict[str, Any]:
     readers = visible_to.split(",") if visible_to else []
-    return {"title": title, "visible_to": readers} | ({"kind": "playbook"} if playbook else {})
+    fields = {"title": title, "visible_to": readers}
+    if playbook:
+        fields["kind"] = "playbook"
+    return fields
 
 
 @click.group()
@@ -45,8 +48,12 @@ def list_knowledge(everything: bool, as_json: bool) -> None:
 @json_option
 def show_concept(id: str, as_json: bool) -> None:
     """Show a concept, playbook or proposal."""
-    keys = ["id", "title", "kind", "status", "author", "visible_to", "created", "reason"]
-    show(open_org().knowledge.show(id), as_json, lambda row: details(row, keys, row["text"], "\n".join(_alike(row))))
+
+    def render(row: dict[str, Any]) -> str:
+        keys = ["id", "title", "kind", "status", "author", "visible_to", "created", "reason"]
+        return details(row, keys, row["text"], "\n".join(_alike(row)))
+
+    show(open_org().knowledge.show(id), as_json, render)
 
 
 @knowledge.command()
@@ -57,7 +64,8 @@ def show_concept(id: str, as_json: bool) -> None:
 @json_option
 def add(text: str, title: str, playbook: bool, visible_to: str, as_json: bool) -> None:
     """Add a concept or playbook, approved at once. TEXT may be - for standard input."""
-    show(open_org().knowledge.add(given(text), **_fields(title, playbook, visible_to)), as_json, lambda row: row["id"])
+    added = open_org().knowledge.add(given(text), **_fields(title, playbook, visible_to))
+    show(added, as_json, lambda row: row["id"])
 
 
 @knowledge.command()
@@ -81,14 +89,19 @@ def queue(as_json: bool) -> None:
 
 def _proposal(row: dict[str, Any]) -> str:
     text = one_line(row["text"], 400)
-    text += f" (`quorum knowledge show {row['id']}` has the rest)" * text.endswith("…")
-    title = [] if text.startswith(row["title"].removesuffix("…")) else [row["title"]]
-    return "\n  ".join([f"{row['id']}, by {one_line(row['author'])}", *title, text, *_alike(row)])
+    if text.endswith("…"):
+        text += f" (`quorum knowledge show {row['id']}` has the rest)"
+    lines = [f"{row['id']}, by {one_line(row['author'])}"]
+    if not text.startswith(row["title"].removesuffix("…")):
+        lines.append(row["title"])
+    return "\n  ".join([*lines, text, *_alike(row)])
 
 
 def _alike(row: dict[str, Any]) -> list[str]:
     others = row.get("duplicates", ())
-    return [f"Likely duplicate of {o['id']} ({o['status']}): {one_line(o['text'], 160)}" for o in others]
+    return [
+        f"Likely duplicate of {other['id']} ({other['status']}): {one_line(other['text'], 160)}" for other in others
+    ]
 
 
 @knowledge.command()
@@ -101,10 +114,12 @@ def _alike(row: dict[str, Any]) -> list[str]:
 def approve(id: str, text: str | None, edit: bool, title: str, playbook: bool, visible_to: str) -> None:
     """Approve a proposal, as it is or edited."""
     base = open_org().knowledge
-    text = text and given(text)
+    if text:
+        text = given(text)
     if edit:
         text = click.edit(text or base.show(id)["text"], extension=".md", require_save=False)
-    say(f"Approved {base.approve(id, text, **_fields(title, playbook, visible_to))['id']}.")
+    approved = base.approve(id, text, **_fields(title, playbook, visible_to))
+    say(f"Approved {approved['id']}.")
 
 
 @knowledge.command()
@@ -113,7 +128,8 @@ def approve(id: str, text: str | None, edit: bool, title: str, playbook: bool, v
 @click.option("--reason", default="", metavar="TEXT", help="The same as REASON.")
 def reject(id: str, words: str, reason: str) -> None:
     """Reject a proposal. An agent that proposed it is told the reason."""
-    say(f"Rejected {open_org().knowledge.reject(id, reason or words)['id']}.")
+    rejected = open_org().knowledge.reject(id, reason or words)
+    say(f"Rejected {rejected['id']}.")
 
 
 COMMANDS = [knowledge]

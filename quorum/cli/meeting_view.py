@@ -8,8 +8,11 @@ from quorum.text import printable
 
 
 class MeetingView(Audience):
+    """Prints each speech of a meeting to stderr as the model writes it."""
+
     def __init__(self) -> None:
-        self._speaking = self._streamed = ""
+        self._speaking = ""  # the heading of the speech under way
+        self._streamed = ""  # the text of that speech so far
 
     def hears(self, heading: str, piece: str) -> None:
         if heading != self._speaking:  # the speech before may have broken off
@@ -31,7 +34,8 @@ class MeetingView(Audience):
     def _end_line(self) -> None:
         if self._streamed:
             click.echo(err=True)
-        self._speaking = self._streamed = ""
+        self._speaking = ""
+        self._streamed = ""
 
 
 def _heading(text: str) -> None:

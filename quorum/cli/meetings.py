@@ -76,7 +76,10 @@ def meet(
     failing = [option for text in fail_on for option in _split(text)]
     _check_options(_split(options), failing)
     org = open_org()
-    material = {"standard input" if name == "-" else name: read_input(name) for name in dict.fromkeys(brief)}
+    material = {}
+    for name in dict.fromkeys(brief):
+        label = "standard input" if name == "-" else name
+        material[label] = read_input(name)
     called = org.meetings.call(
         topic,
         speakers=_split(speakers),
@@ -86,13 +89,16 @@ def meet(
         record=not no_record,
         **more,
     )
-    for line in (*called["cuts"], *(f"{name} is empty." for name, text in material.items() if not text.strip())):
+    for line in called["cuts"]:
         tell(line)
+    for label, text in material.items():
+        if not text.strip():
+            tell(f"{label} is empty.")
     _hold(org, called, as_json)
 
 
 def _check_options(options: list[str], failing: list[str]) -> None:
-    """Misuse exits 2, so that a review gate's caller cannot take it for a rejection."""
+    """Refuse bad --options or --fail-on with status 2, which a review gate's caller cannot take for a rejection."""
     from quorum.meetings.ballot import checked_options, failing_options
 
     try:
@@ -172,7 +178,11 @@ def resume(id: str, as_json: bool) -> None:
 @json_option
 def export(id: str, format: str, as_json: bool) -> None:
     """Print a meeting as Markdown, JSON or an architecture decision record."""
-    say(open_org().meetings.export(id, "json" if as_json else {"md": "markdown"}.get(format, format)))
+    if as_json:
+        format = "json"
+    elif format == "md":
+        format = "markdown"
+    say(open_org().meetings.export(id, format))
 
 
 @meetings.command("say")
@@ -195,7 +205,8 @@ def decide(id: str, decision: str) -> None:
 
     DECISION is one of its options, an option's number, or your own words.
     """
-    say(f"Decided: {open_org().meetings.decide(id, decision)['decision']}")
+    meeting = open_org().meetings.decide(id, decision)
+    say(f"Decided: {meeting['decision']}")
 
 
 @meetings.command()

@@ -86,8 +86,10 @@ def import_notes(agent: str, file: Path, panel: str) -> None:
     A JSON line has `text`, and may have `at`, `source` and `thread`. Importing FILE again adds nothing.
     """
     handle = _memory(agent, panel)
-    say(f"Imported {handle.import_file(file):,} notes.")
-    if (size := handle.size())["tokens"] > size["threshold"]:
+    count = handle.import_file(file)
+    say(f"Imported {count:,} notes.")
+    size = handle.size()
+    if size["tokens"] > size["threshold"]:
         tell(f"They can be searched now. The next run compacts them; so does `quorum memory compact {agent}`.")
 
 
@@ -100,12 +102,17 @@ def import_notes(agent: str, file: Path, panel: str) -> None:
 def search(agent: str, query: str, limit: int, panel: str, as_json: bool) -> None:
     """Search an agent's notes, archive and worklog."""
 
-    def render(hits: list[dict[str, Any]]) -> str:
-        return "\n".join(f"{(h['at'] or 'undated')[:10]} [{h['source']}] {one_line(h['text'], 600)}" for h in hits)
+    def line(row: dict[str, Any]) -> str:
+        day = (row["at"] or "undated")[:10]
+        return f"{day} [{row['source']}] {one_line(row['text'], 600)}"
 
-    hits = _memory(agent, panel).search(query, limit)
-    rows = [asdict(h) | {"id": h.id or f"{h.path}:{h.line}", "at": h.at and h.at.isoformat()} for h in hits]
-    show(rows, as_json, render)
+    rows = []
+    for hit in _memory(agent, panel).search(query, limit):
+        row = asdict(hit)
+        row["id"] = hit.id or f"{hit.path}:{hit.line}"
+        row["at"] = hit.at.isoformat() if hit.at else None
+        rows.append(row)
+    show(rows, as_json, lambda rows: "\n".join(map(line, rows)))
     if not rows and not as_json:
         tell("Nothing matches.")
 
@@ -141,7 +148,8 @@ def restore(agent: str, rev: str, panel: str) -> None:
 
     REV is an id from `quorum memory log`, or the number in a revision marker of MEMORY.md.
     """
-    say(f"Restored. {_memory(agent, panel).restore(rev):,} later notes went to the archive.")
+    archived = _memory(agent, panel).restore(rev)
+    say(f"Restored. {archived:,} later notes went to the archive.")
 
 
 @memory.command()
@@ -155,7 +163,9 @@ def reset(agent: str, panel: str, notes: bool, yes: bool) -> None:
     MEMORY.md stays as it is, unless you give --notes. Git history keeps what is cleared.
     """
     handle = _memory(agent, panel)
-    what = (f"the {panel} panel" if panel else "every panel") + ", and its unpinned notes and archive" * notes
+    what = f"the {panel} panel" if panel else "every panel"
+    if notes:
+        what += ", and its unpinned notes and archive"
     if not yes:
         click.confirm(f"Clear what {agent} remembers of {what}? Git history will still hold it", abort=True, err=True)
     cleared = handle.reset(notes=notes)

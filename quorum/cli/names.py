@@ -17,9 +17,11 @@ Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 def _root(context: click.Context) -> Path:
     # The shell has not expanded the line yet.
-    chosen = os.path.expanduser(os.path.expandvars(context.find_root().params.get("folder") or ""))
+    typed = context.find_root().params.get("folder") or ""
+    chosen = os.path.expanduser(os.path.expandvars(typed))
     here = Path(os.path.abspath(chosen))
-    for folder in (here,) if chosen else (here, *here.parents):
+    candidates = [here] if chosen else [here, *here.parents]
+    for folder in candidates:
         if (folder / "quorum.toml").exists():
             return folder
     raise FileNotFoundError(here / "quorum.toml")
@@ -41,7 +43,10 @@ def _from_org(read: Callable[[Path], Iterable[str]]) -> Completer:
 
 
 def _records(folder: str) -> Completer:
-    return _from_org(lambda root: (name[:-3] for name in os.listdir(root / folder) if name.lower().endswith(".md")))
+    def read(root: Path) -> list[str]:
+        return [name[:-3] for name in os.listdir(root / folder) if name.lower().endswith(".md")]
+
+    return _from_org(read)
 
 
 def _tables(kind: str) -> Completer:
@@ -51,10 +56,13 @@ def _tables(kind: str) -> Completer:
         from quorum.store import encoding, files
 
         path = root / "quorum.toml"
-        settings = tomllib.loads(encoding.decode(files.read(path, files.MB) or b"", path))
-        return [
-            name for key, table in settings.items() if key.lower() == kind and type(table) is dict for name in table
-        ]
+        data = files.read(path, files.MB) or b""
+        settings = tomllib.loads(encoding.decode(data, path))
+        names: list[str] = []
+        for key, table in settings.items():
+            if key.lower() == kind and type(table) is dict:
+                names.extend(table)
+        return names
 
     return _from_org(read)
 
@@ -66,13 +74,18 @@ def _agents(root: Path) -> set[str]:
 
 agents = _from_org(_agents)
 secrets = _from_org(lambda root: os.listdir(root / ".quorum" / "secrets"))
-goals, tasks, requests = _records("workspace/goals"), _records("workspace/tasks"), _records("workspace/requests")
-meetings, concepts = _records("workspace/meetings"), _records("workspace/knowledge")
-panels, triggers, models = _tables("panels"), _tables("triggers"), _tables("models")
+goals = _records("workspace/goals")
+tasks = _records("workspace/tasks")
+requests = _records("workspace/requests")
+meetings = _records("workspace/meetings")
+concepts = _records("workspace/knowledge")
+panels = _tables("panels")
+triggers = _tables("triggers")
+models = _tables("models")
 
 
 def several_agents(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    """The next of a list such as `ceo,cto`."""
+    """Complete the last agent id in a list such as `ceo,cto`."""
     before, comma, last = typed.rpartition(",")
     return [before + comma + id for id in agents(context, parameter, last) if id not in before.split(",")]
 
@@ -86,4 +99,5 @@ def folders(context: click.Context, parameter: click.Parameter, typed: str) -> l
 
 
 def templates(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    return _matching((path.parent.name for path in Path(__file__).parents[1].glob("templates/*/quorum.toml")), typed)
+    settings_files = Path(__file__).parents[1].glob("templates/*/quorum.toml")
+    return _matching((path.parent.name for path in settings_files), typed)

@@ -34,7 +34,8 @@ def init(folder: Path | None, template: str) -> None:
     """
     from quorum.org import Org
 
-    with Org.init((chosen_folder() or Path()) / (folder or ""), template) as org:
+    parent = chosen_folder() or Path()
+    with Org.init(parent / (folder or ""), template) as org:
         say(str(org.root))
         for event in org.audit.list(type="history"):
             tell(event["data"]["text"])
@@ -59,8 +60,10 @@ def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memo
     """
     from quorum.cli.feed import feed
 
-    org, watch = open_org(), feed()
-    if not no_dashboard and (port is not None or not (until_idle or cycles)):
+    org = open_org()
+    watch = feed()
+    runs_until_stopped = not (until_idle or cycles)
+    if not no_dashboard and (port is not None or runs_until_stopped):
         watch = serving_too(org, port, watch)
     org.run(until_idle=until_idle, cycles=cycles, heuristic_memory=heuristic_memory, on_event=watch)
 
@@ -76,24 +79,48 @@ def status(since: str | None, as_json: bool) -> None:
 def _status(report: dict[str, Any]) -> str:
     from quorum.models.budget import dollars
 
-    running, paused, digest = report["running"], report["paused"], report.get("digest", {})
-    state = f"running (process {running['pid']})" if running else "not running; start it with `quorum run`"
-    spent = ", ".join(
-        f"{dollars(usd)} {name}"
-        for name, usd in zip(("today", "this month", "in all"), report["spent"].values(), strict=True)
-    )
-    lines = [f"{one_line(report['name'])} is {state}."]
-    lines += [f"It is paused. {paused['reason'] or '`quorum resume` lets it go on.'}"] if paused else []
-    lines += [f"Model: {report['model']['name']} ({report['model']['provider']})", f"Spent: {spent}"]
-    lines += [
-        f"{name.title()}: {', '.join(f'{n} {s}' for s, n in report[name].items()) or 'none'}"
-        for name in ("goals", "tasks")
-    ]
-    if digest:
+    lines = _summary_lines(report)
+    sections: dict[str, list[str]] = {}
+    if digest := report.get("digest"):
         since = digest["since_local"]
         offset = since[19:].replace("+00:00", "")
         lines += ["", f"Since {minute(since)} UTC{offset}: spent {dollars(digest['spent_usd'])}."]
-    sections = (_digest(digest) if digest else {}) | {
+        sections.update(_digest(digest))
+    sections.update(_current_sections(report))
+    for title, rows in sections.items():
+        if rows:
+            lines += _section_lines(title, rows)
+    return "\n".join(lines)
+
+
+def _summary_lines(report: dict[str, Any]) -> list[str]:
+    from quorum.models.budget import dollars
+
+    running = report["running"]
+    state = f"running (process {running['pid']})" if running else "not running; start it with `quorum run`"
+    lines = [f"{one_line(report['name'])} is {state}."]
+    if paused := report["paused"]:
+        reason = paused["reason"] or "`quorum resume` lets it go on."
+        lines.append(f"It is paused. {reason}")
+    lines.append(f"Model: {report['model']['name']} ({report['model']['provider']})")
+    periods = zip(("today", "this month", "in all"), report["spent"].values(), strict=True)
+    spent = ", ".join(f"{dollars(usd)} {period}" for period, usd in periods)
+    lines.append(f"Spent: {spent}")
+    for kind in ("goals", "tasks"):
+        counts = ", ".join(f"{count} {status}" for status, count in report[kind].items())
+        lines.append(f"{kind.title()}: {counts or 'none'}")
+    return lines
+
+
+def _section_lines(title: str, rows: list[str]) -> list[str]:
+    shown = rows[:MOST_LINES]
+    if len(rows) > MOST_LINES:
+        shown.append(f"… and {len(rows) - MOST_LINES} more; see --json")
+    return ["", f"{title}:", *(f"  {one_line(row, 400)}" for row in shown)]
+
+
+def _current_sections(report: dict[str, Any]) -> dict[str, list[str]]:
+    return {
         "Under way": [f"{row['agent'] or 'goal'}: {row['title']} [{row['id']}]" for row in report["working"]],
         "Meetings": [f"{row['title']} [{row['id']}]" for row in report["meetings"]],
         "Stuck": [f"{row['id']}: {row['reason'] or 'blocked by hand'}" for row in report["stuck"]],
@@ -103,10 +130,6 @@ def _status(report: dict[str, Any]) -> str:
         "Coming up": [f"{minute(row['at'])} {row['title']} [{row['id']}]" for row in report["upcoming"]],
         "Problems": report["problems"],
     }
-    for title, rows in sections.items():
-        more = [f"… and {len(rows) - MOST_LINES} more; see --json"] if len(rows) > MOST_LINES else []
-        lines += ["", f"{title}:", *(f"  {one_line(row, 400)}" for row in rows[:MOST_LINES] + more)] if rows else []
-    return "\n".join(lines)
 
 
 def _digest(digest: dict[str, Any]) -> dict[str, list[str]]:
@@ -149,10 +172,13 @@ def _cost(report: dict[str, Any]) -> str:
     from quorum.models.budget import dollars
 
     def breakdown(name: str) -> str:
-        rows = (
-            [r["id"], dollars(r["usd"]), r["calls"], r["input"] + r["cache_read"] + r["cache_write"], r["output"]]
-            for r in report[f"by_{name}"][-31 if name == "day" else 0 :]
-        )
+        entries = report[f"by_{name}"]
+        if name == "day":
+            entries = entries[-31:]
+        rows = []
+        for entry in entries:
+            tokens_in = entry["input"] + entry["cache_read"] + entry["cache_write"]
+            rows.append([entry["id"], dollars(entry["usd"]), entry["calls"], tokens_in, entry["output"]])
         return table([name, "spent", "calls", "tokens in", "tokens out"], rows)
 
     lines = [
@@ -165,9 +191,10 @@ def _cost(report: dict[str, Any]) -> str:
         lines.append(f"{unpriced:,} calls were to a model with no known price, and are not in these sums.")
     caps = table(
         ["cap", "spent", "limit"],
-        ([c["setting"], dollars(c["spent_usd"]), dollars(c["limit_usd"])] for c in report["caps"]),
+        ([cap["setting"], dollars(cap["spent_usd"]), dollars(cap["limit_usd"])] for cap in report["caps"]),
     )
-    return "\n\n".join(filter(None, ["\n".join(lines), caps, *map(breakdown, ("day", "agent", "purpose"))]))
+    blocks = ["\n".join(lines), caps, breakdown("day"), breakdown("agent"), breakdown("purpose")]
+    return "\n\n".join(filter(None, blocks))
 
 
 @click.command()
@@ -176,13 +203,15 @@ def pause() -> None:
 
     No model call starts and no trigger fires until `quorum resume`, even after a restart.
     """
-    say("Paused. Calls in flight will finish." if open_org(needs_settings=False).pause() else "It is already paused.")
+    changed = open_org(needs_settings=False).pause()
+    say("Paused. Calls in flight will finish." if changed else "It is already paused.")
 
 
 @click.command()
 def resume() -> None:
     """Let a paused org go on."""
-    say("Resumed." if open_org(needs_settings=False).resume() else "It was not paused.")
+    changed = open_org(needs_settings=False).resume()
+    say("Resumed." if changed else "It was not paused.")
 
 
 COMMANDS = [init, run, status, doctor, cost, pause, resume]

@@ -30,12 +30,13 @@ def list_requests(closed_too: bool, as_json: bool) -> None:
 @json_option
 def show_request(id: str, as_json: bool) -> None:
     """Show a request, with the exact call if it holds one."""
-    keys = ["id", "status", "kind", "agent", "task", "goal", "tool", "secret", "created"]
-    show(
-        open_org().requests.show(id),
-        as_json,
-        lambda r: details(r, keys, r["text"], r["answer"] and f"Answer: {r['answer']}"),
-    )
+
+    def render(request: dict[str, Any]) -> str:
+        keys = ["id", "status", "kind", "agent", "task", "goal", "tool", "secret", "created"]
+        answer = f"Answer: {request['answer']}" if request["answer"] else ""
+        return details(request, keys, request["text"], answer)
+
+    show(open_org().requests.show(id), as_json, render)
 
 
 @requests.command()

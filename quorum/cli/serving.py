@@ -1,4 +1,4 @@
-"""Commands that serve the org, and the tokens that open it."""
+"""Commands that serve the org over HTTP and MCP, and commands for its access tokens."""
 
 import os
 import signal
@@ -49,7 +49,7 @@ def serving_too(org: "Org", port: int | None, feed: Feed) -> Feed:
 
 
 def _notice(kind: AnnouncedType, text: str) -> "Event":
-    """For the feed, so that a log of JSON lines stays one."""
+    """Wrap a message as an event for the feed, so that a log of JSON lines gets no plain text."""
     from quorum.store import RUNTIME, Event
 
     return Event(kind, RUNTIME, datetime.now(UTC).isoformat(timespec="seconds"), {"text": text})
@@ -90,7 +90,7 @@ def mcp() -> None:
 
     from quorum.web.mcp_server import over_stdio
 
-    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))  # stdout is the protocol's
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))  # stdout is reserved for MCP
     with suppress(KeyboardInterrupt):
         asyncio.run(over_stdio(org, token))
 

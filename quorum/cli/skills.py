@@ -41,7 +41,8 @@ def add(source: str, only: tuple[str, ...], replace: bool) -> None:
 def check(as_json: bool) -> None:
     """Check skills against the Agent Skills format. Exits 1 if one cannot be loaded."""
     findings = open_org().skills.check()
-    show(findings, as_json, lambda rows: "\n".join(f"{r['level']:<8}{r['text']}" for r in rows) or "Nothing is amiss.")
+    lines = [f"{row['level']:<8}{row['text']}" for row in findings]
+    show(findings, as_json, lambda _: "\n".join(lines) or "Nothing is amiss.")
     click.get_current_context().exit(any(row["level"] == "problem" for row in findings))
 
 

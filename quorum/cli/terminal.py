@@ -1,4 +1,4 @@
-"""What every command shares: opening the org, and printing text so that it stays text."""
+"""What every command shares: opening the org, and printing text that cannot control the terminal."""
 
 import json
 import sys
@@ -26,20 +26,21 @@ def chosen_folder() -> Path | None:
 
 
 def open_org(*, needs_settings: bool = True) -> "Org":
-    """The org, closed again when the command ends."""
+    """Open the org, and close it again when the command ends."""
     from quorum.org import Org
 
     root = chosen_folder() or Org.find()
-    return click.get_current_context().with_resource(Org.open(root) if needs_settings else Org(root))
+    org = Org.open(root) if needs_settings else Org(root)
+    return click.get_current_context().with_resource(org)
 
 
 def say(text: str = "") -> None:
-    """A result, on stdout."""
+    """Print a result on stdout."""
     click.echo(printable(text))
 
 
 def tell(text: str) -> None:
-    """Progress or advice, on stderr."""
+    """Print progress or advice on stderr."""
     click.echo(printable(text), err=True)
 
 
@@ -51,33 +52,52 @@ def show(value: Any, as_json: bool, render: Callable[[Any], str]) -> None:
 
 
 def listing(rows: Sequence[Mapping[str, Any]], as_json: bool, columns: Sequence[str], empty: str) -> None:
+    def render(rows: Sequence[Mapping[str, Any]]) -> str:
+        cells = [[row.get(name) for name in columns] for row in rows]
+        return table(columns, cells)
+
     if not rows and not as_json:
         tell(empty)
-    show(rows, as_json, lambda rows: table(columns, ([row.get(name) for name in columns] for row in rows)))
+    show(rows, as_json, render)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Lay rows out in aligned columns. A column that is empty in every row is left out."""
     cells = [[one_line(plain(value), 240) for value in row] for row in rows]
     if not cells:
         return ""
-    used = [n for n in range(len(headings)) if any(row[n] for row in cells)]
-    lines = [[heading.upper().replace("_", " ") for heading in headings], *cells]
-    widths = {n: max(len(line[n]) for line in lines) for n in used}
-    return "\n".join("  ".join(line[n].ljust(widths[n]) for n in used).rstrip() for line in lines)
+    used = [column for column in range(len(headings)) if any(row[column] for row in cells)]
+    header = [heading.upper().replace("_", " ") for heading in headings]
+    lines = [header, *cells]
+    widths = {column: max(len(line[column]) for line in lines) for column in used}
+
+    def aligned(line: list[str]) -> str:
+        return "  ".join(line[column].ljust(widths[column]) for column in used).rstrip()
+
+    return "\n".join(map(aligned, lines))
 
 
 def details(record: Mapping[str, Any], names: Sequence[str], *bodies: str) -> str:
-    """`name: value` lines for what is set, then longer texts."""
-    lines = (f"{name.replace('_', ' ')}: {text}" for name in names if (text := one_line(plain(record.get(name)), 600)))
+    """A `name: value` line for each of the record's fields that is set, and then each of `bodies` as a paragraph."""
+    lines = []
+    for name in names:
+        text = one_line(plain(record.get(name)), 600)
+        if text:
+            lines.append(f"{name.replace('_', ' ')}: {text}")
     return "\n\n".join(filter(None, ["\n".join(lines), *bodies]))
 
 
 def plain(value: object) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{key}: {text}" for key, item in value.items() if (text := plain(item)))
+        texts = {key: plain(item) for key, item in value.items()}
+        return ", ".join(f"{key}: {text}" for key, text in texts.items() if text)
     if isinstance(value, list | tuple):
         return ", ".join(map(plain, value))
-    return "" if value is None or value is False else "yes" if value is True else str(value)
+    if value is None or value is False:
+        return ""
+    if value is True:
+        return "yes"
+    return str(value)
 
 
 def given(text: str) -> str:
@@ -92,7 +112,7 @@ def read_input(name: str, limit: int = 20 * 1024 * 1024) -> str:
 
     label = "standard input" if name == "-" else name
     try:
-        # Opened plainly, so that a pipe such as <(git diff) works.
+        # Not opened with `files.read`, so that a pipe such as <(git diff) works.
         with click.open_file(name, "rb") as file:
             data = file.read(limit + 1)
     except OSError as error:

@@ -20,8 +20,10 @@ def list_triggers(as_json: bool) -> None:
     """List triggers, with their next and last runs."""
 
     def cells(row: dict[str, Any]) -> list[str]:
-        last = row["last"] and f"{minute(row['last']['at'])} {row['last']['id']} ({row['last']['status']})"
-        return [row["id"], row["when"], row["starts"], row["agent"] or row["panel"], minute(row["next"]), last]
+        last_run = ""
+        if last := row["last"]:
+            last_run = f"{minute(last['at'])} {last['id']} ({last['status']})"
+        return [row["id"], row["when"], row["starts"], row["agent"] or row["panel"], minute(row["next"]), last_run]
 
     rows = open_org().triggers.list()
     if not rows and not as_json:
@@ -41,7 +43,8 @@ def run_trigger(name: str, file: Path | None, force: bool, as_json: bool) -> Non
 
     `quorum run` does the work. The trigger's timetable does not move.
     """
-    show(open_org().triggers.run(name, file=file, force=force), as_json, lambda work: work["id"])
+    started = open_org().triggers.run(name, file=file, force=force)
+    show(started, as_json, lambda work: work["id"])
 
 
 def minute(moment: str | None) -> str:

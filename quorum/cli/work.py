@@ -35,7 +35,8 @@ def add_goal(text: str, as_json: bool, **options: Any) -> None:
 
     When the org runs, its lead plans the goal into tasks. TEXT may be - for standard input.
     """
-    show(open_org().goals.add(given(text), **options), as_json, lambda goal: goal["id"])
+    added = open_org().goals.add(given(text), **options)
+    show(added, as_json, lambda goal: goal["id"])
 
 
 @goal.command("list")
@@ -64,7 +65,8 @@ def show_goal(id: str, as_json: bool) -> None:
 @_goal
 def cancel_goal(id: str) -> None:
     """Cancel a goal and its open tasks."""
-    say(f"Cancelled {open_org().goals.cancel(id)['id']}.")
+    cancelled = open_org().goals.cancel(id)
+    say(f"Cancelled {cancelled['id']}.")
 
 
 @click.group()
@@ -98,7 +100,8 @@ def add_task(text: str, as_json: bool, **options: Any) -> None:
 
     The agent works on it when the org runs. TEXT may be - for standard input.
     """
-    show(open_org().tasks.add(given(text), **options), as_json, lambda task: task["id"])
+    added = open_org().tasks.add(given(text), **options)
+    show(added, as_json, lambda task: task["id"])
 
 
 @task.command("list")
@@ -119,7 +122,8 @@ def show_task(id: str, as_json: bool) -> None:
     def render(task: dict[str, Any]) -> str:
         keys = ["id", "status", "reason", "agent", "goal", "after", "not_before", "done_when", "reviewer", "written"]
         steps = "\n".join(f"{step['at'][:19].replace('T', ' ')}  {step['text']}" for step in task["steps"])
-        return details(task, [*keys, "cost_usd"], task["text"], steps, task["result"] and f"Result:\n{task['result']}")
+        result = f"Result:\n{task['result']}" if task["result"] else ""
+        return details(task, [*keys, "cost_usd"], task["text"], steps, result)
 
     show(open_org().tasks.show(id), as_json, render)
 
@@ -132,14 +136,16 @@ def retry(id: str, note: str) -> None:
 
     The agent goes on in the same conversation, and is given NOTE.
     """
-    say(f"{open_org().tasks.retry(id, note)['id']} will run again.")
+    retried = open_org().tasks.retry(id, note)
+    say(f"{retried['id']} will run again.")
 
 
 @task.command("cancel")
 @_task
 def cancel_task(id: str) -> None:
     """Cancel a task."""
-    say(f"Cancelled {open_org().tasks.cancel(id)['id']}.")
+    cancelled = open_org().tasks.cancel(id)
+    say(f"Cancelled {cancelled['id']}.")
 
 
 COMMANDS = [goal, task]

@@ -15,7 +15,7 @@ FOLDER = "workspace/knowledge"
 
 
 class ConceptFields(Fields):
-    """A file that a person wrote needs no front matter: it is theirs, and so approved."""
+    """The front matter of a concept or playbook. A file with none counts as the operator's own, and so as approved."""
 
     noun = "concept"
     closed = ("approved", "rejected")
@@ -32,7 +32,10 @@ class ConceptFields(Fields):
         return self.status in self.closed and not self.queued
 
     def shown_to(self, member: Member, agents: Container[str] = ()) -> bool:
-        """A bare name means the agent, if there is one, so a token cannot borrow an agent's view by its name."""
+        """Whether `member` may see this concept.
+
+        A bare name in `visible_to` means the agent, if there is one, so a token cannot get an agent's view by its name.
+        """
         names = {str(member).lower()}
         if member.kind == "agent" or member.name not in agents:
             names.add(member.name.lower())
@@ -47,9 +50,10 @@ def title_of(page: Page) -> str:
 
 
 def approved(path: Path, data: bytes | None = None) -> Page | None:
-    """The file, if it is approved. One that cannot be read is not."""
+    """The concept in this file, or None if it is not approved or cannot be read."""
     try:
-        data = files.read(path, ConceptFields.largest) if data is None else data
+        if data is None:
+            data = files.read(path, ConceptFields.largest)
         if data is None or len(data) > ConceptFields.largest:
             return None
         parsed, body = frontmatter.split(encoding.decode(data, path), path)
@@ -60,12 +64,14 @@ def approved(path: Path, data: bytes | None = None) -> Page | None:
 
 
 def unapproved(name: str, data: bytes) -> bool:
-    """Whether history must leave this file out. It goes by content, so an editor's backup is left out too."""
+    """Whether history must leave this file out. The content decides, so an editor's backup is left out too."""
     return name.startswith(FOLDER + "/") and approved(Path(name), data) is None
 
 
 def readable(root: Path, agent: str, name: str) -> bool:
     """Whether an agent's file tools may open this path as knowledge."""
     folder, _, leaf = name.rpartition("/")
-    page = approved(root / name) if folder == FOLDER and leaf.lower().endswith(".md") else None
+    if folder != FOLDER or not leaf.lower().endswith(".md"):
+        return False
+    page = approved(root / name)
     return page is not None and page.fields.shown_to(Member("agent", agent))

@@ -16,6 +16,8 @@ from quorum.store.records import Folder
 
 
 class Search(Protocol):
+    """The search function that a knowledge base is given. Returns the passages that best match a query."""
+
     def __call__(
         self, query: str, collections: list[Collection], limit: int, *, relevant_only: bool = False
     ) -> list[Hit]: ...
@@ -29,7 +31,7 @@ def _entries(path: Path) -> list[Entry]:
 
 
 def collection_at(folder: Path) -> Collection:
-    """All that is approved. Whoever searches it for a member must leave out what that member may not see."""
+    """The search collection of all approved concepts. The caller must leave out those that a member may not see."""
     return Collection("knowledge", folder, _entries)
 
 
@@ -39,10 +41,12 @@ def described(page: Page) -> dict[str, Any]:
 
 
 class KnowledgeBase:
-    """With no member, the reader is the operator, who sees all that is approved."""
+    """Reads and searches the approved concepts that a member may see. With no member, the operator sees them all."""
 
     def __init__(self, config: Config, folder: Folder[ConceptFields], search: Search) -> None:
-        self._config, self._folder, self._search = config, folder, search
+        self._config = config
+        self._folder = folder
+        self._search = search
         self._collection = collection_at(folder.path)
 
     def read(self, member: Member, id: str) -> Concept:
@@ -79,4 +83,6 @@ class KnowledgeBase:
 
     def _allowed(self, member: Member | None, page: Page | None) -> Page | None:
         agents = {id.lower() for id in (*self._config.agents, *self._config.problems)}
-        return page if page and (member is None or page.fields.shown_to(member, agents)) else None
+        if page and (member is None or page.fields.shown_to(member, agents)):
+            return page
+        return None

@@ -26,7 +26,7 @@ class TooFast(QuorumError):
 
 @dataclass(frozen=True)
 class Member:
-    """The kinds are separate namespaces: a token made out to `cto` has nothing of the agent `cto`."""
+    """A caller's identity. Each kind is its own namespace: a token for `cto` shares nothing with the agent `cto`."""
 
     kind: Literal["agent", "member", "webhook"]
     name: str

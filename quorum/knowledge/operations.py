@@ -16,7 +16,10 @@ USUAL_LIMIT = 10
 
 @dataclass(frozen=True)
 class Caller:
-    """All that a tool may use. `member` comes from a token, or from the runtime for an agent."""
+    """Who calls a knowledge tool, and all that the tool may use.
+
+    `member` comes from a token, or from the runtime for an agent.
+    """
 
     member: Member
     contexts: PrivateContexts
@@ -26,10 +29,12 @@ class Caller:
 
 @dataclass(frozen=True)
 class Operation:
+    """One knowledge tool: its description, the token scope it needs, its schemas and its function."""
+
     name: str
     description: str
     scope: str
-    private: bool  # its arguments or result are not for the operator's eyes, or not yet for history
+    private: bool  # its arguments or result must be hidden from the operator, or kept out of history for now
     arguments: type[schemas.Arguments]
     result: type[schemas.Result]
     run: Callable[[Caller, Any], schemas.Result]
@@ -42,7 +47,9 @@ def _operation(scope: str, *, private: bool = True) -> Callable[[Callable[[Calle
     """Declare a function `(caller, given) -> result`. Its docstring is written for the model."""
 
     def declare(run: Callable[[Caller, Any], schemas.Result]) -> Operation:
-        hints, description = get_type_hints(run), " ".join((inspect.getdoc(run) or "").split())
+        hints = get_type_hints(run)
+        docstring = inspect.getdoc(run) or ""
+        description = " ".join(docstring.split())
         operation = Operation(run.__name__, description, scope, private, hints["given"], hints["return"], run)
         return OPERATIONS.setdefault(operation.name, operation)
 
@@ -71,7 +78,8 @@ def retrieve_context(caller: Caller, given: schemas.ToRetrieve) -> schemas.Retri
 def promote_context(caller: Caller, given: schemas.ToPromote) -> schemas.Concept:
     """Propose one of your private statements as team knowledge. A person reads and reviews the copy."""
     item = caller.contexts.get(caller.member, given.context_id)
-    return schemas.Concept(**described(caller.review.propose(caller.member, item.statement)))
+    proposal = caller.review.propose(caller.member, item.statement)
+    return schemas.Concept(**described(proposal))
 
 
 @_operation("remember")
@@ -84,13 +92,15 @@ def forget_context(caller: Caller, given: schemas.ToForget) -> schemas.Forgotten
 @_operation("remember")
 def remember_knowledge(caller: Caller, given: schemas.ToPropose) -> schemas.Concept:
     """Propose something that the whole team should know. Nobody can find it until a person approves it."""
-    return schemas.Concept(**described(caller.review.propose(caller.member, given.statement, given.title or "")))
+    proposal = caller.review.propose(caller.member, given.statement, given.title or "")
+    return schemas.Concept(**described(proposal))
 
 
 @_operation("read", private=False)
 def search_knowledge(caller: Caller, given: schemas.ToSearch) -> schemas.Matches:
     """Search the team's approved concepts and playbooks."""
-    return schemas.Matches(results=caller.knowledge_base.search(caller.member, given.query, given.limit or USUAL_LIMIT))
+    matches = caller.knowledge_base.search(caller.member, given.query, given.limit or USUAL_LIMIT)
+    return schemas.Matches(results=matches)
 
 
 @_operation("read", private=False)

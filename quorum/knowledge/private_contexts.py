@@ -1,4 +1,4 @@
-"""Every member's private context. A store is opened from a member's identity, and in no other way."""
+"""Every member's private context. A member's database is opened only from that member's identity."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, timedelta
@@ -18,37 +18,52 @@ Redactor = Callable[[str, Sequence[Item]], None]
 
 
 class PrivateContexts:
-    """Saving is no event: it is the member's own affair, and must not queue on the org's lock. Deleting is a count."""
+    """Saves, retrieves and deletes each member's private statements.
+
+    Saving logs no event, because it is private and must not wait for the org's lock. Deleting logs only a count.
+    """
 
     def __init__(self, store: Store, config: Config, redact: Redactor) -> None:
-        self._store, self._config, self._redact = store, config, redact
+        self._store = store
+        self._config = config
+        self._redact = redact
         self._folder = store.private / CONTEXTS
         self._open: dict[Member, PrivateDatabase] = {}
 
     def remember(self, member: Member, items: Sequence[NewItem], thread: str) -> list[Item]:
-        scrub = self._store.secrets.scrub
-        clean = [item.model_copy(update={"statement": scrub(tidy(item.statement)).strip()}) for item in items]
+        clean = []
+        for item in items:
+            statement = self._store.secrets.scrub(tidy(item.statement)).strip()
+            clean.append(item.model_copy(update={"statement": statement}))
         return self._of(member).save(clean, tidy(thread), self._store.now())
 
     def retrieve(self, member: Member, query: str, thread: str, limit: int) -> list[Item]:
-        return self._of(member).search(tidy(query), tidy(thread), limit, self._since(), self._store.clock.now().date())
+        database = self._of(member)
+        since = self._since()
+        today = self._store.clock.now().date()
+        return database.search(tidy(query), tidy(thread), limit, since, today)
 
     def get(self, member: Member, id: str) -> Item:
-        for item in self._of(member).find(tidy(id), since=self._since()):
-            return item
+        if items := self._of(member).find(tidy(id), since=self._since()):
+            return items[0]
         raise NotFound("None of your statements has that context_id. retrieve_context gives the ids.")
 
     def forget(self, member: Member, id: str, thread: str) -> int:
-        count = self._erase(member, self._of(member).find(tidy(id), tidy(thread)))
+        items = self._of(member).find(tidy(id), tidy(thread))
+        count = self._erase(member, items)
         self._record("private.forgotten", member.actor, member, "forgot", count)
         return count
 
     def sweep(self) -> int:
-        """Purge what has outlived the retention setting. One damaged store does not spare the others."""
-        since, total = self._since(), 0
-        for member in self._members() if since else ():
+        """Delete statements older than the retention setting. A damaged database is reported, and the sweep goes on."""
+        since = self._since()
+        if not since:
+            return 0
+        total = 0
+        for member in self._members():
             try:
-                count = self._erase(member, self._of(member).older_than(since))
+                expired = self._of(member).older_than(since)
+                count = self._erase(member, expired)
             except (DamagedFile, CannotWrite) as error:
                 self._store.warn_once("file.damaged", str(error), digest(str(error)))
                 continue
@@ -64,11 +79,14 @@ class PrivateContexts:
 
     def _record(self, type: LoggedType, actor: str, member: Member, verb: str, count: int) -> None:
         if count:
-            said = f"{member.actor} {verb} {count} private statement{'s' * (count > 1)}"
+            noun = "statements" if count > 1 else "statement"
+            said = f"{member.actor} {verb} {count} private {noun}"
             self._store.event(type, actor, said, member=str(member), count=count)
 
     def _since(self) -> str:
-        if (days := self._config.settings.retention.private_context_days) is None:
+        """The timestamp before which statements have expired, or "" if they never expire."""
+        days = self._config.settings.retention.private_context_days
+        if days is None:
             return ""
         return utc_stamp(self._store.clock.now().astimezone(UTC) - timedelta(days=days))
 
@@ -78,6 +96,11 @@ class PrivateContexts:
         return self._open.setdefault(member, PrivateDatabase(self._folder / member.context_file))
 
     def _members(self) -> list[Member]:
-        stems = (e.name.removesuffix(".sqlite") for e in files.entries(self._folder) if e.name.endswith(".sqlite"))
-        parts = (stem.partition("-") for stem in stems)
-        return [Member("agent" if kind == "agent" else "member", name) for kind, _, name in parts if name]
+        members = []
+        for entry in files.entries(self._folder):
+            if not entry.name.endswith(".sqlite"):
+                continue
+            kind, _, name = entry.name.removesuffix(".sqlite").partition("-")
+            if name:
+                members.append(Member("agent" if kind == "agent" else "member", name))
+        return members

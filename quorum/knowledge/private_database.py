@@ -18,7 +18,8 @@ from quorum.store import files
 from quorum.store.cache import transaction
 from quorum.text import digest
 
-MOST_KEPT, MOST_TERMS = 100_000, 64
+MOST_KEPT = 100_000
+MOST_TERMS = 64
 _SCHEMA = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS items (
@@ -35,7 +36,10 @@ _WANTED = "updated >= :since AND :thread IN ('', thread)"
 
 
 class PrivateDatabase:
-    """`since` is where retention starts: an item saved before it is as good as gone, swept or not."""
+    """The SQLite file of one member's private statements.
+
+    `since` is the retention cutoff: an item saved before it is not returned, even if no sweep has deleted it yet.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -50,12 +54,13 @@ class PrivateDatabase:
             return [_item(db.execute(read, (number,)).fetchone()) for number in numbers]
 
     def search(self, query: str, thread: str, limit: int, since: str, today: date) -> list[Item]:
-        """Best first. A blank query gives the newest."""
+        """The items that match `query`, best first. A blank query gives the newest."""
         values = {"thread": thread, "limit": limit, "since": since}
         if not query.strip():
             return self._select(f"items WHERE {_WANTED} ORDER BY updated DESC, number DESC LIMIT :limit", values)
         wanted = sorted(parse(query, today).terms, key=lambda term: (not term.stressed, -term.telling))
-        if not (match := " OR ".join(f'"{term.text}"' for term in wanted[:MOST_TERMS])):
+        match = " OR ".join(f'"{term.text}"' for term in wanted[:MOST_TERMS])
+        if not match:
             return []
         matching = f"postings CROSS JOIN items ON number = postings.rowid WHERE postings MATCH :match AND {_WANTED}"
         return self._select(f"{matching} ORDER BY bm25(postings), updated DESC LIMIT :limit", values | {"match": match})
@@ -90,7 +95,7 @@ class PrivateDatabase:
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        """With a rollback journal, which is gone after each commit. A write-ahead log would keep old text."""
+        """Connect with a rollback journal, which is gone after each commit. A write-ahead log would keep old text."""
         files.make_folder(self._path.parent, 0o700)
         try:
             with self._turns, closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as db:
@@ -106,7 +111,7 @@ class PrivateDatabase:
 
 
 def _upsert(db: sqlite3.Connection, item: NewItem, thread: str, now: str) -> int:
-    """What a repeat leaves out, it keeps."""
+    """Save an item and return its row number. A repeat keeps the stored `kind` and references, unless it gives them."""
     values = {
         "id": f"ctx-{os.urandom(8).hex()}",
         "thread": thread,

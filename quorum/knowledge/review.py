@@ -15,8 +15,10 @@ from quorum.store import OPERATOR, Store, frontmatter
 from quorum.store.records import Folder
 from quorum.text import digest, one_line, tidy
 
-MOST_WAITING, LONGEST_REASON = 500, 2000
-ALIKE, MOST_DUPLICATES = 0.5, 3
+MOST_WAITING = 500
+LONGEST_REASON = 2000
+ALIKE = 0.5  # the least similarity, from 0 to 1, of a likely duplicate
+MOST_DUPLICATES = 3
 _IGNORED = "# Keeps proposals out of `git add`. Quorum commits each one when it is approved.\nconcept-????????.md\n"
 
 # Tells an agent something from the operator, once for each key: (key, agent, text).
@@ -24,21 +26,27 @@ Tell = Callable[[str, str, str], None]
 
 
 class ReviewQueue:
+    """Takes members' proposals for team knowledge, and records the operator's verdict on each."""
+
     def __init__(self, store: Store, folder: Folder[ConceptFields], tell: Tell) -> None:
-        self._store, self._folder, self._tell = store, folder, tell
+        self._store = store
+        self._folder = folder
+        self._tell = tell
 
     def propose(self, member: Member, statement: str, title: str = "") -> Page:
-        """Proposing the same again, while it waits, gives the same proposal."""
+        """Queue a statement for review. If the member has the same statement waiting, return that proposal."""
         statement = self._store.secrets.scrub(_wording(statement))
         with self._store.change(member.actor):
             self._folder.mark_stale()
             own = [page for page in self.waiting() if page.fields.author == str(member)]
-            if same := next((page for page in own if page.body == statement), None):
-                return same
+            for page in own:
+                if page.body == statement:
+                    return page
             if len(own) >= MOST_WAITING:
                 raise QuorumError(f"You have {MOST_WAITING} proposals waiting. Propose more once some are reviewed.")
-            if self._store.read(ignore := self._folder.path / ".gitignore") is None:
-                self._store.write(ignore, _IGNORED)
+            gitignore = self._folder.path / ".gitignore"
+            if self._store.read(gitignore) is None:
+                self._store.write(gitignore, _IGNORED)
             # The id is in events and commits, so it is not made from the text.
             id = f"concept-{os.urandom(4).hex()}"
             facts = {"status": "proposed", "title": one_line(tidy(title), 200), "author": str(member), "queued": True}
@@ -47,7 +55,7 @@ class ReviewQueue:
         return page
 
     def add(self, text: str, **fields: Any) -> Page:
-        """The operator's own, which needs no review."""
+        """Add a concept that the operator wrote, which needs no review."""
         text = _wording(text)
         with self._store.change(OPERATOR):
             id = self._folder.new_id(fields.get("title") or text)
@@ -59,7 +67,7 @@ class ReviewQueue:
         return [page for page in self._folder.open() if page.status == "proposed"]
 
     def approve(self, id: str, text: str | None = None, **fields: Any) -> Page:
-        """`text` and `fields` replace what was proposed, which then never enters history."""
+        """Approve a proposal. `text` and `fields` replace what was proposed, which then never enters history."""
         with self._store.change(OPERATOR):
             self._undecided(id)
             if text is not None:
@@ -74,7 +82,7 @@ class ReviewQueue:
             return self._conclude(self._folder.update(id, status="rejected", reason=tidy(reason).strip()))
 
     def settle(self) -> None:
-        """Act on the verdicts that a person wrote into the files. One waits while its agent's memory is damaged."""
+        """Act on verdicts that a person wrote into the files. A verdict waits while the author's memory is damaged."""
         for seen in self._folder.open():
             if seen.status != "proposed":
                 with suppress(DamagedFile), self._store.change(OPERATOR):
@@ -83,7 +91,8 @@ class ReviewQueue:
                         self._conclude(page)
 
     def _undecided(self, id: str) -> None:
-        if (status := self._folder.get(id).status) != "proposed":
+        status = self._folder.get(id).status
+        if status != "proposed":
             raise AlreadyDecided(f"{id} is already {status}. To change that, edit its status in {self._name(id)}.")
 
     def _name(self, id: str) -> str:
@@ -92,11 +101,16 @@ class ReviewQueue:
     def _reword(self, id: str, text: str) -> None:
         path = self._folder.file(id)
         present = self._store.read(path) or ""
-        head = present[: found[2]] if (found := frontmatter.span(present, path)) else ""
+        head = ""
+        if span := frontmatter.span(present, path):
+            _, _, body_start = span
+            head = present[:body_start]
         self._store.write(path, f"{head.rstrip()}\n{_wording(text)}\n")
 
     def _conclude(self, page: Page) -> Page:
-        id, fields = page.id, page.fields
+        """Log the verdict on a proposal, tell its author if that is an agent, and clear its `queued` flag."""
+        id = page.id
+        fields = page.fields
         event_type: LoggedType = "knowledge.approved" if page.status == "approved" else "knowledge.rejected"
         self._store.event(event_type, OPERATOR, f"Proposal {id} was {page.status}", concept=id)
         kind, _, name = fields.author.partition(":")
@@ -110,7 +124,8 @@ class ReviewQueue:
 
 
 def _wording(text: str) -> str:
-    if not (text := tidy(text).strip()):
+    text = tidy(text).strip()
+    if not text:
         raise QuorumError("A concept needs some text.")
     if frontmatter.CONFLICT.search(text):
         raise QuorumError("The text holds git conflict markers, which would read as a damaged file. Indent them.")
@@ -118,7 +133,7 @@ def _wording(text: str) -> str:
 
 
 def duplicates(proposals: Iterable[Page], others: Iterable[Page]) -> dict[str, list[Page]]:
-    """For each proposal, the pages that share most of their telling words with it, likeliest first."""
+    """For each proposal, the pages that share most of their significant words with it, likeliest first."""
     known = [(page, _subject(page)) for page in others]
     found = {}
     for proposal in proposals:
@@ -135,7 +150,8 @@ def _subject(page: Page) -> set[str]:
 
 
 def _likeness(ours: set[str], theirs: set[str]) -> float:
-    """A short statement inside a long playbook counts, but one word in common does not."""
+    """Similarity from 0 to 1. A short statement inside a long playbook scores high; one shared word does not."""
     shared = len(ours & theirs)
     contained = shared / len(ours) - 0.25 if shared >= 4 else 0
-    return max(2 * shared / (len(ours) + len(theirs) or 1), contained)
+    overlap = 2 * shared / (len(ours) + len(theirs) or 1)
+    return max(overlap, contained)

@@ -5,14 +5,20 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from quorum.errors import QuorumError
+from quorum.wire_model import WireModel
 
-LONGEST_STATEMENT, LONGEST_CONCEPT, LONGEST_QUERY, LONGEST_NAME = 2000, 20_000, 10_000, 200
-MOST_ITEMS, MOST_REFERENCES, MOST_RESULTS = 100, 20, 100
+LONGEST_STATEMENT = 2000
+LONGEST_CONCEPT = 20_000
+LONGEST_QUERY = 10_000
+LONGEST_NAME = 200
+MOST_ITEMS = 100
+MOST_REFERENCES = 20
+MOST_RESULTS = 100
 Kind = Literal["fact", "decision", "preference", "open_loop"]
 
 
 def text_of(longest: int, advice: str = "") -> Any:
-    """The rule for text that must say something. Its complaint never repeats the text."""
+    """A validator that refuses blank or overlong text. Its error message never repeats the text."""
 
     def check(text: str) -> str:
         if len(text) > longest:
@@ -41,28 +47,34 @@ Query = Annotated[str, Field(max_length=LONGEST_QUERY)]
 Limit = Annotated[int, Field(ge=1, le=MOST_RESULTS), BeforeValidator(_whole)]
 
 
-class Arguments(BaseModel):
+class Arguments(WireModel):
+    """The base of the arguments of a knowledge tool or REST endpoint. Unknown fields are refused."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def of(cls, given: object) -> Self:
-        """From a client's JSON, whose types must be the schema's."""
+        """Validate a client's JSON, with no conversion between types."""
         try:
             return cls.model_validate(given, strict=True)
         except ValidationError as failure:
-            problems = (
-                f"{'.'.join(str(part)[:60] for part in e['loc']) or 'arguments'}: "
-                + e["msg"].removeprefix("Value error, ").rstrip(".")
-                for e in failure.errors()[:5]
-            )
+            problems = []
+            for error in failure.errors()[:5]:
+                field = ".".join(str(part)[:60] for part in error["loc"]) or "arguments"
+                message = error["msg"].removeprefix("Value error, ").rstrip(".")
+                problems.append(f"{field}: {message}")
             raise QuorumError(f"{'; '.join(problems)}. It takes: {', '.join(cls.model_fields)}.") from None
 
 
-class Result(BaseModel):
+class Result(WireModel):
+    """The base of what a knowledge tool returns."""
+
     model_config = ConfigDict(defer_build=True)
 
 
 class NewItem(Arguments):
+    """A statement to save in a member's private context."""
+
     statement: Statement = Field(description="One short statement that stands alone.")
     kind: Kind | None = None
     referenced_ids: Annotated[list[Name], Field(max_length=MOST_REFERENCES)] | None = Field(
@@ -71,27 +83,42 @@ class NewItem(Arguments):
 
 
 class ToRemember(Arguments):
+    """The arguments of `remember_context`."""
+
     items: list[NewItem] = Field(min_length=1, max_length=MOST_ITEMS)
     thread_key: Name | None = Field(None, description="Groups statements, such as by project or ticket.")
 
 
 class ToSearch(Arguments):
+    """The arguments of `search_knowledge`."""
+
     query: Query
     limit: Limit | None = Field(None, description="The most results in a list; 10 if left out.")
 
 
 class ToRetrieve(ToSearch):
+    """The arguments of `retrieve_context`."""
+
     thread_key: Name | None = Field(None, description="Only this thread's statements.")
 
 
 class ToPromote(Arguments):
+    """The arguments of `promote_context`."""
+
     context_id: Name
 
 
+def _forget_schema(schema: dict[str, Any]) -> None:
+    """Require a field that is not null. This replaces the hook of `WireModel`, so it must also drop the docstring."""
+    schema.pop("description", None)
+    schema["minProperties"] = 1
+    schema["not"] = {"additionalProperties": {"type": "null"}}
+
+
 class ToForget(Arguments):
-    model_config = ConfigDict(
-        json_schema_extra={"minProperties": 1, "not": {"additionalProperties": {"type": "null"}}},
-    )
+    """The arguments of `forget_context`."""
+
+    model_config = ConfigDict(json_schema_extra=_forget_schema)
     context_id: Name | None = None
     thread_key: Name | None = None
 
@@ -103,15 +130,21 @@ class ToForget(Arguments):
 
 
 class ToPropose(Arguments):
+    """The arguments of `remember_knowledge`."""
+
     statement: Prose
     title: Annotated[str, Field(max_length=LONGEST_NAME)] | None = None
 
 
 class ToRead(Arguments):
+    """The arguments of `read_concept`."""
+
     concept_id: Name
 
 
 class Item(Result):
+    """A statement that is saved in a member's private context."""
+
     context_id: str
     statement: str
     kind: Kind
@@ -122,6 +155,8 @@ class Item(Result):
 
 
 class Concept(Result):
+    """A concept, playbook or proposal, as the knowledge tools return it."""
+
     id: str
     concept_id: str = Field(description="The same as `id`, under the name that `read_concept` takes.")
     kind: Literal["concept", "playbook"]
@@ -132,28 +167,38 @@ class Concept(Result):
 
 
 class Match(Concept):
+    """A concept or playbook that a search found."""
+
     truncated: bool = Field(description="Whether `statement` is only the passage that matched.")
 
 
 class Saved(Result):
+    """The result of `remember_context`."""
+
     items: list[Item]
 
 
 class Retrieved(Result):
+    """The result of `retrieve_context`."""
+
     private: list[Item] = Field(description="The caller's own statements. Nobody has reviewed them.")
     reference: list[Match] = Field(description="Playbooks and concepts that a person approved.")
 
 
 class Forgotten(Result):
+    """The result of `forget_context`."""
+
     deleted: int
 
 
 class Matches(Result):
+    """The result of `search_knowledge`."""
+
     results: list[Match]
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
-    """With references spelled out, which not every client and provider follows."""
+    """The JSON schema of `model`, with each `$ref` inlined, because not every client and provider follows them."""
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
 
@@ -162,7 +207,8 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
             return [plain(part) for part in node]
         if not isinstance(node, dict):
             return node
-        whole = definitions.get(node.get("$ref", "").rpartition("/")[2], {}) | node
+        referenced = node.get("$ref", "").rpartition("/")[2]
+        whole = definitions.get(referenced, {}) | node
         noise = {key for key in ("$ref", "title") if isinstance(whole.get(key), str)}
         return {key: plain(value) for key, value in whole.items() if key not in noise}
 
@@ -170,5 +216,5 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def tool_schema_of(model: type[BaseModel]) -> dict[str, Any]:
-    """For a model's provider, which may refuse a `not` at the top of a tool's schema."""
+    """The schema of a tool's arguments, without the top-level `not` that a model's provider may refuse."""
     return {key: value for key, value in schema_of(model).items() if key != "not"}

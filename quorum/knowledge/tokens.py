@@ -21,6 +21,8 @@ _COVERS = {
 
 @dataclass(frozen=True)
 class Token:
+    """What is kept about a bearer token: its holder and its scope, but not the secret itself."""
+
     id: str
     name: str  # of the member; for a webhook, of the trigger
     scope: str
@@ -40,19 +42,24 @@ class Token:
 
 
 class TokenStore:
+    """Creates, revokes and checks bearer tokens, which are kept by hash in .quorum/tokens.json."""
+
     def __init__(self, store: Store) -> None:
-        self._store, self._path = store, store.private / "tokens.json"
+        self._store = store
+        self._path = store.private / "tokens.json"
         self._read: tuple[files.Signature | None, dict[str, Token]] = (None, {})
 
     def create(self, name: str, scope: str, *, new_member: bool) -> str:
-        """Returns the token itself, which cannot be had again."""
-        name, secret = name.strip().lower(), PREFIX + secrets.token_hex(24)
+        """Make a token and return its secret, which cannot be read again later."""
+        name = name.strip().lower()
+        secret = PREFIX + secrets.token_hex(24)
         if scope not in _COVERS:
             raise QuorumError(f"{scope[:80]!r} is not a scope{suggestion(scope, _COVERS)}")
         if not ID.fullmatch(name):
             raise QuorumError("A member's name has up to 64 letters, digits, dots and hyphens, such as laptop-1.")
         with self._store.change(OPERATOR):
-            token, known = Token(os.urandom(4).hex(), name, scope, self._store.now()), self._on_file()
+            token = Token(os.urandom(4).hex(), name, scope, self._store.now())
+            known = self._on_file()
             if new_member and self._exists(token.member, known):
                 raise Forbidden(
                     f"{name} is already a member, and a second token would open their private context. "
@@ -64,16 +71,21 @@ class TokenStore:
         return secret
 
     def revoke(self, which: str) -> list[Token]:
-        """One token by its id or its value, or all of a member's."""
+        """Revoke one token by its id or its secret, or all of a member's by the member's name."""
         which = which.strip().lower()
         with self._store.change(OPERATOR):
-            known, now = self._on_file(), self._store.now()
+            known = self._on_file()
+            now = self._store.now()
             live = {key: token for key, token in known.items() if not token.revoked}
-            chosen = {k: t for k, t in live.items() if which in (t.id, t.name) or k == digest(which, 64)}
+            chosen = {
+                key: token for key, token in live.items() if which in (token.id, token.name) or key == digest(which, 64)
+            }
             if not chosen:
                 names = {name for token in live.values() for name in (token.id, token.name)}
-                raise NotFound.among("token or member", PREFIX + "…" if which.startswith(PREFIX) else which, names)
-            self._save(known | {key: replace(token, revoked=now) for key, token in chosen.items()})
+                shown = PREFIX + "…" if which.startswith(PREFIX) else which  # an error never repeats a secret
+                raise NotFound.among("token or member", shown, names)
+            revoked = {key: replace(token, revoked=now) for key, token in chosen.items()}
+            self._save(known | revoked)
             for token in chosen.values():
                 said = f"Revoked token {token.id} of {token.name}"
                 self._store.event("token.revoked", OPERATOR, said, token=token.id, member=token.name)
@@ -89,15 +101,18 @@ class TokenStore:
         return token
 
     def _exists(self, member: Member, known: dict[str, Token]) -> bool:
-        """A private context counts too, since it outlives a list of tokens that was lost or deleted."""
+        """Whether the member has had a token, or has a private context, which outlives a lost or deleted token file."""
         has_context = (self._store.private / CONTEXTS / member.context_file).exists()
         return has_context or any(token.member == member for token in known.values())
 
     def _known(self) -> dict[str, Token]:
-        signature, read = files.signature(self._path), self._read
-        if signature != read[0]:
-            self._read = read = signature, self._on_file()
-        return read[1]
+        """Every token by its hash. The file is parsed again only when it has changed."""
+        signature = files.signature(self._path)
+        cached_signature, tokens = self._read
+        if signature != cached_signature:
+            tokens = self._on_file()
+            self._read = (signature, tokens)
+        return tokens
 
     def _on_file(self) -> dict[str, Token]:
         try:

@@ -23,25 +23,35 @@ Reader = Annotated[str, Field(pattern=r"^((agent|member):)?[A-Za-z0-9][A-Za-z0-9
 
 
 class NewGoal(Arguments):
+    """The body of `POST /goals`."""
+
     text: Prose
     debate: bool | None = Field(None, description="Whether a meeting comes first. Left out, the lead decides.")
     budget_usd: Annotated[float, Field(ge=0, le=1e9)] | None = None
 
 
 class Denial(Arguments):
+    """The body of `POST /requests/{id}/deny`."""
+
     note: str = ""
 
 
 class Approval(Denial):
+    """The body of `POST /requests/{id}/approve`."""
+
     always: bool = Field(False, description="Also approve this same call, with these same arguments, in future.")
 
 
 class Answer(Arguments):
+    """The body of `POST /requests/{id}/answer`."""
+
     text: str = ""
     secret: str = Field("", description="The name of a stored secret to grant.")
 
 
 class Edits(Arguments):
+    """The body of `POST /knowledge/{id}/approve`: the fields that replace what was proposed."""
+
     text: Prose | None = None
     title: Name | None = None
     kind: Literal["concept", "playbook"] | None = None
@@ -49,16 +59,22 @@ class Edits(Arguments):
 
 
 class Rejection(Arguments):
+    """The body of `POST /knowledge/{id}/reject`."""
+
     reason: Statement
 
 
 class NewToken(Arguments):
+    """The body of `POST /tokens`."""
+
     member: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
     scope: Literal["read", "remember", "operator"]
 
 
 @dataclass(frozen=True)
 class Call:
+    """One authenticated REST request, with its body and the org that it acts on."""
+
     org: Org
     request: Request
     body: bytes
@@ -76,6 +92,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """One REST endpoint: its route, its handler, and what the OpenAPI document says about it."""
+
     name: str
     method: str
     path: str
@@ -87,11 +105,21 @@ class Endpoint:
 
 
 def _twin(operation: Operation) -> Endpoint:
+    """The REST endpoint of a knowledge tool."""
+
     def run(call: Call, **given: Any) -> Any:
         return call.org.knowledge.call(bearer(call.request), operation.name, given)
 
-    path, shapes = f"/tools/{operation.name}", (operation.arguments, operation.result)
-    return Endpoint(operation.name, "POST", path, operation.description, run, *shapes, operation.scope)
+    return Endpoint(
+        name=operation.name,
+        method="POST",
+        path=f"/tools/{operation.name}",
+        summary=operation.description,
+        run=run,
+        arguments=operation.arguments,
+        result=operation.result,
+        scope=operation.scope,
+    )
 
 
 def _fire(call: Call) -> Any:
@@ -169,7 +197,7 @@ ENDPOINTS = [
 
 
 async def _handle(endpoint: Endpoint, request: Request) -> Json:
-    """`Org` reads files and takes locks, so all of it runs in worker threads."""
+    """Answer a REST request. `Org` reads files and takes locks, so every call to it runs in a worker thread."""
     auth: Authenticator = request.app.state.auth
     await run_in_threadpool(auth.admit, request, endpoint.scope)
     call = Call(request.app.state.org, request, await whole_body(request))
@@ -179,8 +207,13 @@ async def _handle(endpoint: Endpoint, request: Request) -> Json:
 def _run(endpoint: Endpoint, call: Call) -> Any:
     if endpoint.arguments is None:
         return endpoint.run(call)
-    return endpoint.run(call, **endpoint.arguments.of(call.json()).model_dump(exclude_unset=True, exclude_none=True))
+    arguments = endpoint.arguments.of(call.json())
+    given = arguments.model_dump(exclude_unset=True, exclude_none=True)
+    return endpoint.run(call, **given)
 
 
 def routes() -> list[Route]:
-    return [Route(PREFIX + e.path, partial(_handle, e), methods=[e.method], name=e.name) for e in ENDPOINTS]
+    return [
+        Route(PREFIX + endpoint.path, partial(_handle, endpoint), methods=[endpoint.method], name=endpoint.name)
+        for endpoint in ENDPOINTS
+    ]

@@ -27,13 +27,14 @@ def _openapi(request: Request) -> Json:
 
 
 def create_app(org: Org, *, host: str = "127.0.0.1", alone: bool = False) -> Starlette:
-    """`host` is the address it listens on. `alone` says that no scheduler in this process does the housekeeping."""
+    """Build the app for a server at `host`. `alone` says that no scheduler in this process does the housekeeping."""
     auth = Authenticator(org)
     mcp = OverHttp(org, auth)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        async with mcp.sessions.run(), with_housekeeping(org) if alone else nullcontext():
+        housekeeping = with_housekeeping(org) if alone else nullcontext()
+        async with mcp.sessions.run(), housekeeping:
             yield
 
     app = Starlette(
@@ -49,6 +50,8 @@ def create_app(org: Org, *, host: str = "127.0.0.1", alone: bool = False) -> Sta
         lifespan=lifespan,
     )
     app.router.redirect_slashes = False
-    app.state.org, app.state.auth = org, auth
-    app.state.login, app.state.closing = Login(org, auth), threading.Event()
+    app.state.org = org
+    app.state.auth = auth
+    app.state.login = Login(org, auth)
+    app.state.closing = threading.Event()
     return app

@@ -1,4 +1,4 @@
-"""Who a request is from, and whether they are asking too often. Loopback is not a login."""
+"""Who a request is from, and whether they are asking too often. A request from loopback needs a token too."""
 
 import math
 import threading
@@ -20,13 +20,16 @@ def bearer(request: HTTPConnection) -> str:
 
 
 class Authenticator:
+    """Checks the bearer token of a request, and limits each member's requests per minute."""
+
     def __init__(self, org: Org, seconds: Callable[[], float] = time.monotonic) -> None:
-        self._org, self._seconds = org, seconds
+        self._org = org
+        self._seconds = seconds
         self._lock = threading.Lock()
-        self._used: dict[Member, tuple[float, float]] = {}  # requests not yet forgiven, and when that was so
+        self._used: dict[Member, tuple[float, float]] = {}  # requests that still count, and when that was computed
 
     def admit(self, request: HTTPConnection, scope: str = "") -> Token:
-        """The caller's token, if it is good and covers `scope`. It reads files, so call it in a worker thread."""
+        """The caller's token, if it is valid and covers `scope`. This reads files, so call it in a worker thread."""
         token = self._org.tokens.authenticate(bearer(request))
         self._count(token.member, self._org.tokens.server().requests_per_minute)
         if scope:
@@ -34,10 +37,13 @@ class Authenticator:
         return token
 
     def _count(self, member: Member, per_minute: int) -> None:
+        """Count one request in a leaky bucket that drains at `per_minute`. Raises `TooFast` if the bucket is full."""
         with self._lock:
             now = self._seconds()
             used, then = self._used.get(member, (0.0, now))
-            used = max(min(used, per_minute) - (now - then) * per_minute / 60, 0) + 1
+            used = min(used, per_minute)  # the limit may have been lowered
+            drained = (now - then) * per_minute / 60
+            used = max(used - drained, 0) + 1
             if used > per_minute:
                 wait = math.ceil((used - per_minute) * 60 / per_minute)
                 raise TooFast(f"A member may make {per_minute:,} requests a minute. Try again in {wait} s.", wait)

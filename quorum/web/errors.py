@@ -1,4 +1,4 @@
-"""Every refusal, as a status and a JSON body with its cause."""
+"""Turns each error into an HTTP status and a JSON body that gives its cause."""
 
 import json
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ CODES = {
 
 
 class Json(JSONResponse):
-    """Escaped to ASCII, so that no text can fail to encode."""
+    """A JSON response that is escaped to ASCII, so that no text can fail to encode."""
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content, default=str).encode()
@@ -64,8 +64,11 @@ def refusal(error: Exception) -> Json:
         return _response(error.status_code, f"{error.detail}. The routes are in /api/v1/openapi.json.", error.headers)
     if not isinstance(error, QuorumError):
         return _response(500, "A fault in Quorum stopped this request. The server's output has the details.")
-    headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else {}
-    headers |= {"Retry-After": str(error.seconds)} if isinstance(error, TooFast) else {}
+    headers = {}
+    if isinstance(error, Unauthenticated):
+        headers["WWW-Authenticate"] = "Bearer"
+    if isinstance(error, TooFast):
+        headers["Retry-After"] = str(error.seconds)
     return _response(status_of(error), str(error), headers)
 
 

@@ -1,4 +1,4 @@
-"""What every request passes first: where it comes from, and how large it is."""
+"""The checks that every request passes first: where it comes from, and how large it is."""
 
 import re
 
@@ -19,8 +19,10 @@ _REMEDY = "Behind a proxy, add its name to allowed_hosts under [server] in quoru
 
 def foreign(headers: Headers, settings: ServerSettings, bound: str) -> str:
     """Why a request may have come from another site's page, by DNS rebinding or a form; or "" if it cannot have."""
-    host, origin = headers.get("host", "").lower(), headers.get("origin")
-    if not {host, _without_port(host)} & {*_LOOPBACK, bound, *settings.allowed_hosts}:
+    host = headers.get("host", "").lower()
+    origin = headers.get("origin")
+    allowed = {*_LOOPBACK, bound, *settings.allowed_hosts}
+    if host not in allowed and _without_port(host) not in allowed:
         return f"The Host {host[:100]!r} is not this server's. {_REMEDY}"
     if origin is not None:
         scheme, _, site = origin.lower().partition("://")
@@ -35,17 +37,24 @@ def _without_port(host: str) -> str:
 
 
 class Guard:
+    """ASGI middleware that refuses a foreign Host or Origin and an oversized body, and adds security headers."""
+
     def __init__(self, app: ASGIApp, org: Org, bound: str) -> None:
-        self._app, self._org, self._bound = app, org, bound
+        self._app = app
+        self._org = org
+        self._bound = bound
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        headers, send = Headers(scope=scope), _with_headers(send)
-        if problem := foreign(headers, await run_in_threadpool(self._org.tokens.server), self._bound):
+        headers = Headers(scope=scope)
+        send = _with_headers(send)
+        settings = await run_in_threadpool(self._org.tokens.server)
+        length = headers.get("content-length", "")
+        if problem := foreign(headers, settings, self._bound):
             await refusal(Forbidden(problem))(scope, receive, send)
-        elif (length := headers.get("content-length", "")).isdecimal() and int(length) > LARGEST_BODY:
+        elif length.isdecimal() and int(length) > LARGEST_BODY:
             await refusal(_too_large())(scope, receive, send)
         else:
             await self._app(scope, _counted(receive), send)
@@ -56,13 +65,14 @@ def _too_large() -> TooLarge:
 
 
 def _counted(receive: Receive) -> Receive:
-    """A chunked body declares no length."""
+    """Wrap `receive` to enforce the size limit as the body arrives, because a chunked body declares no length."""
     size = 0
 
     async def counting() -> Message:
         nonlocal size
         message = await receive()
-        if (size := size + len(message.get("body", b""))) > LARGEST_BODY:
+        size += len(message.get("body", b""))
+        if size > LARGEST_BODY:
             raise _too_large()
         return message
 

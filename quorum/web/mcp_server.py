@@ -69,7 +69,7 @@ def _server(org: Org, token_of: Callable[[Context], str]) -> Server[Any]:
 
 
 class OverHttp:
-    """An ASGI app. It keeps no sessions, so each request stands on its own token."""
+    """The ASGI app for MCP over HTTP. It keeps no sessions, so each request is authenticated by its own token."""
 
     def __init__(self, org: Org, auth: Authenticator) -> None:
         self._auth = auth

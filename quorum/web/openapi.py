@@ -42,7 +42,8 @@ def _operation(endpoint: Endpoint) -> dict[str, Any]:
         operation["parameters"] = [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}]
     if endpoint.arguments:
         schema = schema_of(endpoint.arguments)
-        operation["requestBody"] = {"required": "required" in schema or "minProperties" in schema, **_json(schema)}
+        required = "required" in schema or "minProperties" in schema
+        operation["requestBody"] = {"required": required, **_json(schema)}
     elif endpoint.method == "POST":
         operation["requestBody"] = {"content": {"text/plain": {"schema": {}}, "application/json": {"schema": {}}}}
     return operation

@@ -13,7 +13,8 @@ from quorum.org import Org
 if TYPE_CHECKING:
     import uvicorn
 
-GRACE, LONGEST_STOP = 2, 3  # seconds into a stop at which clients are dropped, and at which handlers are cancelled
+GRACE = 2  # seconds into a stop at which clients are dropped
+LONGEST_STOP = 3  # seconds into a stop at which handlers are cancelled
 
 
 class CannotListen(QuorumError):
@@ -21,19 +22,25 @@ class CannotListen(QuorumError):
 
 
 class Server:
-    """`with Server(org): org.run()` serves while the org runs. Pass `alone` if nothing in this process runs it."""
+    """Serves an org's dashboard, REST API and MCP on a background thread.
+
+    `with Server(org): org.run()` serves while the org runs. Pass `alone` if nothing in this process runs the org.
+    """
 
     def __init__(self, org: Org, *, host: str | None = None, port: int | None = None, alone: bool = False) -> None:
         settings = org.tokens.server()
-        self._org, self._alone = org, alone
-        self._address = host or settings.host, settings.port if port is None else port
+        self._org = org
+        self._alone = alone
+        self._host = host or settings.host
+        self._port = settings.port if port is None else port
         self._serving: tuple[uvicorn.Server, threading.Thread] | None = None
-        self.url = self.link = ""  # the link opens the dashboard, and logs in whoever follows it
+        self.url = ""
+        self.link = ""  # opens the dashboard, and logs in whoever follows it
         self._closing = threading.Event()
 
     def __enter__(self) -> Self:
         """Once this returns, connections are accepted."""
-        listener = _listen(*self._address)
+        listener = _listen(self._host, self._port)
         try:
             self._start(listener)
         except BaseException:
@@ -50,7 +57,7 @@ class Server:
             self._serving = None
 
     def wait(self) -> None:
-        """Block until it stops, or a signal's handler raises."""
+        """Block until the server stops, or a signal's handler raises."""
         # Not `join`: once a signal interrupts that, Python 3.11 takes the thread for ended, and `__exit__` cannot wait.
         while self._serving and self._serving[1].is_alive():
             time.sleep(0.2)
@@ -61,12 +68,13 @@ class Server:
 
         from quorum.web.app import create_app
 
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._address[0], self._address[0])
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._host, self._host)
         host = f"[{host}]" if ":" in host else host.lower()
         self.url = f"http://{host}:{listener.getsockname()[1]}"
         self._org.knowledge.prepare()
         app = create_app(self._org, host=host, alone=self._alone)
-        self.link, self._closing = f"{self.url}/enter?token={app.state.login.token}", app.state.closing
+        self.link = f"{self.url}/enter?token={app.state.login.token}"
+        self._closing = app.state.closing
         config = uvicorn.Config(
             app,
             log_config=None,
@@ -83,10 +91,12 @@ class Server:
 
 
 def _dropping_server(config: "uvicorn.Config") -> "uvicorn.Server":
-    """One that hangs up on stalled clients when it stops. Left alone, uvicorn cancels each with a traceback."""
+    """A server that hangs up on stalled clients when it stops. Left alone, uvicorn cancels each with a traceback."""
     import uvicorn
 
     class Dropping(uvicorn.Server):
+        """A uvicorn server that aborts the connections still open `GRACE` seconds into a shutdown."""
+
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             asyncio.get_running_loop().call_later(GRACE, self._drop)
             await super().shutdown(sockets)

@@ -1,4 +1,4 @@
-"""The geometry of the charts. Places are percentages, so a chart stretches to any width and its text does not."""
+"""The geometry of the charts. Positions are percentages, so a chart stretches to any width and its text does not."""
 
 import math
 from collections.abc import Sequence
@@ -15,10 +15,15 @@ def ticks(highest: float) -> list[float]:
 
 
 def share(value: float, whole: float) -> float:
-    return round(min(max(value / whole, 0), 1) * 100, 2) if whole else 0
+    """`value` as a percentage of `whole`, kept between 0 and 100."""
+    if not whole:
+        return 0
+    fraction = min(max(value / whole, 0), 1)
+    return round(fraction * 100, 2)
 
 
 def down(value: float, top: float) -> float:
+    """The y position of `value`, measured down from the top of an axis that ends at `top`."""
     return round(100 - share(value, top), 2)
 
 
@@ -26,5 +31,6 @@ def over_time(points: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """Each point with its `x`. Points that all share one moment are spread out in order."""
     times = [datetime.fromisoformat(point["at"]).timestamp() for point in points]
     places: Sequence[float] = times if len(set(times)) > 1 else range(len(points))
-    first, last = min(places, default=0), max(places, default=0)
-    return [point | {"x": share(place - first, last - first)} for point, place in zip(points, places, strict=True)]
+    first = min(places, default=0)
+    span = max(places, default=0) - first
+    return [point | {"x": share(place - first, span)} for point, place in zip(points, places, strict=True)]

@@ -1,7 +1,7 @@
 """The live feed, as server-sent events.
 
-Each browser reads the audit log at its own pace, from its own place. Nothing is queued for it, so a stalled
-one costs the org nothing, and one that comes back misses nothing.
+Each browser reads the audit log at its own pace, from its own cursor. Nothing is queued, so a stalled
+browser costs the org nothing, and one that reconnects misses nothing.
 """
 
 import asyncio
@@ -19,7 +19,8 @@ from quorum.org import Org
 from quorum.web.dashboard import render
 from quorum.web.errors import refusal
 
-POLL, CHECK = 0.05, 5  # seconds between looks at the log, and at whether the visitor is still logged in
+POLL = 0.05  # seconds between reads of the audit log
+CHECK = 5  # seconds between checks that the browser is still logged in
 
 
 async def stream(request: Request) -> Response:
@@ -35,7 +36,8 @@ async def stream(request: Request) -> Response:
 
 
 async def _messages(request: Request, place: str) -> AsyncIterator[str]:
-    state, checked = request.app.state, time.monotonic()
+    state = request.app.state
+    checked = time.monotonic()
     yield f"retry: 1000\nid: {place}\n\n"
     with suppress(QuorumError):  # the browser connects again, and is then told why not
         while not state.closing.is_set():
@@ -50,11 +52,16 @@ async def _messages(request: Request, place: str) -> AsyncIterator[str]:
 
 
 def _since(org: Org, place: str) -> tuple[str, str]:
-    if not (events := org.trail.after(place)):
+    """The new cursor, and the server-sent messages for the events after the given one."""
+    events = org.trail.after(place)
+    if not events:
         return place, ""
-    time_of_org, messages = org.overview.time(), []
+    time_of_org = org.overview.time()
+    messages = []
     for event in events:
-        shown = event["type"] not in render.QUIET
-        html = render.text(org, "feed_item.html", {"org": time_of_org, "event": event}) if shown else ""
-        messages.append(f"id: {event['id']}\ndata: {json.dumps({'type': event['type'], 'html': html})}\n\n")
+        html = ""
+        if event["type"] not in render.QUIET:
+            html = render.text(org, "feed_item.html", {"org": time_of_org, "event": event})
+        data = json.dumps({"type": event["type"], "html": html})
+        messages.append(f"id: {event['id']}\ndata: {data}\n\n")
     return events[-1]["id"], "".join(messages)

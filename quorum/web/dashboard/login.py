@@ -19,10 +19,15 @@ _LINK = "link"
 
 
 class Login:
-    """The link's token ends with the process. A cookie outlives it, so an open tab carries on after a restart."""
+    """Issues and checks the dashboard's signed login cookies.
+
+    The link's token ends with the process. A cookie outlives the process, so an open tab carries on after a restart.
+    """
 
     def __init__(self, org: Org, auth: Authenticator, seconds: Callable[[], float] = time.time) -> None:
-        self._org, self._auth, self._seconds = org, auth, seconds
+        self._org = org
+        self._auth = auth
+        self._seconds = seconds
         self._key_file = org.root / ".quorum" / "dashboard.key"
         self.token = secrets.token_urlsafe(16)  # short enough that the link is not folded in a terminal
         # Browsers do not keep cookies apart by port, so two orgs on one machine need two names.
@@ -40,12 +45,16 @@ class Login:
             holder = known.id
         if not files.read(self._key_file):
             self.end_all()
-        claim = f"{holder}.{int(self._seconds()) + LASTS}.{secrets.token_hex(8)}"
+        until = int(self._seconds()) + LASTS
+        claim = f"{holder}.{until}.{secrets.token_hex(8)}"
         secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
         response.set_cookie(self._cookie, f"{claim}.{self._sign(claim)}", LASTS, httponly=True, secure=secure)
 
     def admit(self, request: Request) -> str:
-        """Returns what this browser's forms must carry: nothing for a bearer token, which no other site can send."""
+        """Check the login, and return the CSRF token that this browser's forms must carry.
+
+        A bearer token needs none, and gets "", because no other site can send one.
+        """
         if request.headers.get("authorization", "").lower().startswith("bearer"):
             self._auth.admit(request, "operator")
             return ""

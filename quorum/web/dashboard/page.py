@@ -1,4 +1,4 @@
-"""What every page and form goes through: login, a worker thread, and a refusal that can be read."""
+"""What every page and form goes through: login, a worker thread, and a readable error page."""
 
 import math
 from collections.abc import Callable
@@ -36,6 +36,8 @@ class Done:
 
 @dataclass(frozen=True)
 class PageRequest:
+    """A logged-in request for a page or a form's action, with its fields and the org."""
+
     org: Org
     request: Request
     form: Form = field(default_factory=Form)
@@ -45,12 +47,14 @@ class PageRequest:
         return str(self.request.path_params["id"])
 
     def __getitem__(self, name: str) -> str:
-        """A field of the form or the query, or nothing."""
-        return self.form.get(name, self.request.query_params.get(name, "")).replace("\r\n", "\n")
+        """A field of the form, or else of the query string, or else the empty string."""
+        in_query = self.request.query_params.get(name, "")
+        return self.form.get(name, in_query).replace("\r\n", "\n")
 
     def number(self, name: str, label: str) -> float | None:
-        """None if it was left empty."""
-        if not (text := self[name].strip()):
+        """A field as a number, or None if the field was left empty. `label` names it in an error."""
+        text = self[name].strip()
+        if not text:
             return None
         try:
             value = float(text.removeprefix("$"))
@@ -68,18 +72,23 @@ class PageRequest:
 
 
 class Pages:
+    """Collects the routes of one section of the dashboard, through the decorators `page` and `form`."""
+
     def __init__(self, section: str) -> None:
-        self._section, self.routes = section, list[Route]()
+        self._section = section
+        self.routes: list[Route] = []
 
     def page(self, path: str, template: str) -> Callable[[Callable[[PageRequest], Facts]], None]:
         def add(facts: Callable[[PageRequest], Facts]) -> None:
-            self.routes.append(Route(path, partial(_handle, self._section, partial(_page, template, facts))))
+            respond = partial(_page, template, facts)
+            self.routes.append(Route(path, partial(_handle, self._section, respond)))
 
         return add
 
     def form(self, path: str) -> Callable[[Callable[[PageRequest], Done]], None]:
         def add(act: Callable[[PageRequest], Done]) -> None:
-            self.routes.append(Route(path, partial(_handle, self._section, partial(_form, act)), methods=["POST"]))
+            respond = partial(_form, act)
+            self.routes.append(Route(path, partial(_handle, self._section, respond), methods=["POST"]))
 
         return add
 
@@ -97,8 +106,9 @@ async def form_of(request: Request) -> Form:
 
 
 def refused(request: Request, error: QuorumError, frame: Facts) -> Response:
-    """With no `frame`, the visitor is not logged in, and learns nothing of the org."""
-    org, status = request.app.state.org, status_of(error)
+    """The response for an error. With an empty `frame`, the visitor is not logged in, and learns nothing of the org."""
+    org = request.app.state.org
+    status = status_of(error)
     if _scripted(request):
         return Json({"cause": org.overview.scrubbed(str(error))}, status)
     facts = frame | {"cause": str(error), "status": status, "posted": request.method == "POST"}
@@ -112,16 +122,15 @@ async def _handle(section: str, respond: Callable[[PageRequest, Facts], Response
     try:
         proof = await run_in_threadpool(login.admit, request)
         frame = await run_in_threadpool(_frame, org, section, proof)
-        page_request = (
-            PageRequest(org, request, await form_of(request)) if request.method == "POST" else PageRequest(org, request)
-        )
-        return await run_in_threadpool(respond, page_request, frame)
+        form = await form_of(request) if request.method == "POST" else Form()
+        return await run_in_threadpool(respond, PageRequest(org, request, form), frame)
     except QuorumError as error:
         return await run_in_threadpool(refused, request, error, frame)
 
 
 def _frame(org: Org, section: str, proof: str) -> Facts:
-    # The feed's place is taken before any other fact, so that what happens while the page is made is not missed.
+    """The template variables that every page needs. `proof` is the CSRF token for its forms."""
+    # The feed's cursor is taken before any other fact, so that what happens while the page is made is not missed.
     return {"head": org.trail.head(), "org": org.overview.brief(), "section": section, "proof": proof}
 
 
@@ -134,11 +143,9 @@ def _form(act: Callable[[PageRequest], Done], page_request: PageRequest, frame: 
     done = act(page_request)
     if _scripted(page_request.request):
         return Json(page_request.org.overview.scrubbed(asdict(done)))
-    return (
-        render.page(page_request.org, "once.html", frame | asdict(done))
-        if done.once
-        else RedirectResponse(done.go, 303)
-    )
+    if done.once:
+        return render.page(page_request.org, "once.html", frame | asdict(done))
+    return RedirectResponse(done.go, 303)
 
 
 def _scripted(request: Request) -> bool:

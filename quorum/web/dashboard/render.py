@@ -26,7 +26,7 @@ POLICY = (
 )
 # With no referrer at all, a browser would send `Origin: null` with each form.
 HEADERS = {"Content-Security-Policy": POLICY, "Referrer-Policy": "same-origin", "X-Frame-Options": "DENY"}
-# The audit page has these; in a feed they would only repeat the line next to them.
+# Event types left out of a feed, where they would only repeat the line next to them. The audit page has them.
 QUIET = ("model.reserved", "model.called", "file.written", "org.started")
 _TONES = {
     "bad": "failed damaged crashed stuck reached held conflict delayed denied deny rejected rework",
@@ -42,12 +42,15 @@ def markdown(text: str) -> Markup:
     for token in tokens:
         token.attrs.pop("style", None)  # a table's alignment; the policy allows no inline style
         if token.type in ("heading_open", "heading_close"):
-            token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"  # below the page's own headings
-        token.children = token.children and [_inert(child) for child in token.children]
+            level = min(int(token.tag[1]) + 2, 6)  # below the page's own headings
+            token.tag = f"h{level}"
+        if token.children:
+            token.children = [_inert(child) for child in token.children]
     return Markup(_markdown.renderer.render(tokens, _markdown.options, {}))
 
 
 def _inert(token: Token) -> Token:
+    """Turn an image into text, so that nothing is loaded, and keep a link from sending a referrer."""
     if token.type == "image":
         return Token("text", "", 0, content=f"[image: {token.content} {token.attrs.get('src', '')}]")
     if token.type == "link_open":
@@ -57,15 +60,22 @@ def _inert(token: Token) -> Token:
 
 @pass_context
 def _when(context: Context, at: str | None, shape: str = "") -> str:
-    """In the org's time zone. Today's moments show only the time."""
+    """Format a timestamp in the org's time zone. Today's moments show only the time."""
     org = context["org"]
-    zone, now = UTC if org["timezone"] == "UTC" else ZoneInfo(org["timezone"]), datetime.fromisoformat(org["now"])
+    zone = UTC if org["timezone"] == "UTC" else ZoneInfo(org["timezone"])
+    now = datetime.fromisoformat(org["now"])
     try:
         moment = datetime.fromisoformat(at or "")
-        moment = moment.astimezone(zone) if moment.tzinfo else moment
+        if moment.tzinfo:
+            moment = moment.astimezone(zone)
     except (ValueError, OverflowError):
         return at or ""
-    usual = "%H:%M" if moment.date() == now.date() else "%b %-d, %H:%M" if moment.year == now.year else "%b %-d, %Y"
+    if moment.date() == now.date():
+        usual = "%H:%M"
+    elif moment.year == now.year:
+        usual = "%b %-d, %H:%M"
+    else:
+        usual = "%b %-d, %Y"
     return moment.strftime(shape or usual)
 
 
@@ -81,14 +91,22 @@ def _file_address(path: str) -> str:
 
 
 def _subject_address(event: dict[str, Any]) -> str:
-    """The page of what an event is about; empty if it has none."""
+    """The URL of the page for an event's subject, or "" if there is no such page."""
     data = event["data"]
     if event["type"].startswith("memory.") and data.get("agent"):
         panel = f"?panel={quote(str(data['panel']))}" if data.get("panel") else ""
         return f"/memory/{quote(str(data['agent']), safe='')}{panel}"
-    places = {"concept": "knowledge", "task": "tasks", "meeting": "meetings", "goal": "goals"}
-    found = (f"/{place}/{quote(str(data[key]), safe='')}" for key, place in places.items() if data.get(key))
-    return "" if event["type"] == "context.truncated" else next(found, "")
+    if event["type"] == "context.truncated":
+        return ""
+    sections = {"concept": "knowledge", "task": "tasks", "meeting": "meetings", "goal": "goals"}
+    for key, section in sections.items():
+        if data.get(key):
+            return f"/{section}/{quote(str(data[key]), safe='')}"
+    return ""
+
+
+def _pretty(data: Any) -> str:
+    return printable(json.dumps(data, indent=2, ensure_ascii=False))
 
 
 _pages = Environment(
@@ -99,14 +117,25 @@ _pages = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_pages.filters |= {"markdown": markdown, "when": _when, "tone": _tone, "dollars": dollars, "printable": printable}
-_pages.filters |= {"file_address": _file_address, "subject_address": _subject_address, "commas": "{:,}".format}
-_pages.filters["pretty"] = lambda data: printable(json.dumps(data, indent=2, ensure_ascii=False))
-_pages.globals |= {"charts": charts}
+_pages.filters.update(
+    markdown=markdown,
+    when=_when,
+    tone=_tone,
+    dollars=dollars,
+    printable=printable,
+    file_address=_file_address,
+    subject_address=_subject_address,
+    commas="{:,}".format,
+    pretty=_pretty,
+)
+_pages.globals["charts"] = charts
 
 
 class _Cleaned(dict[Any, Any]):
-    """Keys can be outside text, so they are cleaned too. A template still finds `status` if that is a password."""
+    """A dict with secrets scrubbed from its values, and from its keys, which can also be outside text.
+
+    Lookup by the original key still works, so a template finds `status` even if that word is a password.
+    """
 
     def __init__(self, data: dict[Any, Any], clean: Callable[[str], str]) -> None:
         self._names = {key: _cleaned(key, clean) for key in data}
@@ -121,14 +150,18 @@ def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
         return _Cleaned(value, clean)
     if isinstance(value, list | tuple):
         return [_cleaned(item, clean) for item in value]
-    # A file's name need not be valid Unicode, and an address must be.
-    return clean(value).encode("utf-8", "replace").decode() if isinstance(value, str) else value
+    if isinstance(value, str):
+        # A file's name need not be valid Unicode, and an address must be.
+        return clean(value).encode("utf-8", "replace").decode()
+    return value
 
 
 def text(org: Org, template: str, facts: dict[str, Any]) -> str:
     clean = org.overview.scrubber()
-    return _pages.get_template(template).render({name: _cleaned(fact, clean) for name, fact in facts.items()})
+    cleaned = {name: _cleaned(fact, clean) for name, fact in facts.items()}
+    return _pages.get_template(template).render(cleaned)
 
 
 def page(org: Org, template: str, facts: dict[str, Any], status: int = 200) -> Response:
-    return Response(text(org, template, facts).encode("utf-8", "replace"), status, HEADERS, "text/html")
+    body = text(org, template, facts).encode("utf-8", "replace")
+    return Response(body, status, HEADERS, "text/html")

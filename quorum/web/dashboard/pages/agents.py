@@ -19,7 +19,8 @@ def chart(request: PageRequest) -> Facts:
 
 @pages.page("/agents/{id}", "agent.html")
 def agent(request: PageRequest) -> Facts:
-    org, handle = request.org, request.org.agent(request.id)
+    org = request.org
+    handle = org.agent(request.id)
     about = handle.show()
     return {
         "agent": about,

@@ -8,19 +8,21 @@ PAGE = 50
 
 @pages.page("/audit", "audit.html")
 def audit(request: PageRequest) -> Facts:
-    trail, chosen = (
-        request.org.trail,
-        {name: request[name].strip() for name in ("type", "actor", "task", "day")},
-    )
+    trail = request.org.trail
+    chosen = {name: request[name].strip() for name in ("type", "actor", "task", "day")}
     keys = {name: chosen[name] for name in ("actor", "task")}
     events = trail.page(chosen["type"], before=request["before"], day=chosen["day"], limit=PAGE + 1, **keys)
     types = trail.types()
+    prefixes = {type.partition(".")[0] for type in types}
+    older = None
+    if len(events) > PAGE:
+        older = chosen | {"before": events[PAGE - 1]["id"]}
     return {
         "events": events[:PAGE],
-        "older": chosen | {"before": events[PAGE - 1]["id"]} if len(events) > PAGE else None,
+        "older": older,
         "chosen": chosen,
         "newest": not request["before"],
-        "types": sorted({*types, *(type.partition(".")[0] for type in types), chosen["type"]} - {""}),
+        "types": sorted({*types, *prefixes, chosen["type"]} - {""}),
         "actors": sorted({*trail.actors(), chosen["actor"]} - {""}),
     }
 
@@ -28,6 +30,8 @@ def audit(request: PageRequest) -> Facts:
 @pages.page("/audit/{id}", "event.html")
 def event(request: PageRequest) -> Facts:
     org = request.org
-    shown, revision = org.trail.show(request.id), org.trail.commit_of(request.id)
+    shown = org.trail.show(request.id)
+    revision = org.trail.commit_of(request.id)
     compaction = org.memory_files.compaction(request.id) if shown["type"] == "context.truncated" else None
-    return {"event": shown, "commit": org.trail.commit(revision) if revision else None, "compaction": compaction}
+    commit = org.trail.commit(revision) if revision else None
+    return {"event": shown, "commit": commit, "compaction": compaction}

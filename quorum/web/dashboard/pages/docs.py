@@ -9,7 +9,8 @@ PAGE = 30
 def _listing(request: PageRequest, decisions: bool) -> Facts:
     skip = request.count("skip", "The place in the list") or 0
     rows = request.org.docs.list(decisions=decisions, skip=skip, limit=PAGE)
-    return {"docs": rows, "decisions": decisions, "more": skip + PAGE if len(rows) == PAGE else 0}
+    more = skip + PAGE if len(rows) == PAGE else 0
+    return {"docs": rows, "decisions": decisions, "more": more}
 
 
 @pages.page("/docs", "docs.html")
@@ -29,14 +30,19 @@ def doc(request: PageRequest) -> Facts:
 
 @pages.page("/search", "search.html")
 def search(request: PageRequest) -> Facts:
-    org, query = request.org, request["q"].strip()
-    return {"q": query, "hits": query and org.docs.search(query, 60), "concepts": query and org.knowledge.search(query)}
+    org = request.org
+    query = request["q"].strip()
+    if not query:
+        return {"q": "", "hits": "", "concepts": ""}
+    return {"q": query, "hits": org.docs.search(query, 60), "concepts": org.knowledge.search(query)}
 
 
 @pages.page("/knowledge", "knowledge.html")
 def knowledge(request: PageRequest) -> Facts:
-    skip, concepts = request.count("skip", "The place in the list") or 0, request.org.knowledge.list()[::-1]
-    queue, more = request.org.knowledge.queue(), skip + PAGE if len(concepts) > skip + PAGE else 0
+    skip = request.count("skip", "The place in the list") or 0
+    concepts = request.org.knowledge.list()[::-1]
+    queue = request.org.knowledge.queue()
+    more = skip + PAGE if len(concepts) > skip + PAGE else 0
     return {"queue": queue[:PAGE], "waiting": len(queue), "concepts": concepts[skip : skip + PAGE], "more": more}
 
 
@@ -48,7 +54,8 @@ def concept(request: PageRequest) -> Facts:
 @pages.form("/knowledge/{id}")
 def review(request: PageRequest) -> Done:
     if request["verdict"] == "approve":
-        request.org.knowledge.approve(request.id, request["text"] if "text" in request.form else None)
+        text = request["text"] if "text" in request.form else None
+        request.org.knowledge.approve(request.id, text)
         return Done("Approved.", "/knowledge")
     request.org.knowledge.reject(request.id, request["reason"])
     return Done("Rejected.", "/knowledge")

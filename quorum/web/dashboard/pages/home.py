@@ -1,4 +1,4 @@
-"""What needs me, what is happening, and what does it cost."""
+"""The home page: what waits for the operator, what is happening, and what it costs."""
 
 from quorum.errors import QuorumError
 from quorum.web.dashboard.page import Done, Facts, PageRequest, Pages
@@ -13,8 +13,9 @@ def home(request: PageRequest) -> Facts:
     org = request.org
     head = org.trail.head()
     clone, _, end = head.partition(":")
+    latest = org.trail.page(limit=FEED * 4)
     # Whatever is past `head` comes through the feed, and would otherwise be shown twice.
-    events = [e for e in org.trail.page(limit=FEED * 4) if e["seq"] <= int(end) or not e["id"].startswith(f"{clone}:")]
+    events = [event for event in latest if event["seq"] <= int(end) or not event["id"].startswith(f"{clone}:")]
     return {
         "head": head,
         "events": [event for event in events if event["type"] not in QUIET][:FEED],
@@ -46,13 +47,16 @@ def resume(request: PageRequest) -> Done:
 
 @pages.form("/requests/{id}")
 def reply(request: PageRequest) -> Done:
-    requests, verdict, text = request.org.requests, request["verdict"], request["text"]
+    requests = request.org.requests
+    verdict = request["verdict"]
+    text = request["text"]
     if verdict == "deny":
         answered = requests.deny(request.id, text)
     elif verdict in ("approve", "always"):
         answered = requests.approve(request.id, text, always=verdict == "always")
     else:
-        name, value = request["secret"].strip(), request["value"]
+        name = request["secret"].strip()
+        value = request["value"]
         if value and not name:
             raise QuorumError("Give the credential a name, such as STRIPE_KEY.")
         if value and {"id": name} in request.org.secrets.list():

@@ -1,4 +1,4 @@
-"""Where the link leads."""
+"""The `/enter` route, where the printed login link leads."""
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -10,14 +10,15 @@ from quorum.web.dashboard.render import HEADERS
 
 
 async def enter(request: Request) -> Response:
-    """The redirect takes the token out of the address bar."""
+    """Log a browser in. The redirect takes the token out of the address bar."""
     response = RedirectResponse("/", 303, HEADERS)
     try:
         given = await form_of(request) if request.method == "POST" else request.query_params
         await run_in_threadpool(request.app.state.login.enter, given.get("token", ""), request, response)
     except QuorumError as error:
         try:
-            await run_in_threadpool(request.app.state.login.admit, request)  # an old link, in a browser that is in
+            # An old link is no error in a browser that is already logged in.
+            await run_in_threadpool(request.app.state.login.admit, request)
         except QuorumError:
             return await run_in_threadpool(refused, request, error, {})
     return response

@@ -8,7 +8,8 @@ PAGE = 30
 
 @pages.page("/meetings", "meetings.html")
 def meetings(request: PageRequest) -> Facts:
-    overview, skip = request.org.overview, request.count("skip", "The place in the list") or 0
+    overview = request.org.overview
+    skip = request.count("skip", "The place in the list") or 0
     rows = overview.meetings(skip, PAGE)
     more = skip + PAGE if len(rows) == PAGE else 0
     return {"meetings": rows, "more": more, "panels": overview.panels(), "agents": request.org.agents.list()}

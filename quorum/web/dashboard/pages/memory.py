@@ -10,7 +10,7 @@ MOST_REVISIONS = 200
 
 
 def _place(request: PageRequest) -> Facts:
-    """`base` and `query` make the address of each of this memory's pages."""
+    """The template variables that every page of one memory needs. `base` and `query` make each page's URL."""
     panel = request["panel"]
     return {
         "agent": request.id,
@@ -40,8 +40,10 @@ def memories(request: PageRequest) -> Facts:
 def memory(request: PageRequest) -> Facts:
     files = request.org.memory_files
     handle = files.handle(request.id, request["panel"])
-    size, growth = handle.size(), files.growth(request.id, request["panel"])
-    growth["sizes"].append({"at": request.org.overview.time()["now"], "tokens": size["tokens"], "event": ""})
+    size = handle.size()
+    growth = files.growth(request.id, request["panel"])
+    now = request.org.overview.time()["now"]
+    growth["sizes"].append({"at": now, "tokens": size["tokens"], "event": ""})
     return _place(request) | growth | {"size": size, "seen": handle.inspect()}
 
 
@@ -61,21 +63,22 @@ def save(request: PageRequest) -> Done:
 @pages.form("/memory/{id}/compact")
 def compact(request: PageRequest) -> Done:
     done = request.org.memory_files.handle(request.id, request["panel"]).compact()
-    return _done(
-        request, f"Moved {done['notes']:,} notes to the archive." if done else "Every note is recent, so all stay."
-    )
+    if not done:
+        return _done(request, "Every note is recent, so all stay.")
+    return _done(request, f"Moved {done['notes']:,} notes to the archive.")
 
 
 @pages.page("/memory/{id}/archive", "memory_archive.html")
 def archive(request: PageRequest) -> Facts:
-    files, panel, query, name = (
-        request.org.memory_files,
-        request["panel"],
-        request["q"].strip(),
-        request["file"],
-    )
+    files = request.org.memory_files
+    panel = request["panel"]
+    query = request["q"].strip()
+    name = request["file"]
     hits = files.handle(request.id, panel).search(query, 20) if query else []
-    found = [{"text": h.text, "source": h.source, "at": h.at.isoformat() if h.at else "", "path": h.path} for h in hits]
+    found = []
+    for hit in hits:
+        at = hit.at.isoformat() if hit.at else ""
+        found.append({"text": hit.text, "source": hit.source, "at": at, "path": hit.path})
     notes = files.archived(request.id, name, panel) if name else found
     return _place(request) | {
         "q": query,
@@ -88,8 +91,10 @@ def archive(request: PageRequest) -> Facts:
 @pages.page("/memory/{id}/history", "memory_history.html")
 def history(request: PageRequest) -> Facts:
     handle = request.org.memory_files.handle(request.id, request["panel"])
-    log, path = handle.log(), handle.path.relative_to(request.org.root).as_posix()
-    chosen = request["revision"] or (log[0]["id"] if log else "")
+    log = handle.log()
+    path = handle.path.relative_to(request.org.root).as_posix()
+    newest = log[0]["id"] if log else ""
+    chosen = request["revision"] or newest
     commit = request.org.trail.commit(chosen, path) if chosen else None
     return _place(request) | {
         "revisions": log[:MOST_REVISIONS],

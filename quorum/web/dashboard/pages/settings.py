@@ -15,9 +15,12 @@ LABELS = {
 
 @pages.page("/settings", "settings.html")
 def settings(request: PageRequest) -> Facts:
-    org, values, problem = request.org, {}, ""
+    org = request.org
+    values = {}
+    problem = ""
     try:
-        values = {key: "" if v is None else str(v).removesuffix(".0") for key, v in org.settings.show(*LABELS).items()}
+        for key, value in org.settings.show(*LABELS).items():
+            values[key] = "" if value is None else str(value).removesuffix(".0")
     except DamagedFile as error:
         problem = str(error)
     return {"labels": LABELS, "saved": values, "problem": problem, "tokens": org.tokens.list()}

@@ -33,7 +33,8 @@ def add_task(request: PageRequest) -> Done:
 
 @pages.page("/tasks/{id}", "task.html")
 def task(request: PageRequest) -> Facts:
-    org, shown = request.org, request.org.tasks.show(request.id)
+    org = request.org
+    shown = org.tasks.show(request.id)
     events = org.trail.page(task=request.id, limit=MOST_STEPS)
     steps = [event for event in reversed(events) if event["type"] not in QUIET]
     return {
