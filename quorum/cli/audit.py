@@ -14,7 +14,7 @@ from quorum.text import one_line
 RECENT = 50
 
 
-def _line(event: dict[str, Any]) -> str:
+def _format_event(event: dict[str, Any]) -> str:
     when = event["at"][:19].replace("T", " ")
     text = one_line(str(event["data"].get("text", "")), 400)
     return f"{when}  {one_line(event['type']):<20} {one_line(event['actor']):<10} {text}"
@@ -47,10 +47,10 @@ def audit(context: click.Context, type: str, actor: str, limit: int | None, foll
     if follow:
         with suppress(KeyboardInterrupt):
             for event in log.follow(type=type, actor=actor, limit=limit):
-                say(json.dumps(event) if as_json else _line(event))
+                say(json.dumps(event) if as_json else _format_event(event))
         return
     events = log.list(type=type, actor=actor, limit=limit)
-    show(events, as_json, lambda events: "\n".join(map(_line, events)))
+    show(events, as_json, lambda events: "\n".join(map(_format_event, events)))
     if not events and not as_json:
         tell("No events match.")
 

@@ -30,18 +30,18 @@ def chat(agent: str, text: str | None, new: bool, as_json: bool) -> None:
 
     With TEXT, send that one message; `-` is all of standard input. Otherwise each line is a message.
     """
-    with open_org().agent(agent).conversation(new=new, progress=tell) as talk:
-        state = talk.show()
+    with open_org().agent(agent).conversation(new=new, progress=tell) as conversation:
+        state = conversation.show()
         for notice in state["notices"]:
             tell(notice)
         if text is not None:
-            _send(talk, given(text), as_json)
+            _send(conversation, given(text), as_json)
         elif interactive():
-            _recap(talk.id, state)
-            _converse(talk, as_json)
+            _recap(conversation.id, state)
+            _prompt_loop(conversation, as_json)
         else:
-            for line in _piped():
-                if not _take(talk, line, as_json):
+            for line in _piped_lines():
+                if not _handle_line(conversation, line, as_json):
                     break
 
 
@@ -55,7 +55,7 @@ def _recap(agent: str, state: dict[str, Any]) -> None:
         tell(f"This got no reply: {one_line(state['unanswered'], 200)}")
 
 
-def _converse(talk: "Chat", as_json: bool) -> None:
+def _prompt_loop(conversation: "Chat", as_json: bool) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401 (gives `input` line editing)
     while True:
@@ -65,7 +65,7 @@ def _converse(talk: "Chat", as_json: bool) -> None:
             tell("")
             return
         try:
-            if not _take(talk, line, as_json):
+            if not _handle_line(conversation, line, as_json):
                 return
         except KeyboardInterrupt:
             tell("Stopped. /retry sends it again.")
@@ -73,7 +73,7 @@ def _converse(talk: "Chat", as_json: bool) -> None:
             tell(f"Error: {error}")
 
 
-def _piped() -> Iterator[str]:
+def _piped_lines() -> Iterator[str]:
     """Yield standard input line by line, so that a program can wait for each reply."""
     from quorum.store import encoding
 
@@ -83,7 +83,7 @@ def _piped() -> Iterator[str]:
         yield from encoding.decode(data, "standard input").split("\n")
 
 
-def _take(talk: "Chat", line: str, as_json: bool) -> bool:
+def _handle_line(conversation: "Chat", line: str, as_json: bool) -> bool:
     """Run a slash command, or send the line as a message. Returns False when the operator leaves."""
     match line.strip().lower():
         case "/quit" | "/exit":
@@ -91,33 +91,33 @@ def _take(talk: "Chat", line: str, as_json: bool) -> bool:
         case "/help":
             tell(HELP)
         case "/new":
-            talk.start_anew()
+            conversation.start_anew()
             tell("This is a new conversation.")
-        case "/retry" if message := talk.show()["unanswered"]:
-            _send(talk, message, as_json)
+        case "/retry" if message := conversation.show()["unanswered"]:
+            _send(conversation, message, as_json)
         case "/retry":
             tell("Every message has its reply.")
         case words if words:
-            _send(talk, line, as_json)
+            _send(conversation, line, as_json)
     return True
 
 
-def _send(talk: "Chat", text: str, as_json: bool) -> None:
-    heard = []
+def _send(conversation: "Chat", text: str, as_json: bool) -> None:
+    pieces = []
 
-    def hear(piece: str) -> None:
-        heard.append(piece)
+    def print_piece(piece: str) -> None:
+        pieces.append(piece)
         click.echo(printable(piece), nl=False)
 
     try:
-        answer = talk.say(text, on_text=None if as_json else hear, approve=_approve)
+        answer = conversation.say(text, on_text=None if as_json else print_piece, approve=_approve)
     finally:
-        if heard:
+        if pieces:
             say()
     show(answer, as_json, lambda answer: "")
     for call in answer["tools"]:
         verb = "could not use" if call["failed"] else "used"
-        tell(f"({talk.id} {verb} {one_line(call['tool'])})")
+        tell(f"({conversation.id} {verb} {one_line(call['tool'])})")
     if answer["cut_off"]:
         tell("The reply was cut off at its length limit.")
 

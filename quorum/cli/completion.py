@@ -27,10 +27,10 @@ def completion(shell: str, line: str | None, word: str) -> None:
         script = Path(__file__).with_name("shells") / f"quorum.{shell}"
         click.echo(script.read_text(encoding="utf-8"), nl=False)
     else:
-        click.echo("\n".join(_answer(shell, line, word)))
+        click.echo("\n".join(_completion_lines(shell, line, word)))
 
 
-def _answer(shell: str, line: str, word: str) -> list[str]:
+def _completion_lines(shell: str, line: str, word: str) -> list[str]:
     """The lines that a shell's script reads: `file`, `dir` or `plain`, and then one for each candidate."""
     from click.shell_completion import ShellComplete
 

@@ -51,7 +51,7 @@ def show_concept(id: str, as_json: bool) -> None:
 
     def render(row: dict[str, Any]) -> str:
         keys = ["id", "title", "kind", "status", "author", "visible_to", "created", "reason"]
-        return details(row, keys, row["text"], "\n".join(_alike(row)))
+        return details(row, keys, row["text"], "\n".join(_duplicate_lines(row)))
 
     show(open_org().knowledge.show(id), as_json, render)
 
@@ -84,20 +84,20 @@ def queue(as_json: bool) -> None:
     rows = open_org().knowledge.queue()
     if not rows and not as_json:
         tell("No proposal waits for you.")
-    show(rows, as_json, lambda rows: "\n\n".join(map(_proposal, rows)))
+    show(rows, as_json, lambda rows: "\n\n".join(map(_format_proposal, rows)))
 
 
-def _proposal(row: dict[str, Any]) -> str:
+def _format_proposal(row: dict[str, Any]) -> str:
     text = one_line(row["text"], 400)
     if text.endswith("…"):
         text += f" (`quorum knowledge show {row['id']}` has the rest)"
     lines = [f"{row['id']}, by {one_line(row['author'])}"]
     if not text.startswith(row["title"].removesuffix("…")):
         lines.append(row["title"])
-    return "\n  ".join([*lines, text, *_alike(row)])
+    return "\n  ".join([*lines, text, *_duplicate_lines(row)])
 
 
-def _alike(row: dict[str, Any]) -> list[str]:
+def _duplicate_lines(row: dict[str, Any]) -> list[str]:
     others = row.get("duplicates", ())
     return [
         f"Likely duplicate of {other['id']} ({other['status']}): {one_line(other['text'], 160)}" for other in others

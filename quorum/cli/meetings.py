@@ -94,7 +94,7 @@ def meet(
     for label, text in material.items():
         if not text.strip():
             tell(f"{label} is empty.")
-    _hold(org, called, as_json)
+    _run_meeting(org, called, as_json)
 
 
 def _check_options(options: list[str], failing: list[str]) -> None:
@@ -107,7 +107,7 @@ def _check_options(options: list[str], failing: list[str]) -> None:
         raise click.UsageError(str(error)) from None
 
 
-def _hold(org: "Org", meeting: dict[str, Any], as_json: bool) -> None:
+def _run_meeting(org: "Org", meeting: dict[str, Any], as_json: bool) -> None:
     from quorum.cli.meeting_view import MeetingView
     from quorum.models.gate import Interrupted
 
@@ -162,7 +162,7 @@ def show_meeting(id: str, as_json: bool) -> None:
 def resume(id: str, as_json: bool) -> None:
     """Go on with an interrupted meeting, at its next speaker."""
     org = open_org()
-    _hold(org, org.meetings.show(id), as_json)
+    _run_meeting(org, org.meetings.show(id), as_json)
 
 
 @meetings.command()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
-def _root(context: click.Context) -> Path:
+def _org_root(context: click.Context) -> Path:
     # The shell has not expanded the line yet.
     typed = context.find_root().params.get("folder") or ""
     chosen = os.path.expanduser(os.path.expandvars(typed))
@@ -35,21 +35,21 @@ def _matching(names: Iterable[str], typed: str) -> list[str]:
 def _from_org(read: Callable[[Path], Iterable[str]]) -> Completer:
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
         try:
-            return _matching(read(_root(context)), typed)
+            return _matching(read(_org_root(context)), typed)
         except (OSError, ValueError, RecursionError, QuorumError):
             return []
 
     return complete
 
 
-def _records(folder: str) -> Completer:
+def _record_ids(folder: str) -> Completer:
     def read(root: Path) -> list[str]:
         return [name[:-3] for name in os.listdir(root / folder) if name.lower().endswith(".md")]
 
     return _from_org(read)
 
 
-def _tables(kind: str) -> Completer:
+def _table_names(kind: str) -> Completer:
     def read(root: Path) -> list[str]:
         import tomllib
 
@@ -67,21 +67,21 @@ def _tables(kind: str) -> Completer:
     return _from_org(read)
 
 
-def _agents(root: Path) -> set[str]:
+def _agent_ids(root: Path) -> set[str]:
     found = (root / "agents").glob("*/*.[yY]*")
     return {path.parent.name for path in found if path.name.lower() in ("agent.yaml", "agent.yml")}
 
 
-agents = _from_org(_agents)
+agents = _from_org(_agent_ids)
 secrets = _from_org(lambda root: os.listdir(root / ".quorum" / "secrets"))
-goals = _records("workspace/goals")
-tasks = _records("workspace/tasks")
-requests = _records("workspace/requests")
-meetings = _records("workspace/meetings")
-concepts = _records("workspace/knowledge")
-panels = _tables("panels")
-triggers = _tables("triggers")
-models = _tables("models")
+goals = _record_ids("workspace/goals")
+tasks = _record_ids("workspace/tasks")
+requests = _record_ids("workspace/requests")
+meetings = _record_ids("workspace/meetings")
+concepts = _record_ids("workspace/knowledge")
+panels = _table_names("panels")
+triggers = _table_names("triggers")
+models = _table_names("models")
 
 
 def several_agents(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

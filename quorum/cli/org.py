@@ -39,11 +39,11 @@ def init(folder: Path | None, template: str) -> None:
         say(str(org.root))
         for event in org.audit.list(type="history"):
             tell(event["data"]["text"])
-        place = "" if org.root == Path.cwd() else f" -C {shlex.quote(str(org.root))}"
+        folder_option = "" if org.root == Path.cwd() else f" -C {shlex.quote(str(org.root))}"
         tell(f"Made an org of {plain([agent['id'] for agent in org.agents.list()])}.")
         panel = next(iter(org.status()["panels"]), None)
         first = f'meet "A question?" --panel {panel}' if panel else "run"
-        tell(f"Read quorum.toml, then start it: quorum{place} {first}")
+        tell(f"Read quorum.toml, then start it: quorum{folder_option} {first}")
 
 
 @click.command()
@@ -61,11 +61,11 @@ def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memo
     from quorum.cli.feed import feed
 
     org = open_org()
-    watch = feed()
+    on_event = feed()
     runs_until_stopped = not (until_idle or cycles)
     if not no_dashboard and (port is not None or runs_until_stopped):
-        watch = serving_too(org, port, watch)
-    org.run(until_idle=until_idle, cycles=cycles, heuristic_memory=heuristic_memory, on_event=watch)
+        on_event = serving_too(org, port, on_event)
+    org.run(until_idle=until_idle, cycles=cycles, heuristic_memory=heuristic_memory, on_event=on_event)
 
 
 @click.command()
@@ -73,10 +73,10 @@ def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memo
 @json_option
 def status(since: str | None, as_json: bool) -> None:
     """Show what is happening, and what waits for you."""
-    show(open_org().status(since), as_json, _status)
+    show(open_org().status(since), as_json, _format_status)
 
 
-def _status(report: dict[str, Any]) -> str:
+def _format_status(report: dict[str, Any]) -> str:
     from quorum.models.budget import dollars
 
     lines = _summary_lines(report)
@@ -85,7 +85,7 @@ def _status(report: dict[str, Any]) -> str:
         since = digest["since_local"]
         offset = since[19:].replace("+00:00", "")
         lines += ["", f"Since {minute(since)} UTC{offset}: spent {dollars(digest['spent_usd'])}."]
-        sections.update(_digest(digest))
+        sections.update(_digest_sections(digest))
     sections.update(_current_sections(report))
     for title, rows in sections.items():
         if rows:
@@ -132,7 +132,7 @@ def _current_sections(report: dict[str, Any]) -> dict[str, list[str]]:
     }
 
 
-def _digest(digest: dict[str, Any]) -> dict[str, list[str]]:
+def _digest_sections(digest: dict[str, Any]) -> dict[str, list[str]]:
     def work(name: str) -> list[str]:
         # Goals first and then the newest, because a long list is cut.
         rows = sorted(digest[name], key=lambda row: (row["kind"] == "goal", row["at"]), reverse=True)
@@ -165,10 +165,10 @@ def doctor(notify: bool, as_json: bool) -> None:
 @json_option
 def cost(as_json: bool) -> None:
     """Show spend by day, agent and purpose."""
-    show(open_org().cost(), as_json, _cost)
+    show(open_org().cost(), as_json, _format_cost)
 
 
-def _cost(report: dict[str, Any]) -> str:
+def _format_cost(report: dict[str, Any]) -> str:
     from quorum.models.budget import dollars
 
     def breakdown(name: str) -> str:

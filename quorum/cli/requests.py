@@ -45,7 +45,7 @@ def show_request(id: str, as_json: bool) -> None:
 @click.option("--always", is_flag=True, help="Also approve this same call, with these same arguments, in future.")
 def approve(id: str, note: str, always: bool) -> None:
     """Approve a request, with an optional NOTE to the agent."""
-    _confirm(open_org().requests.approve(id, note, always=always))
+    _print_outcome(open_org().requests.approve(id, note, always=always))
 
 
 @requests.command()
@@ -53,7 +53,7 @@ def approve(id: str, note: str, always: bool) -> None:
 @click.argument("note", default="")
 def deny(id: str, note: str) -> None:
     """Deny a request, with an optional NOTE to the agent."""
-    _confirm(open_org().requests.deny(id, note))
+    _print_outcome(open_org().requests.deny(id, note))
 
 
 @requests.command()
@@ -71,16 +71,16 @@ def answer(id: str, text: str, secret: str) -> None:
 
     TEXT may be - for standard input. It goes into history, so give a credential with --secret.
     """
-    _confirm(open_org().requests.answer(id, given(text), secret=secret, value=lambda: _value_of(secret)))
+    _print_outcome(open_org().requests.answer(id, given(text), secret=secret, value=lambda: _read_secret(secret)))
 
 
-def _confirm(request: dict[str, Any]) -> None:
+def _print_outcome(request: dict[str, Any]) -> None:
     say(f"Request {request['id']} is {request['status']}.")
     if request["cap"]:
         tell(f"An answer moves no cap, so the work still waits. {request['text']}")
 
 
-def _value_of(name: str) -> str:
+def _read_secret(name: str) -> str:
     value: str = click.prompt(f"Value of {name}", hide_input=True, err=True) if interactive() else read_input("-")
     if not value.strip():
         raise QuorumError(f"No value was given for secret {name}. Pipe it in, or run this in a terminal.")
@@ -99,7 +99,7 @@ def set_secret(name: str) -> None:
 
     NAME has letters, digits and underscores, such as ANTHROPIC_API_KEY. The value is kept in .quorum/secrets/.
     """
-    open_org(needs_settings=False).secrets.set(name, _value_of(name))
+    open_org(needs_settings=False).secrets.set(name, _read_secret(name))
     say(f"Stored {name}.")
 
 

@@ -50,7 +50,7 @@ class KnowledgeBase:
         self._collection = collection_at(folder.path)
 
     def read(self, member: Member, id: str) -> Concept:
-        if page := self._seen(member, id):
+        if page := self._get_visible(member, id):
             return Concept(**described(page))
         # One answer for missing, hidden and unapproved, with no suggestion that could name a hidden one.
         raise NotFound("No concept has that concept_id. search_knowledge gives the ids.")
@@ -71,17 +71,17 @@ class KnowledgeBase:
         for hit in hits:
             best.setdefault(hit.path, hit)
         for path, hit in best.items():
-            if page := self._allowed(member, approved(self._config.root / path)):
+            if page := self._if_visible(member, approved(self._config.root / path)):
                 long = len(page.body) > LONGEST_STATEMENT
                 shown = {"statement": hit.text if long else page.body, "truncated": long}
                 yield Match.model_validate(described(page) | shown)
 
-    def _seen(self, member: Member, id: str) -> Page | None:
+    def _get_visible(self, member: Member, id: str) -> Page | None:
         with suppress(NotFound, DamagedFile):
-            return self._allowed(member, self._folder.get(id))
+            return self._if_visible(member, self._folder.get(id))
         return None
 
-    def _allowed(self, member: Member | None, page: Page | None) -> Page | None:
+    def _if_visible(self, member: Member | None, page: Page | None) -> Page | None:
         agents = {id.lower() for id in (*self._config.agents, *self._config.problems)}
         if page and (member is None or page.fields.shown_to(member, agents)):
             return page

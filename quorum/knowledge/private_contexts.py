@@ -28,46 +28,46 @@ class PrivateContexts:
         self._config = config
         self._redact = redact
         self._folder = store.private / CONTEXTS
-        self._open: dict[Member, PrivateDatabase] = {}
+        self._databases: dict[Member, PrivateDatabase] = {}
 
     def remember(self, member: Member, items: Sequence[NewItem], thread: str) -> list[Item]:
         clean = []
         for item in items:
             statement = self._store.secrets.scrub(tidy(item.statement)).strip()
             clean.append(item.model_copy(update={"statement": statement}))
-        return self._of(member).save(clean, tidy(thread), self._store.now())
+        return self._database(member).save(clean, tidy(thread), self._store.now())
 
     def retrieve(self, member: Member, query: str, thread: str, limit: int) -> list[Item]:
-        database = self._of(member)
-        since = self._since()
+        database = self._database(member)
+        since = self._retention_cutoff()
         today = self._store.clock.now().date()
         return database.search(tidy(query), tidy(thread), limit, since, today)
 
     def get(self, member: Member, id: str) -> Item:
-        if items := self._of(member).find(tidy(id), since=self._since()):
+        if items := self._database(member).find(tidy(id), since=self._retention_cutoff()):
             return items[0]
         raise NotFound("None of your statements has that context_id. retrieve_context gives the ids.")
 
     def forget(self, member: Member, id: str, thread: str) -> int:
-        items = self._of(member).find(tidy(id), tidy(thread))
+        items = self._database(member).find(tidy(id), tidy(thread))
         count = self._erase(member, items)
-        self._record("private.forgotten", member.actor, member, "forgot", count)
+        self._log_deletion("private.forgotten", member.actor, member, "forgot", count)
         return count
 
     def sweep(self) -> int:
         """Delete statements older than the retention setting. A damaged database is reported, and the sweep goes on."""
-        since = self._since()
+        since = self._retention_cutoff()
         if not since:
             return 0
         total = 0
         for member in self._members():
             try:
-                expired = self._of(member).older_than(since)
+                expired = self._database(member).older_than(since)
                 count = self._erase(member, expired)
             except (DamagedFile, CannotWrite) as error:
                 self._store.warn_once("file.damaged", str(error), digest(str(error)))
                 continue
-            self._record("private.purged", RUNTIME, member, "lost to retention", count)
+            self._log_deletion("private.purged", RUNTIME, member, "lost to retention", count)
             total += count
         return total
 
@@ -75,25 +75,25 @@ class PrivateContexts:
         # The copies go first: after a crash the items are still there, so trying again finds the copies too.
         if items and member.kind == "agent":
             self._redact(member.name, items)
-        return self._of(member).erase(items)
+        return self._database(member).erase(items)
 
-    def _record(self, type: LoggedType, actor: str, member: Member, verb: str, count: int) -> None:
+    def _log_deletion(self, type: LoggedType, actor: str, member: Member, verb: str, count: int) -> None:
         if count:
             noun = "statements" if count > 1 else "statement"
-            said = f"{member.actor} {verb} {count} private {noun}"
-            self._store.event(type, actor, said, member=str(member), count=count)
+            message = f"{member.actor} {verb} {count} private {noun}"
+            self._store.event(type, actor, message, member=str(member), count=count)
 
-    def _since(self) -> str:
+    def _retention_cutoff(self) -> str:
         """The timestamp before which statements have expired, or "" if they never expire."""
         days = self._config.settings.retention.private_context_days
         if days is None:
             return ""
         return utc_stamp(self._store.clock.now().astimezone(UTC) - timedelta(days=days))
 
-    def _of(self, member: Member) -> PrivateDatabase:
+    def _database(self, member: Member) -> PrivateDatabase:
         if member.kind == "webhook" or not member.name or "/" in member.name:
             raise Forbidden("Only a member has private context.")
-        return self._open.setdefault(member, PrivateDatabase(self._folder / member.context_file))
+        return self._databases.setdefault(member, PrivateDatabase(self._folder / member.context_file))
 
     def _members(self) -> list[Member]:
         members = []

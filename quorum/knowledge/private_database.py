@@ -32,7 +32,7 @@ PRAGMA user_version = 1;
 COMMIT;
 """
 _COLUMNS = "id, statement, kind, thread, referenced, created, updated"
-_WANTED = "updated >= :since AND :thread IN ('', thread)"
+_FILTER = "updated >= :since AND :thread IN ('', thread)"
 
 
 class PrivateDatabase:
@@ -43,10 +43,10 @@ class PrivateDatabase:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._turns = threading.Lock()  # SQLite's own waiting is a poll, which starves under load
+        self._lock = threading.Lock()  # SQLite's own waiting is a poll, which starves under load
 
     def save(self, items: Sequence[NewItem], thread: str, now: str) -> list[Item]:
-        with self._open() as db, transaction(db):
+        with self._connect() as db, transaction(db):
             numbers = dict.fromkeys(_upsert(db, item, thread, now) for item in items)
             if max(numbers) > MOST_KEPT and db.execute("SELECT count(*) FROM items").fetchone()[0] > MOST_KEPT:
                 raise QuorumError(f"A member keeps at most {MOST_KEPT:,} statements. Use forget_context first.")
@@ -57,17 +57,17 @@ class PrivateDatabase:
         """The items that match `query`, best first. A blank query gives the newest."""
         values = {"thread": thread, "limit": limit, "since": since}
         if not query.strip():
-            return self._select(f"items WHERE {_WANTED} ORDER BY updated DESC, number DESC LIMIT :limit", values)
+            return self._select(f"items WHERE {_FILTER} ORDER BY updated DESC, number DESC LIMIT :limit", values)
         wanted = sorted(parse(query, today).terms, key=lambda term: (not term.stressed, -term.telling))
         match = " OR ".join(f'"{term.text}"' for term in wanted[:MOST_TERMS])
         if not match:
             return []
-        matching = f"postings CROSS JOIN items ON number = postings.rowid WHERE postings MATCH :match AND {_WANTED}"
+        matching = f"postings CROSS JOIN items ON number = postings.rowid WHERE postings MATCH :match AND {_FILTER}"
         return self._select(f"{matching} ORDER BY bm25(postings), updated DESC LIMIT :limit", values | {"match": match})
 
     def find(self, id: str = "", thread: str = "", since: str = "") -> list[Item]:
         by_id = "AND id = :id" if id else ""
-        return self._select(f"items WHERE {_WANTED} {by_id}", {"id": id, "thread": thread, "since": since})
+        return self._select(f"items WHERE {_FILTER} {by_id}", {"id": id, "thread": thread, "since": since})
 
     def older_than(self, moment: str) -> list[Item]:
         return self._select("items WHERE updated < :moment", {"moment": moment})
@@ -78,7 +78,7 @@ class PrivateDatabase:
             return 0
         same = "FROM items WHERE id = ? AND updated = ?"
         keys = [(item.context_id, item.updated) for item in items]
-        with self._open() as db:
+        with self._connect() as db:
             with transaction(db):
                 db.executemany(f"DELETE FROM postings WHERE rowid = (SELECT number {same})", keys)
                 erased = db.executemany(f"DELETE {same}", keys).rowcount
@@ -90,15 +90,15 @@ class PrivateDatabase:
     def _select(self, source: str, values: dict[str, Any]) -> list[Item]:
         if not self._path.exists():
             return []
-        with self._open() as db:
+        with self._connect() as db:
             return [_item(row) for row in db.execute(f"SELECT {_COLUMNS} FROM {source}", values)]
 
     @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
+    def _connect(self) -> Iterator[sqlite3.Connection]:
         """Connect with a rollback journal, which is gone after each commit. A write-ahead log would keep old text."""
         files.make_folder(self._path.parent, 0o700)
         try:
-            with self._turns, closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as db:
+            with self._lock, closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as db:
                 db.executescript("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
                 if not db.execute("PRAGMA user_version").fetchone()[0]:
                     db.executescript(_SCHEMA)

@@ -19,7 +19,7 @@ MOST_WAITING = 500
 LONGEST_REASON = 2000
 ALIKE = 0.5  # the least similarity, from 0 to 1, of a likely duplicate
 MOST_DUPLICATES = 3
-_IGNORED = "# Keeps proposals out of `git add`. Quorum commits each one when it is approved.\nconcept-????????.md\n"
+_GITIGNORE = "# Keeps proposals out of `git add`. Quorum commits each one when it is approved.\nconcept-????????.md\n"
 
 # Tells an agent something from the operator, once for each key: (key, agent, text).
 Tell = Callable[[str, str, str], None]
@@ -35,7 +35,7 @@ class ReviewQueue:
 
     def propose(self, member: Member, statement: str, title: str = "") -> Page:
         """Queue a statement for review. If the member has the same statement waiting, return that proposal."""
-        statement = self._store.secrets.scrub(_wording(statement))
+        statement = self._store.secrets.scrub(_checked_text(statement))
         with self._store.change(member.actor):
             self._folder.mark_stale()
             own = [page for page in self.waiting() if page.fields.author == str(member)]
@@ -46,7 +46,7 @@ class ReviewQueue:
                 raise QuorumError(f"You have {MOST_WAITING} proposals waiting. Propose more once some are reviewed.")
             gitignore = self._folder.path / ".gitignore"
             if self._store.read(gitignore) is None:
-                self._store.write(gitignore, _IGNORED)
+                self._store.write(gitignore, _GITIGNORE)
             # The id is in events and commits, so it is not made from the text.
             id = f"concept-{os.urandom(4).hex()}"
             facts = {"status": "proposed", "title": one_line(tidy(title), 200), "author": str(member), "queued": True}
@@ -56,7 +56,7 @@ class ReviewQueue:
 
     def add(self, text: str, **fields: Any) -> Page:
         """Add a concept that the operator wrote, which needs no review."""
-        text = _wording(text)
+        text = _checked_text(text)
         with self._store.change(OPERATOR):
             id = self._folder.new_id(fields.get("title") or text)
             page = self._folder.create(id, text, status="approved", author=OPERATOR, **fields)
@@ -69,17 +69,17 @@ class ReviewQueue:
     def approve(self, id: str, text: str | None = None, **fields: Any) -> Page:
         """Approve a proposal. `text` and `fields` replace what was proposed, which then never enters history."""
         with self._store.change(OPERATOR):
-            self._undecided(id)
+            self._require_undecided(id)
             if text is not None:
                 self._reword(id, text)
-            return self._conclude(self._folder.update(id, status="approved", **fields))
+            return self._record_verdict(self._folder.update(id, status="approved", **fields))
 
     def reject(self, id: str, reason: str) -> Page:
         if not 0 < len(reason.strip()) <= LONGEST_REASON:
             raise QuorumError(f"Give a reason, of at most {LONGEST_REASON:,} characters.")
         with self._store.change(OPERATOR):
-            self._undecided(id)
-            return self._conclude(self._folder.update(id, status="rejected", reason=tidy(reason).strip()))
+            self._require_undecided(id)
+            return self._record_verdict(self._folder.update(id, status="rejected", reason=tidy(reason).strip()))
 
     def settle(self) -> None:
         """Act on verdicts that a person wrote into the files. A verdict waits while the author's memory is damaged."""
@@ -88,14 +88,16 @@ class ReviewQueue:
                 with suppress(DamagedFile), self._store.change(OPERATOR):
                     page = self._folder.find(seen.id)
                     if page and page.status != "proposed" and page.fields.queued:
-                        self._conclude(page)
+                        self._record_verdict(page)
 
-    def _undecided(self, id: str) -> None:
+    def _require_undecided(self, id: str) -> None:
         status = self._folder.get(id).status
         if status != "proposed":
-            raise AlreadyDecided(f"{id} is already {status}. To change that, edit its status in {self._name(id)}.")
+            raise AlreadyDecided(
+                f"{id} is already {status}. To change that, edit its status in {self._relative_path(id)}."
+            )
 
-    def _name(self, id: str) -> str:
+    def _relative_path(self, id: str) -> str:
         return self._store.relative(self._folder.file(id))
 
     def _reword(self, id: str, text: str) -> None:
@@ -105,9 +107,9 @@ class ReviewQueue:
         if span := frontmatter.span(present, path):
             _, _, body_start = span
             head = present[:body_start]
-        self._store.write(path, f"{head.rstrip()}\n{_wording(text)}\n")
+        self._store.write(path, f"{head.rstrip()}\n{_checked_text(text)}\n")
 
-    def _conclude(self, page: Page) -> Page:
+    def _record_verdict(self, page: Page) -> Page:
         """Log the verdict on a proposal, tell its author if that is an agent, and clear its `queued` flag."""
         id = page.id
         fields = page.fields
@@ -123,7 +125,7 @@ class ReviewQueue:
         return self._folder.update(id, queued=None)
 
 
-def _wording(text: str) -> str:
+def _checked_text(text: str) -> str:
     text = tidy(text).strip()
     if not text:
         raise QuorumError("A concept needs some text.")
@@ -134,22 +136,22 @@ def _wording(text: str) -> str:
 
 def duplicates(proposals: Iterable[Page], others: Iterable[Page]) -> dict[str, list[Page]]:
     """For each proposal, the pages that share most of their significant words with it, likeliest first."""
-    known = [(page, _subject(page)) for page in others]
+    known = [(page, _significant_words(page)) for page in others]
     found = {}
     for proposal in proposals:
-        words = _subject(proposal)
-        scored = [(_likeness(words, theirs), page) for page, theirs in known if page.id != proposal.id]
+        words = _significant_words(proposal)
+        scored = [(_similarity(words, theirs), page) for page, theirs in known if page.id != proposal.id]
         scored.sort(key=lambda pair: -pair[0])
-        found[proposal.id] = [page for likeness, page in scored[:MOST_DUPLICATES] if likeness >= ALIKE]
+        found[proposal.id] = [page for similarity, page in scored[:MOST_DUPLICATES] if similarity >= ALIKE]
     return found
 
 
-def _subject(page: Page) -> set[str]:
+def _significant_words(page: Page) -> set[str]:
     words = set(terms(page.body))
     return {word for word in words if telling(word)} or words
 
 
-def _likeness(ours: set[str], theirs: set[str]) -> float:
+def _similarity(ours: set[str], theirs: set[str]) -> float:
     """Similarity from 0 to 1. A short statement inside a long playbook scores high; one shared word does not."""
     shared = len(ours & theirs)
     contained = shared / len(ours) - 0.25 if shared >= 4 else 0

@@ -30,21 +30,21 @@ def text_of(longest: int, advice: str = "") -> Any:
     return AfterValidator(check)
 
 
-def _told(longest: int) -> Any:
+def _text_schema(longest: int) -> Any:
     # Python also counts these control characters as blank, and the schema must say what the check does.
     return Field(json_schema_extra={"maxLength": longest, "pattern": r"[^\s\x1c-\x1f\x85]"})
 
 
-def _whole(value: Any) -> Any:
+def _int_if_whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 _NOT_TRANSCRIPTS = "Save short statements, not transcripts: split it, or keep only the conclusion."
-Statement = Annotated[str, text_of(LONGEST_STATEMENT, _NOT_TRANSCRIPTS), _told(LONGEST_STATEMENT)]
-Prose = Annotated[str, text_of(LONGEST_CONCEPT, "Split it into parts that stand alone."), _told(LONGEST_CONCEPT)]
+Statement = Annotated[str, text_of(LONGEST_STATEMENT, _NOT_TRANSCRIPTS), _text_schema(LONGEST_STATEMENT)]
+Prose = Annotated[str, text_of(LONGEST_CONCEPT, "Split it into parts that stand alone."), _text_schema(LONGEST_CONCEPT)]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 Query = Annotated[str, Field(max_length=LONGEST_QUERY)]
-Limit = Annotated[int, Field(ge=1, le=MOST_RESULTS), BeforeValidator(_whole)]
+Limit = Annotated[int, Field(ge=1, le=MOST_RESULTS), BeforeValidator(_int_if_whole)]
 
 
 class Arguments(WireModel):
@@ -123,7 +123,7 @@ class ToForget(Arguments):
     thread_key: Name | None = None
 
     @model_validator(mode="after")
-    def _something(self) -> Self:
+    def _require_one_field(self) -> Self:
         if not (self.context_id or self.thread_key):
             raise ValueError("give a context_id or a thread_key")
         return self
@@ -202,17 +202,17 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
 
-    def plain(node: Any) -> Any:
+    def inline(node: Any) -> Any:
         if isinstance(node, list):
-            return [plain(part) for part in node]
+            return [inline(part) for part in node]
         if not isinstance(node, dict):
             return node
         referenced = node.get("$ref", "").rpartition("/")[2]
         whole = definitions.get(referenced, {}) | node
         noise = {key for key in ("$ref", "title") if isinstance(whole.get(key), str)}
-        return {key: plain(value) for key, value in whole.items() if key not in noise}
+        return {key: inline(value) for key, value in whole.items() if key not in noise}
 
-    return dict(plain(schema))
+    return dict(inline(schema))
 
 
 def tool_schema_of(model: type[BaseModel]) -> dict[str, Any]:

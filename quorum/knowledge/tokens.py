@@ -47,7 +47,7 @@ class TokenStore:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._path = store.private / "tokens.json"
-        self._read: tuple[files.Signature | None, dict[str, Token]] = (None, {})
+        self._cache: tuple[files.Signature | None, dict[str, Token]] = (None, {})
 
     def create(self, name: str, scope: str, *, new_member: bool) -> str:
         """Make a token and return its secret, which cannot be read again later."""
@@ -59,22 +59,22 @@ class TokenStore:
             raise QuorumError("A member's name has up to 64 letters, digits, dots and hyphens, such as laptop-1.")
         with self._store.change(OPERATOR):
             token = Token(os.urandom(4).hex(), name, scope, self._store.now())
-            known = self._on_file()
+            known = self._load()
             if new_member and self._exists(token.member, known):
                 raise Forbidden(
                     f"{name} is already a member, and a second token would open their private context. "
                     f"On the org's machine, run `quorum token create {name} --scope {scope}`."
                 )
             self._save(known | {digest(secret, 64): token})
-            said = f"Made token {token.id} for {name}, with scope {scope}"
-            self._store.event("token.created", OPERATOR, said, token=token.id, member=name, scope=scope)
+            message = f"Made token {token.id} for {name}, with scope {scope}"
+            self._store.event("token.created", OPERATOR, message, token=token.id, member=name, scope=scope)
         return secret
 
     def revoke(self, which: str) -> list[Token]:
         """Revoke one token by its id or its secret, or all of a member's by the member's name."""
         which = which.strip().lower()
         with self._store.change(OPERATOR):
-            known = self._on_file()
+            known = self._load()
             now = self._store.now()
             live = {key: token for key, token in known.items() if not token.revoked}
             chosen = {
@@ -87,15 +87,15 @@ class TokenStore:
             revoked = {key: replace(token, revoked=now) for key, token in chosen.items()}
             self._save(known | revoked)
             for token in chosen.values():
-                said = f"Revoked token {token.id} of {token.name}"
-                self._store.event("token.revoked", OPERATOR, said, token=token.id, member=token.name)
+                message = f"Revoked token {token.id} of {token.name}"
+                self._store.event("token.revoked", OPERATOR, message, token=token.id, member=token.name)
         return list(chosen.values())
 
     def live(self) -> list[Token]:
-        return [token for token in self._known().values() if not token.revoked]
+        return [token for token in self._load_cached().values() if not token.revoked]
 
     def authenticate(self, secret: str) -> Token:
-        token = self._known().get(digest(secret.strip(), 64))
+        token = self._load_cached().get(digest(secret.strip(), 64))
         if token is None or token.revoked:
             raise Unauthenticated("That token is unknown or revoked. `quorum token create` makes a new one.")
         return token
@@ -105,16 +105,16 @@ class TokenStore:
         has_context = (self._store.private / CONTEXTS / member.context_file).exists()
         return has_context or any(token.member == member for token in known.values())
 
-    def _known(self) -> dict[str, Token]:
+    def _load_cached(self) -> dict[str, Token]:
         """Every token by its hash. The file is parsed again only when it has changed."""
         signature = files.signature(self._path)
-        cached_signature, tokens = self._read
+        cached_signature, tokens = self._cache
         if signature != cached_signature:
-            tokens = self._on_file()
-            self._read = (signature, tokens)
+            tokens = self._load()
+            self._cache = (signature, tokens)
         return tokens
 
-    def _on_file(self) -> dict[str, Token]:
+    def _load(self) -> dict[str, Token]:
         try:
             return {key: Token(**fields) for key, fields in self._store.read_json(self._path).items()}
         except TypeError:

@@ -104,7 +104,7 @@ class Endpoint:
     scope: str = "operator"
 
 
-def _twin(operation: Operation) -> Endpoint:
+def _tool_endpoint(operation: Operation) -> Endpoint:
     """The REST endpoint of a knowledge tool."""
 
     def run(call: Call, **given: Any) -> Any:
@@ -122,12 +122,12 @@ def _twin(operation: Operation) -> Endpoint:
     )
 
 
-def _fire(call: Call) -> Any:
+def _fire_webhook(call: Call) -> Any:
     return call.org.tokens.fire(bearer(call.request), call.id, call.body)
 
 
 ENDPOINTS = [
-    *map(_twin, OPERATIONS.values()),
+    *map(_tool_endpoint, OPERATIONS.values()),
     Endpoint("status", "GET", "/status", "What is happening, and what waits.", lambda call: call.org.status()),
     Endpoint("add_goal", "POST", "/goals", "Add a goal.", lambda call, **given: call.org.goals.add(**given), NewGoal),
     Endpoint("show_goal", "GET", "/goals/{id}", "A goal and its progress.", lambda call: call.org.goals.show(call.id)),
@@ -191,7 +191,12 @@ ENDPOINTS = [
         NewToken,
     ),
     Endpoint(
-        "fire_webhook", "POST", "/webhooks/{id}", "Fire a trigger. The body may be any text.", _fire, scope="webhook"
+        "fire_webhook",
+        "POST",
+        "/webhooks/{id}",
+        "Fire a trigger. The body may be any text.",
+        _fire_webhook,
+        scope="webhook",
     ),
 ]
 

@@ -31,12 +31,12 @@ class Authenticator:
     def admit(self, request: HTTPConnection, scope: str = "") -> Token:
         """The caller's token, if it is valid and covers `scope`. This reads files, so call it in a worker thread."""
         token = self._org.tokens.authenticate(bearer(request))
-        self._count(token.member, self._org.tokens.server().requests_per_minute)
+        self._check_rate(token.member, self._org.tokens.server().requests_per_minute)
         if scope:
             token.require(scope)
         return token
 
-    def _count(self, member: Member, per_minute: int) -> None:
+    def _check_rate(self, member: Member, per_minute: int) -> None:
         """Count one request in a leaky bucket that drains at `per_minute`. Raises `TooFast` if the bucket is full."""
         with self._lock:
             now = self._seconds()

@@ -57,14 +57,14 @@ class Guard:
         elif length.isdecimal() and int(length) > LARGEST_BODY:
             await refusal(_too_large())(scope, receive, send)
         else:
-            await self._app(scope, _counted(receive), send)
+            await self._app(scope, _size_limited(receive), send)
 
 
 def _too_large() -> TooLarge:
     return TooLarge(f"A request's body is at most {files.size(LARGEST_BODY)}. Send less at a time.")
 
 
-def _counted(receive: Receive) -> Receive:
+def _size_limited(receive: Receive) -> Receive:
     """Wrap `receive` to enforce the size limit as the body arrives, because a chunked body declares no length."""
     size = 0
 

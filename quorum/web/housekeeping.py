@@ -15,21 +15,21 @@ EVERY = 30  # seconds
 
 @asynccontextmanager
 async def with_housekeeping(org: Org) -> AsyncIterator[None]:
-    over = asyncio.Event()
+    stop = asyncio.Event()
 
-    async def keep_tending() -> None:
+    async def run_periodically() -> None:
         while True:
             try:
                 await run_in_threadpool(org.knowledge.tend)
             except QuorumError as error:
                 structlog.get_logger().warning("upkeep.delayed", text=str(error))
             with suppress(TimeoutError):
-                await asyncio.wait_for(over.wait(), EVERY)
+                await asyncio.wait_for(stop.wait(), EVERY)
                 return
 
-    task = asyncio.create_task(keep_tending())
+    task = asyncio.create_task(run_periodically())
     try:
         yield
     finally:
-        over.set()
+        stop.set()
         await task  # not cancelled: its thread would go on, and outlive the org

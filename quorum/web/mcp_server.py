@@ -30,7 +30,7 @@ INSTRUCTIONS = (
 )
 
 
-def _described(operation: Operation) -> types.Tool:
+def _as_tool(operation: Operation) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=operation.scope == "read",
         destructive_hint=operation.name == "forget_context",
@@ -51,7 +51,7 @@ def _text(content: object) -> list[types.ContentBlock]:
 
 
 def _server(org: Org, token_of: Callable[[Context], str]) -> Server[Any]:
-    tools = {name: _described(operation) for name, operation in OPERATIONS.items()}
+    tools = {name: _as_tool(operation) for name, operation in OPERATIONS.items()}
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(tools.values()))

@@ -30,7 +30,7 @@ def down(value: float, top: float) -> float:
 def over_time(points: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """Each point with its `x`. Points that all share one moment are spread out in order."""
     times = [datetime.fromisoformat(point["at"]).timestamp() for point in points]
-    places: Sequence[float] = times if len(set(times)) > 1 else range(len(points))
-    first = min(places, default=0)
-    span = max(places, default=0) - first
-    return [point | {"x": share(place - first, span)} for point, place in zip(points, places, strict=True)]
+    positions: Sequence[float] = times if len(set(times)) > 1 else range(len(points))
+    first = min(positions, default=0)
+    span = max(positions, default=0) - first
+    return [point | {"x": share(position - first, span)} for point, position in zip(points, positions, strict=True)]

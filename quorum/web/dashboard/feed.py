@@ -30,38 +30,38 @@ async def stream(request: Request) -> Response:
     except QuorumError as error:
         return refusal(error)
     given = request.headers.get("last-event-id") or request.query_params.get("after", "")
-    place = await run_in_threadpool(state.org.trail.resumable, given)
+    cursor = await run_in_threadpool(state.org.trail.resumable, given)
     headers = {"X-Accel-Buffering": "no"}
-    return StreamingResponse(_messages(request, place), headers=headers, media_type="text/event-stream")
+    return StreamingResponse(_messages(request, cursor), headers=headers, media_type="text/event-stream")
 
 
-async def _messages(request: Request, place: str) -> AsyncIterator[str]:
+async def _messages(request: Request, cursor: str) -> AsyncIterator[str]:
     state = request.app.state
     checked = time.monotonic()
-    yield f"retry: 1000\nid: {place}\n\n"
+    yield f"retry: 1000\nid: {cursor}\n\n"
     with suppress(QuorumError):  # the browser connects again, and is then told why not
         while not state.closing.is_set():
             if time.monotonic() - checked > CHECK:
                 await run_in_threadpool(state.login.admit, request)
                 checked = time.monotonic()
                 yield ": still here\n\n"
-            place, messages = await run_in_threadpool(_since, state.org, place)
+            cursor, messages = await run_in_threadpool(_messages_after, state.org, cursor)
             if messages:
                 yield messages
             await asyncio.sleep(POLL)
 
 
-def _since(org: Org, place: str) -> tuple[str, str]:
+def _messages_after(org: Org, cursor: str) -> tuple[str, str]:
     """The new cursor, and the server-sent messages for the events after the given one."""
-    events = org.trail.after(place)
+    events = org.trail.after(cursor)
     if not events:
-        return place, ""
-    time_of_org = org.overview.time()
+        return cursor, ""
+    org_time = org.overview.time()
     messages = []
     for event in events:
         html = ""
         if event["type"] not in render.QUIET:
-            html = render.text(org, "feed_item.html", {"org": time_of_org, "event": event})
+            html = render.text(org, "feed_item.html", {"org": org_time, "event": event})
         data = json.dumps({"type": event["type"], "html": html})
         messages.append(f"id: {event['id']}\ndata: {data}\n\n")
     return events[-1]["id"], "".join(messages)

@@ -80,14 +80,14 @@ class Pages:
 
     def page(self, path: str, template: str) -> Callable[[Callable[[PageRequest], Facts]], None]:
         def add(facts: Callable[[PageRequest], Facts]) -> None:
-            respond = partial(_page, template, facts)
+            respond = partial(_render_page, template, facts)
             self.routes.append(Route(path, partial(_handle, self._section, respond)))
 
         return add
 
     def form(self, path: str) -> Callable[[Callable[[PageRequest], Done]], None]:
         def add(act: Callable[[PageRequest], Done]) -> None:
-            respond = partial(_form, act)
+            respond = partial(_submit_form, act)
             self.routes.append(Route(path, partial(_handle, self._section, respond), methods=["POST"]))
 
         return add
@@ -109,7 +109,7 @@ def refused(request: Request, error: QuorumError, frame: Facts) -> Response:
     """The response for an error. With an empty `frame`, the visitor is not logged in, and learns nothing of the org."""
     org = request.app.state.org
     status = status_of(error)
-    if _scripted(request):
+    if _wants_json(request):
         return Json({"cause": org.overview.scrubbed(str(error))}, status)
     facts = frame | {"cause": str(error), "status": status, "posted": request.method == "POST"}
     return render.page(org, "refused.html" if frame else "enter.html", facts, status)
@@ -134,19 +134,21 @@ def _frame(org: Org, section: str, proof: str) -> Facts:
     return {"head": org.trail.head(), "org": org.overview.brief(), "section": section, "proof": proof}
 
 
-def _page(template: str, facts: Callable[[PageRequest], Facts], page_request: PageRequest, frame: Facts) -> Response:
+def _render_page(
+    template: str, facts: Callable[[PageRequest], Facts], page_request: PageRequest, frame: Facts
+) -> Response:
     return render.page(page_request.org, template, frame | facts(page_request))
 
 
-def _form(act: Callable[[PageRequest], Done], page_request: PageRequest, frame: Facts) -> Response:
+def _submit_form(act: Callable[[PageRequest], Done], page_request: PageRequest, frame: Facts) -> Response:
     check_form(frame["proof"], page_request.form.get("proof", ""))
     done = act(page_request)
-    if _scripted(page_request.request):
+    if _wants_json(page_request.request):
         return Json(page_request.org.overview.scrubbed(asdict(done)))
     if done.once:
         return render.page(page_request.org, "once.html", frame | asdict(done))
     return RedirectResponse(done.go, 303)
 
 
-def _scripted(request: Request) -> bool:
+def _wants_json(request: Request) -> bool:
     return request.headers.get("accept") == "application/json"

@@ -59,7 +59,7 @@ def _inert(token: Token) -> Token:
 
 
 @pass_context
-def _when(context: Context, at: str | None, shape: str = "") -> str:
+def _when(context: Context, at: str | None, pattern: str = "") -> str:
     """Format a timestamp in the org's time zone. Today's moments show only the time."""
     org = context["org"]
     zone = UTC if org["timezone"] == "UTC" else ZoneInfo(org["timezone"])
@@ -71,12 +71,12 @@ def _when(context: Context, at: str | None, shape: str = "") -> str:
     except (ValueError, OverflowError):
         return at or ""
     if moment.date() == now.date():
-        usual = "%H:%M"
+        default_pattern = "%H:%M"
     elif moment.year == now.year:
-        usual = "%b %-d, %H:%M"
+        default_pattern = "%b %-d, %H:%M"
     else:
-        usual = "%b %-d, %Y"
-    return moment.strftime(shape or usual)
+        default_pattern = "%b %-d, %Y"
+    return moment.strftime(pattern or default_pattern)
 
 
 def _tone(word: str | None) -> str:
@@ -109,7 +109,7 @@ def _pretty(data: Any) -> str:
     return printable(json.dumps(data, indent=2, ensure_ascii=False))
 
 
-_pages = Environment(
+_templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
     undefined=StrictUndefined,
@@ -117,7 +117,7 @@ _pages = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_pages.filters.update(
+_templates.filters.update(
     markdown=markdown,
     when=_when,
     tone=_tone,
@@ -128,7 +128,7 @@ _pages.filters.update(
     commas="{:,}".format,
     pretty=_pretty,
 )
-_pages.globals["charts"] = charts
+_templates.globals["charts"] = charts
 
 
 class _Cleaned(dict[Any, Any]):
@@ -159,7 +159,7 @@ def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
 def text(org: Org, template: str, facts: dict[str, Any]) -> str:
     clean = org.overview.scrubber()
     cleaned = {name: _cleaned(fact, clean) for name, fact in facts.items()}
-    return _pages.get_template(template).render(cleaned)
+    return _templates.get_template(template).render(cleaned)
 
 
 def page(org: Org, template: str, facts: dict[str, Any], status: int = 200) -> Response:

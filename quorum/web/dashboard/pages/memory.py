@@ -9,7 +9,7 @@ pages = Pages("memory")
 MOST_REVISIONS = 200
 
 
-def _place(request: PageRequest) -> Facts:
+def _common_facts(request: PageRequest) -> Facts:
     """The template variables that every page of one memory needs. `base` and `query` make each page's URL."""
     panel = request["panel"]
     return {
@@ -44,12 +44,12 @@ def memory(request: PageRequest) -> Facts:
     growth = files.growth(request.id, request["panel"])
     now = request.org.overview.time()["now"]
     growth["sizes"].append({"at": now, "tokens": size["tokens"], "event": ""})
-    return _place(request) | growth | {"size": size, "seen": handle.inspect()}
+    return _common_facts(request) | growth | {"size": size, "seen": handle.inspect()}
 
 
 @pages.page("/memory/{id}/edit", "memory_edit.html")
 def editor(request: PageRequest) -> Facts:
-    return _place(request) | {"text": request.org.memory_files.open(request.id, request["panel"])}
+    return _common_facts(request) | {"text": request.org.memory_files.open(request.id, request["panel"])}
 
 
 @pages.form("/memory/{id}/edit")
@@ -80,7 +80,7 @@ def archive(request: PageRequest) -> Facts:
         at = hit.at.isoformat() if hit.at else ""
         found.append({"text": hit.text, "source": hit.source, "at": at, "path": hit.path})
     notes = files.archived(request.id, name, panel) if name else found
-    return _place(request) | {
+    return _common_facts(request) | {
         "q": query,
         "file": name,
         "notes": notes,
@@ -96,7 +96,7 @@ def history(request: PageRequest) -> Facts:
     newest = log[0]["id"] if log else ""
     chosen = request["revision"] or newest
     commit = request.org.trail.commit(chosen, path) if chosen else None
-    return _place(request) | {
+    return _common_facts(request) | {
         "revisions": log[:MOST_REVISIONS],
         "older": len(log[MOST_REVISIONS:]),
         "commit": commit,
