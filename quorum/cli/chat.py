@@ -30,49 +30,51 @@ def chat(agent: str, text: str | None, new: bool, as_json: bool) -> None:
 
     With TEXT, send that one message; `-` is all of standard input. Otherwise each line is a message.
     """
-    with open_org().agent(agent).conversation(new=new, progress=tell) as talk:
-        state = talk.show()
+    with open_org().agent(agent).conversation(new=new, progress=tell) as conversation:
+        state = conversation.show()
         for notice in state["notices"]:
             tell(notice)
         if text is not None:
-            _send(talk, given(text), as_json)
+            _send(conversation, given(text), as_json)
         elif interactive():
-            _recap(talk.id, state)
-            _converse(talk, as_json)
+            _recap(conversation.id, state)
+            _prompt_loop(conversation, as_json)
         else:
-            for line in _piped():
-                if not _take(talk, line, as_json):
+            for line in _piped_lines():
+                if not _handle_line(conversation, line, as_json):
                     break
 
 
 def _recap(agent: str, state: dict[str, Any]) -> None:
     tell(f"Talking with {agent}. {HELP}")
-    for last in state["recent"][-1:]:
+    if state["recent"]:
+        last = state["recent"][-1]
         tell(f"You left off on {last['at'][:10]}:\n  you: {one_line(last['message'], 200)}")
         tell(f"  {agent}: {one_line(last['reply'], 200)}")
     if state["unanswered"]:
         tell(f"This got no reply: {one_line(state['unanswered'], 200)}")
 
 
-def _converse(talk: "Chat", as_json: bool) -> None:
+def _prompt_loop(conversation: "Chat", as_json: bool) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401 (gives `input` line editing)
     while True:
         try:
             line = input("\n> " if sys.stdout.isatty() else "")
         except (EOFError, KeyboardInterrupt):
-            return tell("")
+            tell("")
+            return
         try:
-            if not _take(talk, line, as_json):
-                return None
+            if not _handle_line(conversation, line, as_json):
+                return
         except KeyboardInterrupt:
             tell("Stopped. /retry sends it again.")
         except QuorumError as error:
             tell(f"Error: {error}")
 
 
-def _piped() -> Iterator[str]:
-    """Line by line, so that a program can wait for each reply."""
+def _piped_lines() -> Iterator[str]:
+    """Yield standard input line by line, so that a program can wait for each reply."""
     from quorum.store import encoding
 
     while data := sys.stdin.buffer.readline(LONGEST_LINE):
@@ -81,40 +83,41 @@ def _piped() -> Iterator[str]:
         yield from encoding.decode(data, "standard input").split("\n")
 
 
-def _take(talk: "Chat", line: str, as_json: bool) -> bool:
-    """False when the operator leaves."""
+def _handle_line(conversation: "Chat", line: str, as_json: bool) -> bool:
+    """Run a slash command, or send the line as a message. Returns False when the operator leaves."""
     match line.strip().lower():
         case "/quit" | "/exit":
             return False
         case "/help":
             tell(HELP)
         case "/new":
-            talk.start_anew()
+            conversation.start_anew()
             tell("This is a new conversation.")
-        case "/retry" if message := talk.show()["unanswered"]:
-            _send(talk, message, as_json)
+        case "/retry" if message := conversation.show()["unanswered"]:
+            _send(conversation, message, as_json)
         case "/retry":
             tell("Every message has its reply.")
         case words if words:
-            _send(talk, line, as_json)
+            _send(conversation, line, as_json)
     return True
 
 
-def _send(talk: "Chat", text: str, as_json: bool) -> None:
-    heard = []
+def _send(conversation: "Chat", text: str, as_json: bool) -> None:
+    pieces = []
 
-    def hear(piece: str) -> None:
-        heard.append(piece)
+    def print_piece(piece: str) -> None:
+        pieces.append(piece)
         click.echo(printable(piece), nl=False)
 
     try:
-        answer = talk.say(text, on_text=None if as_json else hear, approve=_approve)
+        answer = conversation.say(text, on_text=None if as_json else print_piece, approve=_approve)
     finally:
-        if heard:
+        if pieces:
             say()
     show(answer, as_json, lambda answer: "")
     for call in answer["tools"]:
-        tell(f"({talk.id} {'could not use' if call['failed'] else 'used'} {one_line(call['tool'])})")
+        verb = "could not use" if call["failed"] else "used"
+        tell(f"({conversation.id} {verb} {one_line(call['tool'])})")
     if answer["cut_off"]:
         tell("The reply was cut off at its length limit.")
 

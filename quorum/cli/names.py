@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
-def _root(context: click.Context) -> Path:
+def _org_root(context: click.Context) -> Path:
     # The shell has not expanded the line yet.
-    chosen = os.path.expanduser(os.path.expandvars(context.find_root().params.get("folder") or ""))
+    typed = context.find_root().params.get("folder") or ""
+    chosen = os.path.expanduser(os.path.expandvars(typed))
     here = Path(os.path.abspath(chosen))
-    for folder in (here,) if chosen else (here, *here.parents):
+    candidates = [here] if chosen else [here, *here.parents]
+    for folder in candidates:
         if (folder / "quorum.toml").exists():
             return folder
     raise FileNotFoundError(here / "quorum.toml")
@@ -33,46 +35,57 @@ def _matching(names: Iterable[str], typed: str) -> list[str]:
 def _from_org(read: Callable[[Path], Iterable[str]]) -> Completer:
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
         try:
-            return _matching(read(_root(context)), typed)
+            return _matching(read(_org_root(context)), typed)
         except (OSError, ValueError, RecursionError, QuorumError):
             return []
 
     return complete
 
 
-def _records(folder: str) -> Completer:
-    return _from_org(lambda root: (name[:-3] for name in os.listdir(root / folder) if name.lower().endswith(".md")))
+def _record_ids(folder: str) -> Completer:
+    def read(root: Path) -> list[str]:
+        return [name[:-3] for name in os.listdir(root / folder) if name.lower().endswith(".md")]
+
+    return _from_org(read)
 
 
-def _tables(kind: str) -> Completer:
+def _table_names(kind: str) -> Completer:
     def read(root: Path) -> list[str]:
         import tomllib
 
         from quorum.store import encoding, files
 
         path = root / "quorum.toml"
-        settings = tomllib.loads(encoding.decode(files.read(path, files.MB) or b"", path))
-        return [
-            name for key, table in settings.items() if key.lower() == kind and type(table) is dict for name in table
-        ]
+        data = files.read(path, files.MB) or b""
+        settings = tomllib.loads(encoding.decode(data, path))
+        names: list[str] = []
+        for key, table in settings.items():
+            if key.lower() == kind and type(table) is dict:
+                names.extend(table)
+        return names
 
     return _from_org(read)
 
 
-def _agents(root: Path) -> set[str]:
+def _agent_ids(root: Path) -> set[str]:
     found = (root / "agents").glob("*/*.[yY]*")
     return {path.parent.name for path in found if path.name.lower() in ("agent.yaml", "agent.yml")}
 
 
-agents = _from_org(_agents)
+agents = _from_org(_agent_ids)
 secrets = _from_org(lambda root: os.listdir(root / ".quorum" / "secrets"))
-goals, tasks, requests = _records("workspace/goals"), _records("workspace/tasks"), _records("workspace/requests")
-meetings, concepts = _records("workspace/meetings"), _records("workspace/knowledge")
-panels, triggers, models = _tables("panels"), _tables("triggers"), _tables("models")
+goals = _record_ids("workspace/goals")
+tasks = _record_ids("workspace/tasks")
+requests = _record_ids("workspace/requests")
+meetings = _record_ids("workspace/meetings")
+concepts = _record_ids("workspace/knowledge")
+panels = _table_names("panels")
+triggers = _table_names("triggers")
+models = _table_names("models")
 
 
 def several_agents(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    """The next of a list such as `ceo,cto`."""
+    """Complete the last agent id in a list such as `ceo,cto`."""
     before, comma, last = typed.rpartition(",")
     return [before + comma + id for id in agents(context, parameter, last) if id not in before.split(",")]
 
@@ -86,4 +99,5 @@ def folders(context: click.Context, parameter: click.Parameter, typed: str) -> l
 
 
 def templates(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    return _matching((path.parent.name for path in Path(__file__).parents[1].glob("templates/*/quorum.toml")), typed)
+    settings_files = Path(__file__).parents[1].glob("templates/*/quorum.toml")
+    return _matching((path.parent.name for path in settings_files), typed)

@@ -16,6 +16,8 @@ from quorum.store.records import Folder
 
 
 class Search(Protocol):
+    """The search function that a knowledge base is given. Returns the passages that best match a query."""
+
     def __call__(
         self, query: str, collections: list[Collection], limit: int, *, relevant_only: bool = False
     ) -> list[Hit]: ...
@@ -29,7 +31,7 @@ def _entries(path: Path) -> list[Entry]:
 
 
 def collection_at(folder: Path) -> Collection:
-    """All that is approved. Whoever searches it for a member must leave out what that member may not see."""
+    """The search collection of all approved concepts. The caller must leave out those that a member may not see."""
     return Collection("knowledge", folder, _entries)
 
 
@@ -39,14 +41,16 @@ def described(page: Page) -> dict[str, Any]:
 
 
 class KnowledgeBase:
-    """With no member, the reader is the operator, who sees all that is approved."""
+    """Reads and searches the approved concepts that a member may see. With no member, the operator sees them all."""
 
     def __init__(self, config: Config, folder: Folder[ConceptFields], search: Search) -> None:
-        self._config, self._folder, self._search = config, folder, search
+        self._config = config
+        self._folder = folder
+        self._search = search
         self._collection = collection_at(folder.path)
 
     def read(self, member: Member, id: str) -> Concept:
-        if page := self._seen(member, id):
+        if page := self._get_visible(member, id):
             return Concept(**described(page))
         # One answer for missing, hidden and unapproved, with no suggestion that could name a hidden one.
         raise NotFound("No concept has that concept_id. search_knowledge gives the ids.")
@@ -67,16 +71,18 @@ class KnowledgeBase:
         for hit in hits:
             best.setdefault(hit.path, hit)
         for path, hit in best.items():
-            if page := self._allowed(member, approved(self._config.root / path)):
+            if page := self._if_visible(member, approved(self._config.root / path)):
                 long = len(page.body) > LONGEST_STATEMENT
                 shown = {"statement": hit.text if long else page.body, "truncated": long}
                 yield Match.model_validate(described(page) | shown)
 
-    def _seen(self, member: Member, id: str) -> Page | None:
+    def _get_visible(self, member: Member, id: str) -> Page | None:
         with suppress(NotFound, DamagedFile):
-            return self._allowed(member, self._folder.get(id))
+            return self._if_visible(member, self._folder.get(id))
         return None
 
-    def _allowed(self, member: Member | None, page: Page | None) -> Page | None:
+    def _if_visible(self, member: Member | None, page: Page | None) -> Page | None:
         agents = {id.lower() for id in (*self._config.agents, *self._config.problems)}
-        return page if page and (member is None or page.fields.shown_to(member, agents)) else None
+        if page and (member is None or page.fields.shown_to(member, agents)):
+            return page
+        return None

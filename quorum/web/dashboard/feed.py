@@ -1,7 +1,7 @@
 """The live feed, as server-sent events.
 
-Each browser reads the audit log at its own pace, from its own place. Nothing is queued for it, so a stalled
-one costs the org nothing, and one that comes back misses nothing.
+Each browser reads the audit log at its own pace, from its own cursor. Nothing is queued, so a stalled
+browser costs the org nothing, and one that reconnects misses nothing.
 """
 
 import asyncio
@@ -19,7 +19,8 @@ from quorum.org import Org
 from quorum.web.dashboard import render
 from quorum.web.errors import refusal
 
-POLL, CHECK = 0.05, 5  # seconds between looks at the log, and at whether the visitor is still logged in
+POLL = 0.05  # seconds between reads of the audit log
+CHECK = 5  # seconds between checks that the browser is still logged in
 
 
 async def stream(request: Request) -> Response:
@@ -29,32 +30,38 @@ async def stream(request: Request) -> Response:
     except QuorumError as error:
         return refusal(error)
     given = request.headers.get("last-event-id") or request.query_params.get("after", "")
-    place = await run_in_threadpool(state.org.trail.resumable, given)
+    cursor = await run_in_threadpool(state.org.trail.resumable, given)
     headers = {"X-Accel-Buffering": "no"}
-    return StreamingResponse(_messages(request, place), headers=headers, media_type="text/event-stream")
+    return StreamingResponse(_messages(request, cursor), headers=headers, media_type="text/event-stream")
 
 
-async def _messages(request: Request, place: str) -> AsyncIterator[str]:
-    state, checked = request.app.state, time.monotonic()
-    yield f"retry: 1000\nid: {place}\n\n"
+async def _messages(request: Request, cursor: str) -> AsyncIterator[str]:
+    state = request.app.state
+    checked = time.monotonic()
+    yield f"retry: 1000\nid: {cursor}\n\n"
     with suppress(QuorumError):  # the browser connects again, and is then told why not
         while not state.closing.is_set():
             if time.monotonic() - checked > CHECK:
                 await run_in_threadpool(state.login.admit, request)
                 checked = time.monotonic()
                 yield ": still here\n\n"
-            place, messages = await run_in_threadpool(_since, state.org, place)
+            cursor, messages = await run_in_threadpool(_messages_after, state.org, cursor)
             if messages:
                 yield messages
             await asyncio.sleep(POLL)
 
 
-def _since(org: Org, place: str) -> tuple[str, str]:
-    if not (events := org.trail.after(place)):
-        return place, ""
-    time_of_org, messages = org.overview.time(), []
+def _messages_after(org: Org, cursor: str) -> tuple[str, str]:
+    """The new cursor, and the server-sent messages for the events after the given one."""
+    events = org.trail.after(cursor)
+    if not events:
+        return cursor, ""
+    org_time = org.overview.time()
+    messages = []
     for event in events:
-        shown = event["type"] not in render.QUIET
-        html = render.text(org, "feed_item.html", {"org": time_of_org, "event": event}) if shown else ""
-        messages.append(f"id: {event['id']}\ndata: {json.dumps({'type': event['type'], 'html': html})}\n\n")
+        html = ""
+        if event["type"] not in render.QUIET:
+            html = render.text(org, "feed_item.html", {"org": org_time, "event": event})
+        data = json.dumps({"type": event["type"], "html": html})
+        messages.append(f"id: {event['id']}\ndata: {data}\n\n")
     return events[-1]["id"], "".join(messages)
