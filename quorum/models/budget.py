@@ -18,18 +18,22 @@ LEAST_OUTPUT = 1024  # a reply with less room than this would mostly be cut off,
 def dollars(usd: float) -> str:
     if usd < 0:  # a cache that was written and not read again saves less than nothing
         return f"-{dollars(-usd)}"
-    return f"${usd:,.2f}" if usd == 0 or abs(usd) >= 0.995 or round(usd, 2) == usd else f"${usd:.4f}"
+    if usd == 0 or abs(usd) >= 0.995 or round(usd, 2) == usd:
+        return f"${usd:,.2f}"
+    return f"${usd:.4f}"
 
 
 @dataclass(frozen=True)
 class Cap:
+    """A limit in dollars on one of the ledger's totals."""
+
     key: str  # a total in the ledger
     usd: float
     setting: str  # where the operator changes it
 
     @property
     def digest(self) -> str:
-        """How requests and events name it. It changes with the amount, and with each new day or month."""
+        """The cap's id in requests and events. The id changes with the amount, and with each new day or month."""
         return digest(repr(self))
 
 
@@ -49,9 +53,14 @@ class Account:
 
 
 class BudgetReached(QuorumError):
+    """The next model call could cost more than a cap has left."""
+
     def __init__(self, agent: str, cap: Cap, spent: float, needed: float) -> None:
-        self.agent, self.cap, self.spent = agent, cap, spent
-        wait = {"day": ", or wait for tomorrow", "month": ", or wait for next month"}.get(cap.key.split(":")[0], "")
+        self.agent = agent
+        self.cap = cap
+        self.spent = spent
+        period = cap.key.split(":")[0]
+        wait = {"day": ", or wait for tomorrow", "month": ", or wait for next month"}.get(period, "")
         super().__init__(
             f"The budget is reached: {cap.setting} is {dollars(cap.usd)}, {dollars(spent)} is spent, "
             f"and the next call could cost {dollars(needed)}. Raise it{wait}."
@@ -60,16 +69,22 @@ class BudgetReached(QuorumError):
 
 @dataclass(frozen=True)
 class Reservation:
+    """The money set aside for one model call, and the longest reply that this money pays for."""
+
     id: str
     usd: float
     max_tokens: int
-    tightest: Cap | None = None  # set when it made `max_tokens` smaller
+    tightest: Cap | None = None  # the cap that made `max_tokens` smaller, if any did
 
 
 class Budget:
+    """Reserves money for model calls within the caps, and charges for calls that a crash left unsettled."""
+
     def __init__(self, store: Store, config: Config) -> None:
-        self._store, self._config = store, config
+        self._store = store
+        self._config = config
         self._ledger: Ledger | None = None
+        # This process's name in reservations, and the claim that shows other processes that it is alive.
         self._presence: tuple[str, Claim] | None = None
 
     @property
@@ -89,24 +104,30 @@ class Budget:
         caps = list(account.caps)
         for who, budget, setting in budgets:
             keys = period_keys(self.ledger.today(), who)
-            keys |= {"task_usd": f"task:{account.task}"} if account.task else {}
-            limits = ((name, key, getattr(budget, name)) for name, key in keys.items())
-            caps += [Cap(key, usd, setting.format(name)) for name, key, usd in limits if usd is not None]
+            if account.task:
+                keys["task_usd"] = f"task:{account.task}"
+            for name, key in keys.items():
+                usd = getattr(budget, name)
+                if usd is not None:
+                    caps.append(Cap(key, usd, setting.format(name)))
         return caps
 
     def reserve(
         self, agent: str, caps: list[Cap], rates: Rates, prompt: int, max_tokens: int, about: dict[str, Any]
     ) -> Reservation | None:
-        """None means wait: calls in flight hold money that this one needs, and may give some back."""
+        """None means wait: calls in flight have reserved money that this call needs, and may give some back."""
         with self._store.lock:
-            tightest, usd = None, rates.worst(prompt, max_tokens)
+            tightest = None
+            usd = rates.worst(prompt, max_tokens)
             spent = self.ledger.spent(*(cap.key for cap in caps))
             cap = min(caps, key=lambda cap: cap.usd - spent[cap.key], default=None)
-            if cap and usd > (room := cap.usd - spent[cap.key]):
+            if cap and usd > cap.usd - spent[cap.key]:
                 if self.settle_orphans() or any(cap.key in held.keys for held in self.ledger.held()):
                     return None
                 least = min(LEAST_OUTPUT, max_tokens)
-                max_tokens, tightest = rates.affordable_output(prompt, room), cap
+                room = cap.usd - spent[cap.key]
+                max_tokens = rates.affordable_output(prompt, room)
+                tightest = cap
                 if max_tokens < least:
                     raise self.reached(agent, cap, rates.worst(prompt, least), about)
                 usd = rates.worst(prompt, max_tokens)
@@ -118,7 +139,8 @@ class Budget:
             return reservation
 
     def reached(self, agent: str, cap: Cap, needed: float, about: dict[str, Any]) -> BudgetReached:
-        error = BudgetReached(agent, cap, self.ledger.spent(cap.key)[cap.key], needed)
+        spent = self.ledger.spent(cap.key)[cap.key]
+        error = BudgetReached(agent, cap, spent, needed)
         facts = {"cap": cap.key, "setting": cap.setting, "limit_usd": cap.usd, "spent_usd": error.spent}
         self._store.event_once("budget.reached", agent, str(error), digest=cap.digest, **facts, **about)
         return error
@@ -128,7 +150,8 @@ class Budget:
         with self._store.lock:
             held = self.ledger.held()
             mine = self._presence[0] if self._presence else None
-            claims = {name: self._claim(name) for name in {str(r.data["process"]) for r in held} if name != mine}
+            processes = {str(reservation.data["process"]) for reservation in held}
+            claims = {name: self._claim(name) for name in processes if name != mine}
             dead = {name for name, claim in claims.items() if claim.holder() is None}
             orphans = [reservation for reservation in held if reservation.data["process"] in dead]
             for orphan in orphans:
@@ -141,7 +164,8 @@ class Budget:
 
     def close(self) -> None:
         if self._presence:
-            self._presence[1].discard()
+            _, claim = self._presence
+            claim.discard()
             self._presence = None
         if self._ledger:
             self._ledger.close()
@@ -152,6 +176,7 @@ class Budget:
     def _process(self) -> str:
         if self._presence is None:
             name = os.urandom(4).hex()
-            self._presence = name, self._claim(name)
-            self._presence[1].take()
+            claim = self._claim(name)
+            self._presence = (name, claim)
+            claim.take()
         return self._presence[0]

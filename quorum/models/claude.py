@@ -1,7 +1,6 @@
 """Claude, through Anthropic's Messages API."""
 
 import re
-from itertools import takewhile
 
 from quorum.json_types import Json
 from quorum.models.claude_request import request_body
@@ -29,6 +28,8 @@ _UNUSABLE: dict[str, tuple[type[ModelFault], str]] = {
 
 
 class ClaudeModel:
+    """The `Model` that streams replies from Anthropic's Messages API."""
+
     def __init__(
         self,
         name: str,
@@ -44,7 +45,8 @@ class ClaudeModel:
         self._endpoint = SdkEndpoint("anthropic", name, api_key, base_url)
 
     async def reply(self, request: Request) -> Reply:
-        body, draft = request_body(self.name, request, self._effort), _Draft()
+        body = request_body(self.name, request, self._effort)
+        draft = _Draft()
         await self._endpoint.stream("/v1/messages", body, draft, request.on_text)
         if not draft.reason:
             raise PassingFault(f"The reply from {self.name} ended early. It can be asked again.", None)
@@ -58,6 +60,8 @@ class ClaudeModel:
 
 
 class _Draft:
+    """Builds a reply from the events of a Messages API stream."""
+
     def __init__(self) -> None:
         self.reason = ""
         self.usage = Usage()
@@ -81,7 +85,7 @@ class _Draft:
         return ""
 
     def _count(self, figures: Json) -> None:
-        """Figures are running totals, and one that is absent has not changed."""
+        """The API's usage figures are running totals, and a figure that is absent has not changed."""
         self.usage = Usage(
             _figure(figures, "input_tokens", self.usage.input),
             _figure(figures, "output_tokens", self.usage.output),
@@ -106,7 +110,10 @@ class _Draft:
             block["signature"] = delta["signature"]
         else:  # text and thinking grow by appending; kinds not known yet are taken to do the same
             for key in delta.keys() - {"type"}:
-                block[key] = (block.get(key) or "") + delta[key] if isinstance(delta[key], str) else delta[key]
+                if isinstance(delta[key], str):
+                    block[key] = (block.get(key) or "") + delta[key]
+                else:
+                    block[key] = delta[key]
         return str(delta["text"]) if block["type"] == "text" and "text" in delta else ""
 
     def reply(self) -> Reply:
@@ -116,11 +123,14 @@ class _Draft:
             self._blocks[index]["input"] = arguments(text)
         blocks = list(self._blocks.values())
         if stop == "tools" and any(map(_broken_call, blocks)):
-            stop, detail = "length", "A tool call was not valid JSON, so no call was run."
+            stop = "length"
+            detail = "A tool call was not valid JSON, so no call was run."
         raw = _fit_to_resend(blocks, with_calls=stop == "tools")
         calls = tuple(ToolCall(b["id"], b["name"], b["input"]) for b in raw if b["type"] == "tool_use")
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
-        return Reply(text, calls, "end" if stop == "tools" and not calls else stop, self.usage, raw, detail)
+        if stop == "tools" and not calls:
+            stop = "end"
+        return Reply(text, calls, stop, self.usage, raw, detail)
 
 
 def _figure(figures: Json, name: str, so_far: int) -> int:
@@ -132,10 +142,16 @@ def _broken_call(block: Json) -> bool:
 
 
 def _fit_to_resend(blocks: list[Json], with_calls: bool) -> tuple[Json, ...]:
-    """The API refuses a history with a call that has no result, blank text or a turn ending in thinking."""
-    # Only the tail may go: thinking is signed over what came before it.
-    whole = takewhile(lambda b: not _broken_call(b) and (with_calls or b["type"] != "tool_use"), blocks)
-    kept = [block for block in whole if block["type"] != "text" or block["text"].strip()]
+    """The blocks that can be sent back as history.
+
+    The API refuses a call that has no result, blank text, and a turn that ends in thinking.
+    """
+    kept = []
+    for block in blocks:
+        if _broken_call(block) or (not with_calls and block["type"] == "tool_use"):
+            break  # only the tail may be dropped: a thinking block is signed over the blocks before it
+        if block["type"] != "text" or block["text"].strip():
+            kept.append(block)
     while kept and kept[-1]["type"] in _THINKING:
         kept.pop()
     return tuple(kept)

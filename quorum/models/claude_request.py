@@ -1,4 +1,4 @@
-"""A request as the body of a Messages API call. A longer history only ever adds to the same body."""
+"""Builds the body of a Messages API call. A longer history only adds to the body, so its prefix stays cached."""
 
 import re
 
@@ -20,7 +20,9 @@ def request_body(model: str, request: Request, effort: str | None) -> Json:
     output: Json = {"effort": effort} if effort else {}
     if request.schema is not None:
         output["format"] = {"type": "json_schema", "schema": enforceable(request.schema)}
-    tools = [*map(_tool, request.tools), *([request.server_tool.declaration] if request.server_tool else [])]
+    tools = [_tool(tool) for tool in request.tools]
+    if request.server_tool:
+        tools.append(request.server_tool.declaration)
     optional = {"system": system, "tools": tools, "output_config": output}
     body = {"model": model, "max_tokens": request.max_tokens, "stream": True, "messages": turns}
     return body | {key: value for key, value in optional.items() if value}
@@ -77,11 +79,12 @@ def _call_id(given: str) -> str:
 
 
 def _mark_breakpoints(system: list[Json], turns: list[Json]) -> None:
-    """Spend the breakpoints in order of worth."""
+    """Put the few cache breakpoints that the API allows on the most valuable blocks first."""
     places = [(turn["content"], len(turn["content"]) - 1) for turn in turns[-1:]]
     if len(turns) > 2 and sum(len(turn["content"]) for turn in turns[-2:]) >= _LOOKBACK:
-        # After many parallel calls, the end of the previous request is out of the search's reach.
-        places.append((turns[-3]["content"], len(turns[-3]["content"]) - 1))
+        # After many parallel calls, the end of the previous request is more than _LOOKBACK blocks back.
+        previous = turns[-3]["content"]
+        places.append((previous, len(previous) - 1))
     # All of the system prompt; all but its least stable part; the part that every agent shares.
     ends = dict.fromkeys((len(system) - 1, len(system) - 2, 0))
     places += [(system, end) for end in ends if 0 <= end < len(system)]

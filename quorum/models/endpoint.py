@@ -29,10 +29,14 @@ class StreamedReply(Protocol):
 
 
 class SdkEndpoint:
+    """Streams requests through the Anthropic or OpenAI SDK, and turns the SDK's errors into `ModelFault`s."""
+
     def __init__(
         self, package: Literal["anthropic", "openai"], model: str, api_key: str | None, base_url: str | None
     ) -> None:
-        self._package, self._model, self._base_url = package, model, base_url
+        self._package = package
+        self._model = model
+        self._base_url = base_url
         self._key = (api_key or "").strip()
         self._sdk: Any = None
         self._client: Any = None
@@ -56,7 +60,8 @@ class SdkEndpoint:
                     on_text(piece)
 
     async def close(self) -> None:
-        client, self._client = self._client, None
+        client = self._client
+        self._client = None
         # Connections made on another loop cannot be closed from this one; they go with the client.
         if client and self._loop is asyncio.get_running_loop():
             await client.close()
@@ -64,7 +69,7 @@ class SdkEndpoint:
     async def _send(self, path: str, body: Json) -> Any:
         client = await self._open()
         # Bytes out and plain JSON in: the SDK's typed layer walks the whole history on each call, and
-        # loses what it does not know of a block. "replace" removes lone surrogates, which are a 400.
+        # drops the fields of a block that it does not know. "replace" removes lone surrogates, which cause a 400.
         content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
         try:
             return await client.post(
@@ -74,15 +79,18 @@ class SdkEndpoint:
             raise self._fault(error, began=False) from None
 
     async def _open(self) -> Any:
-        if self._loop is not (loop := asyncio.get_running_loop()):
-            self._loop, self._client, self._opening = loop, None, asyncio.Lock()
+        loop = asyncio.get_running_loop()
+        if self._loop is not loop:
+            self._loop = loop
+            self._client = None
+            self._opening = asyncio.Lock()
         async with self._opening:
             if self._client is None:
                 self._client = await asyncio.to_thread(self._new_client)
             return self._client
 
     def _new_client(self) -> Any:
-        """Slow enough to stall every agent: it imports the SDK and loads certificates."""
+        """Call this in a thread: importing the SDK and loading certificates is slow enough to stall every agent."""
         if not re.fullmatch("[!-~]*", self._key):
             raise LastingFault(f"The API key for {self._model} has a space or a stray character. Copy it again.")
         try:
@@ -124,7 +132,8 @@ class SdkEndpoint:
     def _fault(self, error: Exception, began: bool) -> ModelFault:
         if isinstance(error, self._sdk.APIError) and not isinstance(error, self._sdk.APIConnectionError):
             response = getattr(error, "response", None)
-            status, headers = (200, {}) if response is None else (response.status_code, response.headers)
+            status = 200 if response is None else response.status_code
+            headers = {} if response is None else response.headers
             # A gateway that gave up waiting cannot say what the model had done by then.
             usage = None if began or status == 504 else Usage()
             return ProviderError.read(status, error.body, headers).fault(self._model, self._safe, usage)
@@ -139,11 +148,13 @@ class SdkEndpoint:
         return PassingFault(f"The reply from {self._model} broke off ({why}). It can be asked again.", None)
 
     def _safe(self, words: str) -> str:
-        """A server's words, fit for a log: some repeat the key they were sent."""
+        """A server's message as one line without the API key, which some servers repeat in their errors."""
         key = re.escape(self._key)
         # A placeholder key such as "x" must not take letters out of other words.
         pattern = key if len(self._key) >= 8 else rf"(?<!\w){key}(?!\w)"
-        return one_line(re.sub(pattern, "[key]", words) if key else words, 400)
+        if key:
+            words = re.sub(pattern, "[key]", words)
+        return one_line(words, 400)
 
 
 def arguments(text: str) -> Json | None:

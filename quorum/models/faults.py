@@ -47,6 +47,8 @@ _Verdict = tuple[type[ModelFault], str, str]  # the fault, its cause and its rem
 
 @dataclass(frozen=True)
 class ProviderError:
+    """An error response from a provider, in one form for both APIs, from which a `ModelFault` is chosen."""
+
     status: int
     codes: str
     message: str
@@ -54,7 +56,7 @@ class ProviderError:
 
     @classmethod
     def read(cls, status: int, body: object, headers: Mapping[str, str]) -> "ProviderError":
-        """From an error body of either API, or a proxy's plain text."""
+        """Parse an error body of either API, or a proxy's plain text."""
         error = body.get("error", body) if isinstance(body, dict) else body
         if not isinstance(error, dict):
             error = {"message": error}
@@ -69,7 +71,9 @@ class ProviderError:
     def fault(self, model: str, safe: Callable[[str], str], usage: Usage | None) -> ModelFault:
         kind, cause, remedy = self._by_wording() or self._by_status()
         message = f"{model}: {cause} ({safe(self.message).rstrip('.')}). {remedy}"
-        return PassingFault(message, usage, self.retry_after) if kind is PassingFault else kind(message, usage)
+        if kind is PassingFault:
+            return PassingFault(message, usage, self.retry_after)
+        return kind(message, usage)
 
     def _by_wording(self) -> _Verdict | None:
         words = f"{self.codes} {self.message[:2000]}".lower()

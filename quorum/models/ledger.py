@@ -27,6 +27,8 @@ SUBJECTS = ("task", "goal", "meeting", "origin")
 
 @dataclass(frozen=True)
 class OpenReservation:
+    """A reservation that is not settled yet. `keys` names the totals that it counts towards."""
+
     id: str
     agent: str
     data: dict[str, Any]
@@ -34,52 +36,63 @@ class OpenReservation:
 
 
 def period_keys(day: date, agent: str = "") -> dict[str, str]:
-    """The totals that a call on `day` adds to, by the setting that caps each."""
+    """Maps each budget setting to the key of the total that it caps, for a call made on `day`."""
     who = f"@{agent}" if agent else ""
     return {"daily_usd": f"day:{day}{who}", "monthly_usd": f"month:{day:%Y-%m}{who}", "total_usd": f"total{who}"}
 
 
 class Ledger(Projection):
+    """Totals of what was spent, and the open reservations, in a SQLite cache built from the audit log."""
+
     def __init__(self, store: Store, zone: tzinfo) -> None:
         # Days are the org's own, so a new time zone means a new database.
         super().__init__(store.audit, store.cache / "ledger.db", f"{_SCHEMA} /* {zone} */")
-        self.zone, self._store = zone, store
+        self.zone = zone
+        self._store = store
 
     def today(self) -> date:
         return self._store.clock.now().astimezone(self.zone).date()
 
     def spent(self, *keys: str) -> dict[str, float]:
-        sql = f"SELECT key, usd FROM totals WHERE key IN ({','.join('?' * len(keys))})"
+        placeholders = ",".join("?" * len(keys))
+        sql = f"SELECT key, usd FROM totals WHERE key IN ({placeholders})"
         found = dict(self.rows(sql, *map(tidy, keys)))
         return {key: max(round(found.get(tidy(key), 0.0), 9), 0.0) for key in keys}
 
     def cost_of(self, subject: str, id: str) -> float:
         """What one task, goal or meeting has cost."""
-        return self.spent(f"{subject}:{id}")[f"{subject}:{id}"]
+        key = f"{subject}:{id}"
+        return self.spent(key)[key]
 
     def held(self) -> list[OpenReservation]:
         """This clone's unsettled reservations."""
         rows = self.rows("SELECT id, agent, at, data FROM held WHERE clone = ?", self._store.audit.clone)
-        loaded = [(id, agent, at, json.loads(data)) for id, agent, at, data in rows]
-        return [OpenReservation(id, agent, data, self._keys(at, agent, data)) for id, agent, at, data in loaded]
+        reservations = []
+        for id, agent, at, stored in rows:
+            data = json.loads(stored)
+            reservations.append(OpenReservation(id, agent, data, self._keys(at, agent, data)))
+        return reservations
 
     def has_used(self, provider: str) -> bool:
         return bool(self.rows("SELECT 1 FROM providers WHERE name = ?", provider))
 
     def report(self) -> dict[str, Any]:
-        today, keys = self.today(), period_keys(self.today())
+        today = self.today()
+        keys = period_keys(self.today())
         spent = self.spent(*keys.values())
-        month, total = spent[keys["monthly_usd"]], self._sums("'all'")
+        month = spent[keys["monthly_usd"]]
+        total = self._sums("'all'")
         sums = total[0] if total else dict.fromkeys(_SUMS, 0)
         days = self._sums("day")
         # The pace is taken from the days the org has existed, so a start late in the month is not diluted.
         start = max(today.replace(day=1), date.fromisoformat(days[0]["id"])) if days else today
-        left = calendar.monthrange(today.year, today.month)[1] - today.day
+        days_so_far = max((today - start).days + 1, 1)
+        days_left = calendar.monthrange(today.year, today.month)[1] - today.day
         return {
             "total_usd": spent["total"],
             "today_usd": spent[keys["daily_usd"]],
             "month_usd": month,
-            "month_projection_usd": round(month + month / max((today - start).days + 1, 1) * left, 6),
+            "month_projection_usd": round(month + month / days_so_far * days_left, 6),
             "cache_savings_usd": sums["saved"],
             "calls": sums["calls"],
             "unpriced_calls": sums["unpriced"],
@@ -92,9 +105,11 @@ class Ledger(Projection):
     def apply(self, db: sqlite3.Connection, event: Event) -> None:
         if event.type not in ("model.reserved", "model.called", "model.failed", "budget.orphaned"):
             return
-        data, at = event.data, event.at
+        data = event.data
+        at = event.at
         try:
-            usd, day = float(data.get("usd") or 0), self._day(at)
+            usd = float(data.get("usd") or 0)
+            day = self._day(at)
         except (TypeError, ValueError):
             return  # an edited line; `audit verify` names it
         if event.type == "model.reserved":
@@ -105,17 +120,22 @@ class Ledger(Projection):
         reserved = 0.0
         # A call belongs to the day it was reserved in, also when it ends after midnight.
         if held := db.execute("SELECT at, data FROM held WHERE id = ?", (data.get("call"),)).fetchone():
-            at, day, reserved = held[0], self._day(held[0]), json.loads(held[1])["usd"]
+            at, stored = held
+            day = self._day(at)
+            reserved = json.loads(stored)["usd"]
             db.execute("DELETE FROM held WHERE id = ?", (data["call"],))
         self._add(db, self._keys(at, event.actor, data), usd - reserved)
         answered = event.type == "model.called"
         if answered:
             db.execute("INSERT OR IGNORE INTO providers VALUES (?)", (data.get("provider"),))
-        counts = [answered, answered and data.get("usd") is None, usd, data.get("saved_usd", 0)]
+        unpriced = answered and data.get("usd") is None
+        tokens = [data.get(f"{name}_tokens", 0) for name in _TOKENS]
+        amounts = [answered, unpriced, usd, data.get("saved_usd", 0), *tokens]  # in the order of _SUMS
+        placeholders = ", ".join("?" * len(_SUMS))
+        increments = ", ".join(f"{name} = {name} + excluded.{name}" for name in _SUMS)
         db.execute(
-            f"INSERT INTO spend VALUES (?, ?, ?, {', '.join('?' * len(_SUMS))}) ON CONFLICT DO UPDATE SET "
-            + ", ".join(f"{name} = {name} + excluded.{name}" for name in _SUMS),
-            (str(day), event.actor, data.get("purpose", ""), *counts, *(data.get(f"{n}_tokens", 0) for n in _TOKENS)),
+            f"INSERT INTO spend VALUES (?, ?, ?, {placeholders}) ON CONFLICT DO UPDATE SET {increments}",
+            (str(day), event.actor, data.get("purpose", ""), *amounts),
         )
 
     def _day(self, at: str) -> date:
@@ -134,4 +154,8 @@ class Ledger(Projection):
     def _sums(self, column: str) -> list[dict[str, Any]]:
         sums = ", ".join(f"sum({name})" for name in _SUMS)
         rows = self.rows(f"SELECT {column}, {sums} FROM spend GROUP BY 1 ORDER BY 1")
-        return [{"id": id, **{n: round(v, 6) for n, v in zip(_SUMS, values, strict=True)}} for id, *values in rows]
+        groups = []
+        for id, *values in rows:
+            rounded = {name: round(value, 6) for name, value in zip(_SUMS, values, strict=True)}
+            groups.append({"id": id, **rounded})
+        return groups

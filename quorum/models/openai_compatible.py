@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from quorum.json_types import Json
 from quorum.models.contract import Message, PassingFault, Reply, Request, RequestRejected, ToolCall, ToolSpec, Usage
@@ -16,6 +17,8 @@ _FAILED = ("error", "abort", "insufficient_system_resource")
 
 
 class OpenAIModel:
+    """The `Model` that streams replies from a chat completions server."""
+
     def __init__(
         self,
         name: str,
@@ -34,7 +37,8 @@ class OpenAIModel:
         self._limit_name = "max_completion_tokens" if self._hosted else "max_tokens"
 
     async def reply(self, request: Request) -> Reply:
-        body, draft = self._body(request), _Draft()
+        body = self._body(request)
+        draft = _Draft()
         try:
             await self._endpoint.stream("/chat/completions", body, draft, request.on_text)
         except RequestRejected as fault:
@@ -62,10 +66,12 @@ class OpenAIModel:
         if request.tools:
             body["tools"] = [_tool(tool) for tool in request.tools]
         if request.schema is not None:
-            # Servers that decode by grammar enforce bounds too, so they get the schema as it is.
-            shape = {"schema": request.schema}
-            strict = {"schema": enforceable(request.schema), "strict": True} if self._hosted else shape
-            body["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", **strict}}
+            if self._hosted:
+                shape = {"schema": enforceable(request.schema), "strict": True}
+            else:
+                # Servers that decode by grammar enforce bounds too, so they get the schema as it is.
+                shape = {"schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", **shape}}
         return body | self._extra_body
 
 
@@ -79,10 +85,13 @@ def _conversation(request: Request) -> list[Json]:
     """Many chat templates allow one system message, and no two turns in a row from one side."""
     system = "\n\n".join(part for part in request.system if part.strip())
     turns: list[Json] = [{"role": "system", "content": system}] if system else []
-    for turn in (turn for message in request.messages for turn in _turns(message)):
+    for turn in chain.from_iterable(map(_turns, request.messages)):
         if turn["role"] == "tool":
             # A result must follow its call directly, even if a note arrived between them.
-            turns.insert(len(turns) - (bool(turns) and turns[-1]["role"] == "user"), turn)
+            if turns and turns[-1]["role"] == "user":
+                turns.insert(-1, turn)
+            else:
+                turns.append(turn)
         elif turns and turns[-1]["role"] == turn["role"] and "tool_calls" not in turns[-1]:
             turns[-1] = turn | {"content": f"{turns[-1]['content']}\n\n{turn['content']}"}
         else:
@@ -113,15 +122,22 @@ class _PartialCall:
 
 
 class _Draft:
+    """Builds a reply from the chunks of a chat completions stream."""
+
     def __init__(self) -> None:
-        self.text = self.reasoning = self.refusal = self.finish = ""
+        self.text = ""
+        self.reasoning = ""
+        self.refusal = ""
+        self.finish = ""
         self.usage: Usage | None = None
         self._calls: list[_PartialCall] = []
         self._open: dict[int | None, _PartialCall] = {}
 
     def add(self, event: Json) -> str:
-        if (usage := event.get("usage")) and (prompt := usage.get("prompt_tokens")):
-            cached = min((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0, prompt)
+        usage = event.get("usage") or {}
+        if prompt := usage.get("prompt_tokens"):
+            details = usage.get("prompt_tokens_details") or {}
+            cached = min(details.get("cached_tokens") or 0, prompt)
             self.usage = Usage(prompt - cached, int(usage.get("completion_tokens") or 0), cached)
         choice = (event.get("choices") or [{}])[0]
         delta = choice.get("delta") or {}
@@ -135,14 +151,18 @@ class _Draft:
         return piece
 
     def _add_call(self, part: Json) -> None:
-        index, function = part.get("index"), part.get("function") or {}
-        given_id, name = str(part.get("id") or ""), str(function.get("name") or "")
+        index = part.get("index")
+        function = part.get("function") or {}
+        given_id = str(part.get("id") or "")
+        name = str(function.get("name") or "")
         call = self._open.get(index)
-        # Some servers give every call the same index, or none. A name marks the start of the next.
+        # Some servers give every call the same index, or none. A name marks the start of the next call.
         if call is None or (name and call.name and not (given_id and given_id == call.id)):
-            call = self._open[index] = _PartialCall()
+            call = _PartialCall()
+            self._open[index] = call
             self._calls.append(call)
-        call.id, call.name = call.id or given_id, call.name or name
+        call.id = call.id or given_id
+        call.name = call.name or name
         piece = function.get("arguments") or ""
         call.arguments += piece if isinstance(piece, str) else json.dumps(piece)
 
@@ -158,7 +178,8 @@ class _Draft:
             return Reply(self.text, stop="length", usage=usage, detail=one_line(self.finish))
         calls = []
         for call in self._calls:
-            if (parsed := arguments(call.arguments)) is None or not call.name:
+            parsed = arguments(call.arguments)
+            if parsed is None or not call.name:
                 detail = f"The call to {one_line(call.name) or 'a tool'} was not valid JSON, so no call was run."
                 return Reply(self.text, stop="length", usage=usage, detail=detail)
             # Results are matched by id, and some servers give none or count from zero in each reply.

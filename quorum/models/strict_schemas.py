@@ -12,7 +12,7 @@ _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4"
 
 
 def enforceable(schema: Json) -> Json:
-    """No references, every object closed, and other limits (bounds, patterns) moved into descriptions.
+    """`schema` with no references, every object closed, and other limits (bounds, patterns) moved into descriptions.
 
     Every field becomes required: OpenAI insists on it, and Anthropic allows few optional ones.
     """
@@ -43,7 +43,8 @@ def _node(node: Json, definitions: Json, inside: tuple[str, ...]) -> Json:
 
 
 def _own_keywords(node: Json) -> Json:
-    kept, hints = {}, []
+    kept = {}
+    hints = []
     for key, value in node.items():
         if key in _KEPT or (key == "format" and value in _FORMATS) or (key == "minItems" and value <= 1):
             kept[key] = value

@@ -12,6 +12,8 @@ _TYPES = {"web_search": "web_search_20260318", "web_fetch": "web_fetch_20260318"
 
 @dataclass(frozen=True)
 class Use:
+    """One search or fetch that the provider ran, and its result."""
+
     subject: str  # the query or the address
     error: str = ""
     sources: tuple[str, ...] = ()
@@ -21,19 +23,20 @@ class Use:
 def server_tool(name: str, settings: WebSettings) -> ServerTool:
     # Called directly: by default these versions run inside code execution, whose steps have no bound.
     declared: Json = {"type": _TYPES[name], "name": name, "allowed_callers": ["direct"]}
-    declared |= {
-        key: list(value) for key in ("allowed_domains", "blocked_domains") if (value := getattr(settings, key))
-    }
+    for key in ("allowed_domains", "blocked_domains"):
+        if domains := getattr(settings, key):
+            declared[key] = list(domains)
     if name == "web_search":
-        return ServerTool(declared | {"max_uses": settings.max_uses}, settings.max_uses, SEARCH_TOKENS, searches=True)
-    # The provider keeps to max_content_tokens only roughly.
-    return ServerTool(
-        declared | {"max_uses": 1, "max_content_tokens": settings.page_tokens}, 1, settings.page_tokens * 2
-    )
+        declared["max_uses"] = settings.max_uses
+        return ServerTool(declared, settings.max_uses, SEARCH_TOKENS, searches=True)
+    declared["max_uses"] = 1
+    declared["max_content_tokens"] = settings.page_tokens
+    # The provider keeps to max_content_tokens only roughly, so twice as many are allowed for.
+    return ServerTool(declared, 1, settings.page_tokens * 2)
 
 
 def uses(earlier: list[Json], blocks: tuple[Json, ...]) -> list[Use]:
-    """The results among `blocks`. After a pause, the call that one answers is among the `earlier` blocks."""
+    """The search and fetch results in `blocks`. After a pause, a result's call is among the `earlier` blocks."""
     inputs = {block["id"]: block["input"] for block in (*earlier, *blocks) if block["type"] == "server_tool_use"}
     results = (block for block in blocks if block["type"].removesuffix("_tool_result") in _TYPES)
     return [_use(inputs.get(block["tool_use_id"], {}), block["content"]) for block in results]
@@ -46,4 +49,6 @@ def _use(asked: Json, content: Json | list[Json]) -> Use:
     if "error_code" in content:
         return Use(subject, error=content["error_code"])
     source = content.get("content", {}).get("source", {})
-    return Use(subject, page=source["data"]) if source.get("type") == "text" else Use(subject, error="not_text")
+    if source.get("type") == "text":
+        return Use(subject, page=source["data"])
+    return Use(subject, error="not_text")

@@ -11,9 +11,10 @@ from quorum.store import Store, files
 from quorum.text import digest
 
 PREFIX = "quorum/"
-SECONDS, MEMORY_MB = 900, 8192
+SECONDS = 900
+MEMORY_MB = 8192
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.autoDetach=false")
-# The operator's ways to sign in are kept. Other GIT_ variables can point at another repository.
+# The GIT_ variables that the operator signs in with are kept. The others can point at another repository.
 _KEPT = re.compile(r"(?!GIT_)|GIT_(SSH|SSL|ASKPASS|PROXY|EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY|VALUE))")
 _REMOTE = re.compile(r"[^/]+:")  # as git tells an address from a path
 
@@ -24,7 +25,9 @@ async def git(repository: Path, *arguments: str, **environment: str) -> str:
     environment = inherited | {"GIT_TERMINAL_PROMPT": "0", "GIT_DIR": str(repository)} | environment
     done = await process.run(["git", *settings, *arguments], repository, environment, SECONDS, MEMORY_MB)
     if not done.ok:
-        raise ToolError(re.sub(r"(?<=://)[^/@\s]+@", "", f"git {arguments[0]} failed. {done.report()}"))
+        message = f"git {arguments[0]} failed. {done.report()}"
+        without_credentials = re.sub(r"(?<=://)[^/@\s]+@", "", message)
+        raise ToolError(without_credentials)
     return done.output.rstrip()
 
 
@@ -53,11 +56,12 @@ class Mirror:
     """A project's base branch and its quorum/* branches, as last fetched. One task may use it at a time."""
 
     def __init__(self, store: Store, name: str, project: Project) -> None:
-        self._address, self._base = address(store, name, project), project.base
+        self._address = address(store, name, project)
+        self._base = project.base
         self.folder = store.private / "mirrors" / f"{name}-{digest(self._address, 8)}.git"
 
     async def fetch(self) -> dict[str, str]:
-        """The commit of each quorum/* branch, and of "base"."""
+        """Update the mirror, and return the commit of each quorum/* branch and of "base"."""
         for stale in [*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")]:  # left by a crash
             files.remove(stale)
         await make_bare(self.folder)
@@ -68,10 +72,11 @@ class Mirror:
         return dict(re.findall(r"(?m)^(\S+) ([0-9a-f]{40})$", listed))
 
     async def fork_point(self, commit: str) -> str:
-        return (await git(self.folder, "merge-base", "refs/heads/base", commit)).split()[-1]
+        output = await git(self.folder, "merge-base", "refs/heads/base", commit)
+        return output.split()[-1]
 
     async def borrower(self, folder: Path) -> Path:
-        """A repository that reads the mirror's objects, so that refused work never enters the mirror."""
+        """Make a repository in `folder` that reads the mirror's objects, so refused work never enters the mirror."""
         await make_bare(folder)
         files.write(folder / "objects/info/alternates", os.fsencode(self.folder / "objects"))
         if shallow := files.read(self.folder / "shallow"):
@@ -79,7 +84,7 @@ class Mirror:
         return folder
 
     async def push(self, source: Path, commit: str, branch: str) -> None:
-        """Never forced, so a commit that someone else has added makes it fail."""
+        """Push without force, so the push fails if someone else has added a commit to the branch."""
         if not branch.startswith(PREFIX):
             raise ToolError(f"Only {PREFIX}* branches are pushed, and this is {branch}.")
         only = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")

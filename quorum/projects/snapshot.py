@@ -11,7 +11,8 @@ from quorum.settings import Agent
 from quorum.store import files
 from quorum.store.secrets import SecretStore
 
-MOST_FILES, MOST_BYTES = 1000, 20 * files.MB
+MOST_FILES = 1000
+MOST_BYTES = 20 * files.MB
 _ADVICE = "Delete what does not belong in the repository, or list it in .gitignore."
 
 # A fresh git folder, so that no setting or hook of the checkout is read even where there is no sandbox.
@@ -33,18 +34,22 @@ git write-tree > "$OUT/tree"
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A checkout's files at one moment, as a git tree that can be checked, compared and committed."""
+
     repository: Path  # outside the sandbox, with the tree in it
     tree: str
 
     @classmethod
     async def take(cls, sandbox: Sandbox, mirror: Mirror, checkout: Path, parent: str, scratch: Path) -> "Snapshot":
-        files.make_folder(out := scratch / "out")
+        out = scratch / "out"
+        files.make_folder(out)
         lent = {"MIRROR": (mirror.folder, False), "OUT": (out, True)}
         packed = await sandbox.run(Command(_PACK, checkout, environment={"PARENT": parent}, lent=lent))
         if not packed.ok:
             raise ToolError(f"The checkout's files could not be read. {packed.report()}")
         repository = await mirror.borrower(scratch / "work.git")
-        files.move(out / "pack", pack := repository / "objects/pack/work.pack")
+        pack = repository / "objects/pack/work.pack"
+        files.move(out / "pack", pack)
         await git(repository, "index-pack", "--strict", str(pack))
         return cls(repository, (out / "tree").read_text().strip())
 
@@ -53,16 +58,23 @@ class Snapshot:
 
     async def check(self, parent: str, secrets: SecretStore) -> None:
         """Refuse what no one means to push: a flood of files, a huge one, or a credential."""
+        await self._check_size(parent)
+        await self._check_for_secrets(parent, secrets)
+
+    async def _check_size(self, parent: str) -> None:
         changes = await self._diff(parent, "--raw")
-        names = dict(re.findall(r"(?m)^:\d+ \d+ \w+ (\w+) \w+\t(.*)", changes))
+        paths = dict(re.findall(r"(?m)^:\d+ \d+ \w+ (\w+) \w+\t(.*)", changes))  # by blob id
         if changes.count("\n") >= MOST_FILES:
             middle = changes.split("\n")[MOST_FILES // 2].partition("\t")[2]
             raise ToolError(f"More than {MOST_FILES:,} files have changed, such as {middle}. {_ADVICE}")
         listed = await git(self.repository, "verify-pack", "-v", "objects/pack/work.pack")
-        sizes = {name: int(size) for name, size in re.findall(r"(?m)^(\w+) blob +(\d+)", listed) if name in names}
+        blobs = re.findall(r"(?m)^(\w+) blob +(\d+)", listed)
+        sizes = {blob: int(size) for blob, size in blobs if blob in paths}
         if sum(sizes.values()) > MOST_BYTES:
-            largest = names[max(sizes, key=sizes.__getitem__)]
+            largest = paths[max(sizes, key=sizes.__getitem__)]
             raise ToolError(f"The changed files hold over {files.size(MOST_BYTES)}, most of all {largest}. {_ADVICE}")
+
+    async def _check_for_secrets(self, parent: str, secrets: SecretStore) -> None:
         patch = self.repository / "added.patch"
         await self._diff(parent, "--text", "--unified=0", "--diff-filter=d", f"--output={patch}")
         for part in patch.read_bytes().decode(errors="replace").split("\ndiff --git "):

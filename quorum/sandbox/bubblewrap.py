@@ -1,4 +1,4 @@
-"""What a command can see, as arguments for bubblewrap. It starts from nothing."""
+"""The arguments for bubblewrap. A command sees only the files that these arguments mount."""
 
 import os
 import shutil
@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-ORG = Path("/org")  # where the parts of the org that it may see are mounted
+ORG = Path("/org")  # where the parts of the org that a command may see are mounted
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _ETC = ("alternatives", "ld.so.cache", "localtime", "passwd", "group", "ssl/certs", "pki/tls/certs", "pki/ca-trust")
 _NETWORK = ("resolv.conf", "hosts", "nsswitch.conf")
@@ -14,8 +14,9 @@ _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop
 
 
 def why_not() -> str:
-    """Empty if a sandbox can be made on this machine."""
-    if not (program := shutil.which("bwrap")):
+    """Why a sandbox cannot be made on this machine. Empty if one can."""
+    program = shutil.which("bwrap")
+    if not program:
         return "bubblewrap is not installed (on Debian or Ubuntu: apt-get install bubblewrap; macOS has none)"
     try:
         trial = [program, *_ISOLATION, *_system(), "--size", "4096", "--tmpfs", "/tmp", "/bin/sh", "-c", ":"]
@@ -28,18 +29,29 @@ def why_not() -> str:
 def arguments(
     *, mounts: Mapping[Path, tuple[Path, bool]], hidden: Sequence[Path], tools: Sequence[Path], network: bool, tmp: int
 ) -> list[str]:
-    """`mounts` maps a place inside to its source and whether it is writable. `tools` appear where they are."""
-    parts = [shutil.which("bwrap") or "bwrap", *_ISOLATION, *["--share-net"] * network, *_system()]
-    for name in _ETC + _NETWORK * network:
+    """The bubblewrap command line, up to the program to run.
+
+    `mounts` maps a path in the sandbox to its source and whether it is writable. `tools` keep their own paths.
+    """
+    parts = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
+    etc_files = list(_ETC)
+    if network:
+        parts.append("--share-net")
+        etc_files += _NETWORK
+    parts += _system()
+    for name in etc_files:
         parts += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
     parts += ["--size", str(tmp), "--tmpfs", "/tmp", "--size", str(tmp), "--tmpfs", "/dev/shm"]
     # A private folder can lie inside a shown one (an org in /usr/src), and a tool inside a private one
     # (~/.pyenv). Mounting from the top down lets the innermost decide.
     shown = [*map(Path, _SYSTEM), *tools]
     covered = [folder for folder in hidden if folder.is_dir() and any(map(folder.is_relative_to, shown))]
-    layers = [(tool, 0) for tool in tools] + [(folder, 1) for folder in covered]
+    layers = [(tool, False) for tool in tools] + [(folder, True) for folder in covered]
     for folder, hide in sorted(layers):
-        parts += ["--size", "4096", "--tmpfs", str(folder)] if hide else ["--ro-bind-try", str(folder), str(folder)]
+        if hide:
+            parts += ["--size", "4096", "--tmpfs", str(folder)]
+        else:
+            parts += ["--ro-bind-try", str(folder), str(folder)]
     for inside, (source, writable) in sorted(mounts.items()):
         parts += ["--bind" if writable else "--ro-bind-try", str(source), str(inside)]
     return [*parts, "--remount-ro", "/", "--remount-ro", "/dev"]
@@ -48,7 +60,8 @@ def arguments(
 def _system() -> list[str]:
     parts = []
     for folder in _SYSTEM:
-        parts += (
-            ["--symlink", os.readlink(folder), folder] if os.path.islink(folder) else ["--ro-bind-try", folder, folder]
-        )
+        if os.path.islink(folder):
+            parts += ["--symlink", os.readlink(folder), folder]
+        else:
+            parts += ["--ro-bind-try", folder, folder]
     return [*parts, "--proc", "/proc", "--dev", "/dev"]

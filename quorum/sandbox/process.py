@@ -11,16 +11,20 @@ from pathlib import Path
 
 from quorum.store.files import MB
 
-MOST_OUTPUT, MOST_PROCESSES, CHECK_SECONDS = 2 * MB, 512, 0.1
+MOST_OUTPUT = 2 * MB
+MOST_PROCESSES = 512
+CHECK_SECONDS = 0.1
 # A helper waits on a pipe that only Quorum holds open, so the group dies even if Quorum is killed.
 _LEASH = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 
 
 @dataclass(frozen=True)
 class Finished:
+    """How a command ended, and what it printed."""
+
     status: int
     output: str  # stdout and stderr, as they came
-    stopped: str = ""  # the limit that ended it
+    stopped: str = ""  # the limit that ended the command, if any did
 
     @property
     def ok(self) -> bool:
@@ -35,12 +39,18 @@ class _Output(asyncio.SubprocessProtocol):
     """Keeps the start and the end of what is printed."""
 
     def __init__(self) -> None:
-        self._start, self._end, self._count = bytearray(), bytearray(), 0
-        self.exited, self.drained = asyncio.Event(), asyncio.Event()
+        self._start = bytearray()
+        self._end = bytearray()
+        self._count = 0
+        self.exited = asyncio.Event()
+        self.drained = asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._count += len(data)
-        (self._start if len(self._start) < MOST_OUTPUT else self._end).extend(data)
+        if len(self._start) < MOST_OUTPUT:
+            self._start.extend(data)
+        else:
+            self._end.extend(data)
         del self._end[: -MOST_OUTPUT // 4]
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
@@ -51,13 +61,14 @@ class _Output(asyncio.SubprocessProtocol):
         self.exited.set()
 
     def text(self) -> str:
-        if dropped := self._count - len(self._start) - len(self._end):
-            # Whole lines only, so that no secret is cut in two and escapes scrubbing.
-            start, end = self._start.rpartition(b"\n")[0] or self._start[:-70_000], self._end.partition(b"\n")[2]
-            return (start + b"\n[About %d bytes of output were dropped here.]\n" % dropped + end).decode(
-                errors="replace"
-            )
-        return (self._start + self._end).decode(errors="replace")
+        dropped = self._count - len(self._start) - len(self._end)
+        if not dropped:
+            return (self._start + self._end).decode(errors="replace")
+        # Whole lines only, so that no secret is cut in two and escapes scrubbing.
+        start = self._start.rpartition(b"\n")[0] or self._start[:-70_000]
+        end = self._end.partition(b"\n")[2]
+        notice = b"\n[About %d bytes of output were dropped here.]\n" % dropped
+        return (start + notice + end).decode(errors="replace")
 
 
 async def run(arguments: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, memory_mb: int) -> Finished:

@@ -27,19 +27,25 @@ _OPERATORS = re.compile(r"[;&|<>`$(){}\\\n\r*?\[\]~!#]")
 
 @dataclass(frozen=True)
 class Command:
+    """A shell command line, and what the sandbox lets it read, write and reach."""
+
     line: str
-    folder: Path  # directly under workspace/projects/; the one place that it can write
+    folder: Path  # directly under workspace/projects/; the one folder of the org that the command can write
     readable: Sequence[str] = ()  # more of the org's folders, relative to its root
     network: bool = False
     environment: Mapping[str, str] = field(default_factory=dict)
     timeout: float | None = None
-    # For the runtime's own commands: variables, each naming a folder that is shown, and whether it is writable.
+    # For the runtime's own commands: extra folders to mount, each with whether it is writable.
+    # The key is the environment variable that gives the command the folder's path.
     lent: Mapping[str, tuple[Path, bool]] = field(default_factory=dict)
 
 
 class Sandbox:
+    """Runs commands within limits on time and memory, and inside bubblewrap where this machine has it."""
+
     def __init__(self, config: Config) -> None:
-        self._config, self._root = config, config.root
+        self._config = config
+        self._root = config.root
         self.busy = Counter[Path]()  # folders in which a command is running
 
     @cached_property
@@ -52,14 +58,18 @@ class Sandbox:
         if not self.missing:
             return False
         try:
-            words, prefixes = shlex.split(line), map(shlex.split, self._config.settings.sandbox.allow_unsandboxed)
-            return bool(_OPERATORS.search(line)) or not any(p and words[: len(p)] == p for p in prefixes)
+            words = shlex.split(line)
+            prefixes = map(shlex.split, self._config.settings.sandbox.allow_unsandboxed)
+            if _OPERATORS.search(line):
+                return True
+            return not any(prefix and words[: len(prefix)] == prefix for prefix in prefixes)
         except ValueError:
             return True
 
     async def run(self, command: Command) -> Finished:
-        """Runs it in the sandbox if there is one. The caller must first have asked `needs_approval`."""
-        settings, folder = self._config.settings.sandbox, command.folder
+        """Run `command`, in the sandbox if there is one. The caller must first have asked `needs_approval`."""
+        settings = self._config.settings.sandbox
+        folder = command.folder
         if folder.parent != self._root / "workspace" / "projects" or folder.resolve() != folder or folder.is_file():
             raise ToolError(f"{folder.name} is not a plain folder directly under workspace/projects/.")
         if "\0" in command.line:
@@ -67,10 +77,12 @@ class Sandbox:
         files.make_folder(folder)
         # Each process is held to the limit by the kernel, and all of them together by watching.
         limit = f'ulimit -d {settings.memory_mb * 1024} 2>/dev/null; ulimit -c 0; exec "$@"'
-        shell = ["/bin/sh", "-c", limit, "sh", "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c"]
+        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+        arguments = ["/bin/sh", "-c", limit, "sh", shell, "-c", command.line]
         lent = {name: str(source if self.missing else _LENT / name) for name, (source, _) in command.lent.items()}
         with self.occupying(folder), tempfile.TemporaryDirectory(prefix="quorum-", ignore_cleanup_errors=True) as home:
-            arguments = [*([] if self.missing else self._walls(command)), *shell, command.line]
+            if not self.missing:
+                arguments = [*self._walls(command), *arguments]
             basics = self._environment(home if self.missing else "/tmp", own=bool(command.lent))
             environment = {**basics, **command.environment, **lent}
             timeout = command.timeout or settings.timeout
@@ -86,8 +98,11 @@ class Sandbox:
 
     def _environment(self, home: str, own: bool) -> dict[str, str]:
         extra = [os.path.expanduser(folder) for folder in self._config.settings.sandbox.path]
-        path = ":".join([*extra, os.environ.get("PATH", _PATH) if self.missing else _PATH])
-        if own:  # what it writes is trusted outside, so no program may come from the checkout, as from .venv/bin
+        system_path = os.environ.get("PATH", _PATH) if self.missing else _PATH
+        path = ":".join([*extra, system_path])
+        if own:
+            # The output of the runtime's own commands is trusted outside the sandbox,
+            # so no program may come from the checkout, as from .venv/bin.
             written = (ORG, self._root / "workspace")
             folders = (folder for folder in map(Path, path.split(":")) if folder.is_absolute())
             path = ":".join(str(folder) for folder in folders if not any(map(folder.is_relative_to, written)))
@@ -95,10 +110,16 @@ class Sandbox:
         return {"PATH": path, "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", "TERM": "dumb", "ORG": str(org)}
 
     def _walls(self, command: Command) -> list[str]:
-        settings, inside = self._config.settings.sandbox, ORG / command.folder.relative_to(self._root)
-        plain = (name for name in command.readable if (self._root / name).resolve() == self._root / name)
-        mounts = {ORG / name: (self._root / name, False) for name in plain} | {inside: (command.folder, True)}
-        documents = [folder for agent in self._config.agents.values() if (folder := agent.documents_folder)]
+        settings = self._config.settings.sandbox
+        inside = ORG / command.folder.relative_to(self._root)
+        mounts: dict[Path, tuple[Path, bool]] = {}
+        for name in command.readable:
+            readable = self._root / name
+            if readable.resolve() == readable:  # not reached through a link
+                mounts[ORG / name] = (readable, False)
+        mounts[inside] = (command.folder, True)
+        configured = (agent.documents_folder for agent in self._config.agents.values())
+        documents = [folder for folder in configured if folder]
         for folder in documents:  # a persona's documents may have been put in a shared folder
             if any(folder.is_relative_to(source) for source, _ in list(mounts.values())) and folder.is_dir():
                 mounts[ORG / folder.relative_to(self._root)] = (self._empty(), False)
@@ -112,5 +133,6 @@ class Sandbox:
         return [*walls, "--chdir", str(inside), "--"]
 
     def _empty(self) -> Path:
-        files.make_folder(empty := self._root / ".quorum" / "empty")
+        empty = self._root / ".quorum" / "empty"
+        files.make_folder(empty)
         return empty

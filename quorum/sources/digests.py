@@ -8,11 +8,14 @@ from functools import cached_property
 from quorum.sources.groups import Found, Group, Question
 from quorum.text import one_line, quoted
 
-LISTED, IN_MEMORY = 50, 3
+LISTED = 50  # groups in the long form
+IN_MEMORY = 3  # groups in the short form
 
 
 @dataclass
 class Digest:
+    """The groups found in one source as text: errors first, then new groups, then the most frequent."""
+
     source: str
     question: Question
     found: Found
@@ -29,7 +32,8 @@ class Digest:
 
     def long(self) -> str:
         """The list comes before the examples, because a prompt may have room for only the start."""
-        numbered, rest = list(enumerate(self.listed, 1)), len(self.found.groups) - len(self.listed)
+        numbered = list(enumerate(self.listed, 1))
+        rest = len(self.found.groups) - len(self.listed)
         lines = [f"{n}. {self._mark(g)}, {g.count:,}×, {self._span(g)}: {one_line(g.title, 200)}" for n, g in numbered]
         parts = [
             self._heading(),
@@ -41,13 +45,15 @@ class Digest:
         return "\n\n".join(filter(None, parts))
 
     def _heading(self) -> str:
-        asked, groups = self.question, self.found.groups
+        asked = self.question
+        groups = self.found.groups
         what = f"{'Errors' if asked.errors_only else 'Log entries'} in {self.source}"
         matching = f" matching {one_line(asked.query, 80)!r}" if asked.query else ""
         window = f"{self._time(asked.since)} to {self._time(asked.until)} {self.zone}"
         new = sum(group.key not in self.seen for group in groups)
-        counts = f"{self.found.total:,} in {len(groups):,} group{'s' * (len(groups) > 1)}, {new:,} new"
-        return f"{what}{matching}, {window}: {counts if groups else 'none'}."
+        noun = "groups" if len(groups) > 1 else "group"
+        counts = f"{self.found.total:,} in {len(groups):,} {noun}, {new:,} new" if groups else "none"
+        return f"{what}{matching}, {window}: {counts}."
 
     def _mark(self, group: Group) -> str:
         return "seen before" if group.key in self.seen else "NEW"

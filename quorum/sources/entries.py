@@ -24,19 +24,23 @@ _NUMBERED = {10: "TRACE", 20: "DEBUG", 30: "INFO", 40: "WARN", 50: "ERROR", 60: 
 
 @dataclass(slots=True)
 class LogEntry:
+    """One message in a log, with the lines that continue it, such as a traceback."""
+
     at: float | None
     lines: list[str]  # as they were written
     body: list[str]  # without their times
 
     def add(self, line: str, body: str) -> None:
         if len(self.body) >= MOST_LINES:
-            del self.lines[MOST_LINES // 2 : MOST_LINES // 2 + 1], self.body[MOST_LINES // 2]
+            middle = MOST_LINES // 2
+            del self.lines[middle : middle + 1]
+            del self.body[middle]
         self.lines.append(line)
         self.body.append(body)
 
 
 def entries(lines: Iterable[str], stamps: Timestamps) -> Iterator[LogEntry]:
-    """An entry without a time takes that of the one before it."""
+    """Join `lines` into entries. An entry without a time takes the time of the entry before it."""
     entry: LogEntry | None = None
     for line in lines:
         if "\x1b" in line:
@@ -48,12 +52,15 @@ def entries(lines: Iterable[str], stamps: Timestamps) -> Iterator[LogEntry]:
         if record is None:
             at, body = stamps.split(line)
         elif isinstance(record.get("log"), str):  # Docker wraps each line of output
-            at, line = stamps.of(_first(record, _TIMES)), record["log"].rstrip()
+            at = stamps.of(_first(record, _TIMES))
+            line = record["log"].rstrip()
             body = stamps.split(line)[1] if line else ""
         else:
             if entry:
                 yield entry
-            entry = _structured(line, record, stamps.of(_first(record, _TIMES)) or (entry.at if entry else None))
+            previous_at = entry.at if entry else None
+            at = stamps.of(_first(record, _TIMES)) or previous_at
+            entry = _structured(line, record, at)
             continue
         if not body:
             continue
@@ -62,7 +69,9 @@ def entries(lines: Iterable[str], stamps: Timestamps) -> Iterator[LogEntry]:
         else:
             if entry:
                 yield entry
-            entry = LogEntry(entry.at if entry and at is None else at, [line], [body])
+                if at is None:
+                    at = entry.at
+            entry = LogEntry(at, [line], [body])
     if entry:
         yield entry
 
@@ -78,7 +87,7 @@ def _continues(before: list[str], line: str, timed: bool) -> bool:
         return bool(EXCEPTION.match(line)) and is_error(before[0]) and not EXCEPTION.match(before[0])
     if before[-1].startswith(("goroutine ", "\t/")):
         return bool(_GO_CALL.match(line))
-    # Python names it after the frames.
+    # Python names the exception on the line after the frames.
     unfinished = before[-1][0] == " " and any(earlier.startswith('  File "') for earlier in before[-6:])
     return unfinished and (not timed or bool(re.match(r"[\w.]+(?::|$)", line)))
 
@@ -98,11 +107,13 @@ def _first(record: dict[str, Any], names: tuple[str, ...]) -> Any:
 
 
 def _structured(line: str, record: dict[str, Any], at: float | None) -> LogEntry:
-    level, error = _first(record, _LEVELS) or "", record.get("err") or record.get("error") or ""
+    level = _first(record, _LEVELS) or ""
     level = _NUMBERED.get(level, level) if isinstance(level, int) else str(level).upper()
     fault = _first(record, _FAULTS) or ""
+    error = record.get("err") or record.get("error") or ""
     if isinstance(error, dict):
-        fault, error = fault or _first(error, _FAULTS) or "", error.get("message", "")
+        fault = fault or _first(error, _FAULTS) or ""
+        error = error.get("message", "")
     status = f"status={record['status']}" if "status" in record else ""
     message = _first(record, _MESSAGES) or line
     text = " ".join(str(part) for part in (level, message, error, status) if part) + f"\n{fault}"

@@ -21,6 +21,8 @@ _CREDENTIAL = re.compile(
 
 @dataclass(frozen=True)
 class Question:
+    """Which entries to read from a source: a query and a window of time."""
+
     query: str
     since: float  # seconds since 1970
     until: float
@@ -29,6 +31,8 @@ class Question:
 
 @dataclass(slots=True)
 class Group:
+    """Similar log entries, or one Sentry issue: how many, when, and one example."""
+
     key: str
     title: str
     example: str
@@ -40,6 +44,8 @@ class Group:
 
 @dataclass
 class Found:
+    """A source's answer to a `Question`."""
+
     groups: list[Group] = field(default_factory=list)
     total: int = 0  # matching entries, also those whose group was dropped
     remarks: list[str] = field(default_factory=list)  # what was read, and what could not be
@@ -50,10 +56,11 @@ def withheld(text: str, secrets: SecretStore) -> str:
 
 
 def excerpt(text: str, secrets: SecretStore) -> str:
-    """Both ends of a long text. It is scrubbed first: half of a secret would no longer be recognised."""
-    lines = [
-        printable(line[:_LINE_SIZE]) + "…" * (len(line) > _LINE_SIZE)
-        for line in tidy(withheld(text, secrets)).split("\n")
-    ]
-    text, half = "\n".join(lines), EXAMPLE_SIZE // 2 - 3
+    """`text`, cut to its two ends if long. Secrets are scrubbed first: half of one would no longer be recognised."""
+    lines = []
+    for line in tidy(withheld(text, secrets)).split("\n"):
+        ellipsis = "…" if len(line) > _LINE_SIZE else ""
+        lines.append(printable(line[:_LINE_SIZE]) + ellipsis)
+    text = "\n".join(lines)
+    half = EXAMPLE_SIZE // 2 - 3
     return text if len(text) <= EXAMPLE_SIZE else f"{text[:half]}\n[…]\n{text[-half:]}"

@@ -1,4 +1,4 @@
-"""Finding a source's files, and streaming their lines whatever their packing and encoding."""
+"""Finding a source's files, and streaming their lines whatever their compression and encoding."""
 
 import bz2
 import codecs
@@ -22,13 +22,11 @@ _OTHER_PACKINGS = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"LPKSHHRH")  # zip, zstd
 
 
 def find(root: Path, patterns: Iterable[str]) -> list[Path]:
-    """Each file once, with its rotated copies."""
+    """The files that `patterns` match and their rotated copies, each listed once."""
     found: dict[str, Path] = {}
     workspace = Path(os.path.realpath(root / "workspace"))
     for pattern in map(os.path.expanduser, patterns):
-        literal = root / pattern
-        matches = [] if literal.exists() else sorted(glob.glob(pattern, root_dir=root, recursive=True))
-        for named in [root / match for match in matches] or [literal]:
+        for named in _expand(root, pattern):
             for path in _family(named):
                 real = Path(os.path.realpath(path))
                 # Agents write in the workspace, so a link there must not lead the reader out of it.
@@ -38,7 +36,17 @@ def find(root: Path, patterns: Iterable[str]) -> list[Path]:
     return list(found.values())
 
 
+def _expand(root: Path, pattern: str) -> list[Path]:
+    """The paths that a glob matches. A pattern that names an existing path, or matches none, is taken literally."""
+    literal = root / pattern
+    if literal.exists():
+        return [literal]
+    matches = sorted(glob.glob(pattern, root_dir=root, recursive=True))
+    return [root / match for match in matches] or [literal]
+
+
 def _family(path: Path) -> list[Path]:
+    """The files in a folder, or a file and its rotated copies."""
     if path.is_dir():
         return sorted(child for child in path.iterdir() if not child.name.startswith("."))
     name, stem, suffix = map(re.escape, (path.name, path.stem, path.suffix))
@@ -50,7 +58,7 @@ def _family(path: Path) -> list[Path]:
 
 
 def lines(path: Path, encoding: str = "") -> Iterator[str]:
-    """Raises one of UNREADABLE, perhaps after some lines."""
+    """The lines of a log file. May raise one of `UNREADABLE`, even after yielding some lines."""
     with path.open("rb") as raw:
         start = raw.peek(8)
         if start.startswith(_OTHER_PACKINGS):
@@ -70,7 +78,7 @@ def _encoding_of(stream: IO[bytes]) -> str:
     try:
         sample = stream.read(32_768)
     except UNREADABLE:
-        sample = b""  # it is raised again after the lines that can be read
+        sample = b""  # `lines` meets the same error again, after the lines that can be read
     stream.seek(0)
     marked = next((name for bom, name in BOMS if sample.startswith(bom)), "")
     whole_lines = sample[: sample.rfind(b"\n") + 1] or sample

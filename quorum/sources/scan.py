@@ -19,7 +19,9 @@ _DAY = 86_400
 
 
 def scan(paths: list[Path], question: Question, stamps: Timestamps, secrets: SecretStore, encoding: str) -> Found:
-    tally, problems, old = Tally(question, secrets), [], 0
+    tally = Tally(question, secrets)
+    problems = []
+    old = 0
     for path in paths:
         try:
             if path.stat().st_mtime < question.since - _DAY:  # a day allows for a wrong clock or zone
@@ -30,25 +32,36 @@ def scan(paths: list[Path], question: Question, stamps: Timestamps, secrets: Sec
             problems.append(f"{path.name} could not be read to its end: {getattr(error, 'strerror', '') or error}.")
     if problems and not tally.read:
         raise ToolError(" ".join(problems[:5]))
-    remarks = {
-        f"Entries read: {tally.read:,}. Files: {len(paths) - old:,}.": True,
-        f"Files last written before the window: {old:,}.": old,
-        f"Matches with no readable time, counted whatever the window: {tally.undated:,}.": tally.undated,
-        f"There were too many groups to hold. Entries dropped with the rarest: {tally.dropped:,}. "
-        "Counts may be low; narrow the query.": tally.dropped,
-        f"Files with faults: {len(problems):,}.": len(problems) > 5,
-    }
-    return Found(tally.groups(), tally.total, [*problems[:5], *(text for text, due in remarks.items() if due)])
+    remarks = problems[:5]
+    remarks.append(f"Entries read: {tally.read:,}. Files: {len(paths) - old:,}.")
+    if old:
+        remarks.append(f"Files last written before the window: {old:,}.")
+    if tally.undated:
+        remarks.append(f"Matches with no readable time, counted whatever the window: {tally.undated:,}.")
+    if tally.dropped:
+        remarks.append(
+            f"There were too many groups to hold. Entries dropped with the rarest: {tally.dropped:,}. "
+            "Counts may be low; narrow the query."
+        )
+    if len(problems) > 5:
+        remarks.append(f"Files with faults: {len(problems):,}.")
+    return Found(tally.groups(), tally.total, remarks)
 
 
 class Tally:
+    """Counts the log entries that match a question into groups, keeping at most `MOST_GROUPS` of them."""
+
     def __init__(self, question: Question, secrets: SecretStore) -> None:
-        self._question, self._secrets = question, secrets
+        self._question = question
+        self._secrets = secrets
         self._groups: dict[int, Group] = {}
         terms = re.findall(r'(-?)(?:"([^"]+)"|(\S+))', question.query.casefold())
         self._wanted = [phrase or word for minus, phrase, word in terms if not minus]
         self._unwanted = [phrase or word for minus, phrase, word in terms if minus]
-        self.read = self.total = self.undated = self.dropped = 0
+        self.read = 0
+        self.total = 0
+        self.undated = 0
+        self.dropped = 0
 
     def add(self, found: Iterable[LogEntry]) -> None:
         asked = self._question
@@ -57,8 +70,12 @@ class Tally:
             if entry.at is not None and not asked.since <= entry.at <= asked.until:
                 continue
             key, error = shape(entry.body)
-            if (error or not asked.errors_only) and (not asked.query or self._matches("\n".join(entry.lines))):
-                self._count(self._groups.get(hash(key)) or self._open(key, error, entry), entry.at)
+            if asked.errors_only and not error:
+                continue
+            if asked.query and not self._matches("\n".join(entry.lines)):
+                continue
+            group = self._groups.get(hash(key)) or self._open(key, error, entry)
+            self._count(group, entry.at)
 
     def groups(self) -> list[Group]:
         return [
@@ -81,7 +98,8 @@ class Tally:
         if at is None:
             self.undated += 1
         elif group.first is None or group.last is None:
-            group.first = group.last = at
+            group.first = at
+            group.last = at
         elif at > group.last:
             group.last = at
         elif at < group.first:
@@ -90,13 +108,15 @@ class Tally:
     def _open(self, key: str, error: bool, entry: LogEntry) -> Group:
         if len(self._groups) >= MOST_GROUPS:
             self._thin()
-        # Most groups in a varied log are dropped again, so only a text too long to hold is scrubbed now.
-        heading, example = (
-            text if len(text) <= room else excerpt(text, self._secrets)
-            for text, room in ((title(entry.body), 400), ("\n".join(entry.lines), EXAMPLE_SIZE))
-        )
-        group = self._groups[hash(key)] = Group(digest(key), heading, example, error)
+        heading = self._shortened(title(entry.body), 400)
+        example = self._shortened("\n".join(entry.lines), EXAMPLE_SIZE)
+        group = Group(digest(key), heading, example, error)
+        self._groups[hash(key)] = group
         return group
+
+    def _shortened(self, text: str, limit: int) -> str:
+        """Most groups in a varied log are dropped again, so only a text too long to keep is scrubbed and cut now."""
+        return text if len(text) <= limit else excerpt(text, self._secrets)
 
     def _thin(self) -> None:
         """Keep the commonest errors and the commonest other groups, so that noise cannot push out a rare error."""

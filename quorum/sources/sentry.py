@@ -16,9 +16,11 @@ from quorum.sources.groups import Found, Group, Question, excerpt
 from quorum.store.secrets import SecretStore
 from quorum.text import one_line
 
-MOST_PAGES, MOST_TRIES = 10, 4
+MOST_PAGES = 10
+MOST_TRIES = 4
 LONGEST_WAIT = 60  # seconds
 LARGEST = 20_000_000  # bytes in one answer
+_MOST_FRAMES = 15
 _MISSHAPEN = (AttributeError, KeyError, TypeError, ValueError)
 
 
@@ -27,8 +29,12 @@ class Refused(ToolError):
 
 
 class Sentry:
+    """A client for one Sentry source, which retries and keeps to the rate limit. Use it with `async with`."""
+
     def __init__(self, source: Source, secrets: SecretStore, clock: SystemClock) -> None:
-        self._source, self._secrets, self._clock = source, secrets, clock
+        self._source = source
+        self._secrets = secrets
+        self._clock = clock
         self._issues = f"{source.base_url.rstrip('/')}/api/0/organizations/{quote(source.sentry, safe='')}/issues/"
         self._wait = 0.0
 
@@ -41,12 +47,18 @@ class Sentry:
         await self._client.aclose()
 
     async def issues(self, question: Question) -> Found:
-        start, end = (
-            f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}" for at in (question.since, question.until)
-        )
-        query = question.query if re.search(r"\bis:", question.query) else f"is:unresolved {question.query}".strip()
-        asked = {"query": query, "start": start, "end": end, "sort": "freq", "limit": 100}
-        asked |= {"project": self._source.project or -1, "environment": self._source.environment}
+        query = question.query
+        if not re.search(r"\bis:", query):
+            query = f"is:unresolved {query}".strip()
+        asked = {
+            "query": query,
+            "start": _utc_text(question.since),
+            "end": _utc_text(question.until),
+            "sort": "freq",
+            "limit": 100,
+            "project": self._source.project or -1,
+            "environment": self._source.environment,
+        }
         groups: dict[str, Group] = {}  # an issue can move to the next page while we read
         remarks = []
         for _ in range(MOST_PAGES):
@@ -66,7 +78,7 @@ class Sentry:
         return Found(list(groups.values()), sum(group.count for group in groups.values()), remarks)
 
     async def add_traces(self, groups: list[Group]) -> list[str]:
-        """Returns remarks on what could not be fetched."""
+        """Add the latest stack trace to each group's example. Returns remarks on the traces that are missing."""
         remarks = []
         for group in groups:
             try:
@@ -87,14 +99,14 @@ class Sentry:
 
     def _group(self, issue: dict[str, Any]) -> Group:
         matching = issue.get("filtered") or issue  # the events that the query matched, when it chose among them
-        first, last = (matching.get(name) for name in ("firstSeen", "lastSeen"))
-        first, last = (datetime.fromisoformat(at).timestamp() if at else None for at in (first, last))
+        first = _timestamp(matching.get("firstSeen"))
+        last = _timestamp(matching.get("lastSeen"))
         title = excerpt(f"{issue.get('shortId') or issue['id']} {issue['title']}", self._secrets)
         where = excerpt("\n".join(filter(None, (issue.get("culprit"), issue.get("permalink")))), self._secrets)
         return Group(str(issue["id"]), title, where, True, int(matching["count"]), first, last)
 
     async def _get(self, url: str, asked: dict[str, Any]) -> tuple[Any, str]:
-        """An answer, and the cursor of the next page."""
+        """Fetch `url`, with retries. Returns the parsed answer, and the cursor of the next page."""
         for attempt in range(MOST_TRIES):
             if self._wait > LONGEST_WAIT:
                 raise ToolError(f"Sentry's rate limit is used up for the next {self._wait:.0f} seconds.")
@@ -102,10 +114,12 @@ class Sentry:
             try:
                 response, body = await self._fetch(url, asked)
             except httpx2.HTTPError as error:
-                problem, self._wait = f"Sentry could not be reached ({type(error).__name__}).", 2**attempt
+                problem = f"Sentry could not be reached ({type(error).__name__})."
+                self._wait = 2**attempt
                 continue
             passing = response.status_code == 429 or response.status_code >= 500
-            self._wait = max(self._pause(response.headers), 2**attempt if passing else 0)
+            backoff = 2**attempt if passing else 0
+            self._wait = max(self._pause(response.headers), backoff)
             if not passing:
                 return self._read(response.status_code, body), _cursor(response)
             problem = f"Sentry answered {response.status_code} to the last of {MOST_TRIES} tries."
@@ -144,6 +158,14 @@ class Sentry:
             raise Refused("the answer is not JSON. Check the source's base_url.") from None
 
 
+def _utc_text(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _timestamp(text: str | None) -> float | None:
+    return datetime.fromisoformat(text).timestamp() if text else None
+
+
 def _cursor(response: httpx2.Response) -> str:
     """Only the cursor is taken from the link, so the token never goes to an address that an answer names."""
     link = response.links.get("next", {})
@@ -153,17 +175,28 @@ def _cursor(response: httpx2.Response) -> str:
 
 
 def _trace(event: dict[str, Any]) -> str:
-    """Frames come oldest first. Local variables are left out: they often hold customers' data."""
+    """An event's stack trace, oldest frame first. Local variables are left out: they often hold customers' data."""
     lines = []
     parts = {entry["type"]: entry["data"] for entry in event.get("entries") or ()}
-    for fault in (parts.get("exception") or parts.get("threads") or {}).get("values") or [{}]:
-        frames = (fault.get("stacktrace") or parts.get("stacktrace") or {}).get("frames") or []
-        for frame in [f for f in frames if f.get("inApp") or f is frames[-1] or len(frames) <= 15][-15:]:
-            place = frame.get("filename") or frame.get("module") or "?"
-            lines.append(f"  {place}:{frame.get('lineNo') or '?'} in {frame.get('function') or '?'}")
-            lines += [
-                f"    {code.strip()}" for n, code in frame.get("context") or () if code and n == frame.get("lineNo")
-            ]
+    faults = parts.get("exception") or parts.get("threads") or {}
+    for fault in faults.get("values") or [{}]:
+        stacktrace = fault.get("stacktrace") or parts.get("stacktrace") or {}
+        frames = stacktrace.get("frames") or []
+        # Of a long trace, only the application's own frames and the innermost frame are shown.
+        shown = [frame for frame in frames if frame.get("inApp") or frame is frames[-1] or len(frames) <= _MOST_FRAMES]
+        for frame in shown[-_MOST_FRAMES:]:
+            lines += _frame_lines(frame)
         if fault.get("type"):
             lines.append(f"{fault['type']}: {fault.get('value') or ''}")
     return "\n".join(lines) or str(event.get("message") or "The latest event has no stack trace.")
+
+
+def _frame_lines(frame: dict[str, Any]) -> list[str]:
+    """A frame's file, line number and function, then its line of code if Sentry has it."""
+    file = frame.get("filename") or frame.get("module") or "?"
+    line_number = frame.get("lineNo")
+    lines = [f"  {file}:{line_number or '?'} in {frame.get('function') or '?'}"]
+    for number, code in frame.get("context") or ():
+        if code and number == line_number:
+            lines.append(f"    {code.strip()}")
+    return lines

@@ -13,7 +13,7 @@ _LEVEL = re.compile(
     r"|^([EF]) +\d|^[IW] +\d|(\B(?:Error|Exception)\b)",
     re.IGNORECASE,
 )
-_REQUEST = re.compile(r'"[A-Z]{3,7} /')  # from here on, a visitor chose the words
+_REQUEST = re.compile(r'"[A-Z]{3,7} /')  # in an access log; the client chose the text from here on
 _STATUS = re.compile(r"(?:HTTP/[\d.]+\"|status(?:_code)?\"?[=:]) ?([1-5]\d\d)\b")
 _VARYING = re.compile(
     r"\b[0a-f]{8}(?:-[0a-f]{4}){3}-[0a-f]{12}\b|\b[a-f]{8,}\b|\b[\w.+-]+@[\w.-]+|\b[^\W0]*+0[\w.:-]*"
@@ -26,17 +26,22 @@ _WIDTH = 300
 def shape(body: list[str]) -> tuple[str, bool]:
     """Text that similar entries share, and whether this one is an error."""
     if len(body) > 1 and (frames := [line for line in body if FRAME.match(line)]):
-        # The same exception from the same place is one fault, whatever its message and line numbers.
-        kinds = [match[1] for line in body if (match := EXCEPTION.match(line))]
-        return "\n".join(
-            [*kinds, *(re.sub(r"0x\w+|\b[\da-f]{7,}\b|\d+", "", f[:_WIDTH].strip()) for f in frames)]
-        ), True
+        return _traceback_shape(body, frames), True
     line = body[0][:_WIDTH]
-    text, error = _masked(line.encode("utf-8", "replace").translate(_ZEROS))
+    zeroed = line.encode("utf-8", "replace").translate(_ZEROS)
+    text, error = _masked(zeroed)
     if ("HTTP/" in line or "status" in line) and (status := _STATUS.search(line)):
-        text = text.partition("HTTP/")[0]  # what follows is the visitor's browser
+        text = text.partition("HTTP/")[0]  # what follows is the client's user agent
         return f"{text} {status[1]}", error or status[1][0] == "5"
     return text, error
+
+
+def _traceback_shape(body: list[str], frames: list[str]) -> str:
+    """The same exception from the same frames is one fault, whatever its message and line numbers."""
+    matches = map(EXCEPTION.match, body)
+    kinds = [match[1] for match in matches if match]
+    without_numbers = [re.sub(r"0x\w+|\b[\da-f]{7,}\b|\d+", "", frame[:_WIDTH].strip()) for frame in frames]
+    return "\n".join([*kinds, *without_numbers])
 
 
 def is_error(line: str) -> bool:
@@ -52,8 +57,15 @@ def title(body: list[str]) -> str:
 
 @lru_cache(20_000)
 def _masked(zeroed: bytes) -> tuple[str, bool]:
-    """Lines that differ only in their digits share this work."""
+    """A line without its varying parts, and whether it is an error.
+
+    The line's digits arrive as zeros, so that lines that differ only in their digits share a cache entry.
+    """
     line = zeroed.decode()
-    level = _LEVEL.search(_REQUEST.split(line, 1)[0])  # the first wins: "INFO no error" is none
+    before_request = _REQUEST.split(line, 1)[0]
+    level = _LEVEL.search(before_request)  # the first level wins: "INFO no error" is not an error
     error = bool(level and level.lastindex)
-    return "!" * error + " ".join(_VARYING.sub("", line).split()), error
+    text = " ".join(_VARYING.sub("", line).split())
+    if error:
+        text = f"!{text}"
+    return text, error

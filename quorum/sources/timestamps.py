@@ -16,21 +16,29 @@ _STAMP = (
 )
 # What syslog and Kubernetes put before every line, even in the middle of a traceback.
 _CARRIER = r"(?: [\w.-]+ [\w./-]+\[\d+\]:| std(?:out|err) [FP])? ?"
-_LEADING, _INSIDE = re.compile(rf"\[?{_STAMP}{_CARRIER}"), re.compile(rf"(?<!\d){_STAMP}")
+_LEADING = re.compile(rf"\[?{_STAMP}{_CARRIER}")
+_INSIDE = re.compile(rf"(?<!\d){_STAMP}")
 _EPOCH = re.compile(r"\[?(1\d{9})(?:\d{3}|\.\d+)?\]? ")
 _REACH = 120  # a time further into a line is part of its message
 
 
 class Timestamps:
+    """Finds and parses the times in log lines. `zone` and `now` fill in a missing time zone or year."""
+
     def __init__(self, zone: tzinfo, now: datetime) -> None:
-        self._zone, self._now = zone, now
+        self._zone = zone
+        self._now = now
         self._moment = lru_cache(4096)(self._parse)
 
     def split(self, line: str) -> tuple[float | None, str]:
         """A line's time, and the line without it."""
-        match = _LEADING.match(line) or (None if line[0] in " \t" else _INSIDE.search(line, 0, _REACH))
-        if match and (at := self._moment(*match.groups(""))) is not None:
-            return at, line[: match.start()] + line[match.end() :]
+        match = _LEADING.match(line)
+        if not match and line[0] not in " \t":
+            match = _INSIDE.search(line, 0, _REACH)
+        if match:
+            at = self._moment(*match.groups(""))
+            if at is not None:
+                return at, line[: match.start()] + line[match.end() :]
         if match := _EPOCH.match(line):
             return float(match[1]), line[match.end() :]
         return None, line
@@ -40,18 +48,25 @@ class Timestamps:
         if isinstance(value, str) and value:
             return self.split(f"{value} ")[0]
         if isinstance(value, int | float):
-            return next(
-                (value / unit for unit in (1, 10**3, 10**6, 10**9) if 10**8 * unit < value < 10**10 * unit), None
-            )
+            for unit in (1, 10**3, 10**6, 10**9):
+                if 10**8 * unit < value < 10**10 * unit:
+                    return value / unit
         return None
 
     def _parse(self, day: str, clock: str, half: str, zone: str, year: str) -> float | None:
-        if day.isdigit():
-            day = f"{_MONTH[3:-1].split('|')[(int(day[:2]) - 1) % 12]} {day[2:]}"
+        if day.isdigit():  # MMDD, as glog writes it
+            month_names = _MONTH[3:-1].split("|")
+            month = month_names[(int(day[:2]) - 1) % 12]
+            day = f"{month} {day[2:]}"
         day = re.sub(rf"/({_MONTH})/", r" \1 ", " ".join(day.split()))
         dated = re.search(r"\d{4}", day)
-        # Syslog leaves the year out: take the latest that is not in the future.
-        for guess in [""] if dated else [year] if year else [self._now.year + back for back in (1, 0, -1)]:
+        if dated:
+            years = [""]
+        elif year:
+            years = [year]
+        else:  # syslog leaves the year out: take the latest that is not in the future
+            years = [str(self._now.year + offset) for offset in (1, 0, -1)]
+        for guess in years:
             try:
                 moment = parse_moment(f"{day} {guess}".strip() + f" {clock}{half or zone}", self._zone)
             except ValueError:

@@ -20,6 +20,8 @@ from quorum.text import one_line
 
 @dataclass(frozen=True)
 class Order:
+    """Everything that the worker process needs for one scan of log files. The parent sends it pickled."""
+
     root: Path
     patterns: tuple[str, ...]
     question: Question
@@ -42,9 +44,8 @@ async def read_logs(order: Order) -> Found:
     pipe = asyncio.subprocess.PIPE
     # -P keeps the current folder, where agents may have written, from supplying a module.
     command = (sys.executable, "-P", "-c", f"from {__name__} import serve; serve()")
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(filter(None, [*sys.path, str(Path(__file__).parents[2])]))
-    }
+    import_paths = [*sys.path, str(Path(__file__).parents[2])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, import_paths))}
     worker = await asyncio.create_subprocess_exec(
         *command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
     )
@@ -56,7 +57,8 @@ async def read_logs(order: Order) -> Found:
         worker.stdin.close()
         status = await worker.wait()
     if status:
-        last = order.secrets.withhold(complaint.decode(errors="replace")).strip().rpartition("\n")[2]
+        scrubbed = order.secrets.withhold(complaint.decode(errors="replace"))
+        last = scrubbed.strip().rpartition("\n")[2]
         raise ToolError(f"the log reader ended with status {status}. {one_line(last, 300)}")
     found: Found | ToolError = pickle.loads(answer)
     if isinstance(found, ToolError):

@@ -34,7 +34,7 @@ class _Tensor:
 
 
 def check_convertible(folder: Path) -> None:
-    """Needs only the small `DESCRIPTIONS`, so a model can be refused before its weights are fetched."""
+    """Reads only the small files in `DESCRIPTIONS`, so a model can be refused before its weights are fetched."""
     config, tokenizer, chat = (_read(folder / name) for name in DESCRIPTIONS)
     splitters = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
     if config.get("model_type") != "llama" or config.get("rope_scaling"):
@@ -106,7 +106,7 @@ def _encode(tensor: _Tensor, config: Json) -> NDArray[Any]:
 
 
 def _interleave(rows: NDArray[Any], heads: int) -> NDArray[Any]:
-    """Transformers rotates the two halves of a head against each other; llama.cpp, neighbouring rows."""
+    """Reorder rows for rotary embeddings: Transformers pairs a head's two halves, llama.cpp neighbouring rows."""
     return rows.reshape(heads, 2, -1, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
 
 

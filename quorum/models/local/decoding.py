@@ -35,13 +35,16 @@ _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separato
 
 
 def outlined(openings: Sequence[str]) -> Json:
-    """A line for each opening, holding one sentence. The grammar ends it, so no penalty need garble a word."""
+    """Sampling for one sentence per opening, each on its own line.
+
+    The grammar ends the reply, so there is no repeat penalty, which could garble a word.
+    """
     lines = ' "\\n" '.join(f"{json.dumps(opening + ' ', ensure_ascii=False)} rest" for opening in openings)
     return {"temperature": 0.7, "min_p": 0.1, "grammar": f"root ::= {lines}\nrest ::= {_REST}"}
 
 
 def shaped(sampling: Json, schema: Json | None) -> Json:
-    """`sampling`, held to JSON of this shape if there is one."""
+    """`sampling`, with a grammar that allows only JSON that fits `schema`, if a schema is given."""
     if schema is None:
         return sampling
     import xllamacpp  # type: ignore[import-untyped]

@@ -94,8 +94,9 @@ def choose_gguf(files: Iterable[str]) -> str | None:
     """The file that suits a CPU best, out of a repository's quantisations."""
 
     def rank(file: str) -> tuple[int, int, str]:
-        place = next((n for n, mark in enumerate(_PREFERRED) if mark in file.lower()), len(_PREFERRED))
-        return place, len(file), file
+        matches = (n for n, quantisation in enumerate(_PREFERRED) if quantisation in file.lower())
+        preference = next(matches, len(_PREFERRED))
+        return preference, len(file), file
 
     models = (file for file in files if file.endswith(".gguf") and not _NOT_A_WHOLE_MODEL.search(file))
     return min(models, key=rank, default=None)
@@ -127,7 +128,8 @@ def _convert(repo: str, files: list[str], scratch: Path, progress: Progress) -> 
 
 def _download(repo: str, file: str, scratch: Path, progress: Progress, extra_room: float = 0) -> Path:
     size = hub.get_hf_file_metadata(hub.hf_hub_url(repo, file)).size or 0
-    _check_room(scratch, int(size * extra_room) + (0 if (scratch / file).exists() else size))
+    to_download = 0 if (scratch / file).exists() else size
+    _check_room(scratch, int(size * extra_room) + to_download)
     progress(f"Downloading {repo}/{file} ({_size(size)}) from Hugging Face; this happens once")
     with ThreadPoolExecutor(1) as pool:
         job = pool.submit(lambda: hub.hf_hub_download(repo, file, local_dir=scratch))
@@ -139,7 +141,8 @@ def _download(repo: str, file: str, scratch: Path, progress: Progress, extra_roo
 
 
 def _check_room(scratch: Path, size: int) -> None:
-    free, needed = shutil.disk_usage(scratch).free, size + _SPARE_BYTES
+    free = shutil.disk_usage(scratch).free
+    needed = size + _SPARE_BYTES
     if free < needed:
         raise LastingFault(
             f"The model needs {_size(needed)} in {scratch.parent}, and {_size(free)} is free. "
@@ -159,8 +162,9 @@ def _explain(model: HubModel, error: Exception) -> str:
             f"Cannot store {name} in {model.path.parent}: {error.strerror}. "
             "Fix that, or point XDG_CACHE_HOME at another folder."
         )
+    cause = one_line(str(error) or type(error).__name__, 200).rstrip(".")
     return (
-        f"Could not download {name}: {one_line(str(error) or type(error).__name__, 200).rstrip('.')}. "
+        f"Could not download {name}: {cause}. "
         "Check the connection to huggingface.co and try again, or set the model to the path of a GGUF file."
     )
 

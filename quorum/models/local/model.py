@@ -16,6 +16,8 @@ DEFAULT_CONTEXT = 8192
 
 
 class LocalModel:
+    """The `Model` that runs on this computer. Its llama.cpp server starts on first use, and again after a crash."""
+
     def __init__(
         self,
         name: str | None = None,
@@ -27,7 +29,8 @@ class LocalModel:
         self.context = context or DEFAULT_CONTEXT
         self._progress = progress
         self._server: WorkerProcess | None = None
-        self._starting, self._serving = asyncio.Lock(), asyncio.Lock()
+        self._starting = asyncio.Lock()
+        self._serving = asyncio.Lock()
 
     async def prepare(self) -> None:
         """Download and load the model unless it is running. Cancelling this ends the download."""
@@ -48,7 +51,9 @@ class LocalModel:
 
     async def close(self) -> None:
         self._stop()
-        self._starting, self._serving = asyncio.Lock(), asyncio.Lock()  # a lock is tied to one event loop
+        # A lock is tied to one event loop, and the next call may come on another.
+        self._starting = asyncio.Lock()
+        self._serving = asyncio.Lock()
 
     async def _running(self) -> WorkerProcess:
         async with self._starting:
@@ -63,7 +68,8 @@ class LocalModel:
                 raise PassingFault(f"Could not start the local model's process: {error}.") from error
 
     async def _start(self) -> WorkerProcess:
-        self._server = server = WorkerProcess(self.name, self.context)
+        server = WorkerProcess(self.name, self.context)
+        self._server = server
         try:
             await server.start(self._progress)
         except BaseException:
@@ -112,25 +118,30 @@ async def _write(server: WorkerProcess, request: Request, chosen: Reply, argumen
     room = request.max_tokens - chosen.usage.output
     if room <= 0:
         return Reply(stop="length", usage=chosen.usage)
-    note = argument == steps.NOTE
-    form = decoding.ARTICLE if steps.wants_article(request, call) else decoding.PROSE
+    is_note = argument == steps.NOTE
+    if is_note:
+        form = decoding.outlined(request.outline) if request.outline else decoding.SENTENCE
+    else:
+        form = decoding.ARTICLE if steps.wants_article(request, call) else decoding.PROSE
     asked = replace(steps.writing_request(request, call), max_tokens=room)
-    sentence = decoding.outlined(request.outline) if request.outline else decoding.SENTENCE
-    reply = await _ask(server, asked, sentence if note else form)
+    reply = await _ask(server, asked, form)
     text = steps.finished_document(reply.text, cut=reply.stop == "length", limit=field.get("maxLength"))
-    whole = replace(call, arguments=call.arguments | {argument: text.strip() if note else text})
+    if is_note:
+        text = text.strip()
+    whole = replace(call, arguments=call.arguments | {argument: text})
     return Reply(calls=(whole,), stop="tools", usage=_as_one_call(chosen.usage, reply.usage))
 
 
 def _as_one_call(first: Usage, second: Usage) -> Usage:
-    """All the output is counted, and prompt plus output is still the size of the conversation."""
+    """Merge two calls' usage, so that all output counts and prompt plus output is the size of the conversation."""
     prompt = max(0, second.prompt - first.output)
-    reused = min(prompt, (first if first.prompt else second).cache_read)
+    cache_read = first.cache_read if first.prompt else second.cache_read
+    reused = min(prompt, cache_read)
     return Usage(prompt - reused, first.output + second.output, reused)
 
 
 async def _ask(server: WorkerProcess, request: Request, sampling: Json) -> Reply:
-    """One connection a request: llama.cpp drops a used one unannounced, and closing it ends generation."""
+    """Each request gets a new connection: llama.cpp drops used ones unannounced, and closing one ends generation."""
     body = decoding.shaped(sampling, request.schema)
     client = OpenAIModel(server.name, server.key, base_url=server.url, context=server.context, extra_body=body)
     try:

@@ -24,7 +24,8 @@ class WorkerProcess:
     """One run of the worker. A process can be killed mid-download or mid-load, and a thread cannot."""
 
     def __init__(self, name: str, context: int) -> None:
-        self.name, self.context = name, context
+        self.name = name
+        self.context = context
         self.url = ""
         self.key = secrets.token_urlsafe(24)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `stop`
@@ -75,7 +76,8 @@ class WorkerProcess:
         if self._log.closed:
             return f"{self.name} was closed while it was starting. Ask again to start it."
         self._log.seek(0)
-        lines = self._log.read(100_000).decode(errors="replace").strip().splitlines() or ["it was killed"]
+        log = self._log.read(100_000).decode(errors="replace")
+        lines = log.strip().splitlines() or ["it was killed"]
         cause = next((line for line in lines if "error" in line.lower()), lines[-1])
         cause = re.sub(r"^[\d.]+ E ", "", cause)  # llama.cpp's timestamp
         if "libgomp" in cause:

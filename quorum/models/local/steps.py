@@ -1,4 +1,4 @@
-"""Tool use for a model that has none: tools become text, and a JSON schema holds each step to one call.
+"""Tool use for a model that has none: tools become text, and a JSON schema limits each step to one call.
 
 Reading the prompt is most of a call's time, so a past step is rendered as it was asked and answered,
 and each prompt extends the one before it.
@@ -16,7 +16,8 @@ from quorum.models.contract import Message, Request, ToolCall, ToolSpec
 
 # Inside a JSON string a small model writes one flat line, or copies the last tool result. So these
 # arguments are left out of the call's JSON and asked for apart, as plain text.
-DOCUMENT, NOTE = "content", "text"
+DOCUMENT = "content"
+NOTE = "text"
 
 _LONGEST_LIST = 8
 _FIXED_FORM = {"const", "enum", "pattern", "format"}
@@ -97,34 +98,43 @@ def tool_of(request: Request, call: ToolCall) -> ToolSpec | None:
 
 
 def written_argument(request: Request, tool: ToolSpec | None) -> str | None:
-    """The argument to ask for as plain text: a document, or the note of a model that is being led."""
-    required = tool.schema.get("required", ()) if tool else ()
+    """The argument to ask for as plain text: a document, or a note if `next_tools` guides the model."""
+    if not tool:
+        return None
+    required = tool.schema.get("required", ())
     name = NOTE if request.next_tools is not None and list(required) == [NOTE] else DOCUMENT
-    field = tool.schema["properties"][name] if tool and name in required else {}
-    return name if field.get("type") == "string" and not field.keys() & _FIXED_FORM else None
+    if name not in required:
+        return None
+    field = tool.schema["properties"][name]
+    return name if _is_free_text(field) else None
+
+
+def _is_free_text(schema: Json) -> bool:
+    return schema.get("type") == "string" and not schema.keys() & _FIXED_FORM
 
 
 def wants_article(request: Request, call: ToolCall) -> bool:
-    """A model that is being led step by step is also told what form its Markdown takes."""
+    """Whether `call` writes Markdown while `next_tools` guides the model, which is then given a form to follow."""
     return request.next_tools is not None and str(call.arguments.get("path")).endswith(".md")
 
 
 def finished_document(text: str, *, cut: bool, limit: int | None = None) -> str:
-    """Without a code fence around the whole, and ending on a whole sentence or line if it was cut."""
+    """`text` without a code fence around the whole, and ending on a whole sentence or line if it was cut."""
     text = text.strip()
     if fenced := re.fullmatch(r"```(?:markdown|md)\n(.*?)(?:\n```)?", text, re.DOTALL):
         text = fenced[1]
     if limit is not None and len(text) >= limit:
-        text, cut = text[: limit - 1], True
+        text = text[: limit - 1]
+        cut = True
     if cut and (whole := re.match(r".*(?:(?<!\d)[.!?](?=\s|$)|\n)", text, re.DOTALL)):
         text = re.sub(r"(\n+#+ .*)+$", "", whole[0].rstrip())
     return text + "\n"
 
 
 def bounded(schema: Any, max_tokens: int, scope: str = "") -> Any:
-    """`schema` with an end to every string and list, so that a model that rambles still closes its JSON.
+    """`schema` with a length limit on every string and list, so that a model that rambles still closes its JSON.
 
-    `scope` prefixes the names of its definitions, so that several tools' can share one schema.
+    `scope` prefixes the names in `$defs`, so that the definitions of several tools can share one schema.
     """
     if isinstance(schema, list):
         return [bounded(part, max_tokens, scope) for part in schema]
@@ -136,7 +146,7 @@ def bounded(schema: Any, max_tokens: int, scope: str = "") -> Any:
             result[key] = {prefix + n: bounded(part, max_tokens, scope) for n, part in schema[key].items()}
     if "$ref" in schema:
         result["$ref"] = schema["$ref"].replace("#/$defs/", f"#/$defs/{scope}")
-    if schema.get("type") == "string" and not schema.keys() & _FIXED_FORM:
+    if _is_free_text(schema):
         # A token is about four characters, so by default one string takes a quarter of the reply.
         longest = schema.get("maxLength", max_tokens)
         result["maxLength"] = max(longest, schema.get("minLength", 0))
@@ -157,7 +167,10 @@ def _step_schema(request: Request) -> Json:
         options.append(_object(tool={"const": tool.name}, arguments={"additionalProperties": False} | arguments))
     if request.next_tools is None:
         options.append(_object(answer=bounded({"type": "string"}, request.max_tokens * 2)))
-    return {"anyOf": options} | ({"$defs": definitions} if definitions else {})
+    schema: Json = {"anyOf": options}
+    if definitions:
+        schema["$defs"] = definitions
+    return schema
 
 
 def _object(**fields: Json) -> Json:
@@ -165,16 +178,20 @@ def _object(**fields: Json) -> Json:
 
 
 def _tool_guide(request: Request) -> str:
-    """Only for an open choice: a model that is led needs no list, and would copy it into its writing."""
+    """The tool list for the system prompt. A model guided by `next_tools` gets none: it would copy the list out."""
     if not request.tools or request.next_tools is not None:
         return ""
-    lines = (f"- {t.name}({', '.join(t.schema.get('properties', ()))}): {_gist(t)}" for t in request.tools)
+    lines = []
+    for tool in request.tools:
+        parameters = ", ".join(tool.schema.get("properties", ()))
+        lines.append(f"- {tool.name}({parameters}): {_gist(tool)}")
     how = 'To use one, reply {"tool": NAME, "arguments": {...}}. To finish, reply {"answer": TEXT}.'
     return "\n".join(("Tools:", *lines, how))
 
 
 def _gist(tool: ToolSpec) -> str:
-    return re.split(r"(?<=\.)\s", " ".join(tool.description.split()), maxsplit=1)[0]
+    description = " ".join(tool.description.split())
+    return re.split(r"(?<=\.)\s", description, maxsplit=1)[0]
 
 
 def _call_cue(tools: tuple[ToolSpec, ...]) -> str:
@@ -188,8 +205,9 @@ def _history(request: Request) -> list[Message]:
     messages = []
     for message in request.messages:
         for result in message.results:
-            label = f"{called.get(result.call_id, 'The tool')} {'failed' if result.failed else 'gave'}"
-            messages.append(Message("user", f"{label}: {result.text}"))
+            name = called.get(result.call_id, "The tool")
+            verb = "failed" if result.failed else "gave"
+            messages.append(Message("user", f"{name} {verb}: {result.text}"))
         if message.results and request.tools and request.next_tools is None and request.schema is None:
             messages.append(Message("user", _OPEN_CUE))
         messages.append(Message(message.role, message.text))
@@ -201,14 +219,15 @@ def _history(request: Request) -> list[Message]:
 
 def _past_call(request: Request, call: ToolCall) -> list[Message]:
     tool = next((tool for tool in request.tools if tool.name == call.name), None)
-    if (written := written_argument(request, tool)) and written in call.arguments:
+    written = written_argument(request, tool)
+    if written and written in call.arguments:
         return [_writing_cue(request, call), Message("assistant", str(call.arguments[written]))]
     cue = _call_cue((tool,)) if tool and request.next_tools is not None else ""
     return [Message("user", cue), _said(call.name, call.arguments)]
 
 
 def _writing_cue(request: Request, call: ToolCall) -> Message:
-    """Stands in for the call: JSON just before a piece of writing leaks into it."""
+    """The message that asks for the written argument. It replaces the call, whose JSON would leak into the text."""
     tool = tool_of(request, call)
     if tool and written_argument(request, tool) == NOTE:
         return Message("user", f"{_gist(tool)} Say it in one full, specific sentence.")

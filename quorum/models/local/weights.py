@@ -18,12 +18,14 @@ _HUB_NAME = re.compile(rf"({_PART}/{_PART})(?:/((?:{_PART}/)*{_PART}\.gguf))?", 
 
 @dataclass(frozen=True)
 class HubModel:
+    """A model on Hugging Face: a repository, and optionally one GGUF file in it."""
+
     repo: str
     file: str | None = None
 
     @property
     def path(self) -> Path:
-        """Its place in the cache. A file appears there only once it is whole."""
+        """The model's GGUF file in the cache. The file appears only once it is complete."""
         stem = Path(self.file).stem if self.file else self.repo.partition("/")[2]
         whole_name = f"{self.repo}/{self.file}" if self.file else self.repo
         return cache_folder() / f"{stem[:100]}-{digest(whole_name, 8)}.gguf"

@@ -16,6 +16,7 @@ from quorum.models.contract import LastingFault
 from quorum.models.local.weights import HubModel, check_gguf, locate
 
 _PROMPT_CACHE_MIB = 3072  # 16,000 tokens of the default model
+_BATCH_TOKENS = 128  # the server notices a cancelled request only between batches
 
 
 def main() -> None:
@@ -61,15 +62,22 @@ def _serve(path: Path, context: int, key: str) -> Any:
 
     params = xllamacpp.CommonParams()
     params.model.path = str(path)
-    params.hostnames, params.port = ["127.0.0.1"], 0
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
     params.api_keys = [key]
-    params.cors_origins, params.cors_origins_explicit, params.cors_credentials = "", True, False
-    params.ui = params.endpoint_slots = False
+    params.cors_origins = ""
+    params.cors_origins_explicit = True
+    params.cors_credentials = False
+    params.ui = False
+    params.endpoint_slots = False
     params.verbosity = 1  # errors only
-    params.n_ctx, params.n_parallel = context, 1
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _cores()
-    # The server notices a cancelled request only between batches.
-    params.n_batch = params.n_ubatch = 128
+    params.n_ctx = context
+    params.n_parallel = 1
+    threads = _cores()
+    params.cpuparams.n_threads = threads
+    params.cpuparams_batch.n_threads = threads
+    params.n_batch = _BATCH_TOKENS
+    params.n_ubatch = _BATCH_TOKENS
     # With no slot ever judged "similar enough", each request first sets the last prompt aside in
     # memory and takes up the best stored one, so agents who alternate all keep their prefixes.
     params.slot_prompt_similarity = 0.0

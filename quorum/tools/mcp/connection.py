@@ -19,25 +19,34 @@ from quorum.errors import ToolError
 from quorum.json_types import Json
 from quorum.settings.outside import McpServer
 
-MOST_TOOLS, STDERR_BYTES = 200, 100_000
+MOST_TOOLS = 200
+STDERR_BYTES = 100_000
 # The SDK logs what a server sent, unscrubbed. Each failure reaches the audit log as a tool error anyway.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class Broken(Exception):
-    """The connection is of no more use."""
+    """The connection to an MCP server has failed, and cannot be used again."""
 
 
 class Connection:
-    """A task of its own holds it open, because the SDK must be left in the task that entered it."""
+    """A connection to one MCP server.
+
+    The `holder` task keeps it open, because the SDK's context managers must exit in the task that entered them.
+    """
 
     def __init__(self, server: McpServer, root: Path) -> None:
-        self.server, self._root = server, root
+        self.server = server
+        self._root = root
         self.listing: list[Json] = []
         self._client: Client | None = None
-        self._problem, self._stderr, self._users = "it closed the connection", b"", 0
-        self._settled, self._retired = asyncio.Event(), False
-        self.holder, self._thread = asyncio.create_task(self._hold()), threading.get_ident()
+        self._problem = "it closed the connection"
+        self._stderr = b""
+        self._users = 0
+        self._settled = asyncio.Event()  # set once connecting has succeeded or failed
+        self._retired = False
+        self.holder = asyncio.create_task(self._hold())
+        self._thread = threading.get_ident()
 
     @property
     def usable(self) -> bool:
@@ -73,7 +82,7 @@ class Connection:
         return _text(result)
 
     def retire(self) -> None:
-        """Close, once the calls that other agents have under way are over."""
+        """Close the connection, once the calls that other agents have under way are over."""
         self._retired = True
         if threading.get_ident() != self._thread:  # as when a page lists an agent's tools
             with suppress(RuntimeError):  # its loop has closed already
@@ -89,16 +98,8 @@ class Connection:
     async def _hold(self) -> None:
         try:
             async with self._connected() as client:
-                cursor = None
-                for _ in range(MOST_TOOLS):
-                    page = await client.list_tools(cursor=cursor)
-                    self.listing += [
-                        {"name": tool.name, "description": tool.description or "", "schema": tool.input_schema}
-                        for tool in page.tools
-                    ]
-                    if not (cursor := page.next_cursor):
-                        break
-                self._client, self.listing = client, self.listing[:MOST_TOOLS]
+                await self._list_tools(client)
+                self._client = client
                 self._settled.set()
                 await asyncio.Future()
         except Exception as error:
@@ -106,6 +107,19 @@ class Connection:
         finally:
             self._client = None
             self._settled.set()
+
+    async def _list_tools(self, client: Client) -> None:
+        cursor = None
+        for _ in range(MOST_TOOLS):
+            page = await client.list_tools(cursor=cursor)
+            self.listing += [
+                {"name": tool.name, "description": tool.description or "", "schema": tool.input_schema}
+                for tool in page.tools
+            ]
+            cursor = page.next_cursor
+            if not cursor:
+                break
+        self.listing = self.listing[:MOST_TOOLS]
 
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator[Client]:
@@ -125,13 +139,15 @@ class Connection:
 
     @contextmanager
     def _listening(self) -> Iterator[TextIO]:
-        """The end of what the server prints is kept in memory only: it may hold a secret."""
-        (reader, writer), loop = os.pipe(), asyncio.get_running_loop()
+        """A stream for the server's stderr. The end of that output is kept, in memory only: it may hold a secret."""
+        reader, writer = os.pipe()
+        loop = asyncio.get_running_loop()
         os.set_blocking(reader, False)
 
         def read() -> None:
             with suppress(BlockingIOError):
-                self._stderr = (self._stderr + os.read(reader, STDERR_BYTES))[-STDERR_BYTES:]
+                printed = self._stderr + os.read(reader, STDERR_BYTES)
+                self._stderr = printed[-STDERR_BYTES:]
 
         loop.add_reader(reader, read)
         try:
