@@ -85,7 +85,7 @@ class Budget:
         self._config = config
         self._ledger: Ledger | None = None
         # This process's name in reservations, and the claim that shows other processes that it is alive.
-        self._presence: tuple[str, Claim] | None = None
+        self._process_claim: tuple[str, Claim] | None = None
 
     @property
     def ledger(self) -> Ledger:
@@ -122,7 +122,7 @@ class Budget:
             spent = self.ledger.spent(*(cap.key for cap in caps))
             cap = min(caps, key=lambda cap: cap.usd - spent[cap.key], default=None)
             if cap and usd > cap.usd - spent[cap.key]:
-                if self.settle_orphans() or any(cap.key in held.keys for held in self.ledger.held()):
+                if self.settle_orphans() or any(cap.key in other.keys for other in self.ledger.held()):
                     return None
                 least = min(LEAST_OUTPUT, max_tokens)
                 room = cap.usd - spent[cap.key]
@@ -134,7 +134,7 @@ class Budget:
             reservation = Reservation(os.urandom(6).hex(), usd, max_tokens, tightest)
             text = f"Reserved {dollars(usd)} for {agent}"
             self._store.event(
-                "model.reserved", agent, text, call=reservation.id, usd=usd, process=self._process(), **about
+                "model.reserved", agent, text, call=reservation.id, usd=usd, process=self._process_name(), **about
             )
             return reservation
 
@@ -148,12 +148,12 @@ class Budget:
     def settle_orphans(self) -> int:
         """A call whose process died may have been billed, so its reservation is charged in full."""
         with self._store.lock:
-            held = self.ledger.held()
-            mine = self._presence[0] if self._presence else None
-            processes = {str(reservation.data["process"]) for reservation in held}
+            unsettled = self.ledger.held()
+            mine = self._process_claim[0] if self._process_claim else None
+            processes = {str(reservation.data["process"]) for reservation in unsettled}
             claims = {name: self._claim(name) for name in processes if name != mine}
             dead = {name for name, claim in claims.items() if claim.holder() is None}
-            orphans = [reservation for reservation in held if reservation.data["process"] in dead]
+            orphans = [reservation for reservation in unsettled if reservation.data["process"] in dead]
             for orphan in orphans:
                 data = {key: value for key, value in orphan.data.items() if key != "text"}
                 text = f"A call for {orphan.agent} was cut off by a crash; counted in full: {dollars(data['usd'])}"
@@ -163,20 +163,20 @@ class Budget:
             return len(orphans)
 
     def close(self) -> None:
-        if self._presence:
-            _, claim = self._presence
+        if self._process_claim:
+            _, claim = self._process_claim
             claim.discard()
-            self._presence = None
+            self._process_claim = None
         if self._ledger:
             self._ledger.close()
 
     def _claim(self, process: str) -> Claim:
         return self._store.claim(f"spender-{process if process.isalnum() else ''}")
 
-    def _process(self) -> str:
-        if self._presence is None:
+    def _process_name(self) -> str:
+        if self._process_claim is None:
             name = os.urandom(4).hex()
             claim = self._claim(name)
-            self._presence = (name, claim)
+            self._process_claim = (name, claim)
             claim.take()
-        return self._presence[0]
+        return self._process_claim[0]

@@ -72,26 +72,26 @@ class _Draft:
     def add(self, event: Json) -> str:
         match event["type"]:
             case "message_start":
-                self._count(event["message"].get("usage") or {})
+                self._update_usage(event["message"].get("usage") or {})
             case "content_block_start":
                 return self._start(event["index"], event["content_block"])
             case "content_block_delta":
                 return self._extend(event["index"], event["delta"])
             case "message_delta":
-                self._count(event.get("usage") or {})
+                self._update_usage(event.get("usage") or {})
                 self.reason = str(event["delta"].get("stop_reason") or self.reason)
                 details = event["delta"].get("stop_details") or {}
                 self._detail = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
         return ""
 
-    def _count(self, figures: Json) -> None:
+    def _update_usage(self, reported: Json) -> None:
         """The API's usage figures are running totals, and a figure that is absent has not changed."""
         self.usage = Usage(
-            _figure(figures, "input_tokens", self.usage.input),
-            _figure(figures, "output_tokens", self.usage.output),
-            _figure(figures, "cache_read_input_tokens", self.usage.cache_read),
-            _figure(figures, "cache_creation_input_tokens", self.usage.cache_write),
-            _figure(figures.get("server_tool_use") or {}, "web_search_requests", self.usage.searches),
+            _usage_field(reported, "input_tokens", self.usage.input),
+            _usage_field(reported, "output_tokens", self.usage.output),
+            _usage_field(reported, "cache_read_input_tokens", self.usage.cache_read),
+            _usage_field(reported, "cache_creation_input_tokens", self.usage.cache_write),
+            _usage_field(reported.get("server_tool_use") or {}, "web_search_requests", self.usage.searches),
         )
 
     def _start(self, index: int, block: Json) -> str:
@@ -122,10 +122,10 @@ class _Draft:
         for index, text in self._inputs.items():
             self._blocks[index]["input"] = arguments(text)
         blocks = list(self._blocks.values())
-        if stop == "tools" and any(map(_broken_call, blocks)):
+        if stop == "tools" and any(map(_is_broken_call, blocks)):
             stop = "length"
             detail = "A tool call was not valid JSON, so no call was run."
-        raw = _fit_to_resend(blocks, with_calls=stop == "tools")
+        raw = _resendable_blocks(blocks, with_calls=stop == "tools")
         calls = tuple(ToolCall(b["id"], b["name"], b["input"]) for b in raw if b["type"] == "tool_use")
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         if stop == "tools" and not calls:
@@ -133,22 +133,22 @@ class _Draft:
         return Reply(text, calls, stop, self.usage, raw, detail)
 
 
-def _figure(figures: Json, name: str, so_far: int) -> int:
-    return so_far if figures.get(name) is None else int(figures[name])
+def _usage_field(reported: Json, name: str, so_far: int) -> int:
+    return so_far if reported.get(name) is None else int(reported[name])
 
 
-def _broken_call(block: Json) -> bool:
+def _is_broken_call(block: Json) -> bool:
     return str(block["type"]).endswith("tool_use") and not isinstance(block.get("input"), dict)
 
 
-def _fit_to_resend(blocks: list[Json], with_calls: bool) -> tuple[Json, ...]:
+def _resendable_blocks(blocks: list[Json], with_calls: bool) -> tuple[Json, ...]:
     """The blocks that can be sent back as history.
 
     The API refuses a call that has no result, blank text, and a turn that ends in thinking.
     """
     kept = []
     for block in blocks:
-        if _broken_call(block) or (not with_calls and block["type"] == "tool_use"):
+        if _is_broken_call(block) or (not with_calls and block["type"] == "tool_use"):
             break  # only the tail may be dropped: a thinking block is signed over the blocks before it
         if block["type"] != "text" or block["text"].strip():
             kept.append(block)

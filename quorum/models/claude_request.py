@@ -80,14 +80,14 @@ def _call_id(given: str) -> str:
 
 def _mark_breakpoints(system: list[Json], turns: list[Json]) -> None:
     """Put the few cache breakpoints that the API allows on the most valuable blocks first."""
-    places = [(turn["content"], len(turn["content"]) - 1) for turn in turns[-1:]]
+    candidates = [(turn["content"], len(turn["content"]) - 1) for turn in turns[-1:]]
     if len(turns) > 2 and sum(len(turn["content"]) for turn in turns[-2:]) >= _LOOKBACK:
         # After many parallel calls, the end of the previous request is more than _LOOKBACK blocks back.
         previous = turns[-3]["content"]
-        places.append((previous, len(previous) - 1))
+        candidates.append((previous, len(previous) - 1))
     # All of the system prompt; all but its least stable part; the part that every agent shares.
     ends = dict.fromkeys((len(system) - 1, len(system) - 2, 0))
-    places += [(system, end) for end in ends if 0 <= end < len(system)]
-    for blocks, index in places[:_BREAKPOINTS]:
+    candidates += [(system, end) for end in ends if 0 <= end < len(system)]
+    for blocks, index in candidates[:_BREAKPOINTS]:
         if blocks[index].get("type") in _MARKABLE:
             blocks[index] = blocks[index] | {"cache_control": {"type": "ephemeral"}}  # a copy: `raw` is shared

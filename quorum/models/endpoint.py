@@ -41,7 +41,7 @@ class SdkEndpoint:
         self._sdk: Any = None
         self._client: Any = None
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._opening = asyncio.Lock()
+        self._client_lock = asyncio.Lock()
 
     async def stream(self, path: str, body: Json, draft: StreamedReply, on_text: Callable[[str], None] | None) -> None:
         """Send `body` once and give `draft` every event. The caller checks that the reply is whole."""
@@ -83,8 +83,8 @@ class SdkEndpoint:
         if self._loop is not loop:
             self._loop = loop
             self._client = None
-            self._opening = asyncio.Lock()
-        async with self._opening:
+            self._client_lock = asyncio.Lock()
+        async with self._client_lock:
             if self._client is None:
                 self._client = await asyncio.to_thread(self._new_client)
             return self._client
@@ -109,7 +109,7 @@ class SdkEndpoint:
             client = kind(api_key=key, base_url=self._base_url, max_retries=0, http_client=http)
         except Exception as error:  # a bad URL, proxy or certificate file: each has its own class
             raise LastingFault(
-                f"Cannot set up a connection for {self._model}: {self._safe(str(error))}. "
+                f"Cannot set up a connection for {self._model}: {self._redact(str(error))}. "
                 "Check base_url and any proxy or certificate variables."
             ) from None
         url = client.base_url
@@ -126,7 +126,7 @@ class SdkEndpoint:
         with suppress(Exception):  # whatever stops it being read, it was not a stream
             body = json.loads(await response.aread())
         if isinstance(body, dict) and body.get("error"):
-            raise ProviderError.read(200, body, response.headers).fault(self._model, self._safe, Usage())
+            raise ProviderError.read(200, body, response.headers).fault(self._model, self._redact, Usage())
         raise LastingFault(f"The server for {self._model} answered with {kind}, not a stream. Check base_url.", None)
 
     def _fault(self, error: Exception, began: bool) -> ModelFault:
@@ -136,9 +136,9 @@ class SdkEndpoint:
             headers = {} if response is None else response.headers
             # A gateway that gave up waiting cannot say what the model had done by then.
             usage = None if began or status == 504 else Usage()
-            return ProviderError.read(status, error.body, headers).fault(self._model, self._safe, usage)
+            return ProviderError.read(status, error.body, headers).fault(self._model, self._redact, usage)
         cause = error.__cause__ or error
-        why = self._safe(str(cause) or type(cause).__name__).rstrip(".")
+        why = self._redact(str(cause) or type(cause).__name__).rstrip(".")
         if type(cause).__name__ in _NEVER_SENT:
             where = self._client.base_url.netloc.decode() if self._client else "its server"
             return PassingFault(
@@ -147,14 +147,14 @@ class SdkEndpoint:
             )
         return PassingFault(f"The reply from {self._model} broke off ({why}). It can be asked again.", None)
 
-    def _safe(self, words: str) -> str:
+    def _redact(self, message: str) -> str:
         """A server's message as one line without the API key, which some servers repeat in their errors."""
         key = re.escape(self._key)
         # A placeholder key such as "x" must not take letters out of other words.
         pattern = key if len(self._key) >= 8 else rf"(?<!\w){key}(?!\w)"
         if key:
-            words = re.sub(pattern, "[key]", words)
-        return one_line(words, 400)
+            message = re.sub(pattern, "[key]", message)
+        return one_line(message, 400)
 
 
 def arguments(text: str) -> Json | None:

@@ -29,7 +29,7 @@ _STATUS_OF_TYPE = {
 }
 
 # Several causes share a status and have no code, so only their wording tells them apart.
-_NO_MONEY = re.compile(
+_NO_CREDIT = re.compile(
     "spend_limit_reached|insufficient_quota|billing_(hard_limit|not_active|required|unavailable)"
     "|specified (workspace )?api usage limits|credit balance"
 )
@@ -42,7 +42,7 @@ _THINKING = re.compile("bound to a different conversation|invalid .?signature|th
 _ACCOUNT = re.compile("organization_on_hold|organization has been disabled|data retention|cmek_|inference_geo")
 _SETTING = re.compile(r"\beffort\b|does not support tools|tool.choice requires|--jinja|invalid model")
 
-_Verdict = tuple[type[ModelFault], str, str]  # the fault, its cause and its remedy
+_Diagnosis = tuple[type[ModelFault], str, str]  # the fault, its cause and its remedy
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ class ProviderError:
             return PassingFault(message, usage, self.retry_after)
         return kind(message, usage)
 
-    def _by_wording(self) -> _Verdict | None:
+    def _by_wording(self) -> _Diagnosis | None:
         words = f"{self.codes} {self.message[:2000]}".lower()
-        if self.status == 402 or _NO_MONEY.search(words):
+        if self.status == 402 or _NO_CREDIT.search(words):
             remedy = "Add credit or raise the limit in the provider's console."
             return LastingFault, "the account is out of credit or at its spend limit", remedy
         if self.status == 413 or _TOO_LONG.search(words):
@@ -94,7 +94,7 @@ class ProviderError:
             return LastingFault, "the model cannot be used as it is set up", remedy
         return None
 
-    def _by_status(self) -> _Verdict:
+    def _by_status(self) -> _Diagnosis:
         if self.status == 401:
             return LastingFault, "the API key was not accepted", "Set a valid key."
         if self.status in (403, 407):

@@ -119,8 +119,8 @@ class Ledger(Projection):
             return
         reserved = 0.0
         # A call belongs to the day it was reserved in, also when it ends after midnight.
-        if held := db.execute("SELECT at, data FROM held WHERE id = ?", (data.get("call"),)).fetchone():
-            at, stored = held
+        if reservation := db.execute("SELECT at, data FROM held WHERE id = ?", (data.get("call"),)).fetchone():
+            at, stored = reservation
             day = self._day(at)
             reserved = json.loads(stored)["usd"]
             db.execute("DELETE FROM held WHERE id = ?", (data["call"],))

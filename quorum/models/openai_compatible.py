@@ -131,7 +131,7 @@ class _Draft:
         self.finish = ""
         self.usage: Usage | None = None
         self._calls: list[_PartialCall] = []
-        self._open: dict[int | None, _PartialCall] = {}
+        self._call_at_index: dict[int | None, _PartialCall] = {}
 
     def add(self, event: Json) -> str:
         usage = event.get("usage") or {}
@@ -155,11 +155,11 @@ class _Draft:
         function = part.get("function") or {}
         given_id = str(part.get("id") or "")
         name = str(function.get("name") or "")
-        call = self._open.get(index)
+        call = self._call_at_index.get(index)
         # Some servers give every call the same index, or none. A name marks the start of the next call.
         if call is None or (name and call.name and not (given_id and given_id == call.id)):
             call = _PartialCall()
-            self._open[index] = call
+            self._call_at_index[index] = call
             self._calls.append(call)
         call.id = call.id or given_id
         call.name = call.name or name

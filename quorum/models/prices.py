@@ -34,8 +34,8 @@ class Rates:
         return self.cost(uncached) - self.cost(usage)
 
     def worst(self, prompt: int, output: int) -> float:
-        dearest = max(self.input, self.cache_read, self.cache_write)
-        return (prompt * dearest + output * self.output) * self._factor(prompt) / MILLION + self.extra
+        highest_rate = max(self.input, self.cache_read, self.cache_write)
+        return (prompt * highest_rate + output * self.output) * self._factor(prompt) / MILLION + self.extra
 
     def for_request(self, request: Request) -> "Rates":
         """These rates, with `extra` covering a server tool's fees and what the model may write between its uses."""
@@ -94,7 +94,7 @@ def most_prompt_tokens(request: Request) -> int:
 
     With a server tool, the prompt is read once more for each use, and once for a use that is refused.
     """
-    first = _most_sent(request)
+    first = _most_tokens_sent(request)
     tool = request.server_tool
     if not tool:
         return first
@@ -102,19 +102,19 @@ def most_prompt_tokens(request: Request) -> int:
     return sum(first + SERVER_TOOL_TOKENS + tokens for tokens in added)
 
 
-def _most_sent(request: Request) -> int:
+def _most_tokens_sent(request: Request) -> int:
     """An upper bound on the tokens sent: the last measured size of the conversation, plus one for each later byte."""
     count = 0
     for message in reversed(request.messages):
         if message.tokens:
             return count + message.tokens + 100
-        count += _size(message) + 20
+        count += _message_bytes(message) + 20
     tools = [json.dumps(vars(tool)) for tool in request.tools]
     overhead = 800 if request.tools or request.schema else 50
     return count + _bytes(*request.system, *tools, json.dumps(request.schema)) + overhead
 
 
-def _size(message: Message) -> int:
+def _message_bytes(message: Message) -> int:
     if message.raw:
         return _bytes(json.dumps(message.raw))
     calls = (json.dumps(vars(call)) for call in message.calls)

@@ -15,13 +15,15 @@ SECONDS = 900
 MEMORY_MB = 8192
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.autoDetach=false")
 # The GIT_ variables that the operator signs in with are kept. The others can point at another repository.
-_KEPT = re.compile(r"(?!GIT_)|GIT_(SSH|SSL|ASKPASS|PROXY|EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY|VALUE))")
+_INHERITED_VARIABLE = re.compile(
+    r"(?!GIT_)|GIT_(SSH|SSL|ASKPASS|PROXY|EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY|VALUE))"
+)
 _REMOTE = re.compile(r"[^/]+:")  # as git tells an address from a path
 
 
 async def git(repository: Path, *arguments: str, **environment: str) -> str:
     settings = [part for setting in _SETTINGS for part in ("-c", setting)]
-    inherited = {name: value for name, value in os.environ.items() if _KEPT.match(name)}
+    inherited = {name: value for name, value in os.environ.items() if _INHERITED_VARIABLE.match(name)}
     environment = inherited | {"GIT_TERMINAL_PROMPT": "0", "GIT_DIR": str(repository)} | environment
     done = await process.run(["git", *settings, *arguments], repository, environment, SECONDS, MEMORY_MB)
     if not done.ok:
@@ -66,8 +68,8 @@ class Mirror:
             files.remove(stale)
         await make_bare(self.folder)
         base = f"refs/heads/{self._base}" if self._base else "HEAD"
-        wanted = (f"+{base}:refs/heads/base", f"+refs/heads/{PREFIX}*:refs/heads/{PREFIX}*")
-        await git(self.folder, "fetch", "--quiet", "--prune", "--update-shallow", "--", self._address, *wanted)
+        refspecs = (f"+{base}:refs/heads/base", f"+refs/heads/{PREFIX}*:refs/heads/{PREFIX}*")
+        await git(self.folder, "fetch", "--quiet", "--prune", "--update-shallow", "--", self._address, *refspecs)
         listed = await git(self.folder, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
         return dict(re.findall(r"(?m)^(\S+) ([0-9a-f]{40})$", listed))
 
@@ -87,5 +89,5 @@ class Mirror:
         """Push without force, so the push fails if someone else has added a commit to the branch."""
         if not branch.startswith(PREFIX):
             raise ToolError(f"Only {PREFIX}* branches are pushed, and this is {branch}.")
-        only = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-        await git(source, "push", "--quiet", *only, "--", self._address, f"{commit}:refs/heads/{branch}")
+        flags = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        await git(source, "push", "--quiet", *flags, "--", self._address, f"{commit}:refs/heads/{branch}")

@@ -17,7 +17,7 @@ _ADVICE = "Delete what does not belong in the repository, or list it in .gitigno
 
 # A fresh git folder, so that no setting or hook of the checkout is read even where there is no sandbox.
 # Unlike `git add`, `update-index` starts nothing in a nested repository, and leaves a new one out.
-_PACK = r"""
+_PACK_SCRIPT = r"""
 set -e
 export GIT_DIR="$OUT/git" GIT_WORK_TREE="$PWD" GIT_ALTERNATE_OBJECT_DIRECTORIES="$MIRROR/objects"
 git init -q --template=
@@ -44,7 +44,7 @@ class Snapshot:
         out = scratch / "out"
         files.make_folder(out)
         lent = {"MIRROR": (mirror.folder, False), "OUT": (out, True)}
-        packed = await sandbox.run(Command(_PACK, checkout, environment={"PARENT": parent}, lent=lent))
+        packed = await sandbox.run(Command(_PACK_SCRIPT, checkout, environment={"PARENT": parent}, lent=lent))
         if not packed.ok:
             raise ToolError(f"The checkout's files could not be read. {packed.report()}")
         repository = await mirror.borrower(scratch / "work.git")
@@ -98,5 +98,5 @@ class Snapshot:
     async def patch(self, base: str) -> str:
         return await self._diff(base, "--patch", "--irreversible-delete")
 
-    async def _diff(self, commit: str, *form: str) -> str:
-        return await git(self.repository, "diff-tree", "-r", *form, commit, self.tree)
+    async def _diff(self, commit: str, *options: str) -> str:
+        return await git(self.repository, "diff-tree", "-r", *options, commit, self.tree)

@@ -15,7 +15,7 @@ MOST_OUTPUT = 2 * MB
 MOST_PROCESSES = 512
 CHECK_SECONDS = 0.1
 # A helper waits on a pipe that only Quorum holds open, so the group dies even if Quorum is killed.
-_LEASH = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+_DIE_WITH_PARENT = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ async def run(arguments: Sequence[str], cwd: Path, env: Mapping[str, str], secon
         _Output,
         "/bin/sh",
         "-c",
-        _LEASH,
+        _DIE_WITH_PARENT,
         "sh",
         *arguments,
         stdin=subprocess.PIPE,
@@ -88,7 +88,7 @@ async def run(arguments: Sequence[str], cwd: Path, env: Mapping[str, str], secon
     )
     try:
         async with asyncio.timeout(seconds):
-            stopped = await _watch(transport.get_pid(), output.exited, memory_mb)
+            stopped = await _watch_limits(transport.get_pid(), output.exited, memory_mb)
     except TimeoutError:
         stopped = f"it ran for its limit of {seconds:g} seconds"
     finally:
@@ -102,19 +102,19 @@ async def run(arguments: Sequence[str], cwd: Path, env: Mapping[str, str], secon
     return Finished(transport.get_returncode() or 0, output.text(), stopped)
 
 
-async def _watch(pid: int, exited: asyncio.Event, memory_mb: int) -> str:
+async def _watch_limits(pid: int, exited: asyncio.Event, memory_mb: int) -> str:
     while not exited.is_set():
         with suppress(TimeoutError):
             await asyncio.wait_for(exited.wait(), CHECK_SECONDS)
-        tree = _tree(pid)
+        tree = _process_tree(pid)
         if len(tree) > MOST_PROCESSES:
             return f"it started more than {MOST_PROCESSES} processes"
-        if sum(map(_resident, tree)) > memory_mb * MB:
+        if sum(map(_resident_bytes, tree)) > memory_mb * MB:
             return f"it used more than its {memory_mb} MB of memory"
     return ""
 
 
-def _tree(pid: int) -> list[int]:
+def _process_tree(pid: int) -> list[int]:
     """A process and its descendants. Without /proc, as on macOS, only the process."""
     found = [pid]
     for parent in found:
@@ -126,7 +126,7 @@ def _tree(pid: int) -> list[int]:
     return found
 
 
-def _resident(pid: int) -> int:
+def _resident_bytes(pid: int) -> int:
     try:
         lines = Path(f"/proc/{pid}/status").read_bytes().split(b"\n")
     except OSError:

@@ -82,8 +82,8 @@ class Sandbox:
         lent = {name: str(source if self.missing else _LENT / name) for name, (source, _) in command.lent.items()}
         with self.occupying(folder), tempfile.TemporaryDirectory(prefix="quorum-", ignore_cleanup_errors=True) as home:
             if not self.missing:
-                arguments = [*self._walls(command), *arguments]
-            basics = self._environment(home if self.missing else "/tmp", own=bool(command.lent))
+                arguments = [*self._bubblewrap_arguments(command), *arguments]
+            basics = self._environment(home if self.missing else "/tmp", trusted=bool(command.lent))
             environment = {**basics, **command.environment, **lent}
             timeout = command.timeout or settings.timeout
             return await process.run(arguments, folder, environment, timeout, settings.memory_mb)
@@ -96,20 +96,20 @@ class Sandbox:
         finally:
             self.busy -= Counter([folder])  # in place, and drops a count of nought
 
-    def _environment(self, home: str, own: bool) -> dict[str, str]:
+    def _environment(self, home: str, trusted: bool) -> dict[str, str]:
         extra = [os.path.expanduser(folder) for folder in self._config.settings.sandbox.path]
         system_path = os.environ.get("PATH", _PATH) if self.missing else _PATH
         path = ":".join([*extra, system_path])
-        if own:
+        if trusted:
             # The output of the runtime's own commands is trusted outside the sandbox,
             # so no program may come from the checkout, as from .venv/bin.
-            written = (ORG, self._root / "workspace")
+            agent_writable = (ORG, self._root / "workspace")
             folders = (folder for folder in map(Path, path.split(":")) if folder.is_absolute())
-            path = ":".join(str(folder) for folder in folders if not any(map(folder.is_relative_to, written)))
+            path = ":".join(str(folder) for folder in folders if not any(map(folder.is_relative_to, agent_writable)))
         org = self._root if self.missing else ORG
         return {"PATH": path, "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", "TERM": "dumb", "ORG": str(org)}
 
-    def _walls(self, command: Command) -> list[str]:
+    def _bubblewrap_arguments(self, command: Command) -> list[str]:
         settings = self._config.settings.sandbox
         inside = ORG / command.folder.relative_to(self._root)
         mounts: dict[Path, tuple[Path, bool]] = {}
@@ -122,17 +122,17 @@ class Sandbox:
         documents = [folder for folder in configured if folder]
         for folder in documents:  # a persona's documents may have been put in a shared folder
             if any(folder.is_relative_to(source) for source, _ in list(mounts.values())) and folder.is_dir():
-                mounts[ORG / folder.relative_to(self._root)] = (self._empty(), False)
-        walls = bubblewrap.arguments(
+                mounts[ORG / folder.relative_to(self._root)] = (self._empty_folder(), False)
+        arguments = bubblewrap.arguments(
             mounts=mounts | {_LENT / name: mount for name, mount in command.lent.items()},
             hidden=[self._root, Path.home().resolve(), *documents],
             tools=[Path(os.path.expanduser(folder)).resolve() for folder in settings.read],
             network=command.network,
             tmp=settings.memory_mb * files.MB // 2,
         )
-        return [*walls, "--chdir", str(inside), "--"]
+        return [*arguments, "--chdir", str(inside), "--"]
 
-    def _empty(self) -> Path:
+    def _empty_folder(self) -> Path:
         empty = self._root / ".quorum" / "empty"
         files.make_folder(empty)
         return empty

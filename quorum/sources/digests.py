@@ -27,14 +27,17 @@ class Digest:
         return sorted(self.found.groups, key=lambda g: (not g.error, g.key in self.seen, -g.count))[:LISTED]
 
     def short(self) -> str:
-        lines = [f"{self._mark(g)}, {g.count:,}×: {one_line(g.title, 100)}" for g in self.listed[:IN_MEMORY]]
+        lines = [f"{self._seen_label(g)}, {g.count:,}×: {one_line(g.title, 100)}" for g in self.listed[:IN_MEMORY]]
         return "\n".join([self._heading(), *lines])
 
     def long(self) -> str:
         """The list comes before the examples, because a prompt may have room for only the start."""
         numbered = list(enumerate(self.listed, 1))
         rest = len(self.found.groups) - len(self.listed)
-        lines = [f"{n}. {self._mark(g)}, {g.count:,}×, {self._span(g)}: {one_line(g.title, 200)}" for n, g in numbered]
+        lines = [
+            f"{n}. {self._seen_label(group)}, {group.count:,}×, {self._time_span(group)}: {one_line(group.title, 200)}"
+            for n, group in numbered
+        ]
         parts = [
             self._heading(),
             " ".join(one_line(remark, 400) for remark in self.found.remarks),
@@ -45,20 +48,20 @@ class Digest:
         return "\n\n".join(filter(None, parts))
 
     def _heading(self) -> str:
-        asked = self.question
+        question = self.question
         groups = self.found.groups
-        what = f"{'Errors' if asked.errors_only else 'Log entries'} in {self.source}"
-        matching = f" matching {one_line(asked.query, 80)!r}" if asked.query else ""
-        window = f"{self._time(asked.since)} to {self._time(asked.until)} {self.zone}"
+        what = f"{'Errors' if question.errors_only else 'Log entries'} in {self.source}"
+        matching = f" matching {one_line(question.query, 80)!r}" if question.query else ""
+        window = f"{self._time(question.since)} to {self._time(question.until)} {self.zone}"
         new = sum(group.key not in self.seen for group in groups)
         noun = "groups" if len(groups) > 1 else "group"
         counts = f"{self.found.total:,} in {len(groups):,} {noun}, {new:,} new" if groups else "none"
         return f"{what}{matching}, {window}: {counts}."
 
-    def _mark(self, group: Group) -> str:
+    def _seen_label(self, group: Group) -> str:
         return "seen before" if group.key in self.seen else "NEW"
 
-    def _span(self, group: Group) -> str:
+    def _time_span(self, group: Group) -> str:
         if group.first is None or group.last is None:
             return "no time"
         return f"first {self._time(group.first)}, last {self._time(group.last)}"

@@ -10,16 +10,16 @@ from quorum.sources.similarity import EXCEPTION, FRAME, is_error
 from quorum.sources.timestamps import Timestamps
 
 MOST_LINES = 100  # of a longer entry, the middle is dropped
-_PYTHON = "Traceback (most recent call last)"
-_CHAIN = ("During handling of the above", "The above exception was")
-_GOES_ON = (*_CHAIN, "Caused by: ", "goroutine ", "[signal ", "created by ", "}")
+_PYTHON_TRACEBACK = "Traceback (most recent call last)"
+_CHAINED_EXCEPTION = ("During handling of the above", "The above exception was")
+_CONTINUATIONS = (*_CHAINED_EXCEPTION, "Caused by: ", "goroutine ", "[signal ", "created by ", "}")
 _GO_CALL = re.compile(r"[\w./*()\[\]-]+\(.*\)$")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_TIMES = ("timestamp", "time", "ts", "@timestamp", "@t", "asctime", "datetime", "date", "created")
-_LEVELS = ("level", "severity", "levelname", "log.level", "@l", "lvl")
-_MESSAGES = ("message", "msg", "event", "@m", "@mt")
-_FAULTS = ("stack", "stack_trace", "stacktrace", "exc_info", "exception", "traceback", "error.stack_trace", "@x")
-_NUMBERED = {10: "TRACE", 20: "DEBUG", 30: "INFO", 40: "WARN", 50: "ERROR", 60: "FATAL"}  # pino and bunyan
+_TIME_KEYS = ("timestamp", "time", "ts", "@timestamp", "@t", "asctime", "datetime", "date", "created")
+_LEVEL_KEYS = ("level", "severity", "levelname", "log.level", "@l", "lvl")
+_MESSAGE_KEYS = ("message", "msg", "event", "@m", "@mt")
+_TRACE_KEYS = ("stack", "stack_trace", "stacktrace", "exc_info", "exception", "traceback", "error.stack_trace", "@x")
+_NUMERIC_LEVELS = {10: "TRACE", 20: "DEBUG", 30: "INFO", 40: "WARN", 50: "ERROR", 60: "FATAL"}  # pino and bunyan
 
 
 @dataclass(slots=True)
@@ -48,18 +48,18 @@ def entries(lines: Iterable[str], stamps: Timestamps) -> Iterator[LogEntry]:
         line = line.replace("\xa0", " ")
         if not line:
             continue
-        record = _record(line) if line[0] == "{" else None
+        record = _json_record(line) if line[0] == "{" else None
         if record is None:
             at, body = stamps.split(line)
         elif isinstance(record.get("log"), str):  # Docker wraps each line of output
-            at = stamps.of(_first(record, _TIMES))
+            at = stamps.of(_first_value(record, _TIME_KEYS))
             line = record["log"].rstrip()
             body = stamps.split(line)[1] if line else ""
         else:
             if entry:
                 yield entry
             previous_at = entry.at if entry else None
-            at = stamps.of(_first(record, _TIMES)) or previous_at
+            at = stamps.of(_first_value(record, _TIME_KEYS)) or previous_at
             entry = _structured(line, record, at)
             continue
         if not body:
@@ -78,11 +78,11 @@ def entries(lines: Iterable[str], stamps: Timestamps) -> Iterator[LogEntry]:
 
 def _continues(before: list[str], line: str, timed: bool) -> bool:
     if line[0] in " \t":
-        return not timed or bool(FRAME.match(line)) or _PYTHON in before[-1] or before[-1][0] in " \t"
-    if line.startswith(_GOES_ON):
+        return not timed or bool(FRAME.match(line)) or _PYTHON_TRACEBACK in before[-1] or before[-1][0] in " \t"
+    if line.startswith(_CONTINUATIONS):
         return True
-    if line.startswith(_PYTHON):
-        return before[-1].startswith(_CHAIN) or (len(before) == 1 and is_error(before[0]))
+    if line.startswith(_PYTHON_TRACEBACK):
+        return before[-1].startswith(_CHAINED_EXCEPTION) or (len(before) == 1 and is_error(before[0]))
     if len(before) == 1:  # Java and Node name the exception on the line after the message
         return bool(EXCEPTION.match(line)) and is_error(before[0]) and not EXCEPTION.match(before[0])
     if before[-1].startswith(("goroutine ", "\t/")):
@@ -92,14 +92,14 @@ def _continues(before: list[str], line: str, timed: bool) -> bool:
     return unfinished and (not timed or bool(re.match(r"[\w.]+(?::|$)", line)))
 
 
-def _record(line: str) -> dict[str, Any] | None:
+def _json_record(line: str) -> dict[str, Any] | None:
     try:
         return dict(json.loads(line))
     except (ValueError, RecursionError):
         return None
 
 
-def _first(record: dict[str, Any], names: tuple[str, ...]) -> Any:
+def _first_value(record: dict[str, Any], names: tuple[str, ...]) -> Any:
     for name in names:
         if value := record.get(name):
             return value
@@ -107,16 +107,16 @@ def _first(record: dict[str, Any], names: tuple[str, ...]) -> Any:
 
 
 def _structured(line: str, record: dict[str, Any], at: float | None) -> LogEntry:
-    level = _first(record, _LEVELS) or ""
-    level = _NUMBERED.get(level, level) if isinstance(level, int) else str(level).upper()
-    fault = _first(record, _FAULTS) or ""
+    level = _first_value(record, _LEVEL_KEYS) or ""
+    level = _NUMERIC_LEVELS.get(level, level) if isinstance(level, int) else str(level).upper()
+    trace = _first_value(record, _TRACE_KEYS) or ""
     error = record.get("err") or record.get("error") or ""
     if isinstance(error, dict):
-        fault = fault or _first(error, _FAULTS) or ""
+        trace = trace or _first_value(error, _TRACE_KEYS) or ""
         error = error.get("message", "")
     status = f"status={record['status']}" if "status" in record else ""
-    message = _first(record, _MESSAGES) or line
-    text = " ".join(str(part) for part in (level, message, error, status) if part) + f"\n{fault}"
+    message = _first_value(record, _MESSAGE_KEYS) or line
+    text = " ".join(str(part) for part in (level, message, error, status) if part) + f"\n{trace}"
     head, *rest = [part for part in text.splitlines() if part.strip()] or [line]
     entry = LogEntry(at, [line], [head])
     for part in rest:

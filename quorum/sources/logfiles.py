@@ -17,8 +17,8 @@ from quorum.store.encoding import BOMS, guess
 
 LONGEST_LINE = 65_536  # characters; the rest of a longer line is passed over
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
-_PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-_OTHER_PACKINGS = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"LPKSHHRH")  # zip, zstd, systemd's journal
+_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNSUPPORTED_FORMATS = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"LPKSHHRH")  # zip, zstd, systemd's journal
 
 
 def find(root: Path, patterns: Iterable[str]) -> list[Path]:
@@ -27,11 +27,11 @@ def find(root: Path, patterns: Iterable[str]) -> list[Path]:
     workspace = Path(os.path.realpath(root / "workspace"))
     for pattern in map(os.path.expanduser, patterns):
         for named in _expand(root, pattern):
-            for path in _family(named):
+            for path in _with_rotated_copies(named):
                 real = Path(os.path.realpath(path))
                 # Agents write in the workspace, so a link there must not lead the reader out of it.
-                planted = path.is_relative_to(root / "workspace") and not real.is_relative_to(workspace)
-                if real.is_file() and not planted:
+                leaves_workspace = path.is_relative_to(root / "workspace") and not real.is_relative_to(workspace)
+                if real.is_file() and not leaves_workspace:
                     found.setdefault(str(real), path)
     return list(found.values())
 
@@ -45,7 +45,7 @@ def _expand(root: Path, pattern: str) -> list[Path]:
     return [root / match for match in matches] or [literal]
 
 
-def _family(path: Path) -> list[Path]:
+def _with_rotated_copies(path: Path) -> list[Path]:
     """The files in a folder, or a file and its rotated copies."""
     if path.is_dir():
         return sorted(child for child in path.iterdir() if not child.name.startswith("."))
@@ -61,10 +61,10 @@ def lines(path: Path, encoding: str = "") -> Iterator[str]:
     """The lines of a log file. May raise one of `UNREADABLE`, even after yielding some lines."""
     with path.open("rb") as raw:
         start = raw.peek(8)
-        if start.startswith(_OTHER_PACKINGS):
+        if start.startswith(_UNSUPPORTED_FORMATS):
             raise OSError("it is not text, nor packed with gzip, bzip2 or xz")
-        unpack = next((opener for magic, opener in _PACKINGS.items() if start.startswith(magic)), None)
-        stream = unpack(raw) if unpack else raw
+        decompress = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+        stream = decompress(raw) if decompress else raw
         with io.TextIOWrapper(stream, encoding or _encoding_of(stream), "quorum-western") as text:
             while line := text.readline(LONGEST_LINE):
                 rest = line
@@ -87,9 +87,9 @@ def _encoding_of(stream: IO[bytes]) -> str:
     return "utf-8" if encoding in ("cp1252", "latin-1") else encoding
 
 
-def _western(error: UnicodeError) -> tuple[str, int]:
+def _decode_as_cp1252(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeDecodeError)
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-codecs.register_error("quorum-western", _western)
+codecs.register_error("quorum-western", _decode_as_cp1252)

@@ -64,17 +64,17 @@ class Tally:
         self.dropped = 0
 
     def add(self, found: Iterable[LogEntry]) -> None:
-        asked = self._question
+        question = self._question
         for entry in found:
             self.read += 1
-            if entry.at is not None and not asked.since <= entry.at <= asked.until:
+            if entry.at is not None and not question.since <= entry.at <= question.until:
                 continue
             key, error = shape(entry.body)
-            if asked.errors_only and not error:
+            if question.errors_only and not error:
                 continue
-            if asked.query and not self._matches("\n".join(entry.lines)):
+            if question.query and not self._matches("\n".join(entry.lines)):
                 continue
-            group = self._groups.get(hash(key)) or self._open(key, error, entry)
+            group = self._groups.get(hash(key)) or self._new_group(key, error, entry)
             self._count(group, entry.at)
 
     def groups(self) -> list[Group]:
@@ -105,9 +105,9 @@ class Tally:
         elif at < group.first:
             group.first = at
 
-    def _open(self, key: str, error: bool, entry: LogEntry) -> Group:
+    def _new_group(self, key: str, error: bool, entry: LogEntry) -> Group:
         if len(self._groups) >= MOST_GROUPS:
-            self._thin()
+            self._drop_rarest()
         heading = self._shortened(title(entry.body), 400)
         example = self._shortened("\n".join(entry.lines), EXAMPLE_SIZE)
         group = Group(digest(key), heading, example, error)
@@ -118,7 +118,7 @@ class Tally:
         """Most groups in a varied log are dropped again, so only a text too long to keep is scrubbed and cut now."""
         return text if len(text) <= limit else excerpt(text, self._secrets)
 
-    def _thin(self) -> None:
+    def _drop_rarest(self) -> None:
         """Keep the commonest errors and the commonest other groups, so that noise cannot push out a rare error."""
         ranked = sorted(self._groups.items(), key=lambda item: -item[1].count)
         self._groups = {}

@@ -21,7 +21,7 @@ MOST_TRIES = 4
 LONGEST_WAIT = 60  # seconds
 LARGEST = 20_000_000  # bytes in one answer
 _MOST_FRAMES = 15
-_MISSHAPEN = (AttributeError, KeyError, TypeError, ValueError)
+_MALFORMED = (AttributeError, KeyError, TypeError, ValueError)
 
 
 class Refused(ToolError):
@@ -35,7 +35,7 @@ class Sentry:
         self._source = source
         self._secrets = secrets
         self._clock = clock
-        self._issues = f"{source.base_url.rstrip('/')}/api/0/organizations/{quote(source.sentry, safe='')}/issues/"
+        self._issues_url = f"{source.base_url.rstrip('/')}/api/0/organizations/{quote(source.sentry, safe='')}/issues/"
         self._wait = 0.0
 
     async def __aenter__(self) -> "Sentry":
@@ -50,7 +50,7 @@ class Sentry:
         query = question.query
         if not re.search(r"\bis:", query):
             query = f"is:unresolved {query}".strip()
-        asked = {
+        params = {
             "query": query,
             "start": _utc_text(question.since),
             "end": _utc_text(question.until),
@@ -63,7 +63,7 @@ class Sentry:
         remarks = []
         for _ in range(MOST_PAGES):
             try:
-                page, cursor = await self._get(self._issues, asked)
+                page, cursor = await self._get(self._issues_url, params)
                 groups |= {group.key: group for group in self._groups(page)}
             except ToolError as error:
                 if not groups:
@@ -72,7 +72,7 @@ class Sentry:
                 break
             if not cursor:
                 break
-            asked["cursor"] = cursor
+            params["cursor"] = cursor
         else:
             remarks.append(f"Only the {len(groups):,} most frequent issues were read; narrow the query.")
         return Found(list(groups.values()), sum(group.count for group in groups.values()), remarks)
@@ -82,10 +82,10 @@ class Sentry:
         remarks = []
         for group in groups:
             try:
-                url = f"{self._issues}{quote(group.key, safe='')}/events/latest/"
+                url = f"{self._issues_url}{quote(group.key, safe='')}/events/latest/"
                 event, _ = await self._get(url, {"environment": self._source.environment})
                 group.example = excerpt(f"{group.example}\n{_trace(event)}", self._secrets)
-            except (Refused, *_MISSHAPEN):
+            except (Refused, *_MALFORMED):
                 remarks.append(f"Sentry gave no readable latest event for issue {group.key}.")
             except ToolError as error:
                 return [*remarks, f"Some stack traces are missing: {error}"]
@@ -94,7 +94,7 @@ class Sentry:
     def _groups(self, page: Any) -> list[Group]:
         try:
             return [self._group(issue) for issue in page]
-        except _MISSHAPEN:
+        except _MALFORMED:
             raise Refused("the answer is not a list of Sentry issues. Check the source's base_url.") from None
 
     def _group(self, issue: dict[str, Any]) -> Group:
@@ -105,36 +105,36 @@ class Sentry:
         where = excerpt("\n".join(filter(None, (issue.get("culprit"), issue.get("permalink")))), self._secrets)
         return Group(str(issue["id"]), title, where, True, int(matching["count"]), first, last)
 
-    async def _get(self, url: str, asked: dict[str, Any]) -> tuple[Any, str]:
+    async def _get(self, url: str, params: dict[str, Any]) -> tuple[Any, str]:
         """Fetch `url`, with retries. Returns the parsed answer, and the cursor of the next page."""
         for attempt in range(MOST_TRIES):
             if self._wait > LONGEST_WAIT:
                 raise ToolError(f"Sentry's rate limit is used up for the next {self._wait:.0f} seconds.")
             await self._clock.sleep(self._wait)
             try:
-                response, body = await self._fetch(url, asked)
+                response, body = await self._fetch(url, params)
             except httpx2.HTTPError as error:
                 problem = f"Sentry could not be reached ({type(error).__name__})."
                 self._wait = 2**attempt
                 continue
-            passing = response.status_code == 429 or response.status_code >= 500
-            backoff = 2**attempt if passing else 0
-            self._wait = max(self._pause(response.headers), backoff)
-            if not passing:
+            retryable = response.status_code == 429 or response.status_code >= 500
+            backoff = 2**attempt if retryable else 0
+            self._wait = max(self._requested_wait(response.headers), backoff)
+            if not retryable:
                 return self._read(response.status_code, body), _cursor(response)
             problem = f"Sentry answered {response.status_code} to the last of {MOST_TRIES} tries."
         raise ToolError(problem)
 
-    async def _fetch(self, url: str, asked: dict[str, Any]) -> tuple[httpx2.Response, bytearray]:
+    async def _fetch(self, url: str, params: dict[str, Any]) -> tuple[httpx2.Response, bytearray]:
         body = bytearray()
-        async with self._client.stream("GET", url, params=asked) as response:
+        async with self._client.stream("GET", url, params=params) as response:
             async for part in response.aiter_bytes():
                 body += part
                 if len(body) > LARGEST:
                     raise Refused(f"Sentry's answer is larger than {LARGEST:,} bytes.")
         return response, body
 
-    def _pause(self, headers: httpx2.Headers) -> float:
+    def _requested_wait(self, headers: httpx2.Headers) -> float:
         try:
             if "retry-after" in headers:
                 return float(headers["retry-after"])
@@ -150,8 +150,8 @@ class Sentry:
         if 300 <= status < 400:
             raise Refused("Sentry answered with a redirect, which is not followed. Check the source's base_url.")
         if status != 200:
-            said = one_line(excerpt(body[:200_000].decode(errors="replace"), self._secrets), 300)
-            raise Refused(f"Sentry answered {status} for the organisation {self._source.sentry!r}: {said}")
+            detail = one_line(excerpt(body[:200_000].decode(errors="replace"), self._secrets), 300)
+            raise Refused(f"Sentry answered {status} for the organisation {self._source.sentry!r}: {detail}")
         try:
             return json.loads(body)
         except (ValueError, RecursionError):
@@ -178,16 +178,16 @@ def _trace(event: dict[str, Any]) -> str:
     """An event's stack trace, oldest frame first. Local variables are left out: they often hold customers' data."""
     lines = []
     parts = {entry["type"]: entry["data"] for entry in event.get("entries") or ()}
-    faults = parts.get("exception") or parts.get("threads") or {}
-    for fault in faults.get("values") or [{}]:
-        stacktrace = fault.get("stacktrace") or parts.get("stacktrace") or {}
+    exceptions = parts.get("exception") or parts.get("threads") or {}
+    for exception in exceptions.get("values") or [{}]:
+        stacktrace = exception.get("stacktrace") or parts.get("stacktrace") or {}
         frames = stacktrace.get("frames") or []
         # Of a long trace, only the application's own frames and the innermost frame are shown.
         shown = [frame for frame in frames if frame.get("inApp") or frame is frames[-1] or len(frames) <= _MOST_FRAMES]
         for frame in shown[-_MOST_FRAMES:]:
             lines += _frame_lines(frame)
-        if fault.get("type"):
-            lines.append(f"{fault['type']}: {fault.get('value') or ''}")
+        if exception.get("type"):
+            lines.append(f"{exception['type']}: {exception.get('value') or ''}")
     return "\n".join(lines) or str(event.get("message") or "The latest event has no stack trace.")
 
 

@@ -15,11 +15,11 @@ _STAMP = (
     r"(?P<zone>Z| ?[+-]\d\d:?\d\d\b|[+-]\d\d\b| UTC| GMT)?(?: (?P<year>20\d\d)(?=\]))?\]?"
 )
 # What syslog and Kubernetes put before every line, even in the middle of a traceback.
-_CARRIER = r"(?: [\w.-]+ [\w./-]+\[\d+\]:| std(?:out|err) [FP])? ?"
-_LEADING = re.compile(rf"\[?{_STAMP}{_CARRIER}")
+_LINE_PREFIX = r"(?: [\w.-]+ [\w./-]+\[\d+\]:| std(?:out|err) [FP])? ?"
+_LEADING = re.compile(rf"\[?{_STAMP}{_LINE_PREFIX}")
 _INSIDE = re.compile(rf"(?<!\d){_STAMP}")
 _EPOCH = re.compile(r"\[?(1\d{9})(?:\d{3}|\.\d+)?\]? ")
-_REACH = 120  # a time further into a line is part of its message
+_SEARCH_WIDTH = 120  # a time further into a line is part of its message
 
 
 class Timestamps:
@@ -28,15 +28,15 @@ class Timestamps:
     def __init__(self, zone: tzinfo, now: datetime) -> None:
         self._zone = zone
         self._now = now
-        self._moment = lru_cache(4096)(self._parse)
+        self._cached_parse = lru_cache(4096)(self._parse)
 
     def split(self, line: str) -> tuple[float | None, str]:
         """A line's time, and the line without it."""
         match = _LEADING.match(line)
         if not match and line[0] not in " \t":
-            match = _INSIDE.search(line, 0, _REACH)
+            match = _INSIDE.search(line, 0, _SEARCH_WIDTH)
         if match:
-            at = self._moment(*match.groups(""))
+            at = self._cached_parse(*match.groups(""))
             if at is not None:
                 return at, line[: match.start()] + line[match.end() :]
         if match := _EPOCH.match(line):
@@ -53,7 +53,7 @@ class Timestamps:
                     return value / unit
         return None
 
-    def _parse(self, day: str, clock: str, half: str, zone: str, year: str) -> float | None:
+    def _parse(self, day: str, clock: str, am_pm: str, zone: str, year: str) -> float | None:
         if day.isdigit():  # MMDD, as glog writes it
             month_names = _MONTH[3:-1].split("|")
             month = month_names[(int(day[:2]) - 1) % 12]
@@ -68,7 +68,7 @@ class Timestamps:
             years = [str(self._now.year + offset) for offset in (1, 0, -1)]
         for guess in years:
             try:
-                moment = parse_moment(f"{day} {guess}".strip() + f" {clock}{half or zone}", self._zone)
+                moment = parse_moment(f"{day} {guess}".strip() + f" {clock}{am_pm or zone}", self._zone)
             except ValueError:
                 continue
             if dated or year or moment <= self._now + timedelta(days=1):

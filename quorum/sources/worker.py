@@ -52,12 +52,12 @@ async def read_logs(order: Order) -> Found:
     assert worker.stdin and worker.stdout and worker.stderr
     try:
         worker.stdin.write(pickle.dumps(order))
-        answer, complaint = await asyncio.gather(worker.stdout.read(), worker.stderr.read())
+        answer, stderr = await asyncio.gather(worker.stdout.read(), worker.stderr.read())
     finally:
         worker.stdin.close()
         status = await worker.wait()
     if status:
-        scrubbed = order.secrets.withhold(complaint.decode(errors="replace"))
+        scrubbed = order.secrets.withhold(stderr.decode(errors="replace"))
         last = scrubbed.strip().rpartition("\n")[2]
         raise ToolError(f"the log reader ended with status {status}. {one_line(last, 300)}")
     found: Found | ToolError = pickle.loads(answer)

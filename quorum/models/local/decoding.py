@@ -27,8 +27,8 @@ line    ::= ([^#`{<\n-] | "- ") [^\n]{24,} "\n"
 gap     ::= "\n"?
 """
 }
-_REST = r"[^\n<.]{12} ([^.<\n] | [.] [a-z0-9]){0,400} [.]"
-SENTENCE: Json = CALL | {"grammar": f"root ::= [A-Za-z] {_REST}"}
+_SENTENCE_REST = r"[^\n<.]{12} ([^.<\n] | [.] [a-z0-9]){0,400} [.]"
+SENTENCE: Json = CALL | {"grammar": f"root ::= [A-Za-z] {_SENTENCE_REST}"}
 
 # Indentation is paid for by the token, and this is also how a past call is shown to the model.
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
@@ -40,7 +40,7 @@ def outlined(openings: Sequence[str]) -> Json:
     The grammar ends the reply, so there is no repeat penalty, which could garble a word.
     """
     lines = ' "\\n" '.join(f"{json.dumps(opening + ' ', ensure_ascii=False)} rest" for opening in openings)
-    return {"temperature": 0.7, "min_p": 0.1, "grammar": f"root ::= {lines}\nrest ::= {_REST}"}
+    return {"temperature": 0.7, "min_p": 0.1, "grammar": f"root ::= {lines}\nrest ::= {_SENTENCE_REST}"}
 
 
 def shaped(sampling: Json, schema: Json | None) -> Json:

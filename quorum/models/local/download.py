@@ -78,10 +78,10 @@ def _obtain(model: HubModel, scratch: Path, progress: Progress) -> Path:
     if file := choose_gguf(files):
         return _download(model.repo, file, scratch, progress)
     # Publishers keep GGUF files in a sister repository, which may be absent or blocked.
-    sister = f"{model.repo}-GGUF"
+    gguf_repo = f"{model.repo}-GGUF"
     with suppress(HfHubHTTPError):
-        if file := choose_gguf(_files(sister)):
-            return _download(sister, file, scratch, progress)
+        if file := choose_gguf(_files(gguf_repo)):
+            return _download(gguf_repo, file, scratch, progress)
     try:
         return _convert(model.repo, files, scratch, progress)
     except Unconvertible as reason:
@@ -114,12 +114,12 @@ def _convert(repo: str, files: list[str], scratch: Path, progress: Progress) -> 
     check_convertible(scratch)
     _download(repo, WEIGHTS, scratch, progress, extra_room=_CONVERTED_SHARE)
     progress("Converting the model for llama.cpp")
-    last_told = time.monotonic()
+    last_report = time.monotonic()
 
     def advance(share: float) -> None:
-        nonlocal last_told
-        if time.monotonic() - last_told >= _PROGRESS_SECONDS:
-            last_told = time.monotonic()
+        nonlocal last_report
+        if time.monotonic() - last_report >= _PROGRESS_SECONDS:
+            last_report = time.monotonic()
             progress(f"Converted {share:.0%}")
 
     convert(scratch, scratch / "converted", advance)

@@ -85,19 +85,19 @@ class LocalModel:
 
 async def _step(server: WorkerProcess, request: Request) -> Reply:
     if not steps.choices(request):
-        form = decoding.outlined(request.outline) if request.outline else decoding.PROSE
-        return await _ask(server, steps.step_request(request), form)
+        sampling = decoding.outlined(request.outline) if request.outline else decoding.PROSE
+        return await _ask(server, steps.step_request(request), sampling)
     if call := steps.foregone_call(request):
         reply = Reply(calls=(call,), stop="tools")
     else:
-        reply = await _choose(server, request)
+        reply = await _choose_step(server, request)
     tool = steps.tool_of(request, reply.calls[0]) if reply.calls else None
     if tool and (argument := steps.written_argument(request, tool)):
-        return await _write(server, request, reply, argument, tool.schema["properties"][argument])
+        return await _write_argument(server, request, reply, argument, tool.schema["properties"][argument])
     return reply
 
 
-async def _choose(server: WorkerProcess, request: Request) -> Reply:
+async def _choose_step(server: WorkerProcess, request: Request) -> Reply:
     reply = await _ask(server, steps.step_request(request), decoding.CALL)
     if reply.stop != "end":
         return replace(reply, text="")  # half a call is no answer
@@ -112,27 +112,27 @@ async def _choose(server: WorkerProcess, request: Request) -> Reply:
     return Reply(step, usage=reply.usage)
 
 
-async def _write(server: WorkerProcess, request: Request, chosen: Reply, argument: str, field: Json) -> Reply:
+async def _write_argument(server: WorkerProcess, request: Request, chosen: Reply, argument: str, field: Json) -> Reply:
     """Complete the call in `chosen` with the argument that is written as plain text."""
     (call,) = chosen.calls
-    room = request.max_tokens - chosen.usage.output
-    if room <= 0:
+    tokens_left = request.max_tokens - chosen.usage.output
+    if tokens_left <= 0:
         return Reply(stop="length", usage=chosen.usage)
     is_note = argument == steps.NOTE
     if is_note:
-        form = decoding.outlined(request.outline) if request.outline else decoding.SENTENCE
+        sampling = decoding.outlined(request.outline) if request.outline else decoding.SENTENCE
     else:
-        form = decoding.ARTICLE if steps.wants_article(request, call) else decoding.PROSE
-    asked = replace(steps.writing_request(request, call), max_tokens=room)
-    reply = await _ask(server, asked, form)
+        sampling = decoding.ARTICLE if steps.wants_article(request, call) else decoding.PROSE
+    asked = replace(steps.writing_request(request, call), max_tokens=tokens_left)
+    reply = await _ask(server, asked, sampling)
     text = steps.finished_document(reply.text, cut=reply.stop == "length", limit=field.get("maxLength"))
     if is_note:
         text = text.strip()
     whole = replace(call, arguments=call.arguments | {argument: text})
-    return Reply(calls=(whole,), stop="tools", usage=_as_one_call(chosen.usage, reply.usage))
+    return Reply(calls=(whole,), stop="tools", usage=_merged_usage(chosen.usage, reply.usage))
 
 
-def _as_one_call(first: Usage, second: Usage) -> Usage:
+def _merged_usage(first: Usage, second: Usage) -> Usage:
     """Merge two calls' usage, so that all output counts and prompt plus output is the size of the conversation."""
     prompt = max(0, second.prompt - first.output)
     cache_read = first.cache_read if first.prompt else second.cache_read

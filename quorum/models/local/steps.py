@@ -184,19 +184,20 @@ def _tool_guide(request: Request) -> str:
     lines = []
     for tool in request.tools:
         parameters = ", ".join(tool.schema.get("properties", ()))
-        lines.append(f"- {tool.name}({parameters}): {_gist(tool)}")
+        lines.append(f"- {tool.name}({parameters}): {_first_sentence(tool)}")
     how = 'To use one, reply {"tool": NAME, "arguments": {...}}. To finish, reply {"answer": TEXT}.'
     return "\n".join(("Tools:", *lines, how))
 
 
-def _gist(tool: ToolSpec) -> str:
+def _first_sentence(tool: ToolSpec) -> str:
     description = " ".join(tool.description.split())
     return re.split(r"(?<=\.)\s", description, maxsplit=1)[0]
 
 
 def _call_cue(tools: tuple[ToolSpec, ...]) -> str:
     if len(tools) > 1:
-        return "Now use " + " or ".join(f"{tool.name} ({_gist(tool).rstrip('.')})" for tool in tools) + "."
+        options = (f"{tool.name} ({_first_sentence(tool).rstrip('.')})" for tool in tools)
+        return "Now use " + " or ".join(options) + "."
     return f"Now use {tools[0].name}. {tools[0].description.strip()}"
 
 
@@ -223,21 +224,21 @@ def _past_call(request: Request, call: ToolCall) -> list[Message]:
     if written and written in call.arguments:
         return [_writing_cue(request, call), Message("assistant", str(call.arguments[written]))]
     cue = _call_cue((tool,)) if tool and request.next_tools is not None else ""
-    return [Message("user", cue), _said(call.name, call.arguments)]
+    return [Message("user", cue), _call_message(call.name, call.arguments)]
 
 
 def _writing_cue(request: Request, call: ToolCall) -> Message:
     """The message that asks for the written argument. It replaces the call, whose JSON would leak into the text."""
     tool = tool_of(request, call)
     if tool and written_argument(request, tool) == NOTE:
-        return Message("user", f"{_gist(tool)} Say it in one full, specific sentence.")
+        return Message("user", f"{_first_sentence(tool)} Say it in one full, specific sentence.")
     cue = f"Write the full text of {call.arguments.get('path', 'the document')} now, and nothing else."
     if wants_article(request, call):
         cue += " Use Markdown: a short title and three short sections."
     return Message("user", cue)
 
 
-def _said(name: str, arguments: Json) -> Message:
+def _call_message(name: str, arguments: Json) -> Message:
     return Message("assistant", json.dumps({"tool": name, "arguments": arguments}, ensure_ascii=False))
 
 

@@ -42,11 +42,11 @@ class Connection:
         self._client: Client | None = None
         self._problem = "it closed the connection"
         self._stderr = b""
-        self._users = 0
-        self._settled = asyncio.Event()  # set once connecting has succeeded or failed
+        self._calls_running = 0
+        self._connect_finished = asyncio.Event()  # set once connecting has succeeded or failed
         self._retired = False
-        self.holder = asyncio.create_task(self._hold())
-        self._thread = threading.get_ident()
+        self.holder = asyncio.create_task(self._keep_open())
+        self._loop_thread = threading.get_ident()
 
     @property
     def usable(self) -> bool:
@@ -54,7 +54,7 @@ class Connection:
 
     async def opened(self) -> Client:
         try:
-            await asyncio.wait_for(self._settled.wait(), self.server.timeout)
+            await asyncio.wait_for(self._connect_finished.wait(), self.server.timeout)
         except TimeoutError:
             self._problem = f"it did not start within {self.server.timeout:g} seconds"
         if self._client is None:
@@ -63,7 +63,7 @@ class Connection:
 
     async def call(self, tool: str, arguments: Json) -> str:
         client = await self.opened()
-        self._users += 1
+        self._calls_running += 1
         try:
             async with asyncio.timeout(self.server.timeout):
                 result = await client.call_tool(tool, arguments)
@@ -74,7 +74,7 @@ class Connection:
                 raise ToolError(str(error)) from None
             raise self._broken(_cause(error)) from None
         finally:
-            self._users -= 1
+            self._calls_running -= 1
             if self._retired:
                 self.retire()
         if result.is_error:
@@ -84,10 +84,10 @@ class Connection:
     def retire(self) -> None:
         """Close the connection, once the calls that other agents have under way are over."""
         self._retired = True
-        if threading.get_ident() != self._thread:  # as when a page lists an agent's tools
+        if threading.get_ident() != self._loop_thread:  # as when a page lists an agent's tools
             with suppress(RuntimeError):  # its loop has closed already
                 self.holder.get_loop().call_soon_threadsafe(self.retire)
-        elif not self._users and not self.holder.cancelling():
+        elif not self._calls_running and not self.holder.cancelling():
             self.holder.cancel()
 
     def _broken(self, problem: str) -> Broken:
@@ -95,18 +95,18 @@ class Connection:
         last = self._stderr.decode(errors="replace").strip().split("\n")[-5:]
         return Broken("\n".join([f"{problem.rstrip('.')}.", *last]).strip())
 
-    async def _hold(self) -> None:
+    async def _keep_open(self) -> None:
         try:
             async with self._connected() as client:
                 await self._list_tools(client)
                 self._client = client
-                self._settled.set()
+                self._connect_finished.set()
                 await asyncio.Future()
         except Exception as error:
             self._problem = _cause(error)
         finally:
             self._client = None
-            self._settled.set()
+            self._connect_finished.set()
 
     async def _list_tools(self, client: Client) -> None:
         cursor = None
@@ -133,12 +133,12 @@ class Connection:
             return
         program, *arguments = server.words
         start = StdioServerParameters(command=program, args=arguments, env=dict(server.env), cwd=self._root)
-        with self._listening() as stderr:
+        with self._capturing_stderr() as stderr:
             async with Client(stdio_client(start, stderr), validate_tool_results=False) as client:
                 yield client
 
     @contextmanager
-    def _listening(self) -> Iterator[TextIO]:
+    def _capturing_stderr(self) -> Iterator[TextIO]:
         """A stream for the server's stderr. The end of that output is kept, in memory only: it may hold a secret."""
         reader, writer = os.pipe()
         loop = asyncio.get_running_loop()
