@@ -29,15 +29,19 @@ class StreamedReply(Protocol):
 
 
 class SdkEndpoint:
+    """Streams requests through the Anthropic or OpenAI SDK, and turns the SDK's errors into `ModelFault`s."""
+
     def __init__(
         self, package: Literal["anthropic", "openai"], model: str, api_key: str | None, base_url: str | None
     ) -> None:
-        self._package, self._model, self._base_url = package, model, base_url
+        self._package = package
+        self._model = model
+        self._base_url = base_url
         self._key = (api_key or "").strip()
         self._sdk: Any = None
         self._client: Any = None
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._opening = asyncio.Lock()
+        self._client_lock = asyncio.Lock()
 
     async def stream(self, path: str, body: Json, draft: StreamedReply, on_text: Callable[[str], None] | None) -> None:
         """Send `body` once and give `draft` every event. The caller checks that the reply is whole."""
@@ -56,7 +60,8 @@ class SdkEndpoint:
                     on_text(piece)
 
     async def close(self) -> None:
-        client, self._client = self._client, None
+        client = self._client
+        self._client = None
         # Connections made on another loop cannot be closed from this one; they go with the client.
         if client and self._loop is asyncio.get_running_loop():
             await client.close()
@@ -64,7 +69,7 @@ class SdkEndpoint:
     async def _send(self, path: str, body: Json) -> Any:
         client = await self._open()
         # Bytes out and plain JSON in: the SDK's typed layer walks the whole history on each call, and
-        # loses what it does not know of a block. "replace" removes lone surrogates, which are a 400.
+        # drops the fields of a block that it does not know. "replace" removes lone surrogates, which cause a 400.
         content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
         try:
             return await client.post(
@@ -74,15 +79,18 @@ class SdkEndpoint:
             raise self._fault(error, began=False) from None
 
     async def _open(self) -> Any:
-        if self._loop is not (loop := asyncio.get_running_loop()):
-            self._loop, self._client, self._opening = loop, None, asyncio.Lock()
-        async with self._opening:
+        loop = asyncio.get_running_loop()
+        if self._loop is not loop:
+            self._loop = loop
+            self._client = None
+            self._client_lock = asyncio.Lock()
+        async with self._client_lock:
             if self._client is None:
                 self._client = await asyncio.to_thread(self._new_client)
             return self._client
 
     def _new_client(self) -> Any:
-        """Slow enough to stall every agent: it imports the SDK and loads certificates."""
+        """Call this in a thread: importing the SDK and loading certificates is slow enough to stall every agent."""
         if not re.fullmatch("[!-~]*", self._key):
             raise LastingFault(f"The API key for {self._model} has a space or a stray character. Copy it again.")
         try:
@@ -101,7 +109,7 @@ class SdkEndpoint:
             client = kind(api_key=key, base_url=self._base_url, max_retries=0, http_client=http)
         except Exception as error:  # a bad URL, proxy or certificate file: each has its own class
             raise LastingFault(
-                f"Cannot set up a connection for {self._model}: {self._safe(str(error))}. "
+                f"Cannot set up a connection for {self._model}: {self._redact(str(error))}. "
                 "Check base_url and any proxy or certificate variables."
             ) from None
         url = client.base_url
@@ -118,18 +126,19 @@ class SdkEndpoint:
         with suppress(Exception):  # whatever stops it being read, it was not a stream
             body = json.loads(await response.aread())
         if isinstance(body, dict) and body.get("error"):
-            raise ProviderError.read(200, body, response.headers).fault(self._model, self._safe, Usage())
+            raise ProviderError.read(200, body, response.headers).fault(self._model, self._redact, Usage())
         raise LastingFault(f"The server for {self._model} answered with {kind}, not a stream. Check base_url.", None)
 
     def _fault(self, error: Exception, began: bool) -> ModelFault:
         if isinstance(error, self._sdk.APIError) and not isinstance(error, self._sdk.APIConnectionError):
             response = getattr(error, "response", None)
-            status, headers = (200, {}) if response is None else (response.status_code, response.headers)
+            status = 200 if response is None else response.status_code
+            headers = {} if response is None else response.headers
             # A gateway that gave up waiting cannot say what the model had done by then.
             usage = None if began or status == 504 else Usage()
-            return ProviderError.read(status, error.body, headers).fault(self._model, self._safe, usage)
+            return ProviderError.read(status, error.body, headers).fault(self._model, self._redact, usage)
         cause = error.__cause__ or error
-        why = self._safe(str(cause) or type(cause).__name__).rstrip(".")
+        why = self._redact(str(cause) or type(cause).__name__).rstrip(".")
         if type(cause).__name__ in _NEVER_SENT:
             where = self._client.base_url.netloc.decode() if self._client else "its server"
             return PassingFault(
@@ -138,12 +147,14 @@ class SdkEndpoint:
             )
         return PassingFault(f"The reply from {self._model} broke off ({why}). It can be asked again.", None)
 
-    def _safe(self, words: str) -> str:
-        """A server's words, fit for a log: some repeat the key they were sent."""
+    def _redact(self, message: str) -> str:
+        """A server's message as one line without the API key, which some servers repeat in their errors."""
         key = re.escape(self._key)
         # A placeholder key such as "x" must not take letters out of other words.
         pattern = key if len(self._key) >= 8 else rf"(?<!\w){key}(?!\w)"
-        return one_line(re.sub(pattern, "[key]", words) if key else words, 400)
+        if key:
+            message = re.sub(pattern, "[key]", message)
+        return one_line(message, 400)
 
 
 def arguments(text: str) -> Json | None:

@@ -11,16 +11,20 @@ from pathlib import Path
 
 from quorum.store.files import MB
 
-MOST_OUTPUT, MOST_PROCESSES, CHECK_SECONDS = 2 * MB, 512, 0.1
+MOST_OUTPUT = 2 * MB
+MOST_PROCESSES = 512
+CHECK_SECONDS = 0.1
 # A helper waits on a pipe that only Quorum holds open, so the group dies even if Quorum is killed.
-_LEASH = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+_DIE_WITH_PARENT = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 
 
 @dataclass(frozen=True)
 class Finished:
+    """How a command ended, and what it printed."""
+
     status: int
     output: str  # stdout and stderr, as they came
-    stopped: str = ""  # the limit that ended it
+    stopped: str = ""  # the limit that ended the command, if any did
 
     @property
     def ok(self) -> bool:
@@ -35,12 +39,18 @@ class _Output(asyncio.SubprocessProtocol):
     """Keeps the start and the end of what is printed."""
 
     def __init__(self) -> None:
-        self._start, self._end, self._count = bytearray(), bytearray(), 0
-        self.exited, self.drained = asyncio.Event(), asyncio.Event()
+        self._start = bytearray()
+        self._end = bytearray()
+        self._count = 0
+        self.exited = asyncio.Event()
+        self.drained = asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._count += len(data)
-        (self._start if len(self._start) < MOST_OUTPUT else self._end).extend(data)
+        if len(self._start) < MOST_OUTPUT:
+            self._start.extend(data)
+        else:
+            self._end.extend(data)
         del self._end[: -MOST_OUTPUT // 4]
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
@@ -51,13 +61,14 @@ class _Output(asyncio.SubprocessProtocol):
         self.exited.set()
 
     def text(self) -> str:
-        if dropped := self._count - len(self._start) - len(self._end):
-            # Whole lines only, so that no secret is cut in two and escapes scrubbing.
-            start, end = self._start.rpartition(b"\n")[0] or self._start[:-70_000], self._end.partition(b"\n")[2]
-            return (start + b"\n[About %d bytes of output were dropped here.]\n" % dropped + end).decode(
-                errors="replace"
-            )
-        return (self._start + self._end).decode(errors="replace")
+        dropped = self._count - len(self._start) - len(self._end)
+        if not dropped:
+            return (self._start + self._end).decode(errors="replace")
+        # Whole lines only, so that no secret is cut in two and escapes scrubbing.
+        start = self._start.rpartition(b"\n")[0] or self._start[:-70_000]
+        end = self._end.partition(b"\n")[2]
+        notice = b"\n[About %d bytes of output were dropped here.]\n" % dropped
+        return (start + notice + end).decode(errors="replace")
 
 
 async def run(arguments: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, memory_mb: int) -> Finished:
@@ -65,7 +76,7 @@ async def run(arguments: Sequence[str], cwd: Path, env: Mapping[str, str], secon
         _Output,
         "/bin/sh",
         "-c",
-        _LEASH,
+        _DIE_WITH_PARENT,
         "sh",
         *arguments,
         stdin=subprocess.PIPE,
@@ -77,7 +88,7 @@ async def run(arguments: Sequence[str], cwd: Path, env: Mapping[str, str], secon
     )
     try:
         async with asyncio.timeout(seconds):
-            stopped = await _watch(transport.get_pid(), output.exited, memory_mb)
+            stopped = await _watch_limits(transport.get_pid(), output.exited, memory_mb)
     except TimeoutError:
         stopped = f"it ran for its limit of {seconds:g} seconds"
     finally:
@@ -91,19 +102,19 @@ async def run(arguments: Sequence[str], cwd: Path, env: Mapping[str, str], secon
     return Finished(transport.get_returncode() or 0, output.text(), stopped)
 
 
-async def _watch(pid: int, exited: asyncio.Event, memory_mb: int) -> str:
+async def _watch_limits(pid: int, exited: asyncio.Event, memory_mb: int) -> str:
     while not exited.is_set():
         with suppress(TimeoutError):
             await asyncio.wait_for(exited.wait(), CHECK_SECONDS)
-        tree = _tree(pid)
+        tree = _process_tree(pid)
         if len(tree) > MOST_PROCESSES:
             return f"it started more than {MOST_PROCESSES} processes"
-        if sum(map(_resident, tree)) > memory_mb * MB:
+        if sum(map(_resident_bytes, tree)) > memory_mb * MB:
             return f"it used more than its {memory_mb} MB of memory"
     return ""
 
 
-def _tree(pid: int) -> list[int]:
+def _process_tree(pid: int) -> list[int]:
     """A process and its descendants. Without /proc, as on macOS, only the process."""
     found = [pid]
     for parent in found:
@@ -115,7 +126,7 @@ def _tree(pid: int) -> list[int]:
     return found
 
 
-def _resident(pid: int) -> int:
+def _resident_bytes(pid: int) -> int:
     try:
         lines = Path(f"/proc/{pid}/status").read_bytes().split(b"\n")
     except OSError:

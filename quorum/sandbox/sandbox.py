@@ -27,19 +27,25 @@ _OPERATORS = re.compile(r"[;&|<>`$(){}\\\n\r*?\[\]~!#]")
 
 @dataclass(frozen=True)
 class Command:
+    """A shell command line, and what the sandbox lets it read, write and reach."""
+
     line: str
-    folder: Path  # directly under workspace/projects/; the one place that it can write
+    folder: Path  # directly under workspace/projects/; the one folder of the org that the command can write
     readable: Sequence[str] = ()  # more of the org's folders, relative to its root
     network: bool = False
     environment: Mapping[str, str] = field(default_factory=dict)
     timeout: float | None = None
-    # For the runtime's own commands: variables, each naming a folder that is shown, and whether it is writable.
+    # For the runtime's own commands: extra folders to mount, each with whether it is writable.
+    # The key is the environment variable that gives the command the folder's path.
     lent: Mapping[str, tuple[Path, bool]] = field(default_factory=dict)
 
 
 class Sandbox:
+    """Runs commands within limits on time and memory, and inside bubblewrap where this machine has it."""
+
     def __init__(self, config: Config) -> None:
-        self._config, self._root = config, config.root
+        self._config = config
+        self._root = config.root
         self.busy = Counter[Path]()  # folders in which a command is running
 
     @cached_property
@@ -52,14 +58,18 @@ class Sandbox:
         if not self.missing:
             return False
         try:
-            words, prefixes = shlex.split(line), map(shlex.split, self._config.settings.sandbox.allow_unsandboxed)
-            return bool(_OPERATORS.search(line)) or not any(p and words[: len(p)] == p for p in prefixes)
+            words = shlex.split(line)
+            prefixes = map(shlex.split, self._config.settings.sandbox.allow_unsandboxed)
+            if _OPERATORS.search(line):
+                return True
+            return not any(prefix and words[: len(prefix)] == prefix for prefix in prefixes)
         except ValueError:
             return True
 
     async def run(self, command: Command) -> Finished:
-        """Runs it in the sandbox if there is one. The caller must first have asked `needs_approval`."""
-        settings, folder = self._config.settings.sandbox, command.folder
+        """Run `command`, in the sandbox if there is one. The caller must first have asked `needs_approval`."""
+        settings = self._config.settings.sandbox
+        folder = command.folder
         if folder.parent != self._root / "workspace" / "projects" or folder.resolve() != folder or folder.is_file():
             raise ToolError(f"{folder.name} is not a plain folder directly under workspace/projects/.")
         if "\0" in command.line:
@@ -67,11 +77,13 @@ class Sandbox:
         files.make_folder(folder)
         # Each process is held to the limit by the kernel, and all of them together by watching.
         limit = f'ulimit -d {settings.memory_mb * 1024} 2>/dev/null; ulimit -c 0; exec "$@"'
-        shell = ["/bin/sh", "-c", limit, "sh", "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c"]
+        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+        arguments = ["/bin/sh", "-c", limit, "sh", shell, "-c", command.line]
         lent = {name: str(source if self.missing else _LENT / name) for name, (source, _) in command.lent.items()}
         with self.occupying(folder), tempfile.TemporaryDirectory(prefix="quorum-", ignore_cleanup_errors=True) as home:
-            arguments = [*([] if self.missing else self._walls(command)), *shell, command.line]
-            basics = self._environment(home if self.missing else "/tmp", own=bool(command.lent))
+            if not self.missing:
+                arguments = [*self._bubblewrap_arguments(command), *arguments]
+            basics = self._environment(home if self.missing else "/tmp", trusted=bool(command.lent))
             environment = {**basics, **command.environment, **lent}
             timeout = command.timeout or settings.timeout
             return await process.run(arguments, folder, environment, timeout, settings.memory_mb)
@@ -84,33 +96,43 @@ class Sandbox:
         finally:
             self.busy -= Counter([folder])  # in place, and drops a count of nought
 
-    def _environment(self, home: str, own: bool) -> dict[str, str]:
+    def _environment(self, home: str, trusted: bool) -> dict[str, str]:
         extra = [os.path.expanduser(folder) for folder in self._config.settings.sandbox.path]
-        path = ":".join([*extra, os.environ.get("PATH", _PATH) if self.missing else _PATH])
-        if own:  # what it writes is trusted outside, so no program may come from the checkout, as from .venv/bin
-            written = (ORG, self._root / "workspace")
+        system_path = os.environ.get("PATH", _PATH) if self.missing else _PATH
+        path = ":".join([*extra, system_path])
+        if trusted:
+            # The output of the runtime's own commands is trusted outside the sandbox,
+            # so no program may come from the checkout, as from .venv/bin.
+            agent_writable = (ORG, self._root / "workspace")
             folders = (folder for folder in map(Path, path.split(":")) if folder.is_absolute())
-            path = ":".join(str(folder) for folder in folders if not any(map(folder.is_relative_to, written)))
+            path = ":".join(str(folder) for folder in folders if not any(map(folder.is_relative_to, agent_writable)))
         org = self._root if self.missing else ORG
         return {"PATH": path, "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", "TERM": "dumb", "ORG": str(org)}
 
-    def _walls(self, command: Command) -> list[str]:
-        settings, inside = self._config.settings.sandbox, ORG / command.folder.relative_to(self._root)
-        plain = (name for name in command.readable if (self._root / name).resolve() == self._root / name)
-        mounts = {ORG / name: (self._root / name, False) for name in plain} | {inside: (command.folder, True)}
-        documents = [folder for agent in self._config.agents.values() if (folder := agent.documents_folder)]
+    def _bubblewrap_arguments(self, command: Command) -> list[str]:
+        settings = self._config.settings.sandbox
+        inside = ORG / command.folder.relative_to(self._root)
+        mounts: dict[Path, tuple[Path, bool]] = {}
+        for name in command.readable:
+            readable = self._root / name
+            if readable.resolve() == readable:  # not reached through a link
+                mounts[ORG / name] = (readable, False)
+        mounts[inside] = (command.folder, True)
+        configured = (agent.documents_folder for agent in self._config.agents.values())
+        documents = [folder for folder in configured if folder]
         for folder in documents:  # a persona's documents may have been put in a shared folder
             if any(folder.is_relative_to(source) for source, _ in list(mounts.values())) and folder.is_dir():
-                mounts[ORG / folder.relative_to(self._root)] = (self._empty(), False)
-        walls = bubblewrap.arguments(
+                mounts[ORG / folder.relative_to(self._root)] = (self._empty_folder(), False)
+        arguments = bubblewrap.arguments(
             mounts=mounts | {_LENT / name: mount for name, mount in command.lent.items()},
             hidden=[self._root, Path.home().resolve(), *documents],
             tools=[Path(os.path.expanduser(folder)).resolve() for folder in settings.read],
             network=command.network,
             tmp=settings.memory_mb * files.MB // 2,
         )
-        return [*walls, "--chdir", str(inside), "--"]
+        return [*arguments, "--chdir", str(inside), "--"]
 
-    def _empty(self) -> Path:
-        files.make_folder(empty := self._root / ".quorum" / "empty")
+    def _empty_folder(self) -> Path:
+        empty = self._root / ".quorum" / "empty"
+        files.make_folder(empty)
         return empty

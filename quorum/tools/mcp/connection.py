@@ -19,25 +19,34 @@ from quorum.errors import ToolError
 from quorum.json_types import Json
 from quorum.settings.outside import McpServer
 
-MOST_TOOLS, STDERR_BYTES = 200, 100_000
+MOST_TOOLS = 200
+STDERR_BYTES = 100_000
 # The SDK logs what a server sent, unscrubbed. Each failure reaches the audit log as a tool error anyway.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class Broken(Exception):
-    """The connection is of no more use."""
+    """The connection to an MCP server has failed, and cannot be used again."""
 
 
 class Connection:
-    """A task of its own holds it open, because the SDK must be left in the task that entered it."""
+    """A connection to one MCP server.
+
+    The `holder` task keeps it open, because the SDK's context managers must exit in the task that entered them.
+    """
 
     def __init__(self, server: McpServer, root: Path) -> None:
-        self.server, self._root = server, root
+        self.server = server
+        self._root = root
         self.listing: list[Json] = []
         self._client: Client | None = None
-        self._problem, self._stderr, self._users = "it closed the connection", b"", 0
-        self._settled, self._retired = asyncio.Event(), False
-        self.holder, self._thread = asyncio.create_task(self._hold()), threading.get_ident()
+        self._problem = "it closed the connection"
+        self._stderr = b""
+        self._calls_running = 0
+        self._connect_finished = asyncio.Event()  # set once connecting has succeeded or failed
+        self._retired = False
+        self.holder = asyncio.create_task(self._keep_open())
+        self._loop_thread = threading.get_ident()
 
     @property
     def usable(self) -> bool:
@@ -45,7 +54,7 @@ class Connection:
 
     async def opened(self) -> Client:
         try:
-            await asyncio.wait_for(self._settled.wait(), self.server.timeout)
+            await asyncio.wait_for(self._connect_finished.wait(), self.server.timeout)
         except TimeoutError:
             self._problem = f"it did not start within {self.server.timeout:g} seconds"
         if self._client is None:
@@ -54,7 +63,7 @@ class Connection:
 
     async def call(self, tool: str, arguments: Json) -> str:
         client = await self.opened()
-        self._users += 1
+        self._calls_running += 1
         try:
             async with asyncio.timeout(self.server.timeout):
                 result = await client.call_tool(tool, arguments)
@@ -65,7 +74,7 @@ class Connection:
                 raise ToolError(str(error)) from None
             raise self._broken(_cause(error)) from None
         finally:
-            self._users -= 1
+            self._calls_running -= 1
             if self._retired:
                 self.retire()
         if result.is_error:
@@ -73,12 +82,12 @@ class Connection:
         return _text(result)
 
     def retire(self) -> None:
-        """Close, once the calls that other agents have under way are over."""
+        """Close the connection, once the calls that other agents have under way are over."""
         self._retired = True
-        if threading.get_ident() != self._thread:  # as when a page lists an agent's tools
+        if threading.get_ident() != self._loop_thread:  # as when a page lists an agent's tools
             with suppress(RuntimeError):  # its loop has closed already
                 self.holder.get_loop().call_soon_threadsafe(self.retire)
-        elif not self._users and not self.holder.cancelling():
+        elif not self._calls_running and not self.holder.cancelling():
             self.holder.cancel()
 
     def _broken(self, problem: str) -> Broken:
@@ -86,26 +95,31 @@ class Connection:
         last = self._stderr.decode(errors="replace").strip().split("\n")[-5:]
         return Broken("\n".join([f"{problem.rstrip('.')}.", *last]).strip())
 
-    async def _hold(self) -> None:
+    async def _keep_open(self) -> None:
         try:
             async with self._connected() as client:
-                cursor = None
-                for _ in range(MOST_TOOLS):
-                    page = await client.list_tools(cursor=cursor)
-                    self.listing += [
-                        {"name": tool.name, "description": tool.description or "", "schema": tool.input_schema}
-                        for tool in page.tools
-                    ]
-                    if not (cursor := page.next_cursor):
-                        break
-                self._client, self.listing = client, self.listing[:MOST_TOOLS]
-                self._settled.set()
+                await self._list_tools(client)
+                self._client = client
+                self._connect_finished.set()
                 await asyncio.Future()
         except Exception as error:
             self._problem = _cause(error)
         finally:
             self._client = None
-            self._settled.set()
+            self._connect_finished.set()
+
+    async def _list_tools(self, client: Client) -> None:
+        cursor = None
+        for _ in range(MOST_TOOLS):
+            page = await client.list_tools(cursor=cursor)
+            self.listing += [
+                {"name": tool.name, "description": tool.description or "", "schema": tool.input_schema}
+                for tool in page.tools
+            ]
+            cursor = page.next_cursor
+            if not cursor:
+                break
+        self.listing = self.listing[:MOST_TOOLS]
 
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator[Client]:
@@ -119,19 +133,21 @@ class Connection:
             return
         program, *arguments = server.words
         start = StdioServerParameters(command=program, args=arguments, env=dict(server.env), cwd=self._root)
-        with self._listening() as stderr:
+        with self._capturing_stderr() as stderr:
             async with Client(stdio_client(start, stderr), validate_tool_results=False) as client:
                 yield client
 
     @contextmanager
-    def _listening(self) -> Iterator[TextIO]:
-        """The end of what the server prints is kept in memory only: it may hold a secret."""
-        (reader, writer), loop = os.pipe(), asyncio.get_running_loop()
+    def _capturing_stderr(self) -> Iterator[TextIO]:
+        """A stream for the server's stderr. The end of that output is kept, in memory only: it may hold a secret."""
+        reader, writer = os.pipe()
+        loop = asyncio.get_running_loop()
         os.set_blocking(reader, False)
 
         def read() -> None:
             with suppress(BlockingIOError):
-                self._stderr = (self._stderr + os.read(reader, STDERR_BYTES))[-STDERR_BYTES:]
+                printed = self._stderr + os.read(reader, STDERR_BYTES)
+                self._stderr = printed[-STDERR_BYTES:]
 
         loop.add_reader(reader, read)
         try:
