@@ -126,6 +126,4 @@ class Planning:
             )
         superseded = [*fields.superseded, *self.goals.failed(goal), *dropped]
         facts = {"tasks": [*fields.tasks, *ids], "superseded": list(dict.fromkeys(superseded)) or None, "advice": None}
-        self.board.goals.update(
-            goal.id, status="doing", plans=fields.plans + 1, planned=digest(goal.body), **facts
-        )
+        self.board.goals.update(goal.id, status="doing", plans=fields.plans + 1, planned=digest(goal.body), **facts)
