@@ -24,7 +24,7 @@ from quorum import Org
 
 KILLS = 200
 MOST_CALLS, MOST_DELAY = 8, 0.06  # a kill comes after so many model calls of that run, and then so many seconds
-PATIENCE = 120
+TIMEOUT = 120
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Killer:
                 org.run(until_idle=True)
             return 0
         calls, earlier = self.random.randint(1, MOST_CALLS), len(world.all(Asked))
-        delay, deadline, attended = self.random.uniform(0, MOST_DELAY), time.time() + PATIENCE, 0
+        delay, deadline, attended = self.random.uniform(0, MOST_DELAY), time.time() + TIMEOUT, 0
         command = [sys.executable, "-m", "quorum", "-C", str(root), "run", "--until-idle"]
         environment = os.environ | {"PYTHONPATH": str(Path(quorum.__file__).parents[1])}
         with _log(root).open("a") as log, subprocess.Popen(command, stderr=log, env=environment) as process:
@@ -87,7 +87,7 @@ class Killer:
             finally:
                 process.kill()
         if time.time() >= deadline:
-            found.append(("unfinished", f"a run hung for {PATIENCE} seconds"))
+            found.append(("unfinished", f"a run hung for {TIMEOUT} seconds"))
             return 1
         if process.returncode == -signal.SIGKILL:
             self.left -= 1

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from quorum.cli import names
-from quorum.cli.serving import port_option, serving_too
+from quorum.cli.serving import port_option, with_server
 from quorum.cli.terminal import chosen_folder, json_option, open_org, plain, say, show, table, tell
 from quorum.cli.triggers import minute
 from quorum.text import one_line
@@ -64,7 +64,7 @@ def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memo
     on_event = feed()
     runs_until_stopped = not (until_idle or cycles)
     if not no_dashboard and (port is not None or runs_until_stopped):
-        on_event = serving_too(org, port, on_event)
+        on_event = with_server(org, port, on_event)
     org.run(until_idle=until_idle, cycles=cycles, heuristic_memory=heuristic_memory, on_event=on_event)
 
 

@@ -32,7 +32,7 @@ def _addresses(server: "Server") -> str:
     return f"Dashboard: {server.link} (MCP is at /mcp, and REST at /api/v1)"
 
 
-def serving_too(org: "Org", port: int | None, feed: Feed) -> Feed:
+def with_server(org: "Org", port: int | None, feed: Feed) -> Feed:
     """A feed that starts the server once the org is running. An org that cannot be served still runs."""
     from quorum.web import CannotListen, Server
 

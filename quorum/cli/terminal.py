@@ -118,7 +118,7 @@ def read_input(name: str, limit: int = 20 * 1024 * 1024) -> str:
     except OSError as error:
         raise DamagedFile(label, f"it cannot be read: {error.strerror}.") from None
     if len(data) > limit:
-        raise DamagedFile(label, f"it is over the limit of {files.size(limit)}.")
+        raise DamagedFile(label, f"it is over the limit of {files.format_size(limit)}.")
     return encoding.decode(data, label)
 
 

@@ -67,7 +67,7 @@ def audit(runtime: Runtime) -> Findings:
 
 def disk(runtime: Runtime) -> Findings:
     if (free := shutil.disk_usage(runtime.store.root).free) < 200 * files.MB:
-        yield "warning", f"Only {files.size(free)} of disk is free. The org stops when it is full, so make room."
+        yield "warning", f"Only {files.format_size(free)} of disk is free. The org stops when it is full, so make room."
     for check in _private_checks(runtime):
         try:
             check()

@@ -42,14 +42,14 @@ class ConceptFields(Fields):
         return self.status == "approved" and (not self.visible_to or not names.isdisjoint(self.visible_to))
 
 
-Page = Record[ConceptFields]
+ConceptRecord = Record[ConceptFields]
 
 
-def title_of(page: Page) -> str:
+def title_of(page: ConceptRecord) -> str:
     return one_line(page.fields.title, 200) or page.title
 
 
-def approved(path: Path, data: bytes | None = None) -> Page | None:
+def approved(path: Path, data: bytes | None = None) -> ConceptRecord | None:
     """The concept in this file, or None if it is not approved or cannot be read."""
     try:
         if data is None:

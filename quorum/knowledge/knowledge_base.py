@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from quorum.errors import DamagedFile, NotFound
-from quorum.knowledge.concepts import ConceptFields, Page, approved, title_of
+from quorum.knowledge.concepts import ConceptFields, ConceptRecord, approved, title_of
 from quorum.knowledge.members import Member
 from quorum.knowledge.schemas import LONGEST_STATEMENT, Concept, Match
 from quorum.search import Collection, Entry, Hit, passages
@@ -35,7 +35,7 @@ def collection_at(folder: Path) -> Collection:
     return Collection("knowledge", folder, _entries)
 
 
-def described(page: Page) -> dict[str, Any]:
+def described(page: ConceptRecord) -> dict[str, Any]:
     about = page.fields.model_dump(include={"kind", "status", "author"})
     return {"id": page.id, "concept_id": page.id, "title": title_of(page), "statement": page.body, **about}
 
@@ -76,12 +76,12 @@ class KnowledgeBase:
                 shown = {"statement": hit.text if long else page.body, "truncated": long}
                 yield Match.model_validate(described(page) | shown)
 
-    def _get_visible(self, member: Member, id: str) -> Page | None:
+    def _get_visible(self, member: Member, id: str) -> ConceptRecord | None:
         with suppress(NotFound, DamagedFile):
             return self._if_visible(member, self._folder.get(id))
         return None
 
-    def _if_visible(self, member: Member | None, page: Page | None) -> Page | None:
+    def _if_visible(self, member: Member | None, page: ConceptRecord | None) -> ConceptRecord | None:
         agents = {id.lower() for id in (*self._config.agents, *self._config.problems)}
         if page and (member is None or page.fields.shown_to(member, agents)):
             return page

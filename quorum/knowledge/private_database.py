@@ -58,7 +58,7 @@ class PrivateDatabase:
         values = {"thread": thread, "limit": limit, "since": since}
         if not query.strip():
             return self._select(f"items WHERE {_FILTER} ORDER BY updated DESC, number DESC LIMIT :limit", values)
-        wanted = sorted(parse(query, today).terms, key=lambda term: (not term.stressed, -term.telling))
+        wanted = sorted(parse(query, today).terms, key=lambda term: (not term.stressed, -term.informativeness))
         match = " OR ".join(f'"{term.text}"' for term in wanted[:MOST_TERMS])
         if not match:
             return []

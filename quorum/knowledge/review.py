@@ -7,9 +7,9 @@ from typing import Any
 
 from quorum.errors import AlreadyDecided, DamagedFile, QuorumError
 from quorum.event_types import LoggedType
-from quorum.knowledge.concepts import ConceptFields, Page, title_of
+from quorum.knowledge.concepts import ConceptFields, ConceptRecord, title_of
 from quorum.knowledge.members import Member
-from quorum.search.query import telling
+from quorum.search.query import informativeness
 from quorum.search.words import terms
 from quorum.store import OPERATOR, Store, frontmatter
 from quorum.store.records import Folder
@@ -33,7 +33,7 @@ class ReviewQueue:
         self._folder = folder
         self._tell = tell
 
-    def propose(self, member: Member, statement: str, title: str = "") -> Page:
+    def propose(self, member: Member, statement: str, title: str = "") -> ConceptRecord:
         """Queue a statement for review. If the member has the same statement waiting, return that proposal."""
         statement = self._store.secrets.scrub(_checked_text(statement))
         with self._store.change(member.actor):
@@ -54,7 +54,7 @@ class ReviewQueue:
             self._store.event("knowledge.proposed", member.actor, f"{member.actor} proposed {id}", concept=id)
         return page
 
-    def add(self, text: str, **fields: Any) -> Page:
+    def add(self, text: str, **fields: Any) -> ConceptRecord:
         """Add a concept that the operator wrote, which needs no review."""
         text = _checked_text(text)
         with self._store.change(OPERATOR):
@@ -63,10 +63,10 @@ class ReviewQueue:
             self._store.event("knowledge.added", OPERATOR, f"Added {page.fields.kind} {id}", concept=id)
         return page
 
-    def waiting(self) -> list[Page]:
+    def waiting(self) -> list[ConceptRecord]:
         return [page for page in self._folder.open() if page.status == "proposed"]
 
-    def approve(self, id: str, text: str | None = None, **fields: Any) -> Page:
+    def approve(self, id: str, text: str | None = None, **fields: Any) -> ConceptRecord:
         """Approve a proposal. `text` and `fields` replace what was proposed, which then never enters history."""
         with self._store.change(OPERATOR):
             self._require_undecided(id)
@@ -74,7 +74,7 @@ class ReviewQueue:
                 self._reword(id, text)
             return self._record_verdict(self._folder.update(id, status="approved", **fields))
 
-    def reject(self, id: str, reason: str) -> Page:
+    def reject(self, id: str, reason: str) -> ConceptRecord:
         if not 0 < len(reason.strip()) <= LONGEST_REASON:
             raise QuorumError(f"Give a reason, of at most {LONGEST_REASON:,} characters.")
         with self._store.change(OPERATOR):
@@ -109,7 +109,7 @@ class ReviewQueue:
             head = present[:body_start]
         self._store.write(path, f"{head.rstrip()}\n{_checked_text(text)}\n")
 
-    def _record_verdict(self, page: Page) -> Page:
+    def _record_verdict(self, page: ConceptRecord) -> ConceptRecord:
         """Log the verdict on a proposal, tell its author if that is an agent, and clear its `queued` flag."""
         id = page.id
         fields = page.fields
@@ -134,7 +134,7 @@ def _checked_text(text: str) -> str:
     return text
 
 
-def duplicates(proposals: Iterable[Page], others: Iterable[Page]) -> dict[str, list[Page]]:
+def duplicates(proposals: Iterable[ConceptRecord], others: Iterable[ConceptRecord]) -> dict[str, list[ConceptRecord]]:
     """For each proposal, the pages that share most of their significant words with it, likeliest first."""
     known = [(page, _significant_words(page)) for page in others]
     found = {}
@@ -146,9 +146,9 @@ def duplicates(proposals: Iterable[Page], others: Iterable[Page]) -> dict[str, l
     return found
 
 
-def _significant_words(page: Page) -> set[str]:
+def _significant_words(page: ConceptRecord) -> set[str]:
     words = set(terms(page.body))
-    return {word for word in words if telling(word)} or words
+    return {word for word in words if informativeness(word)} or words
 
 
 def _similarity(ours: set[str], theirs: set[str]) -> float:

@@ -9,11 +9,11 @@ from typing import Any
 from quorum.agents.services import AgentServices
 from quorum.errors import DamagedFile, QuorumError
 from quorum.meetings import minutes
-from quorum.meetings.calling import MeetingRecords
 from quorum.meetings.conclusion import decide
 from quorum.meetings.debate import debate, side_by_side
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.minutes import UNDECIDED, Meeting
+from quorum.meetings.records import MeetingRecords
 from quorum.meetings.state import Audience, MeetingState
 from quorum.meetings.takeaways import SpeakerNote, take_notes
 from quorum.models.budget import BudgetReached, Cap

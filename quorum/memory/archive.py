@@ -106,7 +106,7 @@ class Archive:
         names = sorted({*self.names(), *self._store.names(self._copies)})
         return [name for name in names if self._store.read(self.folder / name) != self._copy(name)]
 
-    def take_in(self, name: str) -> tuple[Document, Document]:
+    def merge_changes(self, name: str) -> tuple[Document, Document]:
         """A file before and after a hand edit. Notes that were archived while the editor was open are put back."""
         before = self.last_seen(name)
         saved = self.read(name)

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 from quorum.memory import summary
 from quorum.memory.document import Block, Document
-from quorum.memory.eviction import leaving, size, summary_room
+from quorum.memory.eviction import blocks_to_evict, size, summary_room
 from quorum.memory.memory import Memory
 from quorum.memory.notes import Note
 from quorum.memory.summariser import Scope, Summariser, Summary
@@ -54,7 +54,7 @@ class Compactor:
         document, limits = memory.read(), self.limits(memory)
         if document.tokens <= limits.memory and not force:
             return []
-        return leaving(document, memory.oldest_first(document.notes), limits.memory, limits.keep_recent)
+        return blocks_to_evict(document, memory.oldest_first(document.notes), limits.memory, limits.keep_recent)
 
     async def view(self, memory: Memory, account: Account, *, heuristic: bool = False) -> View:
         """What the agent is given: compacted first if that is due, and clipped if it is still too large."""

@@ -4,7 +4,7 @@ from quorum.memory import summary
 from quorum.memory.document import Block, Document
 
 
-def leaving(document: Document, notes: list[Block], limit: int, keep_recent: int) -> list[Block]:
+def blocks_to_evict(document: Document, notes: list[Block], limit: int, keep_recent: int) -> list[Block]:
     """The blocks to move out of a memory, given its `notes` oldest first. The summary's, if only it must shrink."""
     unpinned = [b for b in document.blocks if b.section != "pinned" and (b.content or b.kind == "heading")]
     prose = [block for block in unpinned if block.kind != "note" or block.section != "notes"]

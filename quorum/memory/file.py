@@ -88,7 +88,7 @@ class MemoryFile:
         else:
             text = self._store.secrets.scrub(draft.document.marked(draft.state.revision).text)
             if len(text) > LARGEST // 4 and len(text.encode()) > LARGEST:
-                raise QuorumError(f"That would take {self.path} past {files.size(LARGEST)}. Compact it first.")
+                raise QuorumError(f"That would take {self.path} past {files.format_size(LARGEST)}. Compact it first.")
             draft.document = self.parsed(text)
             # If a person saves at this instant, their file stays, and is then merged with this revision.
             self._store.write(self.path, text, "yield")

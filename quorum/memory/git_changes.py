@@ -22,7 +22,7 @@ class GitChanges:
         self._store = store
         self._file = file
 
-    def take_in(self) -> None:
+    def merge_changes(self) -> None:
         """Make the pulled text the current revision, with any hand edit on top. Call this inside a store change."""
         file = self._file
         state = file.revisions.state()
@@ -84,7 +84,7 @@ class GitChanges:
 
     def _refuse_half_merged(self) -> None:
         folder = self._store.history.repository.folder
-        if self._store.git_at_work.merging():
+        if self._store.git_activity.merging():
             raise BeingSaved(self._file.path, "git is changing it right now. Try again.")
         if (folder / "MERGE_HEAD").exists():
             raise DamagedFile(self._file.path, "git is merging it. Finish with `git commit` or `git merge --abort`.")

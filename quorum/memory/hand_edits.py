@@ -24,7 +24,7 @@ class HandEdits:
         self._store = store
         self._file = file
 
-    def take_in(self, archive_too: bool) -> Document:
+    def merge_changes(self, archive_too: bool) -> Document:
         """Return the memory with every save merged. Call this inside a store change."""
         file = self._file
         state = file.revisions.state()
@@ -57,7 +57,7 @@ class HandEdits:
                 archive.accept(name)
                 continue
             self._wait_for_the_editor(archive.folder / name)
-            before, after = archive.take_in(name)
+            before, after = archive.merge_changes(name)
             added += merge.missing(after, before)
             deleted += merge.missing(before, after)
         moved = {block.key for block in added} & {block.key for block in deleted}

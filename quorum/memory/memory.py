@@ -85,8 +85,8 @@ class Memory(MemoryFile):
         return files.signature(self.path), self.archive.version()
 
     def _take_in(self, archive_too: bool) -> Document:
-        self._git_changes.take_in()
-        return self._hand_edits.take_in(archive_too)
+        self._git_changes.merge_changes()
+        return self._hand_edits.merge_changes(archive_too)
 
     def _state(self) -> State:
         self.read()

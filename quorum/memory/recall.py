@@ -94,13 +94,15 @@ class Recall:
     def index(self) -> Index:
         return Index(self._store.root, self._store.cache, self.embedder)
 
-    def search_memory(self, memory: Memory, query: str, limit: int = 10, *, patient: bool = False) -> list[Hit]:
+    def search_memory(
+        self, memory: Memory, query: str, limit: int = 10, *, wait_for_embeddings: bool = False
+    ) -> list[Hit]:
         """Search one memory's notes and archive, and the agent's worklog unless the memory is a panel's."""
         memory.read()
         collections = [Collection(f"notes:{memory.subject}", memory.path, _note_entries), self._archive(memory)]
         if not memory.panel:
             collections.append(Collection(f"worklog:{memory.agent}", memory.path.parent / "worklog", _prose_entries))
-        if patient and self.embedder:
+        if wait_for_embeddings and self.embedder:
             timed_out = threading.Event()
             timer = threading.Timer(EMBEDDING_SECONDS, timed_out.set)
             timer.start()

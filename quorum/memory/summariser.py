@@ -17,7 +17,7 @@ from quorum.text import clip, digest, tokens
 Scope = Literal["memory", "panel", "meeting", "session", "chat"]
 MOST_PIECES = 12
 PIECE_TOKENS = 24_000
-PATIENCE = 600
+TIMEOUT = 600
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Summariser:
         prompt = render("summary", scope=scope, previous=previous, items=items, words=words)
         room = self._gate.limits(account.model).tier.summary_tokens(bound)
         request = Request((), (Message("user", prompt),), max_tokens=room, purpose="summary", agent=agent)
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT):
             reply = await self._gate.reply(request, account, keep=keep)
         text = reply.text.strip()
         if reply.stop != "end":

@@ -122,7 +122,7 @@ class Budget:
             spent = self.ledger.spent(*(cap.key for cap in caps))
             cap = min(caps, key=lambda cap: cap.usd - spent[cap.key], default=None)
             if cap and usd > cap.usd - spent[cap.key]:
-                if self.settle_orphans() or any(cap.key in other.keys for other in self.ledger.held()):
+                if self.settle_orphans() or any(cap.key in other.keys for other in self.ledger.open_reservations()):
                     return None
                 least = min(LEAST_OUTPUT, max_tokens)
                 room = cap.usd - spent[cap.key]
@@ -148,7 +148,7 @@ class Budget:
     def settle_orphans(self) -> int:
         """A call whose process died may have been billed, so its reservation is charged in full."""
         with self._store.lock:
-            unsettled = self.ledger.held()
+            unsettled = self.ledger.open_reservations()
             mine = self._process_claim[0] if self._process_claim else None
             processes = {str(reservation.data["process"]) for reservation in unsettled}
             claims = {name: self._claim(name) for name in processes if name != mine}

@@ -64,7 +64,7 @@ class Ledger(Projection):
         key = f"{subject}:{id}"
         return self.spent(key)[key]
 
-    def held(self) -> list[OpenReservation]:
+    def open_reservations(self) -> list[OpenReservation]:
         """This clone's unsettled reservations."""
         rows = self.rows("SELECT id, agent, at, data FROM held WHERE clone = ?", self._store.audit.clone)
         reservations = []

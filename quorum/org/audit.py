@@ -51,6 +51,6 @@ class Audit:
         # A pull needs a clean tree, which a busy org seldom leaves for long.
         merges = [*arguments[:1]] in (["pull"], ["merge"]) and not rebasing(history.repository.folder)
         environment = {"GIT_MERGE_AUTOEDIT": "no", **os.environ, **own}
-        with history.still() if merges else nullcontext():
+        with history.writes_paused() if merges else nullcontext():
             status = subprocess.call([*git_command(own), *arguments], cwd=self._store.root, env=environment)
         return status if status >= 0 else 128 - status  # ended by a signal, as a shell reports it

@@ -61,7 +61,7 @@ class Docs:
         from quorum.tools.access import locate
 
         # An agent with no skills, under a reserved name, may read just what every agent may.
-        anyone = Agent(role="Reader", skills=()).housed_in(self._root / "agents" / OPERATOR)
+        anyone = Agent(role="Reader", skills=()).with_folder(self._root / "agents" / OPERATOR)
         try:
             locate(self._root, anyone, name)
         except ToolError:

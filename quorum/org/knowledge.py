@@ -6,7 +6,7 @@ from typing import Any
 
 from quorum.errors import NotFound, QuorumError
 from quorum.json_types import Json
-from quorum.knowledge.concepts import FOLDER, Page, title_of
+from quorum.knowledge.concepts import FOLDER, ConceptRecord, title_of
 from quorum.org.rows import Rows, damaged_rows
 from quorum.org.tokens import Tokens
 from quorum.runtime.runtime import Runtime
@@ -16,7 +16,7 @@ from quorum.store.records import Folder
 from quorum.text import one_line, tidy
 
 
-def _row(page: Page) -> Json:
+def _row(page: ConceptRecord) -> Json:
     fields = page.fields.model_dump(mode="json", exclude={"queued"})
     return {"id": page.id, **fields, "title": title_of(page), "text": page.body}
 
@@ -104,7 +104,7 @@ class Knowledge:
             self._runtime.fresh().services.review_queue.settle()
         return folder
 
-    def _with_duplicates(self, proposals: Sequence[Page]) -> Rows:
+    def _with_duplicates(self, proposals: Sequence[ConceptRecord]) -> Rows:
         from quorum.knowledge.review import duplicates
 
         alike = duplicates(proposals, self._runtime.board.concepts.all() if proposals else ())

@@ -45,7 +45,7 @@ class Meetings:
         Without `record`, no memory or document changes. Without it, or with `fail_on`, a tie is undecided.
         With `scheduled`, the running org holds it, and its action items become tasks.
         """
-        from quorum.meetings.calling import Agenda
+        from quorum.meetings.records import Agenda
 
         facts: Json = {"max_usd": max_usd, "devils_advocate": devils_advocate, "anonymous": anonymous}
         facts |= {"heuristic_memory": heuristic_memory or None, "review_gate": bool(fail_on) or not record or None}

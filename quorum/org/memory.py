@@ -80,7 +80,7 @@ class MemoryHandle:
 
     def search(self, query: str, limit: int = 10) -> "list[Hit]":
         """Notes, archive and worklog, best first. Each hit has `text`, `at`, `source` and `path`."""
-        return self._runtime.services.recall.search_memory(self._memory, query, limit, patient=True)
+        return self._runtime.services.recall.search_memory(self._memory, query, limit, wait_for_embeddings=True)
 
     def compact(self, *, heuristic: bool = False, progress: Callable[[str], None] | None = None) -> Json | None:
         """Compact now, whatever the size. None if all its notes are recent enough to keep."""

@@ -88,7 +88,9 @@ class Checkouts:
                 start = tips.get(checkout.branch, tips["base"])
                 base = await mirror.fork_point(start)
                 names = {"BASE": base, "START": start, "BRANCH": checkout.branch, "AGENT": agent.id}
-                await self._must(Command(_COPY, folder, environment=names, lent={"MIRROR": (mirror.folder, False)}))
+                await self._must(
+                    Command(_COPY, folder, environment=names, extra_mounts={"MIRROR": (mirror.folder, False)})
+                )
             # Only the base has the network: the branch holds what an agent wrote.
             setup = Command(project.setup, folder, network=True, timeout=project.timeout)
             outcome = await self._sandbox.run(setup) if project.setup else None

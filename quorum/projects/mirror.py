@@ -6,7 +6,7 @@ from pathlib import Path
 
 from quorum.errors import ToolError
 from quorum.sandbox import process
-from quorum.settings.outside import Project
+from quorum.settings.external import Project
 from quorum.store import Store, files
 from quorum.text import digest
 
@@ -77,7 +77,7 @@ class Mirror:
         output = await git(self.folder, "merge-base", "refs/heads/base", commit)
         return output.split()[-1]
 
-    async def borrower(self, folder: Path) -> Path:
+    async def scratch_repository(self, folder: Path) -> Path:
         """Make a repository in `folder` that reads the mirror's objects, so refused work never enters the mirror."""
         await make_bare(folder)
         files.write(folder / "objects/info/alternates", os.fsencode(self.folder / "objects"))

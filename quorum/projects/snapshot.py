@@ -43,11 +43,13 @@ class Snapshot:
     async def take(cls, sandbox: Sandbox, mirror: Mirror, checkout: Path, parent: str, scratch: Path) -> "Snapshot":
         out = scratch / "out"
         files.make_folder(out)
-        lent = {"MIRROR": (mirror.folder, False), "OUT": (out, True)}
-        packed = await sandbox.run(Command(_PACK_SCRIPT, checkout, environment={"PARENT": parent}, lent=lent))
+        extra_mounts = {"MIRROR": (mirror.folder, False), "OUT": (out, True)}
+        packed = await sandbox.run(
+            Command(_PACK_SCRIPT, checkout, environment={"PARENT": parent}, extra_mounts=extra_mounts)
+        )
         if not packed.ok:
             raise ToolError(f"The checkout's files could not be read. {packed.report()}")
-        repository = await mirror.borrower(scratch / "work.git")
+        repository = await mirror.scratch_repository(scratch / "work.git")
         pack = repository / "objects/pack/work.pack"
         files.move(out / "pack", pack)
         await git(repository, "index-pack", "--strict", str(pack))
@@ -72,7 +74,9 @@ class Snapshot:
         sizes = {blob: int(size) for blob, size in blobs if blob in paths}
         if sum(sizes.values()) > MOST_BYTES:
             largest = paths[max(sizes, key=sizes.__getitem__)]
-            raise ToolError(f"The changed files hold over {files.size(MOST_BYTES)}, most of all {largest}. {_ADVICE}")
+            raise ToolError(
+                f"The changed files hold over {files.format_size(MOST_BYTES)}, most of all {largest}. {_ADVICE}"
+            )
 
     async def _check_for_secrets(self, parent: str, secrets: SecretStore) -> None:
         patch = self.repository / "added.patch"

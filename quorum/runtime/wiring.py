@@ -19,9 +19,9 @@ from quorum.knowledge.members import Member
 from quorum.knowledge.operations import Caller
 from quorum.knowledge.private_contexts import PrivateContexts
 from quorum.knowledge.review import ReviewQueue
-from quorum.meetings.calling import MeetingRecords
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.panels import Panels
+from quorum.meetings.records import MeetingRecords
 from quorum.meetings.runner import MeetingRunner
 from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
@@ -47,7 +47,7 @@ from quorum.scheduler.scheduler import Scheduler, Until
 from quorum.scheduler.wakeup import Wakeup
 from quorum.scheduler.watcher import Watcher
 from quorum.settings import Config
-from quorum.skills.catalogue import Catalogue
+from quorum.skills.catalogue import SkillCatalogue
 from quorum.store import Store
 from quorum.store.pause import Pause
 from quorum.tools import background, files, knowledge, notes
@@ -127,7 +127,7 @@ class Services:
         self.sandbox = Sandbox(self.config)
         self.checkouts = Checkouts(self.store, self.config, self.sandbox)
         self.projects = ProjectWork(self.store, self.config, self.board, self.sandbox, self.checkouts)
-        self.skill_tools = SkillTools(Catalogue(self.store))
+        self.skill_tools = SkillTools(SkillCatalogue(self.store))
         self.private_contexts = PrivateContexts(self.store, self.config, partial(redact, self.store))
         self.knowledge_base = KnowledgeBase(self.config, self.board.concepts, self.recall.search)
         self.review_queue = ReviewQueue(self.store, self.board.concepts, self.delivery.deliver_verdict)

@@ -37,7 +37,7 @@ class Command:
     timeout: float | None = None
     # For the runtime's own commands: extra folders to mount, each with whether it is writable.
     # The key is the environment variable that gives the command the folder's path.
-    lent: Mapping[str, tuple[Path, bool]] = field(default_factory=dict)
+    extra_mounts: Mapping[str, tuple[Path, bool]] = field(default_factory=dict)
 
 
 class Sandbox:
@@ -79,12 +79,14 @@ class Sandbox:
         limit = f'ulimit -d {settings.memory_mb * 1024} 2>/dev/null; ulimit -c 0; exec "$@"'
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
         arguments = ["/bin/sh", "-c", limit, "sh", shell, "-c", command.line]
-        lent = {name: str(source if self.missing else _LENT / name) for name, (source, _) in command.lent.items()}
+        extra_mounts = {
+            name: str(source if self.missing else _LENT / name) for name, (source, _) in command.extra_mounts.items()
+        }
         with self.occupying(folder), tempfile.TemporaryDirectory(prefix="quorum-", ignore_cleanup_errors=True) as home:
             if not self.missing:
                 arguments = [*self._bubblewrap_arguments(command), *arguments]
-            basics = self._environment(home if self.missing else "/tmp", trusted=bool(command.lent))
-            environment = {**basics, **command.environment, **lent}
+            basics = self._environment(home if self.missing else "/tmp", trusted=bool(command.extra_mounts))
+            environment = {**basics, **command.environment, **extra_mounts}
             timeout = command.timeout or settings.timeout
             return await process.run(arguments, folder, environment, timeout, settings.memory_mb)
 
@@ -124,7 +126,7 @@ class Sandbox:
             if any(folder.is_relative_to(source) for source, _ in list(mounts.values())) and folder.is_dir():
                 mounts[ORG / folder.relative_to(self._root)] = (self._empty_folder(), False)
         arguments = bubblewrap.arguments(
-            mounts=mounts | {_LENT / name: mount for name, mount in command.lent.items()},
+            mounts=mounts | {_LENT / name: mount for name, mount in command.extra_mounts.items()},
             hidden=[self._root, Path.home().resolve(), *documents],
             tools=[Path(os.path.expanduser(folder)).resolve() for folder in settings.read],
             network=command.network,

@@ -87,7 +87,7 @@ class Index:
     def _sync(self, db: Connection, collections: Sequence[Collection]) -> list[int]:
         return [follow(db, self._root, collection) for collection in collections]
 
-    def _likeness(self, view: VisibleIndex, text: str) -> vectors.Likeness | None:
+    def _likeness(self, view: VisibleIndex, text: str) -> vectors.Similarity | None:
         if not (self._embedder and self._embedder.loaded and text.strip()):
             return None
         return self._matrices.likeness(view, self._embedder.embed([text])[0])

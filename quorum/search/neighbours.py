@@ -25,13 +25,13 @@ def with_context(view: VisibleIndex, rows: dict[int, Row], own: Scores, lenders:
         row = rows[lender]
         if row.thread:
             before, after = view.around(row, len(SHARES))
-            lent = own[row.number]
+            extra_mounts = own[row.number]
         else:
             before, after = _unthreaded_neighbours(row, nearby)
-            lent = own[row.number] * EXCHANGE_TRUST
+            extra_mounts = own[row.number] * EXCHANGE_TRUST
         onward = ANSWER_SHARES if row.asks else SHARES
         for neighbour, share in (*zip(before, SHARES, strict=False), *zip(after, onward, strict=False)):
-            scores[neighbour] += share * lent
+            scores[neighbour] += share * extra_mounts
     rows |= view.rows(scores.keys() - rows.keys())
     best: defaultdict[object, float] = defaultdict(float)
     for number, score in own.items():

@@ -33,7 +33,7 @@ class Term:
     text: str
     weight: float
     """The term's part in a score, before rarity is counted."""
-    telling: float
+    informativeness: float
     """How much the term says about the query's subject, from 0 to 1."""
     stressed: bool = False
     """Whether the term is a name, is repeated, or is in the opening sentence."""
@@ -71,7 +71,7 @@ def parse(text: str, today: date) -> Query:
     if not found and not spans:
         found = [Term(each, 1.0, 0.0) for each in dict.fromkeys(map(term, words(text)))]
     if len(found) > _MOST_TERMS:
-        found.sort(key=lambda each: (not each.name, not each.stressed, -each.telling))
+        found.sort(key=lambda each: (not each.name, not each.stressed, -each.informativeness))
     return Query(text, found[:_MOST_TERMS], spans)
 
 
@@ -95,7 +95,7 @@ def _terms(text: str) -> list[Term]:
     for each, weight in weights.items():
         repeat_boost = min(counts[each], 4) ** 0.5
         most_telling = 1 if each in content else 0.1
-        informative = min(telling(each), most_telling)
+        informative = min(informativeness(each), most_telling)
         found.append(Term(each, weight * repeat_boost, informative, each in stressed, each in names))
     return found
 
@@ -111,7 +111,7 @@ def _weighted(word: str, position: int) -> list[tuple[str, float]]:
     return [] if word.lower() in _STOP and not named else [(term(word), 1.0)]
 
 
-def telling(text: str) -> float:
+def informativeness(text: str) -> float:
     """How much a term says about the subject of a text that holds it, from 0 to 1."""
     if len(text) == 1 or text in _STOP_TERMS:
         return 0.0

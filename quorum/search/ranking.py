@@ -11,9 +11,9 @@ from quorum.search.dates import Span
 from quorum.search.english import TIME_WORDS
 from quorum.search.entries import Hit
 from quorum.search.neighbours import Scores, answers, with_context
-from quorum.search.query import Query, Term, telling
+from quorum.search.query import Query, Term, informativeness
 from quorum.search.relevance import Relevance
-from quorum.search.vectors import Likeness
+from quorum.search.vectors import Similarity
 from quorum.search.view import Row, VisibleIndex
 from quorum.search.words import term, terms
 
@@ -41,7 +41,7 @@ _NAME = re.compile(r"(\w+)(?:['’]s\b)?")
 _SUBJECT_LENGTH = 4_000
 _TIME_TERMS = frozenset(terms(TIME_WORDS))
 
-Compare = Callable[[str], Likeness | None]
+Compare = Callable[[str], Similarity | None]
 
 
 class Clue(NamedTuple):
@@ -71,7 +71,7 @@ def search(view: VisibleIndex, query: Query, limit: int, relevant_only: bool, co
 
 
 def _own_scores(
-    view: VisibleIndex, query: Query, clues: list[Clue], rows: dict[int, Row], likeness: Likeness | None
+    view: VisibleIndex, query: Query, clues: list[Clue], rows: dict[int, Row], likeness: Similarity | None
 ) -> Scores:
     """Each entry's score before its neighbours count. The best by words has 1, and meaning adds up to 1 more."""
     words = _by_words(view, clues, rows)
@@ -141,7 +141,7 @@ def _find_clues(view: VisibleIndex, query: Query) -> list[Clue]:
 
 def _priority(clue: Clue) -> float:
     stress = 2 if clue.term.stressed else 1
-    return clue.weight * (0.5 + clue.term.telling) * stress
+    return clue.weight * (0.5 + clue.term.informativeness) * stress
 
 
 def _candidates(view: VisibleIndex, query: Query, clues: list[Clue], pool: int) -> list[int]:
@@ -176,7 +176,7 @@ def _second_hop(view: VisibleIndex, clues: list[Clue], first: list[Row]) -> list
     """Rare terms of the first hits, which other entries on the subject may use. They only reorder candidates."""
     asked = {clue.term.text for clue in clues}
     found = dict.fromkeys(text for row in first for text in row.terms.split())
-    fresh = [text for text in found if text not in asked and telling(text) == 1][:HOP_TRIES]
+    fresh = [text for text in found if text not in asked and informativeness(text) == 1][:HOP_TRIES]
     counts = sorted((view.count(text, HOP_RARE + 1), text) for text in fresh)
     rare = [(count, text) for count, text in counts if 1 < count <= HOP_RARE][:HOP_TERMS]
     return [Clue(Term(text, 1, 1), count, _rarity(view, count)) for count, text in rare]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from quorum.search.query import Query, Term, telling
+from quorum.search.query import Query, Term, informativeness
 from quorum.search.view import Row
 from quorum.search.words import is_unspaced, terms
 
@@ -23,8 +23,8 @@ class Relevance:
         few = max(_FEW, entries * _FEW_SHARE)
         length = sum(0.25 if is_unspaced(term.text) else 1 for term in query.terms)
         self._needed = 1 + math.log(max(length / _SHORT_QUERY, 1), 4)
-        self._query_telling = sum(term.telling for term in query.terms)
-        self._stressed = sum(term.telling * _word_count(term.text) for term in query.terms if term.stressed)
+        self._query_telling = sum(term.informativeness for term in query.terms)
+        self._stressed = sum(term.informativeness * _word_count(term.text) for term in query.terms if term.stressed)
         # A word that is all over the archive, like the org's own name, tells less.
         self._rarity = {term: math.sqrt(min(few / count, 1)) for term, count in counts.items()}
 
@@ -34,25 +34,25 @@ class Relevance:
         if shared:
             # An entry's author is not its subject, so the author's name only supports a match on other words.
             shared += [term for term in self._rarity if term.text in terms(row.source) and term.text not in entry_terms]
-        shared_telling = sum(term.telling for term in shared)
+        shared_telling = sum(term.informativeness for term in shared)
         if shared_telling >= 0.5 and shared_telling > self._query_telling / 2:
             return True  # the entry has most of the query, however common those words are
         if sum(map(self._evidence, shared)) < self._needed:
             return False
-        if shared_telling >= 1.5 or any(term.name and term.telling == 1 for term in shared):
+        if shared_telling >= 1.5 or any(term.name and term.informativeness == 1 for term in shared):
             return True
         # One plain word is the subject only if neither the query nor the entry speaks of much else.
-        entry_words = sum(telling(text) * _word_count(text) for text in entry_terms)
+        entry_words = sum(informativeness(text) * _word_count(text) for text in entry_terms)
         return self._stressed * entry_words <= _MOST_PAIRINGS
 
     def grounds(self, row: Row) -> frozenset[str]:
         """The telling words of the query that an entry has."""
         entry_terms = _text_terms(row)
-        return frozenset(term.text for term in self._rarity if term.telling == 1 and term.text in entry_terms)
+        return frozenset(term.text for term in self._rarity if term.informativeness == 1 and term.text in entry_terms)
 
     def _evidence(self, term: Term) -> float:
-        stress = min(self._needed, 2) if term.stressed and term.telling == 1 else 1
-        return term.telling * self._rarity[term] * stress
+        stress = min(self._needed, 2) if term.stressed and term.informativeness == 1 else 1
+        return term.informativeness * self._rarity[term] * stress
 
 
 def _text_terms(row: Row) -> set[str]:

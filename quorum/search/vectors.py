@@ -37,7 +37,7 @@ def prune(db: Connection) -> None:
         db.execute("DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM entries)")
 
 
-class Likeness:
+class Similarity:
     """How close in meaning each entry is to one query: 1 for the closest, 0 for an average one."""
 
     def __init__(self, numbers: Any, cosines: Any) -> None:
@@ -63,14 +63,14 @@ class Matrices:
         self._model = model
         self._cached: dict[int, tuple[File, Any, Any]] = {}
 
-    def likeness(self, view: VisibleIndex, vector: Sequence[float]) -> Likeness | None:
+    def likeness(self, view: VisibleIndex, vector: Sequence[float]) -> Similarity | None:
         numpy = import_module("numpy")
         parts = [self._matrix(view.db, file, len(vector)) for file in view.files.values()]
         if not any(vector) or not any(len(numbers) for numbers, _ in parts):
             return None
         query_vector = numpy.array(vector, "float32")
         cosines = numpy.concatenate([numpy.einsum("ij,j->i", matrix, query_vector) for _, matrix in parts])
-        return Likeness(numpy.concatenate([numbers for numbers, _ in parts]), cosines)
+        return Similarity(numpy.concatenate([numbers for numbers, _ in parts]), cosines)
 
     def _matrix(self, db: Connection, file: File, width: int) -> tuple[Any, Any]:
         if file.start not in self._cached or self._cached[file.start][0] != file:

@@ -84,7 +84,7 @@ class Agent(Schema):
         """Whether agent.yaml names the tool with `allow` or `ask`."""
         return self.tools.get(tool, "deny") != "deny"
 
-    def housed_in(self, folder: Path) -> "Agent":
+    def with_folder(self, folder: Path) -> "Agent":
         self._folder = folder
         return self
 
@@ -126,4 +126,4 @@ def load(path: Path, settings: Settings) -> Agent | None:
     agent = parsed.validate(Agent)
     if problem := settings.unknown_model(agent.model):
         raise parsed.damaged(("model",), problem)
-    return agent.housed_in(path.parent)
+    return agent.with_folder(path.parent)

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_v
 
 from quorum.errors import DamagedFile, suggestion
 from quorum.plugins import BUILT_IN_PROVIDERS
-from quorum.settings.outside import URL, McpServer, Project, SandboxSettings, ShortName, WebSettings
+from quorum.settings.external import URL, McpServer, Project, SandboxSettings, ShortName, WebSettings
 from quorum.settings.server import Retention, ServerSettings
 from quorum.settings.services import Source, StripeSettings
 from quorum.settings.triggers import Trigger

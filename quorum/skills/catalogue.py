@@ -10,7 +10,7 @@ from quorum.store import Store, files
 from quorum.text import digest
 
 
-class Catalogue:
+class SkillCatalogue:
     """The skills in the org's skills/ folder. A SKILL.md is read again only when it has changed."""
 
     def __init__(self, store: Store) -> None:

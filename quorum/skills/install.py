@@ -52,7 +52,7 @@ def install(store: Store, source: str, only: Sequence[str] = (), replace: bool =
 def _copy(store: Store, skill: Skill, target: Path, replace: bool) -> None:
     names = skill.files()
     if sum((skill.folder / name).stat().st_size for name in names) > LARGEST:
-        raise QuorumError(f"Skill {target.name} is over the limit of {files.size(LARGEST)}. Nothing was added.")
+        raise QuorumError(f"Skill {target.name} is over the limit of {files.format_size(LARGEST)}. Nothing was added.")
     if target.is_symlink() or (files.entries(target) and not replace):
         raise QuorumError(f"There is already a skill called {target.name}. Use --replace. Nothing was added.")
     for name in set(packs.contents(target)) - set(names):

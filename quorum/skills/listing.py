@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from quorum.errors import DamagedFile
 from quorum.json_types import Json
 from quorum.settings import Agent
-from quorum.skills.catalogue import Catalogue
+from quorum.skills.catalogue import SkillCatalogue
 from quorum.skills.packs import Skill
 from quorum.store import Store
 
 
 def skill_rows(store: Store) -> list[Json]:
-    return [_row(name, skill) for name, skill in Catalogue(store).scan().items()]
+    return [_row(name, skill) for name, skill in SkillCatalogue(store).scan().items()]
 
 
 def skill_findings(store: Store, roster: Iterable[Agent]) -> list[Json]:

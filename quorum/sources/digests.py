@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from functools import cached_property
 
-from quorum.sources.groups import Found, Group, Question
+from quorum.sources.groups import Group, LogQuery, ScanResult
 from quorum.text import one_line, quoted
 
 LISTED = 50  # groups in the long form
@@ -17,8 +17,8 @@ class Digest:
     """The groups found in one source as text: errors first, then new groups, then the most frequent."""
 
     source: str
-    question: Question
-    found: Found
+    question: LogQuery
+    found: ScanResult
     seen: Container[str]
     zone: tzinfo
 

@@ -20,7 +20,7 @@ _CREDENTIAL = re.compile(
 
 
 @dataclass(frozen=True)
-class Question:
+class LogQuery:
     """Which entries to read from a source: a query and a window of time."""
 
     query: str
@@ -43,8 +43,8 @@ class Group:
 
 
 @dataclass
-class Found:
-    """A source's answer to a `Question`."""
+class ScanResult:
+    """A source's answer to a `LogQuery`."""
 
     groups: list[Group] = field(default_factory=list)
     total: int = 0  # matching entries, also those whose group was dropped

@@ -8,7 +8,7 @@ from pathlib import Path
 from quorum.errors import ToolError
 from quorum.sources import logfiles
 from quorum.sources.entries import LogEntry, entries
-from quorum.sources.groups import EXAMPLE_SIZE, Found, Group, Question, excerpt, withheld
+from quorum.sources.groups import EXAMPLE_SIZE, Group, LogQuery, ScanResult, excerpt, withheld
 from quorum.sources.similarity import shape, title
 from quorum.sources.timestamps import Timestamps
 from quorum.store.secrets import SecretStore
@@ -18,7 +18,7 @@ MOST_GROUPS = 4000
 _DAY = 86_400
 
 
-def scan(paths: list[Path], question: Question, stamps: Timestamps, secrets: SecretStore, encoding: str) -> Found:
+def scan(paths: list[Path], question: LogQuery, stamps: Timestamps, secrets: SecretStore, encoding: str) -> ScanResult:
     tally = Tally(question, secrets)
     problems = []
     old = 0
@@ -45,13 +45,13 @@ def scan(paths: list[Path], question: Question, stamps: Timestamps, secrets: Sec
         )
     if len(problems) > 5:
         remarks.append(f"Files with faults: {len(problems):,}.")
-    return Found(tally.groups(), tally.total, remarks)
+    return ScanResult(tally.groups(), tally.total, remarks)
 
 
 class Tally:
     """Counts the log entries that match a question into groups, keeping at most `MOST_GROUPS` of them."""
 
-    def __init__(self, question: Question, secrets: SecretStore) -> None:
+    def __init__(self, question: LogQuery, secrets: SecretStore) -> None:
         self._question = question
         self._secrets = secrets
         self._groups: dict[int, Group] = {}

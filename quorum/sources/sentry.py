@@ -12,7 +12,7 @@ import httpx2
 from quorum.clock import SystemClock
 from quorum.errors import ToolError
 from quorum.settings.services import Source
-from quorum.sources.groups import Found, Group, Question, excerpt
+from quorum.sources.groups import Group, LogQuery, ScanResult, excerpt
 from quorum.store.secrets import SecretStore
 from quorum.text import one_line
 
@@ -46,7 +46,7 @@ class Sentry:
     async def __aexit__(self, *_: object) -> None:
         await self._client.aclose()
 
-    async def issues(self, question: Question) -> Found:
+    async def issues(self, question: LogQuery) -> ScanResult:
         query = question.query
         if not re.search(r"\bis:", query):
             query = f"is:unresolved {query}".strip()
@@ -75,7 +75,7 @@ class Sentry:
             params["cursor"] = cursor
         else:
             remarks.append(f"Only the {len(groups):,} most frequent issues were read; narrow the query.")
-        return Found(list(groups.values()), sum(group.count for group in groups.values()), remarks)
+        return ScanResult(list(groups.values()), sum(group.count for group in groups.values()), remarks)
 
     async def add_traces(self, groups: list[Group]) -> list[str]:
         """Add the latest stack trace to each group's example. Returns remarks on the traces that are missing."""

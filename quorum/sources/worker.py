@@ -11,7 +11,7 @@ from pathlib import Path
 
 from quorum.errors import ToolError
 from quorum.sources import logfiles
-from quorum.sources.groups import Found, Question
+from quorum.sources.groups import LogQuery, ScanResult
 from quorum.sources.scan import scan
 from quorum.sources.timestamps import Timestamps
 from quorum.store.secrets import SecretStore
@@ -19,18 +19,18 @@ from quorum.text import one_line
 
 
 @dataclass(frozen=True)
-class Order:
+class ScanRequest:
     """Everything that the worker process needs for one scan of log files. The parent sends it pickled."""
 
     root: Path
     patterns: tuple[str, ...]
-    question: Question
+    question: LogQuery
     zone: tzinfo
     now: datetime
     secrets: SecretStore
     encoding: str = ""
 
-    def carry_out(self) -> Found:
+    def run(self) -> ScanResult:
         try:
             paths = logfiles.find(self.root, self.patterns)
         except OSError as error:
@@ -40,7 +40,7 @@ class Order:
         return scan(paths, self.question, Timestamps(self.zone, self.now), self.secrets, self.encoding)
 
 
-async def read_logs(order: Order) -> Found:
+async def read_logs(order: ScanRequest) -> ScanResult:
     pipe = asyncio.subprocess.PIPE
     # -P keeps the current folder, where agents may have written, from supplying a module.
     command = (sys.executable, "-P", "-c", f"from {__name__} import serve; serve()")
@@ -60,17 +60,17 @@ async def read_logs(order: Order) -> Found:
         scrubbed = order.secrets.withhold(stderr.decode(errors="replace"))
         last = scrubbed.strip().rpartition("\n")[2]
         raise ToolError(f"the log reader ended with status {status}. {one_line(last, 300)}")
-    found: Found | ToolError = pickle.loads(answer)
+    found: ScanResult | ToolError = pickle.loads(answer)
     if isinstance(found, ToolError):
         raise found
     return found
 
 
 def serve() -> None:
-    order: Order = pickle.load(sys.stdin.buffer)
+    order: ScanRequest = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        sys.stdout.buffer.write(pickle.dumps(order.carry_out()))
+        sys.stdout.buffer.write(pickle.dumps(order.run()))
     except ToolError as error:
         sys.stdout.buffer.write(pickle.dumps(error))
     sys.stdout.buffer.flush()

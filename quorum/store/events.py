@@ -95,7 +95,7 @@ class Projection(ABC):
             self._read_all(db, segments)
 
     def _read_growing(self, db: sqlite3.Connection, growing: dict[str, tuple[int, int]]) -> None:
-        stats = {name: files.length_and_tick(self._log.path(name)) for name in growing}
+        stats = {name: files.size_and_ctime(self._log.path(name)) for name in growing}
         if changed := {name: stat for name, stat in stats.items() if stat != growing[name]}:
             with transaction(db):
                 for name, (length, _) in changed.items():
@@ -103,7 +103,7 @@ class Projection(ABC):
             growing.update(changed)
 
     def _read_all(self, db: sqlite3.Connection, segments: list[str]) -> None:
-        stats = {name: files.length_and_tick(self._log.path(name)) for name in _last_segments(segments)}
+        stats = {name: files.size_and_ctime(self._log.path(name)) for name in _last_segments(segments)}
         with transaction(db):
             known = {name: tuple(row) for name, *row in db.execute("SELECT * FROM progress")}
             if any(not os.path.exists(self._log.path(name)) for name in known.keys() - set(segments)):

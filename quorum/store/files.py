@@ -47,7 +47,7 @@ def make_folder(folder: Path, mode: int = 0o777) -> None:
             _sync(folder.parent)
 
 
-def check_place(path: Path) -> None:
+def check_path(path: Path) -> None:
     """Refuse a path at which no file can be made."""
     if max(map(len, os.fsencode(path).split(b"/"))) > 255:
         raise DamagedFile(path, "a name in this path is over 255 bytes. Shorten it.")
@@ -187,7 +187,9 @@ def read(path: Path, limit: int = 64 * MB) -> bytes | None:
             if not stat.S_ISREG(info.st_mode):
                 raise DamagedFile(path, "this is not a regular file. Move it away.")
             if info.st_size > limit:
-                raise DamagedFile(path, f"it is {size(info.st_size)}; the limit is {size(limit)}. Shorten it.")
+                raise DamagedFile(
+                    path, f"it is {format_size(info.st_size)}; the limit is {format_size(limit)}. Shorten it."
+                )
             data = os.read(descriptor, info.st_size + 1)
             while len(data) != info.st_size:  # the file is being written
                 more = os.read(descriptor, MB)
@@ -223,7 +225,7 @@ def length(path: Path | str) -> int:
         return 0
 
 
-def length_and_tick(path: Path | str) -> tuple[int, int]:
+def size_and_ctime(path: Path | str) -> tuple[int, int]:
     """A file's size, and when it last changed. Unlike a signature, the pair is stable right after a write."""
     try:
         info = os.stat(path)
@@ -232,7 +234,7 @@ def length_and_tick(path: Path | str) -> tuple[int, int]:
     return info.st_size, info.st_ctime_ns
 
 
-def size(count: int) -> str:
+def format_size(count: int) -> str:
     return f"{round(count / MB, 1):g} MB" if count >= MB else f"{count // 1024} KB"
 
 

@@ -16,7 +16,7 @@ from quorum.store import files
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-PATIENCE = 120  # seconds to wait for another process's lock
+TIMEOUT = 120  # seconds to wait for another process's lock
 
 
 def _file_lock(path: Path) -> "BaseFileLock":
@@ -84,7 +84,7 @@ class Lock:
                 self._on_missing()
                 files.make_folder(self._path.parent)
                 self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
-            deadline = time.monotonic() + PATIENCE
+            deadline = time.monotonic() + TIMEOUT
             while time.monotonic() < deadline:
                 try:
                     return fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -92,7 +92,7 @@ class Lock:
                     time.sleep(0.002)
         except OSError as error:
             raise CannotWrite(f"Cannot take the lock {self._path}: {error.strerror}.") from error
-        raise QuorumError(f"Another Quorum process has held {self._path} for {PATIENCE} seconds.")
+        raise QuorumError(f"Another Quorum process has held {self._path} for {TIMEOUT} seconds.")
 
 
 class Claim:

@@ -111,7 +111,7 @@ class Folder(Generic[F]):
         given = {key: value for key, value in fields.items() if value not in (None, "", (), [])}
         text = frontmatter.compose(given | {"created": self._store.stamp()}, tidy(body))
         if len(text.encode()) > self._schema.largest:
-            raise QuorumError(f"A {self._schema.noun} holds at most {files.size(self._schema.largest)}.")
+            raise QuorumError(f"A {self._schema.noun} holds at most {files.format_size(self._schema.largest)}.")
         self._store.write(self.file(id), text)
         return self.get(id)
 

@@ -68,7 +68,7 @@ class Store:
         self.secrets = SecretStore(self.private / "secrets")
         self.audit = AuditLog(self.workspace / "audit", self.private)
         self.history = History(self.root, self.lock, self._journal, self.secrets, exclusions, self.now, self.warn_once)
-        self.git_at_work = sharing.GitAtWork(self.root, self.history.repository)
+        self.git_activity = sharing.GitActivity(self.root, self.history.repository)
         self._writer = Writer(self.root, self._journal, self.audit, self.history.queue)
         if self._journal.needs_recovery():
             with self.lock:
@@ -200,7 +200,7 @@ class Store:
         name = self.relative(path)
         earlier = writes.get(name)
         if data is not None:
-            files.check_place(path)
+            files.check_path(path)
         before = earlier.before if earlier else self.read_bytes(path)
         if name.startswith(".quorum/"):  # a private file is never merged with a person's edit
             before = None
@@ -283,7 +283,7 @@ class Store:
 
     def _make_ready(self) -> None:
         """Run on taking the lock: wait for a person's git command, check the format, and recover from a crash."""
-        self.git_at_work.wait()
+        self.git_activity.wait()
         self._check_format()
         if not self._journal.needs_recovery():
             return

@@ -13,7 +13,7 @@ from quorum.dates import parse_moment, parse_span
 from quorum.errors import ToolError, suggestion
 from quorum.settings.services import Source
 from quorum.sources.digests import Digest
-from quorum.sources.groups import Question
+from quorum.sources.groups import LogQuery
 from quorum.text import digest
 from quorum.tools.context import ToolContext
 from quorum.tools.tool import JobResult, Tool
@@ -57,10 +57,10 @@ async def _pull(errors_only: bool, context: ToolContext, source: str, query: str
             report = Digest(name, question, await client.issues(question), seen, zone)
             report.found.remarks += await client.add_traces(report.listed[:TRACES])
     else:
-        from quorum.sources.worker import Order, read_logs
+        from quorum.sources.worker import ScanRequest, read_logs
 
         written_in = ZoneInfo(settings.timezone) if settings.timezone else zone
-        order = Order(
+        order = ScanRequest(
             store.root, settings.files, question, written_in, store.clock.now(), store.secrets, settings.encoding
         )
         report = Digest(name, question, await read_logs(order), seen, zone)
@@ -89,12 +89,12 @@ def _source(context: ToolContext, name: str, errors_only: bool) -> tuple[str, So
     return name, usable[name]
 
 
-def _question(context: ToolContext, errors_only: bool, query: str, since: str, until: str) -> Question:
+def _question(context: ToolContext, errors_only: bool, query: str, since: str, until: str) -> LogQuery:
     now = context.began or context.store.clock.now()
     start, end = _moment(context, since or "24h", now, time.min), _moment(context, until, now, time.max)
     if start >= end:
         raise ToolError("`since` must be earlier than `until`, which is now unless you give it.")
-    return Question(query.strip(), start, end, errors_only)
+    return LogQuery(query.strip(), start, end, errors_only)
 
 
 def _moment(context: ToolContext, text: str, now: datetime, default: time) -> float:

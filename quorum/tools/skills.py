@@ -6,7 +6,7 @@ from quorum.errors import ToolError, suggestion
 from quorum.models.limits import Limits
 from quorum.prompts import render
 from quorum.settings import Agent
-from quorum.skills.catalogue import Catalogue
+from quorum.skills.catalogue import SkillCatalogue
 from quorum.skills.packs import LONGEST_DESCRIPTION
 from quorum.text import clip, one_line
 from quorum.tools.context import ToolContext
@@ -17,7 +17,7 @@ MOST_LISTED_FILES = 60
 
 @dataclass
 class SkillTools:
-    catalogue: Catalogue
+    catalogue: SkillCatalogue
 
     def tools(self) -> list[Tool]:
         return [Tool(self.load_skill, lasting=True, offered=lambda agent: bool(self.catalogue.of(agent)))]

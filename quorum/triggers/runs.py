@@ -8,7 +8,7 @@ from typing import Any
 
 from quorum.errors import DamagedFile, QuorumError
 from quorum.event_types import LoggedType
-from quorum.meetings.calling import Agenda, MeetingRecords
+from quorum.meetings.records import Agenda, MeetingRecords
 from quorum.models.budget import Budget
 from quorum.settings import Agent, Config
 from quorum.settings.triggers import Trigger

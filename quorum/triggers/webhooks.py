@@ -33,7 +33,7 @@ class Webhooks:
         if name not in self.names():
             raise NotFound(f"Trigger {name} no longer has `webhook = true`.")
         if len(body) > LARGEST_BODY:
-            raise QuorumError(f"A webhook's body is at most {files.size(LARGEST_BODY)}.")
+            raise QuorumError(f"A webhook's body is at most {files.format_size(LARGEST_BODY)}.")
         trigger = self.config.settings.triggers[name]
         with self.store.lock:
             runs = (record for record in self.board.folders[trigger.what].open() if record.fields.trigger == name)

@@ -61,7 +61,7 @@ class Guard:
 
 
 def _too_large() -> TooLarge:
-    return TooLarge(f"A request's body is at most {files.size(LARGEST_BODY)}. Send less at a time.")
+    return TooLarge(f"A request's body is at most {files.format_size(LARGEST_BODY)}. Send less at a time.")
 
 
 def _size_limited(receive: Receive) -> Receive:

@@ -7,8 +7,8 @@ from datetime import timedelta
 from functools import partial
 
 from quorum.errors import QuorumError
-from quorum.meetings.calling import MeetingRecords
 from quorum.meetings.minutes import Meeting
+from quorum.meetings.records import MeetingRecords
 from quorum.settings import Config
 from quorum.store import RUNTIME, Store
 from quorum.work.board import CLOSED, Board, Goal, Task

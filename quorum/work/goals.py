@@ -6,7 +6,7 @@ from typing import Any
 
 from quorum.errors import DamagedFile, QuorumError
 from quorum.event_types import LoggedType
-from quorum.meetings.calling import MeetingRecords
+from quorum.meetings.records import MeetingRecords
 from quorum.models.budget import Budget
 from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store

@@ -6,8 +6,8 @@ from functools import partial
 
 from quorum.agents.services import AgentServices
 from quorum.errors import QuorumError
-from quorum.meetings.calling import Agenda, MeetingRecords
 from quorum.meetings.positions import choose_speakers
+from quorum.meetings.records import Agenda, MeetingRecords
 from quorum.models import small_model
 from quorum.models.budget import Account
 from quorum.models.contract import Message, Request

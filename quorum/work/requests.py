@@ -7,8 +7,8 @@ from typing import Any
 
 from quorum.errors import AlreadyDecided, DamagedFile, OtherCallApproved, QuorumError, ToolError
 from quorum.event_types import LoggedType
-from quorum.meetings.calling import MeetingRecords
 from quorum.meetings.minutes import UNDECIDED
+from quorum.meetings.records import MeetingRecords
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import ToolCall
 from quorum.store import OPERATOR, RUNTIME, Store, files

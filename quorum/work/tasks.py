@@ -7,7 +7,7 @@ from typing import Any
 from quorum.agents.plugin_check import PluginCheck
 from quorum.errors import NotFound, QuorumError
 from quorum.event_types import LoggedType
-from quorum.meetings.calling import MeetingRecords
+from quorum.meetings.records import MeetingRecords
 from quorum.settings import Agent, Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import one_line

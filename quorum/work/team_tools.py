@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from quorum.errors import ToolError
-from quorum.meetings.calling import Agenda, MeetingRecords
+from quorum.meetings.records import Agenda, MeetingRecords
 from quorum.settings import Agent, Config
 from quorum.store import OPERATOR
 from quorum.tools import Tool, ToolContext

@@ -256,7 +256,7 @@ def test_a_running_org_takes_in_a_pull_in_the_middle_of_a_task(pair):
 def test_writes_wait_from_the_start_of_a_pull_until_it_has_merged_or_gone_quiet(pair):
     ours, theirs = pair
     note(theirs, "Theirs is new.")
-    git, heads = open_store(ours.root).git_at_work, ours.root / ".git/FETCH_HEAD"
+    git, heads = open_store(ours.root).git_activity, ours.root / ".git/FETCH_HEAD"
     ours.git("fetch", theirs.root, "main")
     lock = ours.write(".git/index.lock", "")
     assert git.merging()

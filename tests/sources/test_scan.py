@@ -12,9 +12,9 @@ import pytest
 
 from quorum.errors import ToolError
 from quorum.sources import scan as scanning
-from quorum.sources.groups import Question
+from quorum.sources.groups import LogQuery
 from quorum.sources.timestamps import Timestamps
-from quorum.sources.worker import Order, read_logs
+from quorum.sources.worker import ScanRequest, read_logs
 from quorum.store.secrets import SecretStore
 
 NOW = datetime(2026, 1, 5, 9, tzinfo=UTC)
@@ -24,8 +24,8 @@ SECRET = "hunter2-correct-horse-battery"
 
 
 def order(folder, query="", errors=False, path="app.log"):
-    question = Question(query, NOW.timestamp() - 86_400, NOW.timestamp(), errors)
-    return Order(folder, (path,), question, UTC, NOW, SecretStore(folder / "secrets"))
+    question = LogQuery(query, NOW.timestamp() - 86_400, NOW.timestamp(), errors)
+    return ScanRequest(folder, (path,), question, UTC, NOW, SecretStore(folder / "secrets"))
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def read(tmp_path):
     def read(content=None, **options):
         if content is not None:
             (tmp_path / "app.log").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return order(tmp_path, **options).carry_out()
+        return order(tmp_path, **options).run()
 
     return read
 

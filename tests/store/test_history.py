@@ -315,7 +315,7 @@ def test_under_load_the_operators_commands_share_a_commit_but_not_with_a_hand_ed
 def test_closing_waits_for_a_short_packing(store, monkeypatch):
     with subprocess.Popen(["git", "fsck"], cwd=store.root) as packing:
         monkeypatch.setattr(store.history.repository, "pack_if_due", lambda: packing)
-        monkeypatch.setattr(history, "PACKING_PATIENCE", 60)
+        monkeypatch.setattr(history, "PACKING_TIMEOUT", 60)
         waits, wait = [], packing.wait
         monkeypatch.setattr(packing, "wait", lambda *patience: (waits.append(patience), wait(*patience))[1])
         store.history._until_packing = 0

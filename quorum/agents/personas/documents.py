@@ -115,7 +115,7 @@ def _word(data: bytes, path: Path) -> list[DocumentText]:
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED:
-            raise DamagedFile(path, f"it unpacks to more than {files.size(_LARGEST_UNPACKED)}.")
+            raise DamagedFile(path, f"it unpacks to more than {files.format_size(_LARGEST_UNPACKED)}.")
     blocks = [
         "\n".join(f"| {' | '.join(cell.text for cell in row.cells)} |" for row in block.rows)
         if isinstance(block, Table)

@@ -28,7 +28,7 @@ from quorum.text import digest
 
 AUDIT = "workspace/audit/"
 GATHER_SECONDS = 1.0  # how long changes gather before they are committed
-PACKING_PATIENCE = 5  # seconds that `close` waits for packing to end
+PACKING_TIMEOUT = 5  # seconds that `close` waits for packing to end
 CROWDED = 40  # changes in one batch, after which the next gathers three times as long, to leave the disk to the agents
 # Two clones that both added notes merge without a conflict; the log's bytes are hashed, so stay as they are.
 _ATTRIBUTES = {
@@ -125,7 +125,7 @@ class History:
                 self._tip_cache.save()
         if self._packing:  # a folder is often copied or removed next, and most packings take a moment
             with suppress(subprocess.TimeoutExpired):
-                self._packing.wait(PACKING_PATIENCE)
+                self._packing.wait(PACKING_TIMEOUT)
             self._packing = None
 
     def flush(self) -> None:
@@ -134,7 +134,7 @@ class History:
         self._try_drain()
 
     @contextmanager
-    def still(self) -> Iterator[None]:
+    def writes_paused(self) -> Iterator[None]:
         """Commit everything, and keep every Quorum process from writing until the block ends."""
         with self._history_lock, self._store_lock:
             self.flush()
@@ -355,7 +355,7 @@ class History:
         if f"{name}/".startswith(withheld) or self._exclusions.excludes(name, data):
             return False
         if len(data) > LARGEST:
-            self._skip(name, f"it is over the limit of {files.size(LARGEST)}.")
+            self._skip(name, f"it is over the limit of {files.format_size(LARGEST)}.")
             return False
         text = data.replace(b"\0", b"").decode("utf-8", "replace")  # dropping NULs reads UTF-16 well enough
         if (line := self._secrets.leak_in(text)) is None:

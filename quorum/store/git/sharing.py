@@ -45,7 +45,7 @@ def rebasing(folder: Path) -> Path | None:
     return next((folder / name for name in ("rebase-merge", "rebase-apply") if os.access(f"{folder}/{name}", 0)), None)
 
 
-class GitAtWork:
+class GitActivity:
     """Detects a person's merge or rebase in the org's repository, so that Quorum waits for it before writing.
 
     A pull can wind the files back for a moment, the audit log among them, and what is written then is lost.
