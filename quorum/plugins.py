@@ -6,6 +6,7 @@ Code is imported only when something asks for its name, and never from an org's 
 from collections.abc import Mapping
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 
 from quorum.errors import QuorumError
 from quorum.text import one_line
@@ -28,7 +29,8 @@ class BrokenPlugin(QuorumError):
 class Registry:
     """The plug-ins of one entry point group. A built-in one wins over a given one, and that over an installed one."""
 
-    def __init__(self, group: str, built_in: Mapping[str, str], given: Mapping[str, object]) -> None:
+    def __init__(self, group: str, built_in: Mapping[str, str], given: Mapping[str, object], org: Path) -> None:
+        self._org = org
         self.noun = group.removeprefix("quorum.").removesuffix("s")
         self._group = group
         self._built_in = {name: EntryPoint(name, target, group) for name, target in built_in.items()}
@@ -47,7 +49,8 @@ class Registry:
         """By name, in lower case as the settings have it. Two packages may claim one name."""
         found: dict[str, list[EntryPoint]] = {}
         for entry_point in entry_points(group=self._group):
-            found.setdefault(entry_point.name.lower(), []).append(entry_point)
+            if not self._lies_in_the_org(entry_point):
+                found.setdefault(entry_point.name.lower(), []).append(entry_point)
         return found
 
     def label(self, name: str) -> str:
@@ -68,6 +71,16 @@ class Registry:
         if name in self._failures:
             raise BrokenPlugin(self._failures[name])
         return self._loaded[name]
+
+    def _lies_in_the_org(self, entry_point: EntryPoint) -> bool:
+        """`python -m quorum` puts the current folder on the path. An org that was pulled or copied must not run code.
+
+        An environment that was made inside the org, such as its .venv, is still where packages are installed.
+        """
+        if entry_point.dist is None:
+            return False
+        place = Path(str(entry_point.dist.locate_file(""))).resolve()
+        return place.is_relative_to(self._org) and place.name not in ("site-packages", "dist-packages")
 
     def _import(self, name: str) -> None:
         candidates = [self._built_in[name]] if name in self._built_in else self.installed[name]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import cast
 
 from quorum.errors import QuorumError, suggestion
@@ -23,7 +24,7 @@ _SET_KEY = "set ANTHROPIC_API_KEY, or store it with `quorum secret set ANTHROPIC
 _WHY_CHOSEN = {"anthropic": ", because ANTHROPIC_API_KEY is set", "local": ", because ANTHROPIC_API_KEY is not set"}
 
 
-def provider_registry(given: Mapping[str, Provider]) -> Registry:
+def provider_registry(given: Mapping[str, Provider], org: Path) -> Registry:
     """Raises `QuorumError` if a provider that was given to `Org.open` could never be used."""
     for name, provider in given.items():
         if not ID.fullmatch(name):
@@ -32,7 +33,7 @@ def provider_registry(given: Mapping[str, Provider]) -> Registry:
             raise QuorumError(f"The provider name {name!r} is Quorum's own. Choose another.")
         if not callable(provider):
             raise QuorumError(f"The provider {name} must be a function that takes the settings and returns a model.")
-    return Registry(PROVIDERS, BUILT_IN_PROVIDERS, {name.lower(): provider for name, provider in given.items()})
+    return Registry(PROVIDERS, BUILT_IN_PROVIDERS, {name.lower(): provider for name, provider in given.items()}, org)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Runtime:
         tools: Iterable[Callable[..., Any]],
         providers: Mapping[str, Provider],
     ) -> None:
-        self.provider_registry = provider_registry(providers)
+        self.provider_registry = provider_registry(providers, root.resolve())
         self._given_tools = list(tools)
         self._given_model = model
         self.store = Store(root, clock, HistoryExclusions(root.resolve(), lambda: self.config))

@@ -148,3 +148,25 @@ def test_the_advice_for_adding_an_extra_works(venv, tmp_path):
     plan = json.loads(run(*advice, "--dry-run", "--quiet", "--report", "-", cwd=tmp_path))
     added = {item["metadata"]["name"] for item in plan["install"]}
     assert ("openai" in added, "quorum-org" in added) == (True, False)
+
+
+def test_the_example_plug_in_installs_and_runs(environments, checkout, tmp_path):
+    venv = environments["wheel"]
+    run(venv / "bin/pip", "install", checkout / "examples/shop")
+    shop = shutil.copytree(checkout / "examples/shop/org", tmp_path / "shop")
+
+    def quorum(*arguments):
+        return run(venv / "bin/quorum", *arguments, cwd=shop)
+
+    assert "The tool order_status, from the package quorum-shop, is granted to support." in quorum("doctor")
+    assert "A-17 is shipped on Monday." in quorum("tell", "support", "Where is order A-17?")
+    assert "There is no order A-99." in quorum("tell", "support", "Where is order A-99?")
+    quorum("task", "add", "Refund order A-18.")
+    quorum("run", "--until-idle")
+    assert not (shop / "refunds.csv").exists()
+    (request,) = json.loads(quorum("requests", "list", "--json"))
+    quorum("requests", "approve", request["id"])
+    quorum("run", "--until-idle")
+    assert (shop / "refunds.csv").read_text().split() == [f"A-18,support,{request['task']}"]
+    cost = json.loads(quorum("cost", "--json"))
+    assert (cost["calls"], cost["unpriced_calls"], cost["total_usd"] > 0) == (6, 0, True)

@@ -23,7 +23,7 @@ class UserTools:
 
     def __init__(self, config: Config, given: Iterable[Callable[..., Any]]) -> None:
         functions = _by_name(given)
-        self.registry = Registry(TOOLS, {}, functions)
+        self.registry = Registry(TOOLS, {}, functions, config.root)
         self._config = config
         self._given = functions.keys()
         self._loaded: dict[str, UserTool] = {}

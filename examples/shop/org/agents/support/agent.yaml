@@ -1,0 +1,4 @@
+role: Answers customers' questions about their orders
+tools:
+  order_status: allow
+  refund_order: ask

@@ -1,0 +1,1 @@
+"""An example plug-in for Quorum. Its entry points are in pyproject.toml."""
