@@ -179,6 +179,7 @@ class Org:
 
     def meet(self, topic: str, **options: Any) -> Json:
         """Call a meeting and hold it to its close. The options are those of `org.meetings.call`."""
+        self._runtime.fresh().services.event_loop.refuse_to_block_the_run()
         return self.meetings.resume(self.meetings.call(topic, **options)["id"])
 
     def pause(self, reason: str = "") -> bool:

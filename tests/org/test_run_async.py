@@ -75,10 +75,10 @@ def test_calls_that_wait_for_a_model_go_through_a_thread_and_never_hang_the_loop
             with pytest.raises(QuorumError, match="run_async"):
                 org.run(until_idle=True)
             run = await started(org)
-            for blocking in (org.agent("cto").chat, lambda text: org.tell("cto", text)):
+            for blocking in (org.agent("cto").chat, org.meet, lambda text: org.tell("cto", text)):
                 with pytest.raises(QuorumError, match="to_thread"):
                     blocking("Hello.")
-            assert org.tasks.list() == []
+            assert (org.tasks.list(), org.meetings.list()) == ([], [])
             assert (await asyncio.to_thread(org.agent("cto").chat, "Hello."))["reply"] == "Done."
             assert (await asyncio.to_thread(org.tell, "cto", "Hello."))["status"] == "done"
             org.stop()

@@ -13,6 +13,7 @@ import click
 import pytest
 import yaml
 from click.testing import CliRunner
+from quorum_shop.tools import order_status, refund_order
 
 from quorum import Org
 from quorum.cli import quorum
@@ -22,6 +23,7 @@ from quorum.settings import org as settings
 from quorum.store import frontmatter
 from quorum.work.board import GoalFields, RequestFields, TaskFields
 from scripts import command_reference
+from tests.orgs import obliging
 from tests.shipping.manual import PAGES, ROOT, SHELLS, anchors, blocks, commands, inline, quorum_arguments
 from tests.standins import AnthropicStandIn
 from tests.standins.agreeable import agreeable
@@ -151,7 +153,7 @@ def test_settings_load(block, tmp_path):
 @each("yaml", having=lambda block: "\njobs:" not in block.text)
 def test_agent_definitions_load(block, home):
     home.write("agents/example/agent.yaml", "role: Example\n" * ("role:" not in block.text) + block.text)
-    with home.open() as org:
+    with Org.open(home.root, model=obliging(), tools=[order_status, refund_order]) as org:
         assert org.agent("example").show()["role"]
         assert [finding for finding in org.doctor() if finding["id"] == "agents" and finding["level"] != "ok"] == []
 
@@ -233,3 +235,10 @@ def test_every_command_and_option_has_help():
 def test_the_help_of_init_names_every_template():
     shown = "".join(CliRunner().invoke(quorum, ["init", "--help"]).output.split())
     assert all(folder.name in shown for folder in (ROOT / "quorum/templates").iterdir())
+
+
+@pytest.mark.parametrize("name", ["architecture.md", "glossary.md"])
+def test_the_source_files_that_a_page_names_exist(name):
+    named = {token.content for token in inline(ROOT / "docs" / name, "code_inline") if token.content.endswith(".py")}
+    assert named
+    assert [file for file in named if not (ROOT / "quorum" / file.removeprefix("quorum/")).exists()] == []
