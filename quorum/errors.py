@@ -8,11 +8,11 @@ from quorum.event_types import LoggedType
 
 
 class QuorumError(Exception):
-    """For the operator: a sentence with the cause and the remedy. Never shown with a traceback."""
+    """An error for the operator: a sentence with the cause and the remedy. Commands show it with no traceback."""
 
 
 class NotFound(QuorumError):
-    """Nothing has that id or name."""
+    """Nothing has the id or name that was asked for."""
 
     @classmethod
     def among(cls, noun: str, name: str, known: Iterable[str]) -> "NotFound":
@@ -20,14 +20,16 @@ class NotFound(QuorumError):
 
 
 class AlreadyDecided(QuorumError):
-    """A request or proposal has had its answer."""
+    """A request or proposal has already been answered."""
 
 
 class DamagedFile(QuorumError):
     """A file that cannot be used as it is. It is never read as empty and never overwritten."""
 
     def __init__(self, path: Path | str, problem: str, line: int | None = None) -> None:
-        self.path, self.problem, self.line = Path(path), problem, line
+        self.path = Path(path)
+        self.problem = problem
+        self.line = line
         super().__init__(f"{path}:{line}: {problem}" if line else f"{path}: {problem}")
 
 
@@ -36,7 +38,10 @@ class CannotWrite(QuorumError):
 
 
 class ToolError(QuorumError):
-    """For the model: it becomes the tool call's result. With `event`, the operator hears of it too."""
+    """An error for the model: its message becomes the tool call's result.
+
+    With `event`, an event of that type is logged too, so that the operator hears of the error.
+    """
 
     def __init__(self, message: str, event: LoggedType | None = None) -> None:
         super().__init__(message)
@@ -44,7 +49,7 @@ class ToolError(QuorumError):
 
 
 class OtherCallApproved(ToolError):
-    """The request that held this call was approved, but for another tool or other arguments."""
+    """The approval request that this tool call waited on was approved, but for another tool or other arguments."""
 
 
 class Interrupted(Exception):
@@ -56,4 +61,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     if near := get_close_matches(name[:80].lower(), choices, n=1, cutoff=0.7):
         return f"; did you mean {near[0]!r}?"
-    return f". Choose from: {', '.join(choices)}." if 0 < len(choices) <= 25 else "."
+    if 0 < len(choices) <= 25:
+        return f". Choose from: {', '.join(choices)}."
+    return "."

@@ -1,4 +1,4 @@
-"""What `doctor` says of an org that was copied or cloned: what the files and the log know of, and this copy lacks.
+"""`doctor`'s check of an org that was copied or cloned: what its files and log refer to, but this copy lacks.
 
 Only names and counts are used. No secret and no private statement is read.
 """
@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from quorum.agents.session import session_file
 from quorum.doctor.findings import Findings
@@ -26,7 +27,8 @@ from quorum.tools.grants import Grants
 from quorum.triggers.watched_files import COPIES
 from quorum.work.background_jobs import awaited_jobs
 
-SETTLED_IN = timedelta(days=30)  # what a copy has done without for this long, and nothing asks for, no longer matters
+# Once a copy is this old, missing things are reported only if a setting, a grant or open work needs them.
+SETTLED_IN = timedelta(days=30)
 _NAMED = re.compile(r"(?i)\bsecret: *([A-Za-z_][A-Za-z0-9_]{0,63})")
 _LEFT_OUT = re.compile(r"(.+?)(?::\d+ holds something| is left out of history)")
 
@@ -45,14 +47,29 @@ def check(runtime: Runtime) -> Findings:
 
 
 def _some(names: Iterable[str]) -> str:
+    """Up to ten of the names, and a count of the rest."""
     listed = sorted(set(names))
-    return ", ".join(listed[:10]) + (f" and {len(listed) - 10} more" if len(listed) > 10 else "")
+    shown = ", ".join(listed[:10])
+    return f"{shown} and {len(listed) - 10} more" if len(listed) > 10 else shown
+
+
+def _size(path: Path) -> int:
+    """The file's size in bytes, or 0 if the file is missing."""
+    signature = files.signature(path)
+    return signature[0] if signature else 0
 
 
 class _MovedOrg:
+    """Finds what a copy of an org lacks. Each public method yields the warnings about one kind of thing.
+
+    `moved` is true if the log has events from another copy, and `recent` if this copy is also new.
+    """
+
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._store = runtime, runtime.store
-        store, self._clone = runtime.store, runtime.store.audit.clone
+        store = runtime.store
+        self._runtime = runtime
+        self._store = store
+        self._clone = store.audit.clone
         self.moved = any(clone_of(name) != self._clone for name in store.audit.segments())
         first = store.events.rows("SELECT at FROM events WHERE clone = ? AND seq = 1", self._clone)
         self.recent = self.moved and all(store.clock.now() - datetime.fromisoformat(at) < SETTLED_IN for (at,) in first)
@@ -60,14 +77,17 @@ class _MovedOrg:
     def secrets(self) -> Iterator[str]:
         stored = self._store.secrets.names()
         for name, reasons in sorted(self._wanted_secrets().items()):
-            if name not in stored and not (name in PROVIDER_KEYS and os.environ.get(name, "").strip()):
+            in_environment = name in PROVIDER_KEYS and os.environ.get(name, "").strip()
+            if name not in stored and not in_environment:
                 remedy = f"Store it with `quorum secret set {name}`."
                 yield f"Secret {name} is not on this machine ({'; '.join(reasons)}). {remedy}"
 
     def tasks(self) -> Iterator[str]:
-        store, services = self._store, self._runtime.services
+        store = self._store
+        services = self._runtime.services
         for task in self._runtime.board.tasks.open():
-            id, fields = task.id, task.fields
+            id = task.id
+            fields = task.fields
             if fields.started and not fields.finished and not fields.in_review and self._lost_session(id):
                 yield (
                     f"Task {id} was begun, but its session is not on this machine. It will go on from the steps in "
@@ -92,7 +112,8 @@ class _MovedOrg:
     def meetings(self) -> Iterator[str]:
         for meeting in self._runtime.board.meetings.open():
             working_notes = self._store.read_json(working_notes_file(self._store, meeting.id))
-            given = re.search(r"(?m)^(?:- )?(Material|Repository): ", meeting.body.partition(f"\n{TRANSCRIPT}")[0])
+            before_transcript = meeting.body.partition(f"\n{TRANSCRIPT}")[0]
+            given = re.search(r"(?m)^(?:- )?(Material|Repository): ", before_transcript)
             if given and not (working_notes.get("brief") or os.path.isdir(working_notes.get("repo", ""))):
                 yield (
                     f"Meeting {meeting.id} is under way, but its {given[1].lower()} is not on this machine. It will "
@@ -113,8 +134,9 @@ class _MovedOrg:
                 yield f"Token {token.id} of {token.name} was revoked in another copy, and still works here. {remedy}"
 
     def contexts(self) -> Iterator[str]:
-        """Saving is no event, so of a token's holder the log knows only that they could."""
-        config, store = self._runtime.config, self._store
+        """Saving private context logs no event, so a token's holder is named if the token's scope allowed saving."""
+        config = self._runtime.config
+        store = self._store
         days = config.settings.retention.private_context_days
         since = (store.clock.now() - timedelta(days=days)).isoformat()[:10] if days else ""
         sql = """SELECT DISTINCT actor FROM events WHERE type = 'tool.called' AND clone != ? AND at >= ?
@@ -123,7 +145,8 @@ class _MovedOrg:
         members = [Member("agent", agent.id) for agent in config.roster() if agent.id in savers]
         unknown = self._tokens_elsewhere(known_too=False)
         members += [Member("member", name) for name, scope in unknown if scope in ("remember", "operator")]
-        if names := [m.actor for m in members if not (store.private / CONTEXTS / m.context_file).exists()]:
+        names = [member.actor for member in members if not (store.private / CONTEXTS / member.context_file).exists()]
+        if names:
             yield (
                 f"Any private context of {_some(names)} is not on this machine. "
                 "Copy .quorum/context/ with .quorum/tokens.json, or they begin with none."
@@ -167,7 +190,8 @@ class _MovedOrg:
             yield f"{_some(absent)} was kept out of history, and is not on this machine. Copy it if you need it."
 
     def history(self) -> Iterator[str]:
-        repository, began = self._store.history.repository, self._elsewhere("task.added", "memory.added")[:1]
+        repository = self._store.history.repository
+        began = self._elsewhere("task.added", "memory.added")[:1]
         if (repository.folder / "shallow").exists():
             yield "This clone is shallow, so `memory log` and `restore` see little. Run `git fetch --unshallow`."
         elif began and not self._git("log", "-1", "--format=%h", f"--grep=^Quorum-Event: {began[0].clone}:"):
@@ -178,9 +202,11 @@ class _MovedOrg:
 
     def log(self) -> Iterator[str]:
         """A running org's log grows while it is copied, so the copy's git may hold more of it than its files do."""
-        for name, blob in self._store.history.committed(AUDIT).items() if self.moved else ():
+        if not self.moved:
+            return
+        for name, blob in self._store.history.committed(AUDIT).items():
             theirs = clone_of(name.removeprefix(AUDIT)) not in ("", self._clone)
-            if theirs and (files.signature(self._store.root / name) or (0,))[0] < blob.size:
+            if theirs and _size(self._store.root / name) < blob.size:
                 remedy = f"If the org was copied while it ran, run `quorum git checkout HEAD -- {name}`."
                 yield f"Git holds more of another copy's log than the file does. {remedy}"
 
@@ -188,24 +214,32 @@ class _MovedOrg:
         root = self._store.root
         if self._store.private.stat().st_mode & 0o077:
             yield "Others can read .quorum/, which holds secrets. Run `chmod 700 .quorum`, on a drive that keeps modes."
-        rows = self._git("ls-tree", "-r", "-z", "HEAD", "--", "skills").split("\0") if self.moved else []
+        if not self.moved:
+            return
+        rows = self._git("ls-tree", "-r", "-z", "HEAD", "--", "skills").split("\0")
         programs = [row.partition("\t")[2] for row in rows if row.startswith("100755")]
         if lost := [name for name in programs if (root / name).exists() and not os.access(root / name, os.X_OK)]:
             yield f"{_some(lost)} can no longer be run: the copy lost its mode. Mend it with `chmod +x`."
 
     def _wanted_secrets(self) -> dict[str, list[str]]:
-        """Each name, with who wants it. In an org that never moved, the check of each setting names its own."""
-        config, wanted = self._runtime.config, dict[str, list[str]]()
-        for name in self._secrets_in_settings() if self.moved else ():
-            wanted[name] = ["quorum.toml names it"]
+        """The name of each secret that the org needs, with the reasons.
+
+        Secrets named in quorum.toml count only if the org has moved. Otherwise each setting's own check reports them.
+        """
+        config = self._runtime.config
+        wanted: dict[str, list[str]] = {}
+        if self.moved:
+            for name in self._secrets_in_settings():
+                wanted[name] = ["quorum.toml names it"]
         for agent in config.roster():
             with suppress(DamagedFile):
                 for name in Grants(self._store).of(agent.id).secrets:
                     wanted.setdefault(name, []).append(f"agents/{agent.id}/grants.yaml grants it")
         last = {str(event.data.get("name")): event for event in self._store.events.find(type="secret")}
-        for name, event in last.items() if self.recent else ():
-            if event.type == "secret.set" and event.clone != self._clone:
-                wanted.setdefault(name, [f"it was stored in another copy on {event.at[:10]}"])
+        if self.recent:
+            for name, event in last.items():
+                if event.type == "secret.set" and event.clone != self._clone:
+                    wanted.setdefault(name, [f"it was stored in another copy on {event.at[:10]}"])
         return wanted
 
     def _secrets_in_settings(self) -> set[str]:
@@ -215,25 +249,33 @@ class _MovedOrg:
         names |= {source.key for source in settings.sources.values() if source.sentry}
         if any(agent.is_granted("charge") for agent in config.roster()):
             names.add(settings.stripe.key)
-        return (names | set(_NAMED.findall(settings.model_dump_json(include={"mcp", "notify"})))) - {""}
+        names.update(_NAMED.findall(settings.model_dump_json(include={"mcp", "notify"})))
+        return names - {""}
 
     def _tokens_elsewhere(self, known_too: bool = True) -> set[tuple[str, str]]:
-        """The member and scope of each token in force that another copy made."""
+        """The member and scope of each unrevoked token that another copy made.
+
+        Without `known_too`, tokens that also work in this copy are left out.
+        """
         passed = {event.data.get("token") for event in self._store.events.find(type="token.revoked")}
-        passed |= set() if known_too else {token.id for token in TokenStore(self._store).live()}
+        if not known_too:
+            passed.update(token.id for token in TokenStore(self._store).live())
         made = (event.data for event in self._elsewhere("token.created"))
         return {(str(data.get("member")), str(data.get("scope"))) for data in made if data.get("token") not in passed}
 
     def _lost_session(self, task: str) -> bool:
-        return not (files.signature(session_file(self._store, task)) or (0,))[0] and bool(
-            self._store.events.find(task=task, type="model.called", limit=1)
-        )
+        """Whether the task has called a model, and yet its session file is missing or empty."""
+        if _size(session_file(self._store, task)):
+            return False
+        return bool(self._store.events.find(task=task, type="model.called", limit=1))
 
     def _has_checkout(self, task: str) -> bool:
         checkouts = self._runtime.services.checkouts
-        return (checkout := checkouts.of(task)) is not None and checkouts.folder(checkout).is_dir()
+        checkout = checkouts.of(task)
+        return checkout is not None and checkouts.folder(checkout).is_dir()
 
     def _elsewhere(self, *types: str) -> list[Event]:
+        """The events of these types that other copies recorded, oldest first."""
         found = (event for type in types for event in self._store.events.find(type=type))
         return sorted((event for event in found if event.clone != self._clone), key=lambda event: event.at)
 

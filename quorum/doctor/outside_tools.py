@@ -1,4 +1,7 @@
-"""What `doctor` checks about the tools that reach outside. It starts no server, and uses no network."""
+"""`doctor`'s checks of the sandbox, skills, projects, MCP servers, web tools, log sources and Stripe.
+
+They start no server, and use no network.
+"""
 
 import os
 import shutil
@@ -14,12 +17,16 @@ from quorum.tools.web import NAMES
 
 
 def sandbox(runtime: Runtime) -> Findings:
-    if not (missing := runtime.services.sandbox.missing):
+    missing = runtime.services.sandbox.missing
+    if not missing:
         yield "ok", "Commands run in a bubblewrap sandbox."
         return
     needed = any(agent.projects or agent.is_granted("shell") for agent in runtime.config.roster())
-    cost = "Commands and work on projects need your approval, and then run as you." if needed else "No agent needs one."
-    yield "warning" if needed else "ok", f"There is no sandbox: {missing}. {cost}"
+    if needed:
+        cost = "Commands and work on projects need your approval, and then run as you."
+        yield "warning", f"There is no sandbox: {missing}. {cost}"
+    else:
+        yield "ok", f"There is no sandbox: {missing}. No agent needs one."
 
 
 def skills(runtime: Runtime) -> Findings:
@@ -28,7 +35,8 @@ def skills(runtime: Runtime) -> Findings:
 
 
 def projects(runtime: Runtime) -> Findings:
-    declared, roster = runtime.config.settings.projects, runtime.config.roster()
+    declared = runtime.config.settings.projects
+    roster = runtime.config.roster()
     for name, project in declared.items():
         try:
             address(runtime.store, name, project)
@@ -47,7 +55,8 @@ def projects(runtime: Runtime) -> Findings:
 
 
 def mcp(runtime: Runtime) -> Findings:
-    declared, servers = runtime.config.settings.mcp, runtime.services.mcp_servers
+    declared = runtime.config.settings.mcp
+    servers = runtime.services.mcp_servers
     for name in declared:
         try:
             server = servers.with_secrets(name)
@@ -56,13 +65,16 @@ def mcp(runtime: Runtime) -> Findings:
             continue
         if server.command and not _found(runtime, server.words[0], server.env.get("PATH")):
             yield "problem", f"MCP server {name} cannot start: there is no program {server.words[0]!r}."
+        elif servers.answered(name):
+            yield "ok", f"MCP server {name} is set up."
         else:
-            yield "ok", f"MCP server {name} is set up{'' if servers.answered(name) else ', and has yet to answer'}."
+            yield "ok", f"MCP server {name} is set up, and has yet to answer."
     tools = {tool.name for tool in servers.tools()}
     for agent in runtime.config.roster():
         file = f"agents/{agent.id}/agent.yaml"
         for grant in filter(server_in, agent.tools):
-            if (name := server_in(grant)) not in declared:
+            name = server_in(grant)
+            if name not in declared:
                 yield "warning", f"{file}: there is no [mcp.{name}] in quorum.toml{suggestion(name, declared)}"
             elif servers.answered(name) and grant not in {PREFIX + name, *tools}:
                 yield "warning", f"{file}: MCP server {name} has no tool {grant!r}{suggestion(grant, tools)}"
@@ -76,7 +88,9 @@ def web(runtime: Runtime) -> Findings:
 
 
 def jobs(runtime: Runtime) -> Findings:
-    settings, secrets = runtime.config.settings, runtime.store.secrets
+    """Check that the log sources and the `charge` tool have their files and keys."""
+    settings = runtime.config.settings
+    secrets = runtime.store.secrets
     for name, source in settings.sources.items():
         if source.sentry and not secrets.get(source.key):
             yield "problem", f"[sources.{name}] needs a token. Store it with `quorum secret set {source.key}`."
@@ -88,9 +102,11 @@ def jobs(runtime: Runtime) -> Findings:
     for agent in runtime.config.roster():
         if any(map(agent.is_granted, ("pull_logs", "pull_errors"))) and not settings.sources:
             yield "warning", f"{agent.id} has no logs to read. Add [sources.NAME] to quorum.toml."
-        if agent.is_granted("charge") and not secrets.get(key := settings.stripe.key):
+        key = settings.stripe.key
+        if agent.is_granted("charge") and not secrets.get(key):
             yield "warning", f"{agent.id} cannot charge without a key. Store it with `quorum secret set {key}`."
 
 
 def _found(runtime: Runtime, program: str, path: str | None) -> bool:
-    return bool(shutil.which(runtime.store.root / program if os.sep in program else program, path=path))
+    command = runtime.store.root / program if os.sep in program else program
+    return bool(shutil.which(command, path=path))

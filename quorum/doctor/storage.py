@@ -41,7 +41,8 @@ def history(runtime: Runtime) -> Findings:
         yield "problem", damage
     if waiting := history.queued():
         causes = [] if damage else runtime.store.events.find(type="history.delayed", limit=1)
-        yield "problem", f"{waiting} changes wait to be committed. {causes[0].text if causes else ''}".strip()
+        cause = causes[0].text if causes else ""
+        yield "problem", f"{waiting} changes wait to be committed. {cause}".strip()
     elif history.repository.hidden and not damage:
         yield "ok", "History is in .quorum/history.git. An org meant to last belongs in a folder of its own."
     elif not damage:
@@ -66,7 +67,8 @@ def audit(runtime: Runtime) -> Findings:
 
 
 def disk(runtime: Runtime) -> Findings:
-    if (free := shutil.disk_usage(runtime.store.root).free) < 200 * files.MB:
+    free = shutil.disk_usage(runtime.store.root).free
+    if free < 200 * files.MB:
         yield "warning", f"Only {files.format_size(free)} of disk is free. The org stops when it is full, so make room."
     for check in _private_checks(runtime):
         try:
@@ -76,6 +78,7 @@ def disk(runtime: Runtime) -> Findings:
 
 
 def _set_aside(store: Store) -> Findings:
+    """Report the unreadable journals and half-written log lines that recovery moved to .quorum/set-aside/."""
     aside = [entry.name for entry in files.entries(store.private / "set-aside")]
     changes = [name for name in aside if ".jsonl." not in name]
     for name in changes[-MOST_SHOWN:]:
@@ -85,14 +88,17 @@ def _set_aside(store: Store) -> Findings:
             f".quorum/set-aside/{name} for the files it names, check them against `quorum git log`, then delete it.",
         )
     if pieces := len(aside) - len(changes):
+        writes = "writes" if pieces > 1 else "write"
+        them = "them" if pieces > 1 else "it"
         yield (
             "warning",
-            f"A crash cut {pieces} write{'s' * (pieces > 1)} to the log short, before anything depended on "
-            f"{'them' if pieces > 1 else 'it'}. The pieces are in .quorum/set-aside/, and can be deleted.",
+            f"A crash cut {pieces} {writes} to the log short, before anything depended on {them}. "
+            "The pieces are in .quorum/set-aside/, and can be deleted.",
         )
 
 
 def _private_checks(runtime: Runtime) -> Iterator[Callable[[], object]]:
+    """Yield a function for each private file to check. Each raises `DamagedFile` if its file cannot be read."""
     store = runtime.store
     for task in runtime.board.tasks.open():
         yield partial(Session, store, task.id)

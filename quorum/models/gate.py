@@ -37,7 +37,8 @@ from quorum.text import digest, tidy
 
 M = TypeVar("M", bound=BaseModel)
 QUICK_RETRIES = (0.5, 1.0, 2.0)
-LONGEST_QUICK_WAIT = 5  # a longer wait goes to the caller, which frees its place for others
+LONGEST_QUICK_WAIT = 5  # seconds; a longer wait is raised to the caller, so that other work can run meanwhile
+MOST_KEPT = 16  # replies under one `keep` name
 
 
 class UnusableReply(QuorumError):
@@ -71,14 +72,14 @@ class Gate:
         """
         if not keep:
             return await self._persist(request, account, record)
-        said = (request.gist, request.messages[1:]) if request.gist else (request.system, request.messages)
-        asked = digest(repr((*said, request.schema)))
+        asked = _fingerprint(request)
         kept = self._kept(keep)
         if asked in kept:
             return _restored(kept[asked])
 
         def store_it(reply: Reply) -> None:
-            latest = dict(list(self._kept(keep).items())[-15:])
+            earlier = list(self._kept(keep).items())
+            latest = dict(earlier[-(MOST_KEPT - 1) :])
             self._store.write_json(self._kept_file(keep), latest | {asked: asdict(reply)})
             if record:
                 record(reply)
@@ -86,7 +87,7 @@ class Gate:
         return await self._persist(request, account, store_it)
 
     def forget(self, keep: str) -> None:
-        """Drop kept replies. Call it in the change that acts on them."""
+        """Drop the replies kept under the name `keep`. Call this in the store change that acts on those replies."""
         if self._kept_file(keep).exists():
             self._store.remove(self._kept_file(keep))
 
@@ -129,6 +130,7 @@ class Gate:
             return {}
 
     async def _persist(self, request: Request, account: Account, record: Callable[[Reply], None] | None) -> Reply:
+        """Make the call, and retry after a passing fault if the wait is short."""
         for pause in QUICK_RETRIES:
             try:
                 return await self._call(request, account, record)
@@ -142,20 +144,28 @@ class Gate:
         self._run_state.raise_if_interrupted()
         route = self.providers.route(account.model)
         route.require_usable()
-        request = self._scrubbed(replace(request, max_tokens=min(request.max_tokens, route.limits.reply)))
-        route = replace(route, rates=route.rates and route.rates.for_request(request))
-        about = {"purpose": request.purpose, "model": route.model.name, "provider": route.provider}
-        about |= account.subjects()
+        max_tokens = min(request.max_tokens, route.limits.reply)
+        request = self._scrubbed(replace(request, max_tokens=max_tokens))
+        if route.rates:
+            route = replace(route, rates=route.rates.for_request(request))
+        about = {
+            "purpose": request.purpose,
+            "model": route.model.name,
+            "provider": route.provider,
+            **account.subjects(),
+        }
         reservation = await self._reserve(request, account, route, about)
         try:
-            reply = self._cleaned(await route.model.reply(replace(request, max_tokens=reservation.max_tokens)))
+            reply = await route.model.reply(replace(request, max_tokens=reservation.max_tokens))
+            reply = self._cleaned(reply)
         except BaseException as fault:
             # When the bill cannot be known, as for a call cut off midway, the worst case stands.
             usage = fault.usage if isinstance(fault, ModelFault) else None
             text = f"A call for {request.agent} failed: {str(fault) or 'it was stopped'}"
             self._settle("model.failed", request.agent, text, route, reservation, usage, about)
             raise
-        starved = reply.stop == "length" and reservation.tightest
+        # The cap, if any, that left so little room that the reply was cut off.
+        starved = reservation.tightest if reply.stop == "length" else None
         with self._store.change(request.agent):
             # A server that reports no usage has not thereby made the call free.
             usage = reply.usage if reply.usage != Usage() else None
@@ -169,6 +179,7 @@ class Gate:
         return reply
 
     async def _reserve(self, request: Request, account: Account, route: Route, about: Json) -> Reservation:
+        """Reserve the call's worst-case cost against the caps, waiting while other calls have the money reserved."""
         if route.rates == FREE:
             return Reservation("", 0, request.max_tokens)
         prompt = most_prompt_tokens(request)
@@ -178,9 +189,11 @@ class Gate:
                 if caps:
                     raise refuse_unpriced(route, caps[0].setting)
                 return Reservation("", 0, request.max_tokens)
-            if reservation := self.budget.reserve(request.agent, caps, route.rates, prompt, request.max_tokens, about):
+            reservation = self.budget.reserve(request.agent, caps, route.rates, prompt, request.max_tokens, about)
+            if reservation:
                 return reservation
-            self._waiting.append(settled := asyncio.Event())
+            settled = asyncio.Event()
+            self._waiting.append(settled)
             with suppress(TimeoutError):  # another process's settlement sets no event here
                 await asyncio.wait_for(settled.wait(), 0.25)
             self._run_state.raise_if_interrupted()
@@ -195,13 +208,13 @@ class Gate:
         usage: Usage | None,
         about: Json,
     ) -> None:
-        facts: Json = {f"{name}_tokens": count for name, count in asdict(usage).items()} if usage else {}
-        if searches := facts.pop("searches_tokens", 0):
-            facts["searches"] = searches
+        """Log the call and its cost, which ends its reservation, and wake the calls that wait for money."""
+        facts = _usage_facts(usage) if usage else {}
         if route.rates:
             facts["usd"] = route.rates.cost(usage) if usage else reservation.usd
             facts["saved_usd"] = route.rates.saving(usage) if usage else 0
-            text += f", {dollars(facts['usd'])}" if facts["usd"] else ""
+            if facts["usd"]:
+                text += f", {dollars(facts['usd'])}"
         self._store.event(type, agent, text, **{"usd": None, **facts, **about}, call=reservation.id or None)
         while self._waiting:
             self._waiting.pop().set()
@@ -216,6 +229,23 @@ class Gate:
     def _cleaned(self, reply: Reply) -> Reply:
         message = _without_secrets(reply.message(), self._store.secrets.scrubber())
         return replace(reply, text=tidy(message.text), calls=message.calls, raw=message.raw)
+
+
+def _fingerprint(request: Request) -> str:
+    """The key of a request's kept reply. A `gist` stands in for the system prompt and the first message."""
+    if request.gist:
+        return digest(repr((request.gist, request.messages[1:], request.schema)))
+    return digest(repr((request.system, request.messages, request.schema)))
+
+
+def _usage_facts(usage: Usage) -> Json:
+    """A call's usage as event data."""
+    counts = asdict(usage)
+    searches = counts.pop("searches")
+    facts = {f"{name}_tokens": count for name, count in counts.items()}
+    if searches:
+        facts["searches"] = searches
+    return facts
 
 
 def _without_secrets(message: Message, scrub: Callable[[str], str]) -> Message:
@@ -235,11 +265,11 @@ def _restored(stored: Json) -> Reply:
 
 def _json_in(reply: Reply) -> Any:
     if reply.stop != "end":
-        raise ValueError(
-            {"length": "it was cut off.", "refusal": "it was a refusal."}.get(reply.stop, "it was no JSON.")
-        )
+        problems = {"length": "it was cut off.", "refusal": "it was a refusal."}
+        raise ValueError(problems.get(reply.stop, "it was no JSON."))
     # Servers that ignore the schema often wrap the object in a code fence or a sentence.
-    if not (start := re.search(r"\{", reply.text)):
+    start = re.search(r"\{", reply.text)
+    if not start:
         raise ValueError("it held no JSON object.")
     try:
         return json.JSONDecoder(strict=False).raw_decode(reply.text, start.start())[0]
@@ -249,5 +279,9 @@ def _json_in(reply: Reply) -> Any:
 
 def _problem(error: ValueError) -> str:
     if isinstance(error, ValidationError):
-        return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:4])
+        problems = []
+        for detail in error.errors()[:4]:
+            field = ".".join(map(str, detail["loc"]))
+            problems.append(f"{field}: {detail['msg']}")
+        return "; ".join(problems)
     return str(error)

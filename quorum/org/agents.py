@@ -29,7 +29,8 @@ class Agents:
         rows = {id: agent.as_json() for id, agent in config.agents.items()}
         for id, error in config.problems.items():
             if id:
-                rows[id] = rows.get(id, {"id": id, "role": "", "status": "damaged"}) | {"reason": str(error)}
+                row = rows.setdefault(id, {"id": id, "role": "", "status": "damaged"})
+                row["reason"] = str(error)
         return [rows[id] for id in sorted(rows)]
 
     def hire(self, id: str, role: str, *, reports_to: str = "", **fields: Any) -> Json:
@@ -37,16 +38,19 @@ class Agents:
         from quorum.agents.personas.documents import place_problem
 
         runtime = self._runtime.fresh()
-        if (named := fields.get("documents")) and not id_problem(id := id.strip().lower()):
+        id = id.strip().lower()
+        documents = fields.get("documents")
+        if documents and not id_problem(id):
             home = runtime.store.root / "agents" / id
-            if problem := place_problem(home, documents_folder(home, str(named))):
+            if problem := place_problem(home, documents_folder(home, str(documents))):
                 raise QuorumError(f"Cannot hire {id}: {problem}.")
         id = runtime.services.hiring.hire(id, OPERATOR, role=role, reports_to=reports_to, **fields)
         return runtime.config.agent(id).as_json()
 
     def memories(self) -> Rows:
         """Every memory file, with its size against the threshold."""
-        runtime, rows = self._runtime.fresh(), []
+        runtime = self._runtime.fresh()
+        rows = []
         for id in runtime.config.agents:
             for panel in ("", *runtime.memories.panels(id)):
                 rows.append(_size(runtime, id, panel))
@@ -63,7 +67,8 @@ def _size(runtime: Runtime, agent: str, panel: str = "") -> Json:
 
 class AgentHandle:
     def __init__(self, runtime: Runtime, id: str) -> None:
-        self._runtime, self.id = runtime, id
+        self._runtime = runtime
+        self.id = id
         self.memory = MemoryHandle(runtime, id)
 
     def panel(self, name: str) -> MemoryHandle:
@@ -72,8 +77,10 @@ class AgentHandle:
 
     def show(self) -> Json:
         runtime = self._runtime.fresh()
-        agent, services = runtime.config.agent(self.id), runtime.services
-        route, total = runtime.providers.route(agent.model), f"total@{agent.id}"
+        agent = runtime.config.agent(self.id)
+        services = runtime.services
+        route = runtime.providers.route(agent.model)
+        ledger_key = f"total@{agent.id}"
         offered = services.tool_catalogue.offered(agent, route.limits)
         manager = runtime.config.manager(agent)
         return agent.as_json() | {
@@ -85,7 +92,7 @@ class AgentHandle:
             "panels": runtime.memories.panels(agent.id),
             "open_tasks": [task.id for task in runtime.board.tasks.open() if task.fields.agent == agent.id],
             "notices": services.personas.notices(agent, route.limits),
-            "cost_usd": runtime.budget.ledger.spent(total)[total],
+            "cost_usd": runtime.budget.ledger.spent(ledger_key)[ledger_key],
         }
 
     def train(self, *, afresh: bool = False, progress: Listener | None = None) -> Json:
@@ -95,9 +102,12 @@ class AgentHandle:
         """
         from quorum.agents.personas.training import Training
 
-        runtime, progress = self._runtime, progress or (lambda line: None)
-        agent, services = _able(runtime, self.id), runtime.services
-        training, limits = Training(runtime.store, services.gate, agent, progress), services.gate.limits(agent.model)
+        runtime = self._runtime
+        progress = progress or (lambda line: None)
+        agent = _able(runtime, self.id)
+        services = runtime.services
+        training = Training(runtime.store, services.gate, agent, progress)
+        limits = services.gate.limits(agent.model)
         workers = runtime.config.settings.work.concurrency if limits.tier.trains_in_parallel else 1
         report = services.event_loop.complete(training.run(workers, afresh), progress)
         progress("Indexing the documents")
@@ -135,7 +145,9 @@ class AgentHandle:
 
 class Chat:
     def __init__(self, runtime: Runtime, id: str, runner: "Runner") -> None:
-        self._runtime, self.id, self._runner = runtime, id, runner
+        self._runtime = runtime
+        self.id = id
+        self._runner = runner
 
     def show(self) -> Json:
         """The `summary`, the `recent` exchanges, any `unanswered` message, and `notices` for the operator."""
@@ -152,7 +164,9 @@ class Chat:
         from quorum.agents.chat import Operator
 
         operator = Operator(on_text or (lambda piece: None), approve or (lambda tool, arguments: False))
-        return self._runner.run(self._runtime.services.chats.say(_able(self._runtime, self.id), text, operator))
+        chats = self._runtime.services.chats
+        agent = _able(self._runtime, self.id)
+        return self._runner.run(chats.say(agent, text, operator))
 
     def start_anew(self) -> None:
         """The agent's memory stays."""

@@ -30,7 +30,8 @@ class Audit:
     def follow(self, *, type: str = "", actor: str = "", limit: int | None = 0) -> Iterator[Json]:
         """The last `limit` events, then each new one, for ever."""
         with self._store.lock:
-            tail, earlier = Tail(self._store.audit), self.list(type=type, actor=actor, limit=limit)
+            tail = Tail(self._store.audit)
+            earlier = self.list(type=type, actor=actor, limit=limit)
         yield from earlier
         while True:
             for event in tail.new():
@@ -48,8 +49,9 @@ class Audit:
         history = self._store.history
         history.flush()
         own = history.repository.environment()
-        # A pull needs a clean tree, which a busy org seldom leaves for long.
-        merges = [*arguments[:1]] in (["pull"], ["merge"]) and not rebasing(history.repository.folder)
+        # A pull needs a clean tree, which a busy org seldom has for long, so the org's writes are paused for it.
+        command = arguments[0] if arguments else ""
+        merges = command in ("pull", "merge") and not rebasing(history.repository.folder)
         environment = {"GIT_MERGE_AUTOEDIT": "no", **os.environ, **own}
         with history.writes_paused() if merges else nullcontext():
             status = subprocess.call([*git_command(own), *arguments], cwd=self._store.root, env=environment)

@@ -18,14 +18,16 @@ LARGEST = files.MB
 
 class Docs:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._root = runtime, runtime.store.root
+        self._runtime = runtime
+        self._root = runtime.store.root
 
     def list(self, *, decisions: bool = False, skip: int = 0, limit: int = 30) -> Rows:
         """The documents, or the decisions, last changed first."""
         from quorum.tools.access import DECISIONS, DOCS
 
         found = walk(self._root, DECISIONS if decisions else DOCS)
-        names = [name for name, _ in found if name.startswith(DECISIONS + "/") == decisions and "/." not in name]
+        visible = [name for name, _ in found if "/." not in name]
+        names = [name for name in visible if name.startswith(DECISIONS + "/") == decisions]
         names.sort(key=lambda name: (files.modified(self._root / name) or 0, name), reverse=True)
         rows = []
         for name in names[skip : skip + limit]:
@@ -38,17 +40,21 @@ class Docs:
     def show(self, name: str) -> Json:
         """A file by its path from the org's root, if any agent may read it. `facts` is its front matter."""
         path = self._locate(name)
-        if not path.is_file() or (text := self._runtime.store.read(path, LARGEST)) is None:
+        text = self._runtime.store.read(path, LARGEST) if path.is_file() else None
+        if text is None:
             raise NotFound(f"There is no file {name[:200]}.")
-        text = self._runtime.store.secrets.scrub(text)  # before a title is cut, perhaps in the middle of one
-        markdown, facts, title = path.suffix.lower() in (".md", ".markdown"), {}, path.name
+        text = self._runtime.store.secrets.scrub(text)  # before the title is cut short, which could split a secret
+        markdown = path.suffix.lower() in (".md", ".markdown")
+        facts = {}
+        title = path.name
         if markdown:
             with suppress(DamagedFile):  # a document need not have front matter that parses
                 parsed, text = frontmatter.split(text, path)
                 facts = {str(key): str(value) for key, value in parsed.data.items()}
             first, _, rest = text.strip().partition("\n")
             if first.startswith("# "):
-                title, text = one_line(first[2:], 200), rest
+                title = one_line(first[2:], 200)
+                text = rest
         changed = datetime.fromtimestamp(files.modified(path) or 0, UTC).isoformat()
         return {"id": name, "title": title, "changed": changed, "facts": facts, "markdown": markdown, "text": text}
 
@@ -66,5 +72,5 @@ class Docs:
             locate(self._root, anyone, name)
         except ToolError:
             raise NotFound(f"{one_line(name, 200)} is not among the org's shared files.") from None
-        # This refusal names its own cause: a command is running there, and could swap a link in.
+        # Outside the `try`, to keep this refusal's own message: a command running in that folder could swap in a link.
         return locate(self._root, anyone, name, busy=tuple(self._runtime.services.sandbox.busy))

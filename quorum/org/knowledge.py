@@ -25,7 +25,8 @@ class Knowledge:
     """The operator's side of the knowledge base. Private context is reached only by `call`, with a token."""
 
     def __init__(self, runtime: Runtime, tokens: Tokens) -> None:
-        self._runtime, self._tokens = runtime, tokens
+        self._runtime = runtime
+        self._tokens = tokens
         self._swept: datetime | None = None
 
     def list(self, status: str | None = "approved") -> Rows:
@@ -34,7 +35,8 @@ class Knowledge:
         remedy = f"Only files directly in {FOLDER}/ are read. Move this folder's files there."
         inner = [entry.name for entry in files.entries(folder.path) if entry.is_dir()]
         unread = [{"id": f"{name}/", "status": "damaged", "title": "", "reason": remedy} for name in inner]
-        return [_row(page) for page in folder.all() if status in (None, page.status)] + damaged_rows(folder) + unread
+        rows = [_row(page) for page in folder.all() if status in (None, page.status)]
+        return rows + damaged_rows(folder) + unread
 
     def show(self, id: str) -> Json:
         """A proposal comes with its likely `duplicates`."""
@@ -43,13 +45,13 @@ class Knowledge:
 
     def add(self, text: str, *, title: str = "", kind: str = "concept", visible_to: Sequence[str] = ()) -> Json:
         """The operator's own concept or playbook, approved at once."""
-        return _row(self._runtime.fresh().services.review_queue.add(text, **self._fields(title, kind, visible_to)))
+        review_queue = self._runtime.fresh().services.review_queue
+        return _row(review_queue.add(text, **self._fields(title, kind, visible_to)))
 
     def search(self, query: str, limit: int = 10) -> Rows:
         """All that is approved, whoever it is visible to."""
-        return [
-            match.model_dump() for match in self._runtime.fresh().services.knowledge_base.search(None, query, limit)
-        ]
+        matches = self._runtime.fresh().services.knowledge_base.search(None, query, limit)
+        return [match.model_dump() for match in matches]
 
     def queue(self) -> Rows:
         """The proposals that wait, oldest first, each with its likely `duplicates`."""
@@ -60,9 +62,8 @@ class Knowledge:
         self, id: str, text: str | None = None, *, title: str = "", kind: str = "", visible_to: Sequence[str] = ()
     ) -> Json:
         """Whatever is given replaces what was proposed."""
-        return _row(
-            self._runtime.fresh().services.review_queue.approve(id, text, **self._fields(title, kind, visible_to))
-        )
+        review_queue = self._runtime.fresh().services.review_queue
+        return _row(review_queue.approve(id, text, **self._fields(title, kind, visible_to)))
 
     def reject(self, id: str, reason: str) -> Json:
         return _row(self._runtime.fresh().services.review_queue.reject(id, reason))
@@ -72,12 +73,12 @@ class Knowledge:
         from quorum.knowledge.operations import OPERATIONS
 
         holder = self._tokens.authenticate(token)
-        if (operation := OPERATIONS.get(tool)) is None:
+        operation = OPERATIONS.get(tool)
+        if operation is None:
             raise NotFound.among("tool", tool, OPERATIONS)
         holder.require(operation.scope)
-        return operation.run(
-            self._runtime.fresh().services.knowledge_caller(holder.member), operation.arguments.of(arguments)
-        ).model_dump()
+        caller = self._runtime.fresh().services.knowledge_caller(holder.member)
+        return operation.run(caller, operation.arguments.of(arguments)).model_dump()
 
     def sweep(self) -> int:
         """Purge the private statements that have outlived [retention], now. Returns how many."""
@@ -123,4 +124,6 @@ class Knowledge:
         if kind not in ("", "agent", "member") or not ID.fullmatch(name):
             raise QuorumError(f"{given[:80]!r} names no reader. Write an agent's id, or member:NAME for a token's.")
         agents = {id.lower() for id in self._runtime.fresh().config.agents}
-        return f"{kind or ('agent' if name in agents else 'member')}:{name}"
+        if not kind:
+            kind = "agent" if name in agents else "member"
+        return f"{kind}:{name}"

@@ -47,14 +47,21 @@ class Meetings:
         """
         from quorum.meetings.records import Agenda
 
-        facts: Json = {"max_usd": max_usd, "devils_advocate": devils_advocate, "anonymous": anonymous}
-        facts |= {"heuristic_memory": heuristic_memory or None, "review_gate": bool(fail_on) or not record or None}
-        facts |= {"called_by": OPERATOR} if scheduled else {}
-        agenda = Agenda(
-            topic, panel, speakers, rounds, options, brief or {}, Path(repo) if repo else None, record, facts, fail_on
-        )
+        review_gate = bool(fail_on) or not record
+        facts: Json = {
+            "max_usd": max_usd,
+            "devils_advocate": devils_advocate,
+            "anonymous": anonymous,
+            "heuristic_memory": heuristic_memory or None,
+            "review_gate": review_gate or None,
+        }
+        if scheduled:
+            facts["called_by"] = OPERATOR
+        repo_path = Path(repo) if repo else None
+        agenda = Agenda(topic, panel, speakers, rounds, options, brief or {}, repo_path, record, facts, fail_on)
         self._runtime.pause.check()
-        return self.show(self._runtime.fresh().services.meetings.call(agenda, OPERATOR).id)
+        meeting = self._runtime.fresh().services.meetings.call(agenda, OPERATOR)
+        return self.show(meeting.id)
 
     def resume(
         self, id: str, *, audience: "Audience | None" = None, progress: Callable[[str], None] | None = None
@@ -99,7 +106,8 @@ class Meetings:
     def decide(self, id: str, decision: str) -> Json:
         """Settle an undecided meeting with an option, its number, or your own words."""
         services = self._runtime.fresh().services
-        if asked := next((request for request in services.requests.open() if request.fields.meeting == id), None):
+        asked = next((request for request in services.requests.open() if request.fields.meeting == id), None)
+        if asked:
             services.requests.reply(asked.id, "answered", decision)
         else:
             services.meetings.decide(id, decision)

@@ -26,21 +26,24 @@ if TYPE_CHECKING:
 
 class MemoryHandle:
     def __init__(self, runtime: Runtime, agent: str, panel: str = "") -> None:
-        self._runtime, self._memory = runtime, runtime.memories.of(agent, panel)
+        self._runtime = runtime
+        self._memory = runtime.memories.of(agent, panel)
 
     @property
     def path(self) -> Path:
         return self._memory.path
 
     def of_panel(self, name: str) -> "MemoryHandle":
-        runtime, agent = self._runtime, self._memory.agent
+        runtime = self._runtime
+        agent = self._memory.agent
         known = {*runtime.config.settings.panels, *runtime.memories.panels(agent)}
         if name.strip().lower() not in known:
             raise NotFound.among("panel", name, known)
         return MemoryHandle(runtime, agent, name)
 
     def size(self) -> Json:
-        memory, document = self._memory, self._memory.read()
+        memory = self._memory
+        document = self._memory.read()
         return {
             "id": memory.subject,
             "panel": None,
@@ -55,7 +58,8 @@ class MemoryHandle:
 
     def inspect(self, at: str | date | None = None) -> Json:
         """`text` is exactly what the agent's prompt holds; with `at`, what the file gave at that time."""
-        document, limit = self._memory.read(), self._limits().memory
+        document = self._memory.read()
+        limit = self._limits().memory
         if at is not None:
             document = operations.as_of(self._runtime.store, self._memory, self._moment(at))
         seen = view(document, limit)
@@ -70,7 +74,7 @@ class MemoryHandle:
 
     def prepare_edit(self) -> Path:
         """Make sure that the file exists and has a revision marker, so that a later save merges exactly."""
-        with suppress(DamagedFile):  # an editor is how it gets mended
+        with suppress(DamagedFile):  # a damaged memory is mended in the editor
             operations.mark(self._memory)
         return self.path
 
@@ -103,9 +107,12 @@ class MemoryHandle:
 
     def reset(self, *, notes: bool = False) -> list[str]:
         """Clear debate memory: this panel's, or all. `notes` clears unpinned notes, summary and archive too."""
-        memories, agent = self._runtime.memories, self._memory.agent
+        memories = self._runtime.memories
+        agent = self._memory.agent
         panels = [self._memory.panel] if self._memory.panel else memories.panels(agent)
-        chosen = [memories.of(agent, panel) for panel in (*panels, *[""] * notes)]
+        chosen = [memories.of(agent, panel) for panel in panels]
+        if notes:
+            chosen.append(memories.of(agent, ""))
         operations.reset(self._runtime.store, chosen)
         return [memory.subject for memory in chosen]
 
@@ -115,8 +122,9 @@ class MemoryHandle:
     def _moment(self, at: str | date) -> datetime:
         """A day alone means its end."""
         zone = self._runtime.config.settings.org.zone
+        text = at.isoformat() if isinstance(at, date) else at
         try:
-            moment = parse_moment(at.isoformat() if isinstance(at, date) else at, zone, time.max)
+            moment = parse_moment(text, zone, time.max)
         except ValueError:
             raise QuorumError(f"{at!r} is not clearly a date. Write it like 2026-03-02 or 2026-03-02T09:30.") from None
         return moment.astimezone(UTC)

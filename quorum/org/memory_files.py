@@ -14,12 +14,15 @@ from quorum.runtime.runtime import Runtime
 from quorum.store import encoding, files, frontmatter
 from quorum.text import tidy
 
-MOST_POINTS, MOST_COMPACTIONS = 200, 20
+MOST_POINTS = 200
+MOST_COMPACTIONS = 20
 
 
 class MemoryFiles:
     def __init__(self, runtime: Runtime, trail: Trail) -> None:
-        self._runtime, self._store, self._trail = runtime, runtime.store, trail
+        self._runtime = runtime
+        self._store = runtime.store
+        self._trail = trail
 
     def handle(self, agent: str, panel: str = "") -> MemoryHandle:
         own = MemoryHandle(self._runtime, self._runtime.fresh().config.agent(agent).id)
@@ -27,19 +30,23 @@ class MemoryFiles:
 
     def open(self, agent: str, panel: str = "") -> str:
         """The file's text, with the revision marker that lets `save` merge it."""
-        return self._store.read(self.handle(agent, panel).prepare_edit(), LARGEST) or ""
+        path = self.handle(agent, panel).prepare_edit()
+        return self._store.read(path, LARGEST) or ""
 
     def save(self, agent: str, text: str, panel: str = "") -> None:
         """Save as an editor would. Notes that arrived since `open` are merged in, and the edit is committed."""
-        memory, text = self._memory(agent, panel), self._store.secrets.scrub(tidy(text))
+        memory = self._memory(agent, panel)
+        text = self._store.secrets.scrub(tidy(text))
         if frontmatter.CONFLICT.search(text):
             raise QuorumError("The text holds git conflict markers. Remove them, and save again.")
-        text += "\n" * (bool(text) and not text.endswith("\n"))
+        if text and not text.endswith("\n"):
+            text += "\n"
         with self._store.lock:
-            with suppress(DamagedFile):  # saving is how it gets mended
-                memory.read()  # an edit that is waiting on disk must be taken in before it is written over
-            files.write(memory.path, encoding.encode(text, files.read(memory.path, LARGEST), memory.path))
-            memory.read()
+            with suppress(DamagedFile):  # a damaged memory is mended by saving over it
+                memory.read()  # take in any hand edit on disk before the file is overwritten
+            on_disk = files.read(memory.path, LARGEST)
+            files.write(memory.path, encoding.encode(text, on_disk, memory.path))
+            memory.read()  # merges and commits the edit
 
     def growth(self, agent: str, panel: str = "") -> Json:
         """Its latest `sizes`, oldest first, and its latest `compactions`, newest first."""
@@ -49,20 +56,25 @@ class MemoryFiles:
         sizes: Rows = []
         for event in sorted(events, key=lambda event: (event["at"], event["seq"])):
             for key in ("tokens", "tokens_before", "tokens_after"):
-                if isinstance(count := event["data"].get(key), int):
-                    sizes.append({"at": event["at"], "tokens": count, "event": event["id"] * (key == "tokens_after")})
+                count = event["data"].get(key)
+                if isinstance(count, int):
+                    compaction_id = event["id"] if key == "tokens_after" else ""
+                    sizes.append({"at": event["at"], "tokens": count, "event": compaction_id})
         return {"sizes": sizes, "compactions": compactions}
 
     def compaction(self, event_id: str) -> Json:
         """What one compaction moved to each archive file, and the summary that it left. Both come from its commit."""
-        data, commit = self._trail.show(event_id)["data"], self._trail.commit_of(event_id)
+        data = self._trail.show(event_id)["data"]
+        commit = self._trail.commit_of(event_id)
         if not (commit and data.get("archive") and data.get("agent")):
             return {"archived": [], "summary": []}
-        memory, history = self._runtime.memories.of(data["agent"], data.get("panel", "")), self._store.history
+        memory = self._runtime.memories.of(data["agent"], data.get("panel", ""))
+        history = self._store.history
         archived = []
         for name in data["archive"]:
             path = self._store.relative(memory.archive.folder / name)
-            before, after = (Document(history.text_at(at, path) or "").contents for at in (f"{commit}^", commit))
+            before = Document(history.text_at(f"{commit}^", path) or "").contents
+            after = Document(history.text_at(commit, path) or "").contents
             known = {block.identity for block in before}
             notes = [_note(block) for block in after if block.identity not in known]
             archived.append({"name": name, "path": path, "notes": notes})
@@ -80,7 +92,7 @@ class MemoryFiles:
         return [_note(block) for block in archive.read(name).contents]
 
     def _memory(self, agent: str, panel: str) -> Memory:
-        self.handle(agent, panel)
+        self.handle(agent, panel)  # raises if the agent or the panel is unknown
         return self._runtime.memories.of(self._runtime.config.agent(agent).id, panel)
 
 

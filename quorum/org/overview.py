@@ -20,7 +20,8 @@ LATELY = 12
 
 class Overview:
     def __init__(self, runtime: Runtime, trail: Trail) -> None:
-        self._runtime, self._trail = runtime, trail
+        self._runtime = runtime
+        self._trail = trail
 
     def brief(self) -> Json:
         """The org's name and time, whether it runs, and how much waits for the operator."""
@@ -62,7 +63,8 @@ class Overview:
         """Newest first. Those under way are always on the first page."""
         folder = self._runtime.fresh().board.meetings
         running = [meeting.id for meeting in folder.open()]
-        ids = [*running, *(id for id in reversed(folder.ids()) if id not in running)][skip : skip + limit]
+        others = [id for id in reversed(folder.ids()) if id not in running]
+        ids = (running + others)[skip : skip + limit]
         held = sorted(_readable(folder, ids), key=lambda m: (m.id in running, m.fields.created), reverse=True)
         rows = [{"id": m.id, "title": m.title, **m.fields.model_dump(mode="json")} for m in held]
         return rows + [row for row in damaged_rows(folder) if row["id"] in ids]
@@ -71,10 +73,12 @@ class Overview:
         """Each speaker's position in each round, and whether it `moved` from the round before."""
         from quorum.meetings import minutes, positions
 
-        held, rows = self._runtime.fresh().services.meetings.get(meeting), []
+        held = self._runtime.fresh().services.meetings.get(meeting)
+        rows = []
         said: dict[str, list[str]] = {id: [] for id in held.fields.speakers}
         for speech in minutes.transcript(held):
-            if speech.counts and (earlier := said.get(speech.speaker)) is not None:
+            if speech.counts and speech.speaker in said:
+                earlier = said[speech.speaker]
                 moved = bool(earlier) and positions.moved(earlier, speech.text, held.fields.options)
                 stated = positions.position(speech.text)
                 rows.append({"round": speech.round, "speaker": speech.speaker, "position": stated, "moved": moved})
@@ -92,9 +96,13 @@ class Overview:
 
     def chart(self) -> Rows:
         """The agents who answer to nobody, each with its `reports`, and so on down. Everyone appears once."""
-        config, placed = self._runtime.fresh().config, set[str]()
+        config = self._runtime.fresh().config
         agents = dict(config.agents)
-        bosses = {id: boss.id if (boss := config.manager(agent)) else "" for id, agent in agents.items()}
+        bosses = {}
+        for id, agent in agents.items():
+            boss = config.manager(agent)
+            bosses[id] = boss.id if boss else ""
+        placed: set[str] = set()
 
         def branches(ids: Iterable[str]) -> Iterator[Json]:
             for id in ids:
@@ -103,7 +111,8 @@ class Overview:
                     below = list(branches(other for other, boss in bosses.items() if boss == id))
                     yield agents[id].as_json() | {"reports": below}
 
-        return list(branches(sorted(agents, key=lambda id: bool(bosses[id]))))
+        top_first = sorted(agents, key=lambda id: bool(bosses[id]))
+        return list(branches(top_first))
 
     def inbox(self, agent: str, limit: int = LATELY) -> Rows:
         """An agent's latest messages, newest first."""
@@ -114,16 +123,20 @@ class Overview:
 
     def worklog(self, agent: str, limit: int = LATELY) -> Rows:
         """The pages of an agent's latest tasks. Each `id` is a task's."""
-        runtime, rows = self._runtime.fresh(), []
+        runtime = self._runtime.fresh()
+        rows = []
         owner = runtime.config.agent(agent)
-        tasks = dict.fromkeys(
-            e["data"].get("task") for e in self._trail.page("task.started", actor=owner.id, limit=limit)
-        )
-        for path in filter(Path.is_file, (owner.folder / "worklog" / Path(f"{id}.md").name for id in tasks)):
+        starts = self._trail.page("task.started", actor=owner.id, limit=limit)
+        task_ids = dict.fromkeys(event["data"].get("task") for event in starts)
+        for id in task_ids:
+            path = owner.folder / "worklog" / Path(f"{id}.md").name
+            if not path.is_file():
+                continue
             try:
                 title, _, text = (runtime.store.read(path, files.MB) or "").partition("\n")
             except QuorumError as error:
-                title, text = path.stem, str(error)
+                title = path.stem
+                text = str(error)
             rows.append({"id": path.stem, "title": title.lstrip("# "), "text": text})
         return rows
 
@@ -135,10 +148,10 @@ class Overview:
         return [*records.values(), *_readable(folder, (id for id in ended if id not in records))]
 
     def _goal(self, goal: Goal) -> Json:
-        tasks, fields = self._runtime.board.tasks, goal.fields
-        return goal.as_json() | {
-            "progress": {id: tasks.status(id) for id in fields.tasks if id not in fields.superseded}
-        }
+        tasks = self._runtime.board.tasks
+        fields = goal.fields
+        progress = {id: tasks.status(id) for id in fields.tasks if id not in fields.superseded}
+        return goal.as_json() | {"progress": progress}
 
     def _task(self, task: Task) -> Json:
         earlier = _readable(self._runtime.board.tasks, task.fields.after)

@@ -30,7 +30,8 @@ class Requests:
 
     def answer(self, id: str, text: str = "", *, secret: str = "", value: Callable[[], str] | None = None) -> Json:
         """The agent is granted `secret`, and gets its name, never its value. If it is new, `value` supplies it."""
-        store_it = (lambda: Secrets(self._runtime).set(secret, value())) if value else None
+        secrets = Secrets(self._runtime)
+        store_it = (lambda: secrets.set(secret, value())) if value else None
         requests = self._runtime.fresh().services.requests
         return request_json(requests.reply(id, "answered", text, secret=secret, ask_value=store_it))
 

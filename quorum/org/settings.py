@@ -15,12 +15,17 @@ from quorum.store import OPERATOR
 class OrgSettings:
     def __init__(self, runtime: Runtime) -> None:
         self._providers = runtime.provider_registry
-        self._store, self._path = runtime.store, runtime.store.root / "quorum.toml"
+        self._store = runtime.store
+        self._path = runtime.store.root / "quorum.toml"
 
     def show(self, *keys: str) -> Json:
         """The file's values for keys such as `budget.daily_usd`, with defaults filled in."""
         tables = load(self._path, self._providers).model_dump(mode="json")
-        return {key: tables[key.partition(".")[0]][key.partition(".")[2]] for key in keys}
+        values = {}
+        for dotted in keys:
+            table, _, key = dotted.partition(".")
+            values[dotted] = tables[table][key]
+        return values
 
     def save(self, changes: Mapping[str, Any]) -> None:
         """Set keys such as `budget.daily_usd`; None removes one. If the result is invalid, nothing changes."""
@@ -32,7 +37,8 @@ class OrgSettings:
             document = tomlkit.parse(before)
             for key, value in changes.items():
                 _put(document, key, value)
-            if (text := tomlkit.dumps(document)) != before:
+            text = tomlkit.dumps(document)
+            if text != before:
                 _check(text, self._providers)
                 self._store.write(self._path, text)
                 said = ", ".join(f"{key} to {'nothing' if v is None else v}" for key, v in changes.items())
@@ -50,8 +56,9 @@ def _put(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
     key = _as_spelt(table, key)
     # Comments at a table's end are about what comes next, so whatever is added goes above them.
     body = table.value.body if isinstance(table, tomlkit.items.Table) else []
-    end = max((place + 1 for place, (named, _) in enumerate(body) if named), default=0)
-    below, body[end:] = body[end:], []
+    end = max((index + 1 for index, (entry_key, _) in enumerate(body) if entry_key), default=0)
+    below = body[end:]
+    body[end:] = []
     if value is not None:
         table[key] = value
     elif key in table:
@@ -69,7 +76,8 @@ def _as_spelt(table: Mapping[str, Any], key: str) -> str:
 
 def _check(text: str, providers: Container[str]) -> None:
     with TemporaryDirectory() as folder:
-        (trial := Path(folder, "quorum.toml")).write_text(text, "utf-8")
+        trial = Path(folder, "quorum.toml")
+        trial.write_text(text, "utf-8")
         try:
             load(trial, providers)
         except DamagedFile as error:

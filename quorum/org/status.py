@@ -16,7 +16,7 @@ from quorum.store.records import Record
 from quorum.text import one_line
 from quorum.work.board import awaits_answer, request_json
 
-# What kept work from happening, and may have passed by the time the digest is read.
+# Events that held work up. The digest lists them, since their cause may have passed by the time it is read.
 _NOTICES = (
     "trigger.skipped",
     "trigger.missed",
@@ -29,7 +29,9 @@ _NOTICES = (
 
 
 def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
-    board, config, route = runtime.board, runtime.config, runtime.providers.route()
+    board = runtime.board
+    config = runtime.config
+    route = runtime.providers.route()
     work: list[Record[Any]] = [*board.goals.open(), *board.tasks.open()]
     keys = period_keys(runtime.budget.ledger.today())
     spent = runtime.budget.ledger.spent(*keys.values())
@@ -51,16 +53,23 @@ def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
             name: spent[key] for name, key in zip(("today_usd", "month_usd", "total_usd"), keys.values(), strict=True)
         },
         "caps": caps(runtime),
-        "problems": [str(error) for error in (*config.problems.values(), *board.damaged(), *_unreadable(runtime))]
-        + _provider_fault(runtime),
+        "problems": _problems(runtime),
     }
-    return report if since is None else report | {"digest": _digest(runtime, _start(runtime, since))}
+    if since is None:
+        return report
+    return report | {"digest": _digest(runtime, _start(runtime, since))}
 
 
 def caps(runtime: Runtime) -> Rows:
-    found = list(dict.fromkeys(cap for agent in ("", *runtime.config.agents) for cap in runtime.budget.caps(agent)))
+    owners = ("", *runtime.config.agents)  # "" is the org itself
+    found = dict.fromkeys(cap for owner in owners for cap in runtime.budget.caps(owner))
     spent = runtime.budget.ledger.spent(*(cap.key for cap in found))
     return [{"id": cap.key, "setting": cap.setting, "limit_usd": cap.usd, "spent_usd": spent[cap.key]} for cap in found]
+
+
+def _problems(runtime: Runtime) -> list[str]:
+    errors = [*runtime.config.problems.values(), *runtime.board.damaged(), *_unreadable(runtime)]
+    return [str(error) for error in errors] + _provider_fault(runtime)
 
 
 def _row(record: Record[Any]) -> Json:
@@ -79,11 +88,16 @@ def _upcoming(runtime: Runtime) -> Rows:
     zone = runtime.config.settings.org.zone
     rows: Rows = []
     with suppress(DamagedFile):  # `trigger list` and `doctor` name the file
-        timed = (row for row in runtime.trigger_listing.rows() if row["next"])
-        rows += ({"id": r["id"], "kind": "trigger", "title": one_line(r["text"], 80), "at": r["next"]} for r in timed)
+        for trigger in runtime.trigger_listing.rows():
+            if trigger["next"]:
+                title = one_line(trigger["text"], 80)
+                rows.append({"id": trigger["id"], "kind": "trigger", "title": title, "at": trigger["next"]})
     for task in runtime.board.tasks.open():
-        if (due := task.fields.not_before) and task.status == "todo":
-            at = (due if due.tzinfo else due.replace(tzinfo=zone)).astimezone(zone).isoformat(timespec="seconds")
+        due = task.fields.not_before
+        if due and task.status == "todo":
+            if not due.tzinfo:
+                due = due.replace(tzinfo=zone)
+            at = due.astimezone(zone).isoformat(timespec="seconds")
             rows.append({"id": task.id, "kind": "task", "title": task.title, "at": at})
     return sorted(rows, key=lambda row: datetime.fromisoformat(row["at"]))
 
@@ -96,7 +110,8 @@ def _provider_fault(runtime: Runtime) -> list[str]:
             for noun, folder in runtime.board.folders.items()
         )
         if waits and not runtime.store.events.find(type="model.called", since=event.at, limit=1):
-            return [f"At {_local(runtime, event.at)[:16].replace('T', ' ')}: {event.text}"]
+            day_and_minute = _local(runtime, event.at)[:16].replace("T", " ")
+            return [f"At {day_and_minute}: {event.text}"]
     return []
 
 
@@ -107,7 +122,8 @@ def _local(runtime: Runtime, at: str) -> str:
 def _unreadable(runtime: Runtime) -> list[DamagedFile]:
     """Memories that keep an agent with open work waiting."""
     problems = []
-    for id in {task.fields.agent for task in runtime.board.tasks.open()} & runtime.config.agents.keys():
+    with_work = {task.fields.agent for task in runtime.board.tasks.open()}
+    for id in with_work & runtime.config.agents.keys():
         try:
             runtime.memories.of(id).text()
         except DamagedFile as error:
@@ -116,11 +132,13 @@ def _unreadable(runtime: Runtime) -> list[DamagedFile]:
 
 
 def _start(runtime: Runtime, since: str | timedelta | datetime) -> datetime:
-    now, zone = runtime.store.clock.now(), runtime.config.settings.org.zone
+    now = runtime.store.clock.now()
+    zone = runtime.config.settings.org.zone
     if isinstance(since, datetime):
         return since if since.tzinfo else since.replace(tzinfo=zone)
     try:
-        return now - (parse_span(since) if isinstance(since, str) else since)
+        span = parse_span(since) if isinstance(since, str) else since
+        return now - span
     except (ValueError, OverflowError):
         try:
             return parse_moment(str(since), zone)
@@ -134,9 +152,8 @@ def _digest(runtime: Runtime, start: datetime) -> Json:
     since = utc_stamp(start)
 
     def happened(*types: str) -> list[Event]:
-        return sorted(
-            (e for type in types for e in runtime.store.events.find(type=type, since=since)), key=lambda e: e.at
-        )
+        events = [event for type in types for event in runtime.store.events.find(type=type, since=since)]
+        return sorted(events, key=lambda event: event.at)
 
     # Work that ended twice is listed once, and what has been retried since is not listed as failed.
     endings = [_ending(runtime, e) for e in happened("task.done", "goal.done", "task.failed", "goal.failed")]
@@ -164,7 +181,8 @@ def _ending(runtime: Runtime, event: Event) -> Json:
 
 
 def _verdict(runtime: Runtime, event: Event) -> Json:
-    row, topic = _ending(runtime, event), ""
+    row = _ending(runtime, event)
+    topic = ""
     with suppress(QuorumError):  # the minutes may be gone, or were never kept
         topic = one_line(runtime.board.meetings.get(row["id"]).fields.topic, 120)
     return row | {"topic": topic, "decision": event.data.get("decision", "")}

@@ -12,17 +12,18 @@ from quorum.settings.server import ServerSettings
 
 class Tokens:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._tokens = runtime, tokens.TokenStore(runtime.store)
+        self._runtime = runtime
+        self._tokens = tokens.TokenStore(runtime.store)
 
     def create(self, member: str, scope: str, *, new_member: bool = False) -> str:
         """Returns the token, once. A server must pass `new_member`: a member's token opens their private context.
 
         With the scope `webhook`, `member` is the trigger that the token may fire.
         """
-        if scope == "webhook" and member.strip().lower() not in (
-            hooks := self._runtime.fresh().services.webhooks.names()
-        ):
-            raise NotFound.among("trigger with `webhook = true`", member, hooks)
+        if scope == "webhook":
+            hooks = self._runtime.fresh().services.webhooks.names()
+            if member.strip().lower() not in hooks:
+                raise NotFound.among("trigger with `webhook = true`", member, hooks)
         return self._tokens.create(member, scope, new_member=new_member)
 
     def list(self) -> Rows:

@@ -21,6 +21,7 @@ from quorum.text import tidy
 LONGEST_DIFF = 3000  # lines
 _COLUMNS = "type, actor, at, data, seq, prev, clone"
 _ID = re.compile(r"([0-9a-z]{1,64}):([0-9]{1,18})")
+# A column's distinct values, found by one index look-up each and not by a scan.
 _DISTINCT = """
     WITH RECURSIVE names(name) AS (
         SELECT min({0}) FROM events UNION ALL SELECT (SELECT min({0}) FROM events WHERE {0} > name) FROM names
@@ -31,47 +32,56 @@ _DISTINCT = """
 
 class Trail:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._store = runtime, runtime.store
+        self._runtime = runtime
+        self._store = runtime.store
 
     def page(self, *types: str, before: str = "", day: str = "", limit: int = 50, **keys: str) -> Rows:
         """Events, newest first. `before` is the last id of the page above, and `day` the newest day to include.
 
         A type of `task` matches `task.done` too. `keys` may be `actor`, `task` and `path`.
         """
-        tests = {f"{name} = ?": [tidy(keys[name])] for name in ("actor", "task", "path") if keys.get(name)}
+        conditions = {f"{name} = ?": [tidy(keys[name])] for name in ("actor", "task", "path") if keys.get(name)}
         if before:
             last = self.show(before)
-            tests["(at, seq, clone) < (?, ?, ?)"] = [last["at"], last["seq"], before.partition(":")[0]]
+            clone = before.partition(":")[0]
+            conditions["(at, seq, clone) < (?, ?, ?)"] = [last["at"], last["seq"], clone]
         elif day:
-            tests["at <= ?"] = [self._end_of(day)]
+            conditions["at <= ?"] = [self._end_of(day)]
         patterns = [type_pattern(type) for type in types if type]
-        exact = [name for name in self.types() if any(fnmatchcase(name, p) for p in patterns)] if patterns else []
+        if patterns:
+            # One query for each type, because an index gives only one type's events in order.
+            matching = [name for name in self.types() if any(fnmatchcase(name, pattern) for pattern in patterns)]
+            queries = [conditions | {"type = ?": [name]} for name in matching]
+        else:
+            queries = [conditions]
         found = []
-        # One query for each type, because an index gives only one type's events in order.
-        for each in [tests | {"type = ?": [name]} for name in exact] if patterns else [tests]:
-            index = "by_task" if keys.get("task") else "by_path" if keys.get("path") else ""
-            where = f"{index and 'INDEXED BY'} {index} WHERE {' AND '.join(each) or '1'}"
-            values = [value for group in each.values() for value in group]
-            found += self._select(f"{where} ORDER BY at DESC, seq DESC, clone DESC LIMIT ?", *values, limit)
-        return sorted(found, key=lambda row: (row["at"], row["seq"], row["id"]), reverse=True)[:limit]
+        for query in queries:
+            where = " AND ".join(query) or "1"
+            values = [value for group in query.values() for value in group]
+            clauses = f"{_index_clause(keys)} WHERE {where} ORDER BY at DESC, seq DESC, clone DESC LIMIT ?"
+            found += self._select(clauses, *values, limit)
+        found.sort(key=lambda row: (row["at"], row["seq"], row["id"]), reverse=True)
+        return found[:limit]
 
     def show(self, id: str) -> Json:
-        if (match := _ID.fullmatch(id)) and (
-            rows := self._select("WHERE clone = ? AND seq = ?", match[1], int(match[2]))
-        ):
-            return rows[0]
+        if match := _ID.fullmatch(id):
+            rows = self._select("WHERE clone = ? AND seq = ?", match[1], int(match[2]))
+            if rows:
+                return rows[0]
         raise NotFound(f"No event has the id {id[:80]!r}.")
 
     def head(self) -> str:
-        """Where this clone's chain now ends: give it to `after`."""
         clone = self._store.audit.clone
-        return f"{clone}:{self._store.events.rows('SELECT max(seq) FROM events WHERE clone = ?', clone)[0][0] or 0}"
+        last_seq = self._store.events.rows("SELECT max(seq) FROM events WHERE clone = ?", clone)[0][0]
+        return f"{clone}:{last_seq or 0}"
 
     def resumable(self, id: str) -> str:
-        """`id` if it is a place in this clone's chain, or else the head."""
-        head, match = self.head(), _ID.fullmatch(id)
-        clone, _, end = head.partition(":")
-        return id if match and match[1] == clone and int(match[2]) <= int(end) else head
+        head = self.head()
+        clone, _, last_seq = head.partition(":")
+        match = _ID.fullmatch(id)
+        if match and match[1] == clone and int(match[2]) <= int(last_seq):
+            return id
+        return head
 
     def after(self, id: str, limit: int = 200) -> Rows:
         """What a chain has gained since an id from `head` or `resumable`, oldest first."""
@@ -89,9 +99,11 @@ class Trail:
 
         A commit's trailer names its last event, and its message has a line for each.
         """
-        event, history = self.show(id), self._store.history
+        event = self.show(id)
+        history = self._store.history
         if history.queued():
             history.flush()
+        # A commit's message has a line for each of its events, and its trailer names the last of them.
         found = []
         with suppress(GitFailed, ValueError, OverflowError):  # no commit yet, or an edited time
             at = datetime.fromisoformat(event["at"])
@@ -99,7 +111,8 @@ class Trail:
             shape = "--format=%H %(trailers:key=Quorum-Event,valueonly,separator=%x20)"
             rows = history.repository.run("log", *span, "--fixed-strings", f"--grep={tidy(event['text'])}", shape)
             for commit, clone, seq in re.findall(r"(?m)^(\w+) (\w+):(\d+)$", rows.decode("utf-8", "replace")):
-                found += [(int(seq), commit)] * (id.startswith(f"{clone}:") and int(seq) >= event["seq"])
+                if id.startswith(f"{clone}:") and int(seq) >= event["seq"]:
+                    found.append((int(seq), commit))
         return min(found)[1] if found else ""
 
     def commit(self, revision: str, *paths: str) -> Json:
@@ -125,17 +138,28 @@ class Trail:
     def _end_of(self, day: str) -> str:
         try:
             end = datetime.combine(date.fromisoformat(day), time.max, self._runtime.config.settings.org.zone)
-            return f"{(end - (end.utcoffset() or timedelta())).replace(tzinfo=None).isoformat('T', 'milliseconds')}Z"
+            offset = end.utcoffset() or timedelta()
+            in_utc = (end - offset).replace(tzinfo=None)
+            return f"{in_utc.isoformat('T', 'milliseconds')}Z"
         except (ValueError, OverflowError):
             raise QuorumError(f"{day[:40]!r} is not a day. Write it like 2026-03-02.") from None
+
+
+def _index_clause(keys: dict[str, str]) -> str:
+    if keys.get("task"):
+        return "INDEXED BY by_task"
+    if keys.get("path"):
+        return "INDEXED BY by_path"
+    return ""
 
 
 def _by_file(lines: list[str]) -> Rows:
     found: Rows = []
     for line in lines:
         if line.startswith("diff --git "):
-            both = line.removeprefix("diff --git ")
-            found.append({"path": both[: len(both) // 2].strip('"').removeprefix("a/"), "lines": []})
+            both_paths = line.removeprefix("diff --git ")  # "a/PATH b/PATH", and PATH may have spaces
+            first_path = both_paths[: len(both_paths) // 2]
+            found.append({"path": first_path.strip('"').removeprefix("a/"), "lines": []})
         elif found and (found[-1]["lines"] or line.startswith(("@@", "Binary"))):
             found[-1]["lines"].append(line)
     return found

@@ -26,16 +26,22 @@ class Triggers:
         from quorum.triggers.runs import owner
         from quorum.triggers.watched_files import receive
 
-        runtime, name = self._runtime.fresh(), name.strip().lower()
-        if (trigger := runtime.config.settings.triggers.get(name)) is None:
+        runtime = self._runtime.fresh()
+        name = name.strip().lower()
+        trigger = runtime.config.settings.triggers.get(name)
+        if trigger is None:
             raise NotFound.among("trigger", name, runtime.config.settings.triggers)
-        runs, reader = runtime.services.trigger_runs, owner(runtime.config, trigger)
+        runs = runtime.services.trigger_runs
+        reader = owner(runtime.config, trigger)
         with runtime.store.lock:
-            if not force and (work := runs.under_way(name)):
+            work = None if force else runs.under_way(name)
+            if work:
                 text = f"Trigger {name} is skipped: {work}, from its last run, is still under way."
                 runtime.store.event("trigger.skipped", OPERATOR, text, trigger=name)
                 raise QuorumError(f"{text} Let that finish, or use --force.")
-            path = Path(os.path.realpath(os.path.expanduser(file))) if file else None
-            received = receive(runtime.store.root, reader, name, path) if path else None
+            received = None
+            if file:
+                path = Path(os.path.realpath(os.path.expanduser(file)))
+                received = receive(runtime.store.root, reader, name, path)
             record = runs.start(name, trigger, OPERATOR, received)
         return record.as_json() | {"kind": trigger.what}

@@ -21,7 +21,8 @@ class Goals:
 
     def add(self, text: str, *, debate: bool | None = None, budget_usd: float | None = None) -> Json:
         """`debate` says whether a meeting comes first; left out, the lead decides."""
-        return self._runtime.fresh().services.goals.add(text, OPERATOR, debate=debate, budget_usd=budget_usd).as_json()
+        goals = self._runtime.fresh().services.goals
+        return goals.add(text, OPERATOR, debate=debate, budget_usd=budget_usd).as_json()
 
     def list(self, status: str | None = None) -> Rows:
         folder = self._runtime.fresh().board.goals
@@ -70,8 +71,12 @@ class Tasks:
     def show(self, id: str) -> Json:
         runtime = self._runtime.fresh()
         task = task_json(runtime.board.tasks.get(id))
-        steps = [{"at": e.at, "type": e.type, "text": e.text} for e in runtime.store.events.find(task=id, limit=500)]
-        steps = [step for step in steps if not step["type"].startswith("model.")]
+        events = runtime.store.events.find(task=id, limit=500)
+        steps = [
+            {"at": event.at, "type": event.type, "text": event.text}
+            for event in events
+            if not event.type.startswith("model.")
+        ]
         return task | {"cost_usd": runtime.budget.ledger.cost_of("task", id), "steps": steps}
 
     def retry(self, id: str, note: str = "") -> Json:

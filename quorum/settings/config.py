@@ -14,33 +14,46 @@ from quorum.store.format import NewerFormat
 
 
 class Config:
+    """An org's settings and agents, as last read from quorum.toml and each agent.yaml."""
+
     def __init__(self, root: Path, providers: Container[str] = BUILT_IN_PROVIDERS) -> None:
         self._providers = providers
-        self.root, self.path = root, root / "quorum.toml"
+        self.root = root
+        self.path = root / "quorum.toml"
         self._signatures: dict[Path, files.Signature | None] = {self.path: files.signature(self.path)}
         self.settings = org_file.load(self.path, self._providers)
         self.agents: dict[str, Agent] = {}
         self.problems: dict[str, DamagedFile] = {}  # by agent id; "" is quorum.toml
-        self.news: set[str] = set()  # files that have come to mean something else, until someone reports them
+        self.news: set[str] = set()  # files whose settings changed; whoever reports a change removes its entry
         self._chart: tuple[object, object, Chart] | None = None
         self.reload()
 
     def reload(self, only: Iterable[str] | None = None) -> None:
-        """Read what changed in quorum.toml, and among all agents or `only` those."""
+        """Read quorum.toml and the agents' files again, where they changed. `only` limits which agents are checked."""
         if self._reload_settings():
             self.news.add("quorum.toml")
-            only, self._signatures = None, {self.path: self._signatures[self.path]}
+            # Agents are checked against the settings, so every agent's file is read again.
+            only = None
+            self._signatures = {self.path: self._signatures[self.path]}
         folder = self.root / "agents"
         if only is None:
             only = {entry.name for entry in files.entries(folder)} | self.agents.keys() | self.problems.keys()
-        self.news |= {f"agents/{id}/agent.yaml" for id in only if id and self._reload_agent(folder / id)}
+        changed = [id for id in only if id and self._reload_agent(folder / id)]
+        self.news.update(f"agents/{id}/agent.yaml" for id in changed)
 
     @property
     def chart(self) -> Chart:
-        agents, settings = self.agents, self.settings  # each is replaced when it changes, never edited
-        if not (known := self._chart) or known[0] is not agents or known[1] is not settings:
-            known = self._chart = agents, settings, Chart(agents, settings.org.lead)
-        return known[2]
+        """Who reports to whom. Cached until the agents or the settings change."""
+        agents = self.agents
+        settings = self.settings
+        if cached := self._chart:
+            cached_agents, cached_settings, chart = cached
+            # Each is replaced when it changes, never edited, so identity tells whether the chart is current.
+            if cached_agents is agents and cached_settings is settings:
+                return chart
+        chart = Chart(agents, settings.org.lead)
+        self._chart = (agents, settings, chart)
+        return chart
 
     def agent(self, id: str) -> Agent:
         if found := self.agents.get(id) or self.chart.find(id):
@@ -70,14 +83,18 @@ class Config:
         return self.chart.manager(agent)
 
     def _changed(self, path: Path) -> bool:
-        before, self._signatures[path] = self._signatures.get(path), files.signature(path)
+        """Whether the file is new, missing, or changed since the last call for this path."""
+        before = self._signatures.get(path)
+        self._signatures[path] = files.signature(path)
         return before is None or before != self._signatures[path]
 
     def _reload_settings(self) -> bool:
+        """Returns whether the settings in force changed."""
         if not self._changed(self.path):
             return False
+        before = self.settings
         try:
-            before, self.settings = self.settings, org_file.load(self.path, self._providers)
+            self.settings = org_file.load(self.path, self._providers)
         except NewerFormat:
             self._signatures[self.path] = None  # so that every later reload is refused too
             raise
@@ -88,6 +105,7 @@ class Config:
         return before != self.settings
 
     def _reload_agent(self, folder: Path) -> bool:
+        """Returns whether the agent was added, changed or removed."""
         id = folder.name
         try:
             path = agent_file.definition_file(folder)
@@ -100,6 +118,8 @@ class Config:
         self.problems.pop(id, None)
         if agent == self.agents.get(id):
             return False
-        others = {key: value for key, value in self.agents.items() if key != id}
-        self.agents = dict(sorted((others | ({id: agent} if agent else {})).items()))
+        agents = {key: value for key, value in self.agents.items() if key != id}
+        if agent:
+            agents[id] = agent
+        self.agents = dict(sorted(agents.items()))
         return True

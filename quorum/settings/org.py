@@ -50,6 +50,8 @@ def _provider(name: str) -> str:
 
 
 class About(Schema):
+    """The [org] table: the org's name, mission, lead and time zone."""
+
     name: str = "Quorum"
     mission: str = ""
     lead: Name = ""
@@ -63,6 +65,8 @@ class About(Schema):
 
 
 class ModelChoice(Schema):
+    """The [model] table, or a [models.NAME] table: which model to call, and through which provider."""
+
     provider: Annotated[Name, AfterValidator(_provider)] = "auto"  # built in, or a plug-in's
     name: str = ""
     base_url: Annotated[str, AfterValidator(_url)] | None = None
@@ -73,6 +77,8 @@ class ModelChoice(Schema):
 
 
 class Price(Schema):
+    """A [prices.MODEL] table: what a model costs, in dollars for a million tokens."""
+
     input: Dollars
     output: Dollars
     cache_read: Dollars | None = None
@@ -80,6 +86,8 @@ class Price(Schema):
 
 
 class MemorySettings(Schema):
+    """The [memory] table: when memories are compacted, how they are summarised, and how much is recalled."""
+
     compact_above: Annotated[int, Field(ge=100)] = 4000
     keep_recent: NonNegativeInt = 1500
     recall: NonNegativeInt = 1000
@@ -95,6 +103,8 @@ class MemorySettings(Schema):
 
 
 class MeetingSettings(Schema):
+    """The [meetings] table: the limits and defaults of debates and votes."""
+
     max_rounds: PositiveInt = 3
     max_speakers: PositiveInt = 5
     compact_above: Annotated[int, Field(ge=50)] = 3000
@@ -107,11 +117,15 @@ class MeetingSettings(Schema):
 
 
 class Panel(Schema):
+    """A [panels.NAME] table: a standing group of agents who meet."""
+
     members: Annotated[Names, Field(min_length=1)]
     description: str = ""
 
 
 class WorkSettings(Schema):
+    """The [work] table: the limits on tasks, plans, reviews, delegation and hiring."""
+
     concurrency: PositiveInt = 4
     max_steps: PositiveInt = 40
     compact_above: Annotated[int, Field(ge=500)] = 40_000
@@ -127,6 +141,8 @@ class WorkSettings(Schema):
 
 
 class BudgetSettings(Schema):
+    """The [budget] table: caps on spend, in dollars. None means no cap."""
+
     task_usd: Dollars | None = None
     daily_usd: Dollars | None = None
     monthly_usd: Dollars | None = None
@@ -134,10 +150,14 @@ class BudgetSettings(Schema):
 
 
 class NotifySettings(Schema):
+    """The [notify] table: where notifications to the operator are sent."""
+
     urls: tuple[str, ...] = ()  # apprise addresses, or secret:NAME
 
 
 class Settings(Schema):
+    """The whole of quorum.toml."""
+
     format: int
     org: About = Field(default_factory=About)
     model: ModelChoice = Field(default_factory=ModelChoice)
@@ -168,17 +188,24 @@ class Settings(Schema):
         own = self.models[alias].model_dump(exclude_unset=True)
         provider = "anthropic" if self.model.provider == "auto" else self.model.provider
         # One provider's address and key mean nothing to another.
-        elsewhere = own.get("provider", "auto") not in ("auto", provider)
-        return ModelChoice(**own) if elsewhere else self.model.model_copy(update=own)
+        other_provider = own.get("provider", "auto") not in ("auto", provider)
+        if other_provider:
+            return ModelChoice(**own)
+        return self.model.model_copy(update=own)
 
     def unknown_model(self, alias: str) -> str:
+        """A sentence saying that `alias` names no model, or "" if the alias is usable."""
         if not alias or alias in self.models or alias in self.prices or alias.startswith("claude-"):
             return ""
         return f"there is no [models.{alias}] in quorum.toml{suggestion(alias, self.models)}"
 
 
 def _misspelt_provider(name: str, providers: Container[str]) -> str:
-    """Any other unknown name is accepted: a program may pass that provider in, and commands must work beside it."""
+    """A sentence with the correction if `name` looks like a typo of a built-in provider, or else "".
+
+    Any other unknown name is accepted: a program may pass that provider to `Org.open`, and commands must still work on
+    the same org.
+    """
     if name == "auto" or name in providers:
         return ""
     near = get_close_matches(name, ["auto", *BUILT_IN_PROVIDERS], n=1, cutoff=0.75)
@@ -188,7 +215,9 @@ def _misspelt_provider(name: str, providers: Container[str]) -> str:
 
 
 def load(path: Path, providers: Container[str] = BUILT_IN_PROVIDERS) -> Settings:
-    if (data := files.read(path, parsing.LARGEST)) is None:
+    """Read and validate quorum.toml. Raises `DamagedFile` if the file is missing or invalid."""
+    data = files.read(path, parsing.LARGEST)
+    if data is None:
         raise DamagedFile(path, "it is missing. Restore it with `quorum git checkout -- quorum.toml`.")
     text = encoding.decode(data, path)
     refuse_newer(path, text)
@@ -200,16 +229,23 @@ def load(path: Path, providers: Container[str] = BUILT_IN_PROVIDERS) -> Settings
     if str(found) != str(FORMAT):
         raise parsed.damaged(("format",), f"there is no format {str(found)[:60]}. Write `format = {FORMAT}`.")
     settings = parsed.validate(Settings)
+    _check_names(settings, parsed, providers)
+    return settings
+
+
+def _check_names(settings: Settings, parsed: parsing.Parsed, providers: Container[str]) -> None:
+    """Raise `DamagedFile` for a misspelt provider, an unknown model alias, or an unsafe panel or trigger name."""
     named = [(("models", name), choice) for name, choice in settings.models.items()]
     for table_path, choice in [(("model",), settings.model), *named]:
         if problem := _misspelt_provider(choice.provider, providers):
             raise parsed.damaged((*table_path, "provider"), problem)
-    aliases = {("memory", "model"): settings.memory.model}
-    for where, alias in (aliases | {("triggers", n, "model"): t.model for n, t in settings.triggers.items()}).items():
+    aliases: dict[tuple[str, ...], str] = {("memory", "model"): settings.memory.model}
+    for name, trigger in settings.triggers.items():
+        aliases["triggers", name, "model"] = trigger.model
+    for where, alias in aliases.items():
         if problem := settings.unknown_model(alias):
             raise parsed.damaged(where, problem)
     for table, names in {"panels": list(settings.panels), "triggers": list(settings.triggers)}.items():
         for name in names:
             if not ID.fullmatch(name):
                 raise parsed.damaged((table, name), f"name {name!r} with letters, digits and hyphens only.")
-    return settings

@@ -1,4 +1,4 @@
-"""Whether the org is paused, and by whom. It is a file, so it holds across processes and restarts."""
+"""Whether the org is paused, and by whom. The state is a file, so it lasts across processes and restarts."""
 
 from typing import Any
 
@@ -7,30 +7,36 @@ from quorum.store import OPERATOR, Store
 
 
 class Pause:
+    """Pauses and resumes the whole org, by writing and removing .quorum/paused.json."""
+
     def __init__(self, store: Store) -> None:
-        self._store, self._path = store, store.private / "paused.json"
+        self._store = store
+        self._path = store.private / "paused.json"
 
     def state(self) -> dict[str, Any]:
-        """`by`, `reason` and `since`; empty while the org is not paused."""
+        """The pause's `by`, `reason` and `since`; empty if the org is not paused. A damaged file counts as a pause."""
         try:
             return self._store.read_json(self._path)
         except DamagedFile as error:
             return {"by": OPERATOR, "reason": str(error), "since": ""}
 
     def check(self) -> None:
-        """Before a command calls a model by itself."""
+        """Raise if the org is paused. For commands that call a model without the scheduler."""
         if self.state():
             raise QuorumError("The org is paused, so no model is called. Go on with `quorum resume`.")
 
     def pause(self, actor: str, reason: str = "") -> bool:
+        """Returns False if the org was paused already, except that the operator's pause replaces anyone else's."""
         with self._store.change(actor):
-            if (state := self.state()) and (actor != OPERATOR or state["by"] == OPERATOR):
+            state = self.state()
+            if state and (actor != OPERATOR or state["by"] == OPERATOR):
                 return False
             self._store.write_json(self._path, {"by": actor, "reason": reason, "since": self._store.now()})
             self._store.event("org.paused", actor, f"The org is paused. {reason}".strip(), reason=reason)
         return True
 
     def resume(self, actor: str) -> bool:
+        """Returns False if the org was not paused."""
         with self._store.change(actor):
             if not self.state():
                 return False
