@@ -28,8 +28,8 @@ from quorum.triggers.watched_files import COPIES
 from quorum.work.background_jobs import awaited_jobs
 
 # Once a copy is this old, missing things are reported only if a setting, a grant or open work needs them.
-SETTLED_IN = timedelta(days=30)
-_NAMED = re.compile(r"(?i)\bsecret: *([A-Za-z_][A-Za-z0-9_]{0,63})")
+RECENT_FOR = timedelta(days=30)
+_SECRET_REFERENCE = re.compile(r"(?i)\bsecret: *([A-Za-z_][A-Za-z0-9_]{0,63})")
 _LEFT_OUT = re.compile(r"(.+?)(?::\d+ holds something| is left out of history)")
 
 
@@ -46,7 +46,7 @@ def check(runtime: Runtime) -> Findings:
         yield "ok", "The org has also been at work in another copy. Nothing that it needs was left there."
 
 
-def _some(names: Iterable[str]) -> str:
+def _short_list(names: Iterable[str]) -> str:
     """Up to ten of the names, and a count of the rest."""
     listed = sorted(set(names))
     shown = ", ".join(listed[:10])
@@ -72,7 +72,7 @@ class _MovedOrg:
         self._clone = store.audit.clone
         self.moved = any(clone_of(name) != self._clone for name in store.audit.segments())
         first = store.events.rows("SELECT at FROM events WHERE clone = ? AND seq = 1", self._clone)
-        self.recent = self.moved and all(store.clock.now() - datetime.fromisoformat(at) < SETTLED_IN for (at,) in first)
+        self.recent = self.moved and all(store.clock.now() - datetime.fromisoformat(at) < RECENT_FOR for (at,) in first)
 
     def secrets(self) -> Iterator[str]:
         stored = self._store.secrets.names()
@@ -143,12 +143,12 @@ class _MovedOrg:
                  AND json_extract(data, '$.tool') = 'remember_context' AND NOT json_extract(data, '$.failed')"""
         savers = {actor for (actor,) in store.events.rows(sql, self._clone, since)}
         members = [Member("agent", agent.id) for agent in config.roster() if agent.id in savers]
-        unknown = self._tokens_elsewhere(known_too=False)
+        unknown = self._tokens_elsewhere(include_local=False)
         members += [Member("member", name) for name, scope in unknown if scope in ("remember", "operator")]
         names = [member.actor for member in members if not (store.private / CONTEXTS / member.context_file).exists()]
         if names:
             yield (
-                f"Any private context of {_some(names)} is not on this machine. "
+                f"Any private context of {_short_list(names)} is not on this machine. "
                 "Copy .quorum/context/ with .quorum/tokens.json, or they begin with none."
             )
 
@@ -160,14 +160,14 @@ class _MovedOrg:
         )
         if ids := [id for id in waiting if self._runtime.board.concepts.status(id) is None]:
             yield (
-                f"Proposals that await review are not on this machine: {_some(ids)}. "
+                f"Proposals that await review are not on this machine: {_short_list(ids)}. "
                 "Review them in the other copy, or copy workspace/knowledge/."
             )
 
     def chats(self) -> Iterator[str]:
         agents = {event.actor for event in self._elsewhere("chat.answered")} & self._runtime.config.agents.keys()
         if names := [id for id in agents if not (self._store.private / "chats" / id).exists()]:
-            yield f"Your chat with {_some(names)} is not on this machine. Copy .quorum/chats/, or begin a new one."
+            yield f"Your chat with {_short_list(names)} is not on this machine. Copy .quorum/chats/, or begin a new one."
 
     def pause(self) -> Iterator[str]:
         events = [e for e in self._store.events.find(type="org") if e.type not in ("org.created", "org.stopped")]
@@ -184,10 +184,10 @@ class _MovedOrg:
         # By folder, since a command may have removed or renamed a file in it.
         folders = {"/".join(path.split("/")[:3]) for path in written}
         if absent := [name for name in folders if not os.path.lexists(store.root / name)]:
-            yield f"Agents wrote to {_some(absent)}, which git does not carry. Copy workspace/projects/."
+            yield f"Agents wrote to {_short_list(absent)}, which git does not carry. Copy workspace/projects/."
         held = (_LEFT_OUT.match(event.text) for event in self._elsewhere("history.held", "history.skipped"))
         if absent := [match[1] for match in held if match and not os.path.lexists(store.root / match[1])]:
-            yield f"{_some(absent)} was kept out of history, and is not on this machine. Copy it if you need it."
+            yield f"{_short_list(absent)} was kept out of history, and is not on this machine. Copy it if you need it."
 
     def history(self) -> Iterator[str]:
         repository = self._store.history.repository
@@ -219,7 +219,7 @@ class _MovedOrg:
         rows = self._git("ls-tree", "-r", "-z", "HEAD", "--", "skills").split("\0")
         programs = [row.partition("\t")[2] for row in rows if row.startswith("100755")]
         if lost := [name for name in programs if (root / name).exists() and not os.access(root / name, os.X_OK)]:
-            yield f"{_some(lost)} can no longer be run: the copy lost its mode. Mend it with `chmod +x`."
+            yield f"{_short_list(lost)} can no longer be run: the copy lost its mode. Mend it with `chmod +x`."
 
     def _wanted_secrets(self) -> dict[str, list[str]]:
         """The name of each secret that the org needs, with the reasons.
@@ -249,19 +249,19 @@ class _MovedOrg:
         names |= {source.key for source in settings.sources.values() if source.sentry}
         if any(agent.is_granted("charge") for agent in config.roster()):
             names.add(settings.stripe.key)
-        names.update(_NAMED.findall(settings.model_dump_json(include={"mcp", "notify"})))
+        names.update(_SECRET_REFERENCE.findall(settings.model_dump_json(include={"mcp", "notify"})))
         return names - {""}
 
-    def _tokens_elsewhere(self, known_too: bool = True) -> set[tuple[str, str]]:
+    def _tokens_elsewhere(self, include_local: bool = True) -> set[tuple[str, str]]:
         """The member and scope of each unrevoked token that another copy made.
 
-        Without `known_too`, tokens that also work in this copy are left out.
+        Without `include_local`, tokens that also work in this copy are left out.
         """
-        passed = {event.data.get("token") for event in self._store.events.find(type="token.revoked")}
-        if not known_too:
-            passed.update(token.id for token in TokenStore(self._store).live())
+        excluded = {event.data.get("token") for event in self._store.events.find(type="token.revoked")}
+        if not include_local:
+            excluded.update(token.id for token in TokenStore(self._store).live())
         made = (event.data for event in self._elsewhere("token.created"))
-        return {(str(data.get("member")), str(data.get("scope"))) for data in made if data.get("token") not in passed}
+        return {(str(data.get("member")), str(data.get("scope"))) for data in made if data.get("token") not in excluded}
 
     def _lost_session(self, task: str) -> bool:
         """Whether the task has called a model, and yet its session file is missing or empty."""

@@ -63,7 +63,7 @@ def mcp(runtime: Runtime) -> Findings:
         except ToolError as error:
             yield "problem", str(error)
             continue
-        if server.command and not _found(runtime, server.words[0], server.env.get("PATH")):
+        if server.command and not _program_exists(runtime, server.words[0], server.env.get("PATH")):
             yield "problem", f"MCP server {name} cannot start: there is no program {server.words[0]!r}."
         elif servers.answered(name):
             yield "ok", f"MCP server {name} is set up."
@@ -107,6 +107,6 @@ def jobs(runtime: Runtime) -> Findings:
             yield "warning", f"{agent.id} cannot charge without a key. Store it with `quorum secret set {key}`."
 
 
-def _found(runtime: Runtime, program: str, path: str | None) -> bool:
+def _program_exists(runtime: Runtime, program: str, path: str | None) -> bool:
     command = runtime.store.root / program if os.sep in program else program
     return bool(shutil.which(command, path=path))

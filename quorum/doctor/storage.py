@@ -17,7 +17,7 @@ from quorum.store.verify import verify
 
 MOST_SHOWN = 10
 # The runtime's private JSON files, and what it costs to delete one that cannot be read.
-_STATE = {
+_STATE_FILES = {
     "tokens.json": "every token stops working; make new ones with `quorum token create`",
     "paused.json": "the org is no longer paused",
     "jobs/*.json": "the agent is told that the job's outcome is unknown",
@@ -102,7 +102,7 @@ def _private_checks(runtime: Runtime) -> Iterator[Callable[[], object]]:
     store = runtime.store
     for task in runtime.board.tasks.open():
         yield partial(Session, store, task.id)
-    for pattern, cost in _STATE.items():
+    for pattern, cost in _STATE_FILES.items():
         for path in sorted(store.private.glob(pattern)):
             yield partial(_read_state, store, path, cost)
     for entry in files.entries(store.private / CONTEXTS):

@@ -71,20 +71,20 @@ class Gate:
         that name and given again for the same request, until `forget`: a crash does not buy it twice.
         """
         if not keep:
-            return await self._persist(request, account, record)
-        asked = _fingerprint(request)
+            return await self._call_with_retries(request, account, record)
+        fingerprint = _fingerprint(request)
         kept = self._kept(keep)
-        if asked in kept:
-            return _restored(kept[asked])
+        if fingerprint in kept:
+            return _reply_from_json(kept[fingerprint])
 
-        def store_it(reply: Reply) -> None:
+        def keep_and_record(reply: Reply) -> None:
             earlier = list(self._kept(keep).items())
             latest = dict(earlier[-(MOST_KEPT - 1) :])
-            self._store.write_json(self._kept_file(keep), latest | {asked: asdict(reply)})
+            self._store.write_json(self._kept_file(keep), latest | {fingerprint: asdict(reply)})
             if record:
                 record(reply)
 
-        return await self._persist(request, account, store_it)
+        return await self._call_with_retries(request, account, keep_and_record)
 
     def forget(self, keep: str) -> None:
         """Drop the replies kept under the name `keep`. Call this in the store change that acts on those replies."""
@@ -129,7 +129,9 @@ class Gate:
         except DamagedFile:
             return {}
 
-    async def _persist(self, request: Request, account: Account, record: Callable[[Reply], None] | None) -> Reply:
+    async def _call_with_retries(
+        self, request: Request, account: Account, record: Callable[[Reply], None] | None
+    ) -> Reply:
         """Make the call, and retry after a passing fault if the wait is short."""
         for pause in QUICK_RETRIES:
             try:
@@ -165,17 +167,17 @@ class Gate:
             self._settle("model.failed", request.agent, text, route, reservation, usage, about)
             raise
         # The cap, if any, that left so little room that the reply was cut off.
-        starved = reservation.tightest if reply.stop == "length" else None
+        limiting_cap = reservation.tightest if reply.stop == "length" else None
         with self._store.change(request.agent):
             # A server that reports no usage has not thereby made the call free.
             usage = reply.usage if reply.usage != Usage() else None
             text = f"{request.agent} asked {route.model.name} ({request.purpose})"
             self._settle("model.called", request.agent, text, route, reservation, usage, about | {"stop": reply.stop})
-            if record and not starved:
+            if record and not limiting_cap:
                 record(reply)
-        if starved and route.rates:
+        if limiting_cap and route.rates:
             needed = route.rates.worst(most_prompt_tokens(request), request.max_tokens)
-            raise self.budget.reached(request.agent, starved, needed, about)
+            raise self.budget.reached(request.agent, limiting_cap, needed, about)
         return reply
 
     async def _reserve(self, request: Request, account: Account, route: Route, about: Json) -> Reservation:
@@ -258,7 +260,7 @@ def _without_secrets(message: Message, scrub: Callable[[str], str]) -> Message:
     )
 
 
-def _restored(stored: Json) -> Reply:
+def _reply_from_json(stored: Json) -> Reply:
     calls = tuple(ToolCall(**call) for call in stored["calls"])
     return Reply(stored["text"], calls, stored["stop"], Usage(**stored["usage"]), tuple(stored["raw"]))
 

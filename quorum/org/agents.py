@@ -104,7 +104,7 @@ class AgentHandle:
 
         runtime = self._runtime
         progress = progress or (lambda line: None)
-        agent = _able(runtime, self.id)
+        agent = _agent_ready_for_model(runtime, self.id)
         services = runtime.services
         training = Training(runtime.store, services.gate, agent, progress)
         limits = services.gate.limits(agent.model)
@@ -165,7 +165,7 @@ class Chat:
 
         operator = Operator(on_text or (lambda piece: None), approve or (lambda tool, arguments: False))
         chats = self._runtime.services.chats
-        agent = _able(self._runtime, self.id)
+        agent = _agent_ready_for_model(self._runtime, self.id)
         return self._runner.run(chats.say(agent, text, operator))
 
     def start_anew(self) -> None:
@@ -173,7 +173,7 @@ class Chat:
         self._runtime.services.chats.start_anew(self.id)
 
 
-def _able(runtime: Runtime, id: str) -> Agent:
+def _agent_ready_for_model(runtime: Runtime, id: str) -> Agent:
     """The agent as its file now stands, if a model may be called for it."""
     agent = runtime.fresh().config.agent(id)
     runtime.pause.check()

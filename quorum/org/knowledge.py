@@ -27,7 +27,7 @@ class Knowledge:
     def __init__(self, runtime: Runtime, tokens: Tokens) -> None:
         self._runtime = runtime
         self._tokens = tokens
-        self._swept: datetime | None = None
+        self._last_sweep: datetime | None = None
 
     def list(self, status: str | None = "approved") -> Rows:
         """With None, proposals and rejected ones too. Files that cannot be used are always listed."""
@@ -93,9 +93,9 @@ class Knowledge:
         store = self._runtime.store
         store.history.start()
         self._folder()
-        if self._swept is None or store.clock.now() - self._swept >= timedelta(days=1):
+        if self._last_sweep is None or store.clock.now() - self._last_sweep >= timedelta(days=1):
             self.sweep()
-            self._swept = store.clock.now()
+            self._last_sweep = store.clock.now()
 
     def _folder(self) -> Folder[Any]:
         """As it is on disk, with any verdict that was written by hand acted on."""

@@ -15,7 +15,7 @@ from quorum.store.records import Folder, Record
 from quorum.store.secrets import each_text
 from quorum.work.board import CLOSED, Goal, Task, awaits_answer
 
-LATELY = 12
+RECENT_COUNT = 12
 
 
 class Overview:
@@ -46,15 +46,15 @@ class Overview:
         secrets = self._runtime.store.secrets
         return secrets.scrub if secrets.any() else str
 
-    def goals(self, closed: int = LATELY) -> Rows:
+    def goals(self, closed: int = RECENT_COUNT) -> Rows:
         """The open goals, then the last to end. Each has its tasks' statuses in `progress`."""
         folder = self._runtime.fresh().board.goals
-        return [self._goal(goal) for goal in self._current(folder, "goal", closed)] + damaged_rows(folder)
+        return [self._goal(goal) for goal in self._open_and_recent(folder, "goal", closed)] + damaged_rows(folder)
 
-    def tasks(self, closed: int = LATELY) -> Rows:
+    def tasks(self, closed: int = RECENT_COUNT) -> Rows:
         """The open tasks, then the last to end in each way. `needs` has the tasks that each comes after."""
         folder = self._runtime.fresh().board.tasks
-        return [self._task(task) for task in self._current(folder, "task", closed)] + damaged_rows(folder)
+        return [self._task(task) for task in self._open_and_recent(folder, "task", closed)] + damaged_rows(folder)
 
     def these_tasks(self, ids: Iterable[str]) -> Rows:
         return [self._task(task) for task in _readable(self._runtime.fresh().board.tasks, ids)]
@@ -114,14 +114,14 @@ class Overview:
         top_first = sorted(agents, key=lambda id: bool(bosses[id]))
         return list(branches(top_first))
 
-    def inbox(self, agent: str, limit: int = LATELY) -> Rows:
+    def inbox(self, agent: str, limit: int = RECENT_COUNT) -> Rows:
         """An agent's latest messages, newest first."""
         runtime = self._runtime.fresh()
         folder = runtime.services.inboxes.of(runtime.config.agent(agent).id)
-        messages = _readable(folder, (path.stem for path in _latest(folder.path, limit)))
+        messages = _readable(folder, (path.stem for path in _newest_files(folder.path, limit)))
         return sorted((message.as_json() for message in messages), key=lambda row: row["created"], reverse=True)
 
-    def worklog(self, agent: str, limit: int = LATELY) -> Rows:
+    def worklog(self, agent: str, limit: int = RECENT_COUNT) -> Rows:
         """The pages of an agent's latest tasks. Each `id` is a task's."""
         runtime = self._runtime.fresh()
         rows = []
@@ -140,7 +140,7 @@ class Overview:
             rows.append({"id": path.stem, "title": title.lstrip("# "), "text": text})
         return rows
 
-    def _current(self, folder: Folder[Any], noun: str, closed: int) -> list[Record[Any]]:
+    def _open_and_recent(self, folder: Folder[Any], noun: str, closed: int) -> list[Record[Any]]:
         endings = [event for end in CLOSED for event in self._trail.page(f"{noun}.{end}", limit=closed)]
         endings.sort(key=lambda event: (event["at"], event["seq"]), reverse=True)
         records = {record.id: record for record in folder.open()}
@@ -166,6 +166,6 @@ def _readable(folder: Folder[Any], ids: Iterable[str]) -> Iterator[Record[Any]]:
                 yield record
 
 
-def _latest(folder: Path, limit: int) -> list[Path]:
+def _newest_files(folder: Path, limit: int) -> list[Path]:
     pages = [Path(e.path) for e in files.entries(folder) if e.name.endswith(".md") and not e.is_symlink()]
     return sorted(pages, key=lambda path: (files.modified(path) or 0, path.name), reverse=True)[:limit]

@@ -31,9 +31,9 @@ class Requests:
     def answer(self, id: str, text: str = "", *, secret: str = "", value: Callable[[], str] | None = None) -> Json:
         """The agent is granted `secret`, and gets its name, never its value. If it is new, `value` supplies it."""
         secrets = Secrets(self._runtime)
-        store_it = (lambda: secrets.set(secret, value())) if value else None
+        store_secret = (lambda: secrets.set(secret, value())) if value else None
         requests = self._runtime.fresh().services.requests
-        return request_json(requests.reply(id, "answered", text, secret=secret, ask_value=store_it))
+        return request_json(requests.reply(id, "answered", text, secret=secret, ask_value=store_secret))
 
 
 class Secrets:

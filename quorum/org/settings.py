@@ -36,16 +36,16 @@ class OrgSettings:
             before = self._store.read(self._path) or ""
             document = tomlkit.parse(before)
             for key, value in changes.items():
-                _put(document, key, value)
+                _set_key(document, key, value)
             text = tomlkit.dumps(document)
             if text != before:
-                _check(text, self._providers)
+                _validate(text, self._providers)
                 self._store.write(self._path, text)
-                said = ", ".join(f"{key} to {'nothing' if v is None else v}" for key, v in changes.items())
-                self._store.event("config.saved", OPERATOR, f"Set {said}", path="quorum.toml", keys=list(changes))
+                summary = ", ".join(f"{key} to {'nothing' if v is None else v}" for key, v in changes.items())
+                self._store.event("config.saved", OPERATOR, f"Set {summary}", path="quorum.toml", keys=list(changes))
 
 
-def _put(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
+def _set_key(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
     import tomlkit
 
     name, _, key = dotted.partition(".")
@@ -74,7 +74,7 @@ def _as_spelt(table: Mapping[str, Any], key: str) -> str:
     return next((name for name in table if name.lower().replace("-", "_") == key), key)
 
 
-def _check(text: str, providers: Container[str]) -> None:
+def _validate(text: str, providers: Container[str]) -> None:
     with TemporaryDirectory() as folder:
         trial = Path(folder, "quorum.toml")
         trial.write_text(text, "utf-8")

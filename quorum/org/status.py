@@ -57,7 +57,7 @@ def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
     }
     if since is None:
         return report
-    return report | {"digest": _digest(runtime, _start(runtime, since))}
+    return report | {"digest": _digest(runtime, _digest_start(runtime, since))}
 
 
 def caps(runtime: Runtime) -> Rows:
@@ -68,7 +68,7 @@ def caps(runtime: Runtime) -> Rows:
 
 
 def _problems(runtime: Runtime) -> list[str]:
-    errors = [*runtime.config.problems.values(), *runtime.board.damaged(), *_unreadable(runtime)]
+    errors = [*runtime.config.problems.values(), *runtime.board.damaged(), *_damaged_memories(runtime)]
     return [str(error) for error in errors] + _provider_fault(runtime)
 
 
@@ -110,16 +110,16 @@ def _provider_fault(runtime: Runtime) -> list[str]:
             for noun, folder in runtime.board.folders.items()
         )
         if waits and not runtime.store.events.find(type="model.called", since=event.at, limit=1):
-            day_and_minute = _local(runtime, event.at)[:16].replace("T", " ")
+            day_and_minute = _local_time(runtime, event.at)[:16].replace("T", " ")
             return [f"At {day_and_minute}: {event.text}"]
     return []
 
 
-def _local(runtime: Runtime, at: str) -> str:
+def _local_time(runtime: Runtime, at: str) -> str:
     return datetime.fromisoformat(at).astimezone(runtime.config.settings.org.zone).isoformat(timespec="seconds")
 
 
-def _unreadable(runtime: Runtime) -> list[DamagedFile]:
+def _damaged_memories(runtime: Runtime) -> list[DamagedFile]:
     """Memories that keep an agent with open work waiting."""
     problems = []
     with_work = {task.fields.agent for task in runtime.board.tasks.open()}
@@ -131,7 +131,7 @@ def _unreadable(runtime: Runtime) -> list[DamagedFile]:
     return problems
 
 
-def _start(runtime: Runtime, since: str | timedelta | datetime) -> datetime:
+def _digest_start(runtime: Runtime, since: str | timedelta | datetime) -> datetime:
     now = runtime.store.clock.now()
     zone = runtime.config.settings.org.zone
     if isinstance(since, datetime):
@@ -160,16 +160,16 @@ def _digest(runtime: Runtime, start: datetime) -> Json:
     ended = {(row["kind"], row["id"]): row for row in endings}.values()
     verdicts = (_verdict(runtime, event) for event in happened("meeting.closed", "meeting.decided"))
     meetings = {row["id"]: row for row in verdicts}.values()
-    bills = happened("model.called", "model.failed", "budget.orphaned")
+    charges = happened("model.called", "model.failed", "budget.orphaned")
     return {
         "since": since,
-        "since_local": _local(runtime, since),
+        "since_local": _local_time(runtime, since),
         "done": [row for row in ended if row["type"].endswith(".done")],
         "decided": [row for row in meetings if row["decision"] != UNDECIDED],
         "undecided": [row for row in meetings if row["decision"] == UNDECIDED],
         "failed": [row for row in ended if row["type"].endswith(".failed") and row["status"] in ("failed", None)],
         "notices": [{"at": event.at, "type": event.type, "text": event.text} for event in happened(*_NOTICES)],
-        "spent_usd": round(sum(event.data.get("usd") or 0 for event in bills), 6),
+        "spent_usd": round(sum(event.data.get("usd") or 0 for event in charges), 6),
     }
 
 

@@ -96,7 +96,7 @@ class MemorySettings(Schema):
     embeddings: str = ""  # with the `semantic` extra: a hub name or a folder, or "off"
 
     @model_validator(mode="after")
-    def _room(self) -> Self:
+    def _leaves_room_to_compact(self) -> Self:
         if {"keep_recent", "compact_above"} <= self.model_fields_set and self.keep_recent >= self.compact_above:
             raise BadKey("keep_recent", "keep_recent must be below compact_above, or nothing could be compacted.")
         return self
