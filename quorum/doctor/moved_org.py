@@ -167,7 +167,8 @@ class _MovedOrg:
     def chats(self) -> Iterator[str]:
         agents = {event.actor for event in self._elsewhere("chat.answered")} & self._runtime.config.agents.keys()
         if names := [id for id in agents if not (self._store.private / "chats" / id).exists()]:
-            yield f"Your chat with {_short_list(names)} is not on this machine. Copy .quorum/chats/, or begin a new one."
+            remedy = "Copy .quorum/chats/, or begin a new one."
+            yield f"Your chat with {_short_list(names)} is not on this machine. {remedy}"
 
     def pause(self) -> Iterator[str]:
         events = [e for e in self._store.events.find(type="org") if e.type not in ("org.created", "org.stopped")]

@@ -21,10 +21,16 @@ Approval = Callable[[str, Json], bool]
 
 
 class Agents:
+    """The org's agents as a group. For one agent, use `org.agent(id)`."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
     def list(self) -> Rows:
+        """Every agent, sorted by `id`, with the keys of its agent.yaml, such as `role`, `reports_to` and `status`.
+
+        An agent whose file cannot be read has the problem in `reason`.
+        """
         config = self._runtime.fresh().config
         rows = {id: agent.as_json() for id, agent in config.agents.items()}
         for id, error in config.problems.items():
@@ -34,7 +40,10 @@ class Agents:
         return [rows[id] for id in sorted(rows)]
 
     def hire(self, id: str, role: str, *, reports_to: str = "", **fields: Any) -> Json:
-        """`fields` are further keys of agent.yaml, such as `instructions`."""
+        """Write a new agent's agent.yaml, and return the agent as `list` does.
+
+        `fields` are further keys of that file, such as `instructions`.
+        """
         from quorum.agents.personas.documents import place_problem
 
         runtime = self._runtime.fresh()
@@ -48,7 +57,10 @@ class Agents:
         return runtime.config.agent(id).as_json()
 
     def memories(self) -> Rows:
-        """Every memory file, with its size against the threshold."""
+        """Every memory file, panels' included, as `memory.size()` describes it.
+
+        One that cannot be read has only `id`, `agent` and `reason`.
+        """
         runtime = self._runtime.fresh()
         rows = []
         for id in runtime.config.agents:
@@ -58,7 +70,7 @@ class Agents:
 
 
 def _size(runtime: Runtime, agent: str, panel: str = "") -> Json:
-    """A memory that cannot be read has a `reason` in place of its figures."""
+    """A memory's size. A memory that cannot be read has a `reason` in place of its figures."""
     try:
         return MemoryHandle(runtime, agent, panel).size()
     except DamagedFile as error:
@@ -66,16 +78,23 @@ def _size(runtime: Runtime, agent: str, panel: str = "") -> Json:
 
 
 class AgentHandle:
+    """One agent. The attribute `id` is its id, and `memory` the handle of its own memory."""
+
     def __init__(self, runtime: Runtime, id: str) -> None:
         self._runtime = runtime
         self.id = id
         self.memory = MemoryHandle(runtime, id)
 
     def panel(self, name: str) -> MemoryHandle:
-        """This agent's memory of one panel's debates."""
+        """The handle of this agent's memory of one panel's debates."""
         return self.memory.of_panel(name)
 
     def show(self) -> Json:
+        """The keys of the agent's agent.yaml, and its present state.
+
+        The state is in `manager`, `runs_on` (the model), `tools` (each tool's permission, by name), `granted`,
+        `memory`, `panels`, `open_tasks`, `notices` and `cost_usd`.
+        """
         runtime = self._runtime.fresh()
         agent = runtime.config.agent(self.id)
         services = runtime.services
@@ -96,9 +115,11 @@ class AgentHandle:
         }
 
     def train(self, *, afresh: bool = False, progress: Listener | None = None) -> Json:
-        """Distil PERSONA.md from the documents that changed, or with `afresh` from all of them.
+        """Distil PERSONA.md from the agent's documents that changed, or with `afresh` from all of them.
 
-        Hand edits to the profile are committed and then replaced; `edits_in` names the commit.
+        Returns the profile's `path`, whether it `changed`, the documents `read` and `skipped`, and `notices`. Hand
+        edits to the profile are committed and then replaced; `edits_in` names that commit. `progress` is called with
+        lines to show.
         """
         from quorum.agents.personas.training import Training
 
@@ -117,13 +138,16 @@ class AgentHandle:
     def chat(
         self, text: str, *, new: bool = False, on_text: Listener | None = None, approve: Approval | None = None
     ) -> Json:
-        """Send one message in the conversation with this agent. See `Chat.say`."""
+        """Send one message in the conversation with this agent, or in a `new` one. See the chat's `say`."""
         with self.conversation(new=new) as chat:
             return chat.say(text, on_text=on_text, approve=approve)
 
     @contextmanager
     def conversation(self, *, new: bool = False, progress: Listener | None = None) -> Iterator["Chat"]:
-        """The conversation so far, or a `new` one. Its model stays loaded until the block ends."""
+        """A context manager that gives the chat with this agent so far, or a `new` one.
+
+        The model stays loaded until the block ends.
+        """
         services = self._runtime.fresh().services
         if new:
             services.chats.start_anew(self.id)
@@ -131,35 +155,41 @@ class AgentHandle:
             yield Chat(self._runtime, self.id, runner)
 
     def pause(self) -> None:
-        """It takes no further step, and its tasks wait."""
+        """Pause the agent: it takes no further step, and its tasks wait."""
         self._runtime.fresh().services.hiring.set_status(self.id, "paused")
 
     def resume(self) -> None:
-        """Also brings back a retired agent, with its memory."""
+        """Let a paused agent work again, or bring back a retired one with its memory."""
         self._runtime.fresh().services.hiring.set_status(self.id, "active")
 
     def retire(self, successor: str = "") -> list[str]:
-        """Its memory stays. Returns the open tasks that went to `successor`, by default its manager."""
+        """Retire the agent, and keep its memory. Returns the ids of the open tasks that were handed over.
+
+        Its open tasks and direct reports go to `successor`, by default its manager. The lead cannot be retired.
+        """
         return self._runtime.fresh().services.hiring.retire(self.id, successor)
 
 
 class Chat:
+    """The operator's conversation with one agent, from `with org.agent(id).conversation() as chat`."""
+
     def __init__(self, runtime: Runtime, id: str, runner: "Runner") -> None:
         self._runtime = runtime
         self.id = id
         self._runner = runner
 
     def show(self) -> Json:
-        """The `summary`, the `recent` exchanges, any `unanswered` message, and `notices` for the operator."""
+        """The chat so far: a `summary`, the `recent` exchanges, any `unanswered` message, and `notices`."""
         services = self._runtime.fresh().services
         agent = self._runtime.config.agent(self.id)
         notices = services.personas.notices(agent, services.gate.limits(agent.model))
         return services.chats.history(self.id).model_dump() | {"notices": notices}
 
     def say(self, text: str, *, on_text: Listener | None = None, approve: Approval | None = None) -> Json:
-        """Returns the `reply`, which `on_text` hears in pieces as it comes.
+        """Send a message. Returns the `reply`, whether it was `cut_off`, and the `tools` that were called.
 
-        `approve` gets the name and arguments of a call to a tool that is set to `ask`. Without it, the answer is no.
+        `on_text` is given the reply in pieces as it comes. `approve` is given the name and arguments of each call to a
+        tool that is set to `ask`, and returns whether to allow it. Without `approve`, such calls are denied.
         """
         from quorum.agents.chat import Operator
 
@@ -169,12 +199,12 @@ class Chat:
         return self._runner.run(chats.say(agent, text, operator))
 
     def start_anew(self) -> None:
-        """The agent's memory stays."""
+        """Begin a new conversation. The agent's memory stays."""
         self._runtime.services.chats.start_anew(self.id)
 
 
 def _agent_ready_for_model(runtime: Runtime, id: str) -> Agent:
-    """The agent as its file now stands, if a model may be called for it."""
+    """The agent as its file now stands. Raises if the org is paused or the agent is retired."""
     agent = runtime.fresh().config.agent(id)
     runtime.pause.check()
     if agent.status == "retired":

@@ -20,15 +20,20 @@ POLL_SECONDS = 0.2
 
 
 class Audit:
+    """The org's audit log and its git history."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._store = runtime.store
 
     def list(self, *, type: str = "", actor: str = "", limit: int | None = None) -> Rows:
-        """The last `limit` events, oldest first. A `type` of `task` matches `task.done` too."""
+        """All events, or the last `limit`, oldest first. Each has `id`, `seq`, `at`, `type`, `actor` and `data`.
+
+        `type` and `actor` filter them. The type `task` matches `task.done` too.
+        """
         return [event.as_json() for event in self._store.events.find(type=type, actor=actor, limit=limit)]
 
     def follow(self, *, type: str = "", actor: str = "", limit: int | None = 0) -> Iterator[Json]:
-        """The last `limit` events, then each new one, for ever."""
+        """Yield the last `limit` events as `list` gives them, then each new one. It blocks, and never ends."""
         with self._store.lock:
             tail = Tail(self._store.audit)
             earlier = self.list(type=type, actor=actor, limit=limit)
@@ -40,7 +45,10 @@ class Audit:
             time.sleep(POLL_SECONDS)
 
     def verify(self) -> Json:
-        """`problems` names each event that was edited, removed or reordered."""
+        """Check the log's hash chains. Returns `ok`, the numbers of `events` and `chains`, and `problems`.
+
+        `problems` names each event that was edited, removed or reordered.
+        """
         verdict = verify(self._store)
         return {"ok": not verdict.problems, **asdict(verdict)}
 

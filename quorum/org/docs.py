@@ -17,12 +17,17 @@ LARGEST = files.MB
 
 
 class Docs:
+    """The documents and decisions that every agent may read."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._root = runtime.store.root
 
     def list(self, *, decisions: bool = False, skip: int = 0, limit: int = 30) -> Rows:
-        """The documents, or the decisions, last changed first."""
+        """A page of the documents, or of the `decisions`, last changed first.
+
+        Each has `id` (its path, for `show`), `title`, `changed` and `facts`.
+        """
         from quorum.tools.access import DECISIONS, DOCS
 
         found = walk(self._root, DECISIONS if decisions else DOCS)
@@ -38,7 +43,10 @@ class Docs:
         return rows
 
     def show(self, name: str) -> Json:
-        """A file by its path from the org's root, if any agent may read it. `facts` is its front matter."""
+        """A file that every agent may read, by its path from the org's root.
+
+        Returns `id`, `title`, `text`, `changed`, `facts` (the front matter), and whether the file is `markdown`.
+        """
         path = self._locate(name)
         text = self._runtime.store.read(path, LARGEST) if path.is_file() else None
         if text is None:
@@ -59,7 +67,7 @@ class Docs:
         return {"id": name, "title": title, "changed": changed, "facts": facts, "markdown": markdown, "text": text}
 
     def search(self, query: str, limit: int = 20) -> Rows:
-        """Passages of documents, decisions and minutes, best first."""
+        """Passages of documents, decisions and minutes, best first, each with `path` and `text`."""
         hits = self._runtime.fresh().services.recall.documents(query, limit)
         return [{"path": hit.path, "text": hit.text} for hit in hits]
 

@@ -1,4 +1,4 @@
-"""`org.knowledge`."""
+"""`org.knowledge`: the shared knowledge base and its review queue."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -30,7 +30,11 @@ class Knowledge:
         self._last_sweep: datetime | None = None
 
     def list(self, status: str | None = "approved") -> Rows:
-        """With None, proposals and rejected ones too. Files that cannot be used are always listed."""
+        """The concepts and playbooks with a `status` (approved, proposed or rejected), or with None all of them.
+
+        Each has `id`, `title`, `text`, `kind`, `status`, `author` and `visible_to`. Files that cannot be used are
+        always listed.
+        """
         folder = self._folder()
         remedy = f"Only files directly in {FOLDER}/ are read. Move this folder's files there."
         inner = [entry.name for entry in files.entries(folder.path) if entry.is_dir()]
@@ -39,37 +43,44 @@ class Knowledge:
         return rows + damaged_rows(folder) + unread
 
     def show(self, id: str) -> Json:
-        """A proposal comes with its likely `duplicates`."""
+        """One concept or playbook. A proposal comes with its likely `duplicates`."""
         page = self._folder().get(id)
         return self._with_duplicates([page])[0] if page.status == "proposed" else _row(page)
 
     def add(self, text: str, *, title: str = "", kind: str = "concept", visible_to: Sequence[str] = ()) -> Json:
-        """The operator's own concept or playbook, approved at once."""
+        """Add the operator's own concept or playbook, approved at once, and return it.
+
+        `visible_to` limits its readers to these agents' ids and `member:NAME` token holders.
+        """
         review_queue = self._runtime.fresh().services.review_queue
         return _row(review_queue.add(text, **self._fields(title, kind, visible_to)))
 
     def search(self, query: str, limit: int = 10) -> Rows:
-        """All that is approved, whoever it is visible to."""
+        """Search all that is approved, whoever it is visible to. A match has `id`, `kind`, `title` and `statement`."""
         matches = self._runtime.fresh().services.knowledge_base.search(None, query, limit)
         return [match.model_dump() for match in matches]
 
     def queue(self) -> Rows:
-        """The proposals that wait, oldest first, each with its likely `duplicates`."""
+        """The proposals that wait for review, oldest first, each with its likely `duplicates`."""
         self._folder()
         return self._with_duplicates(self._runtime.fresh().services.review_queue.waiting())
 
     def approve(
         self, id: str, text: str | None = None, *, title: str = "", kind: str = "", visible_to: Sequence[str] = ()
     ) -> Json:
-        """Whatever is given replaces what was proposed."""
+        """Approve a proposal, and return it. Any other argument that is given replaces what was proposed."""
         review_queue = self._runtime.fresh().services.review_queue
         return _row(review_queue.approve(id, text, **self._fields(title, kind, visible_to)))
 
     def reject(self, id: str, reason: str) -> Json:
+        """Reject a proposal for a `reason`, and return it."""
         return _row(self._runtime.fresh().services.review_queue.reject(id, reason))
 
     def call(self, token: str, tool: str, arguments: object) -> Json:
-        """Call a knowledge tool as the holder of `token`: what MCP and REST do."""
+        """Call a knowledge tool, such as `retrieve_context`, as the holder of `token`, and return its result.
+
+        This is what MCP and REST do. `arguments` is a dictionary.
+        """
         from quorum.knowledge.operations import OPERATIONS
 
         holder = self._tokens.authenticate(token)
@@ -81,15 +92,18 @@ class Knowledge:
         return operation.run(caller, operation.arguments.of(arguments)).model_dump()
 
     def sweep(self) -> int:
-        """Purge the private statements that have outlived [retention], now. Returns how many."""
+        """Purge the private statements that have outlived `[retention]`, now. Returns how many."""
         return self._runtime.fresh().services.private_contexts.sweep()
 
     def prepare(self) -> None:
-        """Call this before using the org from several threads, which would each make its parts on first use."""
+        """Call this before using the org from several threads, so that they do not race to set up its search index."""
         self._runtime.services.recall.index  # noqa: B018
 
     def tend(self) -> None:
-        """What a scheduler does by itself, for a server that has none: commit, take verdicts, and sweep daily."""
+        """Do a running org's upkeep, for a server whose org is not running. Call it regularly.
+
+        It starts background commits, acts on verdicts written into proposals by hand, and calls `sweep` once a day.
+        """
         store = self._runtime.store
         store.history.start()
         self._folder()
@@ -98,7 +112,7 @@ class Knowledge:
             self._last_sweep = store.clock.now()
 
     def _folder(self) -> Folder[Any]:
-        """As it is on disk, with any verdict that was written by hand acted on."""
+        """The concepts' folder, read afresh, after acting on any verdict that was written by hand."""
         folder = self._runtime.fresh().board.concepts
         folder.mark_stale()
         if any(page.status != "proposed" for page in folder.open()):
@@ -119,7 +133,7 @@ class Knowledge:
         return {key: value for key, value in given.items() if value}
 
     def _reader(self, given: str) -> str:
-        """With its namespace, so that it means the same after an agent of that name is hired."""
+        """A reader as `agent:NAME` or `member:NAME`, so that hiring an agent of that name later changes nothing."""
         kind, _, name = given.strip().lower().rpartition(":")
         if kind not in ("", "agent", "member") or not ID.fullmatch(name):
             raise QuorumError(f"{given[:80]!r} names no reader. Write an agent's id, or member:NAME for a token's.")

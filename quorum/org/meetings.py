@@ -1,4 +1,4 @@
-"""`org.meetings`."""
+"""`org.meetings`: calling, holding and reading meetings."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +19,8 @@ FORMATS = ("markdown", "json", "adr")
 
 
 class Meetings:
+    """Meetings, in which agents debate a topic and vote. `org.meet` calls one and holds it in one step."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
@@ -40,10 +42,16 @@ class Meetings:
         anonymous: bool | None = None,
         scheduled: bool = False,
     ) -> Json:
-        """Open a meeting's minutes; `resume` then holds it. `brief` maps names to texts.
+        """Open a meeting's minutes, and return the meeting as `show` does. `resume` then holds it.
 
-        Without `record`, no memory or document changes. Without it, or with `fail_on`, a tie is undecided.
-        With `scheduled`, the running org holds it, and its action items become tasks.
+        `panel` or `speakers` says who speaks; by default, the agents nearest the topic. `rounds` is the most rounds,
+        `options` what the vote is between, and `max_usd` the most to spend. `brief` maps names to texts for the
+        speakers to read, and `repo` is a repository that they may search. A decision listed in `fail_on` sets `failed`
+        in the result.
+
+        With `record=False`, no memory or document changes. With that, or with `fail_on`, a tie is undecided.
+        `heuristic_memory` writes summaries with no model call. `devils_advocate` and `anonymous` override `[meetings]`.
+        With `scheduled`, the running org holds the meeting, and its action items become tasks.
         """
         from quorum.meetings.records import Agenda
 
@@ -66,7 +74,10 @@ class Meetings:
     def resume(
         self, id: str, *, audience: "Audience | None" = None, progress: Callable[[str], None] | None = None
     ) -> Json:
-        """Hold a meeting from its next speaker to its close."""
+        """Hold a meeting from its next speaker to its close, and return it as `show` does.
+
+        `audience` is given the speeches as they are made.
+        """
         runtime = self._runtime.fresh()
         runtime.pause.check()
         fields = runtime.services.meetings.get(id).fields
@@ -75,17 +86,23 @@ class Meetings:
         return self.show(id)
 
     def list(self) -> Rows:
+        """All recorded meetings, each with `id`, `title`, `topic`, `status`, `speakers`, `decision` and `cost_usd`."""
         folder = self._runtime.fresh().board.meetings
         rows = [{"id": m.id, "title": m.title, **m.fields.model_dump(mode="json")} for m in folder.all()]
         return rows + damaged_rows(folder)
 
     def show(self, id: str) -> Json:
+        """One meeting, with its outcome and its `transcript`.
+
+        The main keys are `id`, `topic`, `status`, `speakers`, `decision`, `rationale`, `votes`, `tally`, `dissent`,
+        `action_items`, `failed`, `cost_usd` and the minutes' `path`.
+        """
         meetings = self._runtime.fresh().services.meetings
         path = self._runtime.store.relative(meetings.folder_of(id).file(id))
         return minutes.as_json(meetings.get(id)) | {"path": path}
 
     def export(self, id: str, format: str = "markdown") -> str:
-        """As `markdown` (the whole minutes), `json`, or `adr` (an architecture decision record)."""
+        """A meeting as text: `markdown` (the whole minutes), `json`, or `adr` (an architecture decision record)."""
         from quorum.meetings.decisions import record
 
         if format not in FORMATS:
@@ -100,11 +117,11 @@ class Meetings:
         return record(meeting, document.fields.replaced_by if document else "")
 
     def interject(self, id: str, text: str) -> None:
-        """Speak into a meeting that is under way, in this process or another."""
+        """Speak as the operator in a meeting that is under way, in this process or another."""
         self._runtime.fresh().services.meetings.interject(id, text)
 
     def decide(self, id: str, decision: str) -> Json:
-        """Settle an undecided meeting with an option, its number, or your own words."""
+        """Settle an undecided meeting with an option, its number, or your own words. Returns the meeting."""
         services = self._runtime.fresh().services
         asked = next((request for request in services.requests.open() if request.fields.meeting == id), None)
         if asked:
@@ -114,4 +131,5 @@ class Meetings:
         return self.show(id)
 
     def cancel(self, id: str) -> None:
+        """End a meeting that is under way, with no decision."""
         self._runtime.fresh().services.meetings.cancel(id)

@@ -25,15 +25,19 @@ if TYPE_CHECKING:
 
 
 class MemoryHandle:
+    """An agent's own memory, or, from `org.agent(id).panel(name)`, its memory of one panel's debates."""
+
     def __init__(self, runtime: Runtime, agent: str, panel: str = "") -> None:
         self._runtime = runtime
         self._memory = runtime.memories.of(agent, panel)
 
     @property
     def path(self) -> Path:
+        """The memory's file."""
         return self._memory.path
 
     def of_panel(self, name: str) -> "MemoryHandle":
+        """The handle of the same agent's memory of one panel's debates."""
         runtime = self._runtime
         agent = self._memory.agent
         known = {*runtime.config.settings.panels, *runtime.memories.panels(agent)}
@@ -42,6 +46,10 @@ class MemoryHandle:
         return MemoryHandle(runtime, agent, name)
 
     def size(self) -> Json:
+        """The memory's `tokens`, and the `threshold` above which it is compacted.
+
+        Also its `id`, `agent`, `panel`, `path` and `revision`, and counts of `notes`, `pinned` and `archive_files`.
+        """
         memory = self._memory
         document = self._memory.read()
         return {
@@ -57,7 +65,10 @@ class MemoryHandle:
         }
 
     def inspect(self, at: str | date | None = None) -> Json:
-        """`text` is exactly what the agent's prompt holds; with `at`, what the file gave at that time."""
+        """The memory as the agent's prompt holds it, in `text`; with `at`, as it was on that day or at that time.
+
+        Also `tokens`, `threshold`, `revision`, `compaction_due`, and `left_out`: how many notes did not fit.
+        """
         document = self._memory.read()
         limit = self._limits().memory
         if at is not None:
@@ -69,11 +80,15 @@ class MemoryHandle:
         return {"id": self._memory.subject, "text": text, "revision": document.revision, **facts}
 
     def add(self, text: str, *, pin: bool = False, kind: str = "") -> Json:
+        """Add a note as the operator, and return its `id`, `text`, `source`, `kind` and `at`.
+
+        A note with `pin` is never summarised or archived.
+        """
         note = self._memory.add(text, OPERATOR, actor=OPERATOR, pin=pin, kind=kind)
         return asdict(note) | {"at": note.at and note.at.isoformat()}
 
     def prepare_edit(self) -> Path:
-        """Make sure that the file exists and has a revision marker, so that a later save merges exactly."""
+        """Return the file's path for an editor, having given the file the revision marker by which edits are merged."""
         with suppress(DamagedFile):  # a damaged memory is mended in the editor
             operations.mark(self._memory)
         return self.path
@@ -83,11 +98,18 @@ class MemoryHandle:
         return operations.import_file(self._runtime.store, self._memory, Path(path))
 
     def search(self, query: str, limit: int = 10) -> "list[Hit]":
-        """Notes, archive and worklog, best first. Each hit has `text`, `at`, `source` and `path`."""
+        """Search the notes, archive and worklog, best first.
+
+        Each hit is an object with the attributes `text`, `at`, `source`, `path` and `score`.
+        """
         return self._runtime.services.recall.search_memory(self._memory, query, limit, wait_for_embeddings=True)
 
     def compact(self, *, heuristic: bool = False, progress: Callable[[str], None] | None = None) -> Json | None:
-        """Compact now, whatever the size. None if all its notes are recent enough to keep."""
+        """Archive and summarise older notes now, whatever the memory's size. `heuristic` calls no model.
+
+        Returns `notes` (a count), `tokens_before`, `tokens_after` and `method`, or None if all notes are recent enough
+        to keep.
+        """
         services = self._runtime.fresh().services
         if not heuristic and self._runtime.config.settings.memory.summaries == "model":
             self._runtime.pause.check()
@@ -96,17 +118,20 @@ class MemoryHandle:
         return asdict(done) if done else None
 
     def log(self) -> Rows:
-        """Who changed what, newest first. Each `id` can be given to `restore`."""
+        """The file's commits, newest first, each with `at`, `author`, `subject` and an `id` for `restore`."""
         with suppress(DamagedFile):
             self._memory.read()
         return [asdict(revision) for revision in self._runtime.store.history.log(self._memory.about["path"])]
 
     def restore(self, revision: str | int) -> int:
-        """Go back to a commit from `log`, or to a marker's number. Returns how many later notes were archived."""
+        """Go back to a commit from `log`, or to a revision's number. Returns how many later notes were archived."""
         return operations.restore(self._runtime.store, self._memory, str(revision))
 
     def reset(self, *, notes: bool = False) -> list[str]:
-        """Clear debate memory: this panel's, or all. `notes` clears unpinned notes, summary and archive too."""
+        """Clear debate memory: this panel's, or from the agent's own handle every panel's. Returns the memories' ids.
+
+        `notes` also clears the agent's own unpinned notes, summary and archive.
+        """
         memories = self._runtime.memories
         agent = self._memory.agent
         panels = [self._memory.panel] if self._memory.panel else memories.panels(agent)
@@ -120,7 +145,7 @@ class MemoryHandle:
         return self._runtime.providers.route(self._runtime.config.agent(self._memory.agent).model).limits
 
     def _moment(self, at: str | date) -> datetime:
-        """A day alone means its end."""
+        """`at` as a time in UTC. A day with no time means the end of that day."""
         zone = self._runtime.config.settings.org.zone
         text = at.isoformat() if isinstance(at, date) else at
         try:

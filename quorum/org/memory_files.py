@@ -19,22 +19,28 @@ MOST_COMPACTIONS = 20
 
 
 class MemoryFiles:
+    """Edits a memory file without an editor, and shows how the memory grew and was compacted.
+
+    With `panel`, a method acts on the agent's memory of that panel's debates.
+    """
+
     def __init__(self, runtime: Runtime, trail: Trail) -> None:
         self._runtime = runtime
         self._store = runtime.store
         self._trail = trail
 
     def handle(self, agent: str, panel: str = "") -> MemoryHandle:
+        """The memory's handle, as `org.agent(id).memory` or `org.agent(id).panel(name)` gives it."""
         own = MemoryHandle(self._runtime, self._runtime.fresh().config.agent(agent).id)
         return own.of_panel(panel) if panel else own
 
     def open(self, agent: str, panel: str = "") -> str:
-        """The file's text, with the revision marker that lets `save` merge it."""
+        """The memory file's text, with the revision marker that lets `save` merge an edit."""
         path = self.handle(agent, panel).prepare_edit()
         return self._store.read(path, LARGEST) or ""
 
     def save(self, agent: str, text: str, panel: str = "") -> None:
-        """Save as an editor would. Notes that arrived since `open` are merged in, and the edit is committed."""
+        """Save edited text from `open`. Notes that arrived since then are merged in, and the edit is committed."""
         memory = self._memory(agent, panel)
         text = self._store.secrets.scrub(tidy(text))
         if frontmatter.CONFLICT.search(text):
@@ -49,7 +55,10 @@ class MemoryFiles:
             memory.read()  # merges and commits the edit
 
     def growth(self, agent: str, panel: str = "") -> Json:
-        """Its latest `sizes`, oldest first, and its latest `compactions`, newest first."""
+        """The memory's latest `sizes`, oldest first, and its latest `compactions` (events), newest first.
+
+        A size has `at`, `tokens` and `event`, which is the compaction's id if the size is the result of one.
+        """
         path = self._memory(agent, panel).about["path"]
         compactions = self._trail.page("context.truncated", path=path, limit=MOST_COMPACTIONS)
         events = self._trail.page("memory.added", path=path, limit=MOST_POINTS) + compactions
@@ -63,7 +72,11 @@ class MemoryFiles:
         return {"sizes": sizes, "compactions": compactions}
 
     def compaction(self, event_id: str) -> Json:
-        """What one compaction moved to each archive file, and the summary that it left. Both come from its commit."""
+        """What the compaction with this event id did, read from its commit.
+
+        `archived` lists archive files, each with `name`, `path` and the `notes` moved there. `summary` lists the points
+        of the summary that was left.
+        """
         data = self._trail.show(event_id)["data"]
         commit = self._trail.commit_of(event_id)
         if not (commit and data.get("archive") and data.get("agent")):
@@ -82,10 +95,11 @@ class MemoryFiles:
         return {"archived": archived, "summary": [_note(block) | {"source": ""} for block in summary]}
 
     def archive(self, agent: str, panel: str = "") -> list[str]:
+        """The names of the memory's archive files, oldest first."""
         return self._memory(agent, panel).archive.names()
 
     def archived(self, agent: str, name: str, panel: str = "") -> Rows:
-        """The notes in one of the files that `archive` names."""
+        """The notes in one of the files that `archive` names, each with `text`, `source` and `at`."""
         archive = self._memory(agent, panel).archive
         if name not in archive.names():
             raise NotFound.among("archive file", name, archive.names())

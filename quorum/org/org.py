@@ -186,9 +186,11 @@ class Org:
         return self._runtime.pause.pause(OPERATOR, reason)
 
     def resume(self) -> bool:
+        """End a pause. False if the org was not paused."""
         return self._runtime.pause.resume(OPERATOR)
 
     def agent(self, id: str) -> AgentHandle:
+        """The handle of one agent. Raises `QuorumError` if there is no such agent."""
         return AgentHandle(self._runtime, self._runtime.fresh().config.agent(id).id)
 
     def status(self, since: str | timedelta | datetime | None = None) -> Json:
@@ -196,6 +198,7 @@ class Org:
         return status.status(self._runtime.fresh(), since)
 
     def cost(self) -> Json:
+        """What the org has spent: `today_usd`, `month_usd`, `total_usd`, `by_day`, `by_agent` and its `caps`."""
         budget = self._runtime.fresh().budget
         return budget.ledger.report() | {"caps": status.caps(self._runtime)}
 

@@ -19,12 +19,17 @@ RECENT_COUNT = 12
 
 
 class Overview:
+    """What the dashboard shows: open and recent work, read without going through all that ever closed."""
+
     def __init__(self, runtime: Runtime, trail: Trail) -> None:
         self._runtime = runtime
         self._trail = trail
 
     def brief(self) -> Json:
-        """The org's name and time, whether it runs, and how much waits for the operator."""
+        """The org's `name`, `timezone` and time (`now`), and whether it is `running` or `paused`.
+
+        `requests` and `proposals` count what waits for the operator.
+        """
         runtime = self._runtime.fresh()
         return self.time() | {
             "name": runtime.config.settings.org.name,
@@ -35,32 +40,41 @@ class Overview:
         }
 
     def time(self) -> Json:
+        """The org's `timezone`, and the time there as `now`."""
         about = self._runtime.config.settings.org
         return {"timezone": about.timezone, "now": self._runtime.store.clock.now().astimezone(about.zone).isoformat()}
 
     def scrubbed(self, data: Any) -> Any:
-        """JSON data with `secret:NAME` in place of each stored value."""
+        """JSON data with `secret:NAME` in place of each stored secret's value."""
         return each_text(data, self.scrubber())
 
     def scrubber(self) -> Callable[[str], str]:
+        """A function that does what `scrubbed` does, for one string."""
         secrets = self._runtime.store.secrets
         return secrets.scrub if secrets.any() else str
 
     def goals(self, closed: int = RECENT_COUNT) -> Rows:
-        """The open goals, then the last to end. Each has its tasks' statuses in `progress`."""
+        """The open goals, then the last `closed` to end in each way: done, failed and cancelled.
+
+        Each has its tasks' statuses in `progress`.
+        """
         folder = self._runtime.fresh().board.goals
         return [self._goal(goal) for goal in self._open_and_recent(folder, "goal", closed)] + damaged_rows(folder)
 
     def tasks(self, closed: int = RECENT_COUNT) -> Rows:
-        """The open tasks, then the last to end in each way. `needs` has the tasks that each comes after."""
+        """The open tasks, then the last `closed` to end in each way, without their text or result.
+
+        `needs` lists the tasks that each comes after, with `id`, `title` and `status`.
+        """
         folder = self._runtime.fresh().board.tasks
         return [self._task(task) for task in self._open_and_recent(folder, "task", closed)] + damaged_rows(folder)
 
     def these_tasks(self, ids: Iterable[str]) -> Rows:
+        """The tasks with these ids, as `tasks` gives them. Unknown and damaged ones are left out."""
         return [self._task(task) for task in _readable(self._runtime.fresh().board.tasks, ids)]
 
     def meetings(self, skip: int = 0, limit: int = 30) -> Rows:
-        """Newest first. Those under way are always on the first page."""
+        """A page of meetings, as `org.meetings.list` gives them: those under way, then the rest, newest first."""
         folder = self._runtime.fresh().board.meetings
         running = [meeting.id for meeting in folder.open()]
         others = [id for id in reversed(folder.ids()) if id not in running]
@@ -70,7 +84,7 @@ class Overview:
         return rows + [row for row in damaged_rows(folder) if row["id"] in ids]
 
     def positions(self, meeting: str) -> Rows:
-        """Each speaker's position in each round, and whether it `moved` from the round before."""
+        """Each `speaker`'s `position` in each `round` of a meeting, and whether it `moved` from the round before."""
         from quorum.meetings import minutes, positions
 
         held = self._runtime.fresh().services.meetings.get(meeting)
@@ -86,16 +100,20 @@ class Overview:
         return rows
 
     def conversation(self, agent: str) -> Json:
-        """The chat so far. Unlike `agent.conversation`, this does not wait for a reply that is under way."""
+        """The chat with an agent so far: its `summary`, `recent` exchanges and any `unanswered` message.
+
+        Unlike `org.agent(id).conversation`, this does not wait for a reply that is under way.
+        """
         runtime = self._runtime.fresh()
         return runtime.services.chats.history(runtime.config.agent(agent).id).model_dump()
 
     def panels(self) -> Rows:
+        """The panels in quorum.toml, each with `id`, `members` and `description`."""
         panels = self._runtime.fresh().config.settings.panels
         return [{"id": name, **panel.model_dump(mode="json")} for name, panel in panels.items()]
 
     def chart(self) -> Rows:
-        """The agents who answer to nobody, each with its `reports`, and so on down. Everyone appears once."""
+        """The agents who report to nobody, each with its `reports`, and so on down. Every agent appears once."""
         config = self._runtime.fresh().config
         agents = dict(config.agents)
         bosses = {}
@@ -115,14 +133,14 @@ class Overview:
         return list(branches(top_first))
 
     def inbox(self, agent: str, limit: int = RECENT_COUNT) -> Rows:
-        """An agent's latest messages, newest first."""
+        """An agent's latest messages, newest first, each with `id`, `source`, `text`, `status` and `created`."""
         runtime = self._runtime.fresh()
         folder = runtime.services.inboxes.of(runtime.config.agent(agent).id)
         messages = _readable(folder, (path.stem for path in _newest_files(folder.path, limit)))
         return sorted((message.as_json() for message in messages), key=lambda row: row["created"], reverse=True)
 
     def worklog(self, agent: str, limit: int = RECENT_COUNT) -> Rows:
-        """The pages of an agent's latest tasks. Each `id` is a task's."""
+        """The worklog pages of an agent's latest tasks, newest first, each with the task's `id`, `title` and `text`."""
         runtime = self._runtime.fresh()
         rows = []
         owner = runtime.config.agent(agent)
@@ -160,6 +178,7 @@ class Overview:
 
 
 def _readable(folder: Folder[Any], ids: Iterable[str]) -> Iterator[Record[Any]]:
+    """The records with these ids, leaving out those that are missing or damaged."""
     for id in ids:
         with suppress(DamagedFile, NotFound):
             if record := folder.find(id):

@@ -10,26 +10,42 @@ from quorum.work.board import awaits_answer, request_json
 
 
 class Requests:
+    """What agents ask of the operator: answers, approvals, credentials, accounts and budget."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
     def list(self, *, closed_too: bool = False) -> Rows:
+        """The requests that wait for an answer, or with `closed_too` all of them.
+
+        Each has `id`, `title`, `text`, `status`, `kind`, `agent`, `task` and `answer`. A request to approve a tool call
+        names it in `tool` and `arguments`.
+        """
         folder = self._runtime.fresh().board.requests
         found = folder.all() if closed_too else filter(awaits_answer, folder.open())
         return [request_json(request) for request in found] + damaged_rows(folder)
 
     def show(self, id: str) -> Json:
+        """One request, with the keys that `list` gives."""
         return request_json(self._runtime.fresh().board.requests.get(id))
 
     def approve(self, id: str, note: str = "", *, always: bool = False) -> Json:
-        """`always` also covers later calls by this agent, with the same tool and the same arguments."""
+        """Approve a request, with a `note` for the agent, and return it.
+
+        `always` also covers later calls by this agent, with the same tool and the same arguments.
+        """
         return request_json(self._runtime.fresh().services.requests.reply(id, "approved", note, always=always))
 
     def deny(self, id: str, note: str = "") -> Json:
+        """Deny a request, with a `note` for the agent, and return it."""
         return request_json(self._runtime.fresh().services.requests.reply(id, "denied", note))
 
     def answer(self, id: str, text: str = "", *, secret: str = "", value: Callable[[], str] | None = None) -> Json:
-        """The agent is granted `secret`, and gets its name, never its value. If it is new, `value` supplies it."""
+        """Answer a request with `text`, or grant the agent the secret named `secret`. Returns the request.
+
+        The agent is told the secret's name, never its value. If no such secret is stored, `value` is called to supply
+        it.
+        """
         secrets = Secrets(self._runtime)
         store_secret = (lambda: secrets.set(secret, value())) if value else None
         requests = self._runtime.fresh().services.requests
@@ -37,16 +53,21 @@ class Requests:
 
 
 class Secrets:
+    """Stored secrets, such as API keys. Their values are scrubbed from what models are sent."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._store = runtime.store
 
     def set(self, name: str, value: str) -> None:
+        """Store a secret, replacing any of the same name."""
         self._store.secrets.set(name, value)
         self._store.event("secret.set", OPERATOR, f"Stored secret {name}", name=name)
 
     def list(self) -> Rows:
+        """The stored secrets, each with only its name, as `id`."""
         return [{"id": name} for name in self._store.secrets.names()]
 
     def remove(self, name: str) -> None:
+        """Delete a secret."""
         self._store.secrets.remove(name)
         self._store.event("secret.removed", OPERATOR, f"Removed secret {name}", name=name)

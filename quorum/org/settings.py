@@ -13,13 +13,15 @@ from quorum.store import OPERATOR
 
 
 class OrgSettings:
+    """Reads quorum.toml, and changes it with its comments and layout kept."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._providers = runtime.provider_registry
         self._store = runtime.store
         self._path = runtime.store.root / "quorum.toml"
 
     def show(self, *keys: str) -> Json:
-        """The file's values for keys such as `budget.daily_usd`, with defaults filled in."""
+        """A dictionary of the values of keys such as `budget.daily_usd`, with defaults filled in."""
         tables = load(self._path, self._providers).model_dump(mode="json")
         values = {}
         for dotted in keys:
@@ -46,6 +48,7 @@ class OrgSettings:
 
 
 def _set_key(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
+    """Set `table.key` in a tomlkit document, or remove the key if `value` is None. Comments are kept."""
     import tomlkit
 
     name, _, key = dotted.partition(".")
@@ -71,10 +74,12 @@ def _set_key(document: MutableMapping[str, Any], dotted: str, value: Any) -> Non
 
 
 def _as_spelt(table: Mapping[str, Any], key: str) -> str:
+    """The key as the file spells it, which may be in another case or with hyphens."""
     return next((name for name in table if name.lower().replace("-", "_") == key), key)
 
 
 def _validate(text: str, providers: Container[str]) -> None:
+    """Raise if `text` would not load as quorum.toml."""
     with TemporaryDirectory() as folder:
         trial = Path(folder, "quorum.toml")
         trial.write_text(text, "utf-8")

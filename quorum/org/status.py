@@ -29,6 +29,7 @@ _NOTICES = (
 
 
 def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
+    """The report behind `Org.status`. With `since`, it includes a `digest` of what has happened since then."""
     board = runtime.board
     config = runtime.config
     route = runtime.providers.route()
@@ -61,6 +62,7 @@ def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
 
 
 def caps(runtime: Runtime) -> Rows:
+    """Each spending cap of the org and of its agents, with how much of it has been spent."""
     owners = ("", *runtime.config.agents)  # "" is the org itself
     found = dict.fromkeys(cap for owner in owners for cap in runtime.budget.caps(owner))
     spent = runtime.budget.ledger.spent(*(cap.key for cap in found))
@@ -103,7 +105,7 @@ def _upcoming(runtime: Runtime) -> Rows:
 
 
 def _provider_fault(runtime: Runtime) -> list[str]:
-    """Work that is backing off looks as if it were under way, so the cause is said."""
+    """Report the provider fault that open work is waiting out, since such work looks as if it were under way."""
     for event in runtime.store.events.find(type="work.deferred", limit=1):
         waits = any(
             folder.status(event.data.get(noun, "")) in ("todo", "doing", "running")
@@ -120,7 +122,7 @@ def _local_time(runtime: Runtime, at: str) -> str:
 
 
 def _damaged_memories(runtime: Runtime) -> list[DamagedFile]:
-    """Memories that keep an agent with open work waiting."""
+    """The errors of unreadable memories whose agents have open tasks, which therefore cannot run."""
     problems = []
     with_work = {task.fields.agent for task in runtime.board.tasks.open()}
     for id in with_work & runtime.config.agents.keys():

@@ -31,14 +31,20 @@ _DISTINCT = """
 
 
 class Trail:
+    """The audit log a page at a time, and the commit behind an event.
+
+    An event has `id`, `seq`, `at`, `type`, `actor`, `text` and `data`.
+    """
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._store = runtime.store
 
     def page(self, *types: str, before: str = "", day: str = "", limit: int = 50, **keys: str) -> Rows:
-        """Events, newest first. `before` is the last id of the page above, and `day` the newest day to include.
+        """A page of events of these `types`, or of all, newest first. The type `task` matches `task.done` too.
 
-        A type of `task` matches `task.done` too. `keys` may be `actor`, `task` and `path`.
+        `before` is the id of the previous page's last event, and `day` the newest day to include, such as 2026-03-02.
+        `keys` filter by `actor`, `task` and `path`.
         """
         conditions = {f"{name} = ?": [tidy(keys[name])] for name in ("actor", "task", "path") if keys.get(name)}
         if before:
@@ -64,6 +70,7 @@ class Trail:
         return found[:limit]
 
     def show(self, id: str) -> Json:
+        """One event, by its id."""
         if match := _ID.fullmatch(id):
             rows = self._select("WHERE clone = ? AND seq = ?", match[1], int(match[2]))
             if rows:
@@ -71,11 +78,13 @@ class Trail:
         raise NotFound(f"No event has the id {id[:80]!r}.")
 
     def head(self) -> str:
+        """The id of the latest event that this copy of the org has logged. Pass it to `after` later."""
         clone = self._store.audit.clone
         last_seq = self._store.events.rows("SELECT max(seq) FROM events WHERE clone = ?", clone)[0][0]
         return f"{clone}:{last_seq or 0}"
 
     def resumable(self, id: str) -> str:
+        """`id` if it is a position in this copy's log, or else `head()`. For an id that a client sent back."""
         head = self.head()
         clone, _, last_seq = head.partition(":")
         match = _ID.fullmatch(id)
@@ -84,21 +93,20 @@ class Trail:
         return head
 
     def after(self, id: str, limit: int = 200) -> Rows:
-        """What a chain has gained since an id from `head` or `resumable`, oldest first."""
+        """The events logged since an id from `head` or `resumable`, oldest first."""
         clone, _, seq = id.partition(":")
         return self._select("WHERE clone = ? AND seq > ? ORDER BY seq LIMIT ?", clone, int(seq), limit)
 
     def types(self) -> Sequence[str]:
+        """Every event type in the log, sorted."""
         return [name for (name,) in self._store.events.rows(_DISTINCT.format("type"))]
 
     def actors(self) -> Sequence[str]:
+        """Every actor in the log, sorted."""
         return [name for (name,) in self._store.events.rows(_DISTINCT.format("actor"))]
 
     def commit_of(self, id: str) -> str:
-        """The commit with the files that an event changed; empty if it changed none.
-
-        A commit's trailer names its last event, and its message has a line for each.
-        """
+        """The hash of the commit with the files that an event changed; empty if the event changed none."""
         event = self.show(id)
         history = self._store.history
         if history.queued():
@@ -116,7 +124,11 @@ class Trail:
         return min(found)[1] if found else ""
 
     def commit(self, revision: str, *paths: str) -> Json:
-        """Who made a commit, and its diff by file: of `paths`, or of all but the log itself."""
+        """A commit's `id`, `at`, `author` and `subject`, and its diff as `files`, each with `path` and `lines`.
+
+        `revision` is a hash. The diff covers `paths`, or else all but the audit log. `cut` is true if the diff was too
+        long to return whole.
+        """
         only = [f":(literal){path}" for path in paths] or [f":(exclude){AUDIT}"]
         plain = ["--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", "--src-prefix=a/", "--dst-prefix=b/"]
         run = self._store.history.repository.run
@@ -136,6 +148,7 @@ class Trail:
         return [event.as_json() | {"text": event.text} for event in events]
 
     def _end_of(self, day: str) -> str:
+        """The last moment of a day in the org's time zone, as a UTC stamp like those in the log."""
         try:
             end = datetime.combine(date.fromisoformat(day), time.max, self._runtime.config.settings.org.zone)
             offset = end.utcoffset() or timedelta()
@@ -154,6 +167,7 @@ def _index_clause(keys: dict[str, str]) -> str:
 
 
 def _by_file(lines: list[str]) -> Rows:
+    """Split a diff into files, each with its `path` and the `lines` below its header."""
     found: Rows = []
     for line in lines:
         if line.startswith("diff --git "):

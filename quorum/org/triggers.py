@@ -1,4 +1,4 @@
-"""`org.triggers`."""
+"""`org.triggers`: listing triggers, and firing one by hand."""
 
 import os
 from pathlib import Path
@@ -11,17 +11,23 @@ from quorum.store import OPERATOR
 
 
 class Triggers:
+    """The triggers in quorum.toml, which start work on a timetable, on a watched file or on a webhook."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
     def list(self) -> Rows:
-        """Times are in the org's zone. A `next` in the past is a run that the org will make up for."""
+        """Every trigger, with `id`, `when`, `starts` (goal, task or meeting), `text`, `next` and `last`.
+
+        Times are in the org's zone. A `next` in the past is a run that the org will make up for.
+        """
         return self._runtime.fresh().trigger_listing.rows()
 
     def run(self, name: str, *, file: str | Path | None = None, force: bool = False) -> Json:
-        """Fire a trigger now, and return the goal, task or meeting. Its timetable does not move.
+        """Fire a trigger now, and return the goal, task or meeting that it starts, with its `kind`.
 
-        `file` is given to the run as a watched file would be. `force` starts it beside a run that is under way.
+        The timetable does not move. `file` is given to the run as a watched file would be. If the trigger's last run is
+        still under way, this raises `QuorumError`, unless `force` is set.
         """
         from quorum.triggers.runs import owner
         from quorum.triggers.watched_files import receive

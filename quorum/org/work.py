@@ -16,30 +16,42 @@ def _with_status(rows: Rows, status: str | None) -> Rows:
 
 
 class Goals:
+    """The org's goals, which the lead plans into tasks."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
     def add(self, text: str, *, debate: bool | None = None, budget_usd: float | None = None) -> Json:
-        """`debate` says whether a meeting comes first; left out, the lead decides."""
+        """Add a goal for the org's next run, and return it as `list` does.
+
+        `debate` says whether a meeting comes first; left out, the lead decides. `budget_usd` caps the goal's cost.
+        """
         goals = self._runtime.fresh().services.goals
         return goals.add(text, OPERATOR, debate=debate, budget_usd=budget_usd).as_json()
 
     def list(self, status: str | None = None) -> Rows:
+        """All goals, or those with one `status`: todo, doing, blocked, done, failed or cancelled.
+
+        Each has `id`, `title`, `text`, `status`, `reason`, `tasks` (ids), `meeting` and `report` (a path).
+        """
         folder = self._runtime.fresh().board.goals
         return _with_status([goal.as_json() for goal in folder.all()] + damaged_rows(folder), status)
 
     def show(self, id: str) -> Json:
+        """One goal, with `progress` (each task's status, by id) and `cost_usd`."""
         runtime = self._runtime.fresh()
         goal = runtime.board.goals.get(id)
         progress = {task: runtime.board.tasks.status(task) for task in goal.fields.tasks}
         return goal.as_json() | {"progress": progress, "cost_usd": runtime.budget.ledger.cost_of("goal", id)}
 
     def cancel(self, id: str) -> Json:
-        """Its open tasks, meeting and requests end too."""
+        """Cancel a goal that is still open, and return it. Its open tasks, meeting and requests end too."""
         return self._runtime.fresh().services.goals.cancel(id).as_json()
 
 
 class Tasks:
+    """The org's tasks, each of which one agent works on."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
@@ -54,7 +66,11 @@ class Tasks:
         budget_usd: float | None = None,
         review: bool | None = None,
     ) -> Json:
-        """With no `agent`, it goes to the lead."""
+        """Add a task for `agent`, or else for the lead, and return it as `list` does.
+
+        `after` names tasks that must be done first. `done_when` is what the reviewer checks, and `file` the document to
+        produce. `budget_usd` caps the cost of the task and all that it leads to. `review` overrides `[work] review`.
+        """
         from quorum.tools.access import may_write
 
         runtime = self._runtime.fresh()
@@ -65,10 +81,15 @@ class Tasks:
         return task_json(runtime.services.tasks.add(text, OPERATOR, agent or "", id="", **facts))
 
     def list(self, status: str | None = None) -> Rows:
+        """All tasks, or those with one `status`: todo, doing, blocked, done, failed or cancelled.
+
+        Each has `id`, `title`, `text`, `status`, `reason`, `agent`, `goal`, `after` and `result`.
+        """
         folder = self._runtime.fresh().board.tasks
         return _with_status([task_json(task) for task in folder.all()] + damaged_rows(folder), status)
 
     def show(self, id: str) -> Json:
+        """One task, with `cost_usd` and `steps`: its latest events, each with `at`, `type` and `text`."""
         runtime = self._runtime.fresh()
         task = task_json(runtime.board.tasks.get(id))
         events = runtime.store.events.find(task=id, limit=500)
@@ -80,8 +101,12 @@ class Tasks:
         return task | {"cost_usd": runtime.budget.ledger.cost_of("task", id), "steps": steps}
 
     def retry(self, id: str, note: str = "") -> Json:
-        """It carries on in the same session, and is given `note`."""
+        """Put a task that has stopped back to `todo`, and return it.
+
+        Its agent carries on in the same session, and is given `note`.
+        """
         return task_json(self._runtime.fresh().services.tasks.retry(id, note))
 
     def cancel(self, id: str) -> Json:
+        """Cancel a task that is still open, and return it."""
         return task_json(self._runtime.fresh().services.tasks.cancel(id))
