@@ -25,6 +25,7 @@ test-install: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/python -m scripts.command_reference
+	$(BIN)/python -m scripts.python_reference
 
 bench: .venv/.dev .venv/peers/.ready
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -100,7 +100,7 @@ class Knowledge:
         self._runtime.services.recall.index  # noqa: B018
 
     def tend(self) -> None:
-        """Do a running org's upkeep, for a server whose org is not running. Call it regularly.
+        """Do a running org's housekeeping, for a server whose org is not running. Call it regularly.
 
         It starts background commits, acts on verdicts written into proposals by hand, and calls `sweep` once a day.
         """
