@@ -21,32 +21,48 @@ Approval = Callable[[str, Json], bool]
 
 
 class Agents:
+    """The org's agents as a group. For one agent, use `org.agent(id)`."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
     def list(self) -> Rows:
+        """Every agent, sorted by `id`, with the keys of its agent.yaml, such as `role`, `reports_to` and `status`.
+
+        An agent whose file cannot be read has the problem in `reason`.
+        """
         config = self._runtime.fresh().config
         rows = {id: agent.as_json() for id, agent in config.agents.items()}
         for id, error in config.problems.items():
             if id:
-                rows[id] = rows.get(id, {"id": id, "role": "", "status": "damaged"}) | {"reason": str(error)}
+                row = rows.setdefault(id, {"id": id, "role": "", "status": "damaged"})
+                row["reason"] = str(error)
         return [rows[id] for id in sorted(rows)]
 
     def hire(self, id: str, role: str, *, reports_to: str = "", **fields: Any) -> Json:
-        """`fields` are further keys of agent.yaml, such as `instructions`."""
+        """Write a new agent's agent.yaml, and return the agent as `list` does.
+
+        `fields` are further keys of that file, such as `instructions`.
+        """
         from quorum.agents.personas.documents import place_problem
 
         runtime = self._runtime.fresh()
-        if (named := fields.get("documents")) and not id_problem(id := id.strip().lower()):
+        id = id.strip().lower()
+        documents = fields.get("documents")
+        if documents and not id_problem(id):
             home = runtime.store.root / "agents" / id
-            if problem := place_problem(home, documents_folder(home, str(named))):
+            if problem := place_problem(home, documents_folder(home, str(documents))):
                 raise QuorumError(f"Cannot hire {id}: {problem}.")
         id = runtime.services.hiring.hire(id, OPERATOR, role=role, reports_to=reports_to, **fields)
         return runtime.config.agent(id).as_json()
 
     def memories(self) -> Rows:
-        """Every memory file, with its size against the threshold."""
-        runtime, rows = self._runtime.fresh(), []
+        """Every memory file, panels' included, as `memory.size()` describes it.
+
+        One that cannot be read has only `id`, `agent` and `reason`.
+        """
+        runtime = self._runtime.fresh()
+        rows = []
         for id in runtime.config.agents:
             for panel in ("", *runtime.memories.panels(id)):
                 rows.append(_size(runtime, id, panel))
@@ -54,7 +70,7 @@ class Agents:
 
 
 def _size(runtime: Runtime, agent: str, panel: str = "") -> Json:
-    """A memory that cannot be read has a `reason` in place of its figures."""
+    """A memory's size. A memory that cannot be read has a `reason` in place of its figures."""
     try:
         return MemoryHandle(runtime, agent, panel).size()
     except DamagedFile as error:
@@ -62,18 +78,28 @@ def _size(runtime: Runtime, agent: str, panel: str = "") -> Json:
 
 
 class AgentHandle:
+    """One agent. The attribute `id` is its id, and `memory` the handle of its own memory."""
+
     def __init__(self, runtime: Runtime, id: str) -> None:
-        self._runtime, self.id = runtime, id
+        self._runtime = runtime
+        self.id = id
         self.memory = MemoryHandle(runtime, id)
 
     def panel(self, name: str) -> MemoryHandle:
-        """This agent's memory of one panel's debates."""
+        """The handle of this agent's memory of one panel's debates."""
         return self.memory.of_panel(name)
 
     def show(self) -> Json:
+        """The keys of the agent's agent.yaml, and its present state.
+
+        The state is in `manager`, `runs_on` (the model), `tools` (each tool's permission, by name), `granted`,
+        `memory`, `panels`, `open_tasks`, `notices` and `cost_usd`.
+        """
         runtime = self._runtime.fresh()
-        agent, services = runtime.config.agent(self.id), runtime.services
-        route, total = runtime.providers.route(agent.model), f"total@{agent.id}"
+        agent = runtime.config.agent(self.id)
+        services = runtime.services
+        route = runtime.providers.route(agent.model)
+        ledger_key = f"total@{agent.id}"
         offered = services.tool_catalogue.offered(agent, route.limits)
         manager = runtime.config.manager(agent)
         return agent.as_json() | {
@@ -85,19 +111,24 @@ class AgentHandle:
             "panels": runtime.memories.panels(agent.id),
             "open_tasks": [task.id for task in runtime.board.tasks.open() if task.fields.agent == agent.id],
             "notices": services.personas.notices(agent, route.limits),
-            "cost_usd": runtime.budget.ledger.spent(total)[total],
+            "cost_usd": runtime.budget.ledger.spent(ledger_key)[ledger_key],
         }
 
     def train(self, *, afresh: bool = False, progress: Listener | None = None) -> Json:
-        """Distil PERSONA.md from the documents that changed, or with `afresh` from all of them.
+        """Distil PERSONA.md from the agent's documents that changed, or with `afresh` from all of them.
 
-        Hand edits to the profile are committed and then replaced; `edits_in` names the commit.
+        Returns the profile's `path`, whether it `changed`, the documents `read` and `skipped`, and `notices`. Hand
+        edits to the profile are committed and then replaced; `edits_in` names that commit. `progress` is called with
+        lines to show.
         """
         from quorum.agents.personas.training import Training
 
-        runtime, progress = self._runtime, progress or (lambda line: None)
-        agent, services = _able(runtime, self.id), runtime.services
-        training, limits = Training(runtime.store, services.gate, agent, progress), services.gate.limits(agent.model)
+        runtime = self._runtime
+        progress = progress or (lambda line: None)
+        agent = _agent_ready_for_model(runtime, self.id)
+        services = runtime.services
+        training = Training(runtime.store, services.gate, agent, progress)
+        limits = services.gate.limits(agent.model)
         workers = runtime.config.settings.work.concurrency if limits.tier.trains_in_parallel else 1
         report = services.event_loop.complete(training.run(workers, afresh), progress)
         progress("Indexing the documents")
@@ -107,13 +138,16 @@ class AgentHandle:
     def chat(
         self, text: str, *, new: bool = False, on_text: Listener | None = None, approve: Approval | None = None
     ) -> Json:
-        """Send one message in the conversation with this agent. See `Chat.say`."""
+        """Send one message in the conversation with this agent, or in a `new` one. See the chat's `say`."""
         with self.conversation(new=new) as chat:
             return chat.say(text, on_text=on_text, approve=approve)
 
     @contextmanager
     def conversation(self, *, new: bool = False, progress: Listener | None = None) -> Iterator["Chat"]:
-        """The conversation so far, or a `new` one. Its model stays loaded until the block ends."""
+        """A context manager that gives the chat with this agent so far, or a `new` one.
+
+        The model stays loaded until the block ends.
+        """
         services = self._runtime.fresh().services
         if new:
             services.chats.start_anew(self.id)
@@ -121,46 +155,56 @@ class AgentHandle:
             yield Chat(self._runtime, self.id, runner)
 
     def pause(self) -> None:
-        """It takes no further step, and its tasks wait."""
+        """Pause the agent: it takes no further step, and its tasks wait."""
         self._runtime.fresh().services.hiring.set_status(self.id, "paused")
 
     def resume(self) -> None:
-        """Also brings back a retired agent, with its memory."""
+        """Let a paused agent work again, or bring back a retired one with its memory."""
         self._runtime.fresh().services.hiring.set_status(self.id, "active")
 
     def retire(self, successor: str = "") -> list[str]:
-        """Its memory stays. Returns the open tasks that went to `successor`, by default its manager."""
+        """Retire the agent, and keep its memory. Returns the ids of the open tasks that were handed over.
+
+        Its open tasks and direct reports go to `successor`, by default its manager. The lead cannot be retired.
+        """
         return self._runtime.fresh().services.hiring.retire(self.id, successor)
 
 
 class Chat:
+    """The operator's conversation with one agent, from `with org.agent(id).conversation() as chat`."""
+
     def __init__(self, runtime: Runtime, id: str, runner: "Runner") -> None:
-        self._runtime, self.id, self._runner = runtime, id, runner
+        self._runtime = runtime
+        self.id = id
+        self._runner = runner
 
     def show(self) -> Json:
-        """The `summary`, the `recent` exchanges, any `unanswered` message, and `notices` for the operator."""
+        """The chat so far: a `summary`, the `recent` exchanges, any `unanswered` message, and `notices`."""
         services = self._runtime.fresh().services
         agent = self._runtime.config.agent(self.id)
         notices = services.personas.notices(agent, services.gate.limits(agent.model))
         return services.chats.history(self.id).model_dump() | {"notices": notices}
 
     def say(self, text: str, *, on_text: Listener | None = None, approve: Approval | None = None) -> Json:
-        """Returns the `reply`, which `on_text` hears in pieces as it comes.
+        """Send a message. Returns the `reply`, whether it was `cut_off`, and the `tools` that were called.
 
-        `approve` gets the name and arguments of a call to a tool that is set to `ask`. Without it, the answer is no.
+        `on_text` is given the reply in pieces as it comes. `approve` is given the name and arguments of each call to a
+        tool that is set to `ask`, and returns whether to allow it. Without `approve`, such calls are denied.
         """
         from quorum.agents.chat import Operator
 
         operator = Operator(on_text or (lambda piece: None), approve or (lambda tool, arguments: False))
-        return self._runner.run(self._runtime.services.chats.say(_able(self._runtime, self.id), text, operator))
+        chats = self._runtime.services.chats
+        agent = _agent_ready_for_model(self._runtime, self.id)
+        return self._runner.run(chats.say(agent, text, operator))
 
     def start_anew(self) -> None:
-        """The agent's memory stays."""
+        """Begin a new conversation. The agent's memory stays."""
         self._runtime.services.chats.start_anew(self.id)
 
 
-def _able(runtime: Runtime, id: str) -> Agent:
-    """The agent as its file now stands, if a model may be called for it."""
+def _agent_ready_for_model(runtime: Runtime, id: str) -> Agent:
+    """The agent as its file now stands. Raises if the org is paused or the agent is retired."""
     agent = runtime.fresh().config.agent(id)
     runtime.pause.check()
     if agent.status == "retired":

@@ -15,15 +15,21 @@ from quorum.store.records import Folder, Record
 from quorum.store.secrets import each_text
 from quorum.work.board import CLOSED, Goal, Task, awaits_answer
 
-LATELY = 12
+RECENT_COUNT = 12
 
 
 class Overview:
+    """What the dashboard shows: open and recent work, read without going through all that ever closed."""
+
     def __init__(self, runtime: Runtime, trail: Trail) -> None:
-        self._runtime, self._trail = runtime, trail
+        self._runtime = runtime
+        self._trail = trail
 
     def brief(self) -> Json:
-        """The org's name and time, whether it runs, and how much waits for the operator."""
+        """The org's `name`, `timezone` and time (`now`), and whether it is `running` or `paused`.
+
+        `requests` and `proposals` count what waits for the operator.
+        """
         runtime = self._runtime.fresh()
         return self.time() | {
             "name": runtime.config.settings.org.name,
@@ -34,47 +40,59 @@ class Overview:
         }
 
     def time(self) -> Json:
+        """The org's `timezone`, and the time there as `now`."""
         about = self._runtime.config.settings.org
         return {"timezone": about.timezone, "now": self._runtime.store.clock.now().astimezone(about.zone).isoformat()}
 
     def scrubbed(self, data: Any) -> Any:
-        """JSON data with `secret:NAME` in place of each stored value."""
+        """JSON data with `secret:NAME` in place of each stored secret's value."""
         return each_text(data, self.scrubber())
 
     def scrubber(self) -> Callable[[str], str]:
+        """A function that does what `scrubbed` does, for one string."""
         secrets = self._runtime.store.secrets
         return secrets.scrub if secrets.any() else str
 
-    def goals(self, closed: int = LATELY) -> Rows:
-        """The open goals, then the last to end. Each has its tasks' statuses in `progress`."""
-        folder = self._runtime.fresh().board.goals
-        return [self._goal(goal) for goal in self._current(folder, "goal", closed)] + damaged_rows(folder)
+    def goals(self, closed: int = RECENT_COUNT) -> Rows:
+        """The open goals, then the last `closed` to end in each way: done, failed and cancelled.
 
-    def tasks(self, closed: int = LATELY) -> Rows:
-        """The open tasks, then the last to end in each way. `needs` has the tasks that each comes after."""
+        Each has its tasks' statuses in `progress`.
+        """
+        folder = self._runtime.fresh().board.goals
+        return [self._goal(goal) for goal in self._open_and_recent(folder, "goal", closed)] + damaged_rows(folder)
+
+    def tasks(self, closed: int = RECENT_COUNT) -> Rows:
+        """The open tasks, then the last `closed` to end in each way, without their text or result.
+
+        `needs` lists the tasks that each comes after, with `id`, `title` and `status`.
+        """
         folder = self._runtime.fresh().board.tasks
-        return [self._task(task) for task in self._current(folder, "task", closed)] + damaged_rows(folder)
+        return [self._task(task) for task in self._open_and_recent(folder, "task", closed)] + damaged_rows(folder)
 
     def these_tasks(self, ids: Iterable[str]) -> Rows:
+        """The tasks with these ids, as `tasks` gives them. Unknown and damaged ones are left out."""
         return [self._task(task) for task in _readable(self._runtime.fresh().board.tasks, ids)]
 
     def meetings(self, skip: int = 0, limit: int = 30) -> Rows:
-        """Newest first. Those under way are always on the first page."""
+        """A page of meetings, as `org.meetings.list` gives them: those under way, then the rest, newest first."""
         folder = self._runtime.fresh().board.meetings
         running = [meeting.id for meeting in folder.open()]
-        ids = [*running, *(id for id in reversed(folder.ids()) if id not in running)][skip : skip + limit]
+        others = [id for id in reversed(folder.ids()) if id not in running]
+        ids = (running + others)[skip : skip + limit]
         held = sorted(_readable(folder, ids), key=lambda m: (m.id in running, m.fields.created), reverse=True)
         rows = [{"id": m.id, "title": m.title, **m.fields.model_dump(mode="json")} for m in held]
         return rows + [row for row in damaged_rows(folder) if row["id"] in ids]
 
     def positions(self, meeting: str) -> Rows:
-        """Each speaker's position in each round, and whether it `moved` from the round before."""
+        """Each `speaker`'s `position` in each `round` of a meeting, and whether it `moved` from the round before."""
         from quorum.meetings import minutes, positions
 
-        held, rows = self._runtime.fresh().services.meetings.get(meeting), []
+        held = self._runtime.fresh().services.meetings.get(meeting)
+        rows = []
         said: dict[str, list[str]] = {id: [] for id in held.fields.speakers}
         for speech in minutes.transcript(held):
-            if speech.counts and (earlier := said.get(speech.speaker)) is not None:
+            if speech.counts and speech.speaker in said:
+                earlier = said[speech.speaker]
                 moved = bool(earlier) and positions.moved(earlier, speech.text, held.fields.options)
                 stated = positions.position(speech.text)
                 rows.append({"round": speech.round, "speaker": speech.speaker, "position": stated, "moved": moved})
@@ -82,19 +100,27 @@ class Overview:
         return rows
 
     def conversation(self, agent: str) -> Json:
-        """The chat so far. Unlike `agent.conversation`, this does not wait for a reply that is under way."""
+        """The chat with an agent so far: its `summary`, `recent` exchanges and any `unanswered` message.
+
+        Unlike `org.agent(id).conversation`, this does not wait for a reply that is under way.
+        """
         runtime = self._runtime.fresh()
         return runtime.services.chats.history(runtime.config.agent(agent).id).model_dump()
 
     def panels(self) -> Rows:
+        """The panels in quorum.toml, each with `id`, `members` and `description`."""
         panels = self._runtime.fresh().config.settings.panels
         return [{"id": name, **panel.model_dump(mode="json")} for name, panel in panels.items()]
 
     def chart(self) -> Rows:
-        """The agents who answer to nobody, each with its `reports`, and so on down. Everyone appears once."""
-        config, placed = self._runtime.fresh().config, set[str]()
+        """The agents who report to nobody, each with its `reports`, and so on down. Every agent appears once."""
+        config = self._runtime.fresh().config
         agents = dict(config.agents)
-        bosses = {id: boss.id if (boss := config.manager(agent)) else "" for id, agent in agents.items()}
+        bosses = {}
+        for id, agent in agents.items():
+            boss = config.manager(agent)
+            bosses[id] = boss.id if boss else ""
+        placed: set[str] = set()
 
         def branches(ids: Iterable[str]) -> Iterator[Json]:
             for id in ids:
@@ -103,31 +129,36 @@ class Overview:
                     below = list(branches(other for other, boss in bosses.items() if boss == id))
                     yield agents[id].as_json() | {"reports": below}
 
-        return list(branches(sorted(agents, key=lambda id: bool(bosses[id]))))
+        top_first = sorted(agents, key=lambda id: bool(bosses[id]))
+        return list(branches(top_first))
 
-    def inbox(self, agent: str, limit: int = LATELY) -> Rows:
-        """An agent's latest messages, newest first."""
+    def inbox(self, agent: str, limit: int = RECENT_COUNT) -> Rows:
+        """An agent's latest messages, newest first, each with `id`, `source`, `text`, `status` and `created`."""
         runtime = self._runtime.fresh()
         folder = runtime.services.inboxes.of(runtime.config.agent(agent).id)
-        messages = _readable(folder, (path.stem for path in _latest(folder.path, limit)))
+        messages = _readable(folder, (path.stem for path in _newest_files(folder.path, limit)))
         return sorted((message.as_json() for message in messages), key=lambda row: row["created"], reverse=True)
 
-    def worklog(self, agent: str, limit: int = LATELY) -> Rows:
-        """The pages of an agent's latest tasks. Each `id` is a task's."""
-        runtime, rows = self._runtime.fresh(), []
+    def worklog(self, agent: str, limit: int = RECENT_COUNT) -> Rows:
+        """The worklog pages of an agent's latest tasks, newest first, each with the task's `id`, `title` and `text`."""
+        runtime = self._runtime.fresh()
+        rows = []
         owner = runtime.config.agent(agent)
-        tasks = dict.fromkeys(
-            e["data"].get("task") for e in self._trail.page("task.started", actor=owner.id, limit=limit)
-        )
-        for path in filter(Path.is_file, (owner.folder / "worklog" / Path(f"{id}.md").name for id in tasks)):
+        starts = self._trail.page("task.started", actor=owner.id, limit=limit)
+        task_ids = dict.fromkeys(event["data"].get("task") for event in starts)
+        for id in task_ids:
+            path = owner.folder / "worklog" / Path(f"{id}.md").name
+            if not path.is_file():
+                continue
             try:
                 title, _, text = (runtime.store.read(path, files.MB) or "").partition("\n")
             except QuorumError as error:
-                title, text = path.stem, str(error)
+                title = path.stem
+                text = str(error)
             rows.append({"id": path.stem, "title": title.lstrip("# "), "text": text})
         return rows
 
-    def _current(self, folder: Folder[Any], noun: str, closed: int) -> list[Record[Any]]:
+    def _open_and_recent(self, folder: Folder[Any], noun: str, closed: int) -> list[Record[Any]]:
         endings = [event for end in CLOSED for event in self._trail.page(f"{noun}.{end}", limit=closed)]
         endings.sort(key=lambda event: (event["at"], event["seq"]), reverse=True)
         records = {record.id: record for record in folder.open()}
@@ -135,10 +166,10 @@ class Overview:
         return [*records.values(), *_readable(folder, (id for id in ended if id not in records))]
 
     def _goal(self, goal: Goal) -> Json:
-        tasks, fields = self._runtime.board.tasks, goal.fields
-        return goal.as_json() | {
-            "progress": {id: tasks.status(id) for id in fields.tasks if id not in fields.superseded}
-        }
+        tasks = self._runtime.board.tasks
+        fields = goal.fields
+        progress = {id: tasks.status(id) for id in fields.tasks if id not in fields.superseded}
+        return goal.as_json() | {"progress": progress}
 
     def _task(self, task: Task) -> Json:
         earlier = _readable(self._runtime.board.tasks, task.fields.after)
@@ -147,12 +178,13 @@ class Overview:
 
 
 def _readable(folder: Folder[Any], ids: Iterable[str]) -> Iterator[Record[Any]]:
+    """The records with these ids, leaving out those that are missing or damaged."""
     for id in ids:
         with suppress(DamagedFile, NotFound):
             if record := folder.find(id):
                 yield record
 
 
-def _latest(folder: Path, limit: int) -> list[Path]:
+def _newest_files(folder: Path, limit: int) -> list[Path]:
     pages = [Path(e.path) for e in files.entries(folder) if e.name.endswith(".md") and not e.is_symlink()]
     return sorted(pages, key=lambda path: (files.modified(path) or 0, path.name), reverse=True)[:limit]

@@ -13,14 +13,21 @@ from quorum.store import OPERATOR
 
 
 class OrgSettings:
+    """Reads quorum.toml, and changes it with its comments and layout kept."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._providers = runtime.provider_registry
-        self._store, self._path = runtime.store, runtime.store.root / "quorum.toml"
+        self._store = runtime.store
+        self._path = runtime.store.root / "quorum.toml"
 
     def show(self, *keys: str) -> Json:
-        """The file's values for keys such as `budget.daily_usd`, with defaults filled in."""
+        """A dictionary of the values of keys such as `budget.daily_usd`, with defaults filled in."""
         tables = load(self._path, self._providers).model_dump(mode="json")
-        return {key: tables[key.partition(".")[0]][key.partition(".")[2]] for key in keys}
+        values = {}
+        for dotted in keys:
+            table, _, key = dotted.partition(".")
+            values[dotted] = tables[table][key]
+        return values
 
     def save(self, changes: Mapping[str, Any]) -> None:
         """Set keys such as `budget.daily_usd`; None removes one. If the result is invalid, nothing changes."""
@@ -31,15 +38,17 @@ class OrgSettings:
             before = self._store.read(self._path) or ""
             document = tomlkit.parse(before)
             for key, value in changes.items():
-                _put(document, key, value)
-            if (text := tomlkit.dumps(document)) != before:
-                _check(text, self._providers)
+                _set_key(document, key, value)
+            text = tomlkit.dumps(document)
+            if text != before:
+                _validate(text, self._providers)
                 self._store.write(self._path, text)
-                said = ", ".join(f"{key} to {'nothing' if v is None else v}" for key, v in changes.items())
-                self._store.event("config.saved", OPERATOR, f"Set {said}", path="quorum.toml", keys=list(changes))
+                summary = ", ".join(f"{key} to {'nothing' if v is None else v}" for key, v in changes.items())
+                self._store.event("config.saved", OPERATOR, f"Set {summary}", path="quorum.toml", keys=list(changes))
 
 
-def _put(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
+def _set_key(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
+    """Set `table.key` in a tomlkit document, or remove the key if `value` is None. Comments are kept."""
     import tomlkit
 
     name, _, key = dotted.partition(".")
@@ -50,8 +59,9 @@ def _put(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
     key = _as_spelt(table, key)
     # Comments at a table's end are about what comes next, so whatever is added goes above them.
     body = table.value.body if isinstance(table, tomlkit.items.Table) else []
-    end = max((place + 1 for place, (named, _) in enumerate(body) if named), default=0)
-    below, body[end:] = body[end:], []
+    end = max((index + 1 for index, (entry_key, _) in enumerate(body) if entry_key), default=0)
+    below = body[end:]
+    body[end:] = []
     if value is not None:
         table[key] = value
     elif key in table:
@@ -64,12 +74,15 @@ def _put(document: MutableMapping[str, Any], dotted: str, value: Any) -> None:
 
 
 def _as_spelt(table: Mapping[str, Any], key: str) -> str:
+    """The key as the file spells it, which may be in another case or with hyphens."""
     return next((name for name in table if name.lower().replace("-", "_") == key), key)
 
 
-def _check(text: str, providers: Container[str]) -> None:
+def _validate(text: str, providers: Container[str]) -> None:
+    """Raise if `text` would not load as quorum.toml."""
     with TemporaryDirectory() as folder:
-        (trial := Path(folder, "quorum.toml")).write_text(text, "utf-8")
+        trial = Path(folder, "quorum.toml")
+        trial.write_text(text, "utf-8")
         try:
             load(trial, providers)
         except DamagedFile as error:
