@@ -1,5 +1,6 @@
 import pytest
 import structlog
+from hypothesis.internal.conjecture import providers
 
 from quorum import search
 from tests.orgs import Home
@@ -16,6 +17,14 @@ def _nothing_outside(monkeypatch, request):
         monkeypatch.setattr(search, "installed", lambda: False)
     yield
     structlog.reset_defaults()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _seeded_examples():
+    """Hypothesis mixes in constants from whichever modules are loaded, so any edit would change a seeded test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(providers, "_get_local_constants", lambda: providers._local_constants)
+        yield
 
 
 @pytest.fixture

@@ -96,6 +96,7 @@ class Usage:
 
     @property
     def prompt(self) -> int:
+        """All input tokens, cached or not."""
         return self.input + self.cache_read + self.cache_write
 
 
@@ -111,6 +112,7 @@ class Reply:
     detail: str = ""  # why it was refused or cut, in the provider's words
 
     def message(self) -> Message:
+        """The reply as a message of the history."""
         measured = self.usage.prompt + self.usage.output if self.usage.prompt else 0
         return Message("assistant", self.text, self.calls, raw=self.raw, tokens=measured)
 

@@ -159,7 +159,7 @@ class Org:
 
         With `wait`, it returns once the agent has replied or cannot go on, whether or not the org is running.
         """
-        from quorum.runtime.run import AlreadyRunning
+        from quorum.runtime.event_loop import AlreadyRunning
 
         runtime = self._runtime.fresh()
         if wait:

@@ -23,6 +23,10 @@ _WOULD_BLOCK = (
 )
 
 
+class AlreadyRunning(QuorumError):
+    """Another process, or another run in this one, is this org's scheduler."""
+
+
 class BlockedLoop(QuorumError, RuntimeError):
     """A call that blocks was made from async code."""
 
@@ -82,14 +86,11 @@ class SharedEventLoop:
 
     @asynccontextmanager
     async def on_callers_loop(self) -> AsyncIterator[None]:
-        """Give the models to the running loop, once they are free. If a run has them, it keeps them."""
-        while not self._run_loop:
-            if not self._async_owner and self._ownership.acquire(blocking=False):
-                break
+        """Give the models to the running loop, once they are free. Raises `AlreadyRunning` if a run has them."""
+        while self._async_owner or not self._ownership.acquire(blocking=False):
+            if self._run_loop:
+                raise AlreadyRunning("This org is already running, in this process. End that run with `org.stop()`.")
             await asyncio.sleep(POLL)
-        else:
-            yield
-            return
         self._async_owner = True
         try:
             yield

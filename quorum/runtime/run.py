@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 
-from quorum.errors import QuorumError
+from quorum.runtime.event_loop import AlreadyRunning
 from quorum.runtime.runtime import Runtime
 from quorum.runtime.wiring import RunParts
 from quorum.scheduler import notifications
@@ -15,10 +15,6 @@ from quorum.scheduler.feed import Observer
 from quorum.scheduler.scheduler import Scheduler, Until
 from quorum.store import RUNTIME
 from quorum.store.events import Tail
-
-
-class AlreadyRunning(QuorumError):
-    """Another process, or another run in this one, is this org's scheduler."""
 
 
 class Run:

@@ -34,6 +34,7 @@ class Event:
 
     @property
     def id(self) -> str:
+        """Unique across all clones of the org."""
         return f"{self.clone}:{self.seq}"
 
     @property
@@ -42,9 +43,11 @@ class Event:
         return str(self.data.get("text") or self.type)
 
     def stored(self) -> dict[str, Any]:
+        """The fields of its line in the log."""
         return {name: getattr(self, name) for name in ("seq", "at", "type", "actor", "data", "prev")}
 
     def as_json(self) -> dict[str, Any]:
+        """As `audit --json` prints it."""
         return {"id": self.id, **self.stored()}
 
 

@@ -216,17 +216,20 @@ def test_an_async_call_that_runs_out_of_time_is_cancelled(home):
 
 def test_an_async_tool_that_blocks_its_loop_does_not_stop_later_calls(home, monkeypatch):
     monkeypatch.setattr(threads, "RESPONSE_TIME", 0.05)
-    release = threading.Event()
+    release, used = threading.Event(), []
 
     @tool(timeout=1)
     async def work(block: bool) -> str:
         """Work."""
+        used.append(threading.current_thread())
         return str(release.wait(60)) if block else "Quick."
 
     home.task()
     blocked, quick = run(home, work, calls("work", block=True), calls("work", block=False))
     release.set()
     assert (blocked.failed, "Quick." in quick.text) == (True, True)
+    used[0].join(30)
+    assert [thread.is_alive() for thread in used] == [False, True]
 
 
 @pytest.mark.parametrize(("repeatable", "runs", "told"), [(False, 1, "Outcome unknown"), (True, 2, "Rung.")])

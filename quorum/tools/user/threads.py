@@ -6,12 +6,15 @@ so that a client which was made in one call, such as an HTTP session, still work
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
-from contextlib import suppress
-from typing import Any, TypeVar
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import closing, contextmanager, suppress
+from contextvars import copy_context
+from typing import TypeVar
 
 T = TypeVar("T")
+POLL = 0.05  # seconds between looks at whether an async call is cancelled
 RESPONSE_TIME = 2  # seconds; a shared loop that takes longer to respond is blocked by some tool
 
 
@@ -26,7 +29,7 @@ def in_thread(function: Callable[[], T], name: str) -> "Future[T]":
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, name=name, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[run], name=name, daemon=True).start()
     return outcome
 
 
@@ -35,43 +38,71 @@ class _ToolLoop:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._current: asyncio.AbstractEventLoop | None = None
+        self._calls = Counter[asyncio.AbstractEventLoop]()
 
-    def get(self) -> asyncio.AbstractEventLoop:
-        """A loop that a tool has blocked is left to finish its calls, and a new one takes its place."""
+    @contextmanager
+    def for_one_call(self) -> Iterator[asyncio.AbstractEventLoop]:
+        """A loop that a tool has blocked is replaced. It ends once its own calls have."""
         with self._lock:
-            if self._loop is None or not _responds(self._loop):
-                self._loop = asyncio.new_event_loop()
-                threading.Thread(target=self._loop.run_forever, name="quorum-async-tools", daemon=True).start()
-            return self._loop
+            loop = self._current
+            if loop is None or not _responds(loop):
+                loop = self._replace()
+            self._calls[loop] += 1
+        try:
+            yield loop
+        finally:
+            with self._lock:
+                self._calls[loop] -= 1
+                self._end_unused()
+
+    def _replace(self) -> asyncio.AbstractEventLoop:
+        loop = asyncio.new_event_loop()
+        threading.Thread(target=_serve, args=[loop], name="quorum-async-tools", daemon=True).start()
+        self._current = loop
+        return loop
+
+    def _end_unused(self) -> None:
+        for loop, calls in list(self._calls.items()):
+            if not calls and loop is not self._current:
+                del self._calls[loop]
+                with suppress(RuntimeError):  # it has closed already
+                    loop.call_soon_threadsafe(loop.stop)
 
 
 _tool_loop = _ToolLoop()
 
 
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    with closing(loop):
+        loop.run_forever()
+
+
 def _responds(loop: asyncio.AbstractEventLoop) -> bool:
     answered = threading.Event()
-    loop.call_soon_threadsafe(answered.set)
+    try:
+        loop.call_soon_threadsafe(answered.set)
+    except RuntimeError:  # a tool stopped it
+        return False
     return answered.wait(RESPONSE_TIME)
 
 
 def await_on_tool_loop(awaitable: Awaitable[T], cancelled: threading.Event) -> T:
     """Block this thread until `awaitable` has ended. It is cancelled once `cancelled` is set."""
-    loop = _tool_loop.get()
     outcome: Future[T] = Future()
-    tasks: list[asyncio.Task[Any]] = []
+    begun = threading.Event()
 
     async def run() -> None:
+        begun.set()
         try:
             outcome.set_result(await awaitable)
         except BaseException as error:  # a SystemExit would otherwise end the shared loop
             outcome.set_exception(error)
 
-    loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(run())))
-    while not outcome.done() and not cancelled.is_set():
-        with suppress(TimeoutError):
-            outcome.exception(timeout=0.05)
-    if not outcome.done():
-        # Through call_soon twice, so that the task has begun and `run` sees the cancellation.
-        loop.call_soon_threadsafe(lambda: loop.call_soon(tasks[0].cancel))
-    return outcome.result()
+    with _tool_loop.for_one_call() as loop:
+        task = asyncio.run_coroutine_threadsafe(run(), loop)
+        while not wait([outcome], timeout=POLL).done:
+            if cancelled.is_set() and begun.is_set():  # cancelled any sooner, `run` would never set the outcome
+                task.cancel()
+                break
+        return outcome.result()
