@@ -11,33 +11,40 @@ Lane = tuple[str, tuple[str, ...]]  # a group and its agents: such jobs go in th
 
 
 class JobQueue:
-    """Whichever goal was served longest ago goes first, then whichever agent."""
+    """Chooses waiting jobs fairly: by the group (such as a goal) that was served longest ago, then by the agent."""
 
     def __init__(self) -> None:
         self._ticks = count()
         self.outdated = False  # the next job in line needs a new `offer` before it may start
-        self._groups: dict[str, int] = {}
+        self._groups: dict[str, int] = {}  # the tick at which each was last served
         self._agents: dict[str, int] = {}
         self._lanes: dict[Lane, deque[Job]] = {}
-        self._line: list[tuple[tuple[int, int], int, Lane]] = []  # a heap, of places that may have become outdated
+        self._line: list[tuple[tuple[int, int], int, Lane]] = []  # a lane's priority here may be outdated
 
     def offer(self, jobs: Iterable[Job], running: Iterable[Job]) -> None:
-        """These take the place of all that were waiting."""
-        self._lanes, self.outdated = {}, False
+        """Replace all waiting jobs with `jobs`."""
+        self._lanes = {}
+        self.outdated = False
         for job in jobs:
             self._lanes.setdefault((job.group, job.agents), deque()).append(job)
-        # A newcomer joins the back of the line, so that a stream of new goals starves no old one.
-        groups = dict.fromkeys([*(job.group for job in running), *(group for group, _ in self._lanes)])
+        running_groups = [job.group for job in running]
+        waiting_groups = [group for group, _ in self._lanes]
+        groups = dict.fromkeys(running_groups + waiting_groups)
+        # A new group joins the back of the line, so that a stream of new goals starves no old one.
         self._groups = {group: self._groups[group] if group in self._groups else next(self._ticks) for group in groups}
         self._line = sorted((self._place(lane), number, lane) for number, lane in enumerate(self._lanes))
 
     def choose(self, running: Iterable[Job], room: int, *, later: bool = False) -> list[Job]:
-        """`later` is for any time but straight after the offer."""
+        """Take up to `room` jobs whose agents are free.
+
+        Pass `later` at any time but straight after `offer`: each job must then confirm that it is still due.
+        """
         busy = {agent for job in running for agent in job.agents}
         chosen: list[Job] = []
         passed = []
         while self._line and len(chosen) < room:
-            place, number, lane = entry = heappop(self._line)
+            entry = heappop(self._line)
+            place, number, lane = entry
             group, agents = lane
             if place != self._place(lane):  # its group or agent has been served since
                 heappush(self._line, (self._place(lane), number, lane))
@@ -48,8 +55,9 @@ class JobQueue:
                     passed.append(entry)
                     break
                 chosen.append(self._lanes[lane].popleft())
-                self._groups[group] = tick = next(self._ticks)
-                self._agents |= dict.fromkeys(agents, tick)
+                tick = next(self._ticks)
+                self._groups[group] = tick
+                self._agents.update(dict.fromkeys(agents, tick))
                 if self._lanes[lane]:
                     heappush(self._line, entry)
             else:
@@ -61,4 +69,7 @@ class JobQueue:
         return chosen
 
     def _place(self, lane: Lane) -> tuple[int, int]:
-        return self._groups[lane[0]], min((self._agents.get(agent, -1) for agent in lane[1]), default=-1)
+        """The lane's sort key, lowest first."""
+        group, agents = lane
+        longest_waiting = min((self._agents.get(agent, -1) for agent in agents), default=-1)
+        return self._groups[group], longest_waiting

@@ -1,4 +1,4 @@
-"""Telling the operator, wherever they are, of requests, finished goals and stops. It never holds up work."""
+"""Notifying the operator of requests, finished goals and stops, through Apprise. Sending never delays work."""
 
 import asyncio
 import re
@@ -16,7 +16,8 @@ from quorum.store import RUNTIME, Event, Store
 from quorum.store.secrets import KEY_SHAPED
 from quorum.text import one_line
 
-TIMEOUT, FLUSH = 20.0, 4.0  # seconds for one message, and for all that is unsent at exit
+TIMEOUT = 20.0  # seconds for one message
+FLUSH = 4.0  # seconds for all that is unsent at exit
 MOST_LINES = 10
 NO_EXTRA = f"Notifications need the `notify` extra: {install_command('notify')}"
 
@@ -37,6 +38,8 @@ def news(event: Event) -> str:
 
 @dataclass(frozen=True)
 class Address:
+    """One entry of `[notify] urls`: an Apprise URL, or `secret:NAME` for a URL that is stored as a secret."""
+
     number: int
     written: str  # as in quorum.toml
 
@@ -46,9 +49,11 @@ class Address:
 
     @property
     def label(self) -> str:
-        """Names it without its credentials, which may be in any part of a URL after the scheme."""
+        """Names the address without its credentials, which may be in any part of a URL after the scheme."""
         kind = re.fullmatch(r"(?is)(secret:\w{1,64})|(\w{1,20}://).*", self.written)
-        return f"address {self.number}" + (f" ({kind[1] or kind[2]})" if kind else "")
+        if not kind:
+            return f"address {self.number}"
+        return f"address {self.number} ({kind[1] or kind[2]})"
 
     def service(self, store: Store) -> Any:
         """An `Apprise` that holds this one address. Nothing is sent."""
@@ -56,7 +61,8 @@ class Address:
             raise QuorumError(NO_EXTRA)
         import apprise
 
-        if (url := store.secrets.get(self.secret) if self.secret else self.written) is None:
+        url = store.secrets.get(self.secret) if self.secret else self.written
+        if url is None:
             raise QuorumError(f"There is no such secret. Store the address: `quorum secret set {self.secret}`.")
         service = apprise.Apprise(asset=apprise.AppriseAsset(app_id="Quorum", app_desc="Quorum", async_mode=False))
         if not service.add(url):
@@ -64,9 +70,12 @@ class Address:
         return service
 
     async def send(self, store: Store, title: str, lines: list[str]) -> str:
-        """Returns what went wrong; empty if it arrived."""
-        more = [f"And {len(lines) - MOST_LINES} more. See: quorum status"] if len(lines) > MOST_LINES else []
-        title, *body = (_plain(store, line) for line in (title, *lines[:MOST_LINES], *more))
+        """Send the lines as one message. Returns what went wrong, or "" if the message arrived."""
+        shown = lines[:MOST_LINES]
+        if len(lines) > MOST_LINES:
+            shown.append(f"And {len(lines) - MOST_LINES} more. See: quorum status")
+        title = _plain(store, title)
+        body = [_plain(store, line) for line in shown]
         outcome: Future[str] = Future()
         outcome.set_running_or_notify_cancel()
 
@@ -79,7 +88,7 @@ class Address:
             except Exception as error:  # a plugin's own words may quote the address
                 outcome.set_result(f"Apprise failed with {type(error).__name__}.")
 
-        # Not a pool's thread: Python would wait for that at exit, however long it hangs.
+        # A daemon thread, because Python waits for a pool's threads at exit, however long they hang.
         threading.Thread(target=deliver, name="quorum-notify", daemon=True).start()
         try:
             return await asyncio.wait_for(asyncio.wrap_future(outcome), TIMEOUT)
@@ -93,7 +102,7 @@ def addresses(config: Config) -> list[Address]:
 
 
 def _plain(store: Store, text: str) -> str:
-    """An agent's words must not become a disguised link, or call everyone in a channel."""
+    """`text` as one line with no secrets, where an agent's words cannot disguise a link or call a whole channel."""
     line = one_line(KEY_SHAPED.sub("[key withheld]", store.secrets.scrub(text)), 600)
     line = line.replace("<", "‹").replace(">", "›").replace("](", "] (")
     return re.sub(r"(?<!\w)@(?=\w)", "@\u200b", line)
@@ -107,15 +116,17 @@ class _Outbox:
 
 
 class Notifier:
-    """Each address has its own outbox, so one that hangs delays no other."""
+    """Sends notifications in the background. Each address has its own outbox, so one that hangs delays no other."""
 
     def __init__(self, store: Store, config: Config) -> None:
-        self._store, self._config = store, config
+        self._store = store
+        self._config = config
         self._outboxes: dict[Address, _Outbox] = {}
 
     def observe(self, event: Event) -> None:
         # Events pulled from a teammate's clone were announced there.
-        if (line := news(event)) and event.clone == self._store.audit.clone:
+        line = news(event)
+        if line and event.clone == self._store.audit.clone:
             self.tell(line)
 
     def tell(self, line: str) -> None:
@@ -126,21 +137,27 @@ class Notifier:
                 outbox.sending = asyncio.create_task(self._empty(address, outbox))
 
     async def flush(self) -> None:
-        """Wait briefly for what is on its way, then give it up."""
+        """Wait briefly for the messages that are being sent, then cancel the rest."""
         busy = {box.sending: address for address, box in self._outboxes.items() if box.sending}
-        for task in (await asyncio.wait(busy, timeout=FLUSH))[1] if busy else ():
+        if not busy:
+            return
+        _, unfinished = await asyncio.wait(busy, timeout=FLUSH)
+        for task in unfinished:
             task.cancel()
             self._record(busy[task], "The service had not answered when the org stopped.")
 
     async def _empty(self, address: Address, outbox: _Outbox) -> None:
         while outbox.lines:
-            lines, outbox.lines = outbox.lines, []  # what gathered meanwhile goes as one message
-            self._record(address, await address.send(self._store, self._config.settings.org.name, lines))
+            lines = outbox.lines  # all lines that gathered during the last send go as one message
+            outbox.lines = []
+            problem = await address.send(self._store, self._config.settings.org.name, lines)
+            self._record(address, problem)
 
     def _record(self, address: Address, problem: str) -> None:
         """One event when an address starts to fail, and one when it works again."""
         outbox = self._outboxes[address]
-        was_failing, outbox.failing = outbox.failing, bool(problem)
+        was_failing = outbox.failing
+        outbox.failing = bool(problem)
         with suppress(CannotWrite):
             if problem and not was_failing:
                 text = f"A notification to {address.label} was not sent. {problem}"

@@ -27,11 +27,16 @@ _WANTED: list[type[events.FileSystemEvent]] = [
 
 
 class Watcher(events.FileSystemEventHandler):
+    """Collects the names of tracked files that change, and calls `wake` when they or the wake file do."""
+
     def __init__(self, root: Path, wake_file: Path, wake: Callable[[], None]) -> None:
-        self._wake_file, self._audit = wake_file, root / AUDIT
-        self._root, self._prefix, self._wake = root, os.path.join(root, ""), wake
+        self._wake_file = wake_file
+        self._audit = root / AUDIT
+        self._root = root
+        self._prefix = os.path.join(root, "")
+        self._wake = wake
         self._observer = Observer()
-        self._watches: dict[Path, tuple[int, ObservedWatch]] = {}
+        self._watches: dict[Path, tuple[int, ObservedWatch]] = {}  # with each folder's inode
         self._lock = threading.Lock()
         self._names: set[str] = set()
         self.problem = ""  # why some folder cannot be watched
@@ -63,7 +68,8 @@ class Watcher(events.FileSystemEventHandler):
     def take(self) -> set[str]:
         """The paths, relative to the org, that changed since the last call."""
         with self._lock:
-            names, self._names = self._names, set()
+            names = self._names
+            self._names = set()
         if any(name.count("/") <= 1 and name != "quorum.toml" for name in names):
             self.cover()
         return names
@@ -77,23 +83,25 @@ class Watcher(events.FileSystemEventHandler):
             names = {"quorum.toml", "agents", "skills", "workspace"}
         if names:
             with self._lock:
-                first, self._names = not self._names, self._names | names
+                first = not self._names
+                self._names = self._names | names
             if first:
                 self._wake()
 
     def _watch(self, folder: Path, recursive: bool) -> None:
-        inode, known = folder.stat().st_ino, self._watches.get(folder)
-        if not folder.is_dir() or (known and known[0] == inode and self._alive(known[1])):
+        inode = folder.stat().st_ino
+        if not folder.is_dir():
             return
-        if known:
+        if known := self._watches.get(folder):
+            old_inode, old_watch = known
+            if old_inode == inode and self._alive(old_watch):
+                return
             with suppress(KeyError):
-                self._observer.unschedule(known[1])
-        # The log grows with every change, and another process's change rings the bell.
+                self._observer.unschedule(old_watch)
+        # Appends to the audit log are ignored: every change makes one, and another process touches the wake file.
         wanted = [kind for kind in _WANTED if folder != self._audit or kind is not events.FileModifiedEvent]
-        self._watches[folder] = (
-            inode,
-            self._observer.schedule(self, str(folder), recursive=recursive, event_filter=wanted),
-        )
+        watch = self._observer.schedule(self, str(folder), recursive=recursive, event_filter=wanted)
+        self._watches[folder] = (inode, watch)
 
     def _alive(self, watch: ObservedWatch) -> bool:
         return any(emitter.watch == watch and emitter.is_alive() for emitter in self._observer.emitters)

@@ -23,7 +23,7 @@ POLL = 0.25  # seconds between looks at the watched folders
 
 
 class TriggerFiring:
-    """A source of work for the scheduler."""
+    """Fires the triggers that are due by the clock or have a new file. The scheduler calls it on every pass."""
 
     def __init__(self, store: Store, config: Config, state: TriggerState, runs: TriggerRuns) -> None:
         self._store = store
@@ -36,14 +36,16 @@ class TriggerFiring:
         self._watches: dict[str, tuple[WatchedFolder, set[str]]] = {}  # with the files that are dealt with
 
     def add_due_work(self, due_work: DueWork) -> None:
-        if (now := self._store.clock.now()) >= self._prune_at:
+        now = self._store.clock.now()
+        if now >= self._prune_at:
             self._prune_at = now + timetable.DAY
             with due_work.collect_errors():
                 self._runs.prune_copies()
         for name, trigger in self._in_force().items():
             try:
                 wake = self._files(name, trigger) if trigger.watch else self._times(name, trigger)
-                due_work.wake_at += filter(None, [wake])
+                if wake:
+                    due_work.wake_at.append(wake)
             except CannotWrite:
                 raise
             except QuorumError as error:
@@ -54,9 +56,10 @@ class TriggerFiring:
         waiting = False
         for name, trigger in self._in_force().items():
             try:
-                waiting |= bool(trigger.watch and self._new_files(name, trigger))
+                if trigger.watch and self._new_files(name, trigger):
+                    waiting = True
             except QuorumError:
-                continue  # the first survey reports it
+                continue  # the scheduler's first pass reports the error
         if waiting:
             await self._store.clock.sleep(SETTLE.total_seconds())
 
@@ -65,23 +68,33 @@ class TriggerFiring:
         seen: object = []
         while True:
             began = time.monotonic()
-            if seen != (seen := [watch.version() for watch, _ in self._watches.values()]):
+            versions = [watch.version() for watch, _ in self._watches.values()]
+            if versions != seen:
                 poke()
+            seen = versions
             # A tree of many folders is looked at less often, so that this stays near 1% of a core.
-            await asyncio.sleep(min(max(POLL, 100 * (time.monotonic() - began)), 5))
+            took = time.monotonic() - began
+            await asyncio.sleep(min(max(POLL, 100 * took), 5))
 
     def _in_force(self) -> dict[str, Trigger]:
-        if (settings := self._config.settings) is not self._settings and settings != self._settings:
-            self._settings, self._next, self._watches = settings, {}, {}
+        """The triggers in the settings. When the settings have changed, what was cached about them is dropped."""
+        settings = self._config.settings
+        if settings is not self._settings and settings != self._settings:
+            self._settings = settings
+            self._next = {}
+            self._watches = {}
             self._state.retire_others()
         return settings.triggers
 
     def _times(self, name: str, trigger: Trigger) -> datetime | None:
-        """Fire if it is due. Returns when it next is."""
-        now, zone = self._store.clock.now(), self._config.settings.org.zone
-        known = self._next.get(name, now)
-        if trigger.webhook or known is None or now < known:
-            return None if trigger.webhook else known
+        """Fire the trigger if its time has come. Returns when it is next due."""
+        now = self._store.clock.now()
+        zone = self._config.settings.org.zone
+        if trigger.webhook:
+            return None
+        next_due = self._next.get(name, now)
+        if next_due is None or now < next_due:
+            return next_due
         with self._store.change(RUNTIME):
             start, after = self._state.times(name, trigger)
             if due := timetable.due(trigger, zone, start, after, now):
@@ -95,26 +108,29 @@ class TriggerFiring:
         return self._next[name]
 
     def _fire_on_time(self, name: str, trigger: Trigger, due: datetime) -> bool:
-        """False if this time should be tried again."""
-        if self._store.events.seen("trigger.fired", mark := _mark(name, trigger.at or due)):
+        """Start or skip the run for `due`. Returns False if that run should be tried again later."""
+        mark = _mark(name, trigger.at or due)
+        if self._store.events.seen("trigger.fired", mark):
             return True
         if not (work := self._runs.under_way(name)):
             self._runs.start(name, trigger, RUNTIME, digest=mark, due=due.isoformat())
         elif trigger.at:
-            return False  # it has no next time, so it waits
+            return False  # an `at` trigger has no next time, so it waits for the last run to end
         else:
             text = f"Trigger {name} is skipped until its last run ends: {work} is still under way"
             self._store.event_once("trigger.skipped", RUNTIME, text, digest=digest(f"{name} {work}"), trigger=name)
         return True
 
     def _missed(self, name: str, at: datetime) -> None:
-        if not self._store.events.seen("trigger.fired", mark := _mark(name, at)):
+        mark = _mark(name, at)
+        if not self._store.events.seen("trigger.fired", mark):
             text = f"Trigger {name} is set for a time already past. Change `at`, or use `quorum trigger run {name}`."
             self._store.event_once("trigger.missed", RUNTIME, text, digest=mark, trigger=name)
 
     def _files(self, name: str, trigger: Trigger) -> datetime | None:
         """Fire for the oldest complete file, if the last run is over. Returns when to look again."""
-        ready_at, now = self._new_files(name, trigger), self._store.clock.now()
+        ready_at = self._new_files(name, trigger)
+        now = self._store.clock.now()
         watch, known = self._watches[name]
         ready = [file for file, moment in ready_at.items() if moment <= now]
         if ready and not self._runs.under_way(name):
@@ -128,8 +144,9 @@ class TriggerFiring:
         return min((moment for moment in ready_at.values() if moment > now), default=None)
 
     def _fire_for(self, name: str, trigger: Trigger, path: Path, file: str) -> bool:
-        if name in (led_by := self._runs.lineage(path)):
-            return False
+        led_by = self._runs.lineage(path)
+        if name in led_by:
+            return False  # the trigger's own work made this file
         reader = owner(self._config, trigger)
         try:
             received = receive(self._store.root, reader, name, path)
@@ -137,16 +154,20 @@ class TriggerFiring:
             text = f"Trigger {name} leaves out {one_line(file)}: {error.problem}"
             self._store.event("trigger.skipped", RUNTIME, text, trigger=name)
             return False
-        if self._store.events.seen("trigger.fired", mark := digest(f"{name} {_key(file)} {digest(received.content)}")):
+        mark = digest(f"{name} {_key(file)} {digest(received.content)}")
+        if self._store.events.seen("trigger.fired", mark):
             return False
         self._runs.start(name, trigger, RUNTIME, received, digest=mark, file=_key(file), led_by=led_by)
         return True
 
     def _new_files(self, name: str, trigger: Trigger) -> dict[str, datetime]:
+        """The files that the trigger has not dealt with, and when each will count as complete."""
         if name not in self._watches:
             watch = WatchedFolder(self._store.root, trigger.watch)
-            keys = set((self._state.of(name, trigger) or self._arm(name, trigger, watch))["known"])
-            self._watches[name] = watch, (known := {file for file in watch.names() if _key(file) in keys})
+            saved = self._state.of(name, trigger) or self._arm(name, trigger, watch)
+            keys = set(saved["known"])
+            known = {file for file in watch.names() if _key(file) in keys}
+            self._watches[name] = (watch, known)
             gone = len(known) < len(keys)
         else:
             watch, known = self._watches[name]
@@ -157,10 +178,12 @@ class TriggerFiring:
         return watch.ready_at(watch.names() - known, self._store.clock.now())
 
     def _arm(self, name: str, trigger: Trigger, watch: WatchedFolder) -> Json:
-        """Start to watch. What was there before the trigger was written, or is in the log, is not new."""
-        store, written = self._store, files.modified(self._config.path) or 0
+        """Save a watch's first state. Files that are older than the trigger, or are in the log, are not new."""
+        store = self._store
+        written = files.modified(self._config.path) or 0
         known = {run.get("file", "") for run in logged(store, "trigger.fired", "trigger", name, -1)}
-        known |= {key for facts in logged(store, "trigger.armed", "trigger", name) for key in facts.get("left", ())}
+        for armed in logged(store, "trigger.armed", "trigger", name):
+            known.update(armed.get("left", ()))
         old = {_key(file) for file in watch.names() if watch.arrived(file) < written}
         last = logged(store, "trigger.fired", "trigger", name)
         if last and last[0].get("rule") == trigger.rule and not self._state.knows(name):

@@ -37,7 +37,9 @@ class TriggerListing:
     def _next(self, name: str, trigger: Trigger) -> str | None:
         if trigger.when not in ("cron", "every", "at"):
             return None
-        coming = timetable.upcoming(trigger, self._config.settings.org.zone, *self._state.times(name, trigger))
+        zone = self._config.settings.org.zone
+        start, after = self._state.times(name, trigger)
+        coming = timetable.upcoming(trigger, zone, start, after)
         return self._local(coming) if coming else None
 
     def _last(self, name: str) -> Json | None:

@@ -52,7 +52,7 @@ class TriggerRuns:
     def start(
         self, name: str, trigger: Trigger, actor: str, file: ReceivedFile | None = None, /, **facts: Any
     ) -> Record[Any]:
-        """The work and the event that says the trigger fired are one change."""
+        """Create the trigger's goal, task or meeting, and log `trigger.fired` in the same change."""
         store = self.store
         with store.change(actor):
             record = self._create(name, trigger, actor, file)
@@ -63,13 +63,16 @@ class TriggerRuns:
 
     def under_way(self, name: str) -> str:
         """A piece of this trigger's work, such as `task ID`, that will go on without a person. Empty if none."""
-        if not (ours := [record for record in self._open_work() if self._trigger_of(record) == name]):
+        ours = [record for record in self._open_work() if self._trigger_of(record) == name]
+        if not ours:
             return ""
-        held, obstacles = self._held(), self.tasks.obstacles({})
+        held = self._held()
+        obstacles = self.tasks.obstacles({})
         busy_goals = {getattr(record.fields, "goal", "") for record in ours}
         for record in ours:
             noun = record.fields.noun
-            if (key := WorkKey(noun, record.id)) in held:
+            key = WorkKey(noun, record.id)
+            if key in held:
                 working = held[key]
             elif noun == "task":
                 working = self._task_is_working(record, record.id in obstacles)
@@ -81,24 +84,29 @@ class TriggerRuns:
 
     def lineage(self, file: Path) -> list[str]:
         """The triggers whose runs, one after another, led to this file. Empty if it came from elsewhere."""
-        store, board = self.store, self.board
+        store = self.store
         if not file.is_relative_to(store.workspace):
             return []
         name = store.relative(file)
-        makers = [
-            (noun, facts.get(noun)) for type, key, noun in _FILE_EVENTS for facts in logged(store, type, key, name)
-        ]
-        for noun, id in [*makers, ("meeting", file.stem)]:  # minutes and decisions are named after their meeting
+        makers = []
+        for type, key, noun in _FILE_EVENTS:
+            makers += [(noun, facts.get(noun)) for facts in logged(store, type, key, name)]
+        makers.append(("meeting", file.stem))  # minutes and decisions are named after their meeting
+        for noun, id in makers:
             with suppress(QuorumError):
-                if id and (record := board.folders[noun].find(id)) and (trigger := self._trigger_of(record)):
+                record = self.board.folders[noun].find(id) if id else None
+                if record and (trigger := self._trigger_of(record)):
                     last = logged(store, "trigger.fired", "trigger", trigger)
-                    return [*(last[0].get("led_by", ()) if last else ()), trigger]
+                    earlier = last[0].get("led_by", ()) if last else ()
+                    return [*earlier, trigger]
         return []
 
     def prune_copies(self) -> None:
         """Remove old files that triggers received, but none that open work, or the task it came from, names."""
-        store, board = self.store, self.board
-        if not (old := list(old_copies(store.root))) or board.damaged():  # a damaged task may name one
+        store = self.store
+        board = self.board
+        old = list(old_copies(store.root))
+        if not old or board.damaged():  # a damaged task may name an old file
             return
         records = self._open_work()
         origins = {getattr(record.fields, "origin", "") for record in records} - {""}
@@ -106,7 +114,7 @@ class TriggerRuns:
         spent = [path for path in old if not any(store.relative(path) in record.body for record in records)]
         for path in spent:
             files.remove(path)
-            with suppress(OSError):  # an agent has put something beside it
+            with suppress(OSError):  # an agent has put another file in the folder
                 path.parent.rmdir()
         if spent:
             store.event("trigger.pruned", RUNTIME, f"Removed old files that triggers received ({len(spent)})")
@@ -125,8 +133,9 @@ class TriggerRuns:
             id = self.board.tasks.new_id(f"{name} {file.name}" if file else text)
             return self.tasks.add(text, actor, agent.id, id=id, budget_usd=trigger.budget_usd, **facts)
         brief = {}
-        with suppress(DamagedFile):  # speakers have no tools, so a text file is put before them
-            brief = {file.path: encoding.decode(file.content, file.path)} if file else {}
+        if file:
+            with suppress(DamagedFile):  # speakers have no tools, so a text file goes into their brief
+                brief[file.path] = encoding.decode(file.content, file.path)
         more = {"called_by": agent.id, "max_usd": trigger.budget_usd}
         return self.meetings.call(Agenda(text, trigger.panel, brief=brief, facts=facts | more), actor)
 
@@ -136,7 +145,8 @@ class TriggerRuns:
 
     def _trigger_of(self, record: Record[Any]) -> str:
         """Work belongs to a trigger through its goal, or through the task that began its chain."""
-        board, fields = self.board, record.fields
+        board = self.board
+        fields = record.fields
         with suppress(QuorumError):
             origin = board.tasks.find(fields.origin) if getattr(fields, "origin", "") else None
             for member in filter(None, (record, origin)):
@@ -149,17 +159,19 @@ class TriggerRuns:
         """Work that waits for a budget, and whether a new run would only queue behind the same cap."""
         held: dict[WorkKey, bool] = {}
         for request in self.board.requests.open():
-            if (fields := request.fields).cap:
+            fields = request.fields
+            if fields.cap:
                 shared = fields.cap in (cap.digest for cap in self.budget.caps(fields.agent))
-                held |= dict.fromkeys(fields.held_work, shared)
+                held.update(dict.fromkeys(fields.held_work, shared))
         return held
 
     def _task_is_working(self, task: Record[Any], obstructed: bool) -> bool:
         agent = self.config.agents.get(task.fields.agent)
-        if (due := self.tasks.due(task)) and due > self.store.clock.now():
+        due = self.tasks.due(task)
+        if due and due > self.store.clock.now():
             return False
         if agent and agent.status == "paused":
-            return True  # runs would pile up, and all start when it resumes
+            return True  # or else runs would pile up, and all start when the agent resumes
         if task.status == "blocked":
             return any(key.kind == "job" for key in task.fields.awaited)
         return not obstructed

@@ -25,41 +25,47 @@ def logged(store: Store, type: LoggedType, key: str, value: str, limit: int = 1)
 
 
 class TriggerState:
+    """Keeps each trigger's progress in .quorum/triggers/: the times or the files that it has dealt with."""
+
     def __init__(self, store: Store, config: Config) -> None:
-        self._store, self._config, self._folder = store, config, store.private / "triggers"
+        self._store = store
+        self._config = config
+        self._folder = store.private / "triggers"
 
     def of(self, name: str, trigger: Trigger) -> Json:
-        """The saved place; empty if the trigger is new here, or its rule has changed."""
+        """The trigger's saved progress; empty if the trigger is new here, or its rule has changed."""
         saved = self._saved(name)
         return saved if saved.get("rule") == self._rule(trigger) else {}
 
     def knows(self, name: str) -> bool:
         return bool(self._saved(name))
 
-    def save(self, name: str, trigger: Trigger, **place: object) -> Json:
+    def save(self, name: str, trigger: Trigger, **progress: object) -> Json:
         with self._store.change(RUNTIME):
-            self._store.write_json(self._folder / f"{name}.json", place := {**place, "rule": self._rule(trigger)})
-        return place
+            saved = {**progress, "rule": self._rule(trigger)}
+            self._store.write_json(self._folder / f"{name}.json", saved)
+        return saved
 
     def retire_others(self) -> None:
-        """A trigger that is removed and later put back must not make up for the time between."""
-        for name in {file.removesuffix(".json") for file in self._store.names(self._folder) if file[0] != "."}:
+        """Clear the progress of removed triggers, so that one that is put back does not make up for the gap."""
+        visible = [file for file in self._store.names(self._folder) if not file.startswith(".")]
+        for name in {file.removesuffix(".json") for file in visible}:
             if name not in self._config.settings.triggers and self._saved(name).get("rule"):
                 with self._store.change(RUNTIME):
                     self._store.write_json(self._folder / f"{name}.json", {"rule": ""})
 
     def times(self, name: str, trigger: Trigger) -> tuple[datetime, datetime]:
-        """What `every` counts from, and the moment up to which all is dealt with."""
-        if place := self.of(name, trigger):
-            return datetime.fromisoformat(place["start"]), datetime.fromisoformat(place["after"])
+        """The moment that `every` counts from, and the moment up to which all due times are dealt with."""
+        if progress := self.of(name, trigger):
+            return datetime.fromisoformat(progress["start"]), datetime.fromisoformat(progress["after"])
         now = self._store.clock.now()
-        if trigger.at:  # it may have been written well in time, while the org was stopped
+        if trigger.at:  # the trigger may have been written before its time, while the org was stopped
             written = datetime.fromtimestamp(files.modified(self._config.path) or time.time(), UTC)
             return now, min(now - JUST_MISSED, written)
         fired = [] if self._saved(name) else logged(self._store, "trigger.fired", "trigger", name, 50)
         # A fresh clone carries on from where the log stands.
-        last = next((run["due"] for run in fired if run.get("due") and run.get("rule") == trigger.rule), None)
-        start = datetime.fromisoformat(last) if last else now
+        times_due = [run["due"] for run in fired if run.get("due") and run.get("rule") == trigger.rule]
+        start = datetime.fromisoformat(times_due[0]) if times_due else now
         return start, start
 
     def _saved(self, name: str) -> Json:

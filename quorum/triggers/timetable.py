@@ -19,22 +19,27 @@ def upcoming(trigger: Trigger, zone: tzinfo, start: datetime, after: datetime) -
     if trigger.every:
         return _next_step(trigger.every, zone, start, after)
     if trigger.at:
-        moment = (trigger.at if trigger.at.tzinfo else trigger.at.replace(tzinfo=zone)).astimezone(UTC)
+        at = trigger.at if trigger.at.tzinfo else trigger.at.replace(tzinfo=zone)
+        moment = at.astimezone(UTC)
         return moment if moment > after else None
     return None
 
 
 def due(trigger: Trigger, zone: tzinfo, start: datetime, after: datetime, now: datetime) -> datetime | None:
-    """The latest time later than `after` that has come. It stands for all that were missed before it."""
+    """The trigger's latest time after `after` and up to `now`. One run then stands for all earlier missed times."""
     latest = upcoming(trigger, zone, start, after)
     if latest is None or latest > now:
         return None
-    # Halving, so that a year of missed minutes costs no more than a night's.
+    # A binary search, so that a year of missed minutes costs no more than a night's.
     bound = now.astimezone(UTC)
     while (following := upcoming(trigger, zone, start, latest)) and following <= now:
         middle = following + (bound - following) / 2
         beyond = upcoming(trigger, zone, start, middle)
-        latest, bound = (beyond, bound) if beyond and beyond <= now else (following, middle)
+        if beyond and beyond <= now:
+            latest = beyond
+        else:
+            latest = following
+            bound = middle
     return latest
 
 

@@ -27,28 +27,32 @@ _OWN = (".quorum", "agents", COPIES, *(f"workspace/{name}" for name in ("audit",
 
 @dataclass(frozen=True)
 class ReceivedFile:
+    """The watched file or webhook body that a trigger's run is started for."""
+
     name: str
     path: str  # where an agent reads it, relative to the org
     content: bytes
 
 
 class WatchedFolder:
-    """Polls the folders' own times, which also works on a network drive and before the folder exists."""
+    """Lists the files that match a trigger's `watch` pattern, and tells when each has stopped growing.
+
+    It polls the folders' modification times, which also works on a network drive and before the folder exists.
+    """
 
     def __init__(self, root: Path, watch: str) -> None:
-        whole = root / os.path.expanduser(watch)
-        wild = (n for n, part in enumerate(whole.parts) if re.search(r"[*?\[]", part))
-        # Brackets in the name of a folder that exists are not a pattern.
-        cut = next((n for n in wild if not os.path.isdir(Path(*whole.parts[: n + 1]))), len(whole.parts))
-        self.folder, rest = Path(os.path.realpath(Path(*whole.parts[:cut]))), whole.parts[cut:]
-        self._pattern = [*map(_any_case, rest), *(["*"] if rest[-1:] in ((), ("**",)) else [])]
+        self.folder, pattern = _folder_and_pattern(root / os.path.expanduser(watch))
+        self._pattern = [_any_case(part) for part in pattern]
+        if not pattern or pattern[-1] == "**":
+            self._pattern.append("*")
         self._own = tuple(os.path.join(root, name, "") for name in _OWN)
-        self._folders, self._names = [self.folder], set[str]()
+        self._folders = [self.folder]
+        self._names: set[str] = set()
         self._listed: object = None
         self._sightings: dict[str, tuple[tuple[int, int], datetime]] = {}
 
     def version(self) -> object:
-        """Changes when a file comes or goes."""
+        """A value that changes when a file comes or goes."""
         return [files.signature(folder) for folder in self._folders]
 
     def names(self) -> set[str]:
@@ -58,16 +62,16 @@ class WatchedFolder:
         if os.path.isfile(self.folder):
             raise QuorumError(f"{self.folder} is a file. Watch a folder, or a pattern such as 'inbox/*.csv'.")
         if self.version() != self._listed:
-            above = ("/".join(self._pattern[:n]) for n in range(1, len(self._pattern)))
-            self._folders = [self.folder, *(path for part in above for path in self._glob(part) if os.path.isdir(path))]
+            self._folders = [self.folder, *self._subfolders()]
             version = self.version()
             files.entries(self.folder)  # a folder that cannot be read is an error, not an empty one
             found = (path for path in self._glob("/".join(self._pattern)) if self._wanted(path))
-            self._names, self._listed = {path.relative_to(self.folder).as_posix() for path in found}, version
+            self._names = {path.relative_to(self.folder).as_posix() for path in found}
+            self._listed = version
         return self._names
 
     def arrived(self, name: str) -> float:
-        """When a file came to be here. Its mtime would not do: a move or a download keeps the old one."""
+        """When a file arrived in the folder. Its mtime would not do: a move or a download keeps the old one."""
         try:
             return (self.folder / name).stat().st_ctime
         except OSError:
@@ -75,16 +79,28 @@ class WatchedFolder:
 
     def ready_at(self, names: Iterable[str], now: datetime) -> dict[str, datetime]:
         """When each file will count as complete, if it does not change again."""
-        earlier, self._sightings = self._sightings, {}
+        earlier = self._sightings
+        self._sightings = {}
         for name in names:
             try:
                 info = (self.folder / name).stat()
             except OSError:
                 continue
-            look = info.st_size, info.st_mtime_ns
-            unchanged = name in earlier and earlier[name][0] == look
-            self._sightings[name] = earlier[name] if unchanged else (look, now + (SETTLE if look[0] else SETTLE_EMPTY))
+            size_and_mtime = (info.st_size, info.st_mtime_ns)
+            if name in earlier and earlier[name][0] == size_and_mtime:
+                self._sightings[name] = earlier[name]
+            else:
+                wait = SETTLE if info.st_size else SETTLE_EMPTY
+                self._sightings[name] = (size_and_mtime, now + wait)
         return {name: ready for name, (_, ready) in self._sightings.items()}
+
+    def _subfolders(self) -> list[Path]:
+        """The folders that match a leading part of the pattern, where a matching file may appear."""
+        folders: list[Path] = []
+        for depth in range(1, len(self._pattern)):
+            matches = self._glob("/".join(self._pattern[:depth]))
+            folders += filter(os.path.isdir, matches)
+        return folders
 
     def _glob(self, pattern: str) -> list[Path]:
         try:
@@ -102,25 +118,49 @@ class WatchedFolder:
         return os.path.isfile(path) and os.path.realpath(path) == str(path)  # a link could lead anywhere
 
 
+def _folder_and_pattern(path: Path) -> tuple[Path, tuple[str, ...]]:
+    """Split a path before its first wildcard, into the real folder and the parts of the pattern."""
+    parts = path.parts
+    cut = len(parts)
+    for index, part in enumerate(parts):
+        # Brackets in the name of a folder that exists are not a pattern.
+        if re.search(r"[*?\[]", part) and not os.path.isdir(Path(*parts[: index + 1])):
+            cut = index
+            break
+    folder = Path(os.path.realpath(Path(*parts[:cut])))
+    return folder, parts[cut:]
+
+
 def _any_case(part: str) -> str:
-    """`*.pdf` should find SCAN.PDF."""
-    return re.sub(r"\[[^\]]*\]|([a-zA-Z])", lambda m: f"[{m[1].lower()}{m[1].upper()}]" if m[1] else m[0], part)
+    """Make the letters in a glob pattern match in either case, so that `*.pdf` finds SCAN.PDF."""
+
+    def both_cases(match: re.Match[str]) -> str:
+        letter = match[1]  # None for a [set], which stays as it is
+        return f"[{letter.lower()}{letter.upper()}]" if letter else match[0]
+
+    return re.sub(r"\[[^\]]*\]|([a-zA-Z])", both_cases, part)
+
+
+def _safe_name(name: str) -> str:
+    """A name for a file's copy: plain characters only, not hidden, and at most its last 150 bytes."""
+    plain = re.sub(r"[^\w.-]+", "_", tidy(name)).lstrip(".")
+    return plain.encode()[-150:].decode(errors="ignore") or "file"
 
 
 def receive(root: Path, reader: Agent, trigger: str, file: Path) -> ReceivedFile:
     """Read a file, and copy it to where agents may read, unless it is there already."""
-    if (content := files.read(file, LARGEST_READ)) is None:
+    content = files.read(file, LARGEST_READ)
+    if content is None:
         raise DamagedFile(file, "there is no such file.")
-    plain = re.sub(r"[^\w.-]+", "_", tidy(file.name)).lstrip(".").encode()[-150:].decode(errors="ignore") or "file"
     path = os.path.relpath(file, root)
     if not (access.may_read(root, reader, path) and re.fullmatch(r"[\w./ -]{1,200}", path)):
-        path = f"{COPIES}/{trigger}/{digest(content, 8)}/{plain}"
+        path = f"{COPIES}/{trigger}/{digest(content, 8)}/{_safe_name(file.name)}"
         files.write(root / path, content)  # named by its content, so doing it again after a crash is harmless
     return ReceivedFile(file.name, path, content)
 
 
 def old_copies(root: Path) -> Iterator[Path]:
-    """Copies past their time. Agents can write here too, so only a file that is still as it arrived counts."""
+    """The copies older than `KEEP_COPIES`. Agents can write there too, so only a file that is unchanged counts."""
     for path in (root / COPIES).glob("*/*/*"):
         if files.age(path) > KEEP_COPIES.total_seconds() and os.path.realpath(path) == str(path):
             with suppress(DamagedFile):

@@ -29,7 +29,7 @@ class Webhooks:
         return [name for name, trigger in self.config.settings.triggers.items() if trigger.webhook]
 
     def fire(self, name: str, body: bytes) -> Json:
-        """Each delivery gets a run of its own: skipping one, as a timetable would, loses what it brought."""
+        """Start a run for this call. Skipping it during an earlier run, as a timetable does, would lose its body."""
         if name not in self.names():
             raise NotFound(f"Trigger {name} no longer has `webhook = true`.")
         if len(body) > LARGEST_BODY:

@@ -17,7 +17,9 @@ def verdict(answer: str) -> tuple[str, bool]:
     words = answer.strip(" \n*_`>.!")
     if yes := _YES.fullmatch(words):
         return "approved", bool(yes["always"] or yes["only"])
-    return "denied" if _NO.fullmatch(words) else "", False
+    if _NO.fullmatch(words):
+        return "denied", False
+    return "", False
 
 
 def one_word(answer: str) -> str:
@@ -27,7 +29,10 @@ def one_word(answer: str) -> str:
 
 
 def credential_in(answer: str, *, expected: bool) -> str:
-    """What must not reach a memory: anything shaped like a key, or a lone word where a credential is `expected`."""
+    """The credential in an answer, which must not reach a memory, or "" if there is none.
+
+    That is anything shaped like a key, or a lone word where a credential is `expected`.
+    """
     if keys := KEY_SHAPED.findall(answer):
         # Of a private key only the first line has a known shape.
         return answer if len(keys) > 1 or keys[0].startswith("-") else keys[0]
@@ -36,5 +41,5 @@ def credential_in(answer: str, *, expected: bool) -> str:
 
 
 def could_be_prose(word: str) -> bool:
-    """Such as "tomorrow", which as a secret would be scrubbed from everything the org writes."""
+    """True for an ordinary word such as "tomorrow", which as a secret would be scrubbed from all the org writes."""
     return bool(_PLAIN_WORD.fullmatch(word))

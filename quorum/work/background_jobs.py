@@ -1,4 +1,4 @@
-"""Background jobs: a tool call returns at once, and what it found is delivered later, restart or not."""
+"""Background jobs: a tool call returns at once, and its result is delivered later, even after a restart."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -56,7 +56,7 @@ class BackgroundJobs:
         return call
 
     def _record(self, context: ToolContext, tool: Tool) -> None:
-        """Runs in the change that stores the call's result, so a job is recorded exactly once."""
+        """Write a new job's file. This runs in the change that stores the call's result, so it happens exactly once."""
         if len(awaited_jobs(self.board.tasks.get(context.task))) >= MOST_PER_TASK:
             raise ToolError(f"This task has {MOST_PER_TASK} jobs under way. End your turn and wait for those.")
         facts = {"tool": tool.name, "agent": context.agent.id, "task": context.task}
@@ -73,9 +73,8 @@ class BackgroundJobs:
         for id in pending:
             with due_work.collect_errors():
                 self._check(id)
-                due_work.jobs.append(
-                    Job(WorkKey("job", id), (), f"job:{id}", "a background job", partial(self._run, id))
-                )
+                run = partial(self._run, id)
+                due_work.jobs.append(Job(WorkKey("job", id), (), f"job:{id}", "a background job", run))
         for task in self.board.tasks.open():
             for id in awaited_jobs(task):
                 if id not in pending:  # as in a clone of the org, which has no private folder
@@ -83,7 +82,7 @@ class BackgroundJobs:
                         self.delivery.deliver(WorkKey("job", id), task.fields.agent, RUNTIME, LOST)
 
     def _check(self, id: str) -> None:
-        """While a damaged file would keep its result from being delivered, a job waits and uses up no start."""
+        """Raise if a damaged file would keep the job's result from being delivered. The job waits, using no start."""
         if job := self._read(id):
             with suppress(NotFound):
                 self._contexts.of(job["agent"], Account(task=job["task"])).memory.read()
@@ -103,7 +102,8 @@ class BackgroundJobs:
         outcome: LoggedType
         try:
             context = replace(context, key=id, began=datetime.fromisoformat(job["began"]))
-            found, outcome = await self._work(context, job), "job.done"
+            found = await self._work(context, job)
+            outcome = "job.done"
         except asyncio.CancelledError:
             self._save(id, job | {"starts": starts, "stopped": True})  # an orderly stop is not the job's fault
             raise
@@ -113,14 +113,18 @@ class BackgroundJobs:
             if not isinstance(error, QuorumError):
                 log_crash(self.store, "tool.crashed", tool=job["tool"])
             problem = error if isinstance(error, QuorumError) else repr(error)
-            found, outcome = JobResult(f"{job['tool']} failed: {problem}"), "job.failed"
+            found = JobResult(f"{job['tool']} failed: {problem}")
+            outcome = "job.failed"
         return self._deliver(context, job["tool"], found, outcome)
 
     async def _work(self, context: ToolContext, job: Json) -> JobResult:
-        tool, starts = self._tools.get(job["tool"]), job.get("starts", 0)
+        tool = self._tools.get(job["tool"])
+        starts = job.get("starts", 0)
         if tool is None or tool.background is None or tool.permission(context.agent) == "deny":
-            tried = bool(starts or job.get("stopped"))
-            raise ToolError("the tool is no longer yours to use." + " Its outcome is unknown." * tried)
+            problem = "the tool is no longer yours to use."
+            if starts or job.get("stopped"):
+                problem += " Its outcome is unknown."
+            raise ToolError(problem)
         if starts >= MOST_STARTS:
             raise ToolError(f"it was interrupted {MOST_STARTS} times, and its outcome is unknown.")
         try:
@@ -130,8 +134,10 @@ class BackgroundJobs:
             raise ToolError(f"it took longer than {tool.timeout:g} seconds, and was stopped.") from None
 
     def _deliver(self, context: ToolContext, name: str, found: JobResult, outcome: LoggedType) -> None:
-        agent, source = context.agent.id, found.source or f"tool:{name}"
-        text, note = (self.store.secrets.withhold(tidy(part)) for part in (found.text, found.note))
+        agent = context.agent.id
+        source = found.source or f"tool:{name}"
+        text = self.store.secrets.withhold(tidy(found.text))
+        note = self.store.secrets.withhold(tidy(found.note))
         with self.store.change(agent, unit=context.task):
             found.record()
             said = f"{name} for {agent}: {one_line(note or text, 160)}"

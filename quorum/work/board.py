@@ -40,8 +40,8 @@ def _status(value: Any) -> Any:
 
 def _request_status(value: Any) -> Any:
     word = str(value).strip().lower()
-    said = {"approve": "approved", "deny": "denied", "reject": "denied", "rejected": "denied", "answer": "answered"}
-    return said.get(word, word)
+    synonyms = {"approve": "approved", "deny": "denied", "reject": "denied", "rejected": "denied", "answer": "answered"}
+    return synonyms.get(word, word)
 
 
 def _moment(value: Any) -> Any:
@@ -75,6 +75,8 @@ class WorkFields(Fields):
 
 
 class TaskFields(WorkFields):
+    """The front matter of a task's file in workspace/tasks/."""
+
     noun = "task"
     agent: AgentId = ""
     after: Ids = ()
@@ -94,15 +96,17 @@ class TaskFields(WorkFields):
     reworks: NonNegativeInt = 0
     reviewer: str = ""
     written: tuple[str, ...] = ()
-    branch: str = ""  # the one that it proposed
+    branch: str = ""  # the git branch that the task proposed
 
     @property
     def settled(self) -> bool:
-        """One that was closed by hand while under way has yet to be wound up."""
+        """Whether the task needs nothing more. A started task that a person closed in its file still needs closing."""
         return self.status in CLOSED and bool(self.finished or not self.started)
 
 
 class GoalFields(WorkFields):
+    """The front matter of a goal's file in workspace/goals/."""
+
     noun = "goal"
     debate: bool | None = None  # whether a meeting comes first; left out, the lead decides
     meeting: str = ""
@@ -116,11 +120,14 @@ class GoalFields(WorkFields):
 
     @property
     def settled(self) -> bool:
-        """One that was closed by hand while under way has yet to be wound up."""
-        return self.status in CLOSED and bool(self.finished or not (self.plans or self.meeting or self.waiting))
+        """Whether the goal needs nothing more. A started goal that a person closed in its file still needs closing."""
+        started = self.plans or self.meeting or self.waiting
+        return self.status in CLOSED and bool(self.finished or not started)
 
 
 class RequestFields(Fields):
+    """The front matter of a request to the operator, in workspace/requests/."""
+
     noun = "request"
     closed = ("approved", "denied", "answered")
     status: Annotated[Literal["open", "approved", "denied", "answered"], BeforeValidator(_request_status)] = "open"
@@ -128,7 +135,7 @@ class RequestFields(Fields):
     agent: AgentId = ""
     task: str = ""
     goal: str = ""
-    meeting: str = ""  # one that closed undecided; the answer is its decision
+    meeting: str = ""  # a meeting that closed undecided; the answer becomes its decision
     tool: str = ""
     arguments: str = ""  # of the exact call that is held, as JSON
     always: bool = False
@@ -136,7 +143,7 @@ class RequestFields(Fields):
     answer: str = ""
     about: str = ""  # a digest of what is asked, so that it is not asked twice
     cap: str = ""  # for a reached budget: a digest of the cap
-    holds: Words = ()  # and the work that waits for it to change
+    holds: Words = ()  # for a reached budget: the work that waits for the cap to change
     delivered: str = ""
 
     @property
@@ -154,13 +161,13 @@ Request = Record[RequestFields]
 
 
 def inert(text: str) -> str:
-    """Text that cannot pass for the result's markers, or for a git conflict, which would damage its file."""
+    """Escape `text` so that no part passes for a result marker or a git conflict, which would damage its file."""
     text = tidy(text).replace(RESULT, "## Result").replace(RESULT_END, "")
     return re.sub(r"(?m)^={7}$", "======= ", text) if CONFLICT.search(text) else text
 
 
 def around_result(text: str) -> tuple[str, str, str]:
-    """What stands before a task's result, the result, and what a person added after it."""
+    """Split a task's text into what stands before the result, the result, and what a person added after it."""
     before, _, rest = text.partition(RESULT)
     result, _, after = rest.partition(RESULT_END)
     return before.rstrip(), result.strip(), after.strip()
@@ -181,13 +188,17 @@ def task_json(task: Task) -> dict[str, Any]:
 
 def _halves(request: Request) -> tuple[str, str]:
     """The body, cut at the first Answer heading below the start of the quoted question."""
-    body, quote = request.body, _QUOTED.search(request.body)
+    body = request.body
+    quote = _QUOTED.search(body)
     heading = _ANSWER_HEADING.search(body, quote.start() if quote else 0)
-    return (body[: heading.start()], body[heading.start() :]) if heading else (body, "")
+    if not heading:
+        return body, ""
+    return body[: heading.start()], body[heading.start() :]
 
 
 def question_of(request: Request) -> str:
-    return "\n".join(_QUOTED.findall(_halves(request)[0])).strip()
+    above, _ = _halves(request)
+    return "\n".join(_QUOTED.findall(above)).strip()
 
 
 def answer_of(request: Request) -> str:
@@ -195,12 +206,16 @@ def answer_of(request: Request) -> str:
     above, below = _halves(request)
     typed = _ANSWER_HEADING.sub("", _QUOTED.sub("", above) + below)
     for hint in (*HINTS.values(), "<!--", "-->"):  # people also type inside the comment
-        typed = re.sub(r"\s+".join(map(re.escape, hint.split())), "", typed)
+        with_any_spacing = r"\s+".join(map(re.escape, hint.split()))
+        typed = re.sub(with_any_spacing, "", typed)
     return "\n".join(filter(None, [request.fields.answer.strip(), typed.strip()]))
 
 
 def awaits_answer(request: Request) -> bool:
-    """Also true of an edit that could not be acted on. A reached cap stays unsettled for longer: until it moves."""
+    """Whether the request is open, or was answered by an edit that has not been acted on.
+
+    An answered request about a reached cap awaits no answer, though it stays unsettled until the cap changes.
+    """
     return request.status == "open" or not (request.fields.delivered or request.fields.cap)
 
 
@@ -235,9 +250,13 @@ class Board:
         return [error for folder in self.folders.values() for error in folder.damaged().values()]
 
     def account(self, task: Task, model: str = "") -> Account:
-        fields, origin = task.fields, task.fields.origin or task.id
-        own = () if fields.budget_usd is None else (_cap("origin" if origin == task.id else "task", task),)
-        caps = own + self.shared_caps(fields.goal, fields.origin)
+        fields = task.fields
+        origin = fields.origin or task.id
+        own_caps: tuple[Cap, ...] = ()
+        if fields.budget_usd is not None:
+            subject = "origin" if origin == task.id else "task"
+            own_caps = (_cap(subject, task),)
+        caps = own_caps + self.shared_caps(fields.goal, fields.origin)
         return Account(fields.model or model, task.id, fields.goal, origin=origin, caps=caps)
 
     def shared_caps(self, goal: str, origin: str = "") -> tuple[Cap, ...]:

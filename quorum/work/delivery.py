@@ -15,8 +15,13 @@ LONGEST = 200_000
 
 
 class Delivery:
+    """Puts results in an agent's inbox and memory, and resumes the tasks that wait for them."""
+
     def __init__(self, store: Store, board: Board, inboxes: Inboxes, memories: Memories) -> None:
-        self._store, self._board, self._inboxes, self._memories = store, board, inboxes, memories
+        self._store = store
+        self._board = board
+        self._inboxes = inboxes
+        self._memories = memories
 
     def wait_for(self, task: str, key: WorkKey) -> None:
         """Have a task wait, once its turn ends, until `key` is delivered."""
@@ -29,20 +34,22 @@ class Delivery:
     ) -> None:
         """Write to the agent's inbox and memory, and resume the tasks that wait for `key`.
 
-        It is one change, and the letter is named after `key`, so delivering again adds nothing.
+        A delivery is one change, and the inbox message is named after `key`, so delivering again adds nothing.
         Memory gets `note`: by default the start of `text`, and nothing if it is empty.
         """
-        id, actor = _message_id(key), OPERATOR if source == OPERATOR else RUNTIME
+        id = _message_id(key)
+        actor = OPERATOR if source == OPERATOR else RUNTIME
         waiting = [task for task in self._board.tasks.open() if key in task.fields.awaited]
         with self._store.change(actor):
             if not self.delivered(key, agent):
-                self.write(agent, source, text, [task.id for task in waiting if task.fields.agent == agent], id)
+                own_tasks = [task.id for task in waiting if task.fields.agent == agent]
+                self.write(agent, source, text, own_tasks, id)
                 if note != "":
                     self.note(agent, source, note or text, id, kind)
                 said = f"{agent} got, from {source}: {one_line(note or text, 100)}"
                 self._store.event("result.delivered", actor, said, agent=agent, source=source, key=str(key))
             for task in waiting:
-                if task.fields.agent != agent:  # it has changed hands since it asked
+                if task.fields.agent != agent:  # the task was reassigned while it waited
                     self.write(task.fields.agent, source, text, [task.id])
                 self._resume(self._board.tasks.get(task.id), key)
 
@@ -56,19 +63,20 @@ class Delivery:
     def write(
         self, agent: str, source: str, text: str, tasks: Sequence[str] = (), id: str = "", read: bool = False
     ) -> str:
-        """A letter alone. It wakes nobody; the named tasks, or else the agent's next step, will read it."""
+        """Write an inbox message, and wake nobody. The named tasks, or else the agent's next step, will read it."""
         inbox = self._inboxes.of(agent)
         id = id or f"{self._store.now()[:10]}-{inbox.new_id(source)}"
-        body = (
-            text if len(text) <= LONGEST else f"{text[:LONGEST]}\n[{len(text) - LONGEST:,} more characters were cut.]"
-        )
+        body = text[:LONGEST]
+        if len(text) > LONGEST:
+            body += f"\n[{len(text) - LONGEST:,} more characters were cut.]"
         inbox.create(id, inert(body), status="read" if read else "unread", source=source, tasks=list(tasks))
         return id
 
     def note(self, agent: str, source: str, text: str, message: str, kind: str = "") -> None:
         rest = f" […the rest is in agents/{agent}/inbox/{message}.md]"
         short = clip(text, NOTE_TOKENS.get(source, OTHER_NOTE_TOKENS), rest)
-        self._memories.of(agent).add(short, source, actor=OPERATOR if source == OPERATOR else RUNTIME, kind=kind)
+        actor = OPERATOR if source == OPERATOR else RUNTIME
+        self._memories.of(agent).add(short, source, actor=actor, kind=kind)
 
     def _resume(self, task: Task, key: WorkKey) -> None:
         rest = [other for other in task.fields.waiting if WorkKey.parse(other) != key]

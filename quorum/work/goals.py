@@ -25,6 +25,8 @@ REOPENED = "I have reopened this goal. Plan what it still needs."
 
 @dataclass
 class GoalLifecycle:
+    """Adds and closes goals, decides when one needs a plan, and asks the operator when one stalls."""
+
     store: Store
     config: Config
     board: Board
@@ -56,12 +58,12 @@ class GoalLifecycle:
         return [id for id in current if self.board.tasks.status(id) == "failed"]
 
     def open_tasks(self, goal: Goal, *, follow_ups: bool = False) -> list[Task]:
-        """An agent's follow-up is held to its goal's budget, but the goal does not wait for it."""
+        """The goal's open tasks. An agent's follow-ups share the goal's budget, but the goal does not wait for them."""
         tasks = (task for task in self.tasks.open() if task.fields.goal == goal.id or task.id in goal.fields.tasks)
         return [task for task in tasks if follow_ups or not (task.fields.not_before and task.fields.origin)]
 
     def advance(self, goal: Goal, obstacles: Mapping[str, Obstacle]) -> bool:
-        """Do what needs no model. True if the lead should now plan."""
+        """Move the goal on as far as is possible without a model. True if the lead should now plan."""
         fields = goal.fields
         if self._follow_edit(goal):
             return False
@@ -75,26 +77,32 @@ class GoalLifecycle:
         if fields.advice or not (fields.plans or fields.tasks):
             return True
         remaining = self.open_tasks(goal)
-        if any(not (task.id in obstacles and obstacles[task.id].final) for task in remaining):
+        if not all(_is_stuck(task, obstacles) for task in remaining):
             return False
         if any(self.board.tasks.status(id) == "damaged" for id in fields.tasks):
             return False
         trouble = self.failed(goal) or [task.id for task in remaining]
         if trouble and fields.plans <= self.config.settings.work.max_replans:
             return True
+        self._conclude(goal, trouble)
+        return False
+
+    def _conclude(self, goal: Goal, trouble: list[str]) -> None:
+        """With no task left to run: plan an edited goal again, ask about the tasks in `trouble`, or close the goal."""
+        fields = goal.fields
         with self.store.change(RUNTIME, unit=goal.id):
             if self.board.goals.find(goal.id) != goal:
-                return False
+                return
             if fields.planned not in ("", digest(goal.body)):
                 self.board.goals.update(goal.id, advice=EDITED)
             elif trouble:
                 reasons = "\n".join(f"- {id}: {self.board.tasks.get(id).fields.reason}" for id in trouble[:10])
                 question = f"After {fields.plans} plans, these tasks are not done:\n{reasons}\nHow should I go on?"
                 self.ask_operator(goal, question, stalled=True)
+            elif not fields.tasks or any(self.board.tasks.status(id) == "done" for id in fields.tasks):
+                self.close(goal.id, "done", RUNTIME)
             else:
-                done = not fields.tasks or any(self.board.tasks.status(id) == "done" for id in fields.tasks)
-                self.close(goal.id, "done" if done else "cancelled", RUNTIME, "" if done else "No task was done.")
-        return False
+                self.close(goal.id, "cancelled", RUNTIME, "No task was done.")
 
     def ask_operator(self, goal: Goal, question: str, *, stalled: bool = False, meeting: str = "") -> None:
         text = f"{question}\n\nThe goal: {goal.title}\nAnswer to have it planned again, or deny to give it up."
@@ -111,22 +119,19 @@ class GoalLifecycle:
 
     def cancel(self, id: str) -> Goal:
         with self.store.change(OPERATOR):
-            if (goal := self.board.goals.get(id)).status in CLOSED:
+            goal = self.board.goals.get(id)
+            if goal.status in CLOSED:
                 raise QuorumError(f"Goal {id} is already {goal.status}.")
             return self.close(id, "cancelled", OPERATOR)
 
     def close(self, id: str, status: str, actor: str, reason: str = "") -> Goal:
         goal = self.board.goals.get(id)
         report = None if status == "cancelled" else reports.path_for(goal)
-        cost, said = self.budget.ledger.cost_of("goal", id), f"Goal {status}: {goal.title}"
-        self.store.event(
-            _CLOSING_EVENTS[status],
-            actor,
-            said + (f" See {report}" if report else ""),
-            goal=id,
-            report=report,
-            usd=cost,
-        )
+        cost = self.budget.ledger.cost_of("goal", id)
+        said = f"Goal {status}: {goal.title}"
+        if report:
+            said += f" See {report}"
+        self.store.event(_CLOSING_EVENTS[status], actor, said, goal=id, report=report, usd=cost)
         self.call_off(goal, actor, follow_ups=status != "done")
         facts = {"reason": reason or None, "waiting": None, "stalled": None, "report": report}
         goal = self.board.goals.update(id, status=status, **facts, finished=self.store.now())
@@ -140,7 +145,7 @@ class GoalLifecycle:
             if self.board.tasks.get(task.id).status not in CLOSED:
                 self.tasks.close(task.id, "cancelled", actor, f"Its goal, {goal.id}, has ended.")
         for meeting in self.board.meetings.open():
-            # The view does not show what this change has closed already.
+            # `open` still lists a meeting that this change has closed, so read the meeting again.
             if meeting.fields.goal == goal.id and not self.board.meetings.get(meeting.id).fields.settled:
                 self.meetings.cancel(meeting.id, actor)
         self._withdraw_questions(goal, f"its goal, {goal.id}, has ended.")
@@ -188,6 +193,10 @@ class GoalLifecycle:
                 self.store.event("goal.resumed", RUNTIME, f"With the operator's answer: {goal.title}", goal=goal.id)
 
     def _stuck(self, goal: Goal) -> list[str]:
-        """Its tasks that wait for one that will never be done."""
+        """The goal's tasks that wait for a task that will never be done."""
         obstacles = self.tasks.obstacles({})
-        return [task.id for task in self.open_tasks(goal) if task.id in obstacles and obstacles[task.id].final]
+        return [task.id for task in self.open_tasks(goal) if _is_stuck(task, obstacles)]
+
+
+def _is_stuck(task: Task, obstacles: Mapping[str, Obstacle]) -> bool:
+    return task.id in obstacles and obstacles[task.id].final

@@ -20,6 +20,8 @@ _STATUS_EVENTS: dict[str, LoggedType] = {
 
 @dataclass
 class Hiring:
+    """Writes agents' definition files to hire, pause or retire them, and hands on a retired agent's work."""
+
     store: Store
     config: Config
     board: Board
@@ -46,9 +48,7 @@ class Hiring:
                 raise QuorumError(f"{boss} is retired, so nobody can report to them.")
             if not role.strip():
                 raise QuorumError("An agent needs a role.")
-            given = {"role": role.strip(), "reports_to": boss, **fields}
-            given = {key: value for key, value in given.items() if value not in (None, "", {})}
-            text = frontmatter.lines({key: tidy(v) if isinstance(v, str) else v for key, v in given.items()})
+            text = _definition_yaml({"role": role.strip(), "reports_to": boss, **fields})
             parsing.parse_yaml(text, path).validate(Agent)
             self.store.write(path, text)
             self.store.event("agent.hired", actor, f"Hired {id}: {one_line(role)}", agent=id, reports_to=boss)
@@ -62,13 +62,16 @@ class Hiring:
             if status == "paused":
                 raise QuorumError(f"{agent.id} is retired. `quorum agent resume {agent.id}` brings them back.")
             self._check_head_count()
-        verb = {"active": "resumed"}.get(status, status)
+        verb = "resumed" if status == "active" else status
         with self.store.change(OPERATOR):
             self._edit(agent, status=None if status == "active" else status)
             self.store.event(_STATUS_EVENTS[status], OPERATOR, f"{verb.capitalize()} {agent.id}", agent=agent.id)
 
     def retire(self, id: str, successor: str = "") -> list[str]:
-        """The folder and its memory stay. Open tasks and direct reports go to the successor, or the manager."""
+        """Retire an agent, and return the ids of the tasks that moved.
+
+        The agent's folder and memory stay. Open tasks and direct reports go to the successor, or else the manager.
+        """
         agent = self.config.agent(id)
         if agent.id == self.config.lead().id:
             raise QuorumError(f"{agent.id} is the lead. Name another under [org] in quorum.toml first.")
@@ -79,7 +82,8 @@ class Hiring:
             self.set_status(agent.id, "retired")
             for report in self.config.roster():
                 if report.reports_to == agent.id.lower():
-                    self._edit(report, reports_to=heir.id if report.id != heir.id else agent.reports_to or None)
+                    new_manager = (agent.reports_to or None) if report.id == heir.id else heir.id
+                    self._edit(report, reports_to=new_manager)
             return self.reassign(agent, heir, OPERATOR)
 
     def reassign(self, agent: Agent, heir: Agent, actor: str) -> list[str]:
@@ -87,7 +91,7 @@ class Hiring:
         moved = [task.id for task in theirs if task.status not in CLOSED]
         with self.store.change(actor):
             for request in filter(awaits_answer, self.board.requests.open()):
-                # An answer belongs in the memory of whoever goes on. A held call stays that of the agent who made it.
+                # An answer belongs in the heir's memory. An approval stays with the agent who made the call.
                 if request.fields.agent == agent.id and request.fields.task in moved and not request.fields.tool:
                     self.board.requests.update(request.id, agent=heir.id)
             for id in moved:
@@ -97,7 +101,9 @@ class Hiring:
         return moved
 
     def _check_head_count(self) -> None:
-        if len(self.config.roster()) >= (most := self.config.settings.work.max_agents):
+        head_count = len(self.config.roster())
+        most = self.config.settings.work.max_agents
+        if head_count >= most:
             raise QuorumError(f"The org is at its head count of {most}. Raise [work] max_agents in quorum.toml.")
 
     def _edit(self, agent: Agent, **fields: Any) -> None:
@@ -107,5 +113,13 @@ class Hiring:
         self.store.write(path, frontmatter.patch(self.store.read(path) or "", fields, path))
 
     def _reload(self, names: list[str]) -> None:
-        if ids := [name.split("/")[1] for name in names if name.startswith("agents/") and name.endswith("ml")]:
-            self.config.reload(ids)
+        definitions = [name for name in names if name.startswith("agents/") and name.endswith("ml")]  # .yaml or .yml
+        if definitions:
+            self.config.reload([name.split("/")[1] for name in definitions])
+
+
+def _definition_yaml(fields: dict[str, Any]) -> str:
+    """The text of a new agent.yaml, without the empty fields."""
+    given = {key: value for key, value in fields.items() if value not in (None, "", {})}
+    tidied = {key: tidy(value) if isinstance(value, str) else value for key, value in given.items()}
+    return frontmatter.lines(tidied)

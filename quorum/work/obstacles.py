@@ -9,9 +9,11 @@ from quorum.work.board import Task
 
 @dataclass(frozen=True)
 class Obstacle:
+    """The reason that one task cannot run now."""
+
     reason: str
-    fault: bool = True  # False: it only waits its turn, and stays `todo`
-    final: bool = False  # something it depends on will never be done
+    fault: bool = True  # False: the task only waits its turn, and stays `todo`
+    final: bool = False  # a task that it depends on will never be done
 
 
 def obstacles(
@@ -21,13 +23,15 @@ def obstacles(
     graph = {id: [other for other in task.fields.after if other in tasks] for id, task in tasks.items()}
     found: dict[str, Obstacle] = {}
     for id in _in_order(graph, found):
-        if id not in found and (obstacle := _obstacle(tasks[id], status, own_problem, found)):
+        if id in found:
+            continue
+        if obstacle := _obstacle(tasks[id], status, own_problem, found):
             found[id] = obstacle
     return found
 
 
 def _in_order(graph: dict[str, list[str]], found: dict[str, Obstacle]) -> list[str]:
-    """Dependencies first. The members of each cycle are put in `found`."""
+    """The task ids, dependencies first. Each member of a cycle gets an obstacle in `found`, and loses its edges."""
     while any(graph.values()):
         try:
             return list(TopologicalSorter(graph).static_order())
@@ -35,23 +39,25 @@ def _in_order(graph: dict[str, list[str]], found: dict[str, Obstacle]) -> list[s
             cycle = error.args[1][::-1]
             path = " → ".join(cycle if len(cycle) < 9 else [*cycle[:7], "…"])
             for id in cycle:
-                found[id], graph[id] = Obstacle(f"Its dependencies form a cycle: {path}. Edit an `after`."), []
+                found[id] = Obstacle(f"Its dependencies form a cycle: {path}. Edit an `after`.")
+                graph[id] = []
     return list(graph)
 
 
 def _obstacle(
     task: Task, status: Callable[[str], str | None], own_problem: Callable[[Task], str], found: Mapping[str, Obstacle]
 ) -> Obstacle | None:
-    unmet = {other: state for other in task.fields.after if (state := status(other)) != "done"}
+    states = {other: status(other) for other in task.fields.after}
+    unmet = {other: state for other, state in states.items() if state != "done"}
     for other, state in unmet.items():
         if state in ("failed", "cancelled"):
             return Obstacle(f"It waits for {other}, which is {state}. Retry that, or edit `after`.", final=True)
         if other in found and found[other].final:
             return Obstacle(f"It waits for {other}, which cannot be done.", final=True)
-        if state in (None, "damaged"):
-            return Obstacle(
-                f"It waits for {other}, " + ("which is damaged." if state else "and there is no such task.")
-            )
+        if state == "damaged":
+            return Obstacle(f"It waits for {other}, which is damaged.")
+        if state is None:
+            return Obstacle(f"It waits for {other}, and there is no such task.")
     if problem := own_problem(task):
         return Obstacle(problem)
     return Obstacle(f"It waits for {', '.join(unmet)}.", fault=False) if unmet else None

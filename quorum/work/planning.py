@@ -27,6 +27,8 @@ MOST_CANDIDATES = 40
 
 @dataclass
 class Planning:
+    """Asks the lead's model for a goal's plan, and then adds the tasks or calls the meeting that the plan asks for."""
+
     services: AgentServices
     board: Board
     tasks: TaskLifecycle
@@ -34,7 +36,9 @@ class Planning:
     meetings: MeetingRecords
 
     async def plan(self, id: str) -> None:
-        goal, lead, keep = self.board.goals.get(id), self.services.config.lead(), f"plan:{id}"
+        goal = self.board.goals.get(id)
+        lead = self.services.config.lead()
+        keep = f"plan:{id}"
         found: Plan | QuorumError = Plan(debate=goal.body)
         if goal.fields.meeting or not goal.fields.debate:
             try:
@@ -56,15 +60,18 @@ class Planning:
         return Account(goal.fields.model or lead.model, goal=goal.id, caps=self.board.shared_caps(goal.id))
 
     async def _ask(self, goal: Goal, lead: Agent, keep: str) -> Plan:
-        account, memory, fields = self.account(goal, lead), self.services.memories.of(lead.id), goal.fields
-        limits, most = self.services.gate.limits(account.model), self.services.config.settings.work.max_plan_tasks
+        fields = goal.fields
+        account = self.account(goal, lead)
+        memory = self.services.memories.of(lead.id)
+        limits = self.services.gate.limits(account.model)
+        most = self.services.config.settings.work.max_plan_tasks
         active = [agent for agent in self.services.config.roster() if agent.status == "active"]
         team = choose_speakers(goal.body, active, MOST_CANDIDATES, lead.id)
         roster = [agent.id for agent in team]
-        may_debate = (
-            fields.debate is None and not (fields.meeting or fields.tasks or limits.tier.simple_plans) and len(team) > 1
-        )
-        earlier = [task for name in fields.tasks[-3 * most :] if (task := self.board.tasks.find(name))]
+        debate_undecided = fields.debate is None and not (fields.meeting or fields.tasks)
+        may_debate = debate_undecided and not limits.tier.simple_plans and len(team) > 1
+        recent_ids = fields.tasks[-3 * most :]
+        earlier = list(filter(None, map(self.board.tasks.find, recent_ids)))
         most_asked = min(most, limits.tier.most_plan_tasks or most)
         asking = partial(
             render,
@@ -78,12 +85,10 @@ class Planning:
             may_debate=may_debate,
             limits=limits,
         )
-        prompt = Message(
-            "user", asking(attached=await self.services.prompt_builder.attached(lead, [memory], goal.body, limits))
-        )
-        system = self.services.prompt_builder.system(
-            lead, limits, (await self.services.compactor.view(memory, account)).text
-        )
+        attached = await self.services.prompt_builder.attached(lead, [memory], goal.body, limits)
+        prompt = Message("user", asking(attached=attached))
+        memory_view = await self.services.compactor.view(memory, account)
+        system = self.services.prompt_builder.system(lead, limits, memory_view.text)
         may_be_empty = bool(fields.advice)  # the operator may have said that nothing more is needed
         if limits.tier.simple_plans:
             schema = small_model.simple_plan_schema(roster, most_asked)
@@ -105,9 +110,8 @@ class Planning:
     def _assign(self, goal: Goal, lead: Agent, steps: list[Step]) -> None:
         fields = goal.fields
         simple = self.services.gate.limits(self.account(goal, lead).model).tier.simple_plans
-        self.services.store.event(
-            "goal.planned", lead.id, f"{lead.id} plans {len(steps)} tasks: {goal.title}", goal=goal.id
-        )
+        said = f"{lead.id} plans {len(steps)} tasks: {goal.title}"
+        self.services.store.event("goal.planned", lead.id, said, goal=goal.id)
         dropped = self.goals.drop_stuck(goal, lead.id)
         ids = [self.board.tasks.new_id(step.text) for step in steps]
         for id, step in zip(ids, steps, strict=True):
@@ -124,6 +128,6 @@ class Planning:
                 model=fields.model,
                 review=fields.review,
             )
-        superseded = [*fields.superseded, *self.goals.failed(goal), *dropped]
-        facts = {"tasks": [*fields.tasks, *ids], "superseded": list(dict.fromkeys(superseded)) or None, "advice": None}
+        superseded = list(dict.fromkeys([*fields.superseded, *self.goals.failed(goal), *dropped]))
+        facts = {"tasks": [*fields.tasks, *ids], "superseded": superseded or None, "advice": None}
         self.board.goals.update(goal.id, status="doing", plans=fields.plans + 1, planned=digest(goal.body), **facts)

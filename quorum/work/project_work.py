@@ -28,6 +28,8 @@ _BRANCH = re.compile(rf"{PREFIX}[\w-]+")
 
 @dataclass
 class ProjectWork:
+    """Gives agents the tools to check out a project and propose a branch, and removes finished tasks' checkouts."""
+
     store: Store
     config: Config
     board: Board
@@ -50,10 +52,13 @@ class ProjectWork:
         """Get this task's own checkout of one of your projects, freshly fetched and set up. From then on, your
         shell commands run in it. `project` may be left out if you have only one."""
         granted = self.checkouts.granted(context.agent)
-        name = project.strip().lower() or (granted[0] if len(granted) == 1 else "")
+        name = project.strip().lower()
+        if not name and len(granted) == 1:
+            name = granted[0]
         if name not in granted:
             raise ToolError(f"Name one of your projects: {', '.join(granted)}.")
-        checkout, setup = self.checkouts.of(context.task), None
+        checkout = self.checkouts.of(context.task)
+        setup = None
         if checkout and checkout.ready and checkout.project != name:
             raise ToolError(f"This task works on {checkout.project}. Another project needs another task.")
         if not (checkout and checkout.ready and self.checkouts.folder(checkout).is_dir()):
@@ -82,11 +87,12 @@ class ProjectWork:
 
     def section(self, agent: Agent, limits: Limits) -> str:
         projects = {name: self.config.settings.projects[name] for name in self.checkouts.granted(agent)}
-        opens, proposes = (agent.tools.get(tool) != "deny" for tool in ("open_project", "propose_branch"))
+        opens = agent.tools.get("open_project") != "deny"
+        proposes = agent.tools.get("propose_branch") != "deny"
         return render("projects", projects=projects if opens else {}, proposes=proposes)
 
     def report(self, task: str) -> str:
-        """What really happened, to stand above the agent's own account."""
+        """What really happened to the task's checkout. The task's result shows this above the agent's own account."""
         checkout = self.checkouts.of(task)
         return render("proposal", checkout=checkout) if checkout else ""
 
@@ -108,12 +114,13 @@ class ProjectWork:
     def _finished(self, id: str) -> bool:
         status = self.board.tasks.status(id)
         if status == "failed" and (finished := self.board.tasks.get(id).fields.finished):
-            return finished[:19] < (self.store.clock.now().astimezone(UTC) - KEEP_FAILED).isoformat()[:19]
+            cutoff = self.store.clock.now().astimezone(UTC) - KEEP_FAILED
+            return finished[:19] < cutoff.isoformat()[:19]
         return status in ("done", "cancelled", None)
 
     def _branch(self, context: ToolContext) -> str:
-        """A task that is taken up again goes on with its branch."""
+        """The name of the task's branch. A task that is taken up again keeps its earlier branch."""
         earlier = self.board.tasks.get(context.task).fields.branch
-        return (
-            earlier if _BRANCH.fullmatch(earlier) else f"{PREFIX}{slug(context.task, 40) or 'task'}-{context.key[:4]}"
-        )
+        if _BRANCH.fullmatch(earlier):
+            return earlier
+        return f"{PREFIX}{slug(context.task, 40) or 'task'}-{context.key[:4]}"

@@ -20,7 +20,7 @@ def _link(path: str) -> str:
 
 def write(goal: Goal, board: Board, cost: float) -> str:
     fields = goal.fields
-    tasks = [task for id in fields.tasks if (task := board.tasks.find(id))]
+    tasks = list(filter(None, map(board.tasks.find, fields.tasks)))
     done = sum(task.status == "done" for task in tasks)
     parts = [
         f"# Report: {goal.title}",

@@ -47,40 +47,38 @@ class OperatorRequests:
 
     def ask(self, agent: str, kind: str, text: str, *, id: str = "", **fields: Any) -> Request:
         """Raise a request, unless the same one is open. Call it inside a change."""
-        about = digest(f"{agent} {kind} {id} {fields.get('goal', '')} {' '.join(text.casefold().split())}")
+        wording = " ".join(text.casefold().split())
+        about = digest(f"{agent} {kind} {id} {fields.get('goal', '')} {wording}")
         if same := next((request for request in self._folder.open() if request.fields.about == about), None):
             return same
         id = id or self._folder.new_id(text)
-        how = HINTS.get(kind if kind != "budget" or fields.get("cap") else "", HINTS["question"])
+        asks_for_money = kind == "budget" and not fields.get("cap")  # an agent's own question, not a reached cap
+        how = HINTS["question"] if asks_for_money or kind not in HINTS else HINTS[kind]
         body = f"{quoted(text)}\n\n## Answer\n<!-- {how} -->"
         request = self._folder.create(id, body, status="open", kind=kind, agent=agent, **fields, about=about)
-        said = f"{agent} {'tells you' if kind == 'message' else f'asks ({kind})'}: {one_line(text, 200)} [{id}]"
+        verb = "tells you" if kind == "message" else f"asks ({kind})"
+        said = f"{agent} {verb}: {one_line(text, 200)} [{id}]"
         self._store.event("request.raised", agent, said, request=id, kind=kind, task=fields.get("task"))
         return request
 
     def approved(self, context: ToolContext, call: ToolCall) -> bool:
         """Whether this exact call may run now. The first time, it is held and the operator is asked."""
-        id, arguments = f"{slug(call.name, 40)}-{context.key[:10]}", exact(call.arguments)
+        agent = context.agent.id
+        id = f"{slug(call.name, 40)}-{context.key[:10]}"
+        arguments = exact(call.arguments)
         request = self._folder.find(id)
-        if request is None and self._grants.allows(context.agent.id, call.name, arguments):
-            return True
-        if request is None and resume.approved_here(self._store, self._board, context, call.name, arguments):
-            return True
-        if request is None and self._delivery.delivered(WorkKey("request", id), context.agent.id):
-            raise ToolError("The operator deleted the request for this call, so it is not approved.")
+        if request is None:
+            if self._grants.allows(agent, call.name, arguments):
+                return True
+            if resume.approved_here(self._store, self._board, context, call.name, arguments):
+                return True
+            if self._delivery.delivered(WorkKey("request", id), agent):
+                raise ToolError("The operator deleted the request for this call, so it is not approved.")
         if request is None or not request.fields.settled:
-            with self._store.change(context.agent.id, unit=context.task):
+            with self._store.change(agent, unit=context.task):
                 if request is None:
                     text = f"May I call {call.name} with exactly these arguments?\n{arguments}"
-                    self.ask(
-                        context.agent.id,
-                        "approval",
-                        text,
-                        id=id,
-                        task=context.task,
-                        tool=call.name,
-                        arguments=arguments,
-                    )
+                    self.ask(agent, "approval", text, id=id, task=context.task, tool=call.name, arguments=arguments)
                 self._delivery.wait_for(context.task, WorkKey("request", id))
             return False
         if request.status != "approved":
@@ -91,22 +89,23 @@ class OperatorRequests:
         return True
 
     def hold_for_budget(self, work: WorkKey, error: BudgetReached) -> None:
-        """`work` waits until the cap is no longer the one in force. One request stands for each cap."""
+        """Make `work` wait until the cap that it reached changes. All work that waits for a cap shares one request."""
         cap = error.cap.digest
         with self._store.change(RUNTIME):
             request = next((request for request in self._folder.open() if request.fields.cap == cap), None)
             if request is None:
-                self.ask(
-                    error.agent, "budget", str(error), id=self._folder.new_id("budget"), cap=cap, holds=[str(work)]
-                )
+                id = self._folder.new_id("budget")
+                self.ask(error.agent, "budget", str(error), id=id, cap=cap, holds=[str(work)])
             elif work not in request.fields.held_work:
                 self._folder.update(request.id, holds=[*request.fields.holds, str(work)])
 
     def withdraw(self, id: str, why: str) -> None:
         """Close a request that needs no answer any more."""
         with self._store.change(RUNTIME):
-            closing = {"status": "answered", "answer": f"(Closed by Quorum: {why})"}
-            self._settle(id, **closing if self._folder.get(id).status == "open" else {})
+            if self._folder.get(id).status == "open":
+                self._settle(id, status="answered", answer=f"(Closed by Quorum: {why})")
+            else:
+                self._settle(id)
             self._store.event("request.withdrawn", RUNTIME, f"Closed request {id}: {why}", request=id)
 
     def reply(
@@ -119,7 +118,10 @@ class OperatorRequests:
         always: bool = False,
         ask_value: Callable[[], None] | None = None,
     ) -> Request:
-        """The operator's word, by command. `ask_value` stores the secret if it is new, once all else is in order."""
+        """Act on an answer that the operator gave by a command.
+
+        If `secret` is not stored yet, `ask_value` is called to store it, once the answer has passed every check.
+        """
         text = tidy(text).strip()
         if secret and ask_value and self._store.secrets.get(secret) is None:
             self._check(self._folder.get(id), status, text, secret, always)
@@ -127,7 +129,8 @@ class OperatorRequests:
         with self._store.change(OPERATOR):
             self._check(self._folder.get(id), status, text, secret, always)
             facts = {"answer": text, "secret": secret, "always": always}
-            request = self._folder.update(id, status=status, **{k: v for k, v in facts.items() if v})
+            given = {name: value for name, value in facts.items() if value}
+            request = self._folder.update(id, status=status, **given)
             if request.fields.cap:
                 self._answered(request)
             else:
@@ -139,24 +142,30 @@ class OperatorRequests:
 
         With the status still `open`, the person may be typing, so the file must first rest for `patience`.
         """
-        answer, fields = answer_of(request), request.fields
+        answer = answer_of(request)
+        fields = request.fields
         if request.status == "open" and not (answer or fields.secret):
             if request.body:  # an empty file may be an editor's save in progress
                 self._restore(request)
             return None
-        # A credential is pasted, not typed, and must leave the file before that is committed.
+        # A credential is pasted, not typed, and must be removed before the file is committed.
         typing = request.status == "open" and not answers.credential_in(answer, expected=fields.kind == "credential")
-        if typing and (rest := patience - files.age(self._folder.file(request.id))) > 0:
-            return rest
+        if typing:
+            seconds_left = patience - files.age(self._folder.file(request.id))
+            if seconds_left > 0:
+                return seconds_left
         with self._store.change(OPERATOR):
             if self._folder.find(request.id) == request:
-                request = self._with_status(self._with_secret(self._with_agent(request)))
+                request = self._with_agent(request)
+                request = self._with_secret(request)
+                request = self._with_status(request)
                 if not self._restore(request):
                     self._deliver(request)
         return None
 
     def _check(self, request: Request, status: str, text: str, secret: str, always: bool) -> None:
-        id, fields = request.id, request.fields
+        id = request.id
+        fields = request.fields
         if not awaits_answer(request) or self._has_its_answer(request):
             raise AlreadyDecided(f"Request {id} is already {request.status}. Nothing was changed.")
         if status == "answered" and fields.tool:
@@ -178,14 +187,16 @@ class OperatorRequests:
         return request.status in ("approved", "denied") or (request.status == "answered" and bool(said))
 
     def _with_agent(self, request: Request) -> Request:
-        """A person may replace the whole file with their answer. It is then for whoever waits for it."""
+        """Fill in `agent` from the task that waits, in case a person replaced the whole file with their answer."""
         waiting = (task for task in self._board.tasks.open() if WorkKey("request", request.id) in task.fields.awaited)
         task = None if request.fields.agent else next(waiting, None)
         return self._folder.update(request.id, agent=task.fields.agent) if task else request
 
     def _with_status(self, request: Request) -> Request:
-        """The status that an answer in the file amounts to."""
-        fields, answer, path = request.fields, answer_of(request), self._folder.file(request.id)
+        """Set the status that the answer in the file amounts to."""
+        fields = request.fields
+        answer = answer_of(request)
+        path = self._folder.file(request.id)
         if request.status in ("approved", "denied"):
             return request
         status, always = answers.verdict(answer) if fields.kind == "approval" else ("", False)
@@ -193,7 +204,10 @@ class OperatorRequests:
             raise DamagedFile(path, "it is not clear whether this call is approved. Set status to approved or denied.")
         if not (answer or fields.secret or fields.kind == "message"):
             raise DamagedFile(path, "it is marked answered, but holds no answer. Write one under ## Answer.")
-        return self._folder.update(request.id, status=status or "answered", **{"always": True} if always else {})
+        changes: dict[str, Any] = {"status": status or "answered"}
+        if always:
+            changes["always"] = True
+        return self._folder.update(request.id, **changes)
 
     def _credential(self, request: Request, text: str, status: str) -> str:
         expected = request.fields.kind == "credential" and status != "denied"
@@ -205,8 +219,9 @@ class OperatorRequests:
         return name if name in self._store.secrets.names() else ""
 
     def _with_secret(self, request: Request) -> Request:
-        """A value typed into the file moves to the secrets. Writing the file again scrubs it from there."""
-        answer, fields = answer_of(request), request.fields
+        """Move a credential that was typed into the file to the secrets. Writing the file again scrubs the value."""
+        answer = answer_of(request)
+        fields = request.fields
         if fields.kind == "credential" and (name := self._named_secret(answer)):
             return self._folder.update(request.id, secret=fields.secret or name)
         if not (value := self._credential(request, answer, request.status)):
@@ -221,9 +236,15 @@ class OperatorRequests:
         return self._folder.update(request.id, secret=name)
 
     def _deliver(self, request: Request) -> None:
-        fields, granted, key = request.fields, request.status != "denied", WorkKey("request", request.id)
-        lines = [f"{request.status.capitalize()}{', always' * (fields.always and granted)}"]
-        lines[0] += f": {answer}" if (answer := answer_of(request)) else ""
+        fields = request.fields
+        granted = request.status != "denied"
+        answer = answer_of(request)
+        first_line = request.status.capitalize()
+        if fields.always and granted:
+            first_line += ", always"
+        if answer:
+            first_line += f": {answer}"
+        lines = [first_line]
         if fields.secret and granted:
             if self._store.secrets.get(fields.secret) is None:
                 raise QuorumError(f"There is no secret {fields.secret}. Store it: `quorum secret set {fields.secret}`.")
@@ -234,6 +255,7 @@ class OperatorRequests:
         self._answered(request)
         # The agent's own words are marked as such, or they would gain the operator's authority in its memory.
         lines.append(f"(In reply to your own words: {one_line(question_of(request), 200)})")
+        key = WorkKey("request", request.id)
         if self._receipt(request.id).exists():  # an editor saved another answer over the one that was delivered
             key = WorkKey("request", f"{request.id}-{digest(self._store.stamp(), 6)}")
             lines.insert(0, "This replaces the earlier answer.")
@@ -241,7 +263,7 @@ class OperatorRequests:
             key = WorkKey("request", f"{request.id}-late")
         if fields.agent and (fields.kind != "message" or answer or fields.secret):
             kind = "grant" if fields.secret or request.status == "approved" else ""
-            note = "" if fields.meeting else None  # a meeting's speakers remember it, each where it belongs
+            note = "" if fields.meeting else None  # a meeting writes its decision to each speaker's memory itself
             self._delivery.deliver(key, fields.agent, OPERATOR, "\n".join(lines), note=note, kind=kind)
         self._decide_meeting(request)
         self._settle(request.id)
@@ -254,7 +276,7 @@ class OperatorRequests:
             self._meetings.decide(request.fields.meeting, answer_of(request))
 
     def _settle(self, id: str, **fields: Any) -> None:
-        """Keep a receipt apart from the file, which an editor may put back as it was."""
+        """Mark a request as delivered, and keep a separate receipt, since an editor may save the old file again."""
         request = self._folder.update(id, **fields, delivered=self._store.now())
         outcome = {name: value for name, value in request.fields.model_dump(include=_OUTCOME).items() if value}
         self._store.write_json(self._receipt(id), {"fields": outcome, "said": answer_of(request)})
@@ -263,14 +285,20 @@ class OperatorRequests:
         """Close a settled request that was saved again from an old buffer, unless it now says something else."""
         if not (receipt := self._store.read_json(self._receipt(request.id))):
             return False
-        was, now = receipt["fields"], request.fields
+        was = receipt["fields"]
+        now = request.fields
         said = self._store.secrets.scrub(answer_of(request))
-        same = now.status in ("open", was["status"]) and said in ("", receipt["said"])
-        if not same or now.secret not in ("", was.get("secret")) or now.always > was.get("always", False):
+        same_answer = now.status in ("open", was["status"]) and said in ("", receipt["said"])
+        same_secret = now.secret in ("", was.get("secret"))
+        newly_always = now.always and not was.get("always")
+        if not same_answer or not same_secret or newly_always:
             return False
         with self._store.change(RUNTIME):
             if self._folder.find(request.id) == request:
-                self._folder.update(request.id, **was | ({"answer": now.answer or None} if said else {}))
+                restored = dict(was)
+                if said:
+                    restored["answer"] = now.answer or None
+                self._folder.update(request.id, **restored)
                 text = f"Request {request.id} was saved again, and stays {was['status']}"
                 self._store.event("request.restored", RUNTIME, text, request=request.id)
         return True
@@ -280,6 +308,5 @@ class OperatorRequests:
 
     def _answered(self, request: Request) -> None:
         facts = {"request": request.id, "agent": request.fields.agent, "secret": request.fields.secret or None}
-        self._store.event(
-            _ANSWER_EVENTS[request.status], OPERATOR, f"Request {request.id} was {request.status}", **facts
-        )
+        said = f"Request {request.id} was {request.status}"
+        self._store.event(_ANSWER_EVENTS[request.status], OPERATOR, said, **facts)

@@ -1,4 +1,4 @@
-"""Carrying on with a task whose session stayed behind, from what the log knows of it."""
+"""Resuming a task from the audit log, when its session is in another copy of the org."""
 
 from quorum.prompts import render
 from quorum.store import RUNTIME, Store
@@ -28,15 +28,25 @@ def approved_here(store: Store, board: Board, context: ToolContext, tool: str, a
 
     An approval from another copy does not count: the call may have begun there, and the log would not show it.
     """
-    events, clone, task, agent = store.events, store.audit.clone, context.task, context.agent.id
-    for raised in events.find(task=task, type="request.raised") if task else ():
-        request = board.requests.find(raised.data["request"]) if raised.clone != clone else None
+    if not context.task:
+        return False
+    for raised in store.events.find(task=context.task, type="request.raised"):
+        if raised.clone == store.audit.clone:
+            continue
+        request = board.requests.find(raised.data["request"])
         if request is None or request.status != "approved":
             continue
-        if (request.fields.agent, request.fields.tool, request.fields.arguments) == (agent, tool, arguments):
-            approvals = (e for e in events.find(type="request.approved") if e.data.get("request") == request.id)
-            calls = (e for e in events.find(task=task, type="tool.called") if e.data.get("tool") == tool)
-            made = max((call.seq for call in calls if call.clone == clone), default=0)
-            if any(approval.clone == clone and approval.seq > made for approval in approvals):
-                return True
+        fields = request.fields
+        same_call = (fields.agent, fields.tool, fields.arguments) == (context.agent.id, tool, arguments)
+        if same_call and _approved_since_last_call(store, request.id, context.task, tool):
+            return True
     return False
+
+
+def _approved_since_last_call(store: Store, request: str, task: str, tool: str) -> bool:
+    """Whether this copy of the org approved the request after the task last called the tool here."""
+    clone = store.audit.clone
+    approvals = (event for event in store.events.find(type="request.approved") if event.data.get("request") == request)
+    calls = (event for event in store.events.find(task=task, type="tool.called") if event.data.get("tool") == tool)
+    last_call = max((call.seq for call in calls if call.clone == clone), default=0)
+    return any(approval.clone == clone and approval.seq > last_call for approval in approvals)

@@ -1,9 +1,9 @@
-"""Another agent checks each result against its statement of done."""
+"""Review: another agent checks a task's result against the task's text and its `done_when`."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from quorum.agents.plugin_check import PluginCheck
 from quorum.agents.services import AgentServices
@@ -20,6 +20,7 @@ from quorum.store import RUNTIME
 from quorum.store.schema import AnyCase
 from quorum.text import clip, one_line
 from quorum.tools import access
+from quorum.wire_model import WireModel
 from quorum.work.board import Board, Task, result_of, text_of
 from quorum.work.delivery import Delivery
 from quorum.work.project_work import ProjectWork
@@ -29,13 +30,17 @@ MOST_FILES = 20
 MISSING = "(This file does not exist.)"
 
 
-class Review(BaseModel):
+class Review(WireModel):
+    """A reviewer's reply about one task's result."""
+
     verdict: Annotated[Literal["accept", "rework"], AnyCase]
     feedback: Annotated[str, Field(json_schema_extra={"maxLength": 600})]
 
 
 @dataclass
 class Reviews:
+    """Chooses a task's reviewer, asks for the verdict, and closes the task or sends it back for rework."""
+
     services: AgentServices
     board: Board
     tasks: TaskLifecycle
@@ -45,7 +50,8 @@ class Reviews:
 
     def reviewer(self, task: Task) -> Agent | None:
         """The owner's manager if possible. None if review is off, or there is nobody else."""
-        if not (self.services.config.settings.work.review if task.fields.review is None else task.fields.review):
+        wanted = self.services.config.settings.work.review if task.fields.review is None else task.fields.review
+        if not wanted:
             return None
         owner = self.tasks.owner(task)
         others = [self.services.config.manager(owner), *self.services.config.roster()]
@@ -58,7 +64,8 @@ class Reviews:
         return first
 
     async def review(self, id: str) -> None:
-        task, keep = self.board.tasks.get(id), f"review:{id}"
+        task = self.board.tasks.get(id)
+        keep = f"review:{id}"
         found: Review | QuorumError = QuorumError("there is nobody to review it.")
         if reviewer := self.reviewer(task):
             try:
@@ -80,8 +87,9 @@ class Reviews:
 
     async def _ask(self, task: Task, reviewer: Agent, keep: str) -> Review:
         account = self.board.account(task, reviewer.model)
-        limits, memory = self.services.gate.limits(account.model), self.services.memories.of(reviewer.id)
-        names = list(dict.fromkeys(filter(None, [task.fields.file, *task.fields.written])))
+        limits = self.services.gate.limits(account.model)
+        memory = self.services.memories.of(reviewer.id)
+        names = [name for name in dict.fromkeys([task.fields.file, *task.fields.written]) if name]
         room = min(limits.context // 8, 24_000)
         contents = {name: self._content(reviewer, name) for name in names[:MOST_FILES]}
         made, _ = fitted(self.projects.evidence(task.id) | contents, room)
@@ -89,10 +97,10 @@ class Reviews:
             return await self._skim(task, reviewer, account, made, keep)
         texts = {"text": clip(text_of(task), limits.excerpt), "result": clip(result_of(task), limits.excerpt)}
         prompt = render("review", task=task, made=made, unseen=names[MOST_FILES:], **texts)
-        system = self.services.prompt_builder.system(
-            reviewer, limits, (await self.services.compactor.view(memory, account)).text
-        )
-        messages, gist = (Message("user", prompt),), f"{reviewer.id} {prompt}"
+        memory_view = await self.services.compactor.view(memory, account)
+        system = self.services.prompt_builder.system(reviewer, limits, memory_view.text)
+        messages = (Message("user", prompt),)
+        gist = f"{reviewer.id} {prompt}"
         request = Request(system, messages, max_tokens=3000, purpose="review", agent=reviewer.id, gist=gist)
         return await self.services.gate.structured(request, account, Review, keep=keep)
 
@@ -104,10 +112,10 @@ class Reviews:
         if content == MISSING:
             return Review(verdict="rework", feedback=f"{name} does not exist.")
         request = small_model.skim_request(content, reviewer.id)
-        subject = (await self.services.gate.structured(request, account, small_model.Gist, keep=keep)).subject.rstrip(
-            ". "
-        )
-        if terms(subject) & (terms(f"{text_of(task)} {task.fields.done_when}") - terms("write document")):
+        gist = await self.services.gate.structured(request, account, small_model.Gist, keep=keep)
+        subject = gist.subject.rstrip(". ")
+        task_terms = terms(f"{text_of(task)} {task.fields.done_when}") - terms("write document")
+        if terms(subject) & task_terms:
             return Review(verdict="accept", feedback=f"It is on the task's subject: {subject}.")
         return Review(verdict="rework", feedback=f"It is not on the task's subject, but on this: {subject}.")
 
@@ -119,10 +127,11 @@ class Reviews:
         return MISSING if text is None else self.services.store.secrets.scrub(text)
 
     def _act(self, task: Task, reviewer: str, review: Review) -> None:
-        id, owner, reworks = task.id, self.tasks.owner(task).id, task.fields.reworks
-        said = (
-            f"{reviewer} {'accepts' if review.verdict == 'accept' else 'sends back'} {id}: {one_line(review.feedback)}"
-        )
+        id = task.id
+        owner = self.tasks.owner(task).id
+        reworks = task.fields.reworks
+        verb = "accepts" if review.verdict == "accept" else "sends back"
+        said = f"{reviewer} {verb} {id}: {one_line(review.feedback)}"
         self.services.store.event(
             "task.reviewed", reviewer, said, task=id, verdict=review.verdict, feedback=review.feedback[:2000]
         )

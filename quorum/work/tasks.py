@@ -51,14 +51,14 @@ class TaskLifecycle:
         if owner.status == "retired":
             raise QuorumError(f"{owner.id} is retired.")
         with self._store.change(actor):
-            id, body = id or self.folder.new_id(text), inert(text)
-            task = self.folder.create(id, body, agent=owner.id, status="todo", **fields)
+            id = id or self.folder.new_id(text)
+            task = self.folder.create(id, inert(text), agent=owner.id, status="todo", **fields)
             said = f"New task for {owner.id}: {task.title}"
             self._store.event("task.added", actor, said, task=id, agent=owner.id, goal=fields.get("goal") or None)
         return task
 
     def message(self, sender: str, to: str, text: str, **fields: Any) -> Task:
-        """A message is kept in the inbox, and dealing with it is a task, which is what wakes the agent."""
+        """Put a message in an agent's inbox, and add a task to deal with it. The task is what wakes the agent."""
         with self._store.change(sender):
             task = self.add(text, sender, to, sender=sender, review=False, **fields)
             message = self._delivery.write(task.fields.agent, sender, text, [task.id], read=True)
@@ -76,7 +76,9 @@ class TaskLifecycle:
 
     def due(self, task: Task) -> datetime | None:
         moment = task.fields.not_before
-        return moment and (moment if moment.tzinfo else moment.replace(tzinfo=self._config.settings.org.zone))
+        if moment is None or moment.tzinfo:
+            return moment
+        return moment.replace(tzinfo=self._config.settings.org.zone)
 
     def obstacles(self, held: Mapping[WorkKey, str]) -> dict[str, Obstacle]:
         """`held` has the reason for each piece of work that waits for a budget."""
@@ -103,19 +105,22 @@ class TaskLifecycle:
 
     def mark(self, task: Task, obstacle: Obstacle | None) -> None:
         """Block or unblock a task to match its obstacle. A block that a person set stays."""
-        # Compared as it will be read back, or it would be written again on every pass.
-        fields, reason = task.fields, self._store.secrets.scrub(obstacle.reason) if obstacle and obstacle.fault else ""
-        ours = task.status != "blocked" or fields.recheck
-        if not ours or (task.status == "blocked", fields.recheck and fields.reason) == (bool(reason), reason or False):
+        fields = task.fields
+        # The reason is scrubbed as it is in the file, or the two would differ and every pass would write it again.
+        reason = self._store.secrets.scrub(obstacle.reason) if obstacle and obstacle.fault else ""
+        blocked = task.status == "blocked"
+        if blocked and not fields.recheck:
+            return  # a person blocked the task, or it waits for a delivery
+        up_to_date = (blocked and fields.reason == reason) if reason else not fields.recheck
+        if up_to_date:
             return
         with self._store.change(RUNTIME):
             if self.folder.find(task.id) != task:
-                return  # it has changed since; the next pass sees how
+                return  # the task has changed since it was read, and the next pass starts from the new version
             if reason:
                 self.folder.update(task.id, status="blocked", reason=reason, recheck=True)
-                self._store.event(
-                    "task.blocked", RUNTIME, f"{task.id} is blocked. {reason}", task=task.id, reason=reason
-                )
+                said = f"{task.id} is blocked. {reason}"
+                self._store.event("task.blocked", RUNTIME, said, task=task.id, reason=reason)
             else:
                 self.folder.update(task.id, status="doing" if fields.started else "todo", reason=None, recheck=None)
                 self._store.event("task.unblocked", RUNTIME, f"{task.id} can go on", task=task.id)
@@ -123,54 +128,66 @@ class TaskLifecycle:
     def set_result(self, id: str, result: str) -> None:
         path = self.folder.file(id)
         before, _, after = around_result(self._store.read(path) or "")
-        cut = "\n[Cut. The whole reply is in the task's session.]" * (len(result) > LONGEST_RESULT)
-        parts = [before, RESULT, inert(result[:LONGEST_RESULT]) + cut, RESULT_END, after]
+        text = inert(result[:LONGEST_RESULT])
+        if len(result) > LONGEST_RESULT:
+            text += "\n[Cut. The whole reply is in the task's session.]"
+        parts = [before, RESULT, text, RESULT_END, after]
         self._store.write(path, "\n\n".join(filter(None, parts)) + "\n")
 
     def close(self, id: str, status: str, actor: str, reason: str = "", **fields: Any) -> Task:
         with self._store.change(actor, unit=id):
             before = self.folder.get(id)
-            task = self.folder.update(
-                id, status=status, **_CLEARED | {"reason": reason or None} | fields, finished=self._store.now()
-            )
-            said = f"{status.capitalize()}: {task.title}" + (f" ({reason})" if reason else "")
+            changes = {**_CLEARED, "reason": reason or None, **fields}
+            task = self.folder.update(id, status=status, **changes, finished=self._store.now())
+            said = f"{status.capitalize()}: {task.title}"
+            if reason:
+                said += f" ({reason})"
             facts = {"agent": task.fields.agent, "goal": task.fields.goal or None, "reason": reason or None}
             self._store.event(_CLOSING_EVENTS[status], actor, said, task=id, **facts)
             self.release(before, actor)
             if status == "done" and task.fields.sender in self._config.agents and result_of(task):
                 # A reply wakes nobody, or two polite agents would never stop.
-                self._delivery.write(
-                    task.fields.sender, task.fields.agent, f"In reply to your message: {result_of(task)}"
-                )
+                reply = f"In reply to your message: {result_of(task)}"
+                self._delivery.write(task.fields.sender, task.fields.agent, reply)
         return task
 
     def wind_up(self, id: str) -> None:
-        """Finish what a person began by closing a task in its file."""
+        """Complete the closing of a task whose status a person set to a closed one in its file."""
         with self._store.change(OPERATOR, unit=id):
-            if (task := self.folder.find(id)) and task.status in CLOSED and not task.fields.settled:
-                ours = task.fields.recheck or task.fields.waiting
-                self.close(id, task.status, OPERATOR, "" if ours else task.fields.reason)
+            task = self.folder.find(id)
+            if task and task.status in CLOSED and not task.fields.settled:
+                reason_is_from_block = task.fields.recheck or task.fields.waiting
+                self.close(id, task.status, OPERATOR, "" if reason_is_from_block else task.fields.reason)
 
     def release(self, task: Task, actor: str) -> None:
-        """Call off what a closed task was waiting for, unless another task still is."""
+        """Cancel the tasks, requests and meetings that a closed task waited for, unless another task waits too."""
         if not task.fields.waiting:
             return
-        # Read afresh: this same change may have closed them.
+        # Each task is read again, because this same change may have closed it.
         waiters = (self.folder.find(other.id) for other in self.open() if other.fields.waiting)
-        others = {key for other in waiters if other for key in other.fields.awaited}
-        for kind, id in ((key.kind, key.id) for key in task.fields.awaited if key not in others):
-            if kind in self._board.folders and self._board.folders[kind].status(id) in (None, "damaged"):
-                continue
-            if kind == "task" and (child := self.folder.find(id)) and child.status not in CLOSED:
-                self.close(id, "cancelled", actor, f"{task.id}, which delegated it, has ended")
-            elif kind == "request" and (request := self._board.requests.find(id)) and request.status == "open":
-                self._requests.withdraw(id, f"its task, {task.id}, has ended.")
-            elif kind == "meeting" and self._board.meetings.status(id) == "running":
-                self._meetings.cancel(id, actor)
+        still_awaited = {key for other in filter(None, waiters) for key in other.fields.awaited}
+        for key in task.fields.awaited:
+            if key not in still_awaited:
+                self._cancel_one(key, task, actor)
+
+    def _cancel_one(self, key: WorkKey, waiter: Task, actor: str) -> None:
+        if key.kind in self._board.folders and self._board.folders[key.kind].status(key.id) in (None, "damaged"):
+            return
+        if key.kind == "task":
+            child = self.folder.find(key.id)
+            if child and child.status not in CLOSED:
+                self.close(key.id, "cancelled", actor, f"{waiter.id}, which delegated it, has ended")
+        elif key.kind == "request":
+            request = self._board.requests.find(key.id)
+            if request and request.status == "open":
+                self._requests.withdraw(key.id, f"its task, {waiter.id}, has ended.")
+        elif key.kind == "meeting" and self._board.meetings.status(key.id) == "running":
+            self._meetings.cancel(key.id, actor)
 
     def cancel(self, id: str) -> Task:
         with self._store.change(OPERATOR):
-            if (task := self.folder.get(id)).status in CLOSED:
+            task = self.folder.get(id)
+            if task.status in CLOSED:
                 raise QuorumError(f"Task {id} is already {task.status}.")
             return self.close(id, "cancelled", OPERATOR)
 

@@ -19,13 +19,16 @@ from quorum.work.requests import OperatorRequests
 from quorum.work.tasks import TaskLifecycle
 
 Text = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"\S")]
-SOONEST_MINUTES, LATEST_MINUTES = 5, 366 * 24 * 60
+SOONEST_MINUTES = 5
+LATEST_MINUTES = 366 * 24 * 60
 MOST_OPEN_REQUESTS = 10
 _WAIT = "Do what else you can, then end your turn: the task waits, at no cost, and resumes with the"
 
 
 @dataclass
 class TeamTools:
+    """The tools to send a message, ask the operator, delegate, hire, call a meeting and schedule a follow-up."""
+
     config: Config
     board: Board
     tasks: TaskLifecycle
@@ -49,7 +52,8 @@ class TeamTools:
         if to.strip().lower() == OPERATOR:
             self._ask(context, "message", text)
             return "The operator will see it. Use `request` when you need an answer."
-        if (recipient := self.config.agent(to)).id == context.agent.id:
+        recipient = self.config.agent(to)
+        if recipient.id == context.agent.id:
             raise ToolError("You cannot message yourself. Use `remember`, or `schedule` a follow-up.")
         self.tasks.message(context.agent.id, recipient.id, text, **self._hop(context))
         return f"Sent to {recipient.id}. Any reply will come to your inbox."
@@ -62,12 +66,11 @@ class TeamTools:
 
     def delegate(self, context: ToolContext, to: str, text: Text, done_when: str = "") -> str:
         """Give part of your task to someone who reports to you. They see only `text`, so make it stand alone."""
-        task, limits, reports = (
-            self.board.tasks.get(context.task),
-            self.config.settings.work,
-            self._reports(context.agent),
-        )
-        if (recipient := self.config.agent(to)).id not in reports:
+        task = self.board.tasks.get(context.task)
+        limits = self.config.settings.work
+        reports = self._reports(context.agent)
+        recipient = self.config.agent(to)
+        if recipient.id not in reports:
             raise ToolError(f"{recipient.id} does not report to you. These do: {', '.join(reports[:30])}.")
         if task.fields.depth >= limits.max_depth:
             raise ToolError(f"Work may be delegated {limits.max_depth} levels deep, and no deeper. Do it yourself.")
@@ -82,9 +85,12 @@ class TeamTools:
 
     def hire(self, context: ToolContext, id: str, role: Text, instructions: str = "") -> str:
         """Add an agent who reports to you, for lasting work that nobody here fits. `id` is one lower-case word."""
-        limits, level, boss = self.config.settings.work, 1, self._boss(context.agent)
+        limits = self.config.settings.work
+        level = 1
+        boss = self._boss(context.agent)
         while boss and level <= limits.max_depth:
-            level, boss = level + 1, self._boss(boss)
+            level += 1
+            boss = self._boss(boss)
         if level > limits.max_depth:
             raise ToolError(f"The org chart may be {limits.max_depth} levels deep below the lead, and no deeper.")
         if len(self._reports(context.agent)) >= limits.max_fan_out:
@@ -114,8 +120,9 @@ class TeamTools:
     ) -> str:
         """Give yourself a follow-up task for later. You will see only `text` and your memory."""
         most = self.config.settings.work.max_scheduled
-        pending = [t for t in self.tasks.open() if t.fields.agent == context.agent.id and t.fields.not_before]
-        if len([task for task in pending if not task.fields.started]) >= most:
+        own_tasks = [task for task in self.tasks.open() if task.fields.agent == context.agent.id]
+        pending = [task for task in own_tasks if task.fields.not_before and not task.fields.started]
+        if len(pending) >= most:
             raise ToolError(f"You have {most} follow-ups waiting, which is the most.")
         due = (context.store.clock.now() + timedelta(minutes=in_minutes)).astimezone(self.config.settings.org.zone)
         facts = self._hop(context) | {"not_before": due.isoformat(timespec="seconds")}
@@ -131,14 +138,16 @@ class TeamTools:
 
     def _ask(self, context: ToolContext, kind: str, text: str) -> str:
         request = self.requests.ask(context.agent.id, kind, text, task=context.task)
-        others = [r for r in self.requests.open() if r.fields.task == context.task and r.id != request.id]
+        of_task = [other for other in self.requests.open() if other.fields.task == context.task]
+        others = [other for other in of_task if other.id != request.id]
         if len(others) >= MOST_OPEN_REQUESTS:
             raise ToolError(f"This task has {MOST_OPEN_REQUESTS} requests open. End your turn and wait for those.")
         return request.id
 
     def _hop(self, context: ToolContext) -> dict[str, Any]:
         """Spend one of the hops that a whole chain shares. Returns what the new work inherits."""
-        task, most = self.board.tasks.get(context.task), self.config.settings.work.max_hops
+        task = self.board.tasks.get(context.task)
+        most = self.config.settings.work.max_hops
         origin = self.board.tasks.find(context.account.origin)
         if origin is None or origin.fields.hops >= most:
             problem = f"This chain of work has used its {most} hops. Finish it yourself, or `request` help."
