@@ -19,7 +19,7 @@ class JobQueue:
         self._groups: dict[str, int] = {}  # the tick at which each was last served
         self._agents: dict[str, int] = {}
         self._lanes: dict[Lane, deque[Job]] = {}
-        self._line: list[tuple[tuple[int, int], int, Lane]] = []  # a lane's priority here may be outdated
+        self._heap: list[tuple[tuple[int, int], int, Lane]] = []  # a lane's priority here may be outdated
 
     def offer(self, jobs: Iterable[Job], running: Iterable[Job]) -> None:
         """Replace all waiting jobs with `jobs`."""
@@ -32,7 +32,7 @@ class JobQueue:
         groups = dict.fromkeys(running_groups + waiting_groups)
         # A new group joins the back of the line, so that a stream of new goals starves no old one.
         self._groups = {group: self._groups[group] if group in self._groups else next(self._ticks) for group in groups}
-        self._line = sorted((self._place(lane), number, lane) for number, lane in enumerate(self._lanes))
+        self._heap = sorted((self._priority(lane), number, lane) for number, lane in enumerate(self._lanes))
 
     def choose(self, running: Iterable[Job], room: int, *, later: bool = False) -> list[Job]:
         """Take up to `room` jobs whose agents are free.
@@ -41,34 +41,34 @@ class JobQueue:
         """
         busy = {agent for job in running for agent in job.agents}
         chosen: list[Job] = []
-        passed = []
-        while self._line and len(chosen) < room:
-            entry = heappop(self._line)
-            place, number, lane = entry
+        skipped = []
+        while self._heap and len(chosen) < room:
+            entry = heappop(self._heap)
+            priority, number, lane = entry
             group, agents = lane
-            if place != self._place(lane):  # its group or agent has been served since
-                heappush(self._line, (self._place(lane), number, lane))
+            if priority != self._priority(lane):  # its group or agent has been served since
+                heappush(self._heap, (self._priority(lane), number, lane))
                 continue
             if busy.isdisjoint(agents):
                 if later and not self._lanes[lane][0].still_due():
                     self.outdated = True
-                    passed.append(entry)
+                    skipped.append(entry)
                     break
                 chosen.append(self._lanes[lane].popleft())
                 tick = next(self._ticks)
                 self._groups[group] = tick
                 self._agents.update(dict.fromkeys(agents, tick))
                 if self._lanes[lane]:
-                    heappush(self._line, entry)
+                    heappush(self._heap, entry)
             else:
-                passed.append(entry)
+                skipped.append(entry)
             # A meeting that cannot start yet still holds its speakers, or they would never all be free.
             busy.update(agents)
-        for entry in passed:
-            heappush(self._line, entry)
+        for entry in skipped:
+            heappush(self._heap, entry)
         return chosen
 
-    def _place(self, lane: Lane) -> tuple[int, int]:
+    def _priority(self, lane: Lane) -> tuple[int, int]:
         """The lane's sort key, lowest first."""
         group, agents = lane
         longest_waiting = min((self._agents.get(agent, -1) for agent in agents), default=-1)

@@ -26,7 +26,7 @@ def installed() -> bool:
     return find_spec("apprise") is not None
 
 
-def news(event: Event) -> str:
+def notification_text(event: Event) -> str:
     """What to tell the operator of an event; empty for most."""
     if event.type == "request.raised":
         return f"{event.text} See: quorum requests show {event.data.get('request')}"
@@ -74,8 +74,8 @@ class Address:
         shown = lines[:MOST_LINES]
         if len(lines) > MOST_LINES:
             shown.append(f"And {len(lines) - MOST_LINES} more. See: quorum status")
-        title = _plain(store, title)
-        body = [_plain(store, line) for line in shown]
+        title = _sanitise(store, title)
+        body = [_sanitise(store, line) for line in shown]
         outcome: Future[str] = Future()
         outcome.set_running_or_notify_cancel()
 
@@ -101,7 +101,7 @@ def addresses(config: Config) -> list[Address]:
     return [Address(number, url) for number, url in enumerate(written, 1)]
 
 
-def _plain(store: Store, text: str) -> str:
+def _sanitise(store: Store, text: str) -> str:
     """`text` as one line with no secrets, where an agent's words cannot disguise a link or call a whole channel."""
     line = one_line(KEY_SHAPED.sub("[key withheld]", store.secrets.scrub(text)), 600)
     line = line.replace("<", "‹").replace(">", "›").replace("](", "] (")
@@ -125,7 +125,7 @@ class Notifier:
 
     def observe(self, event: Event) -> None:
         # Events pulled from a teammate's clone were announced there.
-        line = news(event)
+        line = notification_text(event)
         if line and event.clone == self._store.audit.clone:
             self.tell(line)
 
@@ -134,7 +134,7 @@ class Notifier:
             outbox = self._outboxes.setdefault(address, _Outbox())
             outbox.lines.append(line)
             if outbox.sending is None or outbox.sending.done():
-                outbox.sending = asyncio.create_task(self._empty(address, outbox))
+                outbox.sending = asyncio.create_task(self._drain(address, outbox))
 
     async def flush(self) -> None:
         """Wait briefly for the messages that are being sent, then cancel the rest."""
@@ -146,7 +146,7 @@ class Notifier:
             task.cancel()
             self._record(busy[task], "The service had not answered when the org stopped.")
 
-    async def _empty(self, address: Address, outbox: _Outbox) -> None:
+    async def _drain(self, address: Address, outbox: _Outbox) -> None:
         while outbox.lines:
             lines = outbox.lines  # all lines that gathered during the last send go as one message
             outbox.lines = []

@@ -52,14 +52,14 @@ class Watcher(events.FileSystemEventHandler):
     def cover(self) -> None:
         """Watch each tracked folder that now exists. workspace/projects/ can be huge, and is left alone."""
         workspace = self._root / "workspace"
-        deep = [self._root / "agents", self._root / "skills"]
-        deep += [Path(entry.path) for entry in files.entries(workspace) if entry.name != "projects"]
+        trees = [self._root / "agents", self._root / "skills"]
+        trees += [Path(entry.path) for entry in files.entries(workspace) if entry.name != "projects"]
         self.problem = ""
         if not self._wake_file.exists():
             files.write(self._wake_file, b"\n")
-        for folder in (self._root, workspace, self._wake_file.parent, *deep):
+        for folder in (self._root, workspace, self._wake_file.parent, *trees):
             try:
-                self._watch(folder, recursive=folder in deep)
+                self._watch(folder, recursive=folder in trees)
             except FileNotFoundError:
                 continue
             except OSError as error:

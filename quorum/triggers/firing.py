@@ -32,7 +32,7 @@ class TriggerFiring:
         self._runs = runs
         self._settings: object = None
         self._prune_at = store.clock.now()
-        self._next: dict[str, datetime | None] = {}
+        self._next_due: dict[str, datetime | None] = {}
         self._watches: dict[str, tuple[WatchedFolder, set[str]]] = {}  # with the files that are dealt with
 
     def add_due_work(self, due_work: DueWork) -> None:
@@ -41,9 +41,9 @@ class TriggerFiring:
             self._prune_at = now + timetable.DAY
             with due_work.collect_errors():
                 self._runs.prune_copies()
-        for name, trigger in self._in_force().items():
+        for name, trigger in self._current_triggers().items():
             try:
-                wake = self._files(name, trigger) if trigger.watch else self._times(name, trigger)
+                wake = self._fire_by_folder(name, trigger) if trigger.watch else self._fire_by_clock(name, trigger)
                 if wake:
                     due_work.wake_at.append(wake)
             except CannotWrite:
@@ -54,7 +54,7 @@ class TriggerFiring:
     async def settle(self) -> None:
         """Give files that are already there the time to count as complete, before a run that ends when idle."""
         waiting = False
-        for name, trigger in self._in_force().items():
+        for name, trigger in self._current_triggers().items():
             try:
                 if trigger.watch and self._new_files(name, trigger):
                     waiting = True
@@ -76,23 +76,23 @@ class TriggerFiring:
             took = time.monotonic() - began
             await asyncio.sleep(min(max(POLL, 100 * took), 5))
 
-    def _in_force(self) -> dict[str, Trigger]:
+    def _current_triggers(self) -> dict[str, Trigger]:
         """The triggers in the settings. When the settings have changed, what was cached about them is dropped."""
         settings = self._config.settings
         if settings is not self._settings and settings != self._settings:
             self._settings = settings
-            self._next = {}
+            self._next_due = {}
             self._watches = {}
-            self._state.retire_others()
+            self._state.clear_removed()
         return settings.triggers
 
-    def _times(self, name: str, trigger: Trigger) -> datetime | None:
+    def _fire_by_clock(self, name: str, trigger: Trigger) -> datetime | None:
         """Fire the trigger if its time has come. Returns when it is next due."""
         now = self._store.clock.now()
         zone = self._config.settings.org.zone
         if trigger.webhook:
             return None
-        next_due = self._next.get(name, now)
+        next_due = self._next_due.get(name, now)
         if next_due is None or now < next_due:
             return next_due
         with self._store.change(RUNTIME):
@@ -102,18 +102,18 @@ class TriggerFiring:
                     return None
                 after = due
             elif trigger.at and not timetable.upcoming(trigger, zone, start, after):
-                self._missed(name, trigger.at)
+                self._log_missed(name, trigger.at)
             self._state.save(name, trigger, start=start.isoformat(), after=after.isoformat())
-        self._next[name] = timetable.upcoming(trigger, zone, start, after)
-        return self._next[name]
+        self._next_due[name] = timetable.upcoming(trigger, zone, start, after)
+        return self._next_due[name]
 
     def _fire_on_time(self, name: str, trigger: Trigger, due: datetime) -> bool:
         """Start or skip the run for `due`. Returns False if that run should be tried again later."""
-        mark = _mark(name, trigger.at or due)
-        if self._store.events.seen("trigger.fired", mark):
+        run_digest = _run_digest(name, trigger.at or due)
+        if self._store.events.seen("trigger.fired", run_digest):
             return True
         if not (work := self._runs.under_way(name)):
-            self._runs.start(name, trigger, RUNTIME, digest=mark, due=due.isoformat())
+            self._runs.start(name, trigger, RUNTIME, digest=run_digest, due=due.isoformat())
         elif trigger.at:
             return False  # an `at` trigger has no next time, so it waits for the last run to end
         else:
@@ -121,13 +121,13 @@ class TriggerFiring:
             self._store.event_once("trigger.skipped", RUNTIME, text, digest=digest(f"{name} {work}"), trigger=name)
         return True
 
-    def _missed(self, name: str, at: datetime) -> None:
-        mark = _mark(name, at)
-        if not self._store.events.seen("trigger.fired", mark):
+    def _log_missed(self, name: str, at: datetime) -> None:
+        run_digest = _run_digest(name, at)
+        if not self._store.events.seen("trigger.fired", run_digest):
             text = f"Trigger {name} is set for a time already past. Change `at`, or use `quorum trigger run {name}`."
-            self._store.event_once("trigger.missed", RUNTIME, text, digest=mark, trigger=name)
+            self._store.event_once("trigger.missed", RUNTIME, text, digest=run_digest, trigger=name)
 
-    def _files(self, name: str, trigger: Trigger) -> datetime | None:
+    def _fire_by_folder(self, name: str, trigger: Trigger) -> datetime | None:
         """Fire for the oldest complete file, if the last run is over. Returns when to look again."""
         ready_at = self._new_files(name, trigger)
         now = self._store.clock.now()
@@ -136,14 +136,14 @@ class TriggerFiring:
         if ready and not self._runs.under_way(name):
             for file in sorted(ready, key=lambda file: (watch.arrived(file), file)):
                 with self._store.change(RUNTIME):
-                    fired = self._fire_for(name, trigger, watch.folder / file, file)
-                    self._state.save(name, trigger, known=sorted(map(_key, known | {file})))
+                    fired = self._fire_for_file(name, trigger, watch.folder / file, file)
+                    self._state.save(name, trigger, known=sorted(map(_file_key, known | {file})))
                 known.add(file)
                 if fired:
                     break
         return min((moment for moment in ready_at.values() if moment > now), default=None)
 
-    def _fire_for(self, name: str, trigger: Trigger, path: Path, file: str) -> bool:
+    def _fire_for_file(self, name: str, trigger: Trigger, path: Path, file: str) -> bool:
         led_by = self._runs.lineage(path)
         if name in led_by:
             return False  # the trigger's own work made this file
@@ -154,10 +154,10 @@ class TriggerFiring:
             text = f"Trigger {name} leaves out {one_line(file)}: {error.problem}"
             self._store.event("trigger.skipped", RUNTIME, text, trigger=name)
             return False
-        mark = digest(f"{name} {_key(file)} {digest(received.content)}")
-        if self._store.events.seen("trigger.fired", mark):
+        run_digest = digest(f"{name} {_file_key(file)} {digest(received.content)}")
+        if self._store.events.seen("trigger.fired", run_digest):
             return False
-        self._runs.start(name, trigger, RUNTIME, received, digest=mark, file=_key(file), led_by=led_by)
+        self._runs.start(name, trigger, RUNTIME, received, digest=run_digest, file=_file_key(file), led_by=led_by)
         return True
 
     def _new_files(self, name: str, trigger: Trigger) -> dict[str, datetime]:
@@ -166,7 +166,7 @@ class TriggerFiring:
             watch = WatchedFolder(self._store.root, trigger.watch)
             saved = self._state.of(name, trigger) or self._arm(name, trigger, watch)
             keys = set(saved["known"])
-            known = {file for file in watch.names() if _key(file) in keys}
+            known = {file for file in watch.names() if _file_key(file) in keys}
             self._watches[name] = (watch, known)
             gone = len(known) < len(keys)
         else:
@@ -174,7 +174,7 @@ class TriggerFiring:
             gone = not known <= watch.names()
         if gone and os.path.isdir(watch.folder):  # a name that has left may come back as a new file
             known &= watch.names()
-            self._state.save(name, trigger, known=sorted(map(_key, known)))
+            self._state.save(name, trigger, known=sorted(map(_file_key, known)))
         return watch.ready_at(watch.names() - known, self._store.clock.now())
 
     def _arm(self, name: str, trigger: Trigger, watch: WatchedFolder) -> Json:
@@ -184,7 +184,7 @@ class TriggerFiring:
         known = {run.get("file", "") for run in logged(store, "trigger.fired", "trigger", name, -1)}
         for armed in logged(store, "trigger.armed", "trigger", name):
             known.update(armed.get("left", ()))
-        old = {_key(file) for file in watch.names() if watch.arrived(file) < written}
+        old = {_file_key(file) for file in watch.names() if watch.arrived(file) < written}
         last = logged(store, "trigger.fired", "trigger", name)
         if last and last[0].get("rule") == trigger.rule and not self._state.knows(name):
             old = set()  # in a copy of the org, file times say only in what order it was copied
@@ -198,11 +198,11 @@ class TriggerFiring:
             return self._state.save(name, trigger, known=sorted(known | old))
 
 
-def _mark(name: str, due: datetime) -> str:
+def _run_digest(name: str, due: datetime) -> str:
     """The digest under which the log has the run for this time."""
     return digest(f"{name} {due.isoformat()}")
 
 
-def _key(file: str) -> str:
+def _file_key(file: str) -> str:
     """Stands for a file's name in the log, where the name itself might be scrubbed or not be valid text."""
     return digest(file.encode("utf-8", "surrogateescape"), 12)

@@ -66,7 +66,7 @@ class TriggerRuns:
         ours = [record for record in self._open_work() if self._trigger_of(record) == name]
         if not ours:
             return ""
-        held = self._held()
+        held = self._waiting_for_budget()
         obstacles = self.tasks.obstacles({})
         busy_goals = {getattr(record.fields, "goal", "") for record in ours}
         for record in ours:
@@ -111,13 +111,13 @@ class TriggerRuns:
         records = self._open_work()
         origins = {getattr(record.fields, "origin", "") for record in records} - {""}
         records += filter(None, map(board.tasks.find, origins))
-        spent = [path for path in old if not any(store.relative(path) in record.body for record in records)]
-        for path in spent:
+        unused = [path for path in old if not any(store.relative(path) in record.body for record in records)]
+        for path in unused:
             files.remove(path)
             with suppress(OSError):  # an agent has put another file in the folder
                 path.parent.rmdir()
-        if spent:
-            store.event("trigger.pruned", RUNTIME, f"Removed old files that triggers received ({len(spent)})")
+        if unused:
+            store.event("trigger.pruned", RUNTIME, f"Removed old files that triggers received ({len(unused)})")
 
     def _create(self, name: str, trigger: Trigger, actor: str, file: ReceivedFile | None) -> Record[Any]:
         text = trigger.text
@@ -155,7 +155,7 @@ class TriggerRuns:
                     return str(name)
         return ""
 
-    def _held(self) -> dict[WorkKey, bool]:
+    def _waiting_for_budget(self) -> dict[WorkKey, bool]:
         """Work that waits for a budget, and whether a new run would only queue behind the same cap."""
         held: dict[WorkKey, bool] = {}
         for request in self.board.requests.open():

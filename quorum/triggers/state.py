@@ -46,7 +46,7 @@ class TriggerState:
             self._store.write_json(self._folder / f"{name}.json", saved)
         return saved
 
-    def retire_others(self) -> None:
+    def clear_removed(self) -> None:
         """Clear the progress of removed triggers, so that one that is put back does not make up for the gap."""
         visible = [file for file in self._store.names(self._folder) if not file.startswith(".")]
         for name in {file.removesuffix(".json") for file in visible}:

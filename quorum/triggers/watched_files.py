@@ -48,8 +48,8 @@ class WatchedFolder:
         self._own = tuple(os.path.join(root, name, "") for name in _OWN)
         self._folders = [self.folder]
         self._names: set[str] = set()
-        self._listed: object = None
-        self._sightings: dict[str, tuple[tuple[int, int], datetime]] = {}
+        self._listed_version: object = None
+        self._last_seen: dict[str, tuple[tuple[int, int], datetime]] = {}
 
     def version(self) -> object:
         """A value that changes when a file comes or goes."""
@@ -61,13 +61,13 @@ class WatchedFolder:
             raise QuorumError(f"Quorum keeps its own files in {self.folder}. Watch another folder.")
         if os.path.isfile(self.folder):
             raise QuorumError(f"{self.folder} is a file. Watch a folder, or a pattern such as 'inbox/*.csv'.")
-        if self.version() != self._listed:
+        if self.version() != self._listed_version:
             self._folders = [self.folder, *self._subfolders()]
             version = self.version()
             files.entries(self.folder)  # a folder that cannot be read is an error, not an empty one
             found = (path for path in self._glob("/".join(self._pattern)) if self._wanted(path))
             self._names = {path.relative_to(self.folder).as_posix() for path in found}
-            self._listed = version
+            self._listed_version = version
         return self._names
 
     def arrived(self, name: str) -> float:
@@ -79,8 +79,8 @@ class WatchedFolder:
 
     def ready_at(self, names: Iterable[str], now: datetime) -> dict[str, datetime]:
         """When each file will count as complete, if it does not change again."""
-        earlier = self._sightings
-        self._sightings = {}
+        earlier = self._last_seen
+        self._last_seen = {}
         for name in names:
             try:
                 info = (self.folder / name).stat()
@@ -88,11 +88,11 @@ class WatchedFolder:
                 continue
             size_and_mtime = (info.st_size, info.st_mtime_ns)
             if name in earlier and earlier[name][0] == size_and_mtime:
-                self._sightings[name] = earlier[name]
+                self._last_seen[name] = earlier[name]
             else:
                 wait = SETTLE if info.st_size else SETTLE_EMPTY
-                self._sightings[name] = (size_and_mtime, now + wait)
-        return {name: ready for name, (_, ready) in self._sightings.items()}
+                self._last_seen[name] = (size_and_mtime, now + wait)
+        return {name: ready for name, (_, ready) in self._last_seen.items()}
 
     def _subfolders(self) -> list[Path]:
         """The folders that match a leading part of the pattern, where a matching file may appear."""
@@ -164,6 +164,6 @@ def old_copies(root: Path) -> Iterator[Path]:
     for path in (root / COPIES).glob("*/*/*"):
         if files.age(path) > KEEP_COPIES.total_seconds() and os.path.realpath(path) == str(path):
             with suppress(DamagedFile):
-                mark = digest(files.read(path, LARGEST_READ) or b"")
-                if path.parent.name in (mark, mark[:8]):  # a webhook's body, or a watched file
+                content_digest = digest(files.read(path, LARGEST_READ) or b"")
+                if path.parent.name in (content_digest, content_digest[:8]):  # a webhook's body, or a watched file
                     yield path

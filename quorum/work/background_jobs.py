@@ -72,7 +72,7 @@ class BackgroundJobs:
         pending = self.pending()
         for id in pending:
             with due_work.collect_errors():
-                self._check(id)
+                self._require_readable_memory(id)
                 run = partial(self._run, id)
                 due_work.jobs.append(Job(WorkKey("job", id), (), f"job:{id}", "a background job", run))
         for task in self.board.tasks.open():
@@ -81,7 +81,7 @@ class BackgroundJobs:
                     with due_work.collect_errors():
                         self.delivery.deliver(WorkKey("job", id), task.fields.agent, RUNTIME, LOST)
 
-    def _check(self, id: str) -> None:
+    def _require_readable_memory(self, id: str) -> None:
         """Raise if a damaged file would keep the job's result from being delivered. The job waits, using no start."""
         if job := self._read(id):
             with suppress(NotFound):
@@ -102,7 +102,7 @@ class BackgroundJobs:
         outcome: LoggedType
         try:
             context = replace(context, key=id, began=datetime.fromisoformat(job["began"]))
-            found = await self._work(context, job)
+            result = await self._call_tool(context, job)
             outcome = "job.done"
         except asyncio.CancelledError:
             self._save(id, job | {"starts": starts, "stopped": True})  # an orderly stop is not the job's fault
@@ -113,11 +113,11 @@ class BackgroundJobs:
             if not isinstance(error, QuorumError):
                 log_crash(self.store, "tool.crashed", tool=job["tool"])
             problem = error if isinstance(error, QuorumError) else repr(error)
-            found = JobResult(f"{job['tool']} failed: {problem}")
+            result = JobResult(f"{job['tool']} failed: {problem}")
             outcome = "job.failed"
-        return self._deliver(context, job["tool"], found, outcome)
+        return self._deliver(context, job["tool"], result, outcome)
 
-    async def _work(self, context: ToolContext, job: Json) -> JobResult:
+    async def _call_tool(self, context: ToolContext, job: Json) -> JobResult:
         tool = self._tools.get(job["tool"])
         starts = job.get("starts", 0)
         if tool is None or tool.background is None or tool.permission(context.agent) == "deny":
@@ -133,13 +133,13 @@ class BackgroundJobs:
         except TimeoutError:
             raise ToolError(f"it took longer than {tool.timeout:g} seconds, and was stopped.") from None
 
-    def _deliver(self, context: ToolContext, name: str, found: JobResult, outcome: LoggedType) -> None:
+    def _deliver(self, context: ToolContext, name: str, result: JobResult, outcome: LoggedType) -> None:
         agent = context.agent.id
-        source = found.source or f"tool:{name}"
-        text = self.store.secrets.withhold(tidy(found.text))
-        note = self.store.secrets.withhold(tidy(found.note))
+        source = result.source or f"tool:{name}"
+        text = self.store.secrets.withhold(tidy(result.text))
+        note = self.store.secrets.withhold(tidy(result.note))
         with self.store.change(agent, unit=context.task):
-            found.record()
+            result.record()
             said = f"{name} for {agent}: {one_line(note or text, 160)}"
             self.store.event(outcome, agent, said, job=context.key, tool=name, task=context.task)
             self.delivery.deliver(WorkKey("job", context.key), agent, source, text, note="" if note else None)

@@ -33,25 +33,25 @@ _QUOTED = re.compile(r"(?m)^[ \t]*\\?> ?(.*)\n?")
 RequestKind = Literal["question", "approval", "credential", "account", "budget"]
 
 
-def _status(value: Any) -> Any:
+def _clean_status(value: Any) -> Any:
     word = "".join(str(value).lower().replace("-", " ").split())
     return {"canceled": "cancelled"}.get(word, word) if isinstance(value, str) else value
 
 
-def _request_status(value: Any) -> Any:
+def _clean_request_status(value: Any) -> Any:
     word = str(value).strip().lower()
     synonyms = {"approve": "approved", "deny": "denied", "reject": "denied", "rejected": "denied", "answer": "answered"}
     return synonyms.get(word, word)
 
 
-def _moment(value: Any) -> Any:
+def _parse_date(value: Any) -> Any:
     try:
         return parse_moment(value, None) if isinstance(value, str) else value
     except ValueError:
         raise ValueError(f"{value[:40]!r} is not clearly a date. Write it like 2026-03-02 09:30.") from None
 
 
-Status = Annotated[Literal["todo", "doing", "blocked", "done", "failed", "cancelled"], BeforeValidator(_status)]
+Status = Annotated[Literal["todo", "doing", "blocked", "done", "failed", "cancelled"], BeforeValidator(_clean_status)]
 AgentId = Annotated[str, AfterValidator(str.strip)]  # as typed: `Config.agent` finds it in any letter case
 Ids = Annotated[Words, AfterValidator(lambda ids: tuple(id.removesuffix(".md") for id in ids))]
 
@@ -82,7 +82,7 @@ class TaskFields(WorkFields):
     after: Ids = ()
     done_when: str = ""
     file: str = ""
-    not_before: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    not_before: Annotated[datetime, BeforeValidator(_parse_date)] | None = None
     goal: str = ""
     sender: str = ""  # set when the task is to deal with a message
     parent: str = ""  # the task that delegated it
@@ -130,7 +130,9 @@ class RequestFields(Fields):
 
     noun = "request"
     closed = ("approved", "denied", "answered")
-    status: Annotated[Literal["open", "approved", "denied", "answered"], BeforeValidator(_request_status)] = "open"
+    status: Annotated[Literal["open", "approved", "denied", "answered"], BeforeValidator(_clean_request_status)] = (
+        "open"
+    )
     kind: Annotated[RequestKind | Literal["message"], AnyCase] = "question"
     agent: AgentId = ""
     task: str = ""
@@ -160,13 +162,13 @@ Goal = Record[GoalFields]
 Request = Record[RequestFields]
 
 
-def inert(text: str) -> str:
+def escape_markers(text: str) -> str:
     """Escape `text` so that no part passes for a result marker or a git conflict, which would damage its file."""
     text = tidy(text).replace(RESULT, "## Result").replace(RESULT_END, "")
     return re.sub(r"(?m)^={7}$", "======= ", text) if CONFLICT.search(text) else text
 
 
-def around_result(text: str) -> tuple[str, str, str]:
+def split_at_result(text: str) -> tuple[str, str, str]:
     """Split a task's text into what stands before the result, the result, and what a person added after it."""
     before, _, rest = text.partition(RESULT)
     result, _, after = rest.partition(RESULT_END)
@@ -174,19 +176,19 @@ def around_result(text: str) -> tuple[str, str, str]:
 
 
 def text_of(task: Task) -> str:
-    before, _, after = around_result(task.body)
+    before, _, after = split_at_result(task.body)
     return f"{before}\n\n{after}".strip()
 
 
 def result_of(task: Task) -> str:
-    return around_result(task.body)[1]
+    return split_at_result(task.body)[1]
 
 
 def task_json(task: Task) -> dict[str, Any]:
     return task.as_json() | {"text": text_of(task), "result": result_of(task)}
 
 
-def _halves(request: Request) -> tuple[str, str]:
+def _split_at_answer(request: Request) -> tuple[str, str]:
     """The body, cut at the first Answer heading below the start of the quoted question."""
     body = request.body
     quote = _QUOTED.search(body)
@@ -197,13 +199,13 @@ def _halves(request: Request) -> tuple[str, str]:
 
 
 def question_of(request: Request) -> str:
-    above, _ = _halves(request)
+    above, _ = _split_at_answer(request)
     return "\n".join(_QUOTED.findall(above)).strip()
 
 
 def answer_of(request: Request) -> str:
     """The `answer` key, and whatever was typed in the body. An agent's words are the quoted lines above the heading."""
-    above, below = _halves(request)
+    above, below = _split_at_answer(request)
     typed = _ANSWER_HEADING.sub("", _QUOTED.sub("", above) + below)
     for hint in (*HINTS.values(), "<!--", "-->"):  # people also type inside the comment
         with_any_spacing = r"\s+".join(map(re.escape, hint.split()))

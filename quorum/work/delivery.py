@@ -6,7 +6,7 @@ from quorum.agents.inbox import Inboxes
 from quorum.memory import Memories
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip, one_line
-from quorum.work.board import Board, Task, inert
+from quorum.work.board import Board, Task, escape_markers
 from quorum.work.keys import WorkKey
 
 NOTE_TOKENS = {OPERATOR: 1000}
@@ -69,7 +69,7 @@ class Delivery:
         body = text[:LONGEST]
         if len(text) > LONGEST:
             body += f"\n[{len(text) - LONGEST:,} more characters were cut.]"
-        inbox.create(id, inert(body), status="read" if read else "unread", source=source, tasks=list(tasks))
+        inbox.create(id, escape_markers(body), status="read" if read else "unread", source=source, tasks=list(tasks))
         return id
 
     def note(self, agent: str, source: str, text: str, message: str, kind: str = "") -> None:
@@ -81,8 +81,8 @@ class Delivery:
     def _resume(self, task: Task, key: WorkKey) -> None:
         rest = [other for other in task.fields.waiting if WorkKey.parse(other) != key]
         # Delegated results are taken together: one turn for all of them, not one for each.
-        sleeps_on = key.kind == "task" and any(WorkKey.parse(other).kind == "task" for other in rest)
-        wake = {"status": "doing", "reason": None} if task.status == "blocked" and not sleeps_on else {}
+        keeps_waiting = key.kind == "task" and any(WorkKey.parse(other).kind == "task" for other in rest)
+        wake = {"status": "doing", "reason": None} if task.status == "blocked" and not keeps_waiting else {}
         self._board.tasks.update(task.id, waiting=rest or None, **wake)
 
 

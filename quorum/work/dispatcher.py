@@ -84,7 +84,7 @@ class Dispatcher:
                     self.goals.advance(goal, {})
 
     def _add_task(self, task: Task, obstacle: Obstacle | None, due_work: DueWork) -> None:
-        self.tasks.mark(task, obstacle)
+        self.tasks.update_blocked(task, obstacle)
         if obstacle or task.status == "blocked":
             return
         not_before = self.tasks.due(task)

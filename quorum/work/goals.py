@@ -12,7 +12,7 @@ from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip, digest
 from quorum.work import reports
-from quorum.work.board import CLOSED, Board, Goal, Task, answer_of, inert
+from quorum.work.board import CLOSED, Board, Goal, Task, answer_of, escape_markers
 from quorum.work.keys import WorkKey
 from quorum.work.obstacles import Obstacle
 from quorum.work.requests import OperatorRequests
@@ -40,7 +40,7 @@ class GoalLifecycle:
         if not text.strip():
             raise QuorumError("A goal needs some text.")
         with self.store.change(actor):
-            goal = self.board.goals.create(self.board.goals.new_id(text), inert(text), status="todo", **fields)
+            goal = self.board.goals.create(self.board.goals.new_id(text), escape_markers(text), status="todo", **fields)
             self.store.event("goal.added", actor, f"New goal: {goal.title}", goal=goal.id)
         return goal
 
@@ -81,22 +81,22 @@ class GoalLifecycle:
             return False
         if any(self.board.tasks.status(id) == "damaged" for id in fields.tasks):
             return False
-        trouble = self.failed(goal) or [task.id for task in remaining]
-        if trouble and fields.plans <= self.config.settings.work.max_replans:
+        unfinished = self.failed(goal) or [task.id for task in remaining]
+        if unfinished and fields.plans <= self.config.settings.work.max_replans:
             return True
-        self._conclude(goal, trouble)
+        self._conclude(goal, unfinished)
         return False
 
-    def _conclude(self, goal: Goal, trouble: list[str]) -> None:
-        """With no task left to run: plan an edited goal again, ask about the tasks in `trouble`, or close the goal."""
+    def _conclude(self, goal: Goal, unfinished: list[str]) -> None:
+        """With no task left to run: plan an edited goal again, ask about `unfinished` tasks, or close the goal."""
         fields = goal.fields
         with self.store.change(RUNTIME, unit=goal.id):
             if self.board.goals.find(goal.id) != goal:
                 return
             if fields.planned not in ("", digest(goal.body)):
                 self.board.goals.update(goal.id, advice=EDITED)
-            elif trouble:
-                reasons = "\n".join(f"- {id}: {self.board.tasks.get(id).fields.reason}" for id in trouble[:10])
+            elif unfinished:
+                reasons = "\n".join(f"- {id}: {self.board.tasks.get(id).fields.reason}" for id in unfinished[:10])
                 question = f"After {fields.plans} plans, these tasks are not done:\n{reasons}\nHow should I go on?"
                 self.ask_operator(goal, question, stalled=True)
             elif not fields.tasks or any(self.board.tasks.status(id) == "done" for id in fields.tasks):
@@ -132,14 +132,14 @@ class GoalLifecycle:
         if report:
             said += f" See {report}"
         self.store.event(_CLOSING_EVENTS[status], actor, said, goal=id, report=report, usd=cost)
-        self.call_off(goal, actor, follow_ups=status != "done")
+        self._cancel_open_work(goal, actor, follow_ups=status != "done")
         facts = {"reason": reason or None, "waiting": None, "stalled": None, "report": report}
         goal = self.board.goals.update(id, status=status, **facts, finished=self.store.now())
         if report:
             self.store.add_text(self.store.root / report, reports.write(goal, self.board, cost))
         return goal
 
-    def call_off(self, goal: Goal, actor: str, *, follow_ups: bool) -> None:
+    def _cancel_open_work(self, goal: Goal, actor: str, *, follow_ups: bool) -> None:
         """End whatever was still under way for a goal that has closed."""
         for task in self.open_tasks(goal, follow_ups=follow_ups):
             if self.board.tasks.get(task.id).status not in CLOSED:
@@ -182,14 +182,14 @@ class GoalLifecycle:
         if request and not request.fields.settled and not retried:
             return
         with self.store.change(RUNTIME, unit=goal.id):
-            going = {"status": "doing", "waiting": None, "reason": None, "stalled": None}
+            unblocked = {"status": "doing", "waiting": None, "reason": None, "stalled": None}
             if request and not request.fields.settled:
                 self.requests.withdraw(id, "the failed tasks were retried.")
-                self.board.goals.update(goal.id, **going)
+                self.board.goals.update(goal.id, **unblocked)
             elif request is None or request.status == "denied":
                 self.close(goal.id, "failed", OPERATOR, "The operator gave it up.")
             else:
-                self.board.goals.update(goal.id, **going, advice=clip(answer_of(request), 4000) or "Try again.")
+                self.board.goals.update(goal.id, **unblocked, advice=clip(answer_of(request), 4000) or "Try again.")
                 self.store.event("goal.resumed", RUNTIME, f"With the operator's answer: {goal.title}", goal=goal.id)
 
     def _stuck(self, goal: Goal) -> list[str]:

@@ -39,22 +39,22 @@ class Planning:
         goal = self.board.goals.get(id)
         lead = self.services.config.lead()
         keep = f"plan:{id}"
-        found: Plan | QuorumError = Plan(debate=goal.body)
+        outcome: Plan | QuorumError = Plan(debate=goal.body)
         if goal.fields.meeting or not goal.fields.debate:
             try:
-                found = await self._ask(goal, lead, keep)
+                outcome = await self._ask(goal, lead, keep)
             except NO_ANSWER as error:
-                found = error
+                outcome = error
         with self.services.store.change(lead.id, unit=id):
             self.services.gate.forget(keep)
             if self.board.goals.find(id) != goal:
                 return  # a person changed it meanwhile, and the next pass starts from their version
-            if not isinstance(found, Plan):
-                self.goals.ask_operator(goal, f"I could not plan this goal. {found} How should I go about it?")
-            elif found.debate:
-                self._call_meeting(goal, lead, found.debate)
+            if not isinstance(outcome, Plan):
+                self.goals.ask_operator(goal, f"I could not plan this goal. {outcome} How should I go about it?")
+            elif outcome.debate:
+                self._call_meeting(goal, lead, outcome.debate)
             else:
-                self._assign(goal, lead, found.tasks)
+                self._assign(goal, lead, outcome.tasks)
 
     def account(self, goal: Goal, lead: Agent) -> Account:
         return Account(goal.fields.model or lead.model, goal=goal.id, caps=self.board.shared_caps(goal.id))
@@ -73,7 +73,7 @@ class Planning:
         recent_ids = fields.tasks[-3 * most :]
         earlier = list(filter(None, map(self.board.tasks.find, recent_ids)))
         most_asked = min(most, limits.tier.most_plan_tasks or most)
-        asking = partial(
+        render_prompt = partial(
             render,
             "plan",
             goal=clip(goal.body, limits.excerpt * 2),
@@ -86,7 +86,7 @@ class Planning:
             limits=limits,
         )
         attached = await self.services.prompt_builder.attached(lead, [memory], goal.body, limits)
-        prompt = Message("user", asking(attached=attached))
+        prompt = Message("user", render_prompt(attached=attached))
         memory_view = await self.services.compactor.view(memory, account)
         system = self.services.prompt_builder.system(lead, limits, memory_view.text)
         may_be_empty = bool(fields.advice)  # the operator may have said that nothing more is needed
@@ -95,7 +95,13 @@ class Planning:
         else:
             schema = plan_schema.schema(roster, may_debate=may_debate, may_be_empty=may_be_empty)
         request = Request(
-            system, (prompt,), max_tokens=6000, schema=schema, purpose="plan", agent=lead.id, gist=asking(attached="")
+            system,
+            (prompt,),
+            max_tokens=6000,
+            schema=schema,
+            purpose="plan",
+            agent=lead.id,
+            gist=render_prompt(attached=""),
         )
         check = partial(plan_schema.check, roster=roster, most=most, may_debate=may_debate, may_be_empty=may_be_empty)
         return await self.services.gate.structured(request, account, Plan, check=check, keep=keep)

@@ -53,8 +53,8 @@ class OperatorRequests:
             return same
         id = id or self._folder.new_id(text)
         asks_for_money = kind == "budget" and not fields.get("cap")  # an agent's own question, not a reached cap
-        how = HINTS["question"] if asks_for_money or kind not in HINTS else HINTS[kind]
-        body = f"{quoted(text)}\n\n## Answer\n<!-- {how} -->"
+        hint = HINTS["question"] if asks_for_money or kind not in HINTS else HINTS[kind]
+        body = f"{quoted(text)}\n\n## Answer\n<!-- {hint} -->"
         request = self._folder.create(id, body, status="open", kind=kind, agent=agent, **fields, about=about)
         verb = "tells you" if kind == "message" else f"asks ({kind})"
         said = f"{agent} {verb}: {one_line(text, 200)} [{id}]"
@@ -124,15 +124,15 @@ class OperatorRequests:
         """
         text = tidy(text).strip()
         if secret and ask_value and self._store.secrets.get(secret) is None:
-            self._check(self._folder.get(id), status, text, secret, always)
+            self._check_reply(self._folder.get(id), status, text, secret, always)
             ask_value()
         with self._store.change(OPERATOR):
-            self._check(self._folder.get(id), status, text, secret, always)
+            self._check_reply(self._folder.get(id), status, text, secret, always)
             facts = {"answer": text, "secret": secret, "always": always}
             given = {name: value for name, value in facts.items() if value}
             request = self._folder.update(id, status=status, **given)
             if request.fields.cap:
-                self._answered(request)
+                self._log_answer(request)
             else:
                 self._deliver(self._with_secret(request))
             return self._folder.get(id)
@@ -163,7 +163,7 @@ class OperatorRequests:
                     self._deliver(request)
         return None
 
-    def _check(self, request: Request, status: str, text: str, secret: str, always: bool) -> None:
+    def _check_reply(self, request: Request, status: str, text: str, secret: str, always: bool) -> None:
         id = request.id
         fields = request.fields
         if not awaits_answer(request) or self._has_its_answer(request):
@@ -252,11 +252,11 @@ class OperatorRequests:
             lines.append(f"You may use secret:{fields.secret}, by name.")
         if fields.always and fields.tool and request.status == "approved":
             self._grants.add_call(fields.agent, fields.tool, fields.arguments)
-        self._answered(request)
+        self._log_answer(request)
         # The agent's own words are marked as such, or they would gain the operator's authority in its memory.
         lines.append(f"(In reply to your own words: {one_line(question_of(request), 200)})")
         key = WorkKey("request", request.id)
-        if self._receipt(request.id).exists():  # an editor saved another answer over the one that was delivered
+        if self._receipt_file(request.id).exists():  # an editor saved another answer over the one that was delivered
             key = WorkKey("request", f"{request.id}-{digest(self._store.stamp(), 6)}")
             lines.insert(0, "This replaces the earlier answer.")
         elif self._delivery.delivered(key, fields.agent):  # the file was deleted, and then saved again
@@ -279,11 +279,11 @@ class OperatorRequests:
         """Mark a request as delivered, and keep a separate receipt, since an editor may save the old file again."""
         request = self._folder.update(id, **fields, delivered=self._store.now())
         outcome = {name: value for name, value in request.fields.model_dump(include=_OUTCOME).items() if value}
-        self._store.write_json(self._receipt(id), {"fields": outcome, "said": answer_of(request)})
+        self._store.write_json(self._receipt_file(id), {"fields": outcome, "said": answer_of(request)})
 
     def _restore(self, request: Request) -> bool:
         """Close a settled request that was saved again from an old buffer, unless it now says something else."""
-        if not (receipt := self._store.read_json(self._receipt(request.id))):
+        if not (receipt := self._store.read_json(self._receipt_file(request.id))):
             return False
         was = receipt["fields"]
         now = request.fields
@@ -303,10 +303,10 @@ class OperatorRequests:
                 self._store.event("request.restored", RUNTIME, text, request=request.id)
         return True
 
-    def _receipt(self, id: str) -> Path:
+    def _receipt_file(self, id: str) -> Path:
         return self._store.private / "receipts" / f"{digest(id)}.json"
 
-    def _answered(self, request: Request) -> None:
+    def _log_answer(self, request: Request) -> None:
         facts = {"request": request.id, "agent": request.fields.agent, "secret": request.fields.secret or None}
         said = f"Request {request.id} was {request.status}"
         self._store.event(_ANSWER_EVENTS[request.status], OPERATOR, said, **facts)

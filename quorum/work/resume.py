@@ -10,7 +10,7 @@ from quorum.work.keys import WorkKey
 MOST_STEPS = 40
 
 
-def recount(store: Store, delivery: Delivery, task: Task, agent: str) -> None:
+def send_earlier_steps(store: Store, delivery: Delivery, task: Task, agent: str) -> None:
     """Tell the agent what it has done already, so that it does not do it again."""
     key = WorkKey("steps", f"{task.id[:150]}-{store.audit.clone}")
     calls = store.events.find(task=task.id, type="tool.called", since=task.fields.created[:19])

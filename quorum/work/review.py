@@ -66,12 +66,12 @@ class Reviews:
     async def review(self, id: str) -> None:
         task = self.board.tasks.get(id)
         keep = f"review:{id}"
-        found: Review | QuorumError = QuorumError("there is nobody to review it.")
+        outcome: Review | QuorumError = QuorumError("there is nobody to review it.")
         if reviewer := self.reviewer(task):
             try:
-                found = await self._ask(task, reviewer, keep)
+                outcome = await self._ask(task, reviewer, keep)
             except NO_ANSWER as error:
-                found = error
+                outcome = error
         with self.services.store.change(reviewer.id if reviewer else RUNTIME, unit=id):
             self.services.gate.forget(keep)
             now = self.board.tasks.find(id)
@@ -79,11 +79,13 @@ class Reviews:
                 return
             if (text_of(now), now.fields.done_when) != (text_of(task), task.fields.done_when):
                 self.board.tasks.update(id, in_review=None)  # the verdict is on a task that a person has since changed
-            elif reviewer and isinstance(found, Review):
-                self._act(now, reviewer.id, found)
+            elif reviewer and isinstance(outcome, Review):
+                self._apply_verdict(now, reviewer.id, outcome)
             else:
-                self.services.store.event("review.skipped", RUNTIME, f"{id} is done but not reviewed: {found}", task=id)
-                self.tasks.close(id, "done", now.fields.agent, reason=f"Not reviewed: {found}")
+                self.services.store.event(
+                    "review.skipped", RUNTIME, f"{id} is done but not reviewed: {outcome}", task=id
+                )
+                self.tasks.close(id, "done", now.fields.agent, reason=f"Not reviewed: {outcome}")
 
     async def _ask(self, task: Task, reviewer: Agent, keep: str) -> Review:
         account = self.board.account(task, reviewer.model)
@@ -126,7 +128,7 @@ class Reviews:
             return f"(It cannot be read: {error})"
         return MISSING if text is None else self.services.store.secrets.scrub(text)
 
-    def _act(self, task: Task, reviewer: str, review: Review) -> None:
+    def _apply_verdict(self, task: Task, reviewer: str, review: Review) -> None:
         id = task.id
         owner = self.tasks.owner(task).id
         reworks = task.fields.reworks

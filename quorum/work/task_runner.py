@@ -89,7 +89,7 @@ class TaskRunner:
         self._assigned(id, agent).context(task).memory.read()
         session = Session(self.store, id)
         if fields.started and not session.entries:
-            resume.recount(self.store, self.delivery, task, agent)
+            resume.send_earlier_steps(self.store, self.delivery, task, agent)
         under_way = task.status == "doing" and fields.agent == agent and fields.started and not fields.finished
         if under_way:
             return session

@@ -25,7 +25,7 @@ class TaskUpdates:
     def apply(self, task: Task) -> None:
         fields = task.fields
         if task.status in CLOSED:
-            self.tasks.wind_up(task.id)
+            self.tasks.finish_closing(task.id)
             return
         if self.board.goals.status(fields.goal) == "cancelled" and not (fields.started or fields.finished):
             self.tasks.close(task.id, "cancelled", RUNTIME, f"Its goal, {fields.goal}, was cancelled.")

@@ -11,7 +11,17 @@ from quorum.meetings.records import MeetingRecords
 from quorum.settings import Agent, Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import one_line
-from quorum.work.board import CLOSED, RESULT, RESULT_END, Board, Task, around_result, inert, result_of, text_of
+from quorum.work.board import (
+    CLOSED,
+    RESULT,
+    RESULT_END,
+    Board,
+    Task,
+    escape_markers,
+    result_of,
+    split_at_result,
+    text_of,
+)
 from quorum.work.delivery import Delivery
 from quorum.work.keys import WorkKey
 from quorum.work.obstacles import Obstacle, obstacles
@@ -52,7 +62,7 @@ class TaskLifecycle:
             raise QuorumError(f"{owner.id} is retired.")
         with self._store.change(actor):
             id = id or self.folder.new_id(text)
-            task = self.folder.create(id, inert(text), agent=owner.id, status="todo", **fields)
+            task = self.folder.create(id, escape_markers(text), agent=owner.id, status="todo", **fields)
             said = f"New task for {owner.id}: {task.title}"
             self._store.event("task.added", actor, said, task=id, agent=owner.id, goal=fields.get("goal") or None)
         return task
@@ -103,7 +113,7 @@ class TaskLifecycle:
 
         return obstacles({task.id: task for task in self.open()}, self.folder.status, own_problem)
 
-    def mark(self, task: Task, obstacle: Obstacle | None) -> None:
+    def update_blocked(self, task: Task, obstacle: Obstacle | None) -> None:
         """Block or unblock a task to match its obstacle. A block that a person set stays."""
         fields = task.fields
         # The reason is scrubbed as it is in the file, or the two would differ and every pass would write it again.
@@ -127,8 +137,8 @@ class TaskLifecycle:
 
     def set_result(self, id: str, result: str) -> None:
         path = self.folder.file(id)
-        before, _, after = around_result(self._store.read(path) or "")
-        text = inert(result[:LONGEST_RESULT])
+        before, _, after = split_at_result(self._store.read(path) or "")
+        text = escape_markers(result[:LONGEST_RESULT])
         if len(result) > LONGEST_RESULT:
             text += "\n[Cut. The whole reply is in the task's session.]"
         parts = [before, RESULT, text, RESULT_END, after]
@@ -144,14 +154,14 @@ class TaskLifecycle:
                 said += f" ({reason})"
             facts = {"agent": task.fields.agent, "goal": task.fields.goal or None, "reason": reason or None}
             self._store.event(_CLOSING_EVENTS[status], actor, said, task=id, **facts)
-            self.release(before, actor)
+            self._cancel_awaited(before, actor)
             if status == "done" and task.fields.sender in self._config.agents and result_of(task):
                 # A reply wakes nobody, or two polite agents would never stop.
                 reply = f"In reply to your message: {result_of(task)}"
                 self._delivery.write(task.fields.sender, task.fields.agent, reply)
         return task
 
-    def wind_up(self, id: str) -> None:
+    def finish_closing(self, id: str) -> None:
         """Complete the closing of a task whose status a person set to a closed one in its file."""
         with self._store.change(OPERATOR, unit=id):
             task = self.folder.find(id)
@@ -159,7 +169,7 @@ class TaskLifecycle:
                 reason_is_from_block = task.fields.recheck or task.fields.waiting
                 self.close(id, task.status, OPERATOR, "" if reason_is_from_block else task.fields.reason)
 
-    def release(self, task: Task, actor: str) -> None:
+    def _cancel_awaited(self, task: Task, actor: str) -> None:
         """Cancel the tasks, requests and meetings that a closed task waited for, unless another task waits too."""
         if not task.fields.waiting:
             return
@@ -193,7 +203,7 @@ class TaskLifecycle:
 
     def retry(self, id: str, note: str = "") -> Task:
         with self._store.change(OPERATOR):
-            self.wind_up(id)
+            self.finish_closing(id)
             task = self.folder.get(id)
             if task.status in ("todo", "doing") or task.fields.waiting or task.fields.recheck:
                 raise QuorumError(

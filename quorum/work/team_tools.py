@@ -41,7 +41,7 @@ class TeamTools:
         return [
             Tool(self.send_message),
             Tool(self.request),
-            Tool(self.delegate, offered=lambda agent: bool(self._reports(agent))),
+            Tool(self.delegate, offered=lambda agent: bool(self._direct_reports(agent))),
             Tool(self.hire, default="ask"),
             Tool(self.call_meeting, offered=lambda agent: len(self.config.roster()) > 1),
             Tool(self.schedule),
@@ -55,7 +55,7 @@ class TeamTools:
         recipient = self.config.agent(to)
         if recipient.id == context.agent.id:
             raise ToolError("You cannot message yourself. Use `remember`, or `schedule` a follow-up.")
-        self.tasks.message(context.agent.id, recipient.id, text, **self._hop(context))
+        self.tasks.message(context.agent.id, recipient.id, text, **self._spend_hop(context))
         return f"Sent to {recipient.id}. Any reply will come to your inbox."
 
     def request(self, context: ToolContext, kind: RequestKind, text: Text) -> str:
@@ -68,7 +68,7 @@ class TeamTools:
         """Give part of your task to someone who reports to you. They see only `text`, so make it stand alone."""
         task = self.board.tasks.get(context.task)
         limits = self.config.settings.work
-        reports = self._reports(context.agent)
+        reports = self._direct_reports(context.agent)
         recipient = self.config.agent(to)
         if recipient.id not in reports:
             raise ToolError(f"{recipient.id} does not report to you. These do: {', '.join(reports[:30])}.")
@@ -76,7 +76,7 @@ class TeamTools:
             raise ToolError(f"Work may be delegated {limits.max_depth} levels deep, and no deeper. Do it yourself.")
         if task.fields.delegated >= limits.max_fan_out:
             raise ToolError(f"A task may delegate {limits.max_fan_out} parts, and no more. Do the rest yourself.")
-        facts = self._hop(context)
+        facts = self._spend_hop(context)
         facts.update(parent=task.id, depth=task.fields.depth + 1, review=task.fields.review)
         child = self.tasks.add(text, context.agent.id, recipient.id, done_when=done_when[:1000], **facts)
         self.board.tasks.update(task.id, delegated=task.fields.delegated + 1)
@@ -93,7 +93,7 @@ class TeamTools:
             boss = self._boss(boss)
         if level > limits.max_depth:
             raise ToolError(f"The org chart may be {limits.max_depth} levels deep below the lead, and no deeper.")
-        if len(self._reports(context.agent)) >= limits.max_fan_out:
+        if len(self._direct_reports(context.agent)) >= limits.max_fan_out:
             raise ToolError(f"You have {limits.max_fan_out} direct reports, which is the most.")
         # A hire is held to its manager's limits, or hiring would be a way round them. It inherits no grant.
         tools = {name: "deny" for name, rule in context.agent.tools.items() if rule != "allow"}
@@ -110,7 +110,7 @@ class TeamTools:
 
     def call_meeting(self, context: ToolContext, topic: Text, panel: str = "", speakers: list[str] = []) -> str:  # noqa: B006
         """Have colleagues debate and vote on a question with real alternatives. Optionally name who speaks."""
-        facts = self._hop(context) | {"called_by": context.agent.id}
+        facts = self._spend_hop(context) | {"called_by": context.agent.id}
         meeting = self.meetings.call(Agenda(topic, panel, speakers, facts=facts), context.agent.id)
         self.delivery.wait_for(context.task, WorkKey("meeting", meeting.id))
         return f"Meeting {meeting.id} starts when your turn ends. {_WAIT} decision."
@@ -125,7 +125,7 @@ class TeamTools:
         if len(pending) >= most:
             raise ToolError(f"You have {most} follow-ups waiting, which is the most.")
         due = (context.store.clock.now() + timedelta(minutes=in_minutes)).astimezone(self.config.settings.org.zone)
-        facts = self._hop(context) | {"not_before": due.isoformat(timespec="seconds")}
+        facts = self._spend_hop(context) | {"not_before": due.isoformat(timespec="seconds")}
         facts["review"] = self.board.tasks.get(context.task).fields.review
         task = self.tasks.add(text, context.agent.id, context.agent.id, **facts)
         return f"Task {task.id} starts on {due:%Y-%m-%d at %H:%M %Z}."
@@ -133,7 +133,7 @@ class TeamTools:
     def _boss(self, agent: Agent) -> Agent | None:
         return None if agent.id == self.config.lead().id else self.config.manager(agent)
 
-    def _reports(self, agent: Agent) -> list[str]:
+    def _direct_reports(self, agent: Agent) -> list[str]:
         return [other.id for other in self.config.chart.reports(agent)]
 
     def _ask(self, context: ToolContext, kind: str, text: str) -> str:
@@ -144,7 +144,7 @@ class TeamTools:
             raise ToolError(f"This task has {MOST_OPEN_REQUESTS} requests open. End your turn and wait for those.")
         return request.id
 
-    def _hop(self, context: ToolContext) -> dict[str, Any]:
+    def _spend_hop(self, context: ToolContext) -> dict[str, Any]:
         """Spend one of the hops that a whole chain shares. Returns what the new work inherits."""
         task = self.board.tasks.get(context.task)
         most = self.config.settings.work.max_hops
