@@ -33,25 +33,25 @@ _QUOTED = re.compile(r"(?m)^[ \t]*\\?> ?(.*)\n?")
 RequestKind = Literal["question", "approval", "credential", "account", "budget"]
 
 
-def _status(value: Any) -> Any:
+def _clean_status(value: Any) -> Any:
     word = "".join(str(value).lower().replace("-", " ").split())
     return {"canceled": "cancelled"}.get(word, word) if isinstance(value, str) else value
 
 
-def _request_status(value: Any) -> Any:
+def _clean_request_status(value: Any) -> Any:
     word = str(value).strip().lower()
-    said = {"approve": "approved", "deny": "denied", "reject": "denied", "rejected": "denied", "answer": "answered"}
-    return said.get(word, word)
+    synonyms = {"approve": "approved", "deny": "denied", "reject": "denied", "rejected": "denied", "answer": "answered"}
+    return synonyms.get(word, word)
 
 
-def _moment(value: Any) -> Any:
+def _parse_date(value: Any) -> Any:
     try:
         return parse_moment(value, None) if isinstance(value, str) else value
     except ValueError:
         raise ValueError(f"{value[:40]!r} is not clearly a date. Write it like 2026-03-02 09:30.") from None
 
 
-Status = Annotated[Literal["todo", "doing", "blocked", "done", "failed", "cancelled"], BeforeValidator(_status)]
+Status = Annotated[Literal["todo", "doing", "blocked", "done", "failed", "cancelled"], BeforeValidator(_clean_status)]
 AgentId = Annotated[str, AfterValidator(str.strip)]  # as typed: `Config.agent` finds it in any letter case
 Ids = Annotated[Words, AfterValidator(lambda ids: tuple(id.removesuffix(".md") for id in ids))]
 
@@ -75,12 +75,14 @@ class WorkFields(Fields):
 
 
 class TaskFields(WorkFields):
+    """The front matter of a task's file in workspace/tasks/."""
+
     noun = "task"
     agent: AgentId = ""
     after: Ids = ()
     done_when: str = ""
     file: str = ""
-    not_before: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    not_before: Annotated[datetime, BeforeValidator(_parse_date)] | None = None
     goal: str = ""
     sender: str = ""  # set when the task is to deal with a message
     parent: str = ""  # the task that delegated it
@@ -94,15 +96,17 @@ class TaskFields(WorkFields):
     reworks: NonNegativeInt = 0
     reviewer: str = ""
     written: tuple[str, ...] = ()
-    branch: str = ""  # the one that it proposed
+    branch: str = ""  # the git branch that the task proposed
 
     @property
     def settled(self) -> bool:
-        """One that was closed by hand while under way has yet to be wound up."""
+        """Whether the task needs nothing more. A started task that a person closed in its file still needs closing."""
         return self.status in CLOSED and bool(self.finished or not self.started)
 
 
 class GoalFields(WorkFields):
+    """The front matter of a goal's file in workspace/goals/."""
+
     noun = "goal"
     debate: bool | None = None  # whether a meeting comes first; left out, the lead decides
     meeting: str = ""
@@ -116,19 +120,24 @@ class GoalFields(WorkFields):
 
     @property
     def settled(self) -> bool:
-        """One that was closed by hand while under way has yet to be wound up."""
-        return self.status in CLOSED and bool(self.finished or not (self.plans or self.meeting or self.waiting))
+        """Whether the goal needs nothing more. A started goal that a person closed in its file still needs closing."""
+        started = self.plans or self.meeting or self.waiting
+        return self.status in CLOSED and bool(self.finished or not started)
 
 
 class RequestFields(Fields):
+    """The front matter of a request to the operator, in workspace/requests/."""
+
     noun = "request"
     closed = ("approved", "denied", "answered")
-    status: Annotated[Literal["open", "approved", "denied", "answered"], BeforeValidator(_request_status)] = "open"
+    status: Annotated[Literal["open", "approved", "denied", "answered"], BeforeValidator(_clean_request_status)] = (
+        "open"
+    )
     kind: Annotated[RequestKind | Literal["message"], AnyCase] = "question"
     agent: AgentId = ""
     task: str = ""
     goal: str = ""
-    meeting: str = ""  # one that closed undecided; the answer is its decision
+    meeting: str = ""  # a meeting that closed undecided; the answer becomes its decision
     tool: str = ""
     arguments: str = ""  # of the exact call that is held, as JSON
     always: bool = False
@@ -136,7 +145,7 @@ class RequestFields(Fields):
     answer: str = ""
     about: str = ""  # a digest of what is asked, so that it is not asked twice
     cap: str = ""  # for a reached budget: a digest of the cap
-    holds: Words = ()  # and the work that waits for it to change
+    holds: Words = ()  # for a reached budget: the work that waits for the cap to change
     delivered: str = ""
 
     @property
@@ -153,54 +162,62 @@ Goal = Record[GoalFields]
 Request = Record[RequestFields]
 
 
-def inert(text: str) -> str:
-    """Text that cannot pass for the result's markers, or for a git conflict, which would damage its file."""
+def escape_markers(text: str) -> str:
+    """Escape `text` so that no part passes for a result marker or a git conflict, which would damage its file."""
     text = tidy(text).replace(RESULT, "## Result").replace(RESULT_END, "")
     return re.sub(r"(?m)^={7}$", "======= ", text) if CONFLICT.search(text) else text
 
 
-def around_result(text: str) -> tuple[str, str, str]:
-    """What stands before a task's result, the result, and what a person added after it."""
+def split_at_result(text: str) -> tuple[str, str, str]:
+    """Split a task's text into what stands before the result, the result, and what a person added after it."""
     before, _, rest = text.partition(RESULT)
     result, _, after = rest.partition(RESULT_END)
     return before.rstrip(), result.strip(), after.strip()
 
 
 def text_of(task: Task) -> str:
-    before, _, after = around_result(task.body)
+    before, _, after = split_at_result(task.body)
     return f"{before}\n\n{after}".strip()
 
 
 def result_of(task: Task) -> str:
-    return around_result(task.body)[1]
+    return split_at_result(task.body)[1]
 
 
 def task_json(task: Task) -> dict[str, Any]:
     return task.as_json() | {"text": text_of(task), "result": result_of(task)}
 
 
-def _halves(request: Request) -> tuple[str, str]:
+def _split_at_answer(request: Request) -> tuple[str, str]:
     """The body, cut at the first Answer heading below the start of the quoted question."""
-    body, quote = request.body, _QUOTED.search(request.body)
+    body = request.body
+    quote = _QUOTED.search(body)
     heading = _ANSWER_HEADING.search(body, quote.start() if quote else 0)
-    return (body[: heading.start()], body[heading.start() :]) if heading else (body, "")
+    if not heading:
+        return body, ""
+    return body[: heading.start()], body[heading.start() :]
 
 
 def question_of(request: Request) -> str:
-    return "\n".join(_QUOTED.findall(_halves(request)[0])).strip()
+    above, _ = _split_at_answer(request)
+    return "\n".join(_QUOTED.findall(above)).strip()
 
 
 def answer_of(request: Request) -> str:
     """The `answer` key, and whatever was typed in the body. An agent's words are the quoted lines above the heading."""
-    above, below = _halves(request)
+    above, below = _split_at_answer(request)
     typed = _ANSWER_HEADING.sub("", _QUOTED.sub("", above) + below)
     for hint in (*HINTS.values(), "<!--", "-->"):  # people also type inside the comment
-        typed = re.sub(r"\s+".join(map(re.escape, hint.split())), "", typed)
+        with_any_spacing = r"\s+".join(map(re.escape, hint.split()))
+        typed = re.sub(with_any_spacing, "", typed)
     return "\n".join(filter(None, [request.fields.answer.strip(), typed.strip()]))
 
 
 def awaits_answer(request: Request) -> bool:
-    """Also true of an edit that could not be acted on. A reached cap stays unsettled for longer: until it moves."""
+    """Whether the request is open, or was answered by an edit that has not been acted on.
+
+    An answered request about a reached cap awaits no answer, though it stays unsettled until the cap changes.
+    """
     return request.status == "open" or not (request.fields.delivered or request.fields.cap)
 
 
@@ -235,9 +252,13 @@ class Board:
         return [error for folder in self.folders.values() for error in folder.damaged().values()]
 
     def account(self, task: Task, model: str = "") -> Account:
-        fields, origin = task.fields, task.fields.origin or task.id
-        own = () if fields.budget_usd is None else (_cap("origin" if origin == task.id else "task", task),)
-        caps = own + self.shared_caps(fields.goal, fields.origin)
+        fields = task.fields
+        origin = fields.origin or task.id
+        own_caps: tuple[Cap, ...] = ()
+        if fields.budget_usd is not None:
+            subject = "origin" if origin == task.id else "task"
+            own_caps = (_cap(subject, task),)
+        caps = own_caps + self.shared_caps(fields.goal, fields.origin)
         return Account(fields.model or model, task.id, fields.goal, origin=origin, caps=caps)
 
     def shared_caps(self, goal: str, origin: str = "") -> tuple[Cap, ...]:
