@@ -9,17 +9,21 @@ from quorum.store.schema import AnyCase, Words
 
 
 class InboxMessageFields(Fields):
+    """The front matter of an inbox message."""
+
     noun = "message"
     closed = ("read",)
     status: Annotated[Literal["unread", "read"], AnyCase] = "unread"
     source: str = "operator"
-    tasks: Words = ()  # those that have yet to see it; with none, the agent's next step does
+    tasks: Words = ()  # the tasks that have yet to see the message; with none, the agent's next step sees it
 
 
 InboxMessage = Record[InboxMessageFields]
 
 
 class Inboxes:
+    """Every agent's inbox folder, kept up to date with changes on disk."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._folders: dict[str, Folder[InboxMessageFields]] = {}
@@ -28,24 +32,29 @@ class Inboxes:
 
     def of(self, agent: str) -> Folder[InboxMessageFields]:
         if agent not in self._folders:
-            self._folders[agent] = Folder(
-                self._store, self._store.root / "agents" / agent / "inbox", InboxMessageFields
-            )
+            path = self._store.root / "agents" / agent / "inbox"
+            self._folders[agent] = Folder(self._store, path, InboxMessageFields)
         return self._folders[agent]
 
     def unread(self, agent: str, task: str) -> tuple[list[InboxMessage], list[InboxMessage]]:
-        """Letters for this task, and letters for no task in particular."""
+        """Unread messages for this task, and unread messages for no task in particular."""
         self._look_for_new(agent)
         messages = self.of(agent).open()
-        return [x for x in messages if task in x.fields.tasks], [x for x in messages if not x.fields.tasks]
+        for_task = [message for message in messages if task in message.fields.tasks]
+        general = [message for message in messages if not message.fields.tasks]
+        return for_task, general
 
     def _look_for_new(self, agent: str) -> None:
-        """The watcher tells of another process's letter a moment late, and by then its task may have ended."""
+        """Find messages from other processes now: the file watcher may report one only after its task has ended."""
         folder = self.of(agent)
-        if (version := files.signature(folder.path)) != self._listed.get(agent):
-            self._listed[agent], known = version, set(folder.ids())
-            inside = self._store.relative(folder.path)
-            folder.mark_stale(f"{inside}/{e.name}" for e in files.entries(folder.path) if e.name[:-3] not in known)
+        version = files.signature(folder.path)
+        if version == self._listed.get(agent):
+            return
+        known = set(folder.ids())
+        self._listed[agent] = version
+        inside = self._store.relative(folder.path)
+        new = [entry.name for entry in files.entries(folder.path) if entry.name[:-3] not in known]
+        folder.mark_stale(f"{inside}/{name}" for name in new)
 
     def mark_read(self, agent: str, message: InboxMessage, task: str) -> None:
         if others := [id for id in message.fields.tasks if id != task]:
@@ -57,7 +66,8 @@ class Inboxes:
         if names is None:
             for folder in list(self._folders.values()):
                 folder.mark_stale()
-        for name in names or ():
+            return
+        for name in names:
             parts = name.split("/")
             if parts[0] == "agents" and len(parts) > 1 and parts[1] in self._folders:
                 self._folders[parts[1]].mark_stale([name])

@@ -17,21 +17,29 @@ _PROSE = {"text", "summary", "recent", "arguments", "calls"}
 
 
 def redact(store: Store, agent: str, items: Sequence[Item]) -> None:
-    """A turn under way keeps its own copy until it ends, and writes none of it again."""
+    """Remove `items` from the agent's sessions.
+
+    A turn under way keeps its own copy in memory until it ends, but does not write that copy again.
+    """
     quotes = [item.statement for item in items if len(item.statement) >= SHORTEST_QUOTE]
     sessions = store.private / "sessions"
-    # Open ones first: one that closes meanwhile is then found among the closed.
+    # Open sessions first, so that one that closes meanwhile is found among the closed.
     for folder in (sessions, sessions / "closed"):
-        for path in [Path(entry.path) for entry in files.entries(folder) if entry.name.endswith(".jsonl")]:
+        paths = [Path(entry.path) for entry in files.entries(folder) if entry.name.endswith(".jsonl")]
+        for path in paths:
             with store.change(RUNTIME):
                 data = store.read_bytes(path) or b""
-                if _may_know(agent, data) and (clean := _redacted(data, quotes)) != data:
+                if not _may_know(agent, data):
+                    continue
+                clean = _redacted(data, quotes)
+                if clean != data:
                     store.write_bytes(path, clean)
 
 
 def _may_know(agent: str, session: bytes) -> bool:
-    """A session that was never offered a private tool has seen no private context."""
-    owner = _entry(session.partition(b"\n")[0]).get("agent", agent)
+    """Whether the session may hold the agent's private context: only if it was offered a private tool."""
+    first_line = session.partition(b"\n")[0]
+    owner = _entry(first_line).get("agent", agent)
     return owner == agent and any(name.encode() in session for name in _PRIVATE)
 
 
@@ -46,25 +54,34 @@ def _redacted(session: bytes, quotes: list[str]) -> bytes:
     entries = [_entry(line) for line in session.splitlines()]
     finished = {entry["id"] for entry in entries if entry.get("is") == "result"}
     clean = [_blanked(entry, finished) for entry in entries]
-    clean = [entry | {key: _without(entry[key], quotes) for key in _PROSE & entry.keys()} for entry in clean]
+    clean = [_entry_without(entry, quotes) for entry in clean]
     # Calls that were blanked in mid-turn count too: the turn went on thinking about them.
     used = any(entry.get("is") == "result" and entry["name"] in _PRIVATE for entry in entries)
     if clean == entries and all(entries) and not used:
         return session
-    # The provider's own blocks hold the arguments again, and the thinking that led to them. It would reject
-    # the edited history, so the mark has the session reopened before its next step.
+    # The provider's raw blocks repeat the arguments and the thinking that led to them, so they are dropped. The
+    # provider would reject the edited history, so `redacted` has the session reopened before its next step.
     edits: dict[str, Json] = {"open": {"redacted": True}, "reply": {"raw": []}}
-    return b"".join(json.dumps(entry | edits.get(entry.get("is", ""), {})).encode() + b"\n" for entry in clean)
+    edited = [entry | edits.get(entry.get("is", ""), {}) for entry in clean]
+    return b"".join(json.dumps(entry).encode() + b"\n" for entry in edited)
 
 
 def _blanked(entry: Json, finished: set[str]) -> Json:
-    """Every finished private call goes, since a query, a refused call or a cut result may hold part of a statement."""
+    """Blank every finished private call: a query, a refused call or a cut result may hold part of a statement."""
     if entry.get("is") == "result" and entry["name"] in _PRIVATE:
         return entry | {"arguments": {}, "text": GONE}
     if entry.get("is") == "reply":
-        calls = [c | {"arguments": {}} if c["name"] in _PRIVATE and c["id"] in finished else c for c in entry["calls"]]
+        calls = []
+        for call in entry["calls"]:
+            blank = call["name"] in _PRIVATE and call["id"] in finished
+            calls.append(call | {"arguments": {}} if blank else call)
         return entry | {"calls": calls}
     return entry
+
+
+def _entry_without(entry: Json, quotes: list[str]) -> Json:
+    prose_keys = _PROSE & entry.keys()
+    return entry | {key: _without(entry[key], quotes) for key in prose_keys}
 
 
 def _without(value: Any, quotes: list[str]) -> Any:
@@ -72,6 +89,7 @@ def _without(value: Any, quotes: list[str]) -> Any:
         return {key: item if key in ("id", "name") else _without(item, quotes) for key, item in value.items()}
     if isinstance(value, list):
         return [_without(item, quotes) for item in value]
-    for quote in quotes if isinstance(value, str) else ():
-        value = value.replace(quote, GONE)
+    if isinstance(value, str):
+        for quote in quotes:
+            value = value.replace(quote, GONE)
     return value

@@ -34,7 +34,7 @@ class PromptBuilder:
     def system(
         self, agent: Agent, limits: Limits, memory: str, panel_memory: str = "", *, alone: bool = False
     ) -> tuple[str, ...]:
-        """From most stable to least, with no clock in it, so that a provider can cache the start."""
+        """The system prompt's parts, the most stable first and with no clock, so that a provider can cache them."""
         colleagues = [] if alone else self.colleagues(agent)
         role = render("role", agent=agent, colleagues=colleagues, manager=self._config.manager(agent))
         return (
@@ -44,12 +44,15 @@ class PromptBuilder:
         )
 
     def colleagues(self, agent: Agent) -> list[Agent]:
-        """In a large org, the nearest: the manager, direct reports, then peers."""
-        chart, enough = self._config.chart, MOST_COLLEAGUES + 1
+        """The agents to list in the prompt. In a large org, the nearest: the manager, direct reports, then peers."""
+        chart = self._config.chart
+        enough = MOST_COLLEAGUES + 1
         near = []
         if len(chart.roster) > enough:
-            above = [boss] if (boss := chart.manager(agent)) else []
-            near = [*above, *chart.reports(agent)[:enough], *(chart.reports(boss)[:enough] if boss else [])]
+            boss = chart.manager(agent)
+            near = [*chart.reports(agent)[:enough]]
+            if boss:
+                near = [boss, *near, *chart.reports(boss)[:enough]]
         others = {other.id: other for other in (*near, *chart.roster[:enough]) if other.id != agent.id}
         return list(others.values())[:MOST_COLLEAGUES]
 
@@ -58,7 +61,9 @@ class PromptBuilder:
 
         def gather() -> str:
             archived = [memory for memory in memories if memory.archive.names()]
-            notes = [n for m in archived for n in self._recall.attached(m, topic, limits.recall // len(archived))]
+            notes = []
+            for memory in archived:
+                notes += self._recall.attached(memory, topic, limits.recall // len(archived))
             others = (attachment(agent, topic, limits) for attachment in self._attachments)
             return "\n\n".join(filter(None, [render("recalled", notes=notes), *others]))
 

@@ -14,10 +14,16 @@ def alias(speaker: str, speakers: Sequence[str]) -> str:
 
 
 def masked(text: str, speakers: Sequence[str], agents: Mapping[str, Agent], topic: str) -> str:
+    """Replace each speaker's name and id in `text` with the speaker's alias."""
     for id in speakers:
-        agent, mask = agents.get(id), alias(id, speakers)
-        subjects = " ".join([topic, agent.role, agent.stance, *agent.expertise] if agent else [topic])
-        for name in filter(None, (agent.name if agent else "", id)):
+        agent = agents.get(id)
+        mask = alias(id, speakers)
+        subjects = topic
+        names = [id]
+        if agent:
+            subjects = " ".join([topic, agent.role, agent.stance, *agent.expertise])
+            names = [agent.name, id]
+        for name in filter(None, names):
             word = rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)"
             # An id such as `security` is also a subject, so it is hidden only where it stands for a speaker.
             if name.casefold() == id and len(id) > 3 and re.search(rf"(?i){word}", subjects):

@@ -4,23 +4,26 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pydantic import BaseModel
-
 from quorum.errors import QuorumError
 from quorum.json_types import Json
 from quorum.meetings.minutes import UNDECIDED
 from quorum.models.reply_schemas import one_of, table
 from quorum.text import one_line
+from quorum.wire_model import WireModel
 
 MOST_OPTIONS = 12
 
 
-class Vote(BaseModel):
+class Vote(WireModel):
+    """A speaker's reply to the ballot."""
+
     reason: str = ""
     choice: str
 
 
-class Framing(BaseModel):
+class Framing(WireModel):
+    """The options that the chair proposes for the ballot."""
+
     options: list[str]
 
 
@@ -34,7 +37,7 @@ def _plain(option: str) -> str:
 
 
 def matching(choice: str, options: Sequence[str]) -> str:
-    """The option that a model meant: letter case drifts even under a schema."""
+    """The option that a model meant. Case is ignored, because models change it even under a schema."""
     for option in options:
         if _plain(option) == _plain(choice):
             return option
@@ -42,20 +45,25 @@ def matching(choice: str, options: Sequence[str]) -> str:
 
 
 def meant(answer: str, options: Sequence[str]) -> str:
-    """The option that a person gave by number or by name. Other words are the decision as it stands."""
+    """The option that a person gave by number or by name. Any other answer is itself the decision."""
     numbered = {str(number): option for number, option in enumerate(options, 1)}
     named = {_plain(option): option for option in options}
-    if option := (numbered | named).get(said := _plain(one_line(answer, 400))):
+    line = one_line(answer, 400)
+    said = _plain(line)
+    if option := (numbered | named).get(said):
         return option
     if said in ("", UNDECIDED) or (options and said.isdecimal()):
         choices = "".join(f"{number} ({option}), " for number, option in numbered.items())
-        raise QuorumError(f"Give the decision: {choices}{'or ' * bool(choices)}your own words. Nothing was changed.")
-    return one_line(answer, 400)
+        if choices:
+            choices += "or "
+        raise QuorumError(f"Give the decision: {choices}your own words. Nothing was changed.")
+    return line
 
 
 def distinct(options: Sequence[str]) -> list[str]:
     lines = [one_line(option, 240) for option in options if option.strip()]
-    return list({_plain(line): line for line in lines if line.casefold() != UNDECIDED}.values())
+    unique = {_plain(line): line for line in lines if line.casefold() != UNDECIDED}
+    return list(unique.values())
 
 
 def checked_options(options: Sequence[str]) -> list[str]:
@@ -76,8 +84,10 @@ def failing_options(choices: Sequence[str], options: Sequence[str]) -> list[str]
 
 @dataclass(frozen=True)
 class Count:
+    """The result of counting a ballot. `problem` says why there is no winner."""
+
     winner: str | None
-    contenders: list[str]  # among which a casting vote chooses
+    contenders: list[str]  # the options among which a casting vote chooses
     problem: str = ""
     quorate: bool = True
 
@@ -88,4 +98,6 @@ def count(votes: Mapping[str, str], options: Sequence[str], speakers: int, quoru
         return Count(None, list(options), f"There was no quorum: {len(votes)} of {speakers} voted.", quorate=False)
     totals = Counter(votes.values())
     leaders = [option for option in options if totals[option] == max(totals.values())]
-    return Count(leaders[0], leaders) if len(leaders) == 1 else Count(None, leaders, "The vote was tied.")
+    if len(leaders) == 1:
+        return Count(leaders[0], leaders)
+    return Count(None, leaders, "The vote was tied.")

@@ -6,15 +6,25 @@ from quorum.text import clip, tokens
 
 
 def fitted(material: Mapping[str, str], room: int) -> tuple[dict[str, str], list[str]]:
-    """Short pieces stay whole, and long ones share what is left equally."""
-    kept, cuts = {}, []
-    for done, (name, text) in enumerate(sorted(material.items(), key=lambda item: len(item[1]))):
-        shown = clip(text, room // (len(material) - done), mark="")
+    """The material within `room` tokens, and a sentence about each cut.
+
+    Short pieces stay whole, and long ones share the remaining tokens equally.
+    """
+    kept = {}
+    cuts = []
+    shortest_first = sorted(material.items(), key=lambda item: len(item[1]))
+    for done, (name, text) in enumerate(shortest_first):
+        share = room // (len(material) - done)
+        shown = clip(text, share, mark="")
         if shown != text:
-            # End at a whole line, unless one very long line would take most of it away.
-            shown = shown[: shown.rfind("\n", len(shown) // 2) + 1] or shown
-            lines, read = text.rstrip("\n").count("\n") + 1, shown.count("\n")
+            # End at a whole line, unless that would drop more than half of what fits.
+            line_end = shown.rfind("\n", len(shown) // 2)
+            if line_end >= 0:
+                shown = shown[: line_end + 1]
+            lines = text.rstrip("\n").count("\n") + 1
+            read = shown.count("\n")
             cuts.append(f"{name} was cut to fit: {len(shown):,} of {len(text):,} characters ({read} of {lines} lines).")
             shown += "\n[The rest was cut to fit, and you have not seen it.]"
-        kept[name], room = shown, room - tokens(shown)
+        kept[name] = shown
+        room -= tokens(shown)
     return {name: kept[name] for name in material}, cuts

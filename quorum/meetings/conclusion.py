@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel
-
 from quorum.errors import NotFound, QuorumError
 from quorum.json_types import Json
 from quorum.meetings import ballot
@@ -18,16 +16,21 @@ from quorum.meetings.state import WRITE_UP, MeetingState
 from quorum.models.contract import LastingFault, PassingFault
 from quorum.models.reply_schemas import one_of, table
 from quorum.text import one_line
+from quorum.wire_model import WireModel
 
 NONE = "none"
 
 
-class Action(BaseModel):
+class Action(WireModel):
+    """An action item, as the chair's model writes it."""
+
     agent: str
     text: str
 
 
-class WriteUp(BaseModel):
+class WriteUp(WireModel):
+    """The chair's account of the outcome, for the minutes."""
+
     rationale: str = ""
     open_questions: list[str] = []
     action_items: list[Action] = []
@@ -35,7 +38,7 @@ class WriteUp(BaseModel):
 
 
 async def decide(state: MeetingState, ended: str) -> dict[str, Any]:
-    """The front matter of the closed meeting."""
+    """Hold the vote and get the write-up. Returns the front matter of the closed meeting."""
     await state.roll_summary()
     if not state.fields.options:
         options = await _frame(state)
@@ -45,7 +48,8 @@ async def decide(state: MeetingState, ended: str) -> dict[str, Any]:
     again = not (_count(state).quorate or state.fields.decided_by)
     await everyone(state, BALLOT, partial(_vote, state), together=True, again=again)
     count = _count(state)
-    decision, by = count.winner, "vote"
+    decision = count.winner
+    by = "vote"
     if not decision and not state.fields.review_gate:
         decision, by = await _casting_vote(state, count)
     try:
@@ -55,19 +59,26 @@ async def decide(state: MeetingState, ended: str) -> dict[str, Any]:
             raise  # the chair has just voted, so an outage took the quorum, and a resumed meeting asks again
         _report_degraded(state, "The minutes have no write-up", error)
         found = WriteUp()
-    result = {"decision": decision or UNDECIDED, "decided_by": by if decision else None}
-    return result | {"ended": f"{ended} {count.problem}".strip()} | _conclusions(state, found, bool(decision))
+    return {
+        "decision": decision or UNDECIDED,
+        "decided_by": by if decision else None,
+        "ended": f"{ended} {count.problem}".strip(),
+        **_conclusions(state, found, bool(decision)),
+    }
 
 
 def _count(state: MeetingState) -> ballot.Count:
-    fields, quorum = state.fields, state.services.config.settings.meetings.quorum
+    fields = state.fields
+    quorum = state.services.config.settings.meetings.quorum
     # A person may have edited the options, the speakers or the votes since they were cast.
     votes = {id: choice for id, choice in fields.votes.items() if id in fields.speakers and choice in fields.options}
     return ballot.count(votes, fields.options, len(fields.speakers), quorum)
 
 
 async def _frame(state: MeetingState) -> list[str]:
-    chair, options = state.chair, list[str]()
+    """The options for the ballot: the chair's, or failing that the speakers' positions."""
+    chair = state.chair
+    options: list[str] = []
     if state.limits(chair).tier.frames_options:
         try:
             request = await state.request(chair, "options", "options")
@@ -80,9 +91,13 @@ async def _frame(state: MeetingState) -> list[str]:
                 raise
             _report_degraded(state, "The speakers' positions are the options", error)
     if len(options) < 2:
-        held = (state.masked(standing(said)) for id in state.fields.speakers if (said := state.by(id)))
-        options = ballot.distinct([*options, *held])
-    return options[: ballot.MOST_OPTIONS] if len(options) > 1 else [*(options or ["Go ahead"]), "Do not go ahead"]
+        spoken = [state.by(id) for id in state.fields.speakers]
+        positions = [state.masked(standing(speeches)) for speeches in spoken if speeches]
+        options = ballot.distinct([*options, *positions])
+    if len(options) > 1:
+        return options[: ballot.MOST_OPTIONS]
+    proposal = options[0] if options else "Go ahead"
+    return [proposal, "Do not go ahead"]
 
 
 async def _choose(state: MeetingState, voter: str, options: Sequence[str], problem: str = "") -> Vote:
@@ -98,7 +113,8 @@ async def _choose(state: MeetingState, voter: str, options: Sequence[str], probl
 
 async def _vote(state: MeetingState, voter: str) -> None:
     vote = await _choose(state, voter, state.fields.options)
-    speech, votes = vote_cast(BALLOT, voter, vote.choice, vote.reason), state.fields.votes | {voter: vote.choice}
+    speech = vote_cast(BALLOT, voter, vote.choice, vote.reason)
+    votes = state.fields.votes | {voter: vote.choice}
     state.minute(speech, "meeting.voted", f"{voter} votes: {vote.choice}", votes=votes)
 
 
@@ -119,7 +135,8 @@ async def _casting_vote(state: MeetingState, count: ballot.Count) -> tuple[str |
 
 
 async def _write_up(state: MeetingState, decision: str | None) -> WriteUp:
-    chair, earlier = state.chair, state.working_notes.earlier or []
+    chair = state.chair
+    earlier = state.working_notes.earlier or []
     roster = [agent.id for agent in state.services.config.roster()]
     owners = list(state.fields.speakers) if state.fields.panel or len(roster) > 25 else roster
 
@@ -129,24 +146,32 @@ async def _write_up(state: MeetingState, decision: str | None) -> WriteUp:
 
     values = {"decision": decision, "tally": tally(state.fields), "owners": owners, "earlier": earlier}
     request = await state.request(chair, "minutes", "write_up", blind=False, **values)
-    schema = _schema(owners, [e["id"] for e in earlier], state.limits(chair).tier.most_action_items)
+    earlier_ids = [entry["id"] for entry in earlier]
+    schema = _schema(owners, earlier_ids, state.limits(chair).tier.most_action_items)
     return await state.services.gate.structured(
         replace(request, schema=schema), state.account(chair), WriteUp, check=check, keep=state.keep(WRITE_UP)
     )
 
 
 def _conclusions(state: MeetingState, found: WriteUp, decided: bool) -> dict[str, Any]:
-    plain, most = state.unmasked, state.services.config.settings.work.max_plan_tasks
-    actions = [{"agent": a.agent, "text": one_line(plain(a.text), 1000)} for a in found.action_items if a.text.strip()]
+    most = state.services.config.settings.work.max_plan_tasks
+    actions = [
+        {"agent": item.agent, "text": one_line(state.unmasked(item.text), 1000)}
+        for item in found.action_items
+        if item.text.strip()
+    ]
+    questions = ballot.distinct([state.unmasked(question) for question in found.open_questions])
+    replaced_key = "replaces" if decided else "reopens"
     return {
-        "rationale": one_line(plain(found.rationale), 1500) or None,
-        "open_questions": ballot.distinct([plain(question) for question in found.open_questions])[:10] or None,
+        "rationale": one_line(state.unmasked(found.rationale), 1500) or None,
+        "open_questions": questions[:10] or None,
         "action_items": actions[:most] if decided and actions else None,
-        "replaces" if decided else "reopens": _replaced(state, found.replaces),
+        replaced_key: _replaced(state, found.replaces),
     }
 
 
 def _replaced(state: MeetingState, named: str | None) -> str | None:
+    """The id of the earlier decision that this meeting replaces: the one named, or one on the same topic."""
     earlier = {decision["id"]: decision["topic"] for decision in state.working_notes.earlier or []}
     if named in earlier:
         return named
@@ -157,12 +182,14 @@ def _replaced(state: MeetingState, named: str | None) -> str | None:
 
 def _schema(owners: list[str], earlier: list[str], most: int) -> Json:
     line = {"type": "string", "maxLength": 240}
-    return table(
-        rationale={"type": "string", "maxLength": 500},
-        open_questions={"type": "array", "items": line, "maxItems": most},
-        action_items={"type": "array", "items": table(agent=one_of(owners), text=line), "maxItems": most},
-        **({"replaces": one_of([NONE, *earlier])} if earlier else {}),
-    )
+    properties: dict[str, Json] = {
+        "rationale": {"type": "string", "maxLength": 500},
+        "open_questions": {"type": "array", "items": line, "maxItems": most},
+        "action_items": {"type": "array", "items": table(agent=one_of(owners), text=line), "maxItems": most},
+    }
+    if earlier:
+        properties["replaces"] = one_of([NONE, *earlier])
+    return table(**properties)
 
 
 def _report_degraded(state: MeetingState, consequence: str, error: QuorumError) -> None:

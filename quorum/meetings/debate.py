@@ -21,7 +21,7 @@ from quorum.prompts import render
 from quorum.store import OPERATOR
 
 T = TypeVar("T")
-# What costs the meeting one voice or a nicety, and not its result.
+# Errors that cost the meeting one speaker or an optional step, and not its result.
 SURVIVABLE_ERRORS = (ModelFault, UnusableReply, BudgetReached, DamagedFile, NotFound)
 
 
@@ -33,7 +33,8 @@ async def debate(state: MeetingState) -> str:
         if not begun and (reason := _reason_to_stop(state, number - 1)):
             return f"It stopped after round {number - 1} of {last}: {reason}."
         await everyone(state, number, partial(_speak, state, number), together=number == 1)
-    return f"It ran {last} round{'s' * (last > 1)}."
+    plural = "s" if last > 1 else ""
+    return f"It ran {last} round{plural}."
 
 
 def _reason_to_stop(state: MeetingState, done: int) -> str:
@@ -44,10 +45,13 @@ def _reason_to_stop(state: MeetingState, done: int) -> str:
         spent = state.services.gate.budget.ledger.cost_of("meeting", state.id)
         if spent + 3 * spent / done > cap:  # one more round, the ballot and the write-up
             return "another round might have left too little of the budget for the vote"
-    return "the vote had begun" if any(speech.round < 0 for speech in state.speeches) else ""
+    if any(speech.round < 0 for speech in state.speeches):
+        return "the vote had begun"
+    return ""
 
 
 def settled(speeches: Sequence[Speech], number: int, options: Sequence[str] = ()) -> bool:
+    """Whether, from round `number` on, no position moved, no new fact came and the operator did not speak."""
     said: set[str] = set()
     for at, speech in enumerate(speeches):
         if speech.round >= number:
@@ -59,7 +63,7 @@ def settled(speeches: Sequence[Speech], number: int, options: Sequence[str] = ()
 
 
 async def side_by_side(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Each runs to its end, so that a reply that was paid for is kept even when another call fails."""
+    """Await all of `work` concurrently, and only then raise the first failure, so that no paid reply is lost."""
     results = []
     for result in await asyncio.gather(*work, return_exceptions=True):
         if isinstance(result, BaseException):
@@ -76,14 +80,16 @@ def shared_cap(error: QuorumError) -> bool:
 async def everyone(
     state: MeetingState, number: int, act: Callable[[str], Awaitable[None]], *, together: bool, again: bool = False
 ) -> None:
-    """Have each speaker act who has not; with `again`, also those minuted as silent.
+    """Call `act` for each speaker with no entry in round `number`; with `again`, also for those minuted as silent.
 
-    One who fails is minuted. If all do, the fault is not theirs, and the meeting stays open.
+    A speaker who fails is minuted as silent. If all fail, the fault is not theirs, and the meeting stays open.
     """
     unfinished = {SENT_BACK, SILENT} if again else {SENT_BACK}
 
     def done() -> set[str]:
-        return {s.speaker for s in state.speeches if s.round == number and not unfinished & {*s.marks}} - {OPERATOR}
+        in_round = [speech for speech in state.speeches if speech.round == number]
+        finished = {speech.speaker for speech in in_round if unfinished.isdisjoint(speech.marks)}
+        return finished - {OPERATOR}
 
     failures: dict[str, QuorumError] = {}
 
@@ -96,7 +102,8 @@ async def everyone(
             failures[speaker] = error
 
     waiting = [id for id in state.fields.speakers if id not in done()]
-    for group in [waiting] if together else [[id] for id in waiting]:
+    groups = [waiting] if together else [[id] for id in waiting]
+    for group in groups:
         await side_by_side(map(attempt, group))
     outage = next((error for error in failures.values() if not isinstance(error, UnusableReply)), None)
     if failures and not done() and (outage or number == 1):
@@ -107,38 +114,57 @@ async def everyone(
 
 
 async def _speak(state: MeetingState, number: int, speaker: str) -> None:
-    fields, blind = state.fields, number == 1
+    fields = state.fields
+    blind = number == 1
     state.refresh()
     if not blind:
         await state.roll_summary()
-    # The part goes round, so that no one voice is always the one against.
+    # The devil's advocate changes each round, so that no one speaker is always the one against.
     advocate = fields.devils_advocate and not blind and speaker == fields.speakers[(1 - number) % len(fields.speakers)]
-    marks, words = (ADVOCATE,) * advocate, state.words(speaker)
-    values = {"words": words, "options": fields.options, "advocate": advocate, "repo": bool(state.working_notes.repo)}
+    marks = (ADVOCATE,) if advocate else ()
+    request = await _speech_request(state, number, speaker, fields.options, advocate)
+    heading = state.marked(Speech(number, speaker, "", marks)).heading
+    if not blind:
+        request = replace(request, on_text=partial(state.audience.hears, heading))
+    # A resumed meeting may already hold a speech of this round that was sent back.
+    sent_back = next((s for s in state.speeches if s.round == number and s.speaker == speaker), None)
+    text = sent_back.text if sent_back else await _ask(state, request, may_research=blind)
+    if not sent_back and not blind and _only_agrees(state, text):
+        sent_back = Speech(number, speaker, text, (*marks, SENT_BACK))
+        state.minute(sent_back, "meeting.sent_back", f"{speaker} only agreed, and was asked again")
+    if sent_back:
+        again = (Message("assistant", text), Message("user", render("meeting/again")))
+        text = await _ask(state, replace(request, messages=(*request.messages, *again)), may_research=False)
+    state.minute(Speech(number, speaker, text, marks), "meeting.spoke", f"{speaker}, round {number}: {position(text)}")
+
+
+async def _speech_request(
+    state: MeetingState, number: int, speaker: str, options: Sequence[str], advocate: bool
+) -> Request:
+    blind = number == 1
+    words = state.words(speaker)
+    values = {"words": words, "options": options, "advocate": advocate, "repo": bool(state.working_notes.repo)}
     request = await state.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
     tier = state.limits(speaker).tier
     request = replace(request, max_tokens=words * 2 + tier.thinking_tokens)
     if tier.guided:
         role = state.masked(state.services.config.agent(speaker).role)
         request = small_model.guide_speech(request, round=number, role=role)
-    heading = state.marked(Speech(number, speaker, "", marks)).heading
-    request = request if blind else replace(request, on_text=partial(state.audience.hears, heading))
-    first = next((s for s in state.speeches if (s.round, s.speaker) == (number, speaker)), None)
-    text = first.text if first else await _ask(state, request, may_research=blind)
-    if first or (not blind and empty_agreement(text, terms(" ".join(s.text for s in state.debate)))):
-        if not first:
-            sent_back = Speech(number, speaker, text, (*marks, SENT_BACK))
-            state.minute(sent_back, "meeting.sent_back", f"{speaker} only agreed, and was asked again")
-        again = (Message("assistant", text), Message("user", render("meeting/again")))
-        text = await _ask(state, replace(request, messages=(*request.messages, *again)), may_research=False)
-    state.minute(Speech(number, speaker, text, marks), "meeting.spoke", f"{speaker}, round {number}: {position(text)}")
+    return request
+
+
+def _only_agrees(state: MeetingState, text: str) -> bool:
+    said = terms(" ".join(speech.text for speech in state.debate))
+    return empty_agreement(text, said)
 
 
 async def _ask(state: MeetingState, request: Request, *, may_research: bool) -> str:
-    services, account = state.services, state.account(request.agent)
+    services = state.services
+    account = state.account(request.agent)
     if may_research and state.working_notes.repo:
-        documents = [folder for agent in services.config.agents.values() if (folder := agent.documents_folder)]
-        repo = Repo(services.store, Path(state.working_notes.repo), documents)
+        folders = [agent.documents_folder for agent in services.config.agents.values()]
+        withheld = [folder for folder in folders if folder]
+        repo = Repo(services.store, Path(state.working_notes.repo), withheld)
         reply = await research(services, repo, ModelCall(request, account, keep=state.keep(request.agent)))
     else:
         reply = await services.gate.reply(request, account, keep=state.keep(request.agent))
@@ -146,4 +172,7 @@ async def _ask(state: MeetingState, request: Request, *, may_research: bool) -> 
         with services.store.change(request.agent):
             services.gate.forget(state.keep(request.agent))
         raise UnusableReply("The model refused to speak." if reply.stop == "refusal" else "The model said nothing.")
-    return reply.text.strip() + " […]" * (reply.stop == "length")
+    text = reply.text.strip()
+    if reply.stop == "length":
+        text += " […]"
+    return text

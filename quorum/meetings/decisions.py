@@ -18,12 +18,14 @@ from quorum.store.schema import AnyCase, Name
 from quorum.text import clip, one_line, quoted
 
 MOST_EARLIER = 3
-# Records that people write by hand use the usual words of the form.
+# Statuses of a decision that is not in force. Hand-written records use the usual ADR words.
 _NOT_STANDING = ("replaced", "superseded", "deprecated", "rejected", "proposed", "draft")
 _DECISION = re.compile(r"^#+ Decision\b.*\n((?:(?!#).*\n?)*)", re.MULTILINE | re.IGNORECASE)
 
 
 class DecisionFields(Fields):
+    """The front matter of a decision record."""
+
     noun = "decision"
     closed = ("accepted", "replaced")
     largest = 5 * files.MB
@@ -38,6 +40,8 @@ class DecisionFields(Fields):
 
 @dataclass(frozen=True)
 class Earlier:
+    """An earlier decision, as a meeting's speakers are shown it."""
+
     id: str
     day: str
     topic: str
@@ -45,10 +49,16 @@ class Earlier:
 
 
 def record(meeting: Meeting, replaced_by: str = "") -> str:
-    """An architecture decision record."""
+    """The meeting's outcome as an architecture decision record (ADR)."""
     fields = meeting.fields
-    status = "Accepted" if fields.decided_by else "Undecided" if fields.settled else "Under debate"
-    status = f"Replaced by {replaced_by}. {status}" if replaced_by else status
+    if fields.decided_by:
+        status = "Accepted"
+    elif fields.settled:
+        status = "Undecided"
+    else:
+        status = "Under debate"
+    if replaced_by:
+        status = f"Replaced by {replaced_by}. {status}"
     who = ", ".join(f"{id} (simulated)" if id in fields.simulated else id for id in fields.speakers)
     where = f"the {fields.panel} panel: " if fields.panel else ""
     return "\n\n".join(
@@ -62,24 +72,25 @@ def record(meeting: Meeting, replaced_by: str = "") -> str:
 
 
 class Decisions:
+    """Writes and searches the decision records in workspace/docs/decisions."""
+
     def __init__(self, store: Store, recall: Recall) -> None:
-        self._store, self._recall = store, recall
+        self._store = store
+        self._recall = recall
         self.folder = Folder(store, store.workspace / "docs" / "decisions", DecisionFields)
 
     def earlier(self, topic: str, panel: str, room: int) -> list[Earlier]:
         """Standing decisions of the whole org, and of this panel. Another panel's are never brought in."""
-        collections = [
-            Collection(f"decisions:{p}", self.folder.path, partial(_entries, p)) for p in dict.fromkeys(["", panel])
-        ]
+        panels = dict.fromkeys(["", panel])
+        collections = [Collection(f"decisions:{name}", self.folder.path, partial(_entries, name)) for name in panels]
         hits = self._recall.search(topic, collections, MOST_EARLIER, relevant_only=True)
         found = []
         for hit in hits:
             with suppress(DamagedFile, NotFound):
                 decision = self.folder.get(hit.id)
-                fields, text = decision.fields, clip(_gist(decision.body), room)
-                found.append(
-                    Earlier(decision.id, fields.created[:10] or "undated", fields.topic or decision.title, text)
-                )
+                text = clip(_gist(decision.body), room)
+                day = decision.fields.created[:10] or "undated"
+                found.append(Earlier(decision.id, day, decision.fields.topic or decision.title, text))
         return found
 
     def write(self, meeting: Meeting) -> None:
@@ -106,14 +117,15 @@ class Decisions:
 def _gist(body: str) -> str:
     """The Decision section as it now stands, since a person may have corrected it."""
     section = _DECISION.search(body)
-    return re.sub(
-        r"(?m)^> ?|\*\*|^(Decided by vote|The vote did not settle it).*", "", section[1] if section else body
-    ).strip()
+    text = section[1] if section else body
+    return re.sub(r"(?m)^> ?|\*\*|^(Decided by vote|The vote did not settle it).*", "", text).strip()
 
 
 def _entries(panel: str, path: Path) -> list[Entry]:
-    parsed, body = frontmatter.split(encoding.decode(files.read(path, DecisionFields.largest) or b"", path), path)
+    data = files.read(path, DecisionFields.largest) or b""
+    parsed, body = frontmatter.split(encoding.decode(data, path), path)
     fields = parsed.validate(DecisionFields)
     if fields.panel != panel or fields.status.startswith(_NOT_STANDING):
         return []
-    return [Entry(f"{fields.topic}\n{fields.decision}" if fields.decision else body[:2000], id=path.stem)]
+    text = f"{fields.topic}\n{fields.decision}" if fields.decision else body[:2000]
+    return [Entry(text, id=path.stem)]

@@ -1,4 +1,4 @@
-"""The minutes are the meeting: written as it goes, and read back to resume or export it."""
+"""The minutes file, which holds a meeting's state: written as it goes, and read back to resume or export it."""
 
 import re
 from dataclasses import asdict, dataclass
@@ -17,21 +17,31 @@ from quorum.text import one_line, quoted
 
 UNDECIDED = "undecided"
 TRANSCRIPT = "## Transcript"
-BALLOT, CASTING_VOTE = -1, -2  # in place of a round's number
+# These stand in place of a round's number.
+BALLOT = -1
+CASTING_VOTE = -2
 _VOTE = "Vote: "
 _STAGES = {"Ballot": BALLOT, "Casting vote": CASTING_VOTE}
 _ENTRY = re.compile(
     r"^### (?:Round (\d+)|(Ballot|Casting vote)): (\S+)((?: \([^()\n]+\))*)[ \t]*\n\n?((?:>.*(?:\n|\Z))*)", re.MULTILINE
 )
-SENT_BACK, SILENT, SIMULATED, ADVOCATE = "sent back", "did not answer", "simulated", "devil's advocate"
+# Marks that follow a speaker's name in the transcript.
+SENT_BACK = "sent back"
+SILENT = "did not answer"
+SIMULATED = "simulated"
+ADVOCATE = "devil's advocate"
 
 
 class ActionItem(Schema):
+    """Work that a meeting assigned to an agent."""
+
     agent: str
     text: str
 
 
 class MeetingFields(Fields):
+    """The front matter of a meeting's minutes."""
+
     noun = "meeting"
     closed = ("closed", "cancelled")
     largest = 50 * files.MB
@@ -60,7 +70,7 @@ class MeetingFields(Fields):
     decision: str = ""
     decided_by: str = ""  # vote, the lead's id, or operator
     ended: str = ""  # why the debate stopped
-    cut_short: bool = False  # by its own budget
+    cut_short: bool = False  # stopped by the meeting's own budget
     cuts: tuple[str, ...] = ()  # what the speakers did not see of the brief
     rationale: str = ""
     open_questions: tuple[str, ...] = ()
@@ -76,6 +86,8 @@ Meeting = Record[MeetingFields]
 
 @dataclass(frozen=True)
 class Speech:
+    """One entry in the transcript: a speech, a vote, or the record of a failure to answer."""
+
     round: int
     speaker: str
     text: str
@@ -83,13 +95,14 @@ class Speech:
 
     @property
     def counts(self) -> bool:
-        """Part of the debate, as against a ballot, a failure or a speech that was sent back."""
+        """Whether this entry is part of the debate, and not a vote, a failure or a speech that was sent back."""
         return self.round > 0 and not {SENT_BACK, SILENT} & set(self.marks)
 
     @property
     def heading(self) -> str:
         stage = next((name for name, number in _STAGES.items() if number == self.round), f"Round {self.round}")
-        return f"{stage}: {self.speaker}{''.join(f' ({mark})' for mark in self.marks)}"
+        marks = "".join(f" ({mark})" for mark in self.marks)
+        return f"{stage}: {self.speaker}{marks}"
 
     def written(self) -> str:
         return f"\n### {self.heading}\n\n{quoted(self.text)}\n"
@@ -102,10 +115,10 @@ def vote_cast(stage: int, voter: str, choice: str, reason: str) -> Speech:
 def transcript(meeting: Meeting) -> list[Speech]:
     return [
         Speech(
-            int(number) if number else _STAGES[stage],
-            speaker,
-            re.sub(r"(?m)^> ?", "", text).strip(),
-            tuple(re.findall(r"\(([^()]+)\)", marks)),
+            round=int(number) if number else _STAGES[stage],
+            speaker=speaker,
+            text=re.sub(r"(?m)^> ?", "", text).strip(),
+            marks=tuple(re.findall(r"\(([^()]+)\)", marks)),
         )
         for number, stage, speaker, marks, text in _ENTRY.findall(meeting.body)
     ]
@@ -132,15 +145,18 @@ def dissent(meeting: Meeting) -> list[dict[str, str]]:
 
 
 def opening(fields: MeetingFields, left_out: dict[str, str], material: list[str]) -> str:
-    topic, speakers = fields.topic, fields.speakers
+    topic = fields.topic
+    speakers = fields.speakers
     names = ", ".join(f"{id} ({SIMULATED})" if id in fields.simulated else id for id in speakers)
     lines = [f"# {one_line(topic, 120)}", "## Attendance", f"Speakers: {names}."]
     if left_out:
-        lines.append(f"Left out: {', '.join(f'{id} ({why})' for id, why in left_out.items())}.")
+        reasons = ", ".join(f"{id} ({why})" for id, why in left_out.items())
+        lines.append(f"Left out: {reasons}.")
     if fields.simulated:
         lines.append("A simulated speaker is a model's imitation of someone's documents, not that person.")
     if fields.anonymous:
-        lines.append(f"They knew each other as: {', '.join(f'{alias(id, speakers)} ({id})' for id in speakers)}.")
+        aliases = ", ".join(f"{alias(id, speakers)} ({id})" for id in speakers)
+        lines.append(f"They knew each other as: {aliases}.")
     if len(topic) > 120 or "\n" in topic:
         lines += ["## Question", quoted(topic)]
     if material or fields.cuts:
@@ -151,16 +167,9 @@ def opening(fields: MeetingFields, left_out: dict[str, str], material: list[str]
 def outcome(meeting: Meeting) -> str:
     """The sections that the minutes open with, once the meeting has closed."""
     fields = meeting.fields
-    by = {"vote": "Decided by vote.", "": ""}.get(
-        fields.decided_by, f"The vote did not settle it; {fields.decided_by} did."
-    )
-    replaces = f"It replaces {fields.replaces}." if fields.replaces else ""
     objections = (f"{d['agent']} voted for: {d['choice']}\n\n{quoted(d['reason'])}" for d in dissent(meeting))
     sections = {
-        "Decision": "\n\n".join(
-            filter(None, [f"**{fields.decision or UNDECIDED}**", fields.rationale and quoted(fields.rationale)])
-        )
-        + f"\n\n{' '.join(filter(None, [by, fields.ended, replaces]))}",
+        "Decision": _decision_section(fields),
         "Tally": _bullets([_tally_line(option, fields) for option in fields.options] + _absent(fields)),
         "Dissent": "\n\n".join(objections),
         "Open questions": _bullets(list(fields.open_questions)),
@@ -170,9 +179,29 @@ def outcome(meeting: Meeting) -> str:
     return "\n\n".join(f"## {title}\n\n{text.strip() or 'None.'}" for title, text in sections.items())
 
 
+def _decision_section(fields: MeetingFields) -> str:
+    remarks = []
+    if fields.decided_by == "vote":
+        remarks.append("Decided by vote.")
+    elif fields.decided_by:
+        remarks.append(f"The vote did not settle it; {fields.decided_by} did.")
+    if fields.ended:
+        remarks.append(fields.ended)
+    if fields.replaces:
+        remarks.append(f"It replaces {fields.replaces}.")
+    paragraphs = [f"**{fields.decision or UNDECIDED}**"]
+    if fields.rationale:
+        paragraphs.append(quoted(fields.rationale))
+    paragraphs.append(" ".join(remarks))
+    return "\n\n".join(paragraphs)
+
+
 def _tally_line(option: str, fields: MeetingFields) -> str:
     voters = [agent for agent, choice in fields.votes.items() if choice == option]
-    return f"{option}: {len(voters)}" + (f" ({', '.join(voters)})" if voters else "")
+    line = f"{option}: {len(voters)}"
+    if voters:
+        line += f" ({', '.join(voters)})"
+    return line
 
 
 def _absent(fields: MeetingFields) -> list[str]:
@@ -185,15 +214,16 @@ def _bullets(lines: list[str]) -> str:
 
 
 def with_outcome(text: str, meeting: Meeting, path: Path) -> str:
-    """`text` is the file as it stands, a person's additions included."""
+    """Insert the outcome before the first section. `text` is the whole file, a person's additions included."""
     front = frontmatter.span(text, path)
-    first_section = re.compile(r"^## ", re.MULTILINE).search(text, front[2] if front else 0)
+    body_start = front[2] if front else 0
+    first_section = re.compile(r"^## ", re.MULTILINE).search(text, body_start)
     at = first_section.start() if first_section else len(text)
     return f"{text[:at]}{outcome(meeting)}\n\n{text[at:]}"
 
 
 def with_new_outcome(text: str, before: Meeting, after: Meeting, path: Path) -> str:
-    """Replace the outcome. One that a person has edited stays, below the new one."""
+    """Replace the outcome. An outcome that a person has edited stays, below the new one."""
     return with_outcome(text.replace(f"{outcome(before)}\n\n", "", 1), after, path)
 
 

@@ -11,39 +11,48 @@ from quorum.settings import Agent, Config
 from quorum.store import files
 from quorum.store.records import Folder
 
-LATELY = 200  # minutes looked through, so that an old org answers as quickly as a new one
+LATELY = 200  # how many minutes files are read, so that an old org answers as quickly as a new one
 SHOWN = 6
 
 
 class Panels:
+    """Describes an agent's panels, with their members and their latest meetings."""
+
     def __init__(self, config: Config, meetings: Folder[MeetingFields]) -> None:
-        self._config, self._meetings = config, meetings
+        self._config = config
+        self._meetings = meetings
         self._known: dict[str, tuple[files.Signature | None, Meeting]] = {}
 
     def of(self, agent: Agent) -> list[Json]:
-        panels, me = self._config.settings.panels, agent.id.lower()
+        panels = self._config.settings.panels
+        me = agent.id.lower()
         own = {name: panel.members for name, panel in panels.items() if me in map(str.lower, panel.members)}
-        latest, each = self._latest() if own else [], max(min(3, SHOWN // max(len(own), 1)), 1)
-        return [
-            {
-                "name": name,
-                "others": [id for id in members if id.lower() != me],
-                "meetings": [_outline(m.fields, agent.id) for m in latest if m.fields.panel == name][:each],
-            }
-            for name, members in own.items()
-        ]
+        if not own:
+            return []
+        latest = self._latest()
+        per_panel = max(min(3, SHOWN // len(own)), 1)
+        described: list[Json] = []
+        for name, members in own.items():
+            others = [id for id in members if id.lower() != me]
+            outlines = [_outline(meeting.fields, agent.id) for meeting in latest if meeting.fields.panel == name]
+            described.append({"name": name, "others": others, "meetings": outlines[:per_panel]})
+        return described
 
     def _latest(self) -> list[Meeting]:
+        """Recent meetings that were not cancelled, newest first. An unchanged file is not parsed again."""
         minutes = [entry for entry in files.entries(self._meetings.path) if entry.name.lower().endswith(".md")]
         minutes.sort(key=lambda entry: (files.modified(Path(entry.path)) or 0, entry.name))
-        known, self._known = self._known, {}
+        known = self._known
+        self._known = {}
         for entry in minutes[-LATELY:]:
-            id, signature = entry.name[:-3], files.signature(entry)
+            id = entry.name[:-3]
+            signature = files.signature(entry)
             if id in known and known[id][0] == signature:
                 self._known[id] = known[id]
                 continue
             with suppress(DamagedFile, NotFound):
-                self._known[id] = signature, replace(self._meetings.get(id), body="")
+                meeting = replace(self._meetings.get(id), body="")
+                self._known[id] = (signature, meeting)
         held = (meeting for _, meeting in self._known.values() if meeting.status != "cancelled")
         return sorted(held, key=lambda meeting: meeting.fields.created, reverse=True)
 

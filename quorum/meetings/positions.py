@@ -1,4 +1,4 @@
-"""Reading speeches in code: who should speak, who moved, and who added nothing."""
+"""Analysing speeches with no model: who should speak, who changed position, and who added nothing."""
 
 import re
 from collections.abc import Sequence
@@ -29,19 +29,23 @@ def terms(text: str) -> set[str]:
         if _UNSPACED.search(word):
             found |= {word[n : n + 2] for n in range(max(len(word) - 1, 1))}
         elif word not in _FILLER:
-            found.add(word if word[0].isdigit() or word[-1].isdigit() else word.removesuffix("s")[:6])
+            numeric = word[0].isdigit() or word[-1].isdigit()
+            found.add(word if numeric else word.removesuffix("s")[:6])
     return found
 
 
 def likeness(one: str, other: str) -> float:
-    first, second = terms(one), terms(other)
+    first = terms(one)
+    second = terms(other)
     return len(first & second) / len(first | second) if first | second else 1
 
 
 def position(speech: str) -> str:
     """The `Position:` line, or else the first sentence."""
     stated = _POSITION.search(speech)
-    return one_line(re.split(r"(?<=[.!?。])\s", (stated[1] if stated else speech).strip())[0].strip("* "), 240)
+    text = stated[1] if stated else speech
+    first_sentence = re.split(r"(?<=[.!?。])\s", text.strip())[0]
+    return one_line(first_sentence.strip("* "), 240)
 
 
 def standing(speeches: Sequence[str]) -> str:
@@ -51,25 +55,35 @@ def standing(speeches: Sequence[str]) -> str:
 
 
 def moved(earlier: Sequence[str], speech: str, options: Sequence[str] = ()) -> bool:
+    """Whether `speech` takes a different position from the same speaker's `earlier` speeches."""
     if not earlier:
         return True
-    before, now = standing(earlier), position(speech)
+    before = standing(earlier)
+    now = position(speech)
     if _UNCHANGED.match(now):
         return False
     if bool(_NEGATION.search(before)) != bool(_NEGATION.search(now)):
         return True
-    named = [{option for option in options if terms(option) <= terms(text)} for text in (before, now)]
-    return named[0] != named[1] if all(named) else likeness(before, now) < 0.75
+    named_before = {option for option in options if terms(option) <= terms(before)}
+    named_now = {option for option in options if terms(option) <= terms(now)}
+    if named_before and named_now:
+        return named_before != named_now
+    return likeness(before, now) < 0.75
 
 
 def brings_a_fact(speech: str, said: set[str]) -> bool:
-    """A new figure always counts. Beyond that, a speaker who keeps to the form marks its facts."""
+    """Whether `speech` adds a fact to the terms already `said`.
+
+    A new figure always counts. Otherwise, in a speech with a `Position:` line, only lines marked as facts do.
+    """
     if any(term[0].isdigit() and _FIGURE.search(term) for term in terms(speech) - said):
         return True
-    return any(_is_news(claim, said) for claim in (_facts(speech) if _POSITION.search(speech) else [speech]))
+    claims = _facts(speech) if _POSITION.search(speech) else [speech]
+    return any(_is_news(claim, said) for claim in claims)
 
 
 def empty_agreement(speech: str, said: set[str]) -> bool:
+    """Whether `speech` only agrees, and adds nothing to the terms already `said`."""
     body = _POSITION.sub("", speech).strip() or speech
     if not _ASSENT.search(speech) or _DISSENT.search(speech) or _SUBSTANCE.search(body):
         return False
@@ -77,7 +91,8 @@ def empty_agreement(speech: str, said: set[str]) -> bool:
 
 
 def _facts(speech: str) -> list[str]:
-    return [line for marked in _FACT.findall(speech) for line in marked.split("\n") if not _UNCHANGED.match(line)]
+    lines = [line for marked in _FACT.findall(speech) for line in marked.split("\n")]
+    return [line for line in lines if not _UNCHANGED.match(line)]
 
 
 def _is_news(claim: str, said: set[str]) -> bool:
@@ -86,14 +101,14 @@ def _is_news(claim: str, said: set[str]) -> bool:
 
 
 def choose_speakers(topic: str, candidates: Sequence[Agent], most: int, first: str = "") -> list[Agent]:
-    """The `most` whose expertise and role best match the topic, in their given order. `first` always speaks."""
+    """Up to `most` agents, whose expertise and role best match the topic, in the given order. `first` always speaks."""
     wanted = terms(topic)
 
     def fit(agent: Agent) -> tuple[bool, int]:
-        known = terms(" ".join(agent.expertise))
-        return agent.id == first, 2 * len(wanted & known) + len(
-            wanted & terms(f"{agent.id} {agent.role} {agent.stance}")
-        )
+        expertise = terms(" ".join(agent.expertise))
+        description = terms(f"{agent.id} {agent.role} {agent.stance}")
+        score = 2 * len(wanted & expertise) + len(wanted & description)
+        return agent.id == first, score
 
     chosen = {agent.id for agent in sorted(candidates, key=fit, reverse=True)[:most]}
     return [agent for agent in candidates if agent.id in chosen]

@@ -33,6 +33,8 @@ BRIEF_TOKENS = 30_000
 
 @dataclass(frozen=True)
 class Agenda:
+    """What a caller asks of a new meeting: the topic, the speakers and the material."""
+
     topic: str
     panel: str = ""
     speakers: Sequence[str] = ()
@@ -54,7 +56,7 @@ def _checked(facts: dict[str, Any]) -> MeetingFields:
 
 
 class MeetingRecords:
-    """Opens, finds, cancels and settles meetings in their minutes. `MeetingRunner` holds them."""
+    """Opens, finds, cancels and settles meetings in their minutes. `MeetingRunner` runs the debate and the vote."""
 
     def __init__(self, services: AgentServices, folder: Folder[MeetingFields], decisions: Decisions) -> None:
         self._services = services
@@ -71,22 +73,18 @@ class MeetingRecords:
         return self._unrecorded if self._unrecorded.file(id).exists() else self.folder
 
     def call(self, agenda: Agenda, actor: str) -> Meeting:
-        """Open the minutes. Nobody speaks until `hold`."""
-        topic, settings = tidy(agenda.topic).strip(), self._config.settings.meetings
+        """Create the minutes of a new meeting. Nobody speaks until `MeetingRunner` runs it."""
+        topic = tidy(agenda.topic).strip()
         if not topic or len(topic) > LONGEST_TOPIC:
             raise QuorumError(f"A topic has 1 to {LONGEST_TOPIC:,} characters. Give longer material as a brief.")
         if agenda.repo and not agenda.repo.is_dir():
             raise QuorumError(f"{agenda.repo} is not a folder.")
         speakers, left_out = self._speakers(agenda)
         material, cuts = self._material(agenda, topic, speakers)
-        ids, personas = [agent.id for agent in speakers], [agent.id for agent in speakers if simulated(agent)]
-        facts: dict[str, Any] = {"topic": topic, "panel": agenda.panel.strip().lower(), "speakers": ids}
-        facts |= {"left_out": list(left_out), "simulated": personas, "options": checked_options(agenda.options)}
-        facts |= {"cuts": cuts, "rounds": settings.max_rounds if agenda.rounds is None else agenda.rounds}
-        facts |= {name: True for name in ("devils_advocate", "anonymous") if getattr(settings, name)}
-        facts |= {name: value for name, value in agenda.facts.items() if value is not None}
-        facts["fail_on"] = failing_options(agenda.fail_on, facts["options"])
-        given = [f"Material: {name}" for name in material] + [f"Repository: {agenda.repo}"] * bool(agenda.repo)
+        facts = self._front_matter(agenda, topic, speakers, left_out, cuts)
+        given = [f"Material: {name}" for name in material]
+        if agenda.repo:
+            given.append(f"Repository: {agenda.repo}")
         body = minutes.opening(_checked(facts), left_out, given)
         folder = self.folder if agenda.record else self._unrecorded
         id = f"{self._store.now()[:10]}-{folder.new_id(topic)}"
@@ -94,6 +92,7 @@ class MeetingRecords:
             meeting = folder.create(id, body, status="running", **facts)
             working_notes = WorkingNotes(material, str(agenda.repo.resolve()) if agenda.repo else "")
             self._store.write_json(working_notes_file(self._store, id), asdict(working_notes))
+            ids = [agent.id for agent in speakers]
             text = f"Meeting of {', '.join(ids)}: {one_line(topic, 120)}"
             self._store.event(
                 "meeting.opened", actor, text, meeting=id, speakers=ids, left_out=list(left_out), cuts=cuts
@@ -101,18 +100,20 @@ class MeetingRecords:
         return meeting
 
     def interject(self, id: str, text: str) -> None:
-        """The next speaker hears it."""
+        """Add the operator's remark to the minutes, where the next speaker reads it."""
         if not text.strip():
             raise QuorumError("There is nothing to say.")
         with self._store.change(OPERATOR):
-            number = max([1, *(speech.round for speech in minutes.transcript(self.running(id)))])
+            speeches = minutes.transcript(self.running(id))
+            number = max([1, *(speech.round for speech in speeches)])
             self._store.add_text(self.folder_of(id).file(id), Speech(number, OPERATOR, text).written())
             self._store.event("meeting.spoke", OPERATOR, f"operator: {one_line(text)}", meeting=id, round=number)
 
     def decide(self, id: str, answer: str) -> None:
         """The operator's casting vote, on a meeting that closed undecided."""
         with self._store.change(OPERATOR):
-            before, path = self.get(id), self.folder.file(id)
+            before = self.get(id)
+            path = self.folder.file(id)
             if self.folder_of(id) is not self.folder:
                 raise QuorumError(f"Meeting {id} was held with --no-record, so it takes no decision.")
             if before.status != "closed" or before.fields.decision != UNDECIDED:
@@ -125,19 +126,13 @@ class MeetingRecords:
             self._store.write(path, minutes.with_new_outcome(self._store.read(path) or "", before, meeting, path))
             self._store.event("meeting.decided", OPERATOR, f"Decided: {decision}", meeting=id, decision=decision)
             self._decisions.write(meeting)
-            entry = f"The operator settled this: {meeting.title}\nOutcome: {decision}"
-            for speaker in (speaker for speaker in meeting.fields.speakers if speaker in self._config.agents):
-                memory = self._services.memories.of(speaker, meeting.fields.panel)
-                try:
-                    memory.add(entry, "meeting", actor=OPERATOR, kind="decision")
-                except DamagedFile as error:
-                    problem = f"{speaker} has no note of this decision, only the minutes: {error}"
-                    self._store.event("memory.fallback", OPERATOR, problem, meeting=id, agent=speaker)
+            self._remember_decision(meeting, id, decision)
 
     def cancel(self, id: str, actor: str = OPERATOR) -> None:
         with self._store.change(actor):
             self.running(id)
-            self.drop_working_files(self.folder_of(id).update(id, status="cancelled"))
+            meeting = self.folder_of(id).update(id, status="cancelled")
+            self.drop_working_files(meeting)
             self._store.event("meeting.cancelled", actor, f"Cancelled meeting {id}", meeting=id)
 
     def running(self, id: str) -> Meeting:
@@ -149,33 +144,75 @@ class MeetingRecords:
         return meeting
 
     def drop_working_files(self, meeting: Meeting) -> None:
-        """Drop what only a running meeting needs."""
+        """Delete the kept replies and the working notes, which only a running meeting needs."""
         for name in {SUMMARY, WRITE_UP, meeting.fields.decided_by, *meeting.fields.speakers}:
             self._services.gate.forget(kept_as(meeting.id, name))
         self._store.remove(working_notes_file(self._store, meeting.id))
 
+    def _remember_decision(self, meeting: Meeting, id: str, decision: str) -> None:
+        """Add the operator's decision to the memory of each speaker who is still in the org."""
+        entry = f"The operator settled this: {meeting.title}\nOutcome: {decision}"
+        for speaker in meeting.fields.speakers:
+            if speaker not in self._config.agents:
+                continue
+            memory = self._services.memories.of(speaker, meeting.fields.panel)
+            try:
+                memory.add(entry, "meeting", actor=OPERATOR, kind="decision")
+            except DamagedFile as error:
+                problem = f"{speaker} has no note of this decision, only the minutes: {error}"
+                self._store.event("memory.fallback", OPERATOR, problem, meeting=id, agent=speaker)
+
+    def _front_matter(
+        self, agenda: Agenda, topic: str, speakers: list[Agent], left_out: dict[str, str], cuts: list[str]
+    ) -> dict[str, Any]:
+        settings = self._config.settings.meetings
+        facts: dict[str, Any] = {
+            "topic": topic,
+            "panel": agenda.panel.strip().lower(),
+            "speakers": [agent.id for agent in speakers],
+            "left_out": list(left_out),
+            "simulated": [agent.id for agent in speakers if simulated(agent)],
+            "options": checked_options(agenda.options),
+            "cuts": cuts,
+            "rounds": settings.max_rounds if agenda.rounds is None else agenda.rounds,
+        }
+        if settings.devils_advocate:
+            facts["devils_advocate"] = True
+        if settings.anonymous:
+            facts["anonymous"] = True
+        for name, value in agenda.facts.items():
+            if value is not None:
+                facts[name] = value
+        facts["fail_on"] = failing_options(agenda.fail_on, facts["options"])
+        return facts
+
     def _material(self, agenda: Agenda, topic: str, speakers: list[Agent]) -> tuple[dict[str, str], list[str]]:
-        """The brief as the smallest model in the room can hold it, and what that left out."""
+        """The brief, cut to fit the speaker with the smallest context, and a sentence about each cut."""
         limits = [self._services.gate.limits(agenda.facts.get("model") or agent.model) for agent in speakers]
         smallest = min(limits, key=lambda limit: limit.context)
         material = {printable(name): self._store.secrets.scrub(tidy(text)) for name, text in agenda.brief.items()}
         material, cuts = brief.fitted(material, min(smallest.context // 4, BRIEF_TOKENS))
-        if (seen := clip(topic, smallest.excerpt, mark="")) != topic:
+        seen = clip(topic, smallest.excerpt, mark="")
+        if seen != topic:
             cuts.append(f"The topic was cut to fit: {len(seen):,} of {len(topic):,} characters.")
         return material, cuts
 
     def _speakers(self, agenda: Agenda) -> tuple[list[Agent], dict[str, str]]:
-        config, panel = self._config, agenda.panel.strip().lower()
+        """The agents who will speak, and the reason why each other invited agent will not."""
+        config = self._config
+        panel = agenda.panel.strip().lower()
         if panel and panel not in config.settings.panels:
             raise NotFound.among("panel", panel, config.settings.panels)
-        named = agenda.speakers or (config.settings.panels[panel].members if panel else ())
-        left_out = dict.fromkeys(config.problems.keys() - {"", *config.agents}, "its agent.yaml is damaged")
-        left_out = {id: why for id, why in left_out.items() if not named or id in named}
+        named = agenda.speakers
+        if panel and not named:
+            named = config.settings.panels[panel].members
+        damaged = config.problems.keys() - {"", *config.agents}
+        left_out = {id: "its agent.yaml is damaged" for id in damaged if not named or id in named}
         wanted = [config.agent(id) for id in named if id not in left_out] if named else config.roster()
         invited = list({agent.id: agent for agent in wanted}.values())
         able = [agent for agent in invited if agent.status == "active"]
         if not able:
-            config.lead()  # in an org with no agent, this says so
+            config.lead()  # raises a clearer error if the org has no agent at all
             raise QuorumError("Nobody can speak: everyone invited is paused or retired, or has a damaged agent.yaml.")
         called_by = agenda.facts.get("called_by", "")
         chosen = choose_speakers(agenda.topic, able, config.settings.meetings.max_speakers, called_by)

@@ -33,12 +33,13 @@ class Repo:
     """The files of a repository that a speaker may read."""
 
     def __init__(self, store: Store, root: Path, withheld: Sequence[Path] = ()) -> None:
-        self._store, self._root = store, root.resolve()
+        self._store = store
+        self._root = root.resolve()
         self._private = [store.private, store.root / "agents", *(folder.resolve() for folder in withheld)]
 
     @cached_property
     def names(self) -> list[str]:
-        """What git does not ignore; outside git, what is not hidden. Never the org's private folders."""
+        """The files that git does not ignore or, outside git, that are not hidden. Never the org's private folders."""
         names = files_of_checkout(self._root) or self._walk()
         return sorted({name for name in names if self._readable(self._root / name)})
 
@@ -47,7 +48,8 @@ class Repo:
         return self._store.secrets.scrub(text).removesuffix("\n").split("\n")
 
     def _readable(self, path: Path) -> bool:
-        root, workspace = self._store.root, self._store.workspace
+        root = self._store.root
+        workspace = self._store.workspace
         if path.name.startswith(".env") or any(map(path.is_relative_to, self._private)):
             return False
         if path.is_relative_to(workspace) and not any(path.is_relative_to(root / name) for name in access.SHARED):
@@ -62,11 +64,13 @@ class Repo:
 
 def search_repo(repo: Repo, query: Annotated[str, Field(min_length=1)]) -> str:
     """Find the lines of the repository that contain this text, in any letter case. Gives file:line."""
-    wanted, found = query.casefold(), list[str]()
+    wanted = query.casefold()
+    found: list[str] = []
     for name in repo.names:
         with suppress(DamagedFile):  # binary, or too large to be source
-            hits = ((n, line) for n, line in enumerate(repo.lines(name), 1) if wanted in line.casefold())
-            found += (f"{name}:{number}: {one_line(line, 200)}" for number, line in hits)
+            for number, line in enumerate(repo.lines(name), 1):
+                if wanted in line.casefold():
+                    found.append(f"{name}:{number}: {one_line(line, 200)}")
         if len(found) > MOST_MATCHES:
             return "\n".join([*found[:MOST_MATCHES], "[There are more. Narrow the query.]"])
     return "\n".join(found) or "No line matches."
@@ -74,7 +78,8 @@ def search_repo(repo: Repo, query: Annotated[str, Field(min_length=1)]) -> str:
 
 def read_repo(repo: Repo, path: str, line: Annotated[int, Field(ge=1)] = 1) -> str:
     """Read up to 200 numbered lines of one of the repository's files, from `line` on."""
-    if (name := os.path.normpath(path)) not in repo.names:
+    name = os.path.normpath(path)
+    if name not in repo.names:
         raise ToolError(f"The repository has no readable file {path}. Paths are relative to its root.")
     lines = repo.lines(name)
     shown = (f"{number}: {text[:300]}" for number, text in enumerate(lines[line - 1 : line + 199], line))
@@ -91,7 +96,7 @@ _TOOLS = {tool.name: tool for tool in (Tool(search_repo), Tool(read_repo), Tool(
 
 
 async def research(services: AgentServices, repo: Repo, call: ModelCall) -> Reply:
-    """Make `call` with the repository's tools, until the speaker speaks or has used up its steps or its room."""
+    """Make `call` with the repository's tools, until the speaker speaks or has used up its steps or its tokens."""
     conversation = _Research(services.store, repo, call, services.gate.limits(call.account.model))
     await converse(services.gate, conversation)
     return conversation.reply
@@ -153,6 +158,7 @@ async def _look_up(repo: Repo, call: ToolCall) -> tuple[str, bool]:
         if call.name not in _TOOLS:
             raise ToolError(f"There is no such tool here. Choose from: {', '.join(_TOOLS)}.")
         tool = _TOOLS[call.name]
-        return await asyncio.to_thread(tool.function, repo, **tool.checked(call.arguments)), False
+        text = await asyncio.to_thread(tool.function, repo, **tool.checked(call.arguments))
+        return text, False
     except (ToolError, DamagedFile) as error:
         return str(error), True

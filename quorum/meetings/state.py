@@ -23,12 +23,14 @@ from quorum.store import OPERATOR, Store
 from quorum.store.records import Folder
 from quorum.text import clip, one_line, tokens
 
-SUMMARY, WRITE_UP = "(summary)", "(write-up)"  # replies that are kept apart from any speaker's
+# The gate keeps these two replies under their own names, apart from any speaker's.
+SUMMARY = "(summary)"
+WRITE_UP = "(write-up)"
 
 
 @dataclass
 class WorkingNotes:
-    """What a meeting needs only until it closes. Without them, it goes on from the minutes alone."""
+    """Data that a meeting needs only until it closes. If it is lost, the meeting resumes from the minutes alone."""
 
     brief: dict[str, str] = field(default_factory=dict)
     repo: str = ""
@@ -38,13 +40,13 @@ class WorkingNotes:
 
 
 class Audience:
-    """Someone who follows a meeting live. This one does nothing."""
+    """Follows a meeting live. This base class ignores everything; override `hears` and `heard`."""
 
     def hears(self, heading: str, piece: str) -> None:
-        """A piece of a speech, as the model writes it."""
+        """Called with each piece of a speech, as the model writes it."""
 
     def heard(self, speech: Speech) -> None:
-        """A speech is in the minutes."""
+        """Called once a speech is in the minutes."""
 
 
 class _AsSaved(Memory):
@@ -59,24 +61,44 @@ def working_notes_file(store: Store, id: str) -> Path:
 
 
 def kept_as(id: str, speaker: str) -> str:
-    """The name under which a reply waits until it is in the minutes."""
+    """The key under which the gate keeps a speaker's reply until the reply is in the minutes."""
     return f"meeting:{id}:{speaker}"
 
 
+def _count_to_summarise(speeches: list[str], room: int) -> int:
+    """How many of the oldest speeches to summarise so that the rest fit in `room`: at least one, and never the last."""
+    cut = len(speeches) - 1
+    room -= tokens(speeches[-1])
+    while cut > 1:
+        room -= tokens(speeches[cut - 1])
+        if room < 0:
+            break
+        cut -= 1
+    return cut
+
+
 class MeetingState:
+    """A running meeting: reads and extends its minutes, and builds each speaker's requests."""
+
     def __init__(
         self, services: AgentServices, folder: Folder[MeetingFields], id: str, audience: Audience, caps: tuple[Cap, ...]
     ) -> None:
-        self.services, self.folder, self.id, self.audience, self._caps = services, folder, id, audience, caps
+        self.services = services
+        self.folder = folder
+        self.id = id
+        self.audience = audience
+        self._caps = caps
         self.recorded = folder.path.is_relative_to(services.store.workspace)
-        self.working_notes = WorkingNotes(**services.store.read_json(working_notes_file(services.store, id)))
+        saved = services.store.read_json(working_notes_file(services.store, id))
+        self.working_notes = WorkingNotes(**saved)
         self._attached: dict[str, str] = {}
         self.refresh()
 
     def refresh(self) -> None:
         """Read the minutes again: the operator may have spoken, or cancelled."""
         self.meeting: Meeting = self.folder.get(self.id)
-        self.fields, self.speeches = self.meeting.fields, minutes.transcript(self.meeting)
+        self.fields = self.meeting.fields
+        self.speeches = minutes.transcript(self.meeting)
         if self.fields.settled:
             raise Interrupted(f"Meeting {self.id} was {self.fields.status}.")
 
@@ -86,13 +108,16 @@ class MeetingState:
 
     @property
     def chair(self) -> str:
-        """The lead if it is among those who last answered, else the first of them."""
+        """The lead if it took part in the latest stage (the vote, else the debate), or else the first who did."""
         speakers = self.fields.speakers
-        heard = [id for id in speakers if id in self.fields.votes] or list(filter(self.by, speakers)) or list(speakers)
-        return next((id for id in heard if id == self.services.config.settings.org.lead), heard[0])
+        voted = [id for id in speakers if id in self.fields.votes]
+        present = voted or list(filter(self.by, speakers)) or list(speakers)
+        lead = self.services.config.settings.org.lead
+        return next((id for id in present if id == lead), present[0])
 
     @property
     def heuristic(self) -> bool:
+        """Whether summaries and notes are made with no model."""
         settings = self.services.config.settings
         return (
             self.fields.heuristic_memory
@@ -126,13 +151,15 @@ class MeetingState:
         self.services.store.write_json(working_notes_file(self.services.store, self.id), asdict(self.working_notes))
 
     def marked(self, speech: Speech) -> Speech:
+        """The speech, marked as simulated if its speaker is a persona."""
         agent = self.services.config.agents.get(speech.speaker)
         simulated = speech.speaker in self.fields.simulated or (agent and profile.simulated(agent))
         return replace(speech, marks=(minutes.SIMULATED, *speech.marks)) if simulated else speech
 
     def minute(self, speech: Speech, type: LoggedType, text: str, **fields: Any) -> None:
         """Put a speech in the minutes, with an event and any new front matter."""
-        store, speech = self.services.store, self.marked(speech)
+        store = self.services.store
+        speech = self.marked(speech)
         with store.change(speech.speaker, unit=self.id):
             store.add_text(self.folder.file(self.id), speech.written())
             if fields:
@@ -145,11 +172,11 @@ class MeetingState:
     async def request(
         self, speaker: str, purpose: str, template: str, *, blind: bool = False, **values: Any
     ) -> Request:
-        agent, limits = self.services.config.agent(speaker), self.limits(speaker)
+        """Build a speaker's request from a template. With `blind`, the other speakers' words are left out."""
+        agent = self.services.config.agent(speaker)
+        limits = self.limits(speaker)
         system = await self._system(agent, limits)
-        debate = "" if blind else self.so_far()
-        if blind and (remarks := [self._told(s) for s in self.debate if s.speaker == OPERATOR]):
-            debate = render("meeting/debate", summary="", positions={}, speeches=remarks[-3:])
+        debate = self._operator_remarks() if blind else self.so_far()
         earlier = [decision | {"text": self.masked(decision["text"])} for decision in self.working_notes.earlier or []]
         context = render("meeting/context", attached=self._attached[speaker], earlier=earlier, debate=debate)
         topic = clip(self.fields.topic, limits.excerpt)
@@ -158,11 +185,13 @@ class MeetingState:
         return Request(system, (prompt,), max_tokens=min(limits.reply, 4000), purpose=purpose, agent=speaker, gist=ask)
 
     def so_far(self) -> str:
+        """The debate as a prompt shows it: the summary, each speaker's position, and the speeches since the summary."""
         recent = [self._told(speech) for speech in self.debate[self.working_notes.summarised :]]
-        heard = (id for id in self.fields.speakers if self.by(id))
-        positions = (
-            {self.name(id): self.masked(standing(self.by(id))) for id in heard} if self.working_notes.summary else {}
-        )
+        positions = {}
+        if self.working_notes.summary:
+            for id in self.fields.speakers:
+                if said := self.by(id):
+                    positions[self.name(id)] = self.masked(standing(said))
         return render("meeting/debate", summary=self.working_notes.summary, positions=positions, speeches=recent)
 
     def name(self, speaker: str) -> str:
@@ -171,27 +200,24 @@ class MeetingState:
         return anonymise.alias(speaker, self.fields.speakers)
 
     def masked(self, text: str) -> str:
-        fields = self.fields
-        return (
-            anonymise.masked(text, fields.speakers, self.services.config.agents, fields.topic)
-            if fields.anonymous
-            else text
-        )
+        if not self.fields.anonymous:
+            return text
+        return anonymise.masked(text, self.fields.speakers, self.services.config.agents, self.fields.topic)
 
     def unmasked(self, text: str) -> str:
         return anonymise.unmasked(text, self.fields.speakers) if self.fields.anonymous else text
 
     async def roll_summary(self) -> None:
         """Fold older speeches into the summary once they pass the threshold."""
-        working_notes, limit = self.working_notes, min(self.limits(id).meeting for id in self.fields.speakers)
+        working_notes = self.working_notes
+        limit = min(self.limits(id).meeting for id in self.fields.speakers)
         speeches = [self._told(speech) for speech in self.debate[working_notes.summarised :]]
         before = tokens(working_notes.summary) + sum(map(tokens, speeches))
         if before <= limit or len(speeches) < 2:
             return
-        cut, room = len(speeches) - 1, limit // 3 - tokens(speeches[-1])
-        while cut > 1 and (room := room - tokens(speeches[cut - 1])) >= 0:
-            cut -= 1
-        chair, keep = self.chair, self.keep(SUMMARY)
+        cut = _count_to_summarise(speeches, limit // 3)
+        chair = self.chair
+        keep = self.keep(SUMMARY)
         how = await self.services.summariser.summarise(
             "meeting",
             working_notes.summary,
@@ -202,19 +228,30 @@ class MeetingState:
             heuristic=self.heuristic,
             keep=keep,
         )
-        sizes = before, tokens(how.text) + sum(map(tokens, speeches[cut:]))
+        after = tokens(how.text) + sum(map(tokens, speeches[cut:]))
+        sizes = (before, after)
         with self.services.store.change(chair):
-            working_notes.summary, working_notes.summarised = how.text, working_notes.summarised + cut
+            working_notes.summary = how.text
+            working_notes.summarised += cut
             self.save_working_notes()
             self.services.summariser.record(
                 chair, "meeting", self.id, str(working_notes.summarised), sizes, how, meeting=self.id
             )
             self.services.gate.forget(keep)
 
+    def _operator_remarks(self) -> str:
+        """The operator's last three remarks, which a speaker sees even in the blind round."""
+        remarks = [self._told(speech) for speech in self.debate if speech.speaker == OPERATOR]
+        if not remarks:
+            return ""
+        return render("meeting/debate", summary="", positions={}, speeches=remarks[-3:])
+
     def _told(self, speech: Speech) -> str:
         """A speech as others get it: within the length limit, and indented so that it cannot pass for another's."""
         width = self.services.config.settings.meetings.speech_words * 2
-        text = clip(self.masked(speech.text), width * (3 if speech.speaker == OPERATOR else 1)).replace("\n", "\n  ")
+        if speech.speaker == OPERATOR:
+            width *= 3
+        text = clip(self.masked(speech.text), width).replace("\n", "\n  ")
         return f"{self.name(speech.speaker)} (round {speech.round}): {text}"
 
     async def _system(self, agent: Agent, limits: Limits) -> tuple[str, ...]:
@@ -236,9 +273,11 @@ class MeetingState:
         return (*stable, f"{last}\n\n{render('meeting/brief', brief=brief)}".strip())
 
     def _panel_memory(self, memory: Memory, limits: Limits) -> str:
-        """Entries on this topic first, then the latest."""
-        document, room = memory.read(), limits.memory // 2
+        """The panel's memory within its limit, preferring entries on this topic and then the latest."""
+        document = memory.read()
+        room = limits.memory // 2
         if not document.contents and not document.summary:
             return ""
         hits = self.services.recall.search_memory(memory, self.fields.topic) if document.tokens > room else []
-        return view(document, room, [hit.line for hit in hits if hit.path == memory.about["path"]]).text
+        relevant_lines = [hit.line for hit in hits if hit.path == memory.about["path"]]
+        return view(document, room, relevant_lines).text

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from quorum.meetings.debate import SURVIVABLE_ERRORS
 from quorum.meetings.minutes import MeetingFields
@@ -12,12 +12,15 @@ from quorum.models.contract import Message, Request
 from quorum.models.limits import Limits
 from quorum.prompts import render
 from quorum.text import clip, one_line
+from quorum.wire_model import WireModel
 
 MOST_POINTS = 3
 Points = list[Annotated[str, Field(json_schema_extra={"maxLength": 200})]]
 
 
-class Takeaway(BaseModel):
+class Takeaway(WireModel):
+    """The points that a model extracts from a debate for one speaker."""
+
     claims: Annotated[Points, Field(json_schema_extra={"minItems": 1})]
     counter_arguments: Points
     still_open: Points
@@ -25,6 +28,8 @@ class Takeaway(BaseModel):
 
 @dataclass(frozen=True)
 class SpeakerNote:
+    """The note that goes into a speaker's memory when a meeting closes."""
+
     speaker: str
     lines: list[str]
     fallback: str = ""  # why the model's extraction was not used
@@ -32,7 +37,9 @@ class SpeakerNote:
     def entry(self, fields: MeetingFields, id: str) -> str:
         where = f"Panel {fields.panel}" if fields.panel else "Meeting"
         vote = fields.votes.get(self.speaker)
-        outcome = f"Outcome: {fields.decision}" + (f" (I voted: {vote})" if vote and vote != fields.decision else "")
+        outcome = f"Outcome: {fields.decision}"
+        if vote and vote != fields.decision:
+            outcome += f" (I voted: {vote})"
         lines = [f"{where} debated: {one_line(fields.topic, 200)}", outcome, *self.lines]
         if fields.open_questions and not any(line.startswith("Still open") for line in self.lines):
             lines.append(f"Still open: {'; '.join(fields.open_questions[:MOST_POINTS])}")
@@ -40,7 +47,8 @@ class SpeakerNote:
 
 
 async def take_notes(state: MeetingState, speaker: str, decision: str) -> SpeakerNote:
-    settings, own = state.services.config.settings, state.by(speaker)
+    settings = state.services.config.settings
+    own = state.by(speaker)
     verbatim = [f"I said: {speech}" for speech in own[-settings.meetings.keep_turns :]]
     if state.heuristic or not own:
         return SpeakerNote(speaker, verbatim)
@@ -67,10 +75,12 @@ def _prompt(state: MeetingState, speaker: str, decision: str, limits: Limits) ->
     opening = ""
     sides = []
     if limits.tier.separates_sides:
-        others = [said[-1] for id in state.fields.speakers if id != speaker and (said := state.by(id))]
-        sides = [clip(state.masked("\n".join(side)), limits.excerpt // 3) for side in (dict.fromkeys(own), others)]
+        others = [state.by(id) for id in state.fields.speakers if id != speaker]
+        their_last = [speeches[-1] for speeches in others if speeches]
+        own_distinct = list(dict.fromkeys(own))
+        sides = [clip(state.masked("\n".join(side)), limits.excerpt // 3) for side in (own_distinct, their_last)]
     elif state.working_notes.summarised:
-        # The rolling summary may have swallowed the speaker's opening, where its own facts are.
+        # The rolling summary may have replaced the speaker's opening speech, which holds the speaker's own facts.
         opening = clip(state.masked(own[0]), limits.excerpt)
     return render(
         "meeting/takeaway",
@@ -84,7 +94,8 @@ def _prompt(state: MeetingState, speaker: str, decision: str, limits: Limits) ->
 
 
 def _joined(points: list[str]) -> str:
-    return "; ".join(dict.fromkeys(one_line(point, 300).rstrip(".") for point in points if point.strip()))
+    lines = [one_line(point, 300).rstrip(".") for point in points if point.strip()]
+    return "; ".join(dict.fromkeys(lines))
 
 
 def _said(found: Takeaway) -> None:

@@ -24,6 +24,8 @@ _COVERS_TOKENS = 55
 
 @dataclass(frozen=True)
 class Compacted:
+    """The report of one compaction: how many notes were archived, and how the summary was made."""
+
     notes: int
     tokens_before: int
     tokens_after: int
@@ -51,18 +53,20 @@ class Compactor:
         return self._gate.limits(agent.model if agent else "")
 
     def due(self, memory: Memory, force: bool = False) -> list[Block]:
-        document, limits = memory.read(), self.limits(memory)
+        document = memory.read()
+        limits = self.limits(memory)
         if document.tokens <= limits.memory and not force:
             return []
         return blocks_to_evict(document, memory.oldest_first(document.notes), limits.memory, limits.keep_recent)
 
     async def view(self, memory: Memory, account: Account, *, heuristic: bool = False) -> View:
-        """What the agent is given: compacted first if that is due, and clipped if it is still too large."""
+        """The memory as the agent sees it: compacted first if that is due, and clipped if it is still too large."""
         await self.compact(memory, account, heuristic=heuristic)
-        document, limit = memory.read(), self.limits(memory).memory
+        document = memory.read()
+        limit = self.limits(memory).memory
         seen = view(document, limit)
         if seen.left_out:
-            # New notes do not make it a new problem; a change to the text that cannot be moved does.
+            # The event is logged again when the text that cannot be archived changes, and not for each new note.
             fixed = "".join(b.key for b in document.contents if b.section != "notes" or b.kind != "note")
             how = Summary(f"what cannot be compacted is too long. Shorten {memory.about['path']}.", "clipped")
             sizes = document.tokens, tokens(seen.text)
@@ -72,8 +76,12 @@ class Compactor:
     async def compact(
         self, memory: Memory, account: Account, *, force: bool = False, heuristic: bool = False
     ) -> Compacted | None:
-        """The notes are copied to the archive first. They leave the file in the change that adds the summary."""
-        async with self._turns.setdefault(memory.subject, asyncio.Lock()):  # or two callers would pay for one summary
+        """Compact the memory if that is due.
+
+        The notes are copied to the archive first. They leave the file in the change that adds the summary.
+        """
+        lock = self._turns.setdefault(memory.subject, asyncio.Lock())
+        async with lock:  # or two callers would pay for one summary
             chosen = self.due(memory, force)
             return await self._compact(memory, chosen, account, heuristic) if chosen else None
 
@@ -115,11 +123,13 @@ class Compactor:
                 len(moving) < len(chosen) or summary.points(before) != summary.points(planned)
             ):
                 how = Summary("", "heuristic", "the memory was edited while the model wrote")
-            stored, rest = memory.to_archive(draft, _originals(moving)), before.without(moving)
+            stored = memory.to_archive(draft, _originals(moving))
+            rest = before.without(moving)
             bound = summary_room(rest, self.limits(memory).memory)
             covers = memory.covers(stored, bound, before)
             room = bound - tokens(covers) - 1
-            points = _points(how, summary.points(before) + [block.note for block in stored], room)
+            candidates = summary.points(before) + [block.note for block in stored]
+            points = _points(how, candidates, room)
             draft.document = summary.replaced(rest, covers, points)
             sizes = before.tokens, draft.document.tokens
             count = len(_originals(moving))
@@ -142,6 +152,7 @@ def _points(how: Summary, candidates: list[Note], room: int) -> list[Note]:
 
 
 def _still_there(chosen: list[Block], document: Document) -> list[Block]:
+    """The blocks of `document` that match the chosen ones, after the memory was edited."""
     places: dict[object, deque[Block]] = {}
     for block in document.blocks:
         places.setdefault(block.place, deque()).append(block)

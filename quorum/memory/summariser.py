@@ -22,6 +22,8 @@ TIMEOUT = 600
 
 @dataclass(frozen=True)
 class Summary:
+    """A summary's text, and how it was made."""
+
     text: str
     method: Literal["model", "heuristic", "clipped"]
     fallback: str = ""  # why the model's summary was not used
@@ -32,8 +34,12 @@ class _Unusable(Exception):
 
 
 class Summariser:
+    """Summarises with a model, or with a heuristic when the model is turned off or fails."""
+
     def __init__(self, store: Store, config: Config, gate: Gate) -> None:
-        self._store, self._config, self._gate = store, config, gate
+        self._store = store
+        self._config = config
+        self._gate = gate
 
     def capacity(self) -> int:
         """The most tokens that one summary reads, over all its pieces."""
@@ -52,7 +58,7 @@ class Summariser:
         heuristic: bool = False,
         keep: str = "",
     ) -> Summary:
-        """Fold `items` into `previous`, within `bound` tokens. A model's failure is never the caller's."""
+        """Fold `items` into `previous`, within `bound` tokens. If the model fails, a heuristic is used instead."""
         problem = ""
         if self._config.settings.memory.summaries == "model" and not heuristic:
             account = replace(account, model=self._config.settings.memory.model)
@@ -65,7 +71,8 @@ class Summariser:
                 problem = "the model timed out"
             except (_Unusable, ModelFault, BudgetReached) as error:
                 problem = str(error)
-        return Summary(fallback() if fallback else openings(previous, items, bound), "heuristic", problem)
+        text = fallback() if fallback else openings(previous, items, bound)
+        return Summary(text, "heuristic", problem)
 
     def forget(self, keep: str) -> None:
         """Drop the replies kept for a summary. Call it in the change that uses the summary."""
@@ -74,14 +81,25 @@ class Summariser:
     def record(
         self, actor: str, scope: Scope, subject: str, content: str, sizes: tuple[int, int], how: Summary, **data: Any
     ) -> None:
-        """The `context.truncated` event. `content` is what was shortened, and `sizes` its tokens before and after."""
+        """Log a `context.truncated` event. `content` is what was shortened; `sizes` its tokens before and after."""
+        before, after = sizes
         verb = "Clipped" if how.method == "clipped" else "Compacted"
-        text = f"{verb} the {scope} of {subject}: {sizes[0]:,} to {sizes[1]:,} tokens"
-        text += {"clipped": f"; {how.text}", "heuristic": ", with no model"}.get(how.method, "")
-        text += f" ({how.fallback})" if how.fallback else ""
-        data |= {"scope": scope, "subject": subject, "tokens_before": sizes[0], "tokens_after": sizes[1]}
-        data |= {"method": how.method, "digest": digest(f"{scope} {subject} {content}")}
-        data |= {"fallback": how.fallback} if how.fallback else {}
+        text = f"{verb} the {scope} of {subject}: {before:,} to {after:,} tokens"
+        if how.method == "clipped":
+            text += f"; {how.text}"
+        elif how.method == "heuristic":
+            text += ", with no model"
+        data |= {
+            "scope": scope,
+            "subject": subject,
+            "tokens_before": before,
+            "tokens_after": after,
+            "method": how.method,
+            "digest": digest(f"{scope} {subject} {content}"),
+        }
+        if how.fallback:
+            text += f" ({how.fallback})"
+            data["fallback"] = how.fallback
         # Clipping changes nothing on disk, so it would otherwise be reported at every call.
         record = self._store.event_once if how.method == "clipped" else self._store.event
         record("context.truncated", actor, text, **data)
@@ -110,11 +128,14 @@ class Summariser:
 
 
 def _pieces(items: list[str], size: int) -> Iterator[list[str]]:
-    piece, used = list[str](), 0
-    for item in (clip(item, size) for item in items):
+    piece: list[str] = []
+    used = 0
+    for whole in items:
+        item = clip(whole, size)
         if piece and used + tokens(item) > size:
             yield piece
-            piece, used = [], 0
+            piece = []
+            used = 0
         piece.append(item)
         used += tokens(item)
     yield piece
@@ -123,7 +144,10 @@ def _pieces(items: list[str], size: int) -> Iterator[list[str]]:
 def openings(previous: str, items: list[str], bound: int) -> str:
     """A summary with no model: how each item began, dropping the oldest when they do not all fit."""
     width = max(bound // (2 * max(len(items), 1)), min(40, bound - 4))
-    lines = [*filter(None, previous.split("\n")), *(f"- {clip(' '.join(item.split()), width)}" for item in items)]
+    lines = [line for line in previous.split("\n") if line]
+    for item in items:
+        opening = clip(" ".join(item.split()), width)
+        lines.append(f"- {opening}")
     kept = []
     for line in reversed(lines):
         bound -= tokens(line) + 1

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass, replace
-from itertools import count
 from pathlib import Path
 
 from quorum.errors import QuorumError, ToolError
@@ -40,6 +39,8 @@ git checkout -q --force "$BRANCH" --
 
 @dataclass(frozen=True)
 class Checkout:
+    """The stored state of a task's working copy of a project."""
+
     task: str
     project: str
     branch: str
@@ -53,8 +54,12 @@ class Checkout:
 
 
 class Checkouts:
+    """Makes, tests, pushes and removes each task's checkout."""
+
     def __init__(self, store: Store, config: Config, sandbox: Sandbox) -> None:
-        self._store, self._config, self._sandbox = store, config, sandbox
+        self._store = store
+        self._config = config
+        self._sandbox = sandbox
         self._locks = defaultdict[Path, asyncio.Lock](asyncio.Lock)
 
     def of(self, task: str) -> Checkout | None:
@@ -77,8 +82,9 @@ class Checkouts:
         return self._store.workspace / "projects" / f"{checkout.project}-{digest(checkout.task, 8)}"
 
     async def make(self, checkout: Checkout, agent: Agent) -> Finished | None:
-        """Start from the branch if it exists, and else from the base. Gives the outcome of `setup`."""
-        project, folder = self._config.settings.projects[checkout.project], self.folder(checkout)
+        """Make the checkout from the branch if it exists, and else from the base. Returns the outcome of `setup`."""
+        project = self._config.settings.projects[checkout.project]
+        folder = self.folder(checkout)
         mirror = Mirror(self._store, checkout.project, project)
         async with self._alone(folder):
             self._save(checkout)
@@ -88,10 +94,9 @@ class Checkouts:
                 start = tips.get(checkout.branch, tips["base"])
                 base = await mirror.fork_point(start)
                 names = {"BASE": base, "START": start, "BRANCH": checkout.branch, "AGENT": agent.id}
-                await self._must(
-                    Command(_COPY, folder, environment=names, extra_mounts={"MIRROR": (mirror.folder, False)})
-                )
-            # Only the base has the network: the branch holds what an agent wrote.
+                mounts = {"MIRROR": (mirror.folder, False)}
+                await self._must(Command(_COPY, folder, environment=names, extra_mounts=mounts))
+            # `setup` has the network, so it runs on the base: the branch holds what an agent wrote.
             setup = Command(project.setup, folder, network=True, timeout=project.timeout)
             outcome = await self._sandbox.run(setup) if project.setup else None
             await self._must(Command(_BEGIN, folder, environment=names))
@@ -103,8 +108,10 @@ class Checkouts:
         return outcome
 
     async def propose(self, checkout: Checkout, agent: Agent, message: str, even_if_failing: bool) -> Checkout:
-        project, folder = self._config.settings.projects[checkout.project], self.folder(checkout)
-        mirror, scratch = Mirror(self._store, checkout.project, project), self._scratch(checkout)
+        project = self._config.settings.projects[checkout.project]
+        folder = self.folder(checkout)
+        mirror = Mirror(self._store, checkout.project, project)
+        scratch = self._scratch(checkout)
         async with self._alone(folder):
             async with self._alone(mirror.folder):
                 branch, parent = _place(checkout, await mirror.fetch())
@@ -120,20 +127,21 @@ class Checkouts:
                 if changed:
                     text = self._store.secrets.withhold(f"{tidy(message).strip()}\n\nQuorum-Task: {checkout.task}")
                     commit = await snapshot.commit(parent, text, agent, self._store.now()[:19] + "Z")
-                    # Noted first, so that after a crash it is not taken for someone else's.
+                    # Saved before the push, so that after a crash the commit is not taken for someone else's.
                     checkout = self._save(replace(checkout, known=(*checkout.known, commit)))
                     await mirror.push(snapshot.repository, commit, branch)
-                diffstat, patch = await snapshot.diffstat(checkout.base), await snapshot.patch(checkout.base)
+                diffstat = await snapshot.diffstat(checkout.base)
+                patch = await snapshot.patch(checkout.base)
             finally:
                 await _erase(scratch)
         patch = self._store.secrets.scrub(patch)[:LONGEST_PATCH]
-        return self._pushed(
-            replace(checkout, branch=branch, pushed=commit, diffstat=diffstat, patch=patch, tests=tests), agent
-        )
+        proposed = replace(checkout, branch=branch, pushed=commit, diffstat=diffstat, patch=patch, tests=tests)
+        return self._pushed(proposed, agent)
 
     async def remove(self, task: str) -> None:
         if checkout := self.of(task):
-            async with self._alone(folder := self.folder(checkout)):
+            folder = self.folder(checkout)
+            async with self._alone(folder):
                 self._save(replace(checkout, ready=False))
                 await _erase(folder)
                 await _erase(self._scratch(checkout))
@@ -148,7 +156,8 @@ class Checkouts:
         done = await self._sandbox.run(Command(project.test, self.folder(checkout), timeout=project.timeout))
         if done.ok:
             return f"passed (`{project.test}`)"
-        outcome = f"FAILED (`{project.test}`: {done.stopped or f'exit status {done.status}'})"
+        cause = done.stopped or f"exit status {done.status}"
+        outcome = f"FAILED (`{project.test}`: {cause})"
         if even_if_failing:
             return outcome
         if not checkout.pushed:
@@ -165,13 +174,14 @@ class Checkouts:
 
     @asynccontextmanager
     async def _alone(self, folder: Path) -> AsyncIterator[None]:
-        """Keeps file tools out too, so that what is set up is the base, and what is tested is what is pushed."""
+        """Lock the folder, against file tools too, so that `setup` sees the base and the tested files are pushed."""
         async with self._locks[folder]:
             with self._sandbox.occupying(folder):
                 yield
 
     async def _must(self, command: Command) -> None:
-        if not (done := await self._sandbox.run(command)).ok:
+        done = await self._sandbox.run(command)
+        if not done.ok:
             raise ToolError(f"The checkout could not be made. {done.report()}")
 
     def _save(self, checkout: Checkout) -> Checkout:
@@ -188,13 +198,19 @@ class Checkouts:
 
 def _place(checkout: Checkout, tips: dict[str, str]) -> tuple[str, str]:
     """The branch to push and the commit to build on. A branch that someone else has moved is left to them."""
-    names = (checkout.branch + f"-{number}" * (number > 1) for number in count(1))
-    branch = next(name for name in names if name not in tips or tips[name] in checkout.known)
+    branch = checkout.branch
+    number = 1
+    while branch in tips and tips[branch] not in checkout.known:
+        number += 1
+        branch = f"{checkout.branch}-{number}"
     return branch, tips.get(branch, checkout.base)
 
 
 async def _erase(folder: Path) -> None:
-    """Builds leave read-only folders, and trees too deep for `shutil.rmtree`. No link is followed."""
+    """Delete a folder without following links.
+
+    This uses `rm`, because builds leave read-only folders, and trees too deep for `shutil.rmtree`.
+    """
     if folder.is_symlink():
         files.remove(folder)
     elif folder.exists():

@@ -15,12 +15,16 @@ _FOLDER = Path(__file__).parent
 
 @cache
 def _section_tags() -> re.Pattern[str]:
-    names = {tag for path in _FOLDER.rglob("*.j2") for tag in re.findall(r"</([\w-]+)>", path.read_text("utf-8"))}
-    return re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(sorted(names | {'system'}))})(?![\w-]))", re.IGNORECASE)
+    """Matches the `<` of any tag that opens or closes a section in a prompt."""
+    names = {"system"}
+    for path in _FOLDER.rglob("*.j2"):
+        names.update(re.findall(r"</([\w-]+)>", path.read_text("utf-8")))
+    any_name = "|".join(sorted(names))
+    return re.compile(rf"<(?=\s*/?\s*(?:{any_name})(?![\w-]))", re.IGNORECASE)
 
 
 def data(text: object) -> str:
-    """Text that can neither close nor open any section that a prompt uses."""
+    """Escape `text` so that it can neither close nor open any section that a prompt uses."""
     return _section_tags().sub("&lt;", str(text))
 
 

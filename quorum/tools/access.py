@@ -10,18 +10,19 @@ from quorum.settings import Agent
 from quorum.store import files
 from quorum.text import tidy
 
-DOCS, PROJECTS = "workspace/docs", "workspace/projects"
+DOCS = "workspace/docs"
+PROJECTS = "workspace/projects"
 DECISIONS = f"{DOCS}/decisions"
 SHARED = (DOCS, PROJECTS, "workspace/meetings", "workspace/goals", "workspace/tasks")
-LONGEST_PATH, DEEPEST_PATH = 1000, 30
+LONGEST_PATH = 1000
+DEEPEST_PATH = 30
 
 
 def readable_folders(root: Path, agent: Agent) -> list[str]:
     skills = ["skills"]
-    if agent.skills is not None:  # they are granted in any letter case
-        skills = [
-            f"skills/{entry.name}" for entry in files.entries(root / "skills") if entry.name.lower() in agent.skills
-        ]
+    if agent.skills is not None:
+        names = [entry.name for entry in files.entries(root / "skills")]
+        skills = [f"skills/{name}" for name in names if name.lower() in agent.skills]  # grants ignore case
     return [*SHARED, *skills, agent.folder.relative_to(root).as_posix()]
 
 
@@ -46,15 +47,18 @@ def locate(root: Path, agent: Agent, path: str, *, write: bool = False, busy: Co
     """The real file behind `path`. Both its spelling and where its links lead must be allowed."""
     parts = path.split("/")
     odd = tidy(path) != path or any(ord(character) < 32 for character in path)
-    if odd or len(path) > LONGEST_PATH or len(parts) > DEEPEST_PATH or any(len(p.encode()) > 200 for p in parts):
+    too_long = len(path) > LONGEST_PATH or len(parts) > DEEPEST_PATH
+    if odd or too_long or any(len(part.encode()) > 200 for part in parts):
         raise ToolError("That is not a usable path: it is too long or deep, or has control characters.")
     real = Path(os.path.realpath(root / path))
     names = {os.path.normpath(path), os.path.relpath(real, root)}
     if write and not all(map(may_write, names)):
         raise ToolError(f"You may not write {path}. Write under {DOCS}/ (not decisions/) or {PROJECTS}/.")
     if not write and not all(may_read(root, agent, name) for name in names):
-        raise ToolError(f"You may not read {path}. You may read: {'/, '.join(readable_folders(root, agent))}/.")
+        folders = "/, ".join(readable_folders(root, agent))
+        raise ToolError(f"You may not read {path}. You may read: {folders}/.")
     # A running command could swap a link in between this check and the file's use.
-    if any(place.is_relative_to(folder) for folder in busy for place in (real, Path(os.path.normpath(root / path)))):
+    as_spelt = Path(os.path.normpath(root / path))
+    if any(real.is_relative_to(folder) or as_spelt.is_relative_to(folder) for folder in busy):
         raise ToolError(f"A command is running in the folder of {path}. Try again when it has ended.")
     return real

@@ -17,7 +17,10 @@ from quorum.tools import access, output
 from quorum.tools.context import ToolContext
 from quorum.tools.tool import builtin_tool
 
-LARGEST_READ, LARGEST_WRITE, MOST_LISTED, MOST_FOUND = 20 * files.MB, 1_000_000, 2000, 8
+LARGEST_READ = 20 * files.MB
+LARGEST_WRITE = 1_000_000
+MOST_LISTED = 2000
+MOST_FOUND = 8
 
 
 def _text(context: ToolContext, file: Path, path: str) -> str | None:
@@ -39,8 +42,9 @@ def _save(context: ToolContext, file: Path, text: str) -> str:
     name = context.store.relative(file)
     if len(text) > LARGEST_WRITE:
         raise ToolError(f"A file may hold {LARGEST_WRITE:,} characters. Split it.")
-    if blocker := next((parent for parent in file.parents if os.path.lexists(parent) and not parent.is_dir()), None):
-        raise ToolError(f"{context.store.relative(blocker)} is a file, so nothing can be put inside it.")
+    for parent in file.parents:
+        if os.path.lexists(parent) and not parent.is_dir():
+            raise ToolError(f"{context.store.relative(parent)} is a file, so nothing can be put inside it.")
     context.store.write(file, text.replace("\0", "\ufffd"))
     context.seen[name] = digest(name + (context.store.read(file) or ""))
     facts = {"path": name, "digest": context.seen[name], **context.account.subjects()}
@@ -51,26 +55,25 @@ def _save(context: ToolContext, file: Path, text: str) -> str:
 @builtin_tool(basic=True)
 def read_file(context: ToolContext, path: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
     """Read a text file, such as workspace/docs/plan.md. A long one comes in parts; offset is in characters."""
-    stored = path.startswith(output.PREFIX)
-    file = (
-        output.stored(context, path)
-        if stored
-        else access.locate(context.store.root, context.agent, path, busy=context.busy)
-    )
-    text, name = _existing(context, file, path), context.store.relative(file)
+    if path.startswith(output.PREFIX):
+        file = output.stored(context, path)
+    else:
+        file = access.locate(context.store.root, context.agent, path, busy=context.busy)
+    text = _existing(context, file, path)
+    name = context.store.relative(file)
     if access.may_write(name):
         context.seen[name] = digest(name + text)
     # Scrubbed before it is cut, so that no secret is split across two parts.
-    return (
-        output.page(context.store.secrets.scrub(text), offset, context.limits.excerpt, path) or "(The file is empty.)"
-    )
+    scrubbed = context.store.secrets.scrub(text)
+    return output.page(scrubbed, offset, context.limits.excerpt, path) or "(The file is empty.)"
 
 
 @builtin_tool(basic=True)
 def write_file(context: ToolContext, path: str, content: str) -> str:
     """Create or replace a file under workspace/docs/ (documents) or workspace/projects/ (code and data)."""
     file = access.locate(context.store.root, context.agent, path, write=True, busy=context.busy)
-    name, present = context.store.relative(file), _text(context, file, path)
+    name = context.store.relative(file)
+    present = _text(context, file, path)
     if present and present != content:
         version = digest(name + present)
         if context.seen.get(name, version) != version:
@@ -94,7 +97,8 @@ def edit_file(context: ToolContext, path: str, old: Annotated[str, Field(min_len
 @builtin_tool()
 def list_files(context: ToolContext, path: str = access.DOCS) -> str:
     """List a folder's files and subfolders."""
-    root, name = context.store.root, os.path.normpath(path)
+    root = context.store.root
+    name = os.path.normpath(path)
     allowed = [*access.readable_folders(root, context.agent), KNOWLEDGE]
     if inside := [folder for folder in allowed if name == "." or folder.startswith(name + "/")]:
         return "\n".join(f"{folder}/" for folder in inside)
@@ -106,17 +110,23 @@ def list_files(context: ToolContext, path: str = access.DOCS) -> str:
             raise ToolError(f"There is no folder {path}.")
         held = files.entries(folder)
     found = [entry for entry in held if not entry.is_symlink()]
-    lines = [f"{name}/{entry.name}{'/' * entry.is_dir()}" for entry in found[:MOST_LISTED]]
-    more = [f"[and {len(found) - MOST_LISTED} more]"] if len(found) > MOST_LISTED else []
-    return "\n".join(lines + more) or "(The folder is empty.)"
+    lines = []
+    for entry in found[:MOST_LISTED]:
+        slash = "/" if entry.is_dir() else ""
+        lines.append(f"{name}/{entry.name}{slash}")
+    if len(found) > MOST_LISTED:
+        lines.append(f"[and {len(found) - MOST_LISTED} more]")
+    return "\n".join(lines) or "(The folder is empty.)"
 
 
 def _readable_hits(context: ToolContext, query: str) -> list[Hit]:
-    root, asked = context.store.root, MOST_FOUND
+    root = context.store.root
+    asked = MOST_FOUND
     while True:  # knowledge that is hidden from this agent must not crowd out the rest
         hits = context.recall.documents(query, asked, also=[collection_at(root / KNOWLEDGE)])
-        paths = {path for path in {hit.path for hit in hits} if access.may_read(root, context.agent, path)}
-        found = [hit for hit in hits if hit.path in paths]
+        paths = {hit.path for hit in hits}
+        readable = {path for path in paths if access.may_read(root, context.agent, path)}
+        found = [hit for hit in hits if hit.path in readable]
         if len(found) >= MOST_FOUND or len(hits) < asked:
             return found[:MOST_FOUND]
         asked *= 8
@@ -131,7 +141,10 @@ def _place(hit: Hit) -> str:
 async def search_docs(context: ToolContext, query: str) -> str:
     """Search the org's documents, decisions, meeting minutes and knowledge base."""
     hits = await asyncio.to_thread(_readable_hits, context, query)
-    lines = (f"- {_place(hit)}: {clip(' '.join(hit.text.split()), context.limits.excerpt // 10)}" for hit in hits)
+    lines = []
+    for hit in hits:
+        excerpt = clip(" ".join(hit.text.split()), context.limits.excerpt // 10)
+        lines.append(f"- {_place(hit)}: {excerpt}")
     return "\n".join(lines) or "Nothing matches."
 
 

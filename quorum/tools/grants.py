@@ -11,6 +11,8 @@ _HEADER = "# What the operator granted. Delete an entry to take it back.\n"
 
 
 class Granted(Schema):
+    """The contents of an agent's grants.yaml."""
+
     secrets: Words = ()
     calls: tuple[str, ...] = ()  # each a tool's name and its exact arguments
 
@@ -20,23 +22,28 @@ def exact(arguments: Json) -> str:
 
 
 def joined(path: Path, base: str, ours: str, theirs: str) -> str:
-    """Two clones' files as one: what either granted holds, unless either took it back."""
+    """Merge two clones' grants files: a grant that either has stays, unless either took it back."""
     versions = [parsing.parse_yaml(text, path).validate(Granted).model_dump() for text in (base, ours, theirs)]
     changes: Json = {}
     for key in Granted.model_fields:
         before, mine, other = (version[key] for version in versions)
-        kept = [v for v in dict.fromkeys([*mine, *other]) if v not in before or (v in mine and v in other)]
-        changes |= {key: kept or None} if kept != list(mine) else {}
+        revoked = {grant for grant in before if grant not in mine or grant not in other}
+        kept = [grant for grant in dict.fromkeys([*mine, *other]) if grant not in revoked]
+        if kept != list(mine):
+            changes[key] = kept or None
     return frontmatter.patch(ours, changes, path) if changes else ours
 
 
 class Grants:
+    """Reads and adds to each agent's grants.yaml."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def of(self, agent: str) -> Granted:
         path = self._path(agent)
-        return parsing.parse_yaml(self._store.read(path, parsing.LARGEST) or "", path).validate(Granted)
+        text = self._store.read(path, parsing.LARGEST) or ""
+        return parsing.parse_yaml(text, path).validate(Granted)
 
     def allows(self, agent: str, tool: str, arguments: str) -> bool:
         return f"{tool} {arguments}" in self.of(agent).calls
@@ -49,7 +56,8 @@ class Grants:
 
     def _set(self, agent: str, key: str, values: list[str]) -> None:
         path = self._path(agent)
-        text = frontmatter.patch(self._store.read(path) or _HEADER, {key: list(dict.fromkeys(values))}, path)
+        before = self._store.read(path) or _HEADER
+        text = frontmatter.patch(before, {key: list(dict.fromkeys(values))}, path)
         parsing.parse_yaml(text, path)  # refuses to grow the file past what can be read back
         self._store.write(path, text)
 

@@ -27,7 +27,7 @@ MOST_ATTACHED = 5
 
 @dataclass(frozen=True)
 class _Declared(Tool):
-    """Takes its name and schema from an operation, where other tools take them from a function."""
+    """A tool that takes its name and schema from a knowledge operation, and not from a function."""
 
     operation: Operation = field(kw_only=True)
 
@@ -45,16 +45,20 @@ class _Declared(Tool):
 
 
 def tools(caller: Callable[[Member], Caller]) -> list[Tool]:
-    """Each must be granted. Each can be repeated after a crash: saving and proposing the same again add nothing."""
+    """A tool for each knowledge operation. Each must be granted.
+
+    All can be repeated after a crash, because saving or proposing the same thing again adds nothing.
+    """
 
     def declared(operation: Operation) -> Tool:
         async def call(context: ToolContext, **arguments: Any) -> str:
             given = operation.arguments.model_construct(**arguments)
-            result = await asyncio.to_thread(operation.run, caller(Member("agent", context.agent.id)), given)
+            member = Member("agent", context.agent.id)
+            result = await asyncio.to_thread(operation.run, caller(member), given)
             shown = result.model_dump(exclude={"id"}, exclude_none=True)
-            return (
-                _fitted(shown, context.limits.excerpt) if operation.private else json.dumps(shown, ensure_ascii=False)
-            )
+            if operation.private:
+                return _fitted(shown, context.limits.excerpt)
+            return json.dumps(shown, ensure_ascii=False)
 
         hidden = operation.private
         return _Declared(call, "deny", repeatable=True, quotes_memory=hidden, private=hidden, operation=operation)
@@ -63,23 +67,29 @@ def tools(caller: Callable[[Member], Caller]) -> list[Tool]:
 
 
 def _fitted(result: Json, room: int) -> str:
-    """Cut to fit here, because a long result would be stored whole in a file that forgetting does not reach."""
+    """Cut a private result to fit. A long result would be stored whole in a file that `redact` does not clean."""
     lists = [value for value in result.values() if isinstance(value, list)]
-    while tokens(text := json.dumps(result, ensure_ascii=False)) > room and sum(map(len, lists)) > 1:
+    text = json.dumps(result, ensure_ascii=False)
+    while tokens(text) > room and sum(map(len, lists)) > 1:
         max(lists, key=len).pop()
         result["not_shown"] = result.get("not_shown", 0) + 1
+        text = json.dumps(result, ensure_ascii=False)
     return clip(text, room)
 
 
 def attachment(knowledge_base: KnowledgeBase, agent: Agent, topic: str, limits: Limits) -> str:
     """Approved knowledge that bears on `topic` and that this agent may see. Often empty."""
     found = knowledge_base.search(Member("agent", agent.id), topic, MOST_ATTACHED, relevant_only=True)
-    room, shown = limits.excerpt // 4, []
+    room = limits.excerpt // 4
+    shown = []
     for match in found:
         title = "" if match.title in match.statement else f"{match.title}: "
-        whole = f" […see workspace/knowledge/{match.id}.md]"
-        entry = f"[{match.kind} {match.id}] {title}{match.statement}{whole * match.truncated}"
-        if text := clip(entry, room if match is found[-1] else room * 2 // 3, whole):
+        pointer = f" […see workspace/knowledge/{match.id}.md]"
+        entry = f"[{match.kind} {match.id}] {title}{match.statement}"
+        if match.truncated:
+            entry += pointer
+        share = room if match is found[-1] else room * 2 // 3
+        if text := clip(entry, share, pointer):
             shown.append(text)
             room -= tokens(text)
     return render("knowledge", entries=shown)

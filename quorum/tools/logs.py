@@ -18,8 +18,8 @@ from quorum.text import digest
 from quorum.tools.context import ToolContext
 from quorum.tools.tool import JobResult, Tool
 
-TRACES = 10  # one request each
-REMEMBERED = 5000  # groups, for each agent and source
+TRACES = 10  # stack traces fetched from Sentry, at one request each
+REMEMBERED = 5000  # groups remembered as seen, for each agent and source
 Query = Annotated[str, Field(max_length=500)]
 
 
@@ -46,7 +46,8 @@ def _accept(context: ToolContext, errors_only: bool, source: str, query: str, si
 
 
 async def _pull(errors_only: bool, context: ToolContext, source: str, query: str, since: str, until: str) -> JobResult:
-    store, zone = context.store, context.config.settings.org.zone
+    store = context.store
+    zone = context.config.settings.org.zone
     name, settings = _source(context, source, errors_only)
     question = _question(context, errors_only, query, since, until)
     file = store.private / "sources" / f"{context.agent.id}-{digest(name)}.json"
@@ -68,13 +69,16 @@ async def _pull(errors_only: bool, context: ToolContext, source: str, query: str
     def record() -> None:
         # Only what was listed has been seen; the rest is still new the next time.
         known = store.read_json(file) | {group.key: store.now() for group in report.listed}
-        store.write_json(file, dict(sorted(known.items(), key=lambda item: item[1])[-REMEMBERED:]))
+        oldest_first = sorted(known.items(), key=lambda item: item[1])
+        store.write_json(file, dict(oldest_first[-REMEMBERED:]))
 
-    return JobResult(report.long(), report.short(), f"{'sentry' if settings.sentry else 'logs'}:{name}", record)
+    kind = "sentry" if settings.sentry else "logs"
+    return JobResult(report.long(), report.short(), f"{kind}:{name}", record)
 
 
 def _source(context: ToolContext, name: str, errors_only: bool) -> tuple[str, Source]:
-    configured, name = context.config.settings.sources, name.strip().lower()
+    configured = context.config.settings.sources
+    name = name.strip().lower()
     usable = {key: source for key, source in configured.items() if errors_only or source.files}
     if name in configured and name not in usable:
         raise ToolError(f"{name} is a Sentry source, which has errors only. Use pull_errors.")
@@ -82,16 +86,19 @@ def _source(context: ToolContext, name: str, errors_only: bool) -> tuple[str, So
         raise ToolError("No source is configured for this. Ask the operator to add [sources.NAME] to quorum.toml.")
     if not name and len(usable) > 1:
         raise ToolError(f"Name a source: {', '.join(usable)}.")
-    if (name := name or next(iter(usable))) not in usable:
+    name = name or next(iter(usable))
+    if name not in usable:
         raise ToolError(f"No source is called {name[:80]!r}{suggestion(name, usable)}")
-    if usable[name].sentry and not context.store.secrets.get(key := usable[name].key):
-        raise ToolError(f"secret:{key} is not stored. Ask the operator to run `quorum secret set {key}`.")
-    return name, usable[name]
+    source = usable[name]
+    if source.sentry and not context.store.secrets.get(source.key):
+        raise ToolError(f"secret:{source.key} is not stored. Ask the operator to run `quorum secret set {source.key}`.")
+    return name, source
 
 
 def _question(context: ToolContext, errors_only: bool, query: str, since: str, until: str) -> LogQuery:
     now = context.began or context.store.clock.now()
-    start, end = _moment(context, since or "24h", now, time.min), _moment(context, until, now, time.max)
+    start = _moment(context, since or "24h", now, time.min)
+    end = _moment(context, until, now, time.max)
     if start >= end:
         raise ToolError("`since` must be earlier than `until`, which is now unless you give it.")
     return LogQuery(query.strip(), start, end, errors_only)

@@ -69,8 +69,10 @@ def _vet(context: ToolContext, arguments: Json) -> None:
 
 
 async def _make_link(context: ToolContext, amount: str, currency: str, description: str) -> JobResult:
-    key, price = _key(context), f"{amount} {currency.upper()}"
-    request = _pinned(context, key, _parameters(context, minor_units(amount, currency), currency, description))
+    key = _key(context)
+    price = f"{amount} {currency.upper()}"
+    parameters = _parameters(context, minor_units(amount, currency), currency, description)
+    request = _pinned(context, key, parameters)
     session = await _create(context, key, request)
 
     def record() -> None:
@@ -92,18 +94,20 @@ def _key(context: ToolContext) -> str:
 
 def _parameters(context: ToolContext, units: int, currency: str, description: str) -> Json:
     price = {"currency": currency, "unit_amount": units, "product_data": {"name": description}}
-    parameters = {
+    parameters: Json = {
         "mode": "payment",
         "line_items": [{"price_data": price, "quantity": 1}],
         "client_reference_id": context.key,
     }
-    after = context.config.settings.stripe.success_url
-    return parameters | ({"success_url": after} if after else {})
+    if success_url := context.config.settings.stripe.success_url:
+        parameters["success_url"] = success_url
+    return parameters
 
 
 def _pinned(context: ToolContext, key: str, parameters: Json) -> Json:
-    """The request as it was first sent. Stripe knows a repeat only with the same parameters, account and day."""
-    store, file = context.store, context.store.private / "charges" / f"{context.key}.json"
+    """The request as first sent. Stripe recognises a repeat only with the same parameters and account, within a day."""
+    store = context.store
+    file = context.store.private / "charges" / f"{context.key}.json"
     account = digest(f"{context.config.settings.stripe.base_url} {key}")
     if not (first := store.read_json(file)):
         with store.change(context.agent.id):

@@ -14,7 +14,8 @@ from quorum.tools.context import ToolContext
 from quorum.tools.grants import Grants
 from quorum.tools.tool import Tool
 
-_RESERVED = ("LD_", "DYLD_", "BASH_", "PATH", "HOME", "ENV", "IFS")
+_RESERVED_PREFIXES = ("LD_", "DYLD_", "BASH_")
+_RESERVED_NAMES = ("PATH", "HOME", "ENV", "IFS")
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Shell:
         def risky(arguments: dict[str, object]) -> bool:
             return self.sandbox.needs_approval(str(arguments["command"]))
 
-        # The sandbox keeps the time, so that what was printed until then is not lost.
+        # The sandbox enforces the timeout, so that output printed before it is not lost.
         return [Tool(self.shell, default="deny", timeout=None, risky=risky, outside_text=True)]
 
     async def shell(
@@ -42,14 +43,10 @@ class Shell:
         The folders you may read, such as $ORG/workspace/docs and $ORG/skills, are there read-only. Nothing
         outlives the command. `secrets` names those granted to you that it needs, as environment variables."""
         folder = self._folder(context)
-        shared = [
-            name
-            for name in access.readable_folders(context.store.root, context.agent)
-            if not name.startswith("agents/")
-        ]
-        finished = await self.sandbox.run(
-            Command(command, folder, shared, context.agent.network, self._values(context, secrets))
-        )
+        readable = access.readable_folders(context.store.root, context.agent)
+        shared = [name for name in readable if not name.startswith("agents/")]
+        environment = self._values(context, secrets)
+        finished = await self.sandbox.run(Command(command, folder, shared, context.agent.network, environment))
         report = f"In {context.store.relative(folder)}. {finished.report()}"
         if not finished.ok:
             raise ToolError(report)
@@ -63,10 +60,11 @@ class Shell:
 
     def _values(self, context: ToolContext, names: list[str]) -> dict[str, str]:
         values = {}
-        for name in (name.removeprefix("secret:") for name in names):
+        for given in names:
+            name = given.removeprefix("secret:")
             if name not in self.grants.of(context.agent.id).secrets:
                 raise ToolError(f"You have not been granted secret:{name}. Ask with `request`, of kind credential.")
-            if name.startswith(_RESERVED[:3]) or name in _RESERVED:
+            if name.startswith(_RESERVED_PREFIXES) or name in _RESERVED_NAMES:
                 raise ToolError(f"A secret called {name} would change how the shell starts. It needs another name.")
             if (value := context.store.secrets.get(name)) is None:
                 raise ToolError(f"secret:{name} is no longer stored. Ask with `request`, of kind credential.")

@@ -1,4 +1,4 @@
-"""Skills for an agent: an index in its prompt, and a tool that brings one."""
+"""Skills for an agent: an index in its prompt, and a tool that loads one."""
 
 from dataclasses import dataclass
 
@@ -17,18 +17,24 @@ MOST_LISTED_FILES = 60
 
 @dataclass
 class SkillTools:
+    """The `load_skill` tool, and the index of skills in the system prompt."""
+
     catalogue: SkillCatalogue
 
     def tools(self) -> list[Tool]:
         return [Tool(self.load_skill, lasting=True, offered=lambda agent: bool(self.catalogue.of(agent)))]
 
     def index(self, agent: Agent, limits: Limits) -> str:
-        """Every name is listed. With very many skills, the descriptions share a bounded room."""
-        if agent.tools.get("load_skill", "deny" if limits.tier.basic_tools_only else "allow") == "deny":
+        """List every skill that the agent has. With very many, the descriptions share a fixed number of tokens."""
+        default = "deny" if limits.tier.basic_tools_only else "allow"
+        if agent.tools.get("load_skill", default) == "deny":
             return ""
         skills = self.catalogue.of(agent)
         share = max(limits.context // 16 // max(len(skills), 1), 15)
-        lines = {name: clip(one_line(s.description, LONGEST_DESCRIPTION + 200), share) for name, s in skills.items()}
+        lines = {}
+        for name, skill in skills.items():
+            description = one_line(skill.description, LONGEST_DESCRIPTION + 200)
+            lines[name] = clip(description, share)
         return render("skills", skills=lines)
 
     def load_skill(self, context: ToolContext, name: str) -> str:
@@ -36,7 +42,8 @@ class SkillTools:
         skills = {key.lower(): skill for key, skill in self.catalogue.of(context.agent).items()}
         if not (skill := skills.get(name.strip().lower())):
             raise ToolError(f"You have no skill called {name!r}{suggestion(name, skills)}")
-        version, others = skill.version(), [file for file in skill.files() if file.lower() != "skill.md"]
+        version = skill.version()
+        others = [file for file in skill.files() if file.lower() != "skill.md"]
         facts = {"skill": skill.name, "version": version, **context.account.subjects()}
         context.store.event(
             "skill.loaded", context.agent.id, f"{context.agent.id} loaded {skill.name} ({version})", **facts

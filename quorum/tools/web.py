@@ -24,11 +24,14 @@ from quorum.tools.context import ToolContext
 from quorum.tools.tool import Tool
 
 NAMES = ("web_search", "web_fetch")
-MOST_PAUSES, REPLY_TOKENS = 4, 2000
+MOST_PAUSES = 4
+REPLY_TOKENS = 2000
 
 
 @dataclass
 class WebTools:
+    """The `web_search` and `web_fetch` tools, which only agents on an Anthropic model can have."""
+
     gate: Gate
 
     def tools(self) -> list[Tool]:
@@ -44,7 +47,9 @@ class WebTools:
         """Search the web. Gives a short report with its sources. Each call costs money, so ask a full question."""
         text, uses = await self._ask(context, "web_search", query)
         sources = dict.fromkeys(source for use in uses for source in use.sources)
-        return "\n".join([text, "", "Sources:", *(f"- {source}" for source in sources)]) if sources else "No results."
+        if not sources:
+            return "No results."
+        return "\n".join([text, "", "Sources:", *(f"- {source}" for source in sources)])
 
     async def web_fetch(
         self, context: ToolContext, url: Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000)]
@@ -56,7 +61,7 @@ class WebTools:
         return "\n\n".join(f"{use.subject}\n\n{use.page}" for use in uses)
 
     async def _ask(self, context: ToolContext, name: str, subject: str) -> tuple[str, list[Use]]:
-        """What the model said, and the uses that worked."""
+        """Have the model run a server tool. Returns the model's text, and the uses of the tool that worked."""
         request = Request(
             (),
             (Message("user", render("web", tool=name, subject=subject)),),
@@ -65,7 +70,8 @@ class WebTools:
             purpose="web",
             agent=context.agent.id,
         )
-        account, keep = replace(context.account, model=context.agent.model), f"web:{context.key}"
+        account = replace(context.account, model=context.agent.model)
+        keep = f"web:{context.key}"
         blocks: list[Json] = []
         uses: list[Use] = []
         text = ""
@@ -79,14 +85,19 @@ class WebTools:
             request = replace(request, messages=(*request.messages, reply.message()))
         with context.store.change(context.agent.id):
             self.gate.forget(keep)
-        if not (worked := [use for use in uses if not use.error]):
+        worked = [use for use in uses if not use.error]
+        if not worked:
             why = ", ".join(dict.fromkeys(use.error for use in uses)) or reply.detail or "the provider did not run it"
             raise ToolError(f"{name} failed: {why}.")
-        return text + "\n[The report is unfinished.]" * (reply.stop != "end"), worked
+        if reply.stop != "end":
+            text += "\n[The report is unfinished.]"
+        return text, worked
 
 
 def _record(context: ToolContext, name: str, earlier: list[Json], reply: Reply) -> None:
     for use in web.uses(earlier, reply.raw):
-        said = f"{context.agent.id}: {name} for {one_line(use.subject)}" + f" failed: {use.error}" * bool(use.error)
+        said = f"{context.agent.id}: {name} for {one_line(use.subject)}"
+        if use.error:
+            said += f" failed: {use.error}"
         facts = {"tool": name, "subject": use.subject[:2000], "error": use.error or None, **context.account.subjects()}
         context.store.event("web.used", context.agent.id, said, **facts)

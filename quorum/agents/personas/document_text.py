@@ -19,12 +19,16 @@ class NeedsExtra(DamagedFile):
 
 
 class Person(NamedTuple):
+    """The sender or a recipient of an email."""
+
     address: str
     name: str = ""
 
 
 @dataclass(frozen=True)
 class DocumentText:
+    """The text of one document, page or email, with where it comes from."""
+
     text: str
     place: str = ""  # a page, or an email's subject
     at: datetime | None = None

@@ -46,9 +46,11 @@ def place_problem(home: Path, folder: Path) -> str:
     own = home.resolve()
     if own.is_relative_to(folder):
         return f"{folder} holds agents' own files, so the documents need a folder to themselves"
-    # Folded, because macOS would open Docs/ as docs/.
-    mine, *others = (Path(str(p).casefold()) for p in (folder, *(home.parents[1] / name for name in _NOT_PRIVATE)))
-    if not folder.is_relative_to(own) and any(mine.is_relative_to(p) or p.is_relative_to(mine) for p in others):
+    # Case is folded, because macOS would open Docs/ as docs/.
+    folded = Path(str(folder).casefold())
+    shared = [Path(str(home.parents[1] / name).casefold()) for name in _NOT_PRIVATE]
+    overlaps = any(folded.is_relative_to(other) or other.is_relative_to(folded) for other in shared)
+    if overlaps and not folder.is_relative_to(own):
         return f"{folder} is not private to {home.name}. Move the documents to agents/{home.name}/documents"
     return ""
 
@@ -60,14 +62,18 @@ def walk(folder: Path) -> Iterator[tuple[Path, str]]:
     except DamagedFile as error:
         yield folder, error.problem
         return
-    for entry in (entry for entry in entries if not _CLUTTER.fullmatch(entry.name)):
+    for entry in entries:
+        if _CLUTTER.fullmatch(entry.name):
+            continue
         path = Path(entry.path)
         if entry.is_symlink():
             yield path, "it is a link, and links are not followed."
         elif entry.is_dir():
             yield from walk(path)
+        elif path.suffix.lower() in READERS:
+            yield path, ""
         else:
-            yield path, "" if path.suffix.lower() in READERS else f"only {KINDS} files are read."
+            yield path, f"only {KINDS} files are read."
 
 
 def content(path: Path) -> bytes:
@@ -77,7 +83,7 @@ def content(path: Path) -> bytes:
 
 
 def read(path: Path, data: bytes) -> list[DocumentText]:
-    """Raises DamagedFile, whose words never quote the file."""
+    """Extract the text from a document's bytes. A DamagedFile raised here never quotes the document."""
     try:
         found = READERS[path.suffix.lower()](data, path)
     except ImportError:
@@ -87,7 +93,8 @@ def read(path: Path, data: bytes) -> list[DocumentText]:
     except Exception as error:  # parsers of these formats raise all kinds on a broken file
         raise DamagedFile(path, f"it is not a valid {path.suffix.lower()} file ({type(error).__name__}).") from None
     if not any(part.text.strip() or part.sender for part in found):
-        raise DamagedFile(path, "it holds no text." + " A scan needs OCR first." * (path.suffix.lower() == ".pdf"))
+        hint = " A scan needs OCR first." if path.suffix.lower() == ".pdf" else ""
+        raise DamagedFile(path, f"it holds no text.{hint}")
     return found
 
 
@@ -116,12 +123,13 @@ def _word(data: bytes, path: Path) -> list[DocumentText]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED:
             raise DamagedFile(path, f"it unpacks to more than {files.format_size(_LARGEST_UNPACKED)}.")
-    blocks = [
-        "\n".join(f"| {' | '.join(cell.text for cell in row.cells)} |" for row in block.rows)
-        if isinstance(block, Table)
-        else block.text
-        for block in Document(io.BytesIO(data)).iter_inner_content()
-    ]
+    blocks = []
+    for block in Document(io.BytesIO(data)).iter_inner_content():
+        if isinstance(block, Table):
+            rows = [" | ".join(cell.text for cell in row.cells) for row in block.rows]
+            blocks.append("\n".join(f"| {row} |" for row in rows))
+        else:
+            blocks.append(block.text)
     return [DocumentText(tidy("\n\n".join(filter(None, blocks))))]
 
 

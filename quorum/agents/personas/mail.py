@@ -45,15 +45,18 @@ def many(data: bytes, path: Path) -> list[DocumentText]:
 
 
 def own_words(body: str) -> str:
-    """Without quoted replies, forwarded messages and the signature."""
+    """An email's body without quoted replies, forwarded messages and the signature."""
     body = _THE_REST.split(body, maxsplit=1)[0]
     for line in _WROTE.finditer(body):
         if not body[line.end() :].lstrip().startswith(">"):
             body = body[: line.start()]
             break
     # A line such as "Someone wrote:" belongs to the quotation under it.
-    body = re.sub(r"(?m)^.*\b(?:wrote|writes):[ \t]*\n+(?=>)", "", _WROTE.sub("", body))
-    return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^[ \t]*>.*$", "", body)).strip().rstrip("_").strip()
+    body = _WROTE.sub("", body)
+    body = re.sub(r"(?m)^.*\b(?:wrote|writes):[ \t]*\n+(?=>)", "", body)
+    body = re.sub(r"(?m)^[ \t]*>.*$", "", body)
+    body = re.sub(r"\n{3,}", "\n\n", body)
+    return body.strip().rstrip("_").strip()
 
 
 def census(parts: Iterable[DocumentText]) -> Census:
@@ -62,13 +65,17 @@ def census(parts: Iterable[DocumentText]) -> Census:
         people = {person.address: person for person in (*part.recipients, part.sender) if person}
         for address, person in people.items():
             name, seen, sent = found.get(address, ("", 0, 0))
-            found[address] = name or person.name, seen + 1, sent + (person == part.sender)
+            if person == part.sender:
+                sent += 1
+            found[address] = (name or person.name, seen + 1, sent)
     return found
 
 
 def voice(agent: Agent, censuses: Iterable[Census]) -> list[str]:
-    """The persona's addresses: those under the agent's name, or else the one on most messages. None on a tie."""
-    named, seen, sent = set[str](), Counter[str](), Counter[str]()
+    """The persona's addresses: those under the agent's name, or else the one on most messages. Empty on a tie."""
+    named: set[str] = set()
+    seen: Counter[str] = Counter()
+    sent: Counter[str] = Counter()
     for people in censuses:
         for address, (name, on, wrote) in people.items():
             seen[address] += on
@@ -83,11 +90,12 @@ def voice(agent: Agent, censuses: Iterable[Census]) -> list[str]:
 
 
 def is_named(agent: Agent, person: Person) -> bool:
-    """`name` in agent.yaml may be a name, an address, or `Name <address>`."""
+    """Whether `person` matches `name` in agent.yaml, which may be a name, an address, or `Name <address>`."""
     if addresses := re.findall(r"[^\s<>,]+@[^\s<>,]+", agent.name.lower()):
         return person.address in addresses
     wanted = _words(agent.name or agent.id)
-    return bool(wanted) and any(wanted <= _words(text) for text in (person.name, person.address.partition("@")[0]))
+    local_part = person.address.partition("@")[0]
+    return bool(wanted) and any(wanted <= _words(text) for text in (person.name, local_part))
 
 
 def _words(name: str) -> set[str]:
@@ -96,7 +104,7 @@ def _words(name: str) -> set[str]:
 
 
 def _bytes(data: bytes, path: Path) -> bytes:
-    """Each part names its own charset, so only what an editor did to the whole file is undone here."""
+    """Undo only what an editor did to the whole file (encoding, BOM, line ends): each part names its own charset."""
     if b"\0" in data[:200]:
         data = encoding.decode(data, path).encode()
     return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -109,14 +117,15 @@ def _messages(raws: Iterable[bytes], path: Path) -> list[DocumentText]:
         if senders := _people(message, "from"):
             recipients = tuple(_people(message, "to") + _people(message, "cc"))
             subject = one_line(_header(message, "subject"), 80)
-            found.append(DocumentText(own_words(_body(message, path)), subject, _date(message), senders[0], recipients))
+            text = own_words(_body(message, path))
+            found.append(DocumentText(text, subject, _date(message), senders[0], recipients))
     if not found:
         raise DamagedFile(path, "it holds no email with a From line.")
     return found
 
 
 def _header(message: EmailMessage, name: str) -> str:
-    # The library raises all kinds on a malformed header, and one such must not cost a whole mailbox.
+    # `email` raises many kinds of exception on a malformed header, and one bad header must not lose a mailbox.
     try:
         return tidy(", ".join(map(str, message.get_all(name, []))))
     except Exception:
@@ -124,7 +133,8 @@ def _header(message: EmailMessage, name: str) -> str:
 
 
 def _people(message: EmailMessage, header: str) -> list[Person]:
-    return [Person(address.lower(), name) for name, address in getaddresses([_header(message, header)]) if address]
+    pairs = getaddresses([_header(message, header)])
+    return [Person(address.lower(), name) for name, address in pairs if address]
 
 
 def _date(message: EmailMessage) -> datetime | None:

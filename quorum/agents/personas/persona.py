@@ -20,12 +20,16 @@ MOST_EXCERPTS = 5
 
 
 class Personas:
+    """Supplies a persona's profile and excerpts for prompts, and notices for the operator."""
+
     def __init__(self, store: Store, recall: Recall) -> None:
-        self._store, self._recall = store, recall
+        self._store = store
+        self._recall = recall
 
     def notices(self, agent: Agent, limits: Limits) -> list[str]:
         """What the operator should know of how this agent runs. Empty for a generic agent."""
-        text, found = profile.read(self._store, agent), []
+        text = profile.read(self._store, agent)
+        found = []
         if not (text or agent.documents):
             return []
         if problem := documents.folder_problem(agent):
@@ -33,7 +37,8 @@ class Personas:
             found.append(f"{agent.id} runs on {runs_on}: {problem}.")
         elif not text:
             found.append(f"{agent.id} has no profile yet. Make one with `quorum agent train {agent.id}`.")
-        if tokens(text) > (bound := profile.bound(limits)):
+        bound = profile.bound(limits)
+        if tokens(text) > bound:
             found.append(f"{agent.id} sees {bound:,} of its profile's {tokens(text):,} tokens. Shorten PERSONA.md.")
         return found
 
@@ -47,39 +52,44 @@ class Personas:
         return render("persona/profile", profile=text, missing=bool(documents.folder_problem(agent)), limits=limits)
 
     def excerpts(self, agent: Agent, topic: str, limits: Limits) -> str:
-        """Passages are never cut to fit: one that is too long gives way to the next."""
+        """Passages of the agent's documents on `topic`. One that does not fit is skipped, never cut."""
         folder = agent.documents_folder
         if folder is None or documents.folder_problem(agent):
             return ""
         voice = TrainingCache(self._store, agent.id).voice()
-        room, chosen = min(1000, limits.context // 16), dict[str, str]()
+        room = min(1000, limits.context // 16)
+        chosen: dict[str, str] = {}  # text: source
         for hit in self._recall.search(topic, [_collection(agent, folder)], 50, relevant_only=True):
-            source, text = self._source(hit, folder), _indented(hit.text)
-            others = hit.kind and not _is_own(agent, hit.kind, voice)
+            source = self._source(hit, folder)
+            text = _indented(hit.text)
+            from_other_sender = hit.kind and not _is_own(agent, hit.kind, voice)
             size = tokens(f"- [{source}] {text}\n")
-            if not others and text not in chosen and size <= room and len(chosen) < MOST_EXCERPTS:
+            if not from_other_sender and text not in chosen and size <= room and len(chosen) < MOST_EXCERPTS:
                 chosen[text] = source
                 room -= size
         return render("persona/excerpts", excerpts=chosen, limits=limits)
 
     def index(self, agent: Agent, folder: Path) -> None:
-        """Now, so that the first question does not wait for it."""
+        """Index the agent's documents now, so that the first question does not wait for indexing."""
         self._recall.index.refresh([_collection(agent, folder)])
 
     def _source(self, hit: Hit, folder: Path) -> str:
         name = os.path.relpath(self._store.root / hit.path, folder)
-        parts = [name, hit.kind and f"email from {hit.kind}", str(hit.at.date()) if hit.at else "", hit.id]
+        sender = f"email from {hit.kind}" if hit.kind else ""
+        day = str(hit.at.date()) if hit.at else ""
+        parts = [name, sender, day, hit.id]
         return one_line(", ".join(filter(None, parts)), 200)
 
 
 def _is_own(agent: Agent, sender: str, voice: list[str] | None) -> bool:
-    """Until training has found the persona's addresses, only one that bears its name counts."""
+    """Whether `sender` is the persona. Until training has found the addresses, only one with its name counts."""
     return mail.is_named(agent, Person(sender)) if voice is None else sender in voice
 
 
 def _indented(text: str) -> str:
-    """A line to a paragraph, none of which can pass for the start of another excerpt."""
-    return "\n  ".join(" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", text))
+    """Put each paragraph on one line, indented so that it cannot pass for the start of another excerpt."""
+    paragraphs = re.split(r"\n\s*\n", text)
+    return "\n  ".join(" ".join(paragraph.split()) for paragraph in paragraphs)
 
 
 def _collection(agent: Agent, folder: Path) -> Collection:
@@ -94,7 +104,7 @@ def _entries(path: Path) -> list[Entry]:
     except NeedsExtra:
         raise
     except DamagedFile:
-        return []  # raising would have it parsed again at every search
+        return []  # raising would have the file parsed again at every search
     return [
         Entry(passage.text, part.at, kind=part.sender.address if part.sender else "", id=part.place)
         for part in parts

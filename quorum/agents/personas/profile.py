@@ -1,4 +1,4 @@
-"""PERSONA.md: its form, the part of it that a prompt has room for, and replacing it safely."""
+"""PERSONA.md: its format, the part of it that a prompt has room for, and replacing it safely."""
 
 import re
 from pathlib import Path
@@ -29,6 +29,7 @@ def file_of(agent: Agent) -> Path:
 
 
 def bound(limits: Limits) -> int:
+    """The most tokens that a profile may take in a prompt."""
     return min(2500, limits.context // 12)
 
 
@@ -46,22 +47,24 @@ def written(agent: Agent, points: dict[str, list[str]]) -> str:
 
 
 def fitted(text: str, limit: int) -> str:
-    """Within `limit` tokens. The longest sections give way, so that the last is not lost whole."""
+    """The profile within `limit` tokens. The longest sections are cut, so that the last is not lost whole."""
     if tokens(text) <= limit:
         return text
     sections = [section.strip() for section in re.split(r"\n(?=## )", text)]
     room = limit
-    for done, at in enumerate(sorted(range(len(sections)), key=lambda at: len(sections[at]))):
-        sections[at] = clip(sections[at], room // (len(sections) - done) - 2)
+    shortest_first = sorted(range(len(sections)), key=lambda at: len(sections[at]))
+    for done, at in enumerate(shortest_first):
+        share = room // (len(sections) - done)
+        sections[at] = clip(sections[at], share - 2)
         room -= tokens(sections[at]) + 2
     return "\n".join(filter(None, sections)) or clip(text, limit)
 
 
 def commit_edits(store: Store, agent: Agent) -> bytes | None:
-    """The profile as it stands, once history is known to hold exactly that."""
+    """Make sure that the profile on disk is committed, and return its bytes. None if there is no profile."""
     path = file_of(agent)
     name = store.relative(path)
-    for _ in range(3):  # it may be saved again while git works
+    for _ in range(3):  # the file may be saved again while git works
         if (present := files.read(path)) is None:
             return None
         store.history.flush()

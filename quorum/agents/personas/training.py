@@ -18,6 +18,8 @@ from quorum.text import digest, one_line, tidy
 
 @dataclass
 class SourceDocument:
+    """One file in a persona's documents folder."""
+
     path: Path
     name: str
     fingerprint: str
@@ -29,10 +31,12 @@ class SourceDocument:
 
 
 class Training:
-    """One run. It can be killed at any point: the next run pays only for the answers that are missing."""
+    """One training run. It can be killed at any point: the next run pays only for the answers that are missing."""
 
     def __init__(self, store: Store, gate: Gate, agent: Agent, progress: Callable[[str], None]) -> None:
-        self._store, self._agent, self._progress = store, agent, progress
+        self._store = store
+        self._agent = agent
+        self._progress = progress
         if agent.documents_folder is None:
             raise QuorumError(f"{agent.id} is not a persona. Add `documents: FOLDER` to agents/{agent.id}/agent.yaml.")
         if problem := documents.folder_problem(agent):
@@ -57,14 +61,20 @@ class Training:
             await self._study_all(found, workers)
             text = profile.written(self._agent, await self._points())
             report = await asyncio.to_thread(self._save, text)
-            pieces = {key for document in found for key in self._cache.get(document.key).get("pieces", ())}
-            self._cache.keep_only({"voice", "profile", *pieces, *self._extractor.used, *(d.key for d in found)})
+            self._prune_cache(found)
             return report
         finally:
             claim.release()
 
+    def _prune_cache(self, found: list[SourceDocument]) -> None:
+        keys = {"voice", "profile", *self._extractor.used}
+        for document in found:
+            keys.add(document.key)
+            keys.update(self._cache.get(document.key).get("pieces", ()))
+        self._cache.keep_only(keys)
+
     def _survey(self) -> list[SourceDocument]:
-        """Whose mail it is can be told only from all of it, so this comes before any model call."""
+        """List the documents and find the persona's addresses. That takes all the mail, so it precedes model calls."""
         found = []
         for path, problem in documents.walk(self.folder):
             name = tidy(path.relative_to(self.folder).as_posix())
@@ -73,13 +83,15 @@ class Training:
                     raise DamagedFile(path, problem)
                 data = documents.content(path)
                 document = SourceDocument(path, name, digest(data, 32), {})
-                if (known := self._cache.get(document.key)).get("fingerprint") == document.fingerprint:
+                known = self._cache.get(document.key)
+                if known.get("fingerprint") == document.fingerprint:
                     document.people = known["people"]
                 elif path.suffix.lower() in documents.MAIL:
                     document.people = mail.census(documents.read(path, data))
                 found.append(document)
         self._voice = mail.voice(self._agent, (document.people for document in found))
-        self._cache.put("voice", {"addresses": self._voice} if any(d.people for d in found) else {})
+        has_mail = any(document.people for document in found)
+        self._cache.put("voice", {"addresses": self._voice} if has_mail else {})
         if self._voice:
             self._progress(f"In email, the persona is {', '.join(self._voice)}. If not, set `name` in agent.yaml.")
         return found
@@ -97,7 +109,8 @@ class Training:
                 waiting.clear()
 
         # After a failure, calls in flight finish: one that is cut off is charged in full, and teaches nothing.
-        for failure in filter(None, await asyncio.gather(*(work() for _ in range(workers)), return_exceptions=True)):
+        outcomes = await asyncio.gather(*(work() for _ in range(workers)), return_exceptions=True)
+        for failure in filter(None, outcomes):
             raise failure
 
     async def _study(self, document: SourceDocument, label: str) -> None:
@@ -111,19 +124,23 @@ class Training:
         if same and all(map(self._cache.get, known["pieces"])):
             keys = known["pieces"]
         else:
-            pieces, keys = await asyncio.to_thread(self._pieces, document.path), []
+            pieces = await asyncio.to_thread(self._pieces, document.path)
+            keys = []
             for number, piece in enumerate(pieces, 1):
-                self._progress(label + (f", part {number} of {len(pieces)}" if len(pieces) > 1 else ""))
+                part = f", part {number} of {len(pieces)}" if len(pieces) > 1 else ""
+                self._progress(label + part)
                 keys.append(await self._extractor.study(piece))
             self._cache.put(document.key, record | {"pieces": keys})
-            self._read += [document.name] if keys else []
+            if keys:
+                self._read.append(document.name)
         if not keys:
             raise DamagedFile(document.path, "the persona wrote none of it.")
         self._studied[document.name] = keys
 
     def _pieces(self, path: Path) -> list[str]:
         parts = documents.read(path, documents.content(path))
-        return self._extractor.pieces(w for w in parts if not w.sender or w.sender.address in self._voice)
+        own = [part for part in parts if not part.sender or part.sender.address in self._voice]
+        return self._extractor.pieces(own)
 
     @contextmanager
     def _skipping(self, name: str) -> Iterator[None]:
@@ -145,13 +162,16 @@ class Training:
         points = {}
         for section, title in profile.SECTIONS.items():
             self._progress(f"Writing the profile: {title.lower()}")
-            points[section] = await self._extractor.merge(section, [p for found in traits for p in found[section]])
+            candidates = [point for found in traits for point in found[section]]
+            points[section] = await self._extractor.merge(section, candidates)
         return points
 
     def _save(self, text: str) -> Json:
-        store, agent = self._store, self._agent
+        store = self._store
+        agent = self._agent
         while True:
-            committed, path = profile.commit_edits(store, agent), profile.file_of(agent)
+            committed = profile.commit_edits(store, agent)
+            path = profile.file_of(agent)
             edited = committed is not None and digest(committed) != self._cache.get("profile").get("digest")
             name = store.relative(path)
             earlier = store.history.log(name)[0].id if edited else None

@@ -1,4 +1,4 @@
-"""Asking a model what documents show of their author. Every answer is kept, outside history, by what was asked."""
+"""Asking a model what documents show of their author. Answers are cached outside history, keyed by the question."""
 
 import re
 import shutil
@@ -20,19 +20,24 @@ from quorum.search import passages
 from quorum.settings import Agent
 from quorum.store import Store, files
 from quorum.text import clip, digest, one_line, tokens
+from quorum.wire_model import WireModel
 
 LONGEST_POINT = 200  # characters
 COPIED_WORDS = 12
 
 
-class Traits(BaseModel):
+class Traits(WireModel):
+    """What a model found in one piece of a document, for each section of the profile."""
+
     style: list[str]
     priorities: list[str]
     knowledge: list[str]
     decisions: list[str]
 
 
-class MergedPoints(BaseModel):
+class MergedPoints(WireModel):
+    """A model's shorter list of points for one section of the profile."""
+
     points: list[str]
 
 
@@ -40,7 +45,9 @@ class TrainingCache:
     """One small file for each document and each answer. One that is missing or damaged is made again."""
 
     def __init__(self, store: Store, agent: str) -> None:
-        self._store, self._agent, self._folder = store, agent, store.private / "personas" / agent
+        self._store = store
+        self._agent = agent
+        self._folder = store.private / "personas" / agent
 
     def get(self, key: str) -> Json:
         with suppress(DamagedFile):
@@ -68,9 +75,15 @@ class TrainingCache:
 
 
 class TraitExtractor:
+    """Asks a model for the traits that documents show, and merges them into a few points for each section."""
+
     def __init__(self, store: Store, gate: Gate, agent: Agent, cache: TrainingCache) -> None:
-        self._store, self._gate, self._agent, self._cache = store, gate, agent, cache
-        self._limits = limits = gate.limits(agent.model)
+        self._store = store
+        self._gate = gate
+        self._agent = agent
+        self._cache = cache
+        limits = gate.limits(agent.model)
+        self._limits = limits
         self._piece = min(12_000, limits.context // limits.tier.training_divisor)
         # As many points to a section as both the reply and the profile have room for.
         self.most = max(min(8, limits.reply // 250, profile.bound(limits) // 200), 1)
@@ -81,7 +94,7 @@ class TraitExtractor:
         return ["\n\n".join(group) for group in _groups(texts, self._piece, least=len(texts))]
 
     async def study(self, piece: str) -> str:
-        """Returns the key under which the piece's traits are kept."""
+        """Extract a piece's traits unless they are cached. Returns their key in the cache."""
         key = digest(piece, 24)
         if not self._cache.get(key):
             await self._ask(key, Traits, "study", piece, text=piece)
@@ -89,59 +102,70 @@ class TraitExtractor:
 
     async def merge(self, section: str, points: list[str]) -> list[str]:
         """Merge in rounds, so that no prompt outgrows a piece, however many points there are."""
-        while len(points := list(dict.fromkeys(points))) > self.most:
+        points = list(dict.fromkeys(points))
+        while len(points) > self.most:
             fits = sum(map(tokens, points)) + len(points) <= self._piece
             groups = [points] if fits else _groups(points, self._piece, least=self.most * 3)
             merged = [point for group in groups for point in await self._merged(section, group)]
-            points = merged if len(merged) < len(points) else merged[: self.most]
+            if len(merged) >= len(points):
+                merged = merged[: self.most]
+            points = list(dict.fromkeys(merged))
         return points
 
     async def _merged(self, section: str, group: list[str]) -> list[str]:
         if len(group) <= self.most:
             return group
-        self.used.add(key := digest(repr((section, self.most, group)), 24))
+        key = digest(repr((section, self.most, group)), 24)
+        self.used.add(key)
         if not self._cache.get(key):
             await self._ask(key, MergedPoints, "merge", "", title=profile.SECTIONS[section].lower(), points=group)
         return list(self._cache.get(key)["points"]) or group[: self.most]
 
     async def _ask(self, key: str, shape: type[BaseModel], template: str, source: str, **values: object) -> None:
-        limits, agent, keep = self._limits, self._agent, f"persona:{self._agent.id}:{key}"
+        limits = self._limits
+        agent = self._agent
+        keep = f"persona:{self._agent.id}:{key}"
         prompt = render(f"persona/{template}", most=self.most, limits=limits, **values)
         points = {"type": "array", "items": {"type": "string", "maxLength": LONGEST_POINT}, "maxItems": self.most}
         schema = shape.model_json_schema() | {"properties": dict.fromkeys(shape.model_fields, points)}
         request = Request((), (Message("user", prompt),), schema=schema, purpose=f"persona_{template}", agent=agent.id)
-        answer = (await self._gate.structured(request, Account(agent.model), shape, keep=keep)).model_dump()
+        reply = await self._gate.structured(request, Account(agent.model), shape, keep=keep)
+        answer = reply.model_dump()
         with self._store.change(agent.id):
             self._cache.put(key, {name: _usable(found, source)[: self.most] for name, found in answer.items()})
             self._gate.forget(keep)
 
 
 def _groups(texts: list[str], size: int, least: int) -> Iterator[list[str]]:
-    """Runs of at most `size` tokens. Past `least` texts, the content chooses where one ends.
+    """Split `texts` into groups of at most `size` tokens. Past `least` texts, a text's hash may end its group.
 
     So a text added in the middle changes its own group, and not every group after it.
     """
-    group, used = list[str](), 0
+    group: list[str] = []
+    used = 0
     for text in texts:
         if group and used + tokens(text) + 2 > size:
             yield group
-            group, used = [], 0
+            group = []
+            used = 0
         group.append(text)
         used += tokens(text) + 2
         if len(group) >= least and int(digest(text, 8), 16) % max(size // 80, 1) == 0:
             yield group
-            group, used = [], 0
+            group = []
+            used = 0
     if group:
         yield group
 
 
 def _usable(points: list[str], source: str) -> list[str]:
-    """One line each. The profile goes into history, so a point that copies the document is dropped."""
+    """Each point as one line. The profile goes into history, so a point that copies the document is dropped."""
     copied = _runs(source)
     lines = (one_line(re.sub(r"^\s*[-*•]\s+", "", point), LONGEST_POINT + 100) for point in points)
     return [line for line in lines if re.search(r"\w", line) and not _runs(line) & copied]
 
 
 def _runs(text: str) -> set[tuple[str, ...]]:
+    """Every sequence of `COPIED_WORDS` consecutive words in `text`."""
     words = re.findall(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+", text.casefold())
     return {tuple(words[at : at + COPIED_WORDS]) for at in range(len(words) - COPIED_WORDS + 1)}

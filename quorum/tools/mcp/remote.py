@@ -12,7 +12,9 @@ from quorum.settings.agent import Permission
 from quorum.text import digest, tidy
 from quorum.tools.tool import Tool
 
-PREFIX, LONGEST_NAME, LONGEST_DESCRIPTION = "mcp__", 64, 2000
+PREFIX = "mcp__"
+LONGEST_NAME = 64
+LONGEST_DESCRIPTION = 2000
 
 
 def server_in(name: str) -> str:
@@ -25,17 +27,20 @@ def servers_of(agent: Agent) -> set[str]:
 
 
 def local_names(server: str, tools: Iterable[str]) -> dict[str, str]:
-    """Names that every provider accepts, in lower case as grants are, and each different."""
+    """Map a server's tool names to unique names that every provider accepts, in lower case as grants are."""
     plain = {tool: f"{PREFIX}{server}__{re.sub('[^a-z0-9_-]', '_', tool.lower())}" for tool in tools}
     names = list(plain.values())
-    return {
-        tool: name if len(name) <= LONGEST_NAME and names.count(name) == 1 else f"{name[:57]}_{digest(tool, 6)}"
-        for tool, name in plain.items()
-    }
+    local = {}
+    for tool, name in plain.items():
+        usable = len(name) <= LONGEST_NAME and names.count(name) == 1
+        local[tool] = name if usable else f"{name[:57]}_{digest(tool, 6)}"
+    return local
 
 
 @dataclass(frozen=True)
 class RemoteTool(Tool):
+    """A tool of an MCP server. `called` is its name in Quorum."""
+
     called: str = ""
     description: str = ""
     schema: Json = field(default_factory=dict)
@@ -46,14 +51,14 @@ class RemoteTool(Tool):
 
     @cached_property
     def spec(self) -> ToolSpec:
-        # Providers refuse these at the top of a schema. The server checks the arguments in any case.
+        # Providers refuse these keys at the top of a schema. The server checks the arguments in any case.
         kept = {key: value for key, value in self.schema.items() if key not in ("anyOf", "oneOf", "allOf", "$schema")}
         description = tidy(self.description)[:LONGEST_DESCRIPTION]
-        return ToolSpec(self.name, description, {"properties": {}} | kept | {"type": "object"})
+        return ToolSpec(self.name, description, {"properties": {}, **kept, "type": "object"})
 
     def permission(self, agent: Agent) -> Permission:
         server = server_in(self.name)
-        if self.name == PREFIX + server:  # it stands in for the tools of a server that has never answered
+        if self.name == PREFIX + server:  # the placeholder for the tools of a server that has never answered
             return "allow" if server in servers_of(agent) else "deny"
         return agent.tools.get(self.name, agent.tools.get(PREFIX + server, "deny"))
 

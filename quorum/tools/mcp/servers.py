@@ -32,19 +32,27 @@ class _Server:
     settings: McpServer
     tools: list[Tool] | None = None  # None until it has answered once
     connection: "Connection | None" = None
-    listed: bool = False  # on this connection
-    tried_for: set[str] = field(default_factory=set)  # tasks
+    listed: bool = False  # whether `tools` was listed on the current connection
+    tried_for: set[str] = field(default_factory=set)  # the tasks for which `prepare` tried to connect
 
 
 class McpServers:
+    """Connects to the MCP servers in quorum.toml, and offers their tools."""
+
     def __init__(self, store: Store, config: Config) -> None:
-        self._store, self._config = store, config
+        self._store = store
+        self._config = config
         self._servers: dict[str, _Server] = {}
         self._connections: list[Connection] = []  # also those that are still closing
 
     def tools(self) -> list[Tool]:
-        known = {name: server.tools for name, server in self._current().items()}
-        return [tool for name, tools in known.items() for tool in ([self._stand_in(name)] if tools is None else tools)]
+        tools: list[Tool] = []
+        for name, server in self._current().items():
+            if server.tools is None:
+                tools.append(self._stand_in(name))
+            else:
+                tools += server.tools
+        return tools
 
     def answered(self, name: str) -> bool:
         return self._current()[name].tools is not None
@@ -64,6 +72,8 @@ class McpServers:
         await asyncio.gather(*(ask(name, server) for name, server in self._current().items() if name in wanted))
 
     def with_secrets(self, name: str) -> McpServer:
+        """The server's settings, with each `secret:NAME` replaced by its value."""
+
         def value(match: re.Match[str]) -> str:
             if (found := self._store.secrets.get(match[1])) is None:
                 raise ToolError(f"MCP server {name} needs a secret. Store it with `quorum secret set {match[1]}`.")
@@ -71,19 +81,19 @@ class McpServers:
 
         server = self._config.settings.mcp[name]
         fill = partial(re.sub, r"\bsecret:([A-Za-z_][A-Za-z0-9_]{0,63})", value)
-        return server.model_copy(
-            update={key: each_text(getattr(server, key), fill) for key in ("url", "env", "headers")}
-        )
+        filled = {key: each_text(getattr(server, key), fill) for key in ("url", "env", "headers")}
+        return server.model_copy(update=filled)
 
     async def close(self) -> None:
-        connections, self._connections = self._connections, []
+        connections = self._connections
+        self._connections = []
         for connection in connections:
             connection.retire()
         if connections:
             await asyncio.wait([connection.holder for connection in connections], timeout=15)
 
     def _current(self) -> dict[str, _Server]:
-        """Follows edits to quorum.toml."""
+        """The servers that quorum.toml declares now. One whose settings changed or were removed is disconnected."""
         declared = self._config.settings.mcp
         for name, server in list(self._servers.items()):
             if declared.get(name) != server.settings:
@@ -100,19 +110,24 @@ class McpServers:
 
         if not (server := self._current().get(name)):
             raise ToolError(f"MCP server {name} is no longer in quorum.toml.")
-        settings, connection = self.with_secrets(name), server.connection
+        settings = self.with_secrets(name)
+        connection = server.connection
         if not (connection and connection.usable and connection.server == settings):
             if connection:
                 connection.retire()
-            server.connection, server.listed = (connection := Connection(settings, self._store.root)), False
-            self._connections = [*(other for other in self._connections if not other.holder.done()), connection]
+            connection = Connection(settings, self._store.root)
+            server.connection = connection
+            server.listed = False
+            unfinished = [other for other in self._connections if not other.holder.done()]
+            self._connections = [*unfinished, connection]
         try:
             await connection.opened()
         except Broken as error:
             raise ToolError(self._store.secrets.scrub(f"MCP server {name} cannot be reached: {error}")) from None
         if not server.listed:
             listing = each_text(connection.listing, self._store.secrets.scrub)
-            server.tools, server.listed = self._declare(name, listing), True
+            server.tools = self._declare(name, listing)
+            server.listed = True
             files.write(self._file(name, server.settings), json.dumps(listing).encode())
             said = f"Connected to MCP server {name}, which has {len(server.tools)} tools"
             self._store.event("mcp.connected", RUNTIME, said, server=name, tools=[tool.name for tool in server.tools])
@@ -150,11 +165,11 @@ class McpServers:
         ]
 
     def _remembered(self, name: str) -> list[Tool] | None:
-        with suppress(ValueError, KeyError, TypeError, DamagedFile):  # it is only a cache
-            return self._declare(name, json.loads(files.read(self._file(name, self._config.settings.mcp[name])) or b""))
+        with suppress(ValueError, KeyError, TypeError, DamagedFile):  # the file is only a cache
+            data = files.read(self._file(name, self._config.settings.mcp[name])) or b""
+            return self._declare(name, json.loads(data))
         return None
 
     def _file(self, name: str, settings: McpServer) -> Path:
-        return (
-            self._store.cache / "mcp" / f"{name}-{digest(repr((settings.command, settings.args, settings.url)))}.json"
-        )
+        address = digest(repr((settings.command, settings.args, settings.url)))
+        return self._store.cache / "mcp" / f"{name}-{address}.json"
