@@ -29,14 +29,14 @@ def redact(store: Store, agent: str, items: Sequence[Item]) -> None:
         for path in paths:
             with store.change(RUNTIME):
                 data = store.read_bytes(path) or b""
-                if not _may_know(agent, data):
+                if not _may_hold_private(agent, data):
                     continue
                 clean = _redacted(data, quotes)
                 if clean != data:
                     store.write_bytes(path, clean)
 
 
-def _may_know(agent: str, session: bytes) -> bool:
+def _may_hold_private(agent: str, session: bytes) -> bool:
     """Whether the session may hold the agent's private context: only if it was offered a private tool."""
     first_line = session.partition(b"\n")[0]
     owner = _entry(first_line).get("agent", agent)
@@ -54,7 +54,7 @@ def _redacted(session: bytes, quotes: list[str]) -> bytes:
     entries = [_entry(line) for line in session.splitlines()]
     finished = {entry["id"] for entry in entries if entry.get("is") == "result"}
     clean = [_blanked(entry, finished) for entry in entries]
-    clean = [_entry_without(entry, quotes) for entry in clean]
+    clean = [_entry_without_quotes(entry, quotes) for entry in clean]
     # Calls that were blanked in mid-turn count too: the turn went on thinking about them.
     used = any(entry.get("is") == "result" and entry["name"] in _PRIVATE for entry in entries)
     if clean == entries and all(entries) and not used:
@@ -79,16 +79,16 @@ def _blanked(entry: Json, finished: set[str]) -> Json:
     return entry
 
 
-def _entry_without(entry: Json, quotes: list[str]) -> Json:
+def _entry_without_quotes(entry: Json, quotes: list[str]) -> Json:
     prose_keys = _PROSE & entry.keys()
-    return entry | {key: _without(entry[key], quotes) for key in prose_keys}
+    return entry | {key: _without_quotes(entry[key], quotes) for key in prose_keys}
 
 
-def _without(value: Any, quotes: list[str]) -> Any:
+def _without_quotes(value: Any, quotes: list[str]) -> Any:
     if isinstance(value, dict):
-        return {key: item if key in ("id", "name") else _without(item, quotes) for key, item in value.items()}
+        return {key: item if key in ("id", "name") else _without_quotes(item, quotes) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without(item, quotes) for item in value]
+        return [_without_quotes(item, quotes) for item in value]
     if isinstance(value, str):
         for quote in quotes:
             value = value.replace(quote, GONE)

@@ -32,24 +32,24 @@ def vote_schema(options: Sequence[str]) -> Json:
     return table(choice=one_of(options), reason=reason)
 
 
-def _plain(option: str) -> str:
+def _normalised(option: str) -> str:
     return option.casefold().strip(" .")
 
 
 def matching(choice: str, options: Sequence[str]) -> str:
     """The option that a model meant. Case is ignored, because models change it even under a schema."""
     for option in options:
-        if _plain(option) == _plain(choice):
+        if _normalised(option) == _normalised(choice):
             return option
     raise ValueError(f"choice must be exactly one of: {'; '.join(options)}")
 
 
-def meant(answer: str, options: Sequence[str]) -> str:
+def decision_from(answer: str, options: Sequence[str]) -> str:
     """The option that a person gave by number or by name. Any other answer is itself the decision."""
     numbered = {str(number): option for number, option in enumerate(options, 1)}
-    named = {_plain(option): option for option in options}
+    named = {_normalised(option): option for option in options}
     line = one_line(answer, 400)
-    said = _plain(line)
+    said = _normalised(line)
     if option := (numbered | named).get(said):
         return option
     if said in ("", UNDECIDED) or (options and said.isdecimal()):
@@ -62,7 +62,7 @@ def meant(answer: str, options: Sequence[str]) -> str:
 
 def distinct(options: Sequence[str]) -> list[str]:
     lines = [one_line(option, 240) for option in options if option.strip()]
-    unique = {_plain(line): line for line in lines if line.casefold() != UNDECIDED}
+    unique = {_normalised(line): line for line in lines if line.casefold() != UNDECIDED}
     return list(unique.values())
 
 

@@ -9,9 +9,9 @@ from quorum.errors import NotFound, QuorumError
 from quorum.json_types import Json
 from quorum.meetings import ballot
 from quorum.meetings.ballot import Framing, Vote
-from quorum.meetings.debate import SURVIVABLE_ERRORS, everyone, shared_cap
+from quorum.meetings.debate import SURVIVABLE_ERRORS, each_speaker, is_shared_cap
 from quorum.meetings.minutes import BALLOT, CASTING_VOTE, UNDECIDED, tally, vote_cast
-from quorum.meetings.positions import standing, terms
+from quorum.meetings.positions import latest_position, terms
 from quorum.meetings.state import WRITE_UP, MeetingState
 from quorum.models.contract import LastingFault, PassingFault
 from quorum.models.reply_schemas import one_of, table
@@ -41,12 +41,12 @@ async def decide(state: MeetingState, ended: str) -> dict[str, Any]:
     """Hold the vote and get the write-up. Returns the front matter of the closed meeting."""
     await state.roll_summary()
     if not state.fields.options:
-        options = await _frame(state)
+        options = await _propose_options(state)
         with state.services.store.change(state.chair, unit=state.id, subject=f"Frame the options of {state.id}"):
             state.folder.update(state.id, options=options)
         state.refresh()
     again = not (_count(state).quorate or state.fields.decided_by)
-    await everyone(state, BALLOT, partial(_vote, state), together=True, again=again)
+    await each_speaker(state, BALLOT, partial(_vote, state), together=True, again=again)
     count = _count(state)
     decision = count.winner
     by = "vote"
@@ -75,7 +75,7 @@ def _count(state: MeetingState) -> ballot.Count:
     return ballot.count(votes, fields.options, len(fields.speakers), quorum)
 
 
-async def _frame(state: MeetingState) -> list[str]:
+async def _propose_options(state: MeetingState) -> list[str]:
     """The options for the ballot: the chair's, or failing that the speakers' positions."""
     chair = state.chair
     options: list[str] = []
@@ -83,16 +83,16 @@ async def _frame(state: MeetingState) -> list[str]:
         try:
             request = await state.request(chair, "options", "options")
             framing = await state.services.gate.structured(
-                request, state.account(chair), Framing, keep=state.keep(chair)
+                request, state.account(chair), Framing, keep=state.reply_key(chair)
             )
             options = ballot.distinct(framing.options)
         except SURVIVABLE_ERRORS as error:
-            if shared_cap(error):
+            if is_shared_cap(error):
                 raise
             _report_degraded(state, "The speakers' positions are the options", error)
     if len(options) < 2:
-        spoken = [state.by(id) for id in state.fields.speakers]
-        positions = [state.masked(standing(speeches)) for speeches in spoken if speeches]
+        spoken = [state.speeches_by(id) for id in state.fields.speakers]
+        positions = [state.masked(latest_position(speeches)) for speeches in spoken if speeches]
         options = ballot.distinct([*options, *positions])
     if len(options) > 1:
         return options[: ballot.MOST_OPTIONS]
@@ -107,7 +107,7 @@ async def _choose(state: MeetingState, voter: str, options: Sequence[str], probl
     request = await state.request(voter, "ballot", "ballot", options=options, problem=problem)
     request = replace(request, schema=ballot.vote_schema(options))
     return await state.services.gate.structured(
-        request, state.account(voter), Vote, check=check, keep=state.keep(voter)
+        request, state.account(voter), Vote, check=check, keep=state.reply_key(voter)
     )
 
 
@@ -115,7 +115,7 @@ async def _vote(state: MeetingState, voter: str) -> None:
     vote = await _choose(state, voter, state.fields.options)
     speech = vote_cast(BALLOT, voter, vote.choice, vote.reason)
     votes = state.fields.votes | {voter: vote.choice}
-    state.minute(speech, "meeting.voted", f"{voter} votes: {vote.choice}", votes=votes)
+    state.add_to_minutes(speech, "meeting.voted", f"{voter} votes: {vote.choice}", votes=votes)
 
 
 async def _casting_vote(state: MeetingState, count: ballot.Count) -> tuple[str | None, str]:
@@ -130,7 +130,7 @@ async def _casting_vote(state: MeetingState, count: ballot.Count) -> tuple[str |
             return None, ""
         speech = vote_cast(CASTING_VOTE, lead.id, vote.choice, vote.reason)
         text = f"{count.problem} {lead.id} decides: {vote.choice}"
-        state.minute(speech, "meeting.voted", text, decision=vote.choice, decided_by=lead.id)
+        state.add_to_minutes(speech, "meeting.voted", text, decision=vote.choice, decided_by=lead.id)
     return state.fields.decision, state.fields.decided_by
 
 
@@ -149,7 +149,7 @@ async def _write_up(state: MeetingState, decision: str | None) -> WriteUp:
     earlier_ids = [entry["id"] for entry in earlier]
     schema = _schema(owners, earlier_ids, state.limits(chair).tier.most_action_items)
     return await state.services.gate.structured(
-        replace(request, schema=schema), state.account(chair), WriteUp, check=check, keep=state.keep(WRITE_UP)
+        replace(request, schema=schema), state.account(chair), WriteUp, check=check, keep=state.reply_key(WRITE_UP)
     )
 
 

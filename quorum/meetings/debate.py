@@ -32,7 +32,7 @@ async def debate(state: MeetingState) -> str:
         begun = number == 1 or any(s.round == number and s.speaker != OPERATOR for s in state.speeches)
         if not begun and (reason := _reason_to_stop(state, number - 1)):
             return f"It stopped after round {number - 1} of {last}: {reason}."
-        await everyone(state, number, partial(_speak, state, number), together=number == 1)
+        await each_speaker(state, number, partial(_speak, state, number), together=number == 1)
     plural = "s" if last > 1 else ""
     return f"It ran {last} round{plural}."
 
@@ -62,7 +62,7 @@ def settled(speeches: Sequence[Speech], number: int, options: Sequence[str] = ()
     return True
 
 
-async def side_by_side(work: Iterable[Awaitable[T]]) -> list[T]:
+async def gather_all(work: Iterable[Awaitable[T]]) -> list[T]:
     """Await all of `work` concurrently, and only then raise the first failure, so that no paid reply is lost."""
     results = []
     for result in await asyncio.gather(*work, return_exceptions=True):
@@ -72,12 +72,12 @@ async def side_by_side(work: Iterable[Awaitable[T]]) -> list[T]:
     return results
 
 
-def shared_cap(error: QuorumError) -> bool:
+def is_shared_cap(error: QuorumError) -> bool:
     """Whether a cap was reached that stops every speaker, as against one agent's own."""
     return isinstance(error, BudgetReached) and "@" not in error.cap.key
 
 
-async def everyone(
+async def each_speaker(
     state: MeetingState, number: int, act: Callable[[str], Awaitable[None]], *, together: bool, again: bool = False
 ) -> None:
     """Call `act` for each speaker with no entry in round `number`; with `again`, also for those minuted as silent.
@@ -97,20 +97,20 @@ async def everyone(
         try:
             await act(speaker)
         except SURVIVABLE_ERRORS as error:
-            if shared_cap(error):
+            if is_shared_cap(error):
                 raise
             failures[speaker] = error
 
     waiting = [id for id in state.fields.speakers if id not in done()]
     groups = [waiting] if together else [[id] for id in waiting]
     for group in groups:
-        await side_by_side(map(attempt, group))
+        await gather_all(map(attempt, group))
     outage = next((error for error in failures.values() if not isinstance(error, UnusableReply)), None)
     if failures and not done() and (outage or number == 1):
         raise outage or next(iter(failures.values()))
     for speaker, error in failures.items():
         speech = Speech(number, speaker, str(error), (SILENT,))
-        state.minute(speech, "meeting.missed", f"{speaker} did not answer: {error}")
+        state.add_to_minutes(speech, "meeting.missed", f"{speaker} did not answer: {error}")
 
 
 async def _speak(state: MeetingState, number: int, speaker: str) -> None:
@@ -131,18 +131,20 @@ async def _speak(state: MeetingState, number: int, speaker: str) -> None:
     text = sent_back.text if sent_back else await _ask(state, request, may_research=blind)
     if not sent_back and not blind and _only_agrees(state, text):
         sent_back = Speech(number, speaker, text, (*marks, SENT_BACK))
-        state.minute(sent_back, "meeting.sent_back", f"{speaker} only agreed, and was asked again")
+        state.add_to_minutes(sent_back, "meeting.sent_back", f"{speaker} only agreed, and was asked again")
     if sent_back:
         again = (Message("assistant", text), Message("user", render("meeting/again")))
         text = await _ask(state, replace(request, messages=(*request.messages, *again)), may_research=False)
-    state.minute(Speech(number, speaker, text, marks), "meeting.spoke", f"{speaker}, round {number}: {position(text)}")
+    state.add_to_minutes(
+        Speech(number, speaker, text, marks), "meeting.spoke", f"{speaker}, round {number}: {position(text)}"
+    )
 
 
 async def _speech_request(
     state: MeetingState, number: int, speaker: str, options: Sequence[str], advocate: bool
 ) -> Request:
     blind = number == 1
-    words = state.words(speaker)
+    words = state.word_limit(speaker)
     values = {"words": words, "options": options, "advocate": advocate, "repo": bool(state.working_notes.repo)}
     request = await state.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
     tier = state.limits(speaker).tier
@@ -165,12 +167,12 @@ async def _ask(state: MeetingState, request: Request, *, may_research: bool) -> 
         folders = [agent.documents_folder for agent in services.config.agents.values()]
         withheld = [folder for folder in folders if folder]
         repo = Repo(services.store, Path(state.working_notes.repo), withheld)
-        reply = await research(services, repo, ModelCall(request, account, keep=state.keep(request.agent)))
+        reply = await research(services, repo, ModelCall(request, account, keep=state.reply_key(request.agent)))
     else:
-        reply = await services.gate.reply(request, account, keep=state.keep(request.agent))
+        reply = await services.gate.reply(request, account, keep=state.reply_key(request.agent))
     if reply.stop == "refusal" or not reply.text.strip():
         with services.store.change(request.agent):
-            services.gate.forget(state.keep(request.agent))
+            services.gate.forget(state.reply_key(request.agent))
         raise UnusableReply("The model refused to speak." if reply.stop == "refusal" else "The model said nothing.")
     text = reply.text.strip()
     if reply.stop == "length":

@@ -19,7 +19,7 @@ from quorum.text import clip, one_line, quoted
 
 MOST_EARLIER = 3
 # Statuses of a decision that is not in force. Hand-written records use the usual ADR words.
-_NOT_STANDING = ("replaced", "superseded", "deprecated", "rejected", "proposed", "draft")
+_NOT_IN_FORCE = ("replaced", "superseded", "deprecated", "rejected", "proposed", "draft")
 _DECISION = re.compile(r"^#+ Decision\b.*\n((?:(?!#).*\n?)*)", re.MULTILINE | re.IGNORECASE)
 
 
@@ -88,7 +88,7 @@ class Decisions:
         for hit in hits:
             with suppress(DamagedFile, NotFound):
                 decision = self.folder.get(hit.id)
-                text = clip(_gist(decision.body), room)
+                text = clip(_decision_text(decision.body), room)
                 day = decision.fields.created[:10] or "undated"
                 found.append(Earlier(decision.id, day, decision.fields.topic or decision.title, text))
         return found
@@ -114,7 +114,7 @@ class Decisions:
             self._store.write(path, f"{head}{status}Replaced by {by}. {rest}")
 
 
-def _gist(body: str) -> str:
+def _decision_text(body: str) -> str:
     """The Decision section as it now stands, since a person may have corrected it."""
     section = _DECISION.search(body)
     text = section[1] if section else body
@@ -125,7 +125,7 @@ def _entries(panel: str, path: Path) -> list[Entry]:
     data = files.read(path, DecisionFields.largest) or b""
     parsed, body = frontmatter.split(encoding.decode(data, path), path)
     fields = parsed.validate(DecisionFields)
-    if fields.panel != panel or fields.status.startswith(_NOT_STANDING):
+    if fields.panel != panel or fields.status.startswith(_NOT_IN_FORCE):
         return []
     text = f"{fields.topic}\n{fields.decision}" if fields.decision else body[:2000]
     return [Entry(text, id=path.stem)]

@@ -11,8 +11,8 @@ from quorum.settings import Agent, Config
 from quorum.store import files
 from quorum.store.records import Folder
 
-LATELY = 200  # how many minutes files are read, so that an old org answers as quickly as a new one
-SHOWN = 6
+MOST_SCANNED = 200  # how many minutes files are read, so that an old org answers as quickly as a new one
+MOST_SHOWN = 6
 
 
 class Panels:
@@ -30,7 +30,7 @@ class Panels:
         if not own:
             return []
         latest = self._latest()
-        per_panel = max(min(3, SHOWN // len(own)), 1)
+        per_panel = max(min(3, MOST_SHOWN // len(own)), 1)
         described: list[Json] = []
         for name, members in own.items():
             others = [id for id in members if id.lower() != me]
@@ -44,7 +44,7 @@ class Panels:
         minutes.sort(key=lambda entry: (files.modified(Path(entry.path)) or 0, entry.name))
         known = self._known
         self._known = {}
-        for entry in minutes[-LATELY:]:
+        for entry in minutes[-MOST_SCANNED:]:
             id = entry.name[:-3]
             signature = files.signature(entry)
             if id in known and known[id][0] == signature:
@@ -53,8 +53,8 @@ class Panels:
             with suppress(DamagedFile, NotFound):
                 meeting = replace(self._meetings.get(id), body="")
                 self._known[id] = (signature, meeting)
-        held = (meeting for _, meeting in self._known.values() if meeting.status != "cancelled")
-        return sorted(held, key=lambda meeting: meeting.fields.created, reverse=True)
+        meetings = (meeting for _, meeting in self._known.values() if meeting.status != "cancelled")
+        return sorted(meetings, key=lambda meeting: meeting.fields.created, reverse=True)
 
 
 def _outline(fields: MeetingFields, agent: str) -> Json:

@@ -34,7 +34,7 @@ def terms(text: str) -> set[str]:
     return found
 
 
-def likeness(one: str, other: str) -> float:
+def similarity(one: str, other: str) -> float:
     first = terms(one)
     second = terms(other)
     return len(first & second) / len(first | second) if first | second else 1
@@ -48,7 +48,7 @@ def position(speech: str) -> str:
     return one_line(first_sentence.strip("* "), 240)
 
 
-def standing(speeches: Sequence[str]) -> str:
+def latest_position(speeches: Sequence[str]) -> str:
     """A speaker's latest position, looking back past any that only say "unchanged"."""
     positions = [position(speech) for speech in speeches]
     return next((p for p in reversed(positions) if not _UNCHANGED.match(p)), positions[0])
@@ -58,7 +58,7 @@ def moved(earlier: Sequence[str], speech: str, options: Sequence[str] = ()) -> b
     """Whether `speech` takes a different position from the same speaker's `earlier` speeches."""
     if not earlier:
         return True
-    before = standing(earlier)
+    before = latest_position(earlier)
     now = position(speech)
     if _UNCHANGED.match(now):
         return False
@@ -68,7 +68,7 @@ def moved(earlier: Sequence[str], speech: str, options: Sequence[str] = ()) -> b
     named_now = {option for option in options if terms(option) <= terms(now)}
     if named_before and named_now:
         return named_before != named_now
-    return likeness(before, now) < 0.75
+    return similarity(before, now) < 0.75
 
 
 def brings_a_fact(speech: str, said: set[str]) -> bool:

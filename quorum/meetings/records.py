@@ -11,7 +11,7 @@ from quorum.agents.personas.profile import simulated
 from quorum.agents.services import AgentServices
 from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.meetings import brief, minutes
-from quorum.meetings.ballot import checked_options, failing_options, meant
+from quorum.meetings.ballot import checked_options, decision_from, failing_options
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.minutes import CASTING_VOTE, UNDECIDED, Meeting, MeetingFields, Speech
 from quorum.meetings.positions import choose_speakers
@@ -19,7 +19,7 @@ from quorum.meetings.state import (
     SUMMARY,
     WRITE_UP,
     WorkingNotes,
-    kept_as,
+    reply_key_for,
     working_notes_file,
 )
 from quorum.settings import Agent
@@ -118,7 +118,7 @@ class MeetingRecords:
                 raise QuorumError(f"Meeting {id} was held with --no-record, so it takes no decision.")
             if before.status != "closed" or before.fields.decision != UNDECIDED:
                 raise QuorumError(f"Meeting {id} did not close undecided. Nothing was changed.")
-            decision = meant(answer, before.fields.options)
+            decision = decision_from(answer, before.fields.options)
             document = self._store.relative(self._decisions.folder.file(id))
             facts = {"document": document, "replaces": before.fields.reopens or None, "reopens": None}
             self._store.add_text(path, Speech(CASTING_VOTE, OPERATOR, answer).written())
@@ -146,7 +146,7 @@ class MeetingRecords:
     def drop_working_files(self, meeting: Meeting) -> None:
         """Delete the kept replies and the working notes, which only a running meeting needs."""
         for name in {SUMMARY, WRITE_UP, meeting.fields.decided_by, *meeting.fields.speakers}:
-            self._services.gate.forget(kept_as(meeting.id, name))
+            self._services.gate.forget(reply_key_for(meeting.id, name))
         self._store.remove(working_notes_file(self._store, meeting.id))
 
     def _remember_decision(self, meeting: Meeting, id: str, decision: str) -> None:

@@ -10,7 +10,7 @@ from quorum.agents.services import AgentServices
 from quorum.errors import DamagedFile, QuorumError
 from quorum.meetings import minutes
 from quorum.meetings.conclusion import decide
-from quorum.meetings.debate import debate, side_by_side
+from quorum.meetings.debate import debate, gather_all
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.minutes import UNDECIDED, Meeting
 from quorum.meetings.records import MeetingRecords
@@ -63,7 +63,7 @@ class MeetingRunner:
                 raise
             fields = {"decision": UNDECIDED, "ended": f"It was cut short. {error}", "cut_short": True}
         remembering = [id for id in speakers if state.recorded and id in self._services.config.agents]
-        notes = await side_by_side(take_notes(state, id, fields["decision"]) for id in remembering)
+        notes = await gather_all(take_notes(state, id, fields["decision"]) for id in remembering)
         return MeetingResult(fields, notes)
 
     def close(self, state: MeetingState, result: MeetingResult) -> Meeting:

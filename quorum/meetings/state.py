@@ -10,7 +10,7 @@ from quorum.errors import Interrupted
 from quorum.event_types import LoggedType
 from quorum.meetings import anonymise, minutes
 from quorum.meetings.minutes import Meeting, MeetingFields, Speech
-from quorum.meetings.positions import standing
+from quorum.meetings.positions import latest_position
 from quorum.memory import Memory
 from quorum.memory.document import Document
 from quorum.memory.view import view
@@ -49,7 +49,7 @@ class Audience:
         """Called once a speech is in the minutes."""
 
 
-class _AsSaved(Memory):
+class _ReadOnlyMemory(Memory):
     """A memory for a meeting off the record: a hand edit is read, but not merged, since that would write."""
 
     def read(self) -> Document:
@@ -60,7 +60,7 @@ def working_notes_file(store: Store, id: str) -> Path:
     return store.private / "meetings" / f"{id}.json"
 
 
-def kept_as(id: str, speaker: str) -> str:
+def reply_key_for(id: str, speaker: str) -> str:
     """The key under which the gate keeps a speaker's reply until the reply is in the minutes."""
     return f"meeting:{id}:{speaker}"
 
@@ -111,7 +111,7 @@ class MeetingState:
         """The lead if it took part in the latest stage (the vote, else the debate), or else the first who did."""
         speakers = self.fields.speakers
         voted = [id for id in speakers if id in self.fields.votes]
-        present = voted or list(filter(self.by, speakers)) or list(speakers)
+        present = voted or list(filter(self.speeches_by, speakers)) or list(speakers)
         lead = self.services.config.settings.org.lead
         return next((id for id in present if id == lead), present[0])
 
@@ -125,7 +125,7 @@ class MeetingState:
             or settings.memory.summaries != "model"
         )
 
-    def by(self, speaker: str) -> list[str]:
+    def speeches_by(self, speaker: str) -> list[str]:
         return [speech.text for speech in self.debate if speech.speaker == speaker]
 
     def account(self, speaker: str) -> Account:
@@ -136,10 +136,10 @@ class MeetingState:
     def limits(self, speaker: str) -> Limits:
         return self.services.gate.limits(self.account(speaker).model)
 
-    def keep(self, speaker: str) -> str:
-        return kept_as(self.id, speaker)
+    def reply_key(self, speaker: str) -> str:
+        return reply_key_for(self.id, speaker)
 
-    def words(self, speaker: str) -> int:
+    def word_limit(self, speaker: str) -> int:
         most = self.services.config.settings.meetings.speech_words
         return min(most, self.limits(speaker).tier.most_speech_words or most)
 
@@ -156,7 +156,7 @@ class MeetingState:
         simulated = speech.speaker in self.fields.simulated or (agent and profile.simulated(agent))
         return replace(speech, marks=(minutes.SIMULATED, *speech.marks)) if simulated else speech
 
-    def minute(self, speech: Speech, type: LoggedType, text: str, **fields: Any) -> None:
+    def add_to_minutes(self, speech: Speech, type: LoggedType, text: str, **fields: Any) -> None:
         """Put a speech in the minutes, with an event and any new front matter."""
         store = self.services.store
         speech = self.marked(speech)
@@ -165,7 +165,7 @@ class MeetingState:
             if fields:
                 self.folder.update(self.id, **fields)
             store.event(type, speech.speaker, text, meeting=self.id, round=speech.round)
-            self.services.gate.forget(self.keep(speech.speaker))
+            self.services.gate.forget(self.reply_key(speech.speaker))
         self.refresh()
         self.audience.heard(speech)
 
@@ -176,7 +176,7 @@ class MeetingState:
         agent = self.services.config.agent(speaker)
         limits = self.limits(speaker)
         system = await self._system(agent, limits)
-        debate = self._operator_remarks() if blind else self.so_far()
+        debate = self._operator_remarks() if blind else self.debate_text()
         earlier = [decision | {"text": self.masked(decision["text"])} for decision in self.working_notes.earlier or []]
         context = render("meeting/context", attached=self._attached[speaker], earlier=earlier, debate=debate)
         topic = clip(self.fields.topic, limits.excerpt)
@@ -184,14 +184,14 @@ class MeetingState:
         prompt = Message("user", f"{context}\n\n{ask}".strip())
         return Request(system, (prompt,), max_tokens=min(limits.reply, 4000), purpose=purpose, agent=speaker, gist=ask)
 
-    def so_far(self) -> str:
+    def debate_text(self) -> str:
         """The debate as a prompt shows it: the summary, each speaker's position, and the speeches since the summary."""
-        recent = [self._told(speech) for speech in self.debate[self.working_notes.summarised :]]
+        recent = [self._for_prompt(speech) for speech in self.debate[self.working_notes.summarised :]]
         positions = {}
         if self.working_notes.summary:
             for id in self.fields.speakers:
-                if said := self.by(id):
-                    positions[self.name(id)] = self.masked(standing(said))
+                if said := self.speeches_by(id):
+                    positions[self.name(id)] = self.masked(latest_position(said))
         return render("meeting/debate", summary=self.working_notes.summary, positions=positions, speeches=recent)
 
     def name(self, speaker: str) -> str:
@@ -211,14 +211,14 @@ class MeetingState:
         """Fold older speeches into the summary once they pass the threshold."""
         working_notes = self.working_notes
         limit = min(self.limits(id).meeting for id in self.fields.speakers)
-        speeches = [self._told(speech) for speech in self.debate[working_notes.summarised :]]
+        speeches = [self._for_prompt(speech) for speech in self.debate[working_notes.summarised :]]
         before = tokens(working_notes.summary) + sum(map(tokens, speeches))
         if before <= limit or len(speeches) < 2:
             return
         cut = _count_to_summarise(speeches, limit // 3)
         chair = self.chair
-        keep = self.keep(SUMMARY)
-        how = await self.services.summariser.summarise(
+        keep = self.reply_key(SUMMARY)
+        summary = await self.services.summariser.summarise(
             "meeting",
             working_notes.summary,
             speeches[:cut],
@@ -228,25 +228,25 @@ class MeetingState:
             heuristic=self.heuristic,
             keep=keep,
         )
-        after = tokens(how.text) + sum(map(tokens, speeches[cut:]))
+        after = tokens(summary.text) + sum(map(tokens, speeches[cut:]))
         sizes = (before, after)
         with self.services.store.change(chair):
-            working_notes.summary = how.text
+            working_notes.summary = summary.text
             working_notes.summarised += cut
             self.save_working_notes()
             self.services.summariser.record(
-                chair, "meeting", self.id, str(working_notes.summarised), sizes, how, meeting=self.id
+                chair, "meeting", self.id, str(working_notes.summarised), sizes, summary, meeting=self.id
             )
             self.services.gate.forget(keep)
 
     def _operator_remarks(self) -> str:
         """The operator's last three remarks, which a speaker sees even in the blind round."""
-        remarks = [self._told(speech) for speech in self.debate if speech.speaker == OPERATOR]
+        remarks = [self._for_prompt(speech) for speech in self.debate if speech.speaker == OPERATOR]
         if not remarks:
             return ""
         return render("meeting/debate", summary="", positions={}, speeches=remarks[-3:])
 
-    def _told(self, speech: Speech) -> str:
+    def _for_prompt(self, speech: Speech) -> str:
         """A speech as others get it: within the length limit, and indented so that it cannot pass for another's."""
         width = self.services.config.settings.meetings.speech_words * 2
         if speech.speaker == OPERATOR:
@@ -261,7 +261,7 @@ class MeetingState:
             for memory in memories:
                 await services.compactor.view(memory, self.account(agent.id), heuristic=self.heuristic)
         else:
-            memories = [_AsSaved(services.store, services.config, agent.id, memory.panel) for memory in memories]
+            memories = [_ReadOnlyMemory(services.store, services.config, agent.id, memory.panel) for memory in memories]
         if agent.id not in self._attached:
             attached = await services.prompt_builder.attached(agent, memories, self.fields.topic, limits)
             self._attached[agent.id] = self.masked(attached)

@@ -48,7 +48,7 @@ class SpeakerNote:
 
 async def take_notes(state: MeetingState, speaker: str, decision: str) -> SpeakerNote:
     settings = state.services.config.settings
-    own = state.by(speaker)
+    own = state.speeches_by(speaker)
     verbatim = [f"I said: {speech}" for speech in own[-settings.meetings.keep_turns :]]
     if state.heuristic or not own:
         return SpeakerNote(speaker, verbatim)
@@ -62,7 +62,9 @@ async def take_notes(state: MeetingState, speaker: str, decision: str) -> Speake
         (), (Message("user", prompt),), max_tokens=3000, schema=schema, purpose="extraction", agent=speaker
     )
     try:
-        found = await state.services.gate.structured(request, account, Takeaway, check=_said, keep=state.keep(speaker))
+        found = await state.services.gate.structured(
+            request, account, Takeaway, check=_require_claims, keep=state.reply_key(speaker)
+        )
     except SURVIVABLE_ERRORS as error:
         return SpeakerNote(speaker, verbatim, str(error))
     parts = {"My claims": found.claims, "Against them": found.counter_arguments, "Still open": found.still_open}
@@ -71,11 +73,11 @@ async def take_notes(state: MeetingState, speaker: str, decision: str) -> Speake
 
 
 def _prompt(state: MeetingState, speaker: str, decision: str, limits: Limits) -> str:
-    own = state.by(speaker)
+    own = state.speeches_by(speaker)
     opening = ""
     sides = []
     if limits.tier.separates_sides:
-        others = [state.by(id) for id in state.fields.speakers if id != speaker]
+        others = [state.speeches_by(id) for id in state.fields.speakers if id != speaker]
         their_last = [speeches[-1] for speeches in others if speeches]
         own_distinct = list(dict.fromkeys(own))
         sides = [clip(state.masked("\n".join(side)), limits.excerpt // 3) for side in (own_distinct, their_last)]
@@ -85,7 +87,7 @@ def _prompt(state: MeetingState, speaker: str, decision: str, limits: Limits) ->
     return render(
         "meeting/takeaway",
         me=state.name(speaker),
-        debate=state.so_far(),
+        debate=state.debate_text(),
         topic=clip(state.fields.topic, limits.excerpt),
         decision=decision,
         opening=opening,
@@ -98,6 +100,6 @@ def _joined(points: list[str]) -> str:
     return "; ".join(dict.fromkeys(lines))
 
 
-def _said(found: Takeaway) -> None:
+def _require_claims(found: Takeaway) -> None:
     if not any(claim.strip() for claim in found.claims):
         raise ValueError("claims is empty, but this speaker spoke.")

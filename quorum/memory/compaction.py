@@ -41,7 +41,7 @@ class Compactor:
         self._gate = gate
         self._summariser = summariser
         self._run_state = run_state
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @property
     def heuristic_only(self) -> bool:
@@ -80,7 +80,7 @@ class Compactor:
 
         The notes are copied to the archive first. They leave the file in the change that adds the summary.
         """
-        lock = self._turns.setdefault(memory.subject, asyncio.Lock())
+        lock = self._locks.setdefault(memory.subject, asyncio.Lock())
         async with lock:  # or two callers would pay for one summary
             chosen = self.due(memory, force)
             return await self._compact(memory, chosen, account, heuristic) if chosen else None

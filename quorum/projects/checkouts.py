@@ -86,20 +86,20 @@ class Checkouts:
         project = self._config.settings.projects[checkout.project]
         folder = self.folder(checkout)
         mirror = Mirror(self._store, checkout.project, project)
-        async with self._alone(folder):
+        async with self._locked(folder):
             self._save(checkout)
             await _erase(folder)
-            async with self._alone(mirror.folder):
+            async with self._locked(mirror.folder):
                 tips = await mirror.fetch()
                 start = tips.get(checkout.branch, tips["base"])
                 base = await mirror.fork_point(start)
                 names = {"BASE": base, "START": start, "BRANCH": checkout.branch, "AGENT": agent.id}
                 mounts = {"MIRROR": (mirror.folder, False)}
-                await self._must(Command(_COPY, folder, environment=names, extra_mounts=mounts))
+                await self._run_or_fail(Command(_COPY, folder, environment=names, extra_mounts=mounts))
             # `setup` has the network, so it runs on the base: the branch holds what an agent wrote.
             setup = Command(project.setup, folder, network=True, timeout=project.timeout)
             outcome = await self._sandbox.run(setup) if project.setup else None
-            await self._must(Command(_BEGIN, folder, environment=names))
+            await self._run_or_fail(Command(_BEGIN, folder, environment=names))
             with self._store.change(agent.id, unit=checkout.task):
                 self._save(replace(checkout, base=base, ready=True, known=(start,)))
                 said = f"{agent.id} has a checkout of {checkout.project}"
@@ -112,9 +112,9 @@ class Checkouts:
         folder = self.folder(checkout)
         mirror = Mirror(self._store, checkout.project, project)
         scratch = self._scratch(checkout)
-        async with self._alone(folder):
-            async with self._alone(mirror.folder):
-                branch, parent = _place(checkout, await mirror.fetch())
+        async with self._locked(folder):
+            async with self._locked(mirror.folder):
+                branch, parent = _branch_and_parent(checkout, await mirror.fetch())
             await _erase(scratch)
             try:
                 snapshot = await Snapshot.take(self._sandbox, mirror, folder, parent, scratch)
@@ -136,12 +136,12 @@ class Checkouts:
                 await _erase(scratch)
         patch = self._store.secrets.scrub(patch)[:LONGEST_PATCH]
         proposed = replace(checkout, branch=branch, pushed=commit, diffstat=diffstat, patch=patch, tests=tests)
-        return self._pushed(proposed, agent)
+        return self._record_push(proposed, agent)
 
     async def remove(self, task: str) -> None:
         if checkout := self.of(task):
             folder = self.folder(checkout)
-            async with self._alone(folder):
+            async with self._locked(folder):
                 self._save(replace(checkout, ready=False))
                 await _erase(folder)
                 await _erase(self._scratch(checkout))
@@ -164,7 +164,7 @@ class Checkouts:
             self._save(replace(checkout, tests=outcome))
         raise ToolError(f"Nothing was pushed. The tests {outcome}.\n{done.output}")
 
-    def _pushed(self, checkout: Checkout, agent: Agent) -> Checkout:
+    def _record_push(self, checkout: Checkout, agent: Agent) -> Checkout:
         with self._store.change(agent.id, unit=checkout.task):
             said = f"{agent.id} proposes {checkout.branch} in {checkout.project}. Tests: {checkout.tests}"
             facts = {"project": checkout.project, "branch": checkout.branch, "commit": checkout.pushed}
@@ -173,13 +173,13 @@ class Checkouts:
             return self._save(checkout)
 
     @asynccontextmanager
-    async def _alone(self, folder: Path) -> AsyncIterator[None]:
+    async def _locked(self, folder: Path) -> AsyncIterator[None]:
         """Lock the folder, against file tools too, so that `setup` sees the base and the tested files are pushed."""
         async with self._locks[folder]:
             with self._sandbox.occupying(folder):
                 yield
 
-    async def _must(self, command: Command) -> None:
+    async def _run_or_fail(self, command: Command) -> None:
         done = await self._sandbox.run(command)
         if not done.ok:
             raise ToolError(f"The checkout could not be made. {done.report()}")
@@ -196,7 +196,7 @@ class Checkouts:
         return self._store.private / "proposals" / self.folder(checkout).name
 
 
-def _place(checkout: Checkout, tips: dict[str, str]) -> tuple[str, str]:
+def _branch_and_parent(checkout: Checkout, tips: dict[str, str]) -> tuple[str, str]:
     """The branch to push and the commit to build on. A branch that someone else has moved is left to them."""
     branch = checkout.branch
     number = 1

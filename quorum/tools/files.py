@@ -103,13 +103,13 @@ def list_files(context: ToolContext, path: str = access.DOCS) -> str:
     if inside := [folder for folder in allowed if name == "." or folder.startswith(name + "/")]:
         return "\n".join(f"{folder}/" for folder in inside)
     if name == KNOWLEDGE:  # readable file by file, and never as a whole
-        held = [e for e in files.entries(root / name) if access.may_read(root, context.agent, f"{name}/{e.name}")]
+        entries = [e for e in files.entries(root / name) if access.may_read(root, context.agent, f"{name}/{e.name}")]
     else:
         folder = access.locate(root, context.agent, path, busy=context.busy)
         if not folder.is_dir() and name not in allowed:
             raise ToolError(f"There is no folder {path}.")
-        held = files.entries(folder)
-    found = [entry for entry in held if not entry.is_symlink()]
+        entries = files.entries(folder)
+    found = [entry for entry in entries if not entry.is_symlink()]
     lines = []
     for entry in found[:MOST_LISTED]:
         slash = "/" if entry.is_dir() else ""
@@ -132,7 +132,7 @@ def _readable_hits(context: ToolContext, query: str) -> list[Hit]:
         asked *= 8
 
 
-def _place(hit: Hit) -> str:
+def _location(hit: Hit) -> str:
     # A concept is indexed by its title and body, so its lines are not the file's.
     return hit.path if hit.path.startswith(KNOWLEDGE + "/") else f"{hit.path}:{hit.line}"
 
@@ -144,7 +144,7 @@ async def search_docs(context: ToolContext, query: str) -> str:
     lines = []
     for hit in hits:
         excerpt = clip(" ".join(hit.text.split()), context.limits.excerpt // 10)
-        lines.append(f"- {_place(hit)}: {excerpt}")
+        lines.append(f"- {_location(hit)}: {excerpt}")
     return "\n".join(lines) or "Nothing matches."
 
 

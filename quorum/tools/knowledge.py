@@ -26,7 +26,7 @@ MOST_ATTACHED = 5
 
 
 @dataclass(frozen=True)
-class _Declared(Tool):
+class _OperationTool(Tool):
     """A tool that takes its name and schema from a knowledge operation, and not from a function."""
 
     operation: Operation = field(kw_only=True)
@@ -61,7 +61,7 @@ def tools(caller: Callable[[Member], Caller]) -> list[Tool]:
             return json.dumps(shown, ensure_ascii=False)
 
         hidden = operation.private
-        return _Declared(call, "deny", repeatable=True, quotes_memory=hidden, private=hidden, operation=operation)
+        return _OperationTool(call, "deny", repeatable=True, quotes_memory=hidden, private=hidden, operation=operation)
 
     return [declared(operation) for operation in OPERATIONS.values()]
 

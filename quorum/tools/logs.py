@@ -41,7 +41,7 @@ def pull_errors(context: ToolContext, source: str = "", query: Query = "", since
 
 def _accept(context: ToolContext, errors_only: bool, source: str, query: str, since: str, until: str) -> str:
     name, _ = _source(context, source, errors_only)
-    _question(context, errors_only, query, since, until)
+    _log_query(context, errors_only, query, since, until)
     return f"Reading {name} in the background. Carry on, or end your turn: the digest will reach you as a message."
 
 
@@ -49,22 +49,22 @@ async def _pull(errors_only: bool, context: ToolContext, source: str, query: str
     store = context.store
     zone = context.config.settings.org.zone
     name, settings = _source(context, source, errors_only)
-    question = _question(context, errors_only, query, since, until)
+    log_query = _log_query(context, errors_only, query, since, until)
     file = store.private / "sources" / f"{context.agent.id}-{digest(name)}.json"
     seen = store.read_json(file)
     if settings.sentry:
         sentry = await asyncio.to_thread(import_module, "quorum.sources.sentry")  # its HTTP client is slow to load
         async with sentry.Sentry(settings, store.secrets, store.clock) as client:
-            report = Digest(name, question, await client.issues(question), seen, zone)
+            report = Digest(name, log_query, await client.issues(log_query), seen, zone)
             report.found.remarks += await client.add_traces(report.listed[:TRACES])
     else:
         from quorum.sources.worker import ScanRequest, read_logs
 
         written_in = ZoneInfo(settings.timezone) if settings.timezone else zone
-        order = ScanRequest(
-            store.root, settings.files, question, written_in, store.clock.now(), store.secrets, settings.encoding
+        request = ScanRequest(
+            store.root, settings.files, log_query, written_in, store.clock.now(), store.secrets, settings.encoding
         )
-        report = Digest(name, question, await read_logs(order), seen, zone)
+        report = Digest(name, log_query, await read_logs(request), seen, zone)
 
     def record() -> None:
         # Only what was listed has been seen; the rest is still new the next time.
@@ -95,7 +95,7 @@ def _source(context: ToolContext, name: str, errors_only: bool) -> tuple[str, So
     return name, source
 
 
-def _question(context: ToolContext, errors_only: bool, query: str, since: str, until: str) -> LogQuery:
+def _log_query(context: ToolContext, errors_only: bool, query: str, since: str, until: str) -> LogQuery:
     now = context.began or context.store.clock.now()
     start = _moment(context, since or "24h", now, time.min)
     end = _moment(context, until, now, time.max)

@@ -63,16 +63,16 @@ def charge(
 
 def _vet(context: ToolContext, arguments: Json) -> None:
     minor_units(arguments["amount"], arguments["currency"])
-    _key(context)
+    _api_key(context)
     if not find_spec("stripe"):
         raise ToolError(f"Stripe's library is missing. Ask the operator to run `{install_command('stripe')}`.")
 
 
 async def _make_link(context: ToolContext, amount: str, currency: str, description: str) -> JobResult:
-    key = _key(context)
+    key = _api_key(context)
     price = f"{amount} {currency.upper()}"
     parameters = _parameters(context, minor_units(amount, currency), currency, description)
-    request = _pinned(context, key, parameters)
+    request = _first_request(context, key, parameters)
     session = await _create(context, key, request)
 
     def record() -> None:
@@ -85,7 +85,7 @@ async def _make_link(context: ToolContext, amount: str, currency: str, descripti
     return JobResult(text, text, "stripe", record)
 
 
-def _key(context: ToolContext) -> str:
+def _api_key(context: ToolContext) -> str:
     name = context.config.settings.stripe.key
     if not (key := context.store.secrets.get(name)):
         raise ToolError(f"secret:{name} is not stored. Ask the operator to run `quorum secret set {name}`.")
@@ -104,7 +104,7 @@ def _parameters(context: ToolContext, units: int, currency: str, description: st
     return parameters
 
 
-def _pinned(context: ToolContext, key: str, parameters: Json) -> Json:
+def _first_request(context: ToolContext, key: str, parameters: Json) -> Json:
     """The request as first sent. Stripe recognises a repeat only with the same parameters and account, within a day."""
     store = context.store
     file = context.store.private / "charges" / f"{context.key}.json"
@@ -114,9 +114,9 @@ def _pinned(context: ToolContext, key: str, parameters: Json) -> Json:
             store.write_json(file, {"account": account, "parameters": parameters})
         first = store.read_json(file)
     elif first["account"] != account:
-        raise _unknown(context, "it was interrupted, and Stripe's key or address has changed since")
+        raise _unknown_outcome(context, "it was interrupted, and Stripe's key or address has changed since")
     elif context.began and store.clock.now() - context.began > SAFE_TO_REPEAT:
-        raise _unknown(context, "it was interrupted too long ago for Stripe to recognise a repeat")
+        raise _unknown_outcome(context, "it was interrupted too long ago for Stripe to recognise a repeat")
     return dict(first["parameters"])
 
 
@@ -132,7 +132,9 @@ async def _create(context: ToolContext, key: str, parameters: Any) -> "stripe.ch
     except (stripe.InvalidRequestError, stripe.RateLimitError) as error:
         raise ToolError(f"Stripe refused: {error.user_message}") from None
     except stripe.StripeError as error:
-        raise _unknown(context, f"Stripe gave no usable answer ({error.http_status or 'no connection'})") from None
+        raise _unknown_outcome(
+            context, f"Stripe gave no usable answer ({error.http_status or 'no connection'})"
+        ) from None
     finally:
         await http.close_async()  # type: ignore[no-untyped-call]
 
@@ -149,7 +151,7 @@ def _connect(key: str, address: str) -> tuple["stripe.HTTPXClient", "stripe.chec
     return http, client.v1.checkout.sessions
 
 
-def _unknown(context: ToolContext, why: str) -> ToolError:
+def _unknown_outcome(context: ToolContext, why: str) -> ToolError:
     return ToolError(
         f"{why}. The outcome is unknown, and no second link was made. Before you charge again, ask the operator "
         f"to look in Stripe for a Checkout Session whose client_reference_id is {context.key}."

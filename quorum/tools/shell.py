@@ -45,7 +45,7 @@ class Shell:
         folder = self._folder(context)
         readable = access.readable_folders(context.store.root, context.agent)
         shared = [name for name in readable if not name.startswith("agents/")]
-        environment = self._values(context, secrets)
+        environment = self._secret_values(context, secrets)
         finished = await self.sandbox.run(Command(command, folder, shared, context.agent.network, environment))
         report = f"In {context.store.relative(folder)}. {finished.report()}"
         if not finished.ok:
@@ -58,7 +58,7 @@ class Shell:
             return self.checkouts.folder(checkout)
         return context.store.root / access.PROJECTS / context.agent.id
 
-    def _values(self, context: ToolContext, names: list[str]) -> dict[str, str]:
+    def _secret_values(self, context: ToolContext, names: list[str]) -> dict[str, str]:
         values = {}
         for given in names:
             name = given.removeprefix("secret:")

@@ -136,8 +136,8 @@ def _word(data: bytes, path: Path) -> list[DocumentText]:
 READERS: dict[str, Callable[[bytes, Path], list[DocumentText]]] = {
     **dict.fromkeys((".md", ".markdown", ".txt", ".text", ".rst"), _text),
     **dict.fromkeys((".html", ".htm"), _html),
-    ".eml": mail.one,
-    ".mbox": mail.many,
+    ".eml": mail.read_eml,
+    ".mbox": mail.read_mbox,
     ".pdf": _pdf,
     ".docx": _word,
 }

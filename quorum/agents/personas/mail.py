@@ -20,11 +20,11 @@ from quorum.store import encoding
 from quorum.text import one_line, tidy
 
 # For each address: its name, how many messages it is on, and how many of those it sent.
-Census = dict[str, tuple[str, int, int]]
+AddressCounts = dict[str, tuple[str, int, int]]
 
 _ENVELOPE = re.compile(rb"(?m)^From \S.*\n(?=[!-9;-~]+:)")
 # All that follows one of these is a signature, or someone else's message with no quote marks.
-_THE_REST = re.compile(
+_END_OF_OWN_TEXT = re.compile(
     r"(?mi)^(?:-- $|-{2,} ?(?:original|forwarded|ursprüngliche|weitergeleitete|message d'origine|mensaje original)"
     r"|begin forwarded message|sent from my \w+$"
     r"|\*?(?:from|von|de|van) ?:.*\n+\*?(?:sent|date|to|subject|gesendet|datum|envoyé|enviado|verzonden) ?:)"
@@ -35,18 +35,18 @@ _WROTE = re.compile(
 )
 
 
-def one(data: bytes, path: Path) -> list[DocumentText]:
-    return _messages([_bytes(data, path).lstrip()], path)
+def read_eml(data: bytes, path: Path) -> list[DocumentText]:
+    return _messages([_normalised(data, path).lstrip()], path)
 
 
-def many(data: bytes, path: Path) -> list[DocumentText]:
-    messages = _ENVELOPE.split(_bytes(data, path))
+def read_mbox(data: bytes, path: Path) -> list[DocumentText]:
+    messages = _ENVELOPE.split(_normalised(data, path))
     return _messages((re.sub(rb"(?m)^>(>*From )", rb"\1", raw) for raw in messages), path)
 
 
 def own_words(body: str) -> str:
     """An email's body without quoted replies, forwarded messages and the signature."""
-    body = _THE_REST.split(body, maxsplit=1)[0]
+    body = _END_OF_OWN_TEXT.split(body, maxsplit=1)[0]
     for line in _WROTE.finditer(body):
         if not body[line.end() :].lstrip().startswith(">"):
             body = body[: line.start()]
@@ -59,8 +59,8 @@ def own_words(body: str) -> str:
     return body.strip().rstrip("_").strip()
 
 
-def census(parts: Iterable[DocumentText]) -> Census:
-    found: Census = {}
+def count_addresses(parts: Iterable[DocumentText]) -> AddressCounts:
+    found: AddressCounts = {}
     for part in parts:
         people = {person.address: person for person in (*part.recipients, part.sender) if person}
         for address, person in people.items():
@@ -71,12 +71,12 @@ def census(parts: Iterable[DocumentText]) -> Census:
     return found
 
 
-def voice(agent: Agent, censuses: Iterable[Census]) -> list[str]:
+def own_addresses(agent: Agent, counts: Iterable[AddressCounts]) -> list[str]:
     """The persona's addresses: those under the agent's name, or else the one on most messages. Empty on a tie."""
     named: set[str] = set()
     seen: Counter[str] = Counter()
     sent: Counter[str] = Counter()
-    for people in censuses:
+    for people in counts:
         for address, (name, on, wrote) in people.items():
             seen[address] += on
             sent[address] += wrote
@@ -103,7 +103,7 @@ def _words(name: str) -> set[str]:
     return set(re.findall(r"[^\W_]+", plain))
 
 
-def _bytes(data: bytes, path: Path) -> bytes:
+def _normalised(data: bytes, path: Path) -> bytes:
     """Undo only what an editor did to the whole file (encoding, BOM, line ends): each part names its own charset."""
     if b"\0" in data[:200]:
         data = encoding.decode(data, path).encode()

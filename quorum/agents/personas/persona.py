@@ -56,13 +56,13 @@ class Personas:
         folder = agent.documents_folder
         if folder is None or documents.folder_problem(agent):
             return ""
-        voice = TrainingCache(self._store, agent.id).voice()
+        addresses = TrainingCache(self._store, agent.id).addresses()
         room = min(1000, limits.context // 16)
         chosen: dict[str, str] = {}  # text: source
         for hit in self._recall.search(topic, [_collection(agent, folder)], 50, relevant_only=True):
             source = self._source(hit, folder)
             text = _indented(hit.text)
-            from_other_sender = hit.kind and not _is_own(agent, hit.kind, voice)
+            from_other_sender = hit.kind and not _is_own(agent, hit.kind, addresses)
             size = tokens(f"- [{source}] {text}\n")
             if not from_other_sender and text not in chosen and size <= room and len(chosen) < MOST_EXCERPTS:
                 chosen[text] = source
@@ -81,9 +81,9 @@ class Personas:
         return one_line(", ".join(filter(None, parts)), 200)
 
 
-def _is_own(agent: Agent, sender: str, voice: list[str] | None) -> bool:
+def _is_own(agent: Agent, sender: str, addresses: list[str] | None) -> bool:
     """Whether `sender` is the persona. Until training has found the addresses, only one with its name counts."""
-    return mail.is_named(agent, Person(sender)) if voice is None else sender in voice
+    return mail.is_named(agent, Person(sender)) if addresses is None else sender in addresses
 
 
 def _indented(text: str) -> str:

@@ -23,7 +23,7 @@ class SourceDocument:
     path: Path
     name: str
     fingerprint: str
-    people: mail.Census
+    people: mail.AddressCounts
 
     @property
     def key(self) -> str:
@@ -44,7 +44,7 @@ class Training:
         self.folder = agent.documents_folder
         self._cache = TrainingCache(store, agent.id)
         self._extractor = TraitExtractor(store, gate, agent, self._cache)
-        self._voice: list[str] = []
+        self._addresses: list[str] = []
         self._studied: dict[str, list[str]] = {}  # for each document, the keys of its pieces
         self._read: list[str] = []
         self._skipped: dict[str, str] = {}
@@ -57,7 +57,7 @@ class Training:
             await asyncio.to_thread(profile.commit_edits, self._store, self._agent)
             if afresh:
                 self._cache.clear()
-            found = await asyncio.to_thread(self._survey)
+            found = await asyncio.to_thread(self._scan_documents)
             await self._study_all(found, workers)
             text = profile.written(self._agent, await self._points())
             report = await asyncio.to_thread(self._save, text)
@@ -73,12 +73,12 @@ class Training:
             keys.update(self._cache.get(document.key).get("pieces", ()))
         self._cache.keep_only(keys)
 
-    def _survey(self) -> list[SourceDocument]:
+    def _scan_documents(self) -> list[SourceDocument]:
         """List the documents and find the persona's addresses. That takes all the mail, so it precedes model calls."""
         found = []
         for path, problem in documents.walk(self.folder):
             name = tidy(path.relative_to(self.folder).as_posix())
-            with self._skipping(name):
+            with self._skip_on_error(name):
                 if problem:
                     raise DamagedFile(path, problem)
                 data = documents.content(path)
@@ -87,13 +87,13 @@ class Training:
                 if known.get("fingerprint") == document.fingerprint:
                     document.people = known["people"]
                 elif path.suffix.lower() in documents.MAIL:
-                    document.people = mail.census(documents.read(path, data))
+                    document.people = mail.count_addresses(documents.read(path, data))
                 found.append(document)
-        self._voice = mail.voice(self._agent, (document.people for document in found))
+        self._addresses = mail.own_addresses(self._agent, (document.people for document in found))
         has_mail = any(document.people for document in found)
-        self._cache.put("voice", {"addresses": self._voice} if has_mail else {})
-        if self._voice:
-            self._progress(f"In email, the persona is {', '.join(self._voice)}. If not, set `name` in agent.yaml.")
+        self._cache.put("voice", {"addresses": self._addresses} if has_mail else {})
+        if self._addresses:
+            self._progress(f"In email, the persona is {', '.join(self._addresses)}. If not, set `name` in agent.yaml.")
         return found
 
     async def _study_all(self, found: list[SourceDocument], workers: int) -> None:
@@ -103,7 +103,7 @@ class Training:
             try:
                 while waiting:
                     number, document = waiting.pop()
-                    with self._skipping(document.name):
+                    with self._skip_on_error(document.name):
                         await self._study(document, f"[{number}/{len(found)}] {one_line(document.name)}")
             finally:
                 waiting.clear()
@@ -114,10 +114,10 @@ class Training:
             raise failure
 
     async def _study(self, document: SourceDocument, label: str) -> None:
-        if document.people and not self._voice:
+        if document.people and not self._addresses:
             problem = "it is not clear whose mail this is. Set `name` in agent.yaml to the persona's name or address."
             raise DamagedFile(document.path, problem)
-        own = sorted(document.people.keys() & self._voice)
+        own = sorted(document.people.keys() & self._addresses)
         record = {"fingerprint": document.fingerprint, "people": document.people, "own": own}
         known = self._cache.get(document.key)
         same = known.get("fingerprint") == document.fingerprint and known["own"] == own
@@ -139,11 +139,11 @@ class Training:
 
     def _pieces(self, path: Path) -> list[str]:
         parts = documents.read(path, documents.content(path))
-        own = [part for part in parts if not part.sender or part.sender.address in self._voice]
+        own = [part for part in parts if not part.sender or part.sender.address in self._addresses]
         return self._extractor.pieces(own)
 
     @contextmanager
-    def _skipping(self, name: str) -> Iterator[None]:
+    def _skip_on_error(self, name: str) -> Iterator[None]:
         try:
             yield
         except DamagedFile as error:
@@ -192,5 +192,5 @@ class Training:
                 "read": sorted(self._read),
                 "unchanged": len(self._studied) - len(self._read),
                 "skipped": [{"file": file, "reason": reason} for file, reason in sorted(self._skipped.items())],
-                "addresses": self._voice,
+                "addresses": self._addresses,
             }

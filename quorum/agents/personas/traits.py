@@ -58,7 +58,7 @@ class TrainingCache:
         with self._store.change(self._agent):
             self._store.write_json(self._file(key), value)
 
-    def voice(self) -> list[str] | None:
+    def addresses(self) -> list[str] | None:
         """The persona's email addresses, if training has found them."""
         return self.get("voice").get("addresses")
 
@@ -84,14 +84,14 @@ class TraitExtractor:
         self._cache = cache
         limits = gate.limits(agent.model)
         self._limits = limits
-        self._piece = min(12_000, limits.context // limits.tier.training_divisor)
+        self._piece_tokens = min(12_000, limits.context // limits.tier.training_divisor)
         # As many points to a section as both the reply and the profile have room for.
         self.most = max(min(8, limits.reply // 250, profile.bound(limits) // 200), 1)
         self.used: set[str] = set()
 
     def pieces(self, parts: Iterable[DocumentText]) -> list[str]:
-        texts = [clip(passage.text, self._piece) for part in parts for passage in passages(part.text)]
-        return ["\n\n".join(group) for group in _groups(texts, self._piece, least=len(texts))]
+        texts = [clip(passage.text, self._piece_tokens) for part in parts for passage in passages(part.text)]
+        return ["\n\n".join(group) for group in _groups(texts, self._piece_tokens, least=len(texts))]
 
     async def study(self, piece: str) -> str:
         """Extract a piece's traits unless they are cached. Returns their key in the cache."""
@@ -104,8 +104,8 @@ class TraitExtractor:
         """Merge in rounds, so that no prompt outgrows a piece, however many points there are."""
         points = list(dict.fromkeys(points))
         while len(points) > self.most:
-            fits = sum(map(tokens, points)) + len(points) <= self._piece
-            groups = [points] if fits else _groups(points, self._piece, least=self.most * 3)
+            fits = sum(map(tokens, points)) + len(points) <= self._piece_tokens
+            groups = [points] if fits else _groups(points, self._piece_tokens, least=self.most * 3)
             merged = [point for group in groups for point in await self._merged(section, group)]
             if len(merged) >= len(points):
                 merged = merged[: self.most]
@@ -160,12 +160,12 @@ def _groups(texts: list[str], size: int, least: int) -> Iterator[list[str]]:
 
 def _usable(points: list[str], source: str) -> list[str]:
     """Each point as one line. The profile goes into history, so a point that copies the document is dropped."""
-    copied = _runs(source)
+    copied = _word_sequences(source)
     lines = (one_line(re.sub(r"^\s*[-*•]\s+", "", point), LONGEST_POINT + 100) for point in points)
-    return [line for line in lines if re.search(r"\w", line) and not _runs(line) & copied]
+    return [line for line in lines if re.search(r"\w", line) and not _word_sequences(line) & copied]
 
 
-def _runs(text: str) -> set[tuple[str, ...]]:
+def _word_sequences(text: str) -> set[tuple[str, ...]]:
     """Every sequence of `COPIED_WORDS` consecutive words in `text`."""
     words = re.findall(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+", text.casefold())
     return {tuple(words[at : at + COPIED_WORDS]) for at in range(len(words) - COPIED_WORDS + 1)}

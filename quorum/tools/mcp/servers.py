@@ -49,7 +49,7 @@ class McpServers:
         tools: list[Tool] = []
         for name, server in self._current().items():
             if server.tools is None:
-                tools.append(self._stand_in(name))
+                tools.append(self._placeholder(name))
             else:
                 tools += server.tools
         return tools
@@ -101,7 +101,7 @@ class McpServers:
                 if server.connection:
                     server.connection.retire()
         for name in declared.keys() - self._servers.keys():
-            self._servers.setdefault(name, _Server(declared[name], self._remembered(name)))
+            self._servers.setdefault(name, _Server(declared[name], self._cached_tools(name)))
         return {name: self._servers[name] for name in declared}
 
     async def _connect(self, name: str) -> "Connection":
@@ -128,7 +128,7 @@ class McpServers:
             listing = each_text(connection.listing, self._store.secrets.scrub)
             server.tools = self._declare(name, listing)
             server.listed = True
-            files.write(self._file(name, server.settings), json.dumps(listing).encode())
+            files.write(self._cache_file(name, server.settings), json.dumps(listing).encode())
             said = f"Connected to MCP server {name}, which has {len(server.tools)} tools"
             self._store.event("mcp.connected", RUNTIME, said, server=name, tools=[tool.name for tool in server.tools])
         return connection
@@ -148,7 +148,7 @@ class McpServers:
         await self._connect(name)
         return f"{name} is connected. You have its tools from your next step on."
 
-    def _stand_in(self, name: str) -> Tool:
+    def _placeholder(self, name: str) -> Tool:
         description = f"The {name} server has not answered, so its tools are missing. Call this to try it again."
         return _Remote(partial(self._retry, name), repeatable=True, called=PREFIX + name, description=description)
 
@@ -164,12 +164,12 @@ class McpServers:
             for tool, local in local_names(name, sorted(tools)).items()
         ]
 
-    def _remembered(self, name: str) -> list[Tool] | None:
+    def _cached_tools(self, name: str) -> list[Tool] | None:
         with suppress(ValueError, KeyError, TypeError, DamagedFile):  # the file is only a cache
-            data = files.read(self._file(name, self._config.settings.mcp[name])) or b""
+            data = files.read(self._cache_file(name, self._config.settings.mcp[name])) or b""
             return self._declare(name, json.loads(data))
         return None
 
-    def _file(self, name: str, settings: McpServer) -> Path:
+    def _cache_file(self, name: str, settings: McpServer) -> Path:
         address = digest(repr((settings.command, settings.args, settings.url)))
         return self._store.cache / "mcp" / f"{name}-{address}.json"
