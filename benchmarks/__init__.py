@@ -1,1 +1,1 @@
-"""Quorum's benchmarks. Each module here is one, and has `run(options)`, which yields figures."""
+"""Quorum's benchmarks. Each module here is one benchmark, and has `run(options)`, which yields figures."""

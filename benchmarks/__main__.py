@@ -40,7 +40,9 @@ def main(names: tuple[str, ...], data: Path | None, plots: Path | None, quick: b
         click.echo()
     verdicts = [figure.met for figure in figures if figure.target and not quick]
     total = "Quick run: no target was judged." if quick else f"Targets met: {sum(verdicts)} of {len(verdicts)}."
-    click.echo(total + (f" Skipped, wholly or in part: {', '.join(skipped)}." if skipped else ""))
+    if skipped:
+        total += f" Skipped, wholly or in part: {', '.join(skipped)}."
+    click.echo(total)
     sys.exit(0 if all(verdicts) else 1)
 
 

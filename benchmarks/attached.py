@@ -17,7 +17,8 @@ def run(options: Options) -> Iterator[Figure]:
     found: list[bool] = []
     stray: list[bool] = []
     for number, conversation in enumerate(conversations(options)):
-        questions, errands = conversation.questions[::EVERY], UNRELATED[: 1 if options.quick else None]
+        questions = conversation.questions[::EVERY]
+        errands = UNRELATED[:1] if options.quick else UNRELATED
         tasks = [*(each.question for each in questions), *errands]
         prompts = _prompts(conversation, tasks, options.folder / str(number))
         for each in questions:
@@ -38,6 +39,11 @@ def _prompts(conversation: Conversation, tasks: list[str], folder: Path) -> dict
             org.tasks.add(task, AGENT)
         org.run(until_idle=True)
     prompts = [" ".join(prompt_of(request).split()) for request in model.asked("task")]
-    found = {task: prompt for task in tasks for prompt in prompts if f"<task> {' '.join(task.split())} <" in prompt}
+    found = {}
+    for task in tasks:
+        opening = f"<task> {' '.join(task.split())} <"
+        for prompt in prompts:
+            if opening in prompt:
+                found[task] = prompt
     require(found.keys() == set(tasks), "not every task reached the model")
     return found

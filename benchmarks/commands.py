@@ -11,8 +11,11 @@ from quorum import Org
 def run(options: Options) -> Iterator[Figure]:
     folder = options.folder / "org"
     Org.init(folder).close()
-    commands = [sys.executable, "-c", "import anthropic"], [*QUORUM, "--help"], [*QUORUM, "-C", str(folder), "status"]
-    sdk, *ours = median_seconds(1 if options.quick else 15, *commands)
+    import_sdk = [sys.executable, "-c", "import anthropic"]
+    show_help = [*QUORUM, "--help"]
+    show_status = [*QUORUM, "-C", str(folder), "status"]
+    rounds = 1 if options.quick else 15
+    sdk, *ours = median_seconds(rounds, import_sdk, show_help, show_status)
     yield Figure("`python -c 'import anthropic'`", sdk * 1000, "{:,.0f} ms")
     for name, seconds in zip(("--help", "status"), ours, strict=True):
         yield Figure(f"`quorum {name}`, {seconds * 1000:.0f} ms, over that", seconds / sdk, "{:.2f}", at_most=0.25)

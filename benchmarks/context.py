@@ -19,19 +19,25 @@ from quorum import Org
 from quorum.testing import Clock
 from quorum.web import Server
 
-CLIENTS, WRITES, MEMBERS = 50, 20, 10
-ITEMS, CONCEPTS, QUERIES = 10_000, 50, 120
+CLIENTS = 50
+WRITES = 20
+MEMBERS = 10
+ITEMS = 10_000
+CONCEPTS = 50
+QUERIES = 120
 BATCH = 100
 
 
 def run(options: Options) -> Iterator[Figure]:
+    clients = 4 if options.quick else CLIENTS
+    writes = 2 if options.quick else WRITES
     with new_org(options.folder / "org") as org:
-        yield from _writers(org, *((4, 2) if options.quick else (CLIENTS, WRITES)))
+        yield from _writers(org, clients, writes)
         yield from _retrieval(org, options)
 
 
 def _writers(org: Org, clients: int, writes: int) -> Iterator[Figure]:
-    """Over HTTP. Several clients share each member, so they contend for one store."""
+    """Clients save statements over HTTP. Several share each member, so they contend for that member's database."""
     tokens = [org.tokens.create(f"member-{number}", "remember") for number in range(min(MEMBERS, clients))]
     together = Barrier(clients)
 
@@ -58,12 +64,16 @@ def _writers(org: Org, clients: int, writes: int) -> Iterator[Figure]:
 
 
 def _retrieval(org: Org, options: Options) -> Iterator[Figure]:
-    """The whole call, less HTTP: the token, the private store and the knowledge base."""
-    random, token = Random(0), org.tokens.create("reader", "remember")
-    items, concepts, queries = (200, 2, 3) if options.quick else (ITEMS, CONCEPTS, QUERIES)
+    """Times `retrieve_context` without HTTP: checking the token, and searching private context and knowledge."""
+    random = Random(0)
+    token = org.tokens.create("reader", "remember")
+    items = 200 if options.quick else ITEMS
+    concepts = 2 if options.quick else CONCEPTS
+    queries = 3 if options.quick else QUERIES
     texts = [f"{finding(random, random.choice(SUBJECTS))} Ticket {number}." for number in range(items)]
     for at in range(0, items, BATCH):
-        org.knowledge.call(token, "remember_context", {"items": [{"statement": t} for t in texts[at : at + BATCH]]})
+        batch = [{"statement": text} for text in texts[at : at + BATCH]]
+        org.knowledge.call(token, "remember_context", {"items": batch})
     for _ in range(concepts):
         org.knowledge.add(finding(random, random.choice(SUBJECTS)))
     subjects = [random.choice(SUBJECTS) for _ in range(queries)]

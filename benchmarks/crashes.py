@@ -14,8 +14,8 @@ from benchmarks.simulation.report import figures, require_extras
 from benchmarks.simulation.trials import Tally, simulation
 from benchmarks.simulation.wrecks import wrecks
 
-SEEDS = "1,2"  # CRASH_SEEDS names others
-FULL_DISKS = 40  # for each seed: each costs a whole run
+SEEDS = "1,2"  # the environment variable CRASH_SEEDS overrides these
+FULL_DISKS = 40  # for each seed; every full disk needs a whole run of its own
 _KINDS = {
     "kill": "Kills after a step",
     "torn": "Kills in the middle of a step",
@@ -45,9 +45,11 @@ def run(options: Options) -> Iterator[Figure]:
 def _one_seed(folder: Path, quick: bool, seed: int) -> Tally:
     with simulation(folder / str(seed), seed) as trial:
         trial.record()
-        for wreck in wrecks(trial.steps, seed, [len(trial.steps) * 9 // 10] if quick else None):
+        wanted_steps = [len(trial.steps) * 9 // 10] if quick else None
+        for wreck in wrecks(trial.steps, seed, wanted_steps):
             trial.survive(wreck)
-        for at in [] if quick else Random(seed).sample(range(1, trial.count_writes()), FULL_DISKS):
-            trial.fill_the_disk(at, briefly=at % 2 == 0)
+        if not quick:
+            for at in Random(seed).sample(range(1, trial.count_writes()), FULL_DISKS):
+                trial.fill_the_disk(at, briefly=at % 2 == 0)
         trial.tally.problems = [(f"seed {seed}, {when}", problem) for when, problem in trial.tally.problems]
         return trial.tally

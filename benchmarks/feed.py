@@ -12,7 +12,8 @@ from quorum import Org
 from quorum.testing import Scripted
 from quorum.web import Server
 
-EVENTS, MILLISECONDS = 200, "{:.0f} ms"
+EVENTS = 200
+MILLISECONDS = "{:.0f} ms"
 _NOTE_ARRIVALS = """() => {
     window.arrivals = {};
     new MutationObserver((changes) => changes.flatMap((change) => [...change.addedNodes]).forEach((item) => {
@@ -23,15 +24,21 @@ _NOTE_ARRIVALS = """() => {
 
 
 def run(options: Options) -> Iterator[Figure]:
-    count, pauses, began = 3 if options.quick else EVENTS, Random(0), []
-    new_org(folder := options.folder / "org").close()
+    count = 3 if options.quick else EVENTS
+    pauses = Random(0)
+    began = []
+    folder = options.folder / "org"
+    new_org(folder).close()
     with chromium() as browser, Org.open(folder, model=Scripted()) as org, running(org), Server(org, port=0) as server:
-        page, memory = browser.new_page(), org.agent(AGENT).memory
+        page = browser.new_page()
+        memory = org.agent(AGENT).memory
         with page.expect_response(lambda response: "/feed" in response.url):
             page.goto(server.link)
         page.evaluate(_NOTE_ARRIVALS)
         for number in range(count):
-            time.sleep(pauses.uniform(0.02, 0.18))  # so that no event is in step with the server's looks at the log
+            time.sleep(
+                pauses.uniform(0.02, 0.18)
+            )  # so that events are not in step with the server's polling of the log
             began.append(time.time() * 1000)
             memory.add(f"Probe {number}")
         page.get_by_text(f"Probe {count - 1}").wait_for()

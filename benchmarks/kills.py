@@ -23,13 +23,16 @@ from benchmarks.simulation.world import Asked, Did, World
 from quorum import Org
 
 KILLS = 200
-MOST_CALLS, MOST_DELAY = 8, 0.06  # a kill comes after so many model calls of that run, and then so many seconds
+MOST_CALLS = 8  # a kill comes after at most this many model calls of the process,
+MOST_DELAY = 0.06  # and then at most this many seconds
 TIMEOUT = 120
 
 
 @dataclass
 class Killer:
-    left: int
+    """Runs orgs as child processes, kills them at random moments, and collects the problems that follow."""
+
+    left: int  # kills still to make
     random: Random
     quick: bool = False  # after the last kill, go on in this process, which has loaded the SDKs already
     landed: Counter[str] = field(default_factory=Counter)  # by the purpose of the last model call
@@ -38,12 +41,14 @@ class Killer:
     def see_through(self, root: Path, world: World) -> None:
         """Start the org again and again, until it has done all its work."""
         scene.found(root, world.provider_url, world.stripe_url, timed=False)
-        person, found = Person(root, world), list[Problem]()
+        person = Person(root, world)
+        found = list[Problem]()
         with Org.open(root) as org:
             person.begin(org)
         person.come_back()
         while True:
-            done, status = len(world.all(Did)), self._run(root, world, person, found)
+            done = len(world.all(Did))
+            status = self._run(root, world, person, found)
             if status == -signal.SIGKILL:
                 found += Evidence(root, world).before_recovery()
             elif status:
@@ -53,23 +58,30 @@ class Killer:
                 with Org.open(root) as org:
                     found += Evidence(root, world).after_recovery()
                     person.attend(org)
-                # An answer after the run's last call may have come too late for it.
+                # If the operator acted after the run's last model call, the run may have missed that, so run again.
                 if len(world.all(Did)) == done or not isinstance(world.facts[-1], Did):
                     break
         with Org.open(root) as org:
             found += Evidence(root, world).at_the_end(org)
-        if "Traceback" in (said := _log(root).read_text()):
-            found.append(("stop", said[said.index("Traceback") :][:600]))
+        output = _log(root).read_text()
+        if "Traceback" in output:
+            found.append(("stop", output[output.index("Traceback") :][:600]))
         self.problems += [(f"org {world.seed}", problem) for problem in found]
 
     def _run(self, root: Path, world: World, person: Person, found: list[Problem]) -> int:
-        """The process itself recovers from the last kill: nothing else opens the org until it is at work."""
+        """Run the org once, and return the exit status.
+
+        Nothing else opens the org until the child has called the model, so the child does the recovery itself.
+        """
         if self.quick and not self.left:
             with Org.open(root) as org:
                 org.run(until_idle=True)
             return 0
-        calls, earlier = self.random.randint(1, MOST_CALLS), len(world.all(Asked))
-        delay, deadline, attended = self.random.uniform(0, MOST_DELAY), time.time() + TIMEOUT, 0
+        calls = self.random.randint(1, MOST_CALLS)
+        earlier = len(world.all(Asked))
+        delay = self.random.uniform(0, MOST_DELAY)
+        deadline = time.time() + TIMEOUT
+        attended = 0
         command = [sys.executable, "-m", "quorum", "-C", str(root), "run", "--until-idle"]
         environment = os.environ | {"PYTHONPATH": str(Path(quorum.__file__).parents[1])}
         with _log(root).open("a") as log, subprocess.Popen(command, stderr=log, env=environment) as process:
@@ -79,10 +91,12 @@ class Killer:
                     if self.left and made >= calls:
                         time.sleep(delay)
                         break
-                    if made and attended < (asked := len(list(root.glob("workspace/requests/*.md")))):
-                        with Org.open(root) as org:
-                            person.attend(org)
-                        attended = asked
+                    if made:
+                        asked = len(list(root.glob("workspace/requests/*.md")))
+                        if attended < asked:
+                            with Org.open(root) as org:
+                                person.attend(org)
+                            attended = asked
                     time.sleep(0.002)
             finally:
                 process.kill()
@@ -91,7 +105,8 @@ class Killer:
             return 1
         if process.returncode == -signal.SIGKILL:
             self.left -= 1
-            self.landed[world.all(Asked)[-1].question.split()[0]] += 1
+            purpose = world.all(Asked)[-1].question.split()[0]
+            self.landed[purpose] += 1
         return process.returncode
 
 
@@ -101,10 +116,13 @@ def _log(root: Path) -> Path:
 
 def run(options: Options) -> Iterator[Figure]:
     require_extras()
-    killer, calls, orphans = Killer(1 if options.quick else KILLS, Random(0), options.quick), 0, 0
+    killer = Killer(1 if options.quick else KILLS, Random(0), options.quick)
+    calls = 0
+    orphans = 0
     for orgs in count(1):
         root = options.folder.resolve() / f"org-{orgs}"
-        with (world := World(orgs, None, fault_rate=0) if options.quick else World(orgs, None)).serving():
+        world = World(orgs, None, fault_rate=0) if options.quick else World(orgs, None)
+        with world.serving():
             killer.see_through(root, world)
         calls += len(world.all(Asked))
         orphans += sum(event["type"] == "budget.orphaned" for event in Evidence(root, world).events)

@@ -14,7 +14,8 @@ from benchmarks.kit.figures import Figure, Options
 from benchmarks.kit.orgs import AGENT, KEYWORDS_ONLY, NO_REVIEW, new_org, require
 from quorum.testing import Clock, Scripted, calls, says
 
-SIZE, MB = 10**9, 10**6
+SIZE = 10**9
+MB = 10**6
 _LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _TRACE = (
     "ERROR [shop.cart] request {id:08x} failed\nTraceback (most recent call last):\n"
@@ -30,7 +31,9 @@ _USUAL = (
 
 
 def run(options: Options) -> Iterator[Figure]:
-    clock, log, folder = Clock(), options.folder / "app.log", options.folder / "org"
+    clock = Clock()
+    log = options.folder / "app.log"
+    folder = options.folder / "org"
     written = _write(log, 100_000 if options.quick else SIZE, clock.now())
     start = time.process_time()
     with log.open(encoding="utf-8") as lines:
@@ -40,8 +43,8 @@ def run(options: Options) -> Iterator[Figure]:
     # A fresh process, because a child's peak counts its parent's, and other benchmarks have run in this one.
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         seconds, peak = fresh.submit(_pull, folder).result()
-    letters = "".join(path.read_text() for path in (folder / "agents" / AGENT / "inbox").glob("*.md"))
-    require(f": {written:,} in " in letters and "KeyError" in letters, "the digest does not count every entry")
+    inbox = "".join(path.read_text() for path in (folder / "agents" / AGENT / "inbox").glob("*.md"))
+    require(f": {written:,} in " in inbox and "KeyError" in inbox, "the digest does not count every entry")
 
     size = log.stat().st_size / MB
     yield Figure("Log", size, "{:,.0f} MB")
@@ -59,18 +62,22 @@ def _pull(folder: Path) -> tuple[float, float]:
         org.tasks.add("Read the log.", AGENT)
         org.run(until_idle=True)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / MB
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return used.ru_utime + used.ru_stime, used.ru_maxrss * bytes_per_unit / MB
 
 
 def _write(path: Path, size: int, now: datetime) -> int:
-    """Twenty hours of log. One entry in 200 is a traceback, and one in 20 is like no other. Returns how many."""
-    random, count, done = Random(0), 0, 0
+    """Write twenty hours of log, and return the number of entries. One in 200 is a traceback; one in 20 is unique."""
+    random = Random(0)
+    count = 0
+    done = 0
     with path.open("w") as file:
         while done < size:
             at = f"{now - timedelta(hours=20 * (1 - done / size)):%Y-%m-%d %H:%M:%S}"
             texts = [_USUAL[n % 4] for n in range(189)] + [_TRACE]
             texts += [f"WARN [shop.search] nothing found for {str(count + n).translate(_LETTERS)}" for n in range(10)]
             ids = ((text, random.getrandbits(32)) for text in texts)
-            done += file.write("".join(f"{at},{id % 1000:03} {text.format(id=id, n=id % 251)}\n" for text, id in ids))
+            lines = [f"{at},{id % 1000:03} {text.format(id=id, n=id % 251)}\n" for text, id in ids]
+            done += file.write("".join(lines))
             count += len(texts)
     return count

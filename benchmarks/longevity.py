@@ -28,7 +28,10 @@ from quorum.store.git.queue import CommitQueue
 from quorum.store.git.repository import Repository
 from quorum.testing import Clock, Reply, Request, Scripted, answers, calls, prompt_of, says
 
-DAYS, WINDOW, TASKS_A_DAY, AGENTS = 365, 30, 20, [f"analyst-{number}" for number in range(10)]
+DAYS = 365
+WINDOW = 30
+TASKS_A_DAY = 20
+AGENTS = [f"analyst-{number}" for number in range(10)]
 REST_SECONDS = 180
 MEGABYTES = "{:.0f} MB"
 TRIGGERS = (
@@ -38,6 +41,8 @@ TRIGGERS = (
 
 @dataclass(frozen=True)
 class Evening:
+    """The process's and the org's size at the end of one simulated day. `memory` and `history` are in MB."""
+
     memory: float
     open_files: int
     history: float
@@ -45,23 +50,29 @@ class Evening:
 
 
 def run(options: Options) -> Iterator[Figure]:
-    days, window, tasks = (3, 1, 2) if options.quick else (DAYS, WINDOW, TASKS_A_DAY)
+    days = 3 if options.quick else DAYS
+    window = 1 if options.quick else WINDOW
+    tasks = 2 if options.quick else TASKS_A_DAY
     folder = options.folder / "org"
-    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # whose memory holds nothing of other benchmarks
-        year, peak = fresh.submit(_live, folder, days, tasks), 0.0
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # so that other benchmarks' memory does not count
+        year = fresh.submit(_live, folder, days, tasks)
+        peak = 0.0
         while wait([year], timeout=0.1).not_done:
             peak = max(peak, _on_disk(folder / ".git"))
         evenings = year.result()
-    early, late = evenings[window : 2 * window], evenings[-window:]
-    before, after = (max(evening.memory for evening in span) for span in (early, late))
+    early = evenings[window : 2 * window]
+    late = evenings[-window:]
+    before = max(evening.memory for evening in early)
+    after = max(evening.memory for evening in late)
     commits = subprocess.check_output(["git", "-C", folder, "rev-list", "--count", "HEAD"])
     yield Figure("Tasks", days * tasks)
     yield Figure("Commits", int(commits))
     yield Figure(
         f"Memory, last month over second: {after:.0f} over {before:.0f} MB", after / before, "{:.2f}", at_most=1.25
     )
-    # The least, because git's pipes come and go; and from the middle of the month, when the search index is open.
-    few, many = (min(evening.open_files for evening in span[window // 2 :]) for span in (early, late))
+    # Take the minimum, because git's pipes come and go. Start mid-month, by when the search index is open.
+    few = min(evening.open_files for evening in early[window // 2 :])
+    many = min(evening.open_files for evening in late[window // 2 :])
     yield Figure(f"Open files in the last month, less the second's {few}", many - few, at_most=0)
     yield Figure("History on disk, at the end", evenings[-1].history, MEGABYTES, under=100)
     yield Figure("  at its largest, packing included", peak, MEGABYTES, under=100)
@@ -70,17 +81,18 @@ def run(options: Options) -> Iterator[Figure]:
 
 
 class _Days(Clock):
-    """An idle org's wait ends at once, and time moves only when a day's work is over."""
+    """A clock whose waits end at once. Time moves only when a day's work is over."""
 
     async def wait(self, event: asyncio.Event, seconds: float) -> None:
         await asyncio.sleep(0)
 
 
 class _Staff:
-    """A task writes a document and saves a note, then reports, and is reviewed."""
+    """The scripted model. In each task it writes a document, saves a note and reports; it accepts every review."""
 
     def __init__(self, folder: Path) -> None:
-        self._random, self._backlog = Random(0), CommitQueue(folder / ".quorum" / "queue")
+        self._random = Random(0)
+        self._backlog = CommitQueue(folder / ".quorum" / "queue")
 
     async def __call__(self, request: Request) -> Reply:
         while not self._backlog.empty():  # a real model is slow enough for each step to be committed by itself
@@ -90,20 +102,26 @@ class _Staff:
         if request.messages[-1].results:
             return says(prose(self._random, 60))
         task = prompt_of(request).rpartition("<task>")[2]
-        note = calls("remember", text=finding(self._random, next(each for each in SUBJECTS if each in task)))
+        subject = next(each for each in SUBJECTS if each in task)
+        note = calls("remember", text=finding(self._random, subject))
         path = f"workspace/docs/review-{self._random.getrandbits(40):x}.md"
-        return replace(note, calls=calls("write_file", path=path, content=prose(self._random, 300)).calls + note.calls)
+        document = calls("write_file", path=path, content=prose(self._random, 300))
+        return replace(note, calls=document.calls + note.calls)
 
 
 def _live(folder: Path, days: int, tasks: int) -> list[Evening]:
     # Time is compressed: commits do not wait, and git's index, which only `git status` reads, is not kept up.
     history.GATHER_SECONDS = 0
     patch.object(Repository, "catch_up_index", lambda repository: True).start()
-    random, evenings, done = Random(1), list[Evening](), list[str]()
-    model, clock = Scripted(otherwise=_Staff(folder), summary=full_summary), _Days(datetime.now(UTC) - timedelta(days))
+    random = Random(1)
+    evenings = list[Evening]()
+    done = list[str]()
+    model = Scripted(otherwise=_Staff(folder), summary=full_summary)
+    clock = _Days(datetime.now(UTC) - timedelta(days))
 
     def observe(event: Event) -> None:
-        done.extend([event.id] * (event.type == "task.done"))
+        if event.type == "task.done":
+            done.append(event.id)
         if event.type != "org.idle":
             return
         if done:
@@ -127,9 +145,10 @@ def _live(folder: Path, days: int, tasks: int) -> list[Evening]:
 
 def _evening(folder: Path) -> Evening:
     sessions = list((folder / ".quorum" / "sessions").rglob("*.jsonl"))
-    for path in sessions:  # the file system's clock is not the org's
-        os.utime(path, (earlier := path.stat().st_mtime - 86_400, earlier))
-    while _packing(folder / ".git"):  # a night is long enough for it
+    for path in sessions:  # age each file by a day, since the file system does not follow the org's clock
+        earlier = path.stat().st_mtime - 86_400
+        os.utime(path, (earlier, earlier))
+    while _packing(folder / ".git"):  # a real night is long enough for packing to end
         time.sleep(0.05)
     return Evening(megabytes(os.getpid()), open_files(os.getpid()), _on_disk(folder / ".git"), len(sessions))
 
@@ -140,16 +159,16 @@ def _on_disk(folder: Path) -> float:
 
 
 def _packing(repository: Path) -> bool:
-    with open(repository / "quorum-packing", "ab") as turn:
+    with open(repository / "quorum-packing", "ab") as lock_file:
         try:
-            fcntl.flock(turn, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(lock_file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
     return False
 
 
 def _at_rest(folder: Path, seconds: float) -> Iterator[Figure]:
-    """A real `quorum run`, with its dashboard, a timed trigger and a watched folder. Nothing listens for its model."""
+    """Measure an idle `quorum run` with its dashboard, a timed trigger and a watched folder. No model is served."""
     (folder / "quorum.toml").write_text(f"format = 1\n{settings('http://127.0.0.1:9')}{TRIGGERS}")
     (folder / "mail").mkdir()
     with Org.open(folder) as org:

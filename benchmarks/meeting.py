@@ -10,13 +10,15 @@ from benchmarks.kit.orgs import KEYWORDS_ONLY, full_summary, new_org, require
 from quorum.testing import Reply, Request, Scripted, answers, prompt_of, says
 
 ROLES = {id: f"Head of {id}" for id in ("product", "engineering", "finance", "sales", "support", "security")}
-ROUNDS, WORDS = 30, 150
+ROUNDS = 30
+WORDS = 150
 SETTINGS = f"{KEYWORDS_ONLY}[meetings]\nmax_speakers = {len(ROLES)}\nstop_early = false\nspeech_words = {WORDS}\n"
 OPTIONS = ["Split the monolith this year", "Keep the monolith"]
 
 
 def run(options: Options) -> Iterator[Figure]:
-    rounds, model = 4 if options.quick else ROUNDS, _model(Random(0))
+    rounds = 4 if options.quick else ROUNDS
+    model = _model(Random(0))
     with new_org(options.folder, SETTINGS, roles=ROLES, model=model) as org:
         meeting = org.meet("Should we split the monolith?", speakers=list(ROLES), rounds=rounds)
         summaries = org.audit.list(type="context.truncated")
@@ -33,7 +35,8 @@ def run(options: Options) -> Iterator[Figure]:
 
 
 def _characters(request: Request) -> int:
-    return len(prompt_of(request)) + (len(json.dumps(request.schema)) if request.schema else 0)
+    schema = json.dumps(request.schema) if request.schema else ""
+    return len(prompt_of(request)) + len(schema)
 
 
 def _model(random: Random) -> Scripted:

@@ -16,8 +16,11 @@ from benchmarks.kit.standin import standin
 from benchmarks.kit.timing import MILLISECONDS
 from quorum import Org
 
-BATCH, ROUNDS, WARM_UP = 200, 5, 5
-PAST_TASKS, PAST_EVENTS = 10_000, 100_000
+BATCH = 200
+ROUNDS = 5
+WARM_UP = 5
+PAST_TASKS = 10_000
+PAST_EVENTS = 100_000
 PEERS = ROOT / ".venv" / "peers" / "bin" / "python"
 RATIO = "{:.2f}"
 
@@ -27,15 +30,18 @@ class Contender:
 
     def __init__(self, folder: Path, python: str | Path, *arguments: str) -> None:
         folder.mkdir(exist_ok=True)
-        self.folder, self.done, pipe = folder, 0, subprocess.PIPE
+        self.folder = folder
+        self.done = 0
+        pipe = subprocess.PIPE
         command = [str(python), "-m", *arguments]
         self._process = subprocess.Popen(command, cwd=folder, env=environment(), stdin=pipe, stdout=pipe, text=True)
 
     def time(self, count: int) -> float:
-        """Milliseconds for each of `count` more tasks."""
+        """Have the process do `count` more tasks, and return the milliseconds per task."""
         assert self._process.stdin and self._process.stdout
         print(self.done, count, file=self._process.stdin, flush=True)
-        require(seconds := self._process.stdout.readline(), f"{self.folder.name} stopped")
+        seconds = self._process.stdout.readline()
+        require(seconds, f"{self.folder.name} stopped")
         reports.check(self.folder, range(self.done, self.done + count))
         self.done += count
         return float(seconds) * 1000 / count
@@ -45,16 +51,21 @@ class Contender:
 
 
 def run(options: Options) -> Iterator[Figure]:
-    batch, rounds, past, past_events = (2, 1, 4, 60) if options.quick else (BATCH, ROUNDS, PAST_TASKS, PAST_EVENTS)
+    batch = 2 if options.quick else BATCH
+    rounds = 1 if options.quick else ROUNDS
+    past = 4 if options.quick else PAST_TASKS
+    past_events = 60 if options.quick else PAST_EVENTS
     with standin() as url:
         with closing(_quorum(options.folder / "old", url)) as builder:
-            while builder.done < past or (events := _events(builder.folder)) < past_events:
+            while builder.done < past or _events(builder.folder) < past_events:
                 builder.time(min(past, 1000))
+            events = _events(builder.folder)
         yield Figure("Finished tasks in the old org", builder.done)
         yield Figure("  and events", events)
         yield from _commands(options.folder, url, rounds * 2 - 1)
         yield from profile(options.folder / "profiled", url, batch)
-        yield from _tasks(options.folder, url, builder.done, batch, rounds, PEERS.exists() and not options.quick)
+        with_peer = PEERS.exists() and not options.quick
+        yield from _tasks(options.folder, url, builder.done, batch, rounds, with_peer)
 
 
 def _quorum(folder: Path, url: str) -> Contender:
@@ -71,7 +82,7 @@ def _events(folder: Path) -> int:
 
 
 def _require_committed(org: Contender) -> None:
-    """While its process is still open, so that nothing was left for after the time was taken."""
+    """Call this while the org's process is still open, to show that no commit was put off until after the timing."""
     search = ["git", "-C", str(org.folder), "grep", "-l", "^status: done", "HEAD", "--", "workspace/tasks"]
     require(len(subprocess.check_output(search).splitlines()) == org.done, "not every task was done and committed")
 
@@ -79,8 +90,11 @@ def _require_committed(org: Contender) -> None:
 def _commands(folder: Path, url: str, rounds: int) -> Iterator[Figure]:
     with closing(_quorum(folder / "young", url)) as young:
         young.time(1)
-    for name, command in {"Start-up, to an idle exit": ("run", "--until-idle"), "`quorum status`": ("status",)}.items():
-        new, old = median_seconds(rounds, *([*QUORUM, "-C", str(folder / org), *command] for org in ("young", "old")))
+    commands = {"Start-up, to an idle exit": ("run", "--until-idle"), "`quorum status`": ("status",)}
+    for name, command in commands.items():
+        in_new_org = [*QUORUM, "-C", str(folder / "young"), *command]
+        in_old_org = [*QUORUM, "-C", str(folder / "old"), *command]
+        new, old = median_seconds(rounds, in_new_org, in_old_org)
         yield Figure(f"{name}: old org {old:.2f} s, new {new:.2f} s", old / new, RATIO, at_most=2)
 
 
@@ -97,7 +111,7 @@ def _tasks(folder: Path, url: str, past: int, batch: int, rounds: int, with_peer
             stack.callback(contender.close)
             contender.time(min(batch, WARM_UP))
         times: dict[str, list[float]] = {name: [] for name in (*contenders, "Quorum")}
-        for number in range(rounds):  # they take turns, so that a busy machine slows all alike
+        for number in range(rounds):  # the contenders take turns, so that a busy machine slows all alike
             for name, contender in contenders.items():
                 times[name].append(contender.time(batch))
             with closing(_quorum(folder / f"new-{number}", url)) as new:

@@ -18,7 +18,9 @@ from quorum.store import Event
 from quorum.testing import Clock, Scripted, calls, says
 from quorum.web import Server
 
-SIZES, ROUNDS, DAYS = (1000, 100_000), 21, 365
+SIZES = (1000, 100_000)
+ROUNDS = 21
+DAYS = 365
 PAGES = (
     *("/", "/agents", f"/agents/{AGENT}", "/work", "/tasks/{task}", "/meetings", "/memory", f"/memory/{AGENT}"),
     *("/docs", "/knowledge", "/cost", "/settings", "/audit", "/audit?type=task", "/audit?type=tool&actor=operator"),
@@ -28,23 +30,27 @@ PAGES = (
 
 
 def run(options: Options) -> Iterator[Figure]:
-    sizes, rounds = ((60, 120), 1) if options.quick else (SIZES, ROUNDS)
+    sizes = (60, 120) if options.quick else SIZES
+    rounds = 1 if options.quick else ROUNDS
     with ExitStack() as stack:
         small, large = (_Site(stack, options.folder / str(size), size) for size in sizes)
         yield Figure("Events in the large org", sizes[1])
         yield Figure("  and closed tasks", large.tasks)
         for page in PAGES:
-            # They take turns, so that a busy machine slows both alike. The first turn fills the caches.
+            # The two orgs take turns, so that a busy machine slows both alike. The first round fills the caches.
             times = [(small.time(page), large.time(page)) for _ in range(rounds + 1)][1:]
             few, many = (median(each) for each in zip(*times, strict=True))
             yield Figure(f"{page}: {many:.0f} ms over {few:.0f} ms", many / few, "{:.2f}", at_most=2)
 
 
 class _Site:
+    """A running org with a given number of past events, and its dashboard."""
+
     def __init__(self, stack: ExitStack, folder: Path, events: int) -> None:
         task, self.tasks = _aged(folder, events)
         org = stack.enter_context(Org.open(folder, model=Scripted()))
-        self._ids = {"task": task, "middle": f"{org.trail.head().partition(':')[0]}:{events // 2}"}
+        clone = org.trail.head().partition(":")[0]
+        self._ids = {"task": task, "middle": f"{clone}:{events // 2}"}
         self._headers = {"Authorization": f"Bearer {org.tokens.create('bench', 'operator')}"}
         stack.enter_context(running(org))
         org.audit.git(["rev-list", "--quiet", "-1", "HEAD"])  # commits the past now, and not while pages are timed
@@ -61,16 +67,18 @@ class _Site:
 
 
 def _aged(folder: Path, events: int) -> tuple[str, int]:
-    """Run one task, then repeat its file and events over a year. Returns its id, and how many tasks there are."""
+    """Run one task, then repeat its file and events over a year. Returns the task's id and the number of tasks."""
     clock = Clock(datetime.now(UTC) - timedelta(days=DAYS + 1))
     model = Scripted(calls("remember", text="Sales rose."), calls("list_files"), calls("list_files"), says("Done."))
     with new_org(folder, KEYWORDS_ONLY + NO_REVIEW, model=model, clock=clock) as org:
         task = org.tasks.add("Sum up the sales.")["id"]
         org.run(until_idle=True)
         pattern = json.dumps([event for event in org.audit.list() if not event["type"].startswith("org.")])
-    file, copies = folder / "workspace" / "tasks" / f"{task}.md", events // len(json.loads(pattern))
+    file = folder / "workspace" / "tasks" / f"{task}.md"
+    copies = events // len(json.loads(pattern))
     with closing(Runtime(folder, clock, None, (), {}).store) as store, store.lock:
-        text, batch = file.read_text(), []
+        text = file.read_text()
+        batch = []
         for number in range(1, copies + 1):
             clock.advance(days=DAYS / copies)
             file.with_stem(f"{task}-{number}").write_text(text)

@@ -17,21 +17,26 @@ from quorum import search
 from quorum.memory.recall import EMBEDDING_SECONDS
 from quorum.testing import Clock
 
-TOP, CHARACTERS = 10, 8_000
+TOP = 10
+CHARACTERS = 8_000
 ENOUGH = 100  # hits to fill CHARACTERS
 PERCENT = "{:.1%}"
 
 
 class Recall(NamedTuple):
+    """The share of evidence found in the top 10 hits, and within the character limit."""
+
     top: float
     within: float
 
 
 def run(options: Options) -> Iterator[Figure]:
     data = conversations(options)
-    mixed, folder = [shuffled(each) for each in data], options.folder
+    mixed = [shuffled(each) for each in data]
+    folder = options.folder
     yield Figure("Questions", sum(len(each.questions) for each in data))
-    ours, plain = measure(data, folder / "keywords", many=ENOUGH), baseline(data)
+    ours = measure(data, folder / "keywords", many=ENOUGH)
+    plain = baseline(data)
     yield Figure("Top 10, no model", ours.top, PERCENT, at_least=0.78)
     yield Figure("  plain BM25", plain.top, PERCENT)
     yield Figure("Within 8,000 characters, no model", ours.within, PERCENT, at_least=0.89)
@@ -64,8 +69,11 @@ def undated(conversation: Conversation) -> Conversation:
 
 
 def measure(data: list[Conversation], folder: Path, settings: str = KEYWORDS_ONLY, many: int = 0) -> Recall:
-    """`many` is how many hits a second search asks for, to fill the characters."""
-    return _mean([each for at, one in enumerate(data) for each in _ask(one, folder / str(at), settings, many)])
+    """Quorum's mean recall. `many` is how many hits a second search asks for, to fill the character limit."""
+    scores: list[Recall] = []
+    for number, conversation in enumerate(data):
+        scores += _ask(conversation, folder / str(number), settings, many)
+    return _mean(scores)
 
 
 def _ask(conversation: Conversation, folder: Path, settings: str, many: int) -> Iterator[Recall]:
@@ -84,7 +92,9 @@ def _ask(conversation: Conversation, folder: Path, settings: str, many: int) -> 
         if failures := org.audit.list(type="search.degraded"):
             raise Skipped(failures[0]["text"])
         for each in conversation.questions:
-            yield score(each, notes, find(each.question, TOP), find(each.question, many) if many else [])
+            top = find(each.question, TOP)
+            more = find(each.question, many) if many else []
+            yield score(each, notes, top, more)
 
 
 def _key(text: str, source: str, at: object) -> tuple[str, str, str]:
@@ -104,7 +114,11 @@ def baseline(data: list[Conversation]) -> Recall:
 def score(question: Question, notes: list[Note], top: list[int], many: list[int]) -> Recall:
     sizes = accumulate(len(f"[{notes[at].at:%Y-%m-%d}] {notes[at].source}: {notes[at].text}\n") for at in many)
     fitting = [at for at, size in zip(many, sizes, strict=True) if size <= CHARACTERS]
-    return Recall(*(len(question.evidence.intersection(found)) / len(question.evidence) for found in (top, fitting)))
+    evidence = question.evidence
+    return Recall(
+        top=len(evidence.intersection(top)) / len(evidence),
+        within=len(evidence.intersection(fitting)) / len(evidence),
+    )
 
 
 def _mean(scores: list[Recall]) -> Recall:

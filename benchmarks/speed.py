@@ -14,15 +14,18 @@ from benchmarks.kit.timing import MILLISECONDS, interleaved
 from quorum.search.english import STOP_WORDS
 from quorum.testing import Clock
 
-NOTES, QUERIES = 100_000, 150
+NOTES = 100_000
+QUERIES = 150
 THREAD = 20
 
 
 def run(options: Options) -> Iterator[Figure]:
-    data, clock = conversations(options), Clock()
+    data = conversations(options)
+    clock = Clock()
     notes = _repeated(data, 200 if options.quick else NOTES, clock)
     asked = [each.question for conversation in data for each in conversation.questions]
-    queries, stop_words = Random(0).sample(asked, min(QUERIES, len(asked))), set(STOP_WORDS.split())
+    queries = Random(0).sample(asked, min(QUERIES, len(asked)))
+    stop_words = set(STOP_WORDS.split())
     with (
         new_org(options.folder / "org", clock=clock) as org,
         closing(Bm25(notes, options.folder / "bare.sqlite")) as bare,
@@ -43,7 +46,8 @@ def run(options: Options) -> Iterator[Figure]:
 def _repeated(data: list[Conversation], count: int, clock: Clock) -> list[Note]:
     """The data's notes over and over, as a thread every four hours up to now."""
     notes = islice(cycle(note for conversation in data for note in conversation.notes), count)
-    start, gap = clock.now() - timedelta(hours=4 * count / THREAD), timedelta(hours=4)
+    start = clock.now() - timedelta(hours=4 * count / THREAD)
+    gap = timedelta(hours=4)
     return [
         note.model_copy(update={"at": start + gap * (at // THREAD), "thread": f"t{at // THREAD}"})
         for at, note in enumerate(notes)

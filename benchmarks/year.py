@@ -12,12 +12,14 @@ from quorum import Org
 from quorum.testing import Clock, Reply, Request, Scripted, calls, prompt_of, says
 from quorum.text import tokens
 
-DAYS, WINDOW, TASKS_A_DAY = 365, 30, 3
+DAYS = 365
+WINDOW = 30
+TASKS_A_DAY = 3
 NEVER = 10_000_000
 
 
 class Worker:
-    """Each task is two calls: one saves a finding on the task's subject, and one reports."""
+    """The scripted model. Each task is two calls: one saves a finding on the task's subject, and one reports."""
 
     def __init__(self) -> None:
         self._random = Random(0)
@@ -26,13 +28,16 @@ class Worker:
         if request.messages[-1].results:
             return says(prose(self._random, 60))
         task = prompt_of(request).rpartition("<task>")[2]
-        return calls("remember", text=finding(self._random, next(each for each in SUBJECTS if each in task)))
+        subject = next(each for each in SUBJECTS if each in task)
+        return calls("remember", text=finding(self._random, subject))
 
 
 def run(options: Options) -> Iterator[Figure]:
-    days, window = (3, 1) if options.quick else (DAYS, WINDOW)
+    days = 3 if options.quick else DAYS
+    window = 1 if options.quick else WINDOW
     bounded = simulate(options.folder / "default", days)
-    early, late = mean(bounded[window : 2 * window]), mean(bounded[-window:])
+    early = mean(bounded[window : 2 * window])
+    late = mean(bounded[-window:])
     yield Figure("Tasks", days * TASKS_A_DAY)
     yield Figure(f"Input tokens per task, days {window + 1}-{2 * window}", early)
     yield Figure(f"Input tokens per task, last {window} days", late)
@@ -44,7 +49,9 @@ def run(options: Options) -> Iterator[Figure]:
 
 
 def simulate(folder: Path, days: int) -> list[float]:
-    model, clock, random = Scripted(task=Worker(), summary=full_summary), Clock(), Random(1)
+    model = Scripted(task=Worker(), summary=full_summary)
+    clock = Clock()
+    random = Random(1)
     with new_org(folder, KEYWORDS_ONLY + NO_REVIEW, model=model, clock=clock) as org:
         daily = [_work_a_day(org, model, clock, random) for _ in range(days)]
         require(len(org.audit.list(type="memory.added")) == days * TASKS_A_DAY, "not every task saved its note")
@@ -54,15 +61,19 @@ def simulate(folder: Path, days: int) -> list[float]:
 
 
 def uncompacted(folder: Path, days: int, every: int) -> dict[int, float]:
-    """The same work with no threshold in reach. Only some days are run; the others' notes are imported."""
+    """Tokens per task by day, with compaction off. Only some days are run; the other days' notes are imported."""
     settings = f"{KEYWORDS_ONLY}compact_above = {NEVER}\n{NO_REVIEW}compact_above = {NEVER}\n"
-    model, clock, random = Scripted(task=Worker(), context=NEVER), Clock(), Random(1)
-    sampled, notes = {}, list[dict[str, str]]()
+    model = Scripted(task=Worker(), context=NEVER)
+    clock = Clock()
+    random = Random(1)
+    sampled = {}
+    notes = list[dict[str, str]]()
     with new_org(folder, settings, model=model, clock=clock) as org:
         for day in range(1, days + 1):
             if day == 1 or (days - day) % (2 * every) == 0:
                 import_notes(org, notes)
-                sampled[day], notes = _work_a_day(org, model, clock, random), []
+                sampled[day] = _work_a_day(org, model, clock, random)
+                notes = []
             else:
                 facts = {"source": "self", "kind": "fact", "at": clock.now().isoformat()}
                 notes += [{"text": finding(random, each), **facts} for each in random.sample(SUBJECTS, TASKS_A_DAY)]
@@ -71,7 +82,7 @@ def uncompacted(folder: Path, days: int, every: int) -> dict[int, float]:
 
 
 def _work_a_day(org: Org, model: Scripted, clock: Clock, random: Random) -> float:
-    """The input tokens of every call made that day, over its tasks."""
+    """Run one day's tasks, and return the input tokens of all the day's calls, per task."""
     model.requests.clear()
     for subject in random.sample(SUBJECTS, TASKS_A_DAY):
         org.tasks.add(f"Review {subject}. Compare this week with earlier findings and recommend a step.", AGENT)
@@ -90,7 +101,8 @@ def plot(bounded: list[float], whole: dict[int, float], window: int, path: Path)
     from matplotlib.figure import Figure as Canvas
 
     canvas = Canvas(figsize=(8, 3.8), layout="constrained")
-    axes, days = canvas.subplots(), range(1, len(bounded) + 1)
+    axes = canvas.subplots()
+    days = range(1, len(bounded) + 1)
     for first in (window, len(bounded) - window):
         axes.axvspan(first + 0.5, first + window + 0.5, color="0.93")
     axes.plot(list(whole), list(whole.values()), marker="o", color="0.45", label="Compaction off (sampled days)")

@@ -9,6 +9,8 @@ from benchmarks.kit.conversations import Note
 
 
 class Bm25:
+    """A keyword index of notes, with none of Quorum's ranking."""
+
     def __init__(self, notes: Iterable[Note], path: Path | str = ":memory:") -> None:
         self._db = sqlite3.connect(path)
         with self._db:
@@ -18,7 +20,8 @@ class Bm25:
 
     def search(self, query: str, limit: int, leaving_out: Collection[str] = ()) -> list[int]:
         """The positions of the best notes that have any of the query's words."""
-        words = [f'"{word}"' for word in dict.fromkeys(re.findall(r"\w+", query.lower())) if word not in leaving_out]
+        distinct = dict.fromkeys(re.findall(r"\w+", query.lower()))
+        words = [f'"{word}"' for word in distinct if word not in leaving_out]
         sql = "SELECT rowid FROM notes WHERE notes MATCH ? ORDER BY bm25(notes) LIMIT ?"
         return [position for (position,) in self._db.execute(sql, (" OR ".join(words) or '""', limit))]
 

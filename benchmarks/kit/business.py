@@ -20,7 +20,7 @@ _STEPS = (
 
 
 def finding(random: Random, subject: str) -> str:
-    """About 30 words."""
+    """A made-up finding on the subject, of about 30 words."""
     return (
         f"On {subject}, the figure for {random.choice(_SEGMENTS)} customers {random.choice(('rose', 'fell'))} by "
         f"{random.randint(2, 40)}% across {random.randint(100, 9000)} accounts, mostly because of "

@@ -12,6 +12,8 @@ from quorum.testing import Clock
 
 
 class Note(BaseModel):
+    """One note to import into a memory, such as a turn of a dialogue."""
+
     text: str
     at: datetime
     source: str = "operator"
@@ -19,11 +21,15 @@ class Note(BaseModel):
 
 
 class Question(BaseModel):
+    """A query, with the positions of the notes that answer it."""
+
     question: str
     evidence: Annotated[set[int], Field(min_length=1)]
 
 
 class Conversation(BaseModel):
+    """The notes of one memory, and the questions to ask of them."""
+
     notes: list[Note]
     questions: Annotated[list[Question], Field(min_length=1)]
 
@@ -34,7 +40,7 @@ class Conversation(BaseModel):
         return self
 
     def clock(self) -> Clock:
-        """Questions are asked just after the last note."""
+        """A clock set to the time of the last note, which is when the questions are asked."""
         return Clock(max(Clock(note.at).now() for note in self.notes))
 
 
@@ -48,7 +54,9 @@ def conversations(options: Options) -> list[Conversation]:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the file"
         raise QuorumError(f"{options.data} is not a list of {{notes, questions}}. In {where}: {first['msg']}") from None
-    return [Conversation(notes=found[0].notes, questions=found[0].questions[:5])] if options.quick else found
+    if options.quick:
+        return [Conversation(notes=found[0].notes, questions=found[0].questions[:5])]
+    return found
 
 
 def rows(notes: list[Note]) -> list[dict[str, str]]:

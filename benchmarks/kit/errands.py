@@ -1,4 +1,4 @@
-"""Office tasks that have nothing to do with friends talking about their lives. A model wrote and labelled them."""
+"""Office tasks that are unrelated to the recall data's conversations. A model wrote and labelled them."""
 
 UNRELATED = (
     "Renew the wildcard certificate before it expires.",

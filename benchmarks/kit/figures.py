@@ -6,8 +6,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Options:
+    """The settings that a benchmark's `run` is given."""
+
     folder: Path
-    """Empty, and deleted afterwards."""
+    """An empty folder to work in, which is deleted afterwards."""
     data: Path | None = None
     plots: Path | None = None
     quick: bool = False
@@ -20,6 +22,8 @@ class Skipped(Exception):
 
 @dataclass(frozen=True)
 class Figure:
+    """One measured value, with its format and any target."""
+
     name: str
     value: float
     form: str = "{:,.0f}"
@@ -41,5 +45,8 @@ class Figure:
         )
 
     def line(self, judged: bool) -> str:
-        verdict = f"{'met' if self.met else 'MISSED':<6}  target: {self.target}" if judged and self.target else ""
+        verdict = ""
+        if judged and self.target:
+            outcome = "met" if self.met else "MISSED"
+            verdict = f"{outcome:<6}  target: {self.target}"
         return f"  {self.name:<66}{self.form.format(self.value):>11}  {verdict}".rstrip()

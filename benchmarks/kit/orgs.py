@@ -44,15 +44,17 @@ def load_notes(org: Org, notes: Iterable[Mapping[str, str]]) -> None:
 
 
 def require(holds: object, problem: str) -> None:
-    """A run that did less work than it was meant to would give a flattering figure."""
+    """Void the benchmark unless `holds`. A run that did less work than intended would give a flattering figure."""
     if not holds:
         raise QuorumError(f"The benchmark is void: {problem}.")
 
 
 def full_summary(request: Request) -> Reply:
-    """As many words as the prompt allows, taken from its material: the longest that an obedient model writes."""
+    """A scripted summary with as many words as the prompt allows, taken from the material to summarise."""
     prompt = prompt_of(request)
     allowed = int(re.findall(r"at most (\d+) words", prompt)[-1])
-    material = re.sub(r"\[.*?\]", "", prompt.partition("<material>")[2].partition("</material>")[0])
+    material = prompt.partition("<material>")[2].partition("</material>")[0]
+    material = re.sub(r"\[.*?\]", "", material)
     words = list(islice(cycle(re.findall(r"\w\S*", material)), allowed))
-    return says("\n".join(f"- {' '.join(words[at : at + 20])}" for at in range(0, allowed, 20)))
+    lines = [" ".join(words[at : at + 20]) for at in range(0, allowed, 20)]
+    return says("\n".join(f"- {line}" for line in lines))

@@ -17,14 +17,18 @@ QUORUM = (sys.executable, "-m", "quorum")
 
 
 def environment() -> dict[str, str]:
-    """With no key, proxy or tracing account of this machine's, and with bytecode kept as an install keeps it."""
+    """A child's environment: no API key, proxy or tracing account, and bytecode cached as in a normal install."""
     ours = ("ANTHROPIC_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_", "PYTHONDONTWRITEBYTECODE")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-    return {name: value for name, value in kept.items() if "proxy" not in name.lower()} | {"PYTHONPATH": str(ROOT)}
+    kept = {name: value for name, value in kept.items() if "proxy" not in name.lower()}
+    return kept | {"PYTHONPATH": str(ROOT)}
 
 
 def median_seconds(rounds: int, *commands: list[str]) -> list[float]:
-    """From launch to exit. They take turns, so that a busy machine slows all alike; the first turn is not counted."""
+    """Each command's median time from launch to exit.
+
+    The commands take turns, so that a busy machine slows all alike. The first round is not counted.
+    """
     turns = [[_seconds(command) for command in commands] for _ in range(rounds + 1)]
     return [median(taken) for taken in zip(*turns[1:], strict=True)]
 
@@ -55,13 +59,13 @@ def _proc(pid: int, name: str) -> Path:
 
 
 def processor_seconds(pid: int) -> float:
-    """Of all its threads, and of the children that have ended."""
+    """The processor time of a process's threads, and of its children that have ended."""
     ticks = _proc(pid, "stat").read_text().rpartition(")")[2].split()[11:15]
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pid: int, *, peak: bool = False) -> float:
-    """Resident memory."""
+    """A process's resident memory, now or at its peak."""
     rows = dict(line.split(":", 1) for line in _proc(pid, "status").read_text().splitlines())
     return int(rows["VmHWM" if peak else "VmRSS"].split()[0]) * 1024 / 10**6
 

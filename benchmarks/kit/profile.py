@@ -19,10 +19,11 @@ from quorum.store import Store
 
 
 class _Stopwatch:
-    """Of the thread that runs the agents. Git's work, on another thread, is not counted."""
+    """Adds up time on the thread that runs the agents. Git's work, on another thread, is not counted."""
 
     def __init__(self) -> None:
-        self.seconds, self.counts = dict[str, float](), Counter[str]()
+        self.seconds = dict[str, float]()
+        self.counts = Counter[str]()
 
     @contextmanager
     def timing(self, name: str) -> Iterator[None]:
@@ -37,7 +38,8 @@ class _Stopwatch:
 
 
 def profile(folder: Path, url: str, count: int) -> Iterator[Figure]:
-    watch, reply = _Stopwatch(), ClaudeModel.reply
+    watch = _Stopwatch()
+    reply = ClaudeModel.reply
 
     async def timed_reply(*arguments: Any) -> Any:
         with watch.timing("model"):
@@ -45,7 +47,7 @@ def profile(folder: Path, url: str, count: int) -> Iterator[Figure]:
 
     reports.make(folder, url)
     with Org.open(folder) as org, ExitStack() as patches:
-        reports.write(org, range(1))  # which imports the SDK
+        reports.write(org, range(1))  # a warm-up, which imports the SDK
         patches.enter_context(patch.object(ClaudeModel, "reply", timed_reply))
         patches.enter_context(patch.object(Store, "_commit", watch.around("change", Store._commit)))
         for name in {"fsync", "fdatasync"} & set(dir(os)):

@@ -31,7 +31,7 @@ def check(folder: Path, numbers: range) -> None:
 
 
 def _serve(folder: Path) -> None:
-    """Quorum's side of the peers' protocol. The time is that of adding the tasks, doing them and committing."""
+    """Follow the protocol of `peers.job.serve`. The time covers adding the tasks, doing them and committing."""
     with Org.open(folder) as org:
         for line in sys.stdin:
             first, count = map(int, line.split())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from benchmarks.kit.figures import Skipped
 from benchmarks.kit.orgs import require
 from quorum import Org
+from quorum.store import Event
 
 if TYPE_CHECKING:
     from playwright.sync_api import Browser
@@ -16,11 +17,14 @@ if TYPE_CHECKING:
 
 @contextmanager
 def running(org: Org) -> Iterator[None]:
-    """The scheduler runs on a thread until the block ends. It has nothing left to do when the block begins."""
+    """Run the org on a thread until the block ends. The block begins once the org is idle."""
     idle = threading.Event()
-    thread = threading.Thread(
-        target=lambda: org.run(on_event=lambda event: idle.set() if event.type == "org.idle" else None)
-    )
+
+    def notice_idle(event: Event) -> None:
+        if event.type == "org.idle":
+            idle.set()
+
+    thread = threading.Thread(target=lambda: org.run(on_event=notice_idle))
     thread.start()
     try:
         while thread.is_alive() and not idle.wait(0.1):
@@ -34,8 +38,9 @@ def running(org: Org) -> Iterator[None]:
 
 @contextmanager
 def chromium() -> Iterator["Browser"]:
-    """The system's own: no browser is downloaded."""
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+    """Launch the system's Chromium. No browser is downloaded."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
         raise Skipped("it needs Chromium on PATH: `apt-get install chromium`.")
     try:
         from playwright.sync_api import sync_playwright

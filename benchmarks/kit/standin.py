@@ -18,9 +18,10 @@ REPORT = "Sales rose by four percent, and two suppliers were late. " * 10
 def standin(seconds: float = 0) -> Iterator[str]:
     """Gives the address of a model that takes `seconds` for each reply."""
     command = [sys.executable, "-m", __name__, str(seconds)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment()) as it:
-        assert it.stdout
-        yield it.stdout.readline().strip()
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment()) as server:
+        assert server.stdout
+        yield server.stdout.readline().strip()
 
 
 def _serve(seconds: float) -> None:

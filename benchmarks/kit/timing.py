@@ -8,7 +8,7 @@ MILLISECONDS = "{:.1f} ms"
 
 
 def interleaved(queries: list[str], *searches: Callable[[str], object]) -> list[float]:
-    """Each search's median in milliseconds. They take turns, so that a busy machine slows all alike."""
+    """Each search's median in milliseconds. The searches take turns, so that a busy machine slows all alike."""
     times: list[list[float]] = [[] for _ in searches]
     for query in queries:
         for search, taken in zip(searches, times, strict=True):

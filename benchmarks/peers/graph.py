@@ -23,7 +23,12 @@ def main(url: str) -> None:
     plan.add_edge(START, "agent").add_conditional_edges("agent", tools_condition).add_edge("tools", "agent")
     with SqliteSaver.from_conn_string("checkpoints.sqlite") as saver:
         graph = plan.compile(checkpointer=saver)
-        serve(lambda n: graph.invoke({"messages": [("user", task(n))]}, {"configurable": {"thread_id": str(n)}}))
+
+        def do(number: int) -> None:
+            thread = {"configurable": {"thread_id": str(number)}}
+            graph.invoke({"messages": [("user", task(number))]}, thread)
+
+        serve(do)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-MODEL, KEY, SYSTEM = "claude-sonnet-5-6", "dummy-key-for-tests", "You are an operations analyst."
+MODEL = "claude-sonnet-5-6"
+KEY = "dummy-key-for-tests"
+SYSTEM = "You are an operations analyst."
 
 
 def task(number: int) -> str:

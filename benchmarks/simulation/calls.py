@@ -1,4 +1,4 @@
-"""Standing between this process and the system calls that change files."""
+"""Intercepting this process's system calls that change files."""
 
 import builtins
 import io
@@ -23,6 +23,8 @@ _CALLS: dict[str, tuple[int, ...]] = {
 
 @dataclass(frozen=True)
 class Call:
+    """An intercepted call, with the paths or descriptors that it changes. `make` performs the real call."""
+
     name: str  # of the function in `os`; "file" opens a file object, "spawn" and "wait" start and end a process
     targets: tuple[Path | int, ...]
     make: Callable[[], Any]
@@ -30,14 +32,15 @@ class Call:
 
 @contextmanager
 def intercepted(handle: Callable[[Call], Any]) -> Iterator[None]:
-    """Give `handle` each call that may change a file, on any thread. It makes the call, or raises."""
+    """Give `handle` each call that may change a file, on any thread. `handle` makes the call, or raises."""
 
     def wrap(name: str, real: Callable[..., Any], places: tuple[int, ...]) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:
             if _only_reads(name, arguments, options):
                 return real(*arguments, **options)
             folders = [value for key, value in options.items() if key.endswith("dir_fd") and value is not None]
-            targets = tuple(map(_target, [*(arguments[place] for place in places), *folders]))
+            changed = [arguments[place] for place in places]
+            targets = tuple(map(_target, [*changed, *folders]))
             return handle(Call(name, targets, lambda: real(*arguments, **options)))
 
         return call
@@ -58,7 +61,7 @@ def intercepted(handle: Callable[[Call], Any]) -> Iterator[None]:
 
 @contextmanager
 def without_syncing() -> Iterator[None]:
-    """Only a real power cut could tell, and a recording works out for itself what one would lose."""
+    """Skip real syncs, for speed. The simulation works out from its recording what a power cut would lose."""
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, GIT_TEST_FSYNC="0"))
         for name in SYNCS:
@@ -72,7 +75,8 @@ def _only_reads(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) 
         flags = arguments[1] if len(arguments) > 1 else options["flags"]
         return not flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT)
     if name == "file":
-        return not set("wax+") & set(arguments[1] if len(arguments) > 1 else options.get("mode", "r"))
+        mode = arguments[1] if len(arguments) > 1 else options.get("mode", "r")
+        return not set("wax+") & set(mode)
     return False
 
 

@@ -30,8 +30,11 @@ _TROUBLE = ("work.crashed", "work.stuck", "file.damaged", "task.failed", "job.fa
 
 
 class Evidence:
+    """Compares an org's files with what happened outside it. Each check yields the problems that it finds."""
+
     def __init__(self, root: Path, world: World) -> None:
-        self._root, self._world = root, world
+        self._root = root
+        self._world = world
         self._did = {did.what for did in world.all(Did)}
 
     def before_recovery(self) -> Iterator[Problem]:
@@ -40,7 +43,7 @@ class Evidence:
                 yield "cut", f"{name} ends with {text[-30:]!r}"
 
     def after_recovery(self) -> Iterator[Problem]:
-        """Before any more work, which might make up for a loss."""
+        """Check for losses. Call this before the org does more work, which might hide a loss."""
         heard = {asked.heard for asked in self._world.all(Asked)}
         notes = [word for word in person.NOTES if word in self._did]
         notes += [word for question, word in _agents_notes() if question in heard]
@@ -72,7 +75,7 @@ class Evidence:
                 try:
                     found.append(json.loads(line))
                 except ValueError:
-                    continue  # `audit verify` names it
+                    continue  # `audit verify` reports the broken line
         return found
 
     @cached_property
@@ -84,7 +87,7 @@ class Evidence:
         return sum(text.count(word) for name, text in self._texts.items() if name.startswith(folders))
 
     def _in_memory(self, word: str) -> int:
-        """Notes, live or archived. A summary may quote one."""
+        """How often a word occurs in live and archived notes. Summaries are left out, since they may quote a note."""
         kept = (text for name, text in self._texts.items() if re.search(r"MEMORY|archive/(?!incoming)", name))
         return sum(re.sub(r"(?s)## Summary.*?(?=\n## |\Z)", "", text).count(word) for text in kept)
 
@@ -95,7 +98,8 @@ class Evidence:
     def _once_each(self) -> Iterator[Problem]:
         notes = [*(word for _, word in _agents_notes()), *self._did & person.NOTES.keys(), "word-answer", "/c/pay/"]
         counts = {f"the note {word}": self._in_memory(word) for word in notes}
-        counts |= {f"the task {name}": len(self._tasks(f"job-{name}")) for name in self._expected()}
+        for name in self._expected():
+            counts[f"the task {name}"] = len(self._tasks(f"job-{name}"))
         for agent, word in (("cto", "word-answer"), ("cto", "word-rework"), ("seller", "/c/pay/")):
             counts[f"the letter {word}"] = self._count(word, f"agents/{agent}/inbox/")
         for speaker in scene.SPEAKERS:
@@ -105,20 +109,24 @@ class Evidence:
                 counts[f"{speaker}'s speech {number}"] = self._count(word, "workspace/meetings/")
         counts["the charge"] = len(self._world.all(Charged))
         types = Counter(event["type"] for event in self.events)
-        counts |= {f"the event {type}": types[type] for type in (*_ONCE, "request.answered", "request.approved")}
+        for type in (*_ONCE, "request.answered", "request.approved"):
+            counts[f"the event {type}"] = types[type]
         for what, count in counts.items():
             if count != 1:
-                yield "repeated" if count else "lost", f"{what} is there {count} times"
+                kind = "repeated" if count else "lost"
+                yield kind, f"{what} is there {count} times"
         for name, text in scene.DOCUMENTS.items():
             if self._texts.get(name) != text:
-                yield "repeated" if self._count("Mended.", name) > 1 else "lost", f"{name} is not as it was written"
+                kind = "repeated" if self._count("Mended.", name) > 1 else "lost"
+                yield kind, f"{name} is not as it was written"
         if self._in_memory("note-doomed"):
             yield "lost", "the operator's deletion"
         yield from self._tool_calls()
 
     def _tool_calls(self) -> Iterator[Problem]:
         """Saving a note twice leaves one note, so the calls are counted too."""
-        planned = Counter(use.tool for name in self._expected() for move in scene.TASKS[name] for use in move.uses)
+        moves = [move for name in self._expected() for move in scene.TASKS[name]]
+        planned = Counter(use.tool for move in moves for use in move.uses)
         made = Counter(event["data"]["tool"] for event in self.events if event["type"] == "tool.called")
         for tool, count in (made - planned).items():
             yield "repeated", f"{count} calls of {tool} too many"
@@ -131,13 +139,18 @@ class Evidence:
             if isinstance(asked, Asked):
                 if asked.question in stored:
                     yield "repeated", f"the reply to `{asked.question}` was bought again"
-                stored |= {asked.heard, asked.question if serial in paid else ""}
+                stored.add(asked.heard)
+                if serial in paid:
+                    stored.add(asked.question)
 
     def _money(self, org: Org) -> Iterator[Problem]:
         bill = self._world.all(Asked)
-        if (spent := sum(asked.usd for asked in bill if asked.agent == scene.SPENDER)) > scene.CAP_USD:
+        spent = sum(asked.usd for asked in bill if asked.agent == scene.SPENDER)
+        if spent > scene.CAP_USD:
             yield "cap", f"the provider billed ${spent:.2f} under a cap of ${scene.CAP_USD:.2f}"
-        if (billed := sum(asked.usd for asked in bill)) > (counted := org.cost()["total_usd"]) + 1e-6:
+        billed = sum(asked.usd for asked in bill)
+        counted = org.cost()["total_usd"]
+        if billed > counted + 1e-6:
             yield "cap", f"the provider billed ${billed:.4f}, and the org counts ${counted:.4f}"
 
     def _history(self) -> Iterator[Problem]:
@@ -145,7 +158,8 @@ class Evidence:
             command = ["git", "--git-dir=.git", "--no-optional-locks", *arguments]
             return subprocess.run(command, cwd=self._root, capture_output=True, text=True, errors="replace")
 
-        if (fsck := git("fsck", "--no-dangling")).returncode:
+        fsck = git("fsck", "--no-dangling")
+        if fsck.returncode:
             yield "git", f"git fsck: {(fsck.stderr + fsck.stdout)[:300]}"
             return
         rows = (row.partition("\t") for row in git("ls-tree", "-r", "HEAD").stdout.splitlines())
@@ -155,7 +169,8 @@ class Evidence:
         present = dict(zip(names, git("hash-object", "--", *names).stdout.split(), strict=True))
         if differing := sorted({name for name, _ in held.items() ^ present.items()}):
             yield "git", f"history differs from {', '.join(differing[:3])}"
-        events = [int(seq) for seq in re.findall(r"(?m)^Quorum-Event: \w+:(\d+)", git("log", "--format=%B").stdout)]
+        messages = git("log", "--format=%B").stdout
+        events = [int(seq) for seq in re.findall(r"(?m)^Quorum-Event: \w+:(\d+)", messages)]
         if events != sorted(set(events), reverse=True):
             yield "repeated", "a change was committed twice"
 
@@ -163,7 +178,8 @@ class Evidence:
         for row in (*org.goals.list(), *org.tasks.list()):
             if row["status"] != "done" and row.get("agent") != scene.SPENDER:
                 yield "unfinished", f"{row['id']} is {row['status']}. {row.get('reason') or ''}"
-        if (kinds := [request.get("kind") for request in org.requests.list()]) != ["budget"]:
+        kinds = [request.get("kind") for request in org.requests.list()]
+        if kinds != ["budget"]:
             yield "unfinished", f"the open requests are {kinds}, and not the spender's alone"
         for event in self.events:
             if event["type"] in _TROUBLE or (event["type"] == "tool.called" and event["data"]["failed"]):
@@ -174,7 +190,7 @@ class Evidence:
 
 
 def _agents_notes() -> Iterator[tuple[str, str]]:
-    """Each note that an agent saves, after the question whose reply saves it."""
+    """For each note that an agent saves: the question whose reply saves the note, and the note's unique word."""
     for name, moves in scene.TASKS.items():
         for number, move in enumerate(moves):
             for use in move.uses:

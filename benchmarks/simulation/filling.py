@@ -16,19 +16,22 @@ _NEED_ROOM = (*WRITES, "mkdir", "open", "file", "posix_fallocate")
 class Filling:
     """From a chosen write on, this process's writes fail with ENOSPC.
 
-    Those of SQLite and git pass no Python. They fail too, because the kernel's limit on a file's size drops to
-    nothing. That needs no root, but holds for every file: print nothing to one meanwhile.
+    SQLite and git do not write through Python, so the kernel's limit on file size is set to zero to fail them too.
+    That needs no root, but applies to every file, so do not print to a file meanwhile.
     """
 
     def __init__(self, root: Path, at: int | None, briefly: bool = False) -> None:
         """`briefly` fails that one write alone, as when something else soon frees some room."""
-        self._root, self._at, self._briefly = root, at, briefly
+        self._root = root
+        self._at = at
+        self._briefly = briefly
         self._limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-        self.writes, self.full = 0, False
+        self.writes = 0
+        self.full = False
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """There is room again afterwards."""
+        """Count and fail writes inside the block. The disk has room again afterwards."""
         try:
             with intercepted(self._handle):
                 yield
@@ -46,6 +49,7 @@ class Filling:
         return call.make()
 
     def _takes_room(self, call: Call) -> bool:
-        if isinstance(target := call.targets[0], Path):
+        target = call.targets[0]
+        if isinstance(target, Path):
             return target.is_relative_to(self._root) and not target.exists()
         return os.fstat(target).st_dev == self._root.stat().st_dev

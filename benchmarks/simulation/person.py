@@ -15,13 +15,14 @@ NOTES = {"note-command": "ceo", "note-typed": "cto", "note-meanwhile": "cto"}
 
 
 class Person:
-    """After a crash in the middle of a command, they look whether it took effect before they give it again.
+    """The simulated operator. After a crash during a command, they check whether it took effect before repeating it.
 
-    What they have seen succeed they never do again, so if the org loses it, it stays lost.
+    They never repeat an action that they saw succeed, so if the org loses its effect, the checks see the loss.
     """
 
     def __init__(self, root: Path, world: World) -> None:
-        self._root, self._world = root, world
+        self._root = root
+        self._world = world
 
     def begin(self, org: Org) -> None:
         for name in ("MODEL_KEY", "STRIPE_KEY"):
@@ -44,7 +45,7 @@ class Person:
                 self._once("approval", partial(org.requests.approve, request["id"]))
 
     def come_back(self) -> bool:
-        """When the org is idle: more work, and an hour later. False if that was done before."""
+        """Give the idle org more work, and move the clock on an hour. Returns False if that was already done."""
         before = len(self._world.all(Did))
         self._once("unblocked", partial(self._edit, "workspace/tasks/by-hand.md", "status: blocked", "status: todo"))
         self._once("job-arrival", partial(self._create, "inbox/order.txt", "Six loaves.\n"))
@@ -70,17 +71,19 @@ class Person:
             self._save(self._root / name, text)
 
     def _edit(self, name: str, old: str, new: str) -> None:
-        if old in (text := (self._root / name).read_text()):
+        text = (self._root / name).read_text()
+        if old in text:
             self._save(self._root / name, text.replace(old, new))
 
     def _save(self, path: Path, text: str) -> None:
-        """As a careful editor does, so that no loss is the editor's fault."""
+        """Save atomically and sync, as a careful editor does, so that no loss is the editor's fault."""
+        draft = path.with_name(f".{path.name}.swp")
         try:
-            with open(draft := path.with_name(f".{path.name}.swp"), "w") as file:
+            with open(draft, "w") as file:
                 file.write(text)
                 file.flush()
                 os.fsync(file.fileno())
-        except OSError as error:  # a full disk meets them first; they stop the org and make room
+        except OSError as error:  # the operator meets the full disk first, stops the org and makes room
             raise CannotWrite(f"The editor cannot save {path}.") from error
         os.replace(draft, path)
         folder = os.open(path.parent, os.O_RDONLY)

@@ -14,7 +14,8 @@ from benchmarks.simulation.calls import SYNCS, WRITES, Call, intercepted
 Image = dict[str, bytes | None]  # a folder's contents by relative name; None is a folder
 ROOT = 0
 # Other processes and C code write these, so they are copied whole and not followed call by call.
-GIT, CACHE = ".git", ".quorum/cache"
+GIT = ".git"
+CACHE = ".quorum/cache"
 CACHE_EVERY = 100  # steps
 
 
@@ -33,13 +34,18 @@ class Step:
 
 
 class Recorder:
+    """Records each change to a folder as a `Step`. `outside` returns how many facts the outside world has so far."""
+
     def __init__(self, root: Path, outside: Callable[[], int]) -> None:
         self.steps: list[Step] = []
-        self._root, self._outside, self._lock = root, outside, threading.RLock()
+        self._root = root
+        self._outside = outside
+        self._lock = threading.RLock()
         self._numbers = {root.stat().st_ino: ROOT}
-        self._paths, self._data = {ROOT: root}, dict[int, bytes]()
+        self._paths = {ROOT: root}
+        self._data = dict[int, bytes]()
         self._entries: dict[int, dict[str, int]] = {ROOT: {}}
-        self._open: list[tuple[IO[Any], int]] = []  # file objects, whose writes pass no function of `os`
+        self._open: list[tuple[IO[Any], int]] = []  # file objects, whose writes do not go through `os`
         self._children: list[Any] = []
         self._git: Image = {}
 
@@ -56,7 +62,7 @@ class Recorder:
     def _handle(self, call: Call) -> Any:
         if call.name in ("spawn", "wait"):
             return self._process(call)
-        places = [place for target in call.targets if (place := self._place(target))]
+        places = list(filter(None, map(self._place, call.targets)))
         if not places:
             return call.make()
         with self._lock:
@@ -71,7 +77,7 @@ class Recorder:
             return result
 
     def _process(self, call: Call) -> Any:
-        """A child outlives a killed parent, so whatever it has done at any look is a state that a crash can leave."""
+        """Record around a child process. It outlives a killed parent, so a crash can leave any of its states."""
         with self._lock:
             self._look()
             self._children.append(call)
@@ -88,7 +94,8 @@ class Recorder:
         info = os.fstat(target)
         if info.st_dev != self._root.stat().st_dev:
             return None
-        if (number := self._numbers.get(info.st_ino)) is not None:
+        number = self._numbers.get(info.st_ino)
+        if number is not None:
             return self._paths[number]
         for name in self._git:
             with suppress(OSError):
@@ -105,18 +112,20 @@ class Recorder:
             step.git_synced = self._git.get(str(place.relative_to(self._root)))
 
     def _note(self, call: Call, places: list[Path], result: Any, step: Step) -> None:
-        folders = (self._number(place if place.is_dir() and call.name != "mkdir" else place.parent) for place in places)
-        parents = (self._number(place.parent) for place in places)
+        parents = [self._number(place.parent) for place in places]
+        folders = [self._number(place) for place in places if place.is_dir() and call.name != "mkdir"]
         for folder in dict.fromkeys([*parents, *folders]):
             if folder is not None:
                 self._list(folder, step)
         self._forget_removed(step)
-        if (number := self._number(places[-1])) is None:
+        number = self._number(places[-1])
+        if number is None:
             return
         self._read(number, step)
         if call.name == "file":
             self._open.append((result, number))
-        through = call.name in WRITES and isinstance(descriptor := call.targets[0], int) and _writes_through(descriptor)
+        target = call.targets[0]
+        through = call.name in WRITES and isinstance(target, int) and _writes_through(target)
         if call.name in SYNCS or through:
             step.synced = number
 
@@ -128,19 +137,23 @@ class Recorder:
 
     def _look(self) -> None:
         """Take in what happened since the last call: writes to file objects, and the work of git."""
-        step, still_open = Step("write"), [(file, number) for file, number in self._open if not file.closed]
+        step = Step("write")
+        still_open = [(file, number) for file, number in self._open if not file.closed]
         for _, number in self._open:
             self._read(number, step)
         self._open = still_open
         step.label += "".join(f" {self._paths[number].relative_to(self._root)}" for number in step.data)
         if self._children:
             self._look_at_git(step)
-            step.label = step.label if step.data else "git"
+            if not step.data:
+                step.label = "git"
         self._keep(step)
 
     def _look_at_git(self, step: Step) -> None:
-        if (seen := read_image(self._root, GIT, self._git)) != self._git:
-            step.git = self._git = seen
+        seen = read_image(self._root, GIT, self._git)
+        if seen != self._git:
+            step.git = seen
+            self._git = seen
 
     def _keep(self, step: Step) -> None:
         if step.data or step.entries or step.synced is not None or step.git is not None or step.git_synced:
@@ -150,13 +163,20 @@ class Recorder:
         self.steps[-1].outside = self._outside()
 
     def _read(self, number: int, step: Step) -> None:
-        if number in self._data and self._number(path := self._paths[number]) == number:
-            with suppress(FileNotFoundError):
-                if (data := path.read_bytes()) != self._data[number]:
-                    step.data[number] = self._data[number] = data
+        if number not in self._data:
+            return
+        path = self._paths[number]
+        if self._number(path) != number:
+            return
+        with suppress(FileNotFoundError):
+            data = path.read_bytes()
+            if data != self._data[number]:
+                step.data[number] = data
+                self._data[number] = data
 
     def _list(self, folder: int, step: Step) -> None:
-        path, found = self._paths[folder], {}
+        path = self._paths[folder]
+        found = {}
         with os.scandir(path) as entries:
             for entry in entries:
                 if entry.path in (f"{self._root}/{GIT}", f"{self._root}/{CACHE}"):
@@ -165,18 +185,24 @@ class Recorder:
                 if number is None or self._entries[folder].get(entry.name) != number:
                     number = self._enter(entry, number, step)
                 found[entry.name] = number
-        before, self._entries[folder] = self._entries[folder], found
-        changes = {name: found.get(name) for name in sorted({*before, *found}) if before.get(name) != found.get(name)}
+        before = self._entries[folder]
+        self._entries[folder] = found
+        names = sorted({*before, *found})
+        changes = {name: found.get(name) for name in names if before.get(name) != found.get(name)}
         if changes:
             step.entries.setdefault(folder, {}).update(changes)
 
     def _enter(self, entry: os.DirEntry[str], number: int | None, step: Step) -> int:
         if number is None:
-            number = self._numbers[entry.inode()] = len(self._paths)
+            number = len(self._paths)
+            self._numbers[entry.inode()] = number
             if entry.is_dir():
-                self._entries[number], step.entries[number] = {}, {}
+                self._entries[number] = {}
+                step.entries[number] = {}
             else:
-                step.data[number] = self._data[number] = Path(entry.path).read_bytes()
+                data = Path(entry.path).read_bytes()
+                step.data[number] = data
+                self._data[number] = data
         self._move(number, Path(entry.path))
         if entry.is_dir():
             self._list(number, step)
@@ -188,7 +214,7 @@ class Recorder:
             self._move(child, path / name)
 
     def _forget_removed(self, step: Step) -> None:
-        """The system gives a removed file's inode to the next new one."""
+        """Forget the inodes of removed files, because the system reuses them for new files."""
         if step.entries:
             named = {ROOT}.union(*(entries.values() for entries in self._entries.values()))
             self._numbers = {inode: number for inode, number in self._numbers.items() if number in named}
@@ -199,12 +225,16 @@ def _writes_through(descriptor: int) -> bool:
 
 
 def read_image(root: Path, inside: str = "", known: Image | None = None) -> Image:
-    """Git's objects are read last, so that a ref is never seen before its commit. Those in `known` do not change."""
+    """Read a folder's contents. Git objects never change, so those in `known` are not read again.
+
+    Git's objects are read last, so that a ref is never seen before its commit.
+    """
     image: Image = {}
 
     def visit(name: str) -> None:
         with suppress(FileNotFoundError), os.scandir(f"{root}/{name}") as found:
-            image.update({name: None} if name else {})
+            if name:
+                image[name] = None
             for entry in sorted(found, key=lambda entry: entry.name == "objects"):
                 child = f"{name}/{entry.name}".lstrip("/")
                 if entry.is_dir():

@@ -1,4 +1,4 @@
-"""The scripted model. It keeps no state: what a crash took from the org's prompts, it does not know."""
+"""The scripted model. It keeps no state, so anything that a crash removed from the org's prompts shows."""
 
 import json
 import re
@@ -14,6 +14,8 @@ _WORTH_KEEPING = re.compile(r"mark-\w+-\d+|word-\w+|/c/pay/")
 
 @dataclass(frozen=True)
 class Reply:
+    """A scripted reply. `question` identifies what was asked, and `heard` the earlier reply that the prompt quotes."""
+
     question: str
     agent: str
     text: str
@@ -22,8 +24,10 @@ class Reply:
 
 
 def to(body: Json) -> Reply:
-    system, said = _text(body.get("system", [])), _text([message["content"] for message in body["messages"]])
-    agent = match[1] if (match := re.search(r"You are (\w+)\. Your role", system)) else ""
+    system = _text(body.get("system", []))
+    said = _text([message["content"] for message in body["messages"]])
+    match = re.search(r"You are (\w+)\. Your role", system)
+    agent = match[1] if match else ""
     if body.get("tools"):
         return _move(agent, said)
     if schema := body.get("output_config", {}).get("format", {}).get("schema"):
@@ -40,7 +44,8 @@ def to(body: Json) -> Reply:
 def _move(agent: str, said: str) -> Reply:
     name = re.findall(r"<(?:task|message from=\S+)>\n[^\n]*?job-(\w+)", said)[0]
     done = max(map(int, re.findall(rf"mark-{name}-(\d+)", said)), default=-1)
-    heard, moves = f"task {name} {done}" * (done >= 0), scene.TASKS[name]
+    heard = f"task {name} {done}" if done >= 0 else ""
+    moves = scene.TASKS[name]
     if done + 1 == len(moves) or moves[done + 1].after not in said:
         return Reply(f"task {name} waits {digest(said)}", agent, "Nothing to do for now.", heard=heard)
     return Reply(f"task {name} {done + 1}", agent, f"Now mark-{name}-{done + 1}.", moves[done + 1].uses, heard)
@@ -66,4 +71,6 @@ def _structured(fields: Json, said: str) -> tuple[str, Json]:
 def _text(content: Any) -> str:
     if isinstance(content, list):
         return "\n".join(map(_text, content))
-    return content if isinstance(content, str) else _text(content.get("text") or content.get("content") or "")
+    if isinstance(content, str):
+        return content
+    return _text(content.get("text") or content.get("content") or "")

@@ -17,7 +17,7 @@ def require_extras() -> None:
 
 
 def figures(problems: Sequence[tuple[str, Problem]]) -> Iterator[Figure]:
-    """A count for each kind. The first few are also described, on stderr."""
+    """A count for each kind of problem. The first few problems of each kind are also printed on stderr."""
     for kind, name in KINDS.items():
         found = [f"    {when}: {text}" for when, (each, text) in problems if each == kind]
         yield Figure(name, len(found), at_most=0)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-CAP_USD, DEAR_TOKENS = 3.5, 1024  # each of the spender's calls costs $1.024, so a fourth would pass its cap
+DEAR_TOKENS = 1024  # each of the spender's calls costs $1.024,
+CAP_USD = 3.5  # so a fourth call would exceed this cap
 PRICES = {"plain": (1.0, 5.0), "dear": (0.0, 1000.0)}  # dollars per million tokens, in and out
 SPENDER = "spender"
 FILLER = "The ovens are lit at four, and whatever is unsold by noon goes on the cheap shelf by the door. "
@@ -12,13 +13,15 @@ FILLER = "The ovens are lit at four, and whatever is unsold by noon goes on the 
 
 @dataclass(frozen=True)
 class Use:
+    """One tool call in a scripted reply."""
+
     tool: str
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Move:
-    """One reply. With no `uses`, it ends the turn. It is not made until the agent has been told `after`."""
+    """One scripted reply, given only once the prompt contains `after`. With no `uses`, the reply ends the turn."""
 
     uses: tuple[Use, ...] = ()
     after: str = ""
@@ -71,7 +74,8 @@ PLAN = [
     {"agent": "ceo", "text": "Do job-launch.", "after": [0], "done_when": "", "file": ""},
 ]
 SENT_BACK = "draft"
-SPEAKERS, ROUNDS = ("ceo", "cto"), 2
+SPEAKERS = ("ceo", "cto")
+ROUNDS = 2
 DOOMED = "- note-doomed is a line that the operator deletes.\n"
 
 _SETTINGS = """format = 1
@@ -111,13 +115,14 @@ _TICK = '[triggers.tick]\ncron = "0 10 * * *"\ntask = "Do job-tick."\nagent = "s
 
 
 def found(root: Path, provider: str, stripe: str, *, timed: bool) -> None:
-    """`timed` adds a trigger that needs a clock which can be moved."""
+    """Write the org's files. `timed` adds a cron trigger, which needs a clock that can be moved."""
     settings = _SETTINGS.format(provider=provider, stripe=stripe, dear_tokens=DEAR_TOKENS, rounds=ROUNDS)
-    settings += "".join(
-        f"[prices.{name}]\ninput = {a}\noutput = {b}\ncache_read = 0\n" for name, (a, b) in PRICES.items()
-    )
+    for name, (input_price, output_price) in PRICES.items():
+        settings += f"[prices.{name}]\ninput = {input_price}\noutput = {output_price}\ncache_read = 0\n"
+    if timed:
+        settings += _TICK
     contents = {
-        "quorum.toml": settings + _TICK * timed,
+        "quorum.toml": settings,
         "agents/ceo/agent.yaml": "role: Chief executive\n",
         "agents/cto/agent.yaml": "role: Chief engineer\nexpertise: [loaves, baking]\nreports_to: ceo\n",
         "agents/seller/agent.yaml": "role: Seller\nreports_to: ceo\ntools: [charge]\n",

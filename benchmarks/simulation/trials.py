@@ -33,15 +33,21 @@ _BOOKKEEPING = (f"{GIT}/", ".quorum/journal", ".quorum/locks/", ".quorum/queue/"
 
 @dataclass
 class Tally:
+    """The counts and problems of one seed's simulation."""
+
     steps: int = 0
     crashes: Counter[str] = field(default_factory=Counter)
     finished: int = 0  # recoveries that were run to the end of the work
-    problems: list[tuple[str, Problem]] = field(default_factory=list)  # each after the crash that led to it
+    problems: list[tuple[str, Problem]] = field(default_factory=list)  # each with the crash that led to it
 
 
 class Simulation:
+    """Records one run of the busy org, then restores crashed folders and checks that the org recovers."""
+
     def __init__(self, root: Path, world: World) -> None:
-        self.root, self.world, self.person = root, world, Person(root, world)
+        self.root = root
+        self.world = world
+        self.person = Person(root, world)
         self.steps: list[Step] = []
         self.tally = Tally()
         self.facts: list[object] = []
@@ -57,7 +63,8 @@ class Simulation:
         recorder = Recorder(self.root, self.world.instant)
         with recorder.recording():
             self.work()
-        self.steps, self.facts = recorder.steps, list(self.world.facts)
+        self.steps = recorder.steps
+        self.facts = list(self.world.facts)
         self.tally.steps = len(self.steps) - 1
         missed = unseen(self.steps, read_image(self.root))
         require(not missed, f"the recorder did not see what was written to {missed}")
@@ -65,7 +72,7 @@ class Simulation:
         require(self.tally.problems or self._was_busy(), "the org did not compact everything, or met no fault")
 
     def work(self) -> None:
-        """From wherever the org stands to the end, with an operator who does nothing about crashes."""
+        """Run the org from its current state to the end of its work. The operator repairs nothing."""
         with self._open() as org:
             self.person.begin(org)
         while True:
@@ -82,15 +89,21 @@ class Simulation:
         lay_out(wreck.image, self.root)
 
     def survive(self, wreck: Wreck) -> list[Problem]:
-        """Recoveries that differ only in bookkeeping are run on once: but always around git, and 1 in 100 by lot."""
+        """Recover from one crash, and return the problems found.
+
+        Of recovered orgs that differ only in bookkeeping, just the first is run to the end.
+        Crashes near a git command, and a random 1 in 100 of the others, are always run to the end.
+        """
         self.tally.crashes[wreck.kind] += 1
         if not self._is_new("crashed", wreck.image, self.facts[: wreck.outside]):
             return []
         self.restore(wreck)
         problems = list(Evidence(self.root, self.world).before_recovery())
         with _failing_into(problems):
-            memory, lot = f"agents/{NOTES['note-meanwhile']}/", Random(f"{self.world.seed} {wreck}").random()
-            if lot < (0.25 if memory in wreck.label else 0.005):
+            memory = f"agents/{NOTES['note-meanwhile']}/"
+            lot = Random(f"{self.world.seed} {wreck}").random()
+            edit_chance = 0.25 if memory in wreck.label else 0.005
+            if lot < edit_chance:
                 self.person.edit_while_it_is_down()
             self._recover()
             problems += Evidence(self.root, self.world).after_recovery()
@@ -101,29 +114,30 @@ class Simulation:
         return problems
 
     def forget(self) -> None:
-        """Run on again from folders that were seen before."""
+        """Forget which folders were seen, so that `survive` checks them again."""
         self._seen.clear()
 
     def count_writes(self) -> int:
         self.found()
-        with (disk := Filling(self.root, None)).watching():
+        disk = Filling(self.root, None)
+        with disk.watching():
             self.work()
         return disk.writes
 
     def fill_the_disk(self, at: int, briefly: bool = False) -> list[Problem]:
         """Run from the start with a disk that is full from write number `at` on, and then with room again."""
         self.found()
-        problems, disk = list[Problem](), Filling(self.root, at, briefly)
+        problems = list[Problem]()
+        disk = Filling(self.root, at, briefly)
         try:
             with _no_tracebacks(problems), disk.watching():
                 self.work()
         except CannotWrite:
             pass
         except Exception as error:
-            problems.append(
-                ("stop", f"it stopped with {error!r}, from {traceback.extract_tb(error.__traceback__)[-1]}")
-            )
-        self.tally.crashes["full"] += disk.full
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            problems.append(("stop", f"it stopped with {error!r}, from {frame}"))
+        self.tally.crashes["full"] += int(disk.full)
         problems += Evidence(self.root, self.world).before_recovery()
         with _failing_into(problems):
             self._recover()
@@ -157,7 +171,8 @@ class Simulation:
             org.run(until_idle=True, on_event=watch)
 
     def _is_new(self, stage: str, image: Image, facts: list[object]) -> bool:
-        hasher = hashlib.sha256(f"{stage} {[fact for fact in facts if not isinstance(fact, Time)]}".encode())
+        timeless = [fact for fact in facts if not isinstance(fact, Time)]
+        hasher = hashlib.sha256(f"{stage} {timeless}".encode())
         for name, data in sorted(image.items()):
             if not name.startswith(CACHE):
                 hasher.update(repr((name, data and len(data))).encode() + (data or b""))
@@ -172,7 +187,7 @@ class Simulation:
 
 
 def _essence(image: Image) -> Image:
-    """Without empty folders, hidden temporary files and bookkeeping, in which hardly two recoveries are alike."""
+    """The image without folders, hidden temporary files and bookkeeping, which differ in almost every recovery."""
     kept = ((name, data) for name, data in image.items() if data is not None and "/." not in name)
     return {name: data for name, data in kept if not name.startswith(_BOOKKEEPING)}
 
@@ -188,7 +203,7 @@ def _failing_into(problems: list[Problem]) -> Iterator[None]:
 
 @contextmanager
 def _no_tracebacks(problems: list[Problem]) -> Iterator[None]:
-    """Those that would be printed, from a thread that died or an error that was logged."""
+    """Add to `problems` each traceback that would be printed, by a thread that died or an error that was logged."""
 
     def died(thread: threading.ExceptHookArgs) -> None:
         problems.append(("stop", f"a thread died of {thread.exc_value!r}"))

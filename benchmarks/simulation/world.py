@@ -22,7 +22,7 @@ KEY: str = standins.AnthropicStandIn.key
 
 @dataclass(frozen=True)
 class Asked:
-    """A request that the provider accepted. Its place among the facts is its serial number."""
+    """A request that the provider accepted. Its index in `World.facts` is its serial number."""
 
     question: str  # the same for two requests that ask for the same reply
     agent: str
@@ -33,11 +33,15 @@ class Asked:
 
 @dataclass(frozen=True)
 class Refused:
+    """A request that the provider rejected as invalid."""
+
     why: str
 
 
 @dataclass(frozen=True)
 class Charged:
+    """A Checkout session that Stripe created, with the idempotency key and fields of the request."""
+
     key: str
     fields: dict[str, str]
     session: dict[str, Any]
@@ -52,36 +56,47 @@ class Did:
 
 @dataclass(frozen=True)
 class Time:
+    """A reading of the org's clock, kept so that the clock can be set back to the time of a crash."""
+
     at: datetime
 
 
 class World:
-    """Facts are only added, so the world at any earlier instant is the first so many of them."""
+    """Everything outside the org, as a list of facts. Facts are only appended, so a prefix is an earlier state."""
 
     def __init__(self, seed: int, clock: Clock | None, fault_rate: float = 0.2) -> None:
-        self.seed, self.clock, self._fault_rate = seed, clock, fault_rate
+        self.seed = seed
+        self.clock = clock
+        self._fault_rate = fault_rate
         self.facts: list[object] = []
-        self.provider_url = self.stripe_url = ""
+        self.provider_url = ""
+        self.stripe_url = ""
         self._lock = Lock()
 
     def all(self, kind: type[T]) -> list[T]:
         return [fact for fact in self.facts if isinstance(fact, kind)]
 
     def instant(self) -> int:
-        if self.clock and (now := Time(self.clock.now())) not in self.all(Time)[-1:]:
-            with self._lock:
-                self.facts.append(now)
+        """The number of facts so far, after adding the time if the clock has moved."""
+        if self.clock:
+            now = Time(self.clock.now())
+            if now not in self.all(Time)[-1:]:
+                with self._lock:
+                    self.facts.append(now)
         return len(self.facts)
 
     def go_back(self, facts: list[object]) -> None:
         self.facts = list(facts)
-        self.clock = Clock(times[-1].at) if (times := self.all(Time)) else Clock()
+        times = self.all(Time)
+        self.clock = Clock(times[-1].at) if times else Clock()
 
     @contextmanager
     def serving(self) -> Iterator[None]:
         with standins.AnthropicStandIn(record=False, cache_minimum=10**9) as provider, services.Stripe() as stripe:
-            self.provider_url, self.stripe_url = provider.url, stripe.url
-            check, make = provider.respond, stripe.answer
+            self.provider_url = provider.url
+            self.stripe_url = stripe.url
+            check = provider.respond
+            make = stripe.answer
             provider.respond = lambda *request: self._respond(provider, check, request)
             stripe.answer = lambda *request: self._charge(stripe, make, request)
             yield
@@ -96,14 +111,15 @@ class World:
             if provider.rejections:
                 self.facts.append(Refused(provider.rejections.pop()))
                 return response
-            stream, usd = (
-                _billed(response.body, body, len(self.facts)) if response.status == 200 else (response.body, 0)
-            )
+            stream = response.body
+            usd: float = 0
+            if response.status == 200:
+                stream, usd = _billed(response.body, body, len(self.facts))
             self.facts.append(Asked(reply.question, reply.agent, usd, fault, reply.heard))
             return replace(response, body=stream)
 
     def _fault(self, question: str) -> str:
-        """Only a first try fails: faults that outlast the retries would rightly change what the org does."""
+        """The fault to inject, or "". Only a first try fails, since a longer outage would change what the org does."""
         random = Random(f"{self.seed} {question}")
         if random.random() >= self._fault_rate or any(asked.question == question for asked in self.all(Asked)):
             return ""
@@ -125,17 +141,22 @@ def _step(reply: replies.Reply, fault: str) -> Any:
     soon = {"retry-after-ms": "10"}
     refusals = {"overloaded": (529, soon), "rate limit": (429, soon), "come back later": (429, {"retry-after": "8"})}
     if fault in refusals:
-        return standins.Fault(refusals[fault][0], headers=refusals[fault][1])
+        status, headers = refusals[fault]
+        return standins.Fault(status, headers=headers)
     cut = {"ended early": "end", "dropped": "drop", "error in stream": standins.Fault(529)}.get(fault)
-    return standins.Answer(reply.text, tuple(standins.Call(use.tool, use.arguments) for use in reply.uses), cut=cut)
+    calls = tuple(standins.Call(use.tool, use.arguments) for use in reply.uses)
+    return standins.Answer(reply.text, calls, cut=cut)
 
 
 def _billed(stream: str, body: dict[str, Any], serial: int) -> tuple[str, float]:
-    """The dear model uses its whole allowance. The serial number goes out as the count of cached tokens, which
-    are free, so that the org's log tells which replies it stored."""
+    """Rewrite a reply's usage, and return the new stream with its price.
+
+    The model called "dear" uses its whole output allowance. The request's serial number is sent as the count of
+    cached tokens, which are free, so that the org's log shows which replies the org stored.
+    """
     stream = stream.replace('"cache_read_input_tokens": 0', f'"cache_read_input_tokens": {serial}')
     if body["model"] == "dear":
         stream = re.sub(r'"output_tokens": \d+', f'"output_tokens": {body["max_tokens"]}', stream)
     read, written = (int(re.findall(rf'"{side}_tokens": (\d+)', stream)[-1]) for side in ("input", "output"))
-    rates = scene.PRICES[body["model"]]
-    return stream, (read * rates[0] + written * rates[1]) / 1e6
+    input_price, output_price = scene.PRICES[body["model"]]
+    return stream, (read * input_price + written * output_price) / 1e6

@@ -20,6 +20,8 @@ DOWN_SECONDS = 10  # between the crash and the restart
 
 @dataclass(frozen=True)
 class Wreck:
+    """The folder that one crash leaves. `outside` is how many facts the outside world had at that moment."""
+
     kind: Kind
     step: int
     label: str
@@ -51,9 +53,11 @@ class Replay:
             self._unsynced.setdefault(folder, []).append(step)
         if step.synced is not None:
             self._sync(step.synced)
-        self._git = self._git if step.git is None else step.git
+        if step.git is not None:
+            self._git = step.git
         self._safe_in_git.add(step.git_synced)
-        self._caches += [] if step.cache is None else [step.cache]
+        if step.cache is not None:
+            self._caches.append(step.cache)
 
     def sync_all(self) -> None:
         for number in (*self._data, *self._entries):
@@ -61,14 +65,14 @@ class Replay:
         self._safe_in_git.update(self._git.values())
 
     def followed(self) -> Image:
-        """All but .git and the cache."""
+        """The files that were recorded call by call: all but .git and the cache."""
         return _image(self._entries, self._data)
 
     def killed(self) -> Image:
         return self.followed() | self._git | self._caches[-1]
 
     def torn(self, step: Step, random: Random) -> Image | None:
-        """With only the start of `step` done. None if it cannot be done in part."""
+        """The folder with only the start of `step` done. None if the step cannot be done in part."""
         parts = {n: _part(self._data[n], data, random) for n, data in step.data.items() if n in self._data}
         git = _part_of_git(self._git, step.git, random) if step.git and step.label == "git" else self._git
         if git == self._git and all(data == self._data[number] for number, data in parts.items()):
@@ -76,19 +80,20 @@ class Replay:
         return _image(self._entries, self._data | parts) | git | self._caches[-1]
 
     def without_power(self, random: Random, holed: bool = False) -> Image:
-        """With `holed`, all that was not synced is kept, but for the first changed sector of each file."""
-        keep = 1 if holed else random.choice((0, 0.5, 0.5))  # the chance of each thing that was not synced
+        """The folder after a power cut. With `holed`, only the first changed sector of each unsynced file is lost."""
+        keep = 1 if holed else random.choice((0, 0.5, 0.5))  # the chance that something unsynced survives
         entries = {folder: dict(self._safe_entries.get(folder, {})) for folder in self._entries}
         kept: dict[int, bool] = {}  # one draw for both ends of a rename
         for folder, steps in self._unsynced.items():
             for step in steps:
-                entries[folder] |= step.entries[folder] if kept.setdefault(id(step), random.random() < keep) else {}
+                if kept.setdefault(id(step), random.random() < keep):
+                    entries[folder] |= step.entries[folder]
         lose = _holed if holed else partial(_sectors, keep=keep, random=random)
         data = {number: lose(self._safe_data.get(number, b""), now) for number, now in self._data.items()}
-        git = {
-            name: content if _git_syncs(name) or content in self._safe_in_git or random.random() < keep else b""
-            for name, content in self._git.items()
-        }
+        git: Image = {}
+        for name, content in self._git.items():
+            survives = _git_syncs(name) or content in self._safe_in_git or random.random() < keep
+            git[name] = content if survives else b""
         cache = random.choice(self._caches)
         if random.random() < 0.3:
             cache = {name: content and bytes(len(content)) for name, content in cache.items()}
@@ -96,7 +101,8 @@ class Replay:
 
     def _sync(self, number: int) -> None:
         if number in self._entries:
-            self._safe_entries[number], self._unsynced[number] = dict(self._entries[number]), []
+            self._safe_entries[number] = dict(self._entries[number])
+            self._unsynced[number] = []
         else:
             self._safe_data[number] = self._data[number]
 
@@ -104,9 +110,10 @@ class Replay:
 def wrecks(steps: Sequence[Step], seed: int, wanted: Sequence[int] | None = None) -> Iterator[Wreck]:
     """At each step, or each that is `wanted`: a kill in the middle of it, a kill after it, and a power cut.
 
-    A write in place gets a second power cut, which keeps its end and loses its start. Chance seldom draws that one.
+    A write in place gets a second power cut, which keeps its end and loses its start. The random one seldom does.
     """
-    disk, chosen = Replay(), set(range(1, len(steps)) if wanted is None else wanted)
+    disk = Replay()
+    chosen = set(range(1, len(steps)) if wanted is None else wanted)
     disk.apply(steps[0])
     disk.sync_all()
     for number, step in enumerate(steps[1:], 1):
@@ -128,12 +135,13 @@ def unseen(steps: Sequence[Step], real: Image) -> list[str]:
     disk = Replay()
     for step in steps:
         disk.apply(step)
-    ours, theirs = disk.followed(), {n: d for n, d in real.items() if not f"{n}/".startswith((f"{GIT}/", f"{CACHE}/"))}
+    ours = disk.followed()
+    theirs = {name: data for name, data in real.items() if not f"{name}/".startswith((f"{GIT}/", f"{CACHE}/"))}
     return sorted({name for name, _ in ours.items() ^ theirs.items()})
 
 
 def lay_out(image: Image, root: Path) -> None:
-    """Always at the path where it was recorded: an org that finds itself elsewhere takes itself for a copy."""
+    """Write an image to disk. Use the path where it was recorded, or the org would count as a new clone."""
     shutil.rmtree(root, ignore_errors=True)
     then = time.time() - DOWN_SECONDS
     root.mkdir()
@@ -151,7 +159,8 @@ def _image(entries: dict[int, dict[str, int | None]], data: dict[int, bytes], at
     image: Image = {}
     for leaf, number in entries[at].items():
         if number in entries:
-            image |= {name + leaf: None} | _image(entries, data, number, f"{name}{leaf}/")
+            image[name + leaf] = None
+            image |= _image(entries, data, number, f"{name}{leaf}/")
         elif number is not None:
             image[name + leaf] = data[number]
     return image
@@ -174,12 +183,16 @@ def _part(old: bytes, new: bytes, random: Random) -> bytes:
 
 
 def _sectors(safe: bytes, now: bytes, keep: float, random: Random) -> bytes:
-    """The length and each sector reach the disk by themselves. A sector that never did reads as zeros."""
+    """A file after a power cut. Its length and each sector survive independently; an unwritten sector is zeros."""
     if safe == now:
         return now
     length = len(now) if random.random() < keep else len(safe)
-    old, new = safe.ljust(length, b"\0"), now + safe[len(now) :]
-    pieces = ((new if random.random() < keep else old)[at : at + SECTOR] for at in range(0, length, SECTOR))
+    old = safe.ljust(length, b"\0")
+    new = now + safe[len(now) :]
+    pieces = []
+    for at in range(0, length, SECTOR):
+        version = new if random.random() < keep else old
+        pieces.append(version[at : at + SECTOR])
     return b"".join(pieces)[:length]
 
 
@@ -196,11 +209,12 @@ def _git_syncs(name: str) -> bool:
 
 
 def _part_of_git(before: Image, after: Image, random: Random) -> Image:
-    """Git killed too: some new objects are there, and each other file that it was to change is left locked."""
+    """The repository if git is killed too: some new objects exist, and other files it was changing stay locked."""
     image = dict(before)
     for name, data in after.items():
         if data is None or name.startswith(f"{GIT}/objects/"):
-            image |= {name: data} if data is None or random.random() < 0.5 else {}
+            if data is None or random.random() < 0.5:
+                image[name] = data
         elif data != before.get(name) and "/logs/" not in name and not name.endswith(".lock"):
             image[f"{name}.lock"] = data[: len(data) // 2]
     return image
