@@ -5,9 +5,9 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks.kit.conversations import Conversation, conversations, rows
-from benchmarks.kit.errands import UNRELATED
 from benchmarks.kit.figures import Figure, Options
 from benchmarks.kit.orgs import AGENT, KEYWORDS_ONLY, NO_REVIEW, load_notes, new_org, require
+from benchmarks.kit.unrelated_tasks import UNRELATED
 from quorum.testing import Scripted, prompt_of, says
 
 EVERY = 5  # a task takes far longer than a search, so only some questions become one
@@ -18,13 +18,13 @@ def run(options: Options) -> Iterator[Figure]:
     stray: list[bool] = []
     for number, conversation in enumerate(conversations(options)):
         questions = conversation.questions[::EVERY]
-        errands = UNRELATED[:1] if options.quick else UNRELATED
-        tasks = [*(each.question for each in questions), *errands]
+        unrelated = UNRELATED[:1] if options.quick else UNRELATED
+        tasks = [*(each.question for each in questions), *unrelated]
         prompts = _prompts(conversation, tasks, options.folder / str(number))
         for each in questions:
             texts = (" ".join(conversation.notes[at].text.split()) for at in each.evidence)
             found.append(any(text in prompts[each.question] for text in texts))
-        stray += ["<recalled>" in prompts[errand] for errand in errands]
+        stray += ["<recalled>" in prompts[task] for task in unrelated]
     yield Figure(f"Questions with some evidence in the prompt, of {len(found)}", mean(found), "{:.1%}")
     yield Figure(f"Unrelated tasks with anything attached, of {len(stray)}", mean(stray), "{:.1%}")
 

@@ -55,7 +55,7 @@ def run(options: Options) -> Iterator[Figure]:
     tasks = 2 if options.quick else TASKS_A_DAY
     folder = options.folder / "org"
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # so that other benchmarks' memory does not count
-        year = fresh.submit(_live, folder, days, tasks)
+        year = fresh.submit(_run_year, folder, days, tasks)
         peak = 0.0
         while wait([year], timeout=0.1).not_done:
             peak = max(peak, _on_disk(folder / ".git"))
@@ -80,22 +80,22 @@ def run(options: Options) -> Iterator[Figure]:
     yield from _at_rest(folder, 0.2 if options.quick else REST_SECONDS)
 
 
-class _Days(Clock):
+class _DayClock(Clock):
     """A clock whose waits end at once. Time moves only when a day's work is over."""
 
     async def wait(self, event: asyncio.Event, seconds: float) -> None:
         await asyncio.sleep(0)
 
 
-class _Staff:
+class _ScriptedAgents:
     """The scripted model. In each task it writes a document, saves a note and reports; it accepts every review."""
 
     def __init__(self, folder: Path) -> None:
         self._random = Random(0)
-        self._backlog = CommitQueue(folder / ".quorum" / "queue")
+        self._commit_queue = CommitQueue(folder / ".quorum" / "queue")
 
     async def __call__(self, request: Request) -> Reply:
-        while not self._backlog.empty():  # a real model is slow enough for each step to be committed by itself
+        while not self._commit_queue.empty():  # a real model is slow enough for each step to be committed by itself
             await asyncio.sleep(0.002)
         if request.purpose == "review":
             return answers(verdict="accept", feedback=prose(self._random, 15))
@@ -109,15 +109,15 @@ class _Staff:
         return replace(note, calls=document.calls + note.calls)
 
 
-def _live(folder: Path, days: int, tasks: int) -> list[Evening]:
+def _run_year(folder: Path, days: int, tasks: int) -> list[Evening]:
     # Time is compressed: commits do not wait, and git's index, which only `git status` reads, is not kept up.
     history.GATHER_SECONDS = 0
     patch.object(Repository, "catch_up_index", lambda repository: True).start()
     random = Random(1)
     evenings = list[Evening]()
     done = list[str]()
-    model = Scripted(otherwise=_Staff(folder), summary=full_summary)
-    clock = _Days(datetime.now(UTC) - timedelta(days))
+    model = Scripted(otherwise=_ScriptedAgents(folder), summary=full_summary)
+    clock = _DayClock(datetime.now(UTC) - timedelta(days))
 
     def observe(event: Event) -> None:
         if event.type == "task.done":

@@ -34,21 +34,21 @@ class Call:
 def intercepted(handle: Callable[[Call], Any]) -> Iterator[None]:
     """Give `handle` each call that may change a file, on any thread. `handle` makes the call, or raises."""
 
-    def wrap(name: str, real: Callable[..., Any], places: tuple[int, ...]) -> Callable[..., Any]:
+    def wrap(name: str, real: Callable[..., Any], positions: tuple[int, ...]) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:
             if _only_reads(name, arguments, options):
                 return real(*arguments, **options)
             folders = [value for key, value in options.items() if key.endswith("dir_fd") and value is not None]
-            changed = [arguments[place] for place in places]
+            changed = [arguments[position] for position in positions]
             targets = tuple(map(_target, [*changed, *folders]))
             return handle(Call(name, targets, lambda: real(*arguments, **options)))
 
         return call
 
     with ExitStack() as stack:
-        for name, places in _CALLS.items():
+        for name, positions in _CALLS.items():
             if hasattr(os, name):
-                stack.enter_context(patch.object(os, name, wrap(name, getattr(os, name), places)))
+                stack.enter_context(patch.object(os, name, wrap(name, getattr(os, name), positions)))
         opener = wrap("file", io.open, (0,))
         for module in (builtins, io):
             stack.enter_context(patch.object(module, "open", opener))

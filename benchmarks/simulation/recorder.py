@@ -53,42 +53,42 @@ class Recorder:
     def recording(self) -> Iterator[None]:
         """What the folder holds at the start counts as synced."""
         first = Step("the start", git=read_image(self._root, GIT))
-        self._list(ROOT, first)
-        self._keep(first)
+        self._record_entries(ROOT, first)
+        self._add_step(first)
         with intercepted(self._handle):
             yield
-        self._look()
+        self._record_indirect_writes()
 
     def _handle(self, call: Call) -> Any:
         if call.name in ("spawn", "wait"):
             return self._process(call)
-        places = list(filter(None, map(self._place, call.targets)))
-        if not places:
+        paths = list(filter(None, map(self._path_of, call.targets)))
+        if not paths:
             return call.make()
         with self._lock:
-            self._look()
+            self._record_indirect_writes()
             result = call.make()
-            step = Step(f"{call.name} {places[-1].relative_to(self._root)}")
-            if self._within(places[-1], GIT):
-                self._in_git(call, places[-1], step)
+            step = Step(f"{call.name} {paths[-1].relative_to(self._root)}")
+            if self._within(paths[-1], GIT):
+                self._in_git(call, paths[-1], step)
             else:
-                self._note(call, places, result, step)
-            self._keep(step)
+                self._record_call(call, paths, result, step)
+            self._add_step(step)
             return result
 
     def _process(self, call: Call) -> Any:
         """Record around a child process. It outlives a killed parent, so a crash can leave any of its states."""
         with self._lock:
-            self._look()
+            self._record_indirect_writes()
             self._children.append(call)
         try:
             return call.make()
         finally:
             with self._lock:
-                self._look()
+                self._record_indirect_writes()
                 self._children.remove(call)
 
-    def _place(self, target: Path | int) -> Path | None:
+    def _path_of(self, target: Path | int) -> Path | None:
         if isinstance(target, Path):
             return target if target.is_relative_to(self._root) and not self._within(target, CACHE) else None
         info = os.fstat(target)
@@ -106,19 +106,19 @@ class Recorder:
     def _within(self, path: Path, name: str) -> bool:
         return path.is_relative_to(self._root / name)
 
-    def _in_git(self, call: Call, place: Path, step: Step) -> None:
-        self._look_at_git(step)
+    def _in_git(self, call: Call, path: Path, step: Step) -> None:
+        self._record_git(step)
         if call.name in SYNCS:
-            step.git_synced = self._git.get(str(place.relative_to(self._root)))
+            step.git_synced = self._git.get(str(path.relative_to(self._root)))
 
-    def _note(self, call: Call, places: list[Path], result: Any, step: Step) -> None:
-        parents = [self._number(place.parent) for place in places]
-        folders = [self._number(place) for place in places if place.is_dir() and call.name != "mkdir"]
+    def _record_call(self, call: Call, paths: list[Path], result: Any, step: Step) -> None:
+        parents = [self._number(path.parent) for path in paths]
+        folders = [self._number(path) for path in paths if path.is_dir() and call.name != "mkdir"]
         for folder in dict.fromkeys([*parents, *folders]):
             if folder is not None:
-                self._list(folder, step)
+                self._record_entries(folder, step)
         self._forget_removed(step)
-        number = self._number(places[-1])
+        number = self._number(paths[-1])
         if number is None:
             return
         self._read(number, step)
@@ -135,7 +135,7 @@ class Recorder:
         except OSError:
             return None
 
-    def _look(self) -> None:
+    def _record_indirect_writes(self) -> None:
         """Take in what happened since the last call: writes to file objects, and the work of git."""
         step = Step("write")
         still_open = [(file, number) for file, number in self._open if not file.closed]
@@ -144,18 +144,18 @@ class Recorder:
         self._open = still_open
         step.label += "".join(f" {self._paths[number].relative_to(self._root)}" for number in step.data)
         if self._children:
-            self._look_at_git(step)
+            self._record_git(step)
             if not step.data:
                 step.label = "git"
-        self._keep(step)
+        self._add_step(step)
 
-    def _look_at_git(self, step: Step) -> None:
+    def _record_git(self, step: Step) -> None:
         seen = read_image(self._root, GIT, self._git)
         if seen != self._git:
             step.git = seen
             self._git = seen
 
-    def _keep(self, step: Step) -> None:
+    def _add_step(self, step: Step) -> None:
         if step.data or step.entries or step.synced is not None or step.git is not None or step.git_synced:
             if len(self.steps) % CACHE_EVERY == 0:
                 step.cache = read_image(self._root, CACHE)
@@ -174,7 +174,7 @@ class Recorder:
                 step.data[number] = data
                 self._data[number] = data
 
-    def _list(self, folder: int, step: Step) -> None:
+    def _record_entries(self, folder: int, step: Step) -> None:
         path = self._paths[folder]
         found = {}
         with os.scandir(path) as entries:
@@ -205,7 +205,7 @@ class Recorder:
                 self._data[number] = data
         self._move(number, Path(entry.path))
         if entry.is_dir():
-            self._list(number, step)
+            self._record_entries(number, step)
         return number
 
     def _move(self, number: int, path: Path) -> None:

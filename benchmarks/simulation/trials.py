@@ -101,14 +101,14 @@ class Simulation:
         problems = list(Evidence(self.root, self.world).before_recovery())
         with _failing_into(problems):
             memory = f"agents/{NOTES['note-meanwhile']}/"
-            lot = Random(f"{self.world.seed} {wreck}").random()
+            draw = Random(f"{self.world.seed} {wreck}").random()
             edit_chance = 0.25 if memory in wreck.label else 0.005
-            if lot < edit_chance:
+            if draw < edit_chance:
                 self.person.edit_while_it_is_down()
             self._recover()
             problems += Evidence(self.root, self.world).after_recovery()
-            new = self._is_new("recovered", _essence(read_image(self.root)), self.world.facts)
-            if new or wreck.near_git or lot > 0.99:
+            new = self._is_new("recovered", _without_bookkeeping(read_image(self.root)), self.world.facts)
+            if new or wreck.near_git or draw > 0.99:
                 problems += self._finish()
         self.tally.problems += [(str(wreck), problem) for problem in problems]
         return problems
@@ -186,7 +186,7 @@ class Simulation:
         return scopes >= {"memory", "session", "meeting"} and any(asked.fault for asked in self.world.all(Asked))
 
 
-def _essence(image: Image) -> Image:
+def _without_bookkeeping(image: Image) -> Image:
     """The image without folders, hidden temporary files and bookkeeping, which differ in almost every recovery."""
     kept = ((name, data) for name, data in image.items() if data is not None and "/." not in name)
     return {name: data for name, data in kept if not name.startswith(_BOOKKEEPING)}

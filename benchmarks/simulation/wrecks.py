@@ -166,7 +166,7 @@ def _image(entries: dict[int, dict[str, int | None]], data: dict[int, bytes], at
     return image
 
 
-def _alike(old: bytes, new: bytes) -> int:
+def _common_prefix_length(old: bytes, new: bytes) -> int:
     """How many bytes at the start are the same."""
     if new.startswith(old):
         return len(old)
@@ -174,7 +174,7 @@ def _alike(old: bytes, new: bytes) -> int:
 
 
 def _part(old: bytes, new: bytes, random: Random) -> bytes:
-    same = _alike(old, new)
+    same = _common_prefix_length(old, new)
     if len(new) - same < 2:
         return old
     ends = [at + 1 for at in range(same, len(new) - 1) if new[at] == ord("\n")]
@@ -199,7 +199,7 @@ def _sectors(safe: bytes, now: bytes, keep: float, random: Random) -> bytes:
 def _holed(safe: bytes, now: bytes) -> bytes:
     if safe == now:
         return now
-    same = _alike(safe, now)
+    same = _common_prefix_length(safe, now)
     end = min((same // SECTOR + 1) * SECTOR, len(now))
     return safe.ljust(end, b"\0")[:end] + now[end:]
 
