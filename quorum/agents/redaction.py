@@ -10,7 +10,7 @@ from quorum.knowledge.operations import OPERATIONS
 from quorum.knowledge.schemas import Item
 from quorum.store import RUNTIME, Store, files
 
-GONE = "[forgotten]"
+PLACEHOLDER = "[forgotten]"
 SHORTEST_QUOTE = 12  # a shorter statement, such as "yes", would match words that never came from it
 _PRIVATE = {name for name, operation in OPERATIONS.items() if operation.private}
 _PROSE = {"text", "summary", "recent", "arguments", "calls"}
@@ -69,7 +69,7 @@ def _redacted(session: bytes, quotes: list[str]) -> bytes:
 def _blanked(entry: Json, finished: set[str]) -> Json:
     """Blank every finished private call: a query, a refused call or a cut result may hold part of a statement."""
     if entry.get("is") == "result" and entry["name"] in _PRIVATE:
-        return entry | {"arguments": {}, "text": GONE}
+        return entry | {"arguments": {}, "text": PLACEHOLDER}
     if entry.get("is") == "reply":
         calls = []
         for call in entry["calls"]:
@@ -91,5 +91,5 @@ def _without_quotes(value: Any, quotes: list[str]) -> Any:
         return [_without_quotes(item, quotes) for item in value]
     if isinstance(value, str):
         for quote in quotes:
-            value = value.replace(quote, GONE)
+            value = value.replace(quote, PLACEHOLDER)
     return value

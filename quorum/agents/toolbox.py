@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from quorum.agents.private_call_hash import key_file, with_hashed_arguments
-from quorum.agents.redaction import GONE
+from quorum.agents.redaction import PLACEHOLDER
 from quorum.agents.session import Session
 from quorum.agents.session_entries import CallResult, CallStarted
 from quorum.errors import CannotWrite, DamagedFile, Interrupted, OtherCallApproved, QuorumError, ToolError, suggestion
@@ -150,8 +150,8 @@ def _for_the_operator(error: Exception, context: ToolContext) -> bool:
 
 
 def _refuse_redacted(tool: Tool, call: ToolCall) -> None:
-    if tool.private and GONE in str(call.arguments):
-        raise ToolError(f"This call was not made, because {GONE} stands in it for a statement that was deleted.")
+    if tool.private and PLACEHOLDER in str(call.arguments):
+        raise ToolError(f"This call was not made, because {PLACEHOLDER} stands in it for a statement that was deleted.")
 
 
 def _brief_arguments(context: ToolContext, call: ToolCall) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import os
 
-from quorum.agents.personas.documents import place_problem
+from quorum.agents.personas.documents import location_problem
 from quorum.doctor.findings import Findings
 from quorum.errors import suggestion
 from quorum.runtime.runtime import Runtime
@@ -23,7 +23,7 @@ def check(runtime: Runtime) -> Findings:
         folder = agent.documents_folder
         if not folder:
             continue
-        if problem := place_problem(agent.folder, folder):
+        if problem := location_problem(agent.folder, folder):
             yield "problem", f"{file}: {problem}."
         elif not os.path.isdir(folder):
             yield "warning", f"{file}: the documents are not in {folder}, so {agent.id} runs on its profile alone."

@@ -44,14 +44,14 @@ class Agents:
 
         `fields` are further keys of that file, such as `instructions`.
         """
-        from quorum.agents.personas.documents import place_problem
+        from quorum.agents.personas.documents import location_problem
 
         runtime = self._runtime.fresh()
         id = id.strip().lower()
         documents = fields.get("documents")
         if documents and not id_problem(id):
             home = runtime.store.root / "agents" / id
-            if problem := place_problem(home, documents_folder(home, str(documents))):
+            if problem := location_problem(home, documents_folder(home, str(documents))):
                 raise QuorumError(f"Cannot hire {id}: {problem}.")
         id = runtime.services.hiring.hire(id, OPERATOR, role=role, reports_to=reports_to, **fields)
         return runtime.config.agent(id).as_json()

@@ -46,7 +46,7 @@ class Run:
     async def _run(self, handle_signals: bool) -> None:
         runtime = self._runtime.fresh()
         with self._scheduler_lock():
-            runtime.config.news.clear()
+            runtime.config.changed_files.clear()
             try:
                 with runtime.run_state.running(self._heuristic_memory):
                     async with runtime.services.event_loop.accepting_work():
@@ -98,7 +98,7 @@ class Run:
     async def _work(self, parts: RunParts) -> None:
         if self._until.bounded and not (self._until.only or self._runtime.pause.state()):
             await parts.triggers.settle()
-        watching_folders = asyncio.create_task(parts.triggers.look_out(parts.scheduler.poke))
+        watching_folders = asyncio.create_task(parts.triggers.poll_folders(parts.scheduler.poke))
         try:
             if not self._stopped:
                 await parts.scheduler.run()

@@ -50,7 +50,7 @@ class Runtime:
     @cached_property
     def config(self) -> Config:
         config = Config(self.store.root, self.provider_registry)
-        config.news.clear()
+        config.changed_files.clear()
         return config
 
     @cached_property

@@ -61,7 +61,7 @@ class FileChanges:
         due_work.problems += [*self.config.problems.values(), *self.board.damaged()]
 
     def _rescan(self, now: datetime, names: set[str]) -> None:
-        self.watcher.cover()
+        self.watcher.watch_folders()
         problem = self.watcher.problem
         self.rescan_at = now + timedelta(seconds=BLIND_RESCAN if problem else RESCAN)
         if problem and problem not in self._watcher_problems:
@@ -88,8 +88,8 @@ class FileChanges:
             agents = _agents_in(names)
             self.config.reload(agents)
             self.compactions.may_have_grown(agents)
-        while self.config.news:
-            name = self.config.news.pop()
+        while self.config.changed_files:
+            name = self.config.changed_files.pop()
             self.store.event("config.reloaded", OPERATOR, f"{name} changed, and is in force", path=name)
 
 

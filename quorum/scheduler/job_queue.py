@@ -34,10 +34,10 @@ class JobQueue:
         self._groups = {group: self._groups[group] if group in self._groups else next(self._ticks) for group in groups}
         self._heap = sorted((self._priority(lane), number, lane) for number, lane in enumerate(self._lanes))
 
-    def choose(self, running: Iterable[Job], room: int, *, later: bool = False) -> list[Job]:
+    def choose(self, running: Iterable[Job], room: int, *, from_last_pass: bool = False) -> list[Job]:
         """Take up to `room` jobs whose agents are free.
 
-        Pass `later` at any time but straight after `offer`: each job must then confirm that it is still due.
+        Pass `from_last_pass` at any time but straight after `offer`: each job must then confirm that it is still due.
         """
         busy = {agent for job in running for agent in job.agents}
         chosen: list[Job] = []
@@ -50,7 +50,7 @@ class JobQueue:
                 heappush(self._heap, (self._priority(lane), number, lane))
                 continue
             if busy.isdisjoint(agents):
-                if later and not self._lanes[lane][0].still_due():
+                if from_last_pass and not self._lanes[lane][0].still_due():
                     self.outdated = True
                     skipped.append(entry)
                     break

@@ -188,7 +188,7 @@ class Scheduler:
         if self._paused:
             return
         room = self.config.settings.work.concurrency - len(self._running)
-        chosen = self._queue.choose(self._occupied(), room, later=from_last_pass)
+        chosen = self._queue.choose(self._occupied(), room, from_last_pass=from_last_pass)
         if self._had_turn and not chosen and not self._running:
             self._end_cycle()
         if chosen and not self._worked:

@@ -43,13 +43,13 @@ class Watcher(events.FileSystemEventHandler):
 
     def start(self) -> None:
         self._observer.start()
-        self.cover()
+        self.watch_folders()
 
     def stop(self) -> None:
         self._observer.stop()
         self._observer.join()
 
-    def cover(self) -> None:
+    def watch_folders(self) -> None:
         """Watch each tracked folder that now exists. workspace/projects/ can be huge, and is left alone."""
         workspace = self._root / "workspace"
         trees = [self._root / "agents", self._root / "skills"]
@@ -71,7 +71,7 @@ class Watcher(events.FileSystemEventHandler):
             names = self._names
             self._names = set()
         if any(name.count("/") <= 1 and name != "quorum.toml" for name in names):
-            self.cover()
+            self.watch_folders()
         return names
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:

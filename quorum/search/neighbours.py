@@ -25,13 +25,13 @@ def with_context(view: VisibleIndex, rows: dict[int, Row], own: Scores, lenders:
         row = rows[lender]
         if row.thread:
             before, after = view.around(row, len(SHARES))
-            extra_mounts = own[row.number]
+            lender_score = own[row.number]
         else:
             before, after = _unthreaded_neighbours(row, nearby)
-            extra_mounts = own[row.number] * EXCHANGE_TRUST
+            lender_score = own[row.number] * EXCHANGE_TRUST
         onward = ANSWER_SHARES if row.asks else SHARES
         for neighbour, share in (*zip(before, SHARES, strict=False), *zip(after, onward, strict=False)):
-            scores[neighbour] += share * extra_mounts
+            scores[neighbour] += share * lender_score
     rows |= view.rows(scores.keys() - rows.keys())
     best: defaultdict[object, float] = defaultdict(float)
     for number, score in own.items():

@@ -24,14 +24,14 @@ class Config:
         self.settings = org_file.load(self.path, self._providers)
         self.agents: dict[str, Agent] = {}
         self.problems: dict[str, DamagedFile] = {}  # by agent id; "" is quorum.toml
-        self.news: set[str] = set()  # files whose settings changed; whoever reports a change removes its entry
+        self.changed_files: set[str] = set()  # files whose settings changed; whoever reports a change removes its entry
         self._chart: tuple[object, object, Chart] | None = None
         self.reload()
 
     def reload(self, only: Iterable[str] | None = None) -> None:
         """Read quorum.toml and the agents' files again, where they changed. `only` limits which agents are checked."""
         if self._reload_settings():
-            self.news.add("quorum.toml")
+            self.changed_files.add("quorum.toml")
             # Agents are checked against the settings, so every agent's file is read again.
             only = None
             self._signatures = {self.path: self._signatures[self.path]}
@@ -39,7 +39,7 @@ class Config:
         if only is None:
             only = {entry.name for entry in files.entries(folder)} | self.agents.keys() | self.problems.keys()
         changed = [id for id in only if id and self._reload_agent(folder / id)]
-        self.news.update(f"agents/{id}/agent.yaml" for id in changed)
+        self.changed_files.update(f"agents/{id}/agent.yaml" for id in changed)
 
     @property
     def chart(self) -> Chart:

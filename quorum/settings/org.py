@@ -49,7 +49,7 @@ def _provider(name: str) -> str:
     return name
 
 
-class About(Schema):
+class OrgTable(Schema):
     """The [org] table: the org's name, mission, lead and time zone."""
 
     name: str = "Quorum"
@@ -159,7 +159,7 @@ class Settings(Schema):
     """The whole of quorum.toml."""
 
     format: int
-    org: About = Field(default_factory=About)
+    org: OrgTable = Field(default_factory=OrgTable)
     model: ModelChoice = Field(default_factory=ModelChoice)
     models: dict[str, ModelChoice] = {}
     prices: dict[str, Price] = {}

@@ -90,7 +90,7 @@ class Tool:
 
 
 def builtin_tool(**options: Any) -> Callable[[Callable[..., Any]], Tool]:
-    """Declare a function `(turn, typed arguments...) -> str`. Its docstring is written for the model."""
+    """Declare a function `(context, typed arguments...) -> str`. Its docstring is written for the model."""
     return lambda function: Tool(function, **options)
 
 

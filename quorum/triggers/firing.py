@@ -63,7 +63,7 @@ class TriggerFiring:
         if waiting:
             await self._store.clock.sleep(SETTLE.total_seconds())
 
-    async def look_out(self, poke: Callable[[], None]) -> None:
+    async def poll_folders(self, poke: Callable[[], None]) -> None:
         """Call `poke` whenever a watched folder changes, until cancelled."""
         seen: object = []
         while True:

@@ -52,7 +52,7 @@ def set_key(home, name, key, value):
     home.write(name, text)
 
 
-def letters(home, agent="cto"):
+def inbox_messages(home, agent="cto"):
     return [path.read_text() for path in sorted((home.root / "agents" / agent / "inbox").glob("*.md"))]
 
 

@@ -16,7 +16,7 @@ from tests.work.scenes import results
 pytestmark = pytest.mark.usefixtures("uncommitted")
 
 
-def letters(home):
+def inbox_messages(home):
     return [path.read_text() for path in home.root.glob("agents/cto/inbox/job-*.md")]
 
 
@@ -66,7 +66,7 @@ def test_after_a_restart_the_next_turn_starts_with_the_result(home, fetch):
     assert '<message from="oracle">\nIt is 42.' in request.messages[-1].text
     assert "It is 42." in home.read("agents/cto/MEMORY.md") and home.show(task)["status"] == "done"
     home.run()
-    assert len(fetch.tries) == len(letters(home)) == 1
+    assert len(fetch.tries) == len(inbox_messages(home)) == 1
 
 
 def test_orderly_stops_never_use_up_a_job(home, fetch):
@@ -78,14 +78,14 @@ def test_orderly_stops_never_use_up_a_job(home, fetch):
         home.clock.advance(minutes=1)
     fetch.work = lambda: asyncio.sleep(0)
     home.run()
-    assert len(fetch.tries) == MOST_STARTS + 2 and len(set(fetch.tries)) == 1 and "It is 42." in letters(home)[0]
+    assert len(fetch.tries) == MOST_STARTS + 2 and len(set(fetch.tries)) == 1 and "It is 42." in inbox_messages(home)[0]
 
 
 def test_a_job_that_keeps_killing_the_process_is_given_up(home, fetch):
     left_waiting(home)
     job_file(home).write_text(json.dumps(json.loads(job_file(home).read_text()) | {"starts": MOST_STARTS}))
     home.run()
-    assert "outcome is unknown" in letters(home)[0] and not fetch.tries
+    assert "outcome is unknown" in inbox_messages(home)[0] and not fetch.tries
 
 
 def test_a_crash_and_a_timeout_arrive_as_failures(home, fetch):
@@ -107,7 +107,7 @@ def test_a_withdrawn_tool_does_not_run(home, fetch):
     left_waiting(home)
     home.write("agents/cto/agent.yaml", "role: Engineer\ntools: {fetch: deny}\n")
     home.run()
-    assert "no longer yours" in letters(home)[0] and not fetch.tries
+    assert "no longer yours" in inbox_messages(home)[0] and not fetch.tries
 
 
 @pytest.mark.parametrize("name", ["agent.yaml", "MEMORY.md"])
@@ -115,10 +115,10 @@ def test_a_job_waits_while_its_agents_file_is_damaged(home, fetch, name):
     left_waiting(home)
     home.write(f"agents/cto/{name}", "<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n")
     home.run()
-    assert not fetch.tries and not letters(home)
+    assert not fetch.tries and not inbox_messages(home)
     home.write(f"agents/cto/{name}", "role: Engineer\n")
     home.run()
-    assert "It is 42." in letters(home)[0]
+    assert "It is 42." in inbox_messages(home)[0]
 
 
 def test_a_task_does_not_wait_for_ever_for_a_lost_job(home, fetch):

@@ -8,7 +8,7 @@ from quorum.models.contract import Reply, Usage
 from quorum.store import files
 from quorum.testing import calls, prompt_of, says
 from tests.orgs import Home, obliging
-from tests.work.scenes import PRICED, asked, edit, letters, requests, results, set_key, snapshot
+from tests.work.scenes import PRICED, asked, edit, inbox_messages, requests, results, set_key, snapshot
 
 pytestmark = pytest.mark.usefixtures("uncommitted")
 
@@ -24,7 +24,7 @@ def type_in(home, id, text):
 
 
 def times_delivered(home, text):
-    return home.read("agents/cto/MEMORY.md").count(text), sum(text in letter for letter in letters(home))
+    return home.read("agents/cto/MEMORY.md").count(text), sum(text in letter for letter in inbox_messages(home))
 
 
 def held(home):
@@ -67,7 +67,7 @@ def test_an_answer_that_may_be_half_typed_is_left_to_rest(home):
     with home.open() as org:
         requests = org._runtime.services.requests
         assert requests.take_answer(requests.open()[0], patience=3600) > 0
-        assert letters(home) == []
+        assert inbox_messages(home) == []
         os.utime(home.root / file_of(id), (0, 0))
         assert requests.take_answer(requests.open()[0], patience=3600) is None
     assert times_delivered(home, "Ultramarine") == (1, 1)

@@ -5,7 +5,7 @@ import pytest
 from quorum import Org
 from quorum.testing import calls, prompt_of, says
 from tests.orgs import obliging
-from tests.work.scenes import add_goal, asked, goal, letters, requests, results, tasks
+from tests.work.scenes import add_goal, asked, goal, inbox_messages, requests, results, tasks
 
 pytestmark = pytest.mark.usefixtures("uncommitted")
 
@@ -19,7 +19,7 @@ def test_a_reply_reaches_the_senders_inbox_and_wakes_nobody(home):
     home.task()
     model = home.run(obliging(calls("send_message", to="CEO", text="Is it Friday?"), otherwise=says("It is.")))
     assert sorted(request.agent for request in model.requests) == ["ceo", "cto", "cto"]
-    assert "In reply to your message: It is." in letters(home)[0]
+    assert "In reply to your message: It is." in inbox_messages(home)[0]
 
 
 def test_agents_that_always_write_back_stop_after_twelve_hops(home):
@@ -135,7 +135,7 @@ def test_tell_runs_only_its_own_task_when_the_org_is_stopped(home):
     with home.open(obliging(says("Noted: Friday."))) as org:
         assert org.tell("cto", "Launch is Friday.")["result"] == "Noted: Friday."
     assert "[operator] Launch is Friday." in home.read("agents/cto/MEMORY.md")
-    assert ("Launch is Friday." in letters(home)[0], home.show(other)["status"]) == (True, "todo")
+    assert ("Launch is Friday." in inbox_messages(home)[0], home.show(other)["status"]) == (True, "todo")
 
 
 def test_tell_wakes_an_agent_of_a_running_org(home):

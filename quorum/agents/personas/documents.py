@@ -29,7 +29,7 @@ def folder_problem(agent: Agent) -> str:
     folder = agent.documents_folder
     if folder is None:
         return f"agents/{agent.id}/agent.yaml names no `documents` folder"
-    if problem := place_problem(agent.folder, folder):
+    if problem := location_problem(agent.folder, folder):
         return problem
     try:
         if not folder.is_dir():
@@ -41,7 +41,7 @@ def folder_problem(agent: Agent) -> str:
     return ""
 
 
-def place_problem(home: Path, folder: Path) -> str:
+def location_problem(home: Path, folder: Path) -> str:
     """Why `folder` could never be private to the agent whose own folder is `home`, or "" if it could."""
     own = home.resolve()
     if own.is_relative_to(folder):
