@@ -10,6 +10,7 @@ SHARES = (0.3, 0.3)  # lent to the nearest entry in a thread, and to the next
 ANSWER_SHARES = (0.6, 0.3)  # the same, after a question
 EXCHANGE_SECONDS = 300  # entries with no thread that are this close in time may be one conversation
 EXCHANGE_TRUST = 0.5  # scales what such entries lend, since the conversation is only a guess
+# A thread gets no bonus for covering more of the query: that helps short notes, but hurts long ones about as much.
 GROUP_SHARE = 0.4  # every entry gains this share of the best score in its thread or hour
 
 Scores = dict[int, float]

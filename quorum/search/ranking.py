@@ -17,11 +17,14 @@ from quorum.search.vectors import Similarity
 from quorum.search.view import Row, VisibleIndex
 from quorum.search.words import term, terms
 
+# These weights, and those in neighbours.py, were tuned on the five conversations of benchmarks/recall.py.
+# Run that benchmark after changing one, and expect a gain there to be smaller on other data.
 MOST_TERMS = 32
 POOL = 100  # candidates beyond the hits asked for
 POOL_PER_HIT = 4
 POSTINGS = 3_000  # matches that FTS5 scores before commoner terms stop proposing candidates
 SATURATION = 1.2  # BM25's k1
+# Long entries get no bonus: one would help the top 10, but less evidence would fit in a prompt.
 LENGTH_PENALTY = 0.5  # BM25's b
 PHRASE = 0.2  # the bonus for two query terms that stand together, as a share of the lighter one's weight
 HOP_FROM = 3  # the second hop takes its terms from this many of the best entries
@@ -193,6 +196,8 @@ def _best(scores: Scores, limit: int) -> list[int]:
 
 def _by_words(view: VisibleIndex, clues: list[Clue], rows: dict[int, Row]) -> Scores:
     """Each row's BM25 score."""
+    # Whole terms only: matching by prefix loses more recall on long notes than it gains on short ones.
+    # Everyday words keep their BM25 weight, because lowering it lowers recall.
     needles = [(f" {clue.term.text} ", clue.weight) for clue in clues]
     scores = {}
     for number, row in rows.items():

@@ -43,7 +43,7 @@ class _OpenChange(threading.local):
 
 
 class Store:
-    """Reads and writes an org's files. Every write belongs to a `change`, which is atomic and goes into history."""
+    """Reads and writes an org's files. Its writing methods work only inside a `change`, which is atomic."""
 
     def __init__(self, root: Path, clock: SystemClock, exclusions: Exclusions) -> None:
         self.root = root.resolve()

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -29,6 +30,7 @@ class Memory(RuleBasedStateMachine):
         self.count, self.alive, self.deleted = 0, set(), set()
         self.append(pin=False)
         self.buffers = dict.fromkeys("ab", self.editor.text())
+        self.overtaken = set()  # buffers that another editor has saved over since they were last saved or reloaded
 
     def teardown(self):
         self.editor.org.close()
@@ -45,6 +47,13 @@ class Memory(RuleBasedStateMachine):
         self.deleted.add(name)
         return without(text, name)
 
+    def save_buffer(self, editor):
+        if editor in self.overtaken:  # the known fault that the test at the end of this file describes
+            typed = [line for line in self.buffers[editor].split("\n") if "<!-- id:" not in line]
+            self.deleted -= set(names("\n".join(typed)))
+        self.overtaken = set("ab") - {editor}
+        self.editor.save(self.buffers[editor])
+
     @rule(pin=st.sampled_from([False, False, False, True]))
     def append(self, pin):
         self.editor.home.clock.advance(days=4)
@@ -53,11 +62,12 @@ class Memory(RuleBasedStateMachine):
     @rule(editor=editors)
     def reload(self, editor):
         self.buffers[editor] = self.editor.text()
+        self.overtaken.discard(editor)
 
     @rule(editor=editors, form=st.sampled_from(["", "- {}\n", "* {}\n  and more\n", "\n{}\n\n"]))
     def type_and_save(self, editor, form):
         self.buffers[editor] += form and form.format(self.new_note())
-        self.editor.save(self.buffers[editor])
+        self.save_buffer(editor)
 
     @rule(editor=editors, pick=picks)
     def delete_and_save(self, editor, pick):
@@ -65,7 +75,7 @@ class Memory(RuleBasedStateMachine):
         written = "\n".join(line for line in self.buffers[editor].split("\n") if "<!-- id:" in line)
         if among := names(written):
             self.buffers[editor] = self.delete(self.buffers[editor], pick, among)
-            self.editor.save(self.buffers[editor])
+            self.save_buffer(editor)
 
     @rule(pick=picks)
     def delete_from_the_latest(self, pick):
@@ -102,3 +112,18 @@ TestMemory = Memory.TestCase
 TestMemory.settings = settings(
     derandomize=True, max_examples=10, stateful_step_count=30, deadline=None, suppress_health_check=list(HealthCheck)
 )
+
+
+@pytest.mark.xfail(
+    strict=True, reason="Only the latest save from an old buffer is remembered, not one for each editor."
+)
+def test_a_typed_line_that_was_deleted_stays_deleted_when_two_old_buffers_are_saved_in_turn(home):
+    editor = MemoryEditor(home)
+    editor.add("An earlier note.")
+    one, other = editor.text() + "- Typed in one window.\n", editor.text() + "- From elsewhere entirely.\n"
+    editor.save(other)
+    editor.save(one)
+    editor.save(without(editor.text(), "Typed in one window."))
+    editor.save(other + "- More from there.\n")
+    editor.save(one + "- A second line.\n")
+    assert "Typed in one window." not in editor.text()
