@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import replace
 from typing import Protocol
 
+from quorum.agents.forget_private_context import PLACEHOLDER
 from quorum.agents.private_call_hash import key_file, with_hashed_arguments
-from quorum.agents.redaction import PLACEHOLDER
 from quorum.agents.session import Session
 from quorum.agents.session_entries import CallResult, CallStarted
 from quorum.errors import CannotWrite, DamagedFile, Interrupted, OtherCallApproved, QuorumError, ToolError, suggestion

@@ -6,7 +6,7 @@ from collections.abc import Set
 from dataclasses import replace
 from difflib import get_close_matches
 
-from quorum.memory import merge, summary
+from quorum.memory import save_merge, summary
 from quorum.memory.document import Block, Document, summary_line
 from quorum.memory.notes import hidden_fields
 
@@ -16,10 +16,10 @@ def join(base: Document, ours: Document, theirs: Document, *, archive: bool = Fa
 
     A merge by line would bring back a note that was removed next to a new one, and fuse two notes that share a line.
     """
-    in_base, in_ours, in_theirs = ({block.place for block in merge.meaningful(d)} for d in (base, ours, theirs))
+    in_base, in_ours, in_theirs = ({block.place for block in save_merge.meaningful(d)} for d in (base, ours, theirs))
     removed, known = in_base - in_theirs, in_base | in_ours
-    kept = ours.without(block for block in merge.meaningful(ours) if block.place in removed)
-    joined = merge.with_arrivals(kept, [b for b in merge.meaningful(theirs) if b.place not in known], theirs)
+    kept = ours.without(block for block in save_merge.meaningful(ours) if block.place in removed)
+    joined = save_merge.with_arrivals(kept, [b for b in save_merge.meaningful(theirs) if b.place not in known], theirs)
     if not archive:
         joined = _said_once(_new_notes_by_time(joined, in_base), in_base)
     # Past both sides' numbers, so that neither clone takes it for a save from an old buffer.

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from quorum.errors import DamagedFile
-from quorum.memory import clone_merge, merge
+from quorum.memory import clone_merge, save_merge
 from quorum.memory.document import Block, Document
 from quorum.memory.file import Draft, MemoryFile
 from quorum.memory.hand_edits import BeingSaved
@@ -102,8 +102,8 @@ class GitChanges:
             suffix = "-saved" if pulled.revision <= state.revision else ""
             self._file.revisions.keep(f"{pulled.revision}{suffix}", pulled)
         if saved.text != pulled.text:
-            merged = merge.three_way(base, saved, draft.document)
-            self._keep_edit(draft, merged, merge.missing(saved, base))
+            merged = save_merge.three_way(base, saved, draft.document)
+            self._keep_edit(draft, merged, save_merge.missing(saved, base))
         self._save(draft, pulled, saved)
 
     def _adopt_pulled(self, draft: Draft, pulled: Document) -> None:
@@ -147,11 +147,11 @@ class GitChanges:
             return pulled  # the edit was committed, and rebased on it
         if saved.markers != pulled.markers:
             return earlier or saved
-        return merge.starting_point(saved, pulled, current) if saved.revision == state.revision else pulled
+        return save_merge.starting_point(saved, pulled, current) if saved.revision == state.revision else pulled
 
     def _handle_missing_notes(self, draft: Draft, current: Document, ahead: bool) -> None:
         """A note that is now in neither the file nor the archive was deleted in the other clone."""
-        gone = merge.missing(current, draft.document)
+        gone = save_merge.missing(current, draft.document)
         if not gone:
             return
         archived = list(self._file.archive.blocks())
@@ -166,7 +166,7 @@ class GitChanges:
             self._file.to_archive(draft, gone)
             draft.state.retractions += 1
 
-    def _keep_edit(self, draft: Draft, merged: merge.Merged, typed: list[Block]) -> None:
+    def _keep_edit(self, draft: Draft, merged: save_merge.Merged, typed: list[Block]) -> None:
         file = self._file
         draft.document = merged.document
         file.to_archive(draft, merged.vanished)
@@ -188,5 +188,5 @@ class GitChanges:
                 after = tidied.marked(max(after.markers, default=0) + 1)
                 self._store.write(archive.folder / name, after.text, "both")
             archive.accept(name)
-            new += merge.missing(after, before)
+            new += save_merge.missing(after, before)
         return Document.of(new)

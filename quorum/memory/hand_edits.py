@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from quorum.errors import DamagedFile
-from quorum.memory import merge
+from quorum.memory import save_merge
 from quorum.memory.document import Block, Document
 from quorum.memory.file import Draft, MemoryFile
 from quorum.memory.revisions import State
@@ -58,8 +58,8 @@ class HandEdits:
                 continue
             self._wait_for_the_editor(archive.folder / name)
             before, after = archive.merge_changes(name)
-            added += merge.missing(after, before)
-            deleted += merge.missing(before, after)
+            added += save_merge.missing(after, before)
+            deleted += save_merge.missing(before, after)
         moved = {block.key for block in added} & {block.key for block in deleted}
         added = [block for block in added if block.key not in moved]
         deleted = [block for block in deleted if block.key not in moved]
@@ -79,16 +79,16 @@ class HandEdits:
         file = self._file
         state = draft.state
         marker = saved.revision
-        if merge.missing(current, saved):
+        if save_merge.missing(current, saved):
             self._wait_for_the_editor(file.path)
         stale = marker is not None and marker < state.revision
         base = self._edit_base(saved, current, state)
-        merged = merge.three_way(base, saved, current) if base else merge.without_base(saved, current)
-        added = merge.missing(saved, base or current)
+        merged = save_merge.three_way(base, saved, current) if base else save_merge.without_base(saved, current)
+        added = save_merge.missing(saved, base or current)
         draft.document = merged.document
         kept = {block.key for block in merged.document.blocks}
         summary_cut = any(block.key not in kept for block in current.summary)
-        if summary_cut or merge.missing(current, merged.document):
+        if summary_cut or save_merge.missing(current, merged.document):
             state.retractions += 1
         file.to_archive(draft, merged.vanished)
         self._forget(draft, merged.deleted, added, added_to_archive)
@@ -126,7 +126,7 @@ class HandEdits:
         # An editor that never reloads saves again and again under one marker.
         earlier = revisions.document(f"{marker}-saved") if marker < state.revision else None
         revisions.keep(f"{marker}-saved", saved)
-        return merge.starting_point(saved, earlier, opened) if earlier else opened
+        return save_merge.starting_point(saved, earlier, opened) if earlier else opened
 
     def _wait_for_the_editor(self, path: Path) -> None:
         """Raise BeingSaved if the file is still changing: caught halfway through a save, it looks like a deletion."""

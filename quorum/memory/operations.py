@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from quorum.errors import NotFound
-from quorum.memory import merge
+from quorum.memory import save_merge
 from quorum.memory.document import Document
 from quorum.memory.imports import read_notes
 from quorum.memory.memory import Memory
@@ -46,7 +46,7 @@ def restore(store: Store, memory: Memory, revision: str) -> int:
     """Go back to an older revision. Notes that it lacks go to the archive, and their number is returned."""
     old = _find_revision(store, memory, revision.strip())
     with memory.editing(OPERATOR, apart=True) as draft:
-        later = merge.without_base(old, draft.document).vanished
+        later = save_merge.without_base(old, draft.document).vanished
         memory.to_archive(draft, later)
         draft.document = old
         draft.state.retractions += 1

@@ -30,10 +30,10 @@ from quorum.org.work import Goals, Tasks
 from quorum.runtime.runtime import Runtime
 from quorum.settings import templates
 from quorum.store import OPERATOR, Event
-from quorum.work.keys import WorkKey
+from quorum.work.work_key import WorkKey
 
 if TYPE_CHECKING:
-    from quorum.runtime.run import Run
+    from quorum.runtime.run_lifecycle import Run
 
 
 class Org:
@@ -212,7 +212,7 @@ class Org:
     @contextmanager
     def _new_run(self, on_event: Callable[[Event], None] | None, heuristic: bool, **until: Any) -> Iterator["Run"]:
         """A run that `stop` reaches for as long as the block lasts."""
-        from quorum.runtime.run import Run
+        from quorum.runtime.run_lifecycle import Run
         from quorum.scheduler.scheduler import Until
 
         run = Run(self._runtime, Until(**until), on_event, heuristic)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from quorum.errors import ToolError
 from quorum.sandbox import process
-from quorum.settings.external import Project
+from quorum.settings.outside_tools import Project
 from quorum.store import Store, files
 from quorum.text import digest
 

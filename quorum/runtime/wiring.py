@@ -6,10 +6,10 @@ from functools import partial
 
 from quorum.agents.builtin_brain import BuiltinBrain
 from quorum.agents.chat import Chats
+from quorum.agents.forget_private_context import redact
 from quorum.agents.inbox import Inboxes
 from quorum.agents.personas.persona import Personas
 from quorum.agents.plugin_check import PluginCheck
-from quorum.agents.redaction import redact
 from quorum.agents.services import AgentServices
 from quorum.agents.system_prompt import PromptBuilder
 from quorum.agents.task_session import TaskSessions
@@ -68,10 +68,10 @@ from quorum.work.board import Board
 from quorum.work.budget_holds import BudgetHolds
 from quorum.work.delivery import Delivery
 from quorum.work.dispatcher import Dispatcher
+from quorum.work.due_work import WorkSource
 from quorum.work.goals import GoalLifecycle
 from quorum.work.hiring import Hiring
-from quorum.work.jobs import WorkSource
-from quorum.work.meeting_follow_up import MeetingWork
+from quorum.work.meeting_work import MeetingWork
 from quorum.work.planning import Planning
 from quorum.work.project_work import ProjectWork
 from quorum.work.requests import OperatorRequests

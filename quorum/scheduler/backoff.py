@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from quorum.clock import SystemClock
 from quorum.models.contract import PassingFault
 from quorum.store import Event
-from quorum.work.keys import WorkKey, WorkKind
+from quorum.work.work_key import WorkKey, WorkKind
 
 DAY = 86_400
 UNTIL_MENDED = 60  # seconds; the wait ends sooner if a file changes

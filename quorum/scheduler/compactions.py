@@ -7,8 +7,8 @@ from quorum.memory import Memories, Memory
 from quorum.memory.compaction import Compactor
 from quorum.models.budget import Account
 from quorum.settings import Config
-from quorum.work.jobs import DueWork, Job
-from quorum.work.keys import WorkKey
+from quorum.work.due_work import DueWork, Job
+from quorum.work.work_key import WorkKey
 
 
 class DueCompactions:

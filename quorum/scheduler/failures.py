@@ -12,10 +12,10 @@ from quorum.store import RUNTIME, Store, files
 from quorum.store.crash_log import log_crash
 from quorum.store.pause import Pause
 from quorum.text import digest
-from quorum.work.jobs import Job
-from quorum.work.keys import WorkKey
+from quorum.work.due_work import Job
 from quorum.work.requests import OperatorRequests
 from quorum.work.tasks import TaskLifecycle
+from quorum.work.work_key import WorkKey
 
 
 @dataclass

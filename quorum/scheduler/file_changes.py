@@ -12,7 +12,7 @@ from quorum.settings import Config
 from quorum.store import OPERATOR, Store
 from quorum.store.git.history import AUDIT
 from quorum.work.board import Board
-from quorum.work.jobs import DueWork
+from quorum.work.due_work import DueWork
 
 RESCAN = 60  # seconds
 BLIND_RESCAN = 1  # while folders cannot be watched

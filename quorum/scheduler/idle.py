@@ -7,7 +7,7 @@ from datetime import timedelta
 from quorum.scheduler.feed import Feed
 from quorum.store import Store
 from quorum.work.board import Board
-from quorum.work.jobs import DueWork, Job
+from quorum.work.due_work import DueWork, Job
 from quorum.work.requests import OperatorRequests
 
 HEARTBEAT = 15  # seconds with no event, after which running jobs are mentioned

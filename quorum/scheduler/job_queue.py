@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from heapq import heappop, heappush
 from itertools import count
 
-from quorum.work.jobs import Job
+from quorum.work.due_work import Job
 
 Lane = tuple[str, tuple[str, ...]]  # a group and its agents: such jobs go in the order they were listed
 

@@ -22,8 +22,8 @@ from quorum.settings import Config
 from quorum.store import RUNTIME, Store
 from quorum.store.pause import Pause
 from quorum.work.dispatcher import Dispatcher
-from quorum.work.jobs import DueWork, Job, WorkSource
-from quorum.work.keys import WorkKey
+from quorum.work.due_work import DueWork, Job, WorkSource
+from quorum.work.work_key import WorkKey
 
 # A pass over the work takes time for each open task. With a long line of jobs waiting, passes are spaced out.
 LONG_LINE = 20  # jobs

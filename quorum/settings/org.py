@@ -11,9 +11,9 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_v
 
 from quorum.errors import DamagedFile, suggestion
 from quorum.plugins import BUILT_IN_PROVIDERS
-from quorum.settings.external import URL, McpServer, Project, SandboxSettings, ShortName, WebSettings
+from quorum.settings.outside_tools import URL, McpServer, Project, SandboxSettings, ShortName, WebSettings
 from quorum.settings.server import Retention, ServerSettings
-from quorum.settings.services import Source, StripeSettings
+from quorum.settings.sources_and_stripe import Source, StripeSettings
 from quorum.settings.triggers import Trigger
 from quorum.store import encoding, files, frontmatter, parsing
 from quorum.store.format import FORMAT, refuse_newer

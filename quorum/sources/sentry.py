@@ -11,7 +11,7 @@ import httpx2
 
 from quorum.clock import SystemClock
 from quorum.errors import ToolError
-from quorum.settings.services import Source
+from quorum.settings.sources_and_stripe import Source
 from quorum.sources.groups import Group, LogQuery, ScanResult, excerpt
 from quorum.store.secrets import SecretStore
 from quorum.text import one_line

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from quorum.dates import parse_moment, parse_span
 from quorum.errors import ToolError, suggestion
-from quorum.settings.services import Source
+from quorum.settings.sources_and_stripe import Source
 from quorum.sources.digests import Digest
 from quorum.sources.groups import LogQuery
 from quorum.text import digest

@@ -13,10 +13,10 @@ from pydantic import Field
 
 from quorum.errors import ToolError
 from quorum.json_types import Json
-from quorum.models import web
+from quorum.models import claude_web_tools
+from quorum.models.claude_web_tools import Use
 from quorum.models.contract import Message, Reply, Request
 from quorum.models.gate import Gate
-from quorum.models.web import Use
 from quorum.prompts import render
 from quorum.settings import Agent
 from quorum.text import one_line
@@ -66,7 +66,7 @@ class WebTools:
             (),
             (Message("user", render("web", tool=name, subject=subject)),),
             max_tokens=REPLY_TOKENS,
-            server_tool=web.server_tool(name, context.config.settings.web),
+            server_tool=claude_web_tools.server_tool(name, context.config.settings.web),
             purpose="web",
             agent=context.agent.id,
         )
@@ -77,7 +77,7 @@ class WebTools:
         text = ""
         for _ in range(MOST_PAUSES + 1):
             reply = await self.gate.reply(request, account, keep=keep, record=partial(_record, context, name, blocks))
-            uses += web.uses(blocks, reply.raw)
+            uses += claude_web_tools.uses(blocks, reply.raw)
             blocks += reply.raw
             text += reply.text
             if reply.stop != "pause":
@@ -95,7 +95,7 @@ class WebTools:
 
 
 def _record(context: ToolContext, name: str, earlier: list[Json], reply: Reply) -> None:
-    for use in web.uses(earlier, reply.raw):
+    for use in claude_web_tools.uses(earlier, reply.raw):
         said = f"{context.agent.id}: {name} for {one_line(use.subject)}"
         if use.error:
             said += f" failed: {use.error}"

@@ -17,7 +17,7 @@ from quorum.triggers import timetable
 from quorum.triggers.runs import TriggerRuns, owner
 from quorum.triggers.state import TriggerState, logged
 from quorum.triggers.watched_files import SETTLE, WatchedFolder, receive
-from quorum.work.jobs import DueWork
+from quorum.work.due_work import DueWork
 
 POLL = 0.25  # seconds between looks at the watched folders
 

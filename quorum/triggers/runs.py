@@ -19,8 +19,8 @@ from quorum.triggers.state import logged
 from quorum.triggers.watched_files import ReceivedFile, old_copies
 from quorum.work.board import Board
 from quorum.work.goals import GoalLifecycle
-from quorum.work.keys import WorkKey
 from quorum.work.tasks import TaskLifecycle
+from quorum.work.work_key import WorkKey
 
 # The events that name a file which work made: the event's type, its key for the path, and its key for the work.
 _FILE_EVENTS: list[tuple[LoggedType, str, str]] = [

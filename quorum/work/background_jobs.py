@@ -21,8 +21,8 @@ from quorum.tools.context import ToolContexts
 from quorum.tools.tool import JobResult
 from quorum.work.board import Board, Task
 from quorum.work.delivery import Delivery
-from quorum.work.jobs import DueWork, Job
-from quorum.work.keys import WorkKey
+from quorum.work.due_work import DueWork, Job
+from quorum.work.work_key import WorkKey
 
 MOST_PER_TASK = 10
 MOST_STARTS = 5  # a job that takes the process down with it must not do so for ever

@@ -17,7 +17,7 @@ from quorum.store.frontmatter import CONFLICT
 from quorum.store.records import Fields, Folder, Record
 from quorum.store.schema import AnyCase, Dollars, Words
 from quorum.text import one_line, tidy
-from quorum.work.keys import WorkKey
+from quorum.work.work_key import WorkKey
 
 CLOSED = ("done", "failed", "cancelled")
 RESULT = "## Result <!-- written by Quorum -->"

@@ -7,10 +7,10 @@ from quorum.errors import QuorumError
 from quorum.meetings import minutes
 from quorum.models.budget import Account, Budget, Cap
 from quorum.work.board import Board, Request, question_of
-from quorum.work.keys import WorkKey
 from quorum.work.requests import OperatorRequests
 from quorum.work.review import Reviews
 from quorum.work.tasks import TaskLifecycle
+from quorum.work.work_key import WorkKey
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from quorum.memory import Memories
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip, one_line
 from quorum.work.board import Board, Task, escape_markers
-from quorum.work.keys import WorkKey
+from quorum.work.work_key import WorkKey
 
 NOTE_TOKENS = {OPERATOR: 1000}
 OTHER_NOTE_TOKENS = 200

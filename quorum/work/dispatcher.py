@@ -13,10 +13,9 @@ from quorum.settings import Config
 from quorum.store import RUNTIME, Store
 from quorum.work.board import CLOSED, Board, Goal, Task
 from quorum.work.budget_holds import BudgetHolds
+from quorum.work.due_work import DueWork, Job
 from quorum.work.goals import GoalLifecycle
-from quorum.work.jobs import DueWork, Job
-from quorum.work.keys import WorkKey
-from quorum.work.meeting_follow_up import MeetingWork
+from quorum.work.meeting_work import MeetingWork
 from quorum.work.obstacles import Obstacle
 from quorum.work.planning import Planning
 from quorum.work.requests import OperatorRequests
@@ -24,6 +23,7 @@ from quorum.work.review import Reviews
 from quorum.work.task_runner import TaskRunner
 from quorum.work.task_updates import TaskUpdates
 from quorum.work.tasks import TaskLifecycle
+from quorum.work.work_key import WorkKey
 
 
 @dataclass(frozen=True)

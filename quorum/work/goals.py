@@ -13,10 +13,10 @@ from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip, digest
 from quorum.work import reports
 from quorum.work.board import CLOSED, Board, Goal, Task, answer_of, escape_markers
-from quorum.work.keys import WorkKey
 from quorum.work.obstacles import Obstacle
 from quorum.work.requests import OperatorRequests
 from quorum.work.tasks import TaskLifecycle
+from quorum.work.work_key import WorkKey
 
 _CLOSING_EVENTS: dict[str, LoggedType] = {"done": "goal.done", "failed": "goal.failed", "cancelled": "goal.cancelled"}
 EDITED = "I have edited this goal since it was planned. Plan only what it still needs, which may be nothing."

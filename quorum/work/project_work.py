@@ -19,8 +19,8 @@ from quorum.store import Store
 from quorum.text import slug
 from quorum.tools import Tool, ToolContext
 from quorum.work.board import Board
-from quorum.work.jobs import DueWork, Job
-from quorum.work.keys import WorkKey
+from quorum.work.due_work import DueWork, Job
+from quorum.work.work_key import WorkKey
 
 KEEP_FAILED = timedelta(days=7)  # a retry goes on with the files as they were left
 _BRANCH = re.compile(rf"{PREFIX}[\w-]+")

@@ -18,7 +18,7 @@ from quorum.tools.grants import Grants, exact
 from quorum.work import answers, resume
 from quorum.work.board import HINTS, Board, Request, answer_of, awaits_answer, question_of
 from quorum.work.delivery import Delivery
-from quorum.work.keys import WorkKey
+from quorum.work.work_key import WorkKey
 
 LONGEST_ANSWER = 100_000
 _ANSWER_EVENTS: dict[str, LoggedType] = {

@@ -5,7 +5,7 @@ from quorum.store import RUNTIME, Store
 from quorum.tools import ToolContext
 from quorum.work.board import Board, Task
 from quorum.work.delivery import Delivery
-from quorum.work.keys import WorkKey
+from quorum.work.work_key import WorkKey
 
 MOST_STEPS = 40
 

@@ -8,8 +8,8 @@ from quorum.store import OPERATOR, RUNTIME
 from quorum.work.board import CLOSED, Board, Task, result_of
 from quorum.work.delivery import Delivery
 from quorum.work.hiring import Hiring
-from quorum.work.keys import WorkKey
 from quorum.work.tasks import TaskLifecycle
+from quorum.work.work_key import WorkKey
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,9 @@ from quorum.work.board import (
     text_of,
 )
 from quorum.work.delivery import Delivery
-from quorum.work.keys import WorkKey
 from quorum.work.obstacles import Obstacle, obstacles
 from quorum.work.requests import OperatorRequests
+from quorum.work.work_key import WorkKey
 
 LONGEST_RESULT = 100_000
 _CLOSING_EVENTS: dict[str, LoggedType] = {"done": "task.done", "failed": "task.failed", "cancelled": "task.cancelled"}

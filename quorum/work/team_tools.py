@@ -14,9 +14,9 @@ from quorum.tools import Tool, ToolContext
 from quorum.work.board import Board, RequestKind
 from quorum.work.delivery import Delivery
 from quorum.work.hiring import Hiring
-from quorum.work.keys import WorkKey
 from quorum.work.requests import OperatorRequests
 from quorum.work.tasks import TaskLifecycle
+from quorum.work.work_key import WorkKey
 
 Text = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"\S")]
 SOONEST_MINUTES = 5

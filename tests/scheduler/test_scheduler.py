@@ -15,7 +15,7 @@ from quorum.scheduler import file_changes, scheduler, watcher
 from quorum.scheduler.job_queue import JobQueue
 from quorum.testing import Clock, calls, prompt_of, says
 from quorum.work.dispatcher import Dispatcher
-from quorum.work.jobs import Job
+from quorum.work.due_work import Job
 from tests.orgs import obliging
 from tests.stores import open_store
 

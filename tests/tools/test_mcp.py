@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from quorum.errors import DamagedFile
-from quorum.settings.external import McpServer
+from quorum.settings.outside_tools import McpServer
 from quorum.testing import calls, says
 from quorum.tools.mcp.connection import Connection
 from quorum.tools.mcp.remote import local_names

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 import pytest
 
 from quorum import Org
-from quorum.models.web import SEARCH_TOKENS
+from quorum.models.claude_web_tools import SEARCH_TOKENS
 from tests.standins import Answer, AnthropicStandIn, Fault, calls
 
 SEARCH = calls("web_search", query="bakery software prices")

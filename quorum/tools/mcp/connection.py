@@ -17,7 +17,7 @@ from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult
 
 from quorum.errors import ToolError
 from quorum.json_types import Json
-from quorum.settings.external import McpServer
+from quorum.settings.outside_tools import McpServer
 
 MOST_TOOLS = 200
 STDERR_BYTES = 100_000

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from quorum.errors import DamagedFile, ToolError
 from quorum.json_types import Json
 from quorum.settings import Config
-from quorum.settings.external import McpServer
+from quorum.settings.outside_tools import McpServer
 from quorum.store import RUNTIME, Store, files
 from quorum.store.secrets import each_text
 from quorum.text import digest

@@ -12,9 +12,9 @@ from quorum.store import RUNTIME, Store
 from quorum.work.board import Board, Goal
 from quorum.work.delivery import Delivery
 from quorum.work.goals import GoalLifecycle
-from quorum.work.keys import WorkKey
 from quorum.work.requests import OperatorRequests
 from quorum.work.tasks import TaskLifecycle
+from quorum.work.work_key import WorkKey
 
 
 @dataclass(frozen=True)

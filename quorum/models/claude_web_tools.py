@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from quorum.json_types import Json
 from quorum.models.contract import ServerTool
-from quorum.settings.external import WebSettings
+from quorum.settings.outside_tools import WebSettings
 
 SEARCH_TOKENS = 25_000  # allowed for the results of one search; the API has no setting that bounds them
 _TYPES = {"web_search": "web_search_20260318", "web_fetch": "web_fetch_20260318"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from quorum.errors import CannotWrite, QuorumError
-from quorum.work.keys import WorkKey
+from quorum.work.work_key import WorkKey
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from quorum.settings.external import URL
+from quorum.settings.outside_tools import URL
 from quorum.store.parsing import BadKey
 from quorum.store.schema import Schema
 
