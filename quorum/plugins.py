@@ -9,7 +9,6 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from quorum.errors import QuorumError
-from quorum.text import one_line
 
 TOOLS = "quorum.tools"
 PROVIDERS = "quorum.providers"
@@ -96,5 +95,5 @@ class Registry:
 
 
 def described(error: BaseException) -> str:
-    """An exception from a user's code, in a line."""
-    return one_line(f"{type(error).__name__}: {error}".removesuffix(": "), 1000)
+    """An exception from a user's code. It is left whole, since a secret that is cut can no longer be scrubbed."""
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -50,6 +50,10 @@ class ModelTier:
         """The output allowance for a summary of `bound` tokens. A capable model's thinking spends from it too."""
         return bound + 50 if self.short_prompts else bound * 2 + self.thinking_tokens
 
+    def skims(self, provider: str) -> bool:
+        """Whether a review is a `skim_request`. Only the local provider's model is known to need that."""
+        return self.skims_reviews and provider == "local"
+
 
 CAPABLE = ModelTier()
 SMALL = ModelTier(

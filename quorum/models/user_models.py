@@ -1,7 +1,9 @@
 """A model from a user's provider, wrapped so that its mistakes are named as its own and fail no task."""
 
+import asyncio
 import inspect
-from dataclasses import astuple
+import json
+from dataclasses import astuple, replace
 from typing import get_args
 
 from quorum.models.contract import (
@@ -20,6 +22,7 @@ from quorum.store import Store
 from quorum.store.crash_log import log_crash
 
 LEAST_CONTEXT = 2048
+CLOSE_TIMEOUT = 10  # seconds
 RETRY_AFTER = 60  # seconds; each try is charged its worst case, so there are no quick ones
 
 
@@ -40,17 +43,22 @@ class UserModel:
             reply = await self._model.reply(request)
         except ModelFault:
             raise
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if _being_cancelled():  # otherwise the model cancelled a task of its own
+                raise
             log_crash(self._store, "model.failed", model=self.name)
             raise self._fault(f"raised {described(error)}") from None
         if problem := _reply_problem(reply):
             raise self._fault(f"gave an unusable reply: {problem}")
-        return reply
+        if reply.calls and reply.stop == "end":
+            return replace(reply, stop="tools")
+        # The calls of a reply that was cut off or refused may be unfinished, so they never run.
+        return reply if reply.stop == "tools" else replace(reply, calls=())
 
     async def close(self) -> None:
         try:
             if hasattr(self._model, "close"):
-                await self._model.close()
+                await asyncio.wait_for(self._model.close(), CLOSE_TIMEOUT)
         except Exception:  # the other models must still be closed
             log_crash(self._store, "model.failed", model=self.name)
 
@@ -75,6 +83,11 @@ class MissingModel:
         """There is nothing to release."""
 
 
+def _being_cancelled() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
+
+
 def _model_problem(model: object) -> str:
     if not inspect.iscoroutinefunction(getattr(model, "reply", None)):
         return f"{type(model).__name__} has no `async def reply(self, request)`"
@@ -94,7 +107,7 @@ def _reply_problem(reply: object) -> str:
     if reply.stop not in get_args(Stop):
         return f"`stop` is not one of {', '.join(get_args(Stop))}"
     if not isinstance(reply.calls, tuple | list) or not all(map(_is_tool_call, reply.calls)):
-        return "`calls` must hold quorum.ToolCall(id, name, arguments), with the arguments as a dict"
+        return "`calls` must hold quorum.ToolCall(id, name, arguments), with the arguments as a dict of JSON values"
     if not isinstance(reply.usage, Usage) or not all(isinstance(n, int) and n >= 0 for n in astuple(reply.usage)):
         return "`usage` must be a quorum.Usage of whole numbers, none below zero"
     return ""
@@ -102,5 +115,9 @@ def _reply_problem(reply: object) -> str:
 
 def _is_tool_call(call: object) -> bool:
     if not isinstance(call, ToolCall):
+        return False
+    try:
+        json.dumps(call.arguments)
+    except (TypeError, ValueError):
         return False
     return isinstance(call.id, str) and isinstance(call.name, str) and isinstance(call.arguments, dict)

@@ -79,6 +79,10 @@ class SharedEventLoop:
             with self._progress.heard_by(progress), asyncio.Runner() as runner:
                 try:
                     yield runner
+                except (KeyboardInterrupt, SystemExit):  # these leave the loop at once, with its work unfinished
+                    for task in asyncio.all_tasks(runner.get_loop()):
+                        task.cancel()
+                    raise
                 finally:
                     runner.run(self._close_connections())
         finally:

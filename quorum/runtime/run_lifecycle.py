@@ -1,12 +1,14 @@
 """One run of an org: taking the scheduler's lock, starting what a run needs, and ending it all in order."""
 
 import asyncio
+import inspect
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 
+from quorum.errors import QuorumError
 from quorum.runtime.event_loop import AlreadyRunning
 from quorum.runtime.runtime import Runtime
 from quorum.runtime.wiring import RunParts
@@ -21,6 +23,8 @@ class Run:
     """What `Org.run` and `Org.run_async` start. An org has one run at a time, across all processes."""
 
     def __init__(self, runtime: Runtime, until: Until, on_event: Observer | None, heuristic_memory: bool) -> None:
+        if inspect.iscoroutinefunction(on_event):
+            raise QuorumError("`on_event` must be a plain function. Have it put events on a queue, or create a task.")
         self._runtime = runtime
         self._until = until
         self._observers = [on_event] if on_event else []
@@ -36,24 +40,27 @@ class Run:
 
     def on_own_loop(self) -> None:
         """Block until the run ends. On the main thread, Ctrl-C and SIGTERM end it."""
-        self._runtime.services.event_loop.complete(self._run(handle_signals=True))
+        self._runtime.services.event_loop.complete(self._run(own_loop=True))
 
     async def on_callers_loop(self) -> None:
         """The signals stay the caller's."""
         async with self._runtime.services.event_loop.on_callers_loop():
-            await self._run(handle_signals=False)
+            await self._run(own_loop=False)
 
-    async def _run(self, handle_signals: bool) -> None:
+    async def _run(self, own_loop: bool) -> None:
         runtime = self._runtime.fresh()
         with self._scheduler_lock():
             runtime.config.changed_files.clear()
             try:
                 with runtime.run_state.running(self._heuristic_memory):
                     async with runtime.services.event_loop.accepting_work():
-                        await self._schedule(handle_signals)
+                        await self._schedule(own_loop)
             finally:
                 self._scheduler = None
-                await _to_the_end(runtime.store.history.close)
+                if own_loop:
+                    runtime.store.history.close()
+                else:  # the last commits can take seconds
+                    await _to_the_end(runtime.store.history.close)
 
     @contextmanager
     def _scheduler_lock(self) -> Iterator[None]:
@@ -70,7 +77,7 @@ class Run:
         finally:
             claim.release()
 
-    async def _schedule(self, handle_signals: bool) -> None:
+    async def _schedule(self, own_loop: bool) -> None:
         runtime = self._runtime
         if "" in runtime.config.problems:
             raise runtime.config.problems[""]
@@ -83,7 +90,7 @@ class Run:
             feed.announce("notify.degraded", notifications.NO_EXTRA)
         runtime.store.history.start()
         runtime.services.recall.embed_in_background(map(runtime.memories.of, runtime.config.agents))
-        signals = _stopped_by_signals(self.stop) if handle_signals else nullcontext()
+        signals = _stopped_by_signals(self.stop) if own_loop else nullcontext()
         with signals, runtime.progress.heard_by(partial(feed.announce_from_thread, "model.loading")):
             try:
                 await self._work(parts)
@@ -117,11 +124,15 @@ class Run:
 async def _to_the_end(function: Callable[[], None]) -> None:
     """Run a blocking function on a thread, and wait for its end even if this task is cancelled meanwhile."""
     running = asyncio.get_running_loop().run_in_executor(None, function)
-    try:
-        await asyncio.shield(running)
-    except asyncio.CancelledError:
-        await asyncio.wait([running])
-        raise
+    cancelled = None
+    while not running.done():
+        try:
+            await asyncio.wait([running])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    running.result()
+    if cancelled:
+        raise cancelled
 
 
 @contextmanager

@@ -44,9 +44,8 @@ class Tool:
     lasting: bool = False  # its result is instructions: given more room, and never summarised
     outside_text: bool = False  # its result is marked as coming from outside the org
     risky: Callable[[Json], bool] = lambda arguments: False  # such a call is held for approval even under `allow`
-    vet: Callable[[ToolContext, Json], None] = lambda context, arguments: (
-        None
-    )  # refuses a call before the operator is asked
+    # Refuses a call, by raising ToolError, before the operator is asked to approve it.
+    vet: Callable[[ToolContext, Json], None] = lambda context, arguments: None
     # The work of a job, given the same arguments after `function` has accepted them. It must be safe to repeat.
     background: Callable[..., Awaitable[JobResult]] | None = None
     offered: Callable[[Agent], bool] = lambda agent: True

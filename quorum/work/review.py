@@ -95,7 +95,7 @@ class Reviews:
         room = min(limits.context // 8, 24_000)
         contents = {name: self._content(reviewer, name) for name in names[:MOST_FILES]}
         made, _ = fitted(self.projects.evidence(task.id) | contents, room)
-        if limits.tier.skims_reviews and self.services.gate.providers.route(account.model).provider == "local":
+        if limits.tier.skims(self.services.gate.providers.route(account.model).provider):
             return await self._skim(task, reviewer, account, made, keep)
         texts = {"text": clip(text_of(task), limits.excerpt), "result": clip(result_of(task), limits.excerpt)}
         prompt = render("review", task=task, made=made, unseen=names[MOST_FILES:], **texts)

@@ -2,11 +2,13 @@
 
 import asyncio
 import signal
+import threading
 
 import pytest
 
 from quorum import Org, QuorumError
 from quorum.scheduler import scheduler
+from quorum.store.git.history import History
 from quorum.testing import Scripted, says
 from tests.orgs import obliging
 
@@ -112,3 +114,30 @@ def test_two_orgs_share_one_loop(tmp_path):
             return [goal["status"] for org in (one, other) for goal in org.goals.list()]
 
     assert asyncio.run(main()) == ["done", "done"]
+
+
+def test_the_lock_is_held_until_history_has_closed_however_often_the_run_is_cancelled(home, monkeypatch):
+    closing, may_close, close = threading.Event(), threading.Event(), History.close
+    monkeypatch.setattr(History, "close", lambda self: (closing.set(), may_close.wait(60), close(self)))
+
+    async def main():
+        with Org.open(home.root, model=obliging()) as org:
+            run = await started(org)
+            run.cancel()
+            await asyncio.to_thread(closing.wait, 60)
+            for _ in range(20):
+                run.cancel()
+                await asyncio.sleep(0)
+            held = org.status()["running"]
+            may_close.set()
+            await asyncio.wait([run])
+            assert (bool(held), run.cancelled(), org.status()["running"]) == (True, True, None)
+
+    asyncio.run(main())
+
+
+def test_an_async_observer_is_refused_because_nothing_would_await_it(home):
+    async def observe(event): ...
+
+    with home.open() as org, pytest.raises(QuorumError, match="plain function"):
+        asyncio.run(org.run_async(on_event=observe))

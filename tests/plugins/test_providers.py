@@ -1,8 +1,12 @@
 """A user's own model as a provider."""
 
+import asyncio
+from datetime import date
+
 import pytest
 
 from quorum import Org, QuorumError, Reply, ToolCall, Usage
+from quorum.models import user_models
 from quorum.testing import prompt_of, says
 from tests.orgs import obliging
 
@@ -50,6 +54,8 @@ def test_a_model_with_no_price_cannot_run_under_a_cap(home):
     ("step", "cause"),
     [
         (ConnectionError("refused"), "The provider mine raised ConnectionError: refused"),
+        (asyncio.CancelledError(), "raised CancelledError"),
+        (Reply(calls=(ToolCall("a", "recall", {"query": date.min}),), stop="tools", usage=Usage(1, 1)), "JSON values"),
         (SystemExit(1), "raised SystemExit"),
         (Reply(None, usage=Usage(1, 1)), "`text` is not a string"),
         (Reply("Done.", usage=Usage(-5000, 1)), "none below zero"),
@@ -98,3 +104,20 @@ def test_a_misspelt_provider_is_a_damaged_setting_unless_a_plug_in_has_that_name
     assert "quorum.toml:8: there is no provider called 'antropic'; did you mean 'anthropic'?" in home.cli("cost").stderr
     with Org.open(home.root, providers={"antropic": lambda settings: obliging()}) as org:
         assert org.status()["model"]["provider"] == "antropic"
+
+
+@pytest.mark.parametrize(("stop", "runs"), [("tools", 1), ("end", 1), ("length", 0), ("refusal", 0)])
+def test_the_calls_of_a_reply_that_was_cut_off_never_run(home, stop, runs):
+    home.configure(MINE)
+    home.task()
+    run(home, lambda settings: obliging(Reply(calls=(ToolCall("a", "remember", {"text": "Pay"}),), stop=stop)))
+    assert len(home.events("tool.called")) == runs
+
+
+def test_a_model_that_never_closes_does_not_hold_up_the_end_of_a_run(home, monkeypatch):
+    monkeypatch.setattr(user_models, "CLOSE_TIMEOUT", 0.01)
+    home.configure(MINE)
+    task, model = home.task(), obliging()
+    model.close = lambda: asyncio.Event().wait()
+    run(home, lambda settings: model)
+    assert home.show(task)["status"] == "done"

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 from quorum import CallContext, Org, QuorumError, ToolError, tool
 from quorum.errors import CannotWrite
 from quorum.scheduler import scheduler
-from quorum.testing import LastingFault, calls, says
+from quorum.testing import LastingFault, calls, prompt_of, says
 from quorum.tools import output
 from quorum.tools.names import BUILT_IN_TOOLS
 from quorum.tools.user import calling, threads
@@ -325,6 +325,50 @@ def test_a_method_and_a_partial_are_tools_too(home):
     steps = calls("price", item="buns"), calls("price", item="buns", currency="USD")
     given, overridden = run(home, in_euros, *steps, name="price")
     assert ("3 EUR" in given.text, overridden.failed) == (True, True)
+
+
+def test_options_survive_a_partial_and_one_function_can_be_two_tools(home):
+    def send(context: CallContext, url: str, limit: int | None = 10) -> "OnlyForTypeCheckers":  # noqa: F821
+        """Send."""
+        return f"{url} {limit} {list(context.secrets)}"
+
+    first, second = tool(name="refund", secrets=["KEY"])(send), tool(name="other")(send)
+    home.write("agents/cto/agent.yaml", "role: Engineer\ntools: [refund, other]")
+    model = obliging(calls("refund", limit=None), calls("other", url="b"))
+    with Org.open(home.root, model=model, tools=[partial(first, url="a"), second]) as org:
+        org.secrets.set("KEY", "hunter2-hunter2")
+        org.tell("cto", "Send both.")
+    assert all(text in prompt_of(model.requests[-1]) for text in ("a None ['KEY']", "b 10 []"))
+
+
+def test_no_part_of_a_secret_in_a_long_error_reaches_the_model(home):
+    def fail() -> None:
+        """Fail."""
+        raise ValueError(" ".join(["hunter2-hunter2"] * 200))
+
+    with home.open() as org:
+        org.secrets.set("KEY", "hunter2-hunter2")
+    assert "hun" not in call_once(home, fail).text
+
+
+def test_a_tool_that_hangs_in_a_worker_thread_does_not_keep_the_process_alive(home):
+    home.write("agents/cto/agent.yaml", "role: Engineer\ntools: [hang]")
+    task = home.task()
+    program = f"""
+import asyncio, threading
+from quorum import Org, tool
+from quorum.testing import Scripted, calls, says
+
+@tool(timeout=0.5)
+async def hang() -> None:
+    "Hang."
+    await asyncio.to_thread(threading.Event().wait)
+
+with Org.open({str(home.root)!r}, model=Scripted(calls("hang"), says("Gave up.")), tools=[hang]) as org:
+    org.run(until_idle=True)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
+    assert home.show(task)["result"] == "Gave up."
 
 
 def no_docstring(order: str): ...

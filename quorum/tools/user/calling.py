@@ -6,7 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
 from pydantic import BaseModel
 from pydantic_core import to_json
@@ -44,10 +45,12 @@ class UserTool(Tool):
         return ToolSpec(self.name, self.signature.description, without_titles(self.signature.schema))
 
     def checked(self, arguments: Json) -> Json:
-        """A null counts as an argument left out, unless the parameter must be given."""
+        """A null counts as an argument left out, unless the parameter takes None or must be given."""
         fields = self._arguments.model_fields
-        required = {each.alias for each in fields.values() if each.is_required()}
-        valid = self._validated({name: v for name, v in arguments.items() if v is not None or name in required})
+        keeps_null = {
+            each.alias for each in fields.values() if each.is_required() or NoneType in get_args(each.annotation)
+        }
+        valid = self._validated({name: v for name, v in arguments.items() if v is not None or name in keeps_null})
         return {"arguments": {str(fields[key].alias): value for key, value in valid}}
 
     @cached_property

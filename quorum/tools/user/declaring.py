@@ -69,8 +69,9 @@ def tool(
     def mark(function: Callable[..., Any]) -> Any:
         if not callable(function):
             raise QuorumError(f"`tool` takes a function, not {function!r}. To name a tool, write @tool(name=...).")
-        # A bound method takes no attributes, so it is wrapped in something that does.
-        marked: Any = partial(function) if inspect.ismethod(function) else function
+        # A bound method takes no attributes, and a function that is a tool already must stay that tool.
+        copy = inspect.ismethod(function) or hasattr(function, _OPTIONS)
+        marked: Any = partial(function) if copy else function
         setattr(marked, _OPTIONS, options)
         return marked
 
@@ -80,4 +81,6 @@ def tool(
 def options_of(function: object) -> ToolOptions:
     """A function that was not decorated has the defaults."""
     options = getattr(function, _OPTIONS, None)
-    return options if isinstance(options, ToolOptions) else ToolOptions()
+    if isinstance(options, ToolOptions):
+        return options
+    return options_of(function.func) if isinstance(function, partial) else ToolOptions()

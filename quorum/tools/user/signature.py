@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Annotated, Any, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -41,7 +42,7 @@ def read_signature(name: str, function: object) -> Signature:
     if not description.strip():
         raise UnusableFunction("it has no docstring, which is how the model learns what it does")
     try:
-        hints = get_type_hints(inner, include_extras=True)
+        hints = _parameter_hints(inner)
     except Exception as error:
         raise UnusableFunction(f"its type hints cannot be read ({described(error)})") from None
     # What a partial has bound is not the model's to see or change.
@@ -54,8 +55,17 @@ def read_signature(name: str, function: object) -> Signature:
         arguments = _arguments_model(name, [p for p in parameters if p not in context], hints)
         schema = arguments.model_json_schema()
     except Exception as error:  # pydantic raises several kinds for a type that JSON cannot express
-        raise UnusableFunction(f"a model cannot give arguments of its types ({described(error)[:200]})") from None
+        raise UnusableFunction(
+            f"a model cannot give arguments of its types ({described(error).splitlines()[0][:200]})"
+        ) from None
     return Signature(description, arguments, schema, tuple(p.name for p in context))
+
+
+def _parameter_hints(function: Callable[..., Any]) -> dict[str, Any]:
+    """The return type is left out: it is never used, and may name something that only a type checker imports."""
+    written = {name: hint for name, hint in inspect.get_annotations(function).items() if name != "return"}
+    names = getattr(inspect.unwrap(function), "__globals__", {})
+    return get_type_hints(SimpleNamespace(__annotations__=written), names, include_extras=True)
 
 
 def _check_parameter(parameter: inspect.Parameter, hints: dict[str, Any]) -> None:

@@ -8,10 +8,11 @@ import asyncio
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from contextvars import copy_context
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 POLL = 0.05  # seconds between looks at whether an async call is cancelled
@@ -31,6 +32,13 @@ def in_thread(function: Callable[[], T], name: str) -> "Future[T]":
 
     threading.Thread(target=copy_context().run, args=[run], name=name, daemon=True).start()
     return outcome
+
+
+class _DaemonThreads(ThreadPoolExecutor):
+    """What `asyncio.to_thread` uses inside a tool, so that a call which hangs there cannot keep the process alive."""
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any, **options: Any) -> "Future[T]":
+        return in_thread(partial(function, *arguments, **options), "quorum-tool-worker")
 
 
 class _ToolLoop:
@@ -58,6 +66,7 @@ class _ToolLoop:
 
     def _replace(self) -> asyncio.AbstractEventLoop:
         loop = asyncio.new_event_loop()
+        loop.set_default_executor(_DaemonThreads())
         threading.Thread(target=_serve, args=[loop], name="quorum-async-tools", daemon=True).start()
         self._current = loop
         return loop
