@@ -3,7 +3,7 @@ import pytest
 from quorum.testing import calls, prompt_of
 from tests.orgs import obliging
 from tests.standins.services import Sentry
-from tests.work.scenes import letters, results
+from tests.work.scenes import inbox_messages, results
 
 LOG = "2026-01-05 08:00:00 ERROR order 1 lost\n2026-01-05 08:30:00 ERROR order 22 lost\n2026-01-05 08:40:00 INFO up\n"
 
@@ -26,10 +26,10 @@ def sentry(home, log):
 
 def pull(home, tool="pull_errors", **arguments):
     """The letter that came of it."""
-    before = letters(home)
+    before = inbox_messages(home)
     home.task()
     home.run(obliging(calls(tool, **arguments)))
-    (letter,) = (text for text in letters(home) if text not in before)
+    (letter,) = (text for text in inbox_messages(home) if text not in before)
     return letter
 
 

@@ -12,7 +12,7 @@ from quorum.testing import calls, prompt_of, says
 from quorum.tools.payments import minor_units
 from tests.orgs import obliging
 from tests.standins.services import Stripe
-from tests.work.scenes import letters, requests, results
+from tests.work.scenes import inbox_messages, requests, results
 
 pytest.importorskip("stripe")
 
@@ -105,7 +105,7 @@ def test_the_whole_link_reaches_inbox_memory_and_the_next_turn(home, stripe):
     model = home.run()
     (session,) = stripe.sessions
     assert (session["amount_total"], session["currency"]) == (5000, "jpy")
-    for place in (prompt_of(model.requests[-1]), home.read("agents/cto/MEMORY.md"), "".join(letters(home))):
+    for place in (prompt_of(model.requests[-1]), home.read("agents/cto/MEMORY.md"), "".join(inbox_messages(home))):
         assert session["url"] in place
     assert '<message from="stripe">' in prompt_of(model.requests[-1])
     assert "telemetry" not in str(stripe.requests[0][2]).lower()
@@ -116,7 +116,7 @@ def test_a_kill_between_the_payment_and_its_record_makes_one_link(home, stripe):
     home.configure(f'[stripe]\nbase_url = "{stripe.url}"\nsuccess_url = "{stripe.url}/changed-meanwhile"')
     home.run(obliging(says("Waiting."), says("Sent.")))
     assert (len(stripe.requests), len(stripe.sessions), len(home.events("payment.link_made"))) == (2, 1, 1)
-    assert "".join(letters(home)).count(stripe.sessions[0]["url"]) == 1
+    assert "".join(inbox_messages(home)).count(stripe.sessions[0]["url"]) == 1
 
 
 @pytest.mark.parametrize("meanwhile", ["a day passes", "the account changes"])
@@ -130,7 +130,7 @@ def test_a_repeat_that_stripe_would_not_recognise_is_not_sent(home, stripe, mean
         home.cli("secret", "set", "STRIPE_KEY", input=stripe.key)
     home.run()
     ((_, sent, _),) = stripe.requests
-    assert f"client_reference_id is {sent['client_reference_id']}" in "".join(letters(home))
+    assert f"client_reference_id is {sent['client_reference_id']}" in "".join(inbox_messages(home))
 
 
 def test_a_passing_fault_is_retried_with_the_same_key(home, stripe):
