@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from quorum.agents.personas import profile
 from quorum.agents.personas.document_text import DocumentText
@@ -37,6 +37,8 @@ class Traits(WireModel):
 
 class MergedPoints(WireModel):
     """A model's shorter list of points for one section of the profile."""
+
+    model_config = ConfigDict(title="Merged")  # the title is part of the schema that the model is sent
 
     points: list[str]
 
