@@ -9,9 +9,11 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from quorum.errors import QuorumError
+from quorum.text import one_line
 
 TOOLS = "quorum.tools"
 PROVIDERS = "quorum.providers"
+LONGEST_CAUSE = 1000  # characters of a plug-in's exception in a message; some quote a whole web page
 
 # Declared as an installed package would declare them. They are listed here so that they need no package metadata.
 BUILT_IN_PROVIDERS = {
@@ -91,7 +93,8 @@ class Registry:
             self._loaded[name] = candidates[0].load()
         except (Exception, SystemExit) as error:  # importing runs the package's own code
             remedy = "Mend or reinstall it, and start Quorum again."
-            self._failures[name] = f"{self.label(name)} failed to load ({described(error)}). {remedy}"
+            cause = one_line(described(error), LONGEST_CAUSE)
+            self._failures[name] = f"{self.label(name)} failed to load ({cause}). {remedy}"
 
 
 def described(error: BaseException) -> str:

@@ -13,10 +13,11 @@ from quorum.models.limits import Limits
 from quorum.models.prices import Rates, rates_for
 from quorum.models.progress import Progress
 from quorum.models.user_models import MissingModel, UserModel
-from quorum.plugins import BUILT_IN_PROVIDERS, PROVIDERS, BrokenPlugin, Registry, described
+from quorum.plugins import BUILT_IN_PROVIDERS, LONGEST_CAUSE, PROVIDERS, BrokenPlugin, Registry, described
 from quorum.settings import Config
 from quorum.settings.org import ID, ModelChoice
 from quorum.store import Store
+from quorum.text import one_line
 
 RESERVED_NAMES = ("auto", "given", *BUILT_IN_PROVIDERS)
 _KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
@@ -175,7 +176,8 @@ class Providers:
         except (Exception, SystemExit) as error:
             remedy = "Mend it or its settings, and start Quorum again."
             label = self._registry.label(provider)
-            raise BrokenPlugin(f"{label} could not make a model ({described(error)}). {remedy}") from None
+            cause = one_line(self._store.secrets.scrub(described(error)), LONGEST_CAUSE)
+            raise BrokenPlugin(f"{label} could not make a model ({cause}). {remedy}") from None
 
     def _unusable(self, provider: str, choice: ModelChoice, key: str | None) -> str:
         if choice.key and not key and provider != "local":

@@ -17,9 +17,10 @@ from quorum.models.contract import (
     ToolCall,
     Usage,
 )
-from quorum.plugins import BrokenPlugin, described
+from quorum.plugins import LONGEST_CAUSE, BrokenPlugin, described
 from quorum.store import Store
 from quorum.store.crash_log import log_crash
+from quorum.text import one_line
 
 LEAST_CONTEXT = 2048
 CLOSE_TIMEOUT = 10  # seconds
@@ -65,7 +66,7 @@ class UserModel:
     def _fault(self, what: str) -> PassingFault:
         """What such a call was billed cannot be known."""
         message = self._store.secrets.scrub(f"{self._label} {what.rstrip('.')}.")
-        return PassingFault(message, usage=None, retry_after=RETRY_AFTER)
+        return PassingFault(one_line(message, LONGEST_CAUSE), usage=None, retry_after=RETRY_AFTER)
 
 
 class MissingModel:

@@ -121,3 +121,24 @@ def test_a_model_that_never_closes_does_not_hold_up_the_end_of_a_run(home, monke
     model.close = lambda: asyncio.Event().wait()
     run(home, lambda settings: model)
     assert home.show(task)["status"] == "done"
+
+
+@pytest.mark.parametrize("when", ["making", "replying"])
+def test_a_providers_huge_error_is_shortened_and_shows_no_part_of_a_secret(home, when):
+    secret = "hunter2-" * 200
+    home.configure(MINE + PRICES)
+    with home.open() as org:
+        org.secrets.set("MY_KEY", secret)
+    home.task()
+    error = ConnectionError(f"Bad gateway for {secret}" + "<p>Try later.</p>\n" * 50_000)
+
+    def provider(settings):
+        if when == "making":
+            raise error
+        return obliging(error)
+
+    with pytest.raises(QuorumError, match="ConnectionError: Bad gateway") as raised:
+        run(home, provider)
+    for told in (str(raised.value), *map(str, home.events())):
+        assert len(told) < 3000
+        assert "hunter2" not in told
