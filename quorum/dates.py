@@ -105,6 +105,11 @@ def utc_stamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def local_minute(moment: datetime, zone: tzinfo) -> str:
+    """A time as people and models are shown it, such as `2026-03-02 09:30 CET`."""
+    return moment.astimezone(zone).strftime("%Y-%m-%d %H:%M %Z")
+
+
 def parse_span(text: str) -> timedelta:
     """A length of time, such as `90m`, `24h`, `1h30m` or `2 days`. Raises ValueError for anything else."""
     units = "w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?"

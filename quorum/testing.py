@@ -9,8 +9,10 @@ import asyncio
 import inspect
 import json
 import os
+import re
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -68,6 +70,9 @@ class Scripted:
     answer one purpose each (`task`, `plan`, `review`, `speech`, `ballot`, `summary`...), with a list of steps, or one
     step to repeat. `otherwise` answers once the steps have run out. The attribute `requests` lists every request so
     far.
+
+    A script needs no reply for a goal's closing check (`outcome`), which is then `met`. It may have a text reply after
+    a call that makes the task wait, such as `says("Waiting.")`, which is skipped.
     """
 
     name = "scripted"
@@ -79,6 +84,7 @@ class Scripted:
         self._steps = deque(steps)
         self._otherwise = otherwise
         self._purposes = {name: deque(s) if isinstance(s, Iterable) else s for name, s in purposes.items()}
+        self._waited = False
         self.requests: list[Request] = []
 
     def asked(self, purpose: str) -> list[Request]:
@@ -92,13 +98,12 @@ class Scripted:
         """
         self.requests.append(request)
         await asyncio.sleep(0)  # a real call lets other turns run
-        step = self._next_step(request.purpose)
-        if step is None:
-            raise LastingFault(f"The script has no reply left for {request.agent}'s {request.purpose}.")
-        if isinstance(step, BaseException):
-            raise step
-        answer = step(request) if callable(step) else step
-        reply = await answer if inspect.isawaitable(answer) else answer
+        if request.purpose == "outcome" and "outcome" not in self._purposes:
+            reply = await self._closing_check(request)
+        else:
+            reply = await self._play(request)
+            if self._waited and request.purpose == "task" and _only_waits(reply):
+                reply = await self._play(request)  # a function that keeps count is one call behind
         if request.on_text and reply.text:
             request.on_text(reply.text)
         if reply.usage != Usage():
@@ -110,11 +115,59 @@ class Scripted:
     async def close(self) -> None:
         """Do nothing: a script has nothing to release."""
 
+    def works_on_before_waiting(self, replies_needed: int) -> bool:
+        """For Quorum's own use: skip the reply that only ends a waiting task's turn, or say that more steps follow."""
+        steps = self._purposes.get("task", self._steps)
+        if not isinstance(steps, deque) or not steps:
+            self._waited |= callable(self._otherwise if isinstance(steps, deque) else steps)
+            return False
+        if not _is_text(steps[0]):
+            return True
+        final_replies = sum(not (isinstance(step, Reply) and step.calls) for step in steps)
+        if self._otherwise or final_replies > replies_needed or _only_waits(steps[0]):
+            steps.popleft()
+        return False
+
+    async def _play(self, request: Request) -> Reply:
+        step = self._next_step(request.purpose)
+        if step is None:
+            raise LastingFault(f"The script has no reply left for {request.agent}'s {request.purpose}.")
+        return await _reply_of(step, request)
+
+    async def _closing_check(self, request: Request) -> Reply:
+        """A step that was written for another call is left for that call."""
+        if self._steps and _gives_an_outcome(self._steps[0]):
+            return await self._play(request)
+        with suppress(Exception):  # a function may know only the calls that it was written for
+            reply = await _reply_of(self._otherwise, request) if self._otherwise else None
+            if reply and _gives_an_outcome(reply):
+                return reply
+        return answers(outcome="met", reasons="The script has no reply for this check.")
+
     def _next_step(self, purpose: str) -> Step | None:
         source = self._purposes.get(purpose, self._steps)
         if not isinstance(source, deque):
             return source  # one step, which repeats
         return source.popleft() if source else self._otherwise
+
+
+async def _reply_of(step: Step, request: Request) -> Reply:
+    if isinstance(step, BaseException):
+        raise step
+    answer = step(request) if callable(step) else step
+    return await answer if inspect.isawaitable(answer) else answer
+
+
+def _is_text(step: Step) -> bool:
+    return isinstance(step, Reply) and not step.calls
+
+
+def _only_waits(step: Step) -> bool:
+    return isinstance(step, Reply) and not step.calls and bool(re.search(r"(?i)\b(a?wait(ing)?)\b", step.text))
+
+
+def _gives_an_outcome(step: Step) -> bool:
+    return isinstance(step, Reply) and bool(re.search(r'"outcome"\s*:', step.text))
 
 
 class Clock(SystemClock):

@@ -18,6 +18,7 @@ MOST_COLLEAGUES = 25
 # Each gives rendered text, or "".
 Section = Callable[[Agent, Limits], str]  # follows the role in the system prompt
 Attachment = Callable[[Agent, str, Limits], str]  # material that bears on a topic
+DecisionsOn = Callable[[str, Limits, str], str]  # the decisions that bear on a topic, without the one with this id
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,18 @@ class PromptBuilder:
     """Builds an agent's system prompt, and gathers the material that is attached to a topic."""
 
     def __init__(
-        self, config: Config, recall: Recall, sections: Sequence[Section], attachments: Sequence[Attachment]
+        self,
+        config: Config,
+        recall: Recall,
+        sections: Sequence[Section],
+        attachments: Sequence[Attachment],
+        decisions: DecisionsOn,
     ) -> None:
         self._config = config
         self._recall = recall
         self._sections = sections
         self._attachments = attachments
+        self._decisions = decisions
 
     def sections(self, agent: Agent, limits: Limits) -> list[str]:
         return [section(agent, limits) for section in self._sections]
@@ -67,8 +74,20 @@ class PromptBuilder:
         others = {other.id: other for other in (*near, *chart.roster[:enough]) if other.id != agent.id}
         return list(others.values())[:MOST_COLLEAGUES]
 
-    async def attached(self, agent: Agent, memories: list[Memory], topic: str, limits: Limits) -> Material:
-        """Rules, old notes and other material that bear on `topic`, for this agent alone. Often empty."""
+    async def attached(
+        self,
+        agent: Agent,
+        memories: list[Memory],
+        topic: str,
+        limits: Limits,
+        *,
+        decisions: bool = True,
+        known_decision: str = "",
+    ) -> Material:
+        """Rules, old notes, decisions and other material that bear on `topic`, for this agent alone. Often empty.
+
+        `known_decision` is the id of one that the prompt holds already.
+        """
 
         def gather() -> Material:
             archived = [memory for memory in memories if memory.archive.names()]
@@ -76,10 +95,15 @@ class PromptBuilder:
             for memory in archived:
                 found += attachments.attached(self._recall, memory, topic, limits.recall // len(archived))
             others = (attachment(agent, topic, limits) for attachment in self._attachments)
-            text = "\n\n".join(filter(None, [render("recalled", found=found), *others]))
+            decided = self._decisions(topic, limits, known_decision) if decisions else ""
+            text = "\n\n".join(filter(None, [render("recalled", found=found), *others, decided]))
             return Material(text, found.hits)
 
         return await asyncio.to_thread(gather)
+
+    async def decisions(self, topic: str, limits: Limits, known_decision: str = "") -> str:
+        """Only the decisions, for a prompt that gets no old notes."""
+        return await asyncio.to_thread(self._decisions, topic, limits, known_decision)
 
     async def rules(self, memory: Memory, topic: str, limits: Limits) -> str:
         """Only the operator's archived rules, for a prompt that gets no old notes."""

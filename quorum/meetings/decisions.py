@@ -11,6 +11,7 @@ from quorum.errors import DamagedFile, NotFound
 from quorum.meetings import minutes
 from quorum.meetings.minutes import Meeting
 from quorum.memory.recall import Recall
+from quorum.models.limits import Limits
 from quorum.search import Collection, Entry
 from quorum.store import RUNTIME, Store, encoding, files, frontmatter
 from quorum.store.records import Fields, Folder
@@ -92,6 +93,19 @@ class Decisions:
                 day = decision.fields.created[:10] or "undated"
                 found.append(Earlier(decision.id, day, decision.fields.topic or decision.title, text))
         return found
+
+    def standing(self, id: str) -> Earlier | None:
+        """The decision that holds now in the place of `id`, which may be that one itself."""
+        with suppress(DamagedFile, NotFound):
+            decision = self.folder.get(id)
+            return Earlier(id, decision.fields.created[:10], decision.fields.topic, decision.fields.decision)
+        return None
+
+    def attachment(self, topic: str, limits: Limits, without: str) -> str:
+        return ""
+
+    def add_later_word(self, id: str, at: str, text: str, about: str) -> None:
+        pass
 
     def write(self, meeting: Meeting) -> None:
         fields = meeting.fields

@@ -45,6 +45,7 @@ class MeetingFields(Fields):
     noun = "meeting"
     closed = ("closed", "cancelled")
     largest = 50 * files.MB
+    never_misspelt = ("replaced_by", "overruled")
     # Minutes that a person wrote and dropped in have no status, and are not a meeting to be run.
     status: Annotated[Literal["running", "closed", "cancelled"], AnyCase] = "closed"
     topic: str = ""
@@ -78,6 +79,8 @@ class MeetingFields(Fields):
     cost_usd: float | None = None
     document: str = ""
     replaces: str = ""
+    replaced_by: str = ""  # the id of the decision that took this one's place
+    overruled: str = ""  # what the meeting had decided, once the operator's decision stands in `decision`
     reopens: str = ""  # while undecided: what the operator's decision would replace
 
 

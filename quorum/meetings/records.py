@@ -1,4 +1,4 @@
-"""Calling a meeting, speaking into it, cancelling it, and the operator's casting vote."""
+"""Calling a meeting, speaking into it and cancelling it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -11,9 +11,8 @@ from quorum.agents.personas.profile import simulated
 from quorum.agents.services import AgentServices
 from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.meetings import brief, minutes
-from quorum.meetings.ballot import checked_options, decision_from, failing_options
-from quorum.meetings.decisions import Decisions
-from quorum.meetings.minutes import CASTING_VOTE, UNDECIDED, Meeting, MeetingFields, Speech
+from quorum.meetings.ballot import checked_options, failing_options
+from quorum.meetings.minutes import Meeting, MeetingFields, Speech
 from quorum.meetings.positions import choose_speakers
 from quorum.meetings.state import (
     SUMMARY,
@@ -56,13 +55,12 @@ def _checked(facts: dict[str, Any]) -> MeetingFields:
 
 
 class MeetingRecords:
-    """Opens, finds, cancels and settles meetings in their minutes. `MeetingRunner` runs the debate and the vote."""
+    """Opens, finds and cancels meetings in their minutes. `MeetingRunner` runs the debate and the vote."""
 
-    def __init__(self, services: AgentServices, folder: Folder[MeetingFields], decisions: Decisions) -> None:
+    def __init__(self, services: AgentServices, folder: Folder[MeetingFields]) -> None:
         self._services = services
         self._store = services.store
         self._config = services.config
-        self._decisions = decisions
         self.folder = folder
         self._unrecorded = Folder(services.store, services.store.private / "meetings", MeetingFields)
 
@@ -113,25 +111,6 @@ class MeetingRecords:
                 for speaker in filter(self._config.agents.__contains__, meeting.fields.speakers):
                     self._services.memories.of(speaker, meeting.fields.panel).hear(text, f"meeting:{id}")
 
-    def decide(self, id: str, answer: str) -> None:
-        """The operator's casting vote, on a meeting that closed undecided."""
-        with self._store.change(OPERATOR):
-            before = self.get(id)
-            path = self.folder.file(id)
-            if self.folder_of(id) is not self.folder:
-                raise QuorumError(f"Meeting {id} was held with --no-record, so it takes no decision.")
-            if before.status != "closed" or before.fields.decision != UNDECIDED:
-                raise QuorumError(f"Meeting {id} did not close undecided. Nothing was changed.")
-            decision = decision_from(answer, before.fields.options)
-            document = self._store.relative(self._decisions.folder.file(id))
-            facts = {"document": document, "replaces": before.fields.reopens or None, "reopens": None}
-            self._store.add_text(path, Speech(CASTING_VOTE, OPERATOR, answer).written())
-            meeting = self.folder.update(id, decision=decision, decided_by=OPERATOR, **facts)
-            self._store.write(path, minutes.with_new_outcome(self._store.read(path) or "", before, meeting, path))
-            self._store.event("meeting.decided", OPERATOR, f"Decided: {decision}", meeting=id, decision=decision)
-            self._decisions.write(meeting)
-            self._remember_decision(meeting, id, decision, answer)
-
     def cancel(self, id: str, actor: str = OPERATOR) -> None:
         with self._store.change(actor):
             self.running(id)
@@ -152,22 +131,6 @@ class MeetingRecords:
         for name in {SUMMARY, WRITE_UP, meeting.fields.decided_by, *meeting.fields.speakers}:
             self._services.gate.forget(reply_key_for(meeting.id, name))
         self._store.remove(working_notes_file(self._store, meeting.id))
-
-    def _remember_decision(self, meeting: Meeting, id: str, decision: str, answer: str) -> None:
-        """Add the operator's decision to the memory of each speaker who is still in the org."""
-        entry = f"The operator settled this: {meeting.title}\nOutcome: {decision}"
-        for speaker in meeting.fields.speakers:
-            if speaker not in self._config.agents:
-                continue
-            memory = self._services.memories.of(speaker, meeting.fields.panel)
-            try:
-                memory.add(
-                    entry, "meeting", actor=OPERATOR, kind="decision", origin=f"meeting:{id}", from_operator=True
-                )
-                memory.hear(answer, f"meeting:{id}")
-            except DamagedFile as error:
-                problem = f"{speaker} has no note of this decision, only the minutes: {error}"
-                self._store.event("memory.fallback", OPERATOR, problem, meeting=id, agent=speaker)
 
     def _front_matter(
         self, agenda: Agenda, topic: str, speakers: list[Agent], left_out: dict[str, str], cuts: list[str]

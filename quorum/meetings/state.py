@@ -263,7 +263,9 @@ class MeetingState:
         else:
             memories = [_ReadOnlyMemory(services.store, services.config, agent.id, memory.panel) for memory in memories]
         if agent.id not in self._attached:
-            attached = await services.prompt_builder.attached(agent, memories, self.fields.topic, limits)
+            attached = await services.prompt_builder.attached(
+                agent, memories, self.fields.topic, limits, decisions=False
+            )
             self._attached[agent.id] = self.masked(attached.text)
         own = self.masked(view(memories[0].read(), limits.memory).text)
         panel = self.masked(self._panel_memory(memories[1], limits)) if self.fields.panel else ""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from quorum.errors import QuorumError
 from quorum.json_types import Json
@@ -141,6 +141,17 @@ class Model(Protocol):
 
     async def close(self) -> None:
         """Release connections and servers. A later `reply`, on any event loop, opens them again."""
+
+
+@runtime_checkable
+class Script(Protocol):
+    """A model whose replies were written beforehand, perhaps for a release that made more calls."""
+
+    def works_on_before_waiting(self, replies_needed: int) -> bool:
+        """Called when a task is about to wait. True if the model should first be asked for another step.
+
+        `replies_needed` is how many final replies it will take to end the task, its delegated tasks included.
+        """
 
 
 Provider = Callable[[ModelSettings], Model]

@@ -127,7 +127,7 @@ class Meetings:
         if asked:
             services.requests.reply(asked.id, "answered", decision)
         else:
-            services.meetings.decide(id, decision)
+            services.rulings.decide(id, decision)
         return self.show(id)
 
     def cancel(self, id: str) -> None:

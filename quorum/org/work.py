@@ -8,7 +8,7 @@ from quorum.json_types import Json
 from quorum.org.rows import Rows, damaged_rows
 from quorum.runtime.runtime import Runtime
 from quorum.store import OPERATOR
-from quorum.work.board import task_json
+from quorum.work.board import goal_json, task_json
 
 
 def _with_status(rows: Rows, status: str | None) -> Rows:
@@ -27,26 +27,35 @@ class Goals:
         `debate` says whether a meeting comes first; left out, the lead decides. `budget_usd` caps the goal's cost.
         """
         goals = self._runtime.fresh().services.goals
-        return goals.add(text, OPERATOR, debate=debate, budget_usd=budget_usd).as_json()
+        return goal_json(goals.add(text, OPERATOR, debate=debate, budget_usd=budget_usd))
 
     def list(self, status: str | None = None) -> Rows:
         """All goals, or those with one `status`: todo, doing, blocked, done, failed or cancelled.
 
-        Each has `id`, `title`, `text`, `status`, `reason`, `tasks` (ids), `meeting` and `report` (a path).
+        Each has `id`, `title`, `text`, `status`, `reason`, `tasks` (ids), `meeting` and `report` (a path). `outcome` is
+        `met`, `partly` or `missed` once the lead has checked the work, with `outcome_reasons`. `operator_said` lists
+        your answers, amendments and other words on it, each with `kind`, `at`, `text` and `about`.
         """
         folder = self._runtime.fresh().board.goals
-        return _with_status([goal.as_json() for goal in folder.all()] + damaged_rows(folder), status)
+        return _with_status([goal_json(goal) for goal in folder.all()] + damaged_rows(folder), status)
 
     def show(self, id: str) -> Json:
         """One goal, with `progress` (each task's status, by id) and `cost_usd`."""
         runtime = self._runtime.fresh()
         goal = runtime.board.goals.get(id)
         progress = {task: runtime.board.tasks.status(task) for task in goal.fields.tasks}
-        return goal.as_json() | {"progress": progress, "cost_usd": runtime.budget.ledger.cost_of("goal", id)}
+        return goal_json(goal) | {"progress": progress, "cost_usd": runtime.budget.ledger.cost_of("goal", id)}
+
+    def amend(self, id: str, text: str) -> Json:
+        """Correct a goal, and return it. A closed goal is reopened.
+
+        `text` reaches the goal's tasks at their next step, and the lead plans again.
+        """
+        return goal_json(self._runtime.fresh().services.goals.amend(id, text))
 
     def cancel(self, id: str) -> Json:
         """Cancel a goal that is still open, and return it. Its open tasks, meeting and requests end too."""
-        return self._runtime.fresh().services.goals.cancel(id).as_json()
+        return goal_json(self._runtime.fresh().services.goals.cancel(id))
 
 
 class Tasks:

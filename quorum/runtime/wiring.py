@@ -22,6 +22,7 @@ from quorum.knowledge.review import ReviewQueue
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.panels import Panels
 from quorum.meetings.records import MeetingRecords
+from quorum.meetings.rulings import Rulings
 from quorum.meetings.runner import MeetingRunner
 from quorum.memory import Memories
 from quorum.memory.compaction import Compactor
@@ -67,14 +68,17 @@ from quorum.triggers.webhooks import Webhooks
 from quorum.work.background_jobs import BackgroundJobs
 from quorum.work.board import Board
 from quorum.work.budget_holds import BudgetHolds
+from quorum.work.decision_work import DecisionWork
 from quorum.work.delivery import Delivery
 from quorum.work.dispatcher import Dispatcher
 from quorum.work.due_work import WorkSource
+from quorum.work.goal_updates import GoalUpdates
 from quorum.work.goals import GoalLifecycle
 from quorum.work.hiring import Hiring
 from quorum.work.meeting_work import MeetingWork
 from quorum.work.planning import Planning
 from quorum.work.project_work import ProjectWork
+from quorum.work.reports import Reports
 from quorum.work.requests import OperatorRequests
 from quorum.work.review import Reviews
 from quorum.work.task_runner import TaskRunner
@@ -138,11 +142,13 @@ class Services:
 
     def _wire_prompts(self) -> None:
         self.personas = Personas(self.store, self.recall)
+        self.decisions = Decisions(self.store, self.recall)
         prompt_builder = PromptBuilder(
             self.config,
             self.recall,
             sections=[self.skill_tools.index, self.personas.section, self.projects.section],
             attachments=[self.personas.excerpts, partial(knowledge.attachment, self.knowledge_base)],
+            decisions=self.decisions.attachment,
         )
         self.agent_services = AgentServices(
             store=self.store,
@@ -160,11 +166,25 @@ class Services:
         store = self.store
         config = self.config
         board = self.board
-        self.decisions = Decisions(store, self.recall)
-        self.meetings = MeetingRecords(self.agent_services, board.meetings, self.decisions)
-        self.requests = OperatorRequests(store, board, self.delivery, self.meetings, self.grants)
+        self.meetings = MeetingRecords(self.agent_services, board.meetings)
+        self.rulings = Rulings(self.agent_services, self.meetings, self.decisions)
+        self.reports = Reports(store, config, board, self.budget, self.decisions)
+        self.goal_updates = GoalUpdates(store, config, board, self.reports, self.decisions)
+        self.requests = OperatorRequests(store, board, self.delivery, self.rulings, self.grants, self.goal_updates)
         self.tasks = TaskLifecycle(store, config, board, self.delivery, self.requests, self.meetings, self.plugin_check)
-        self.goals = GoalLifecycle(store, config, board, self.tasks, self.requests, self.meetings, self.budget)
+        self.goals = GoalLifecycle(
+            store, config, board, self.tasks, self.requests, self.meetings, self.budget, self.reports, self.goal_updates
+        )
+        self.decision_work = DecisionWork(
+            self.agent_services,
+            board,
+            self.decisions,
+            self.rulings,
+            self.delivery,
+            self.goal_updates,
+            self.tasks,
+            self.requests,
+        )
         self.hiring = Hiring(store, config, board)
         self.trigger_runs = TriggerRuns(store, config, self.budget, board, self.tasks, self.goals, self.meetings)
         self.webhooks = Webhooks(store, config, board, self.trigger_runs)
@@ -181,6 +201,7 @@ class Services:
                 *notes.TOOLS,
                 *files.TOOLS,
                 *team.tools(),
+                *self.decision_work.tools(),
                 *knowledge.tools(self.knowledge_caller),
                 *self.skill_tools.tools(),
                 *Shell(self.sandbox, self.grants, self.checkouts).tools(),
@@ -238,6 +259,7 @@ class Services:
             lambda due_work: self.review_queue.settle(),
             self.background_jobs.add_due_work,
             self.projects.add_due_work,
+            self.decision_work.add_due_work,
             triggers.add_due_work,
         ]
         scheduler = Scheduler(

@@ -30,6 +30,8 @@ class Schema(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
     # Records may carry keys of a person's own; only one that looks like a typo is an error.
     keeps_other_keys: ClassVar[bool] = False
+    # Keys added since a release. A stored record may have a key of the person's own that is spelt like one.
+    never_misspelt: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -45,7 +47,7 @@ class Schema(BaseModel):
             if name in fields:
                 if value is not None:
                     known[name] = value
-            elif not cls.keeps_other_keys or _is_typo(name, list(fields)):
+            elif not cls.keeps_other_keys or _is_typo(name, [f for f in fields if f not in cls.never_misspelt]):
                 raise BadKey(key, f"{key[:80]!r} is not a known key{suggestion(name, fields)}")
         return known
 

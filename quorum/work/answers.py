@@ -22,6 +22,12 @@ def verdict(answer: str) -> tuple[str, bool]:
     return "", False
 
 
+def is_bare_verdict(answer: str) -> bool:
+    """Whether the answer is a yes or a no, and nothing more."""
+    status, _ = verdict(answer)
+    return status == "approved" or (status == "denied" and bool(one_word(answer)))
+
+
 def one_word(answer: str) -> str:
     """The answer without quotes or a code fence around it, if that leaves one unbroken word."""
     word = re.sub(r"\A```\w*\n", "", answer).strip().strip("`\"'").strip()

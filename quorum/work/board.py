@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -12,14 +14,16 @@ from quorum.errors import DamagedFile, NotFound
 from quorum.knowledge import concepts
 from quorum.meetings.minutes import MeetingFields
 from quorum.models.budget import Account, Cap
-from quorum.store import Store
+from quorum.store import Store, files
 from quorum.store.frontmatter import CONFLICT
 from quorum.store.records import Fields, Folder, Record
 from quorum.store.schema import AnyCase, Dollars, Words
 from quorum.text import one_line, tidy
+from quorum.work import operator_words
 from quorum.work.work_key import WorkKey
 
 CLOSED = ("done", "failed", "cancelled")
+OUTCOMES = ("met", "partly", "missed")
 RESULT = "## Result <!-- written by Quorum -->"
 RESULT_END = "<!-- end of result -->"
 HINTS = {
@@ -42,6 +46,12 @@ def _clean_request_status(value: Any) -> Any:
     word = str(value).strip().lower()
     synonyms = {"approve": "approved", "deny": "denied", "reject": "denied", "rejected": "denied", "answer": "answered"}
     return synonyms.get(word, word)
+
+
+def _clean_outcome(value: Any) -> str:
+    """Any other value is a person's own use of the key."""
+    word = str(value).strip().lower()
+    return word if word in OUTCOMES else ""
 
 
 def _parse_date(value: Any) -> Any:
@@ -95,6 +105,7 @@ class TaskFields(WorkFields):
     in_review: bool = False
     reworks: NonNegativeInt = 0
     reviewer: str = ""
+    not_reviewed_because: str = ""  # set when a review was wanted, and the task is done without one
     written: tuple[str, ...] = ()
     branch: str = ""  # the git branch that the task proposed
 
@@ -108,15 +119,23 @@ class GoalFields(WorkFields):
     """The front matter of a goal's file in workspace/goals/."""
 
     noun = "goal"
+    largest = 20 * files.MB  # it keeps all that the operator says about it
+    never_misspelt = ("outcome",)
     debate: bool | None = None  # whether a meeting comes first; left out, the lead decides
     meeting: str = ""
     tasks: Ids = ()
     superseded: Ids = ()  # tasks whose failure a later plan has dealt with
     plans: NonNegativeInt = 0
+    plans_before_correction: NonNegativeInt = 0  # these do not count towards `max_replans`
     stalled: bool = False  # waiting for the operator because its tasks failed
-    advice: str = ""  # the operator's answer, for the next plan
+    advice: str = ""  # why a new plan is due: the operator's answer, or what they did
     planned: str = ""  # a digest of the text that the last plan was made for
     report: str = ""
+    outcome: Annotated[str, BeforeValidator(_clean_outcome)] = ""  # one of OUTCOMES, once the lead has checked
+    outcome_reasons: str = ""
+    checked_digest: str = ""  # of the text, words and results that the last check saw
+    asked_digest: str = ""  # of the results whose shortfall was last put to the operator
+    review_concerns: tuple[str, ...] = ()  # what reviewers noticed about other work, until a check has weighed it
 
     @property
     def settled(self) -> bool:
@@ -164,7 +183,7 @@ Request = Record[RequestFields]
 
 def escape_markers(text: str) -> str:
     """Escape `text` so that no part passes for a result marker or a git conflict, which would damage its file."""
-    text = tidy(text).replace(RESULT, "## Result").replace(RESULT_END, "")
+    text = operator_words.without_markers(tidy(text)).replace(RESULT, "## Result").replace(RESULT_END, "")
     return re.sub(r"(?m)^={7}$", "======= ", text) if CONFLICT.search(text) else text
 
 
@@ -186,6 +205,20 @@ def result_of(task: Task) -> str:
 
 def task_json(task: Task) -> dict[str, Any]:
     return task.as_json() | {"text": text_of(task), "result": result_of(task)}
+
+
+def goal_text(goal: Goal) -> str:
+    """What the goal asks for, without what the operator has said since."""
+    before, _, after = operator_words.split(goal.body)
+    return f"{before}\n\n{after}".strip()
+
+
+def words_on(goal: Goal) -> list[operator_words.Word]:
+    return operator_words.parse(goal.body)
+
+
+def goal_json(goal: Goal) -> dict[str, Any]:
+    return goal.as_json() | {"text": goal_text(goal), "operator_said": [asdict(word) for word in words_on(goal)]}
 
 
 def _split_at_answer(request: Request) -> tuple[str, str]:
@@ -250,6 +283,21 @@ class Board:
 
     def damaged(self) -> list[DamagedFile]:
         return [error for folder in self.folders.values() for error in folder.damaged().values()]
+
+    def find_goal(self, id: str) -> Goal | None:
+        """None also when `id` is empty, or could be no file's name."""
+        try:
+            return self.goals.find(id)
+        except NotFound:
+            return None
+
+    def tasks_of(self, goal: Goal) -> list[Task]:
+        """The tasks that the lead planned for a goal, without any whose file is gone or damaged."""
+        found = []
+        for id in goal.fields.tasks:
+            with suppress(DamagedFile, NotFound):
+                found.append(self.tasks.get(id))
+        return found
 
     def account(self, task: Task, model: str = "") -> Account:
         fields = task.fields

@@ -10,10 +10,12 @@ from quorum.meetings.records import MeetingRecords
 from quorum.models.budget import Budget
 from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
-from quorum.text import clip, digest
-from quorum.work import reports
+from quorum.text import clip, digest, one_line
+from quorum.work import operator_words, reports
 from quorum.work.board import CLOSED, Board, Goal, Task, answer_of, escape_markers
+from quorum.work.goal_updates import GoalUpdates
 from quorum.work.obstacles import Obstacle
+from quorum.work.reports import Reports
 from quorum.work.requests import OperatorRequests
 from quorum.work.tasks import TaskLifecycle
 from quorum.work.work_key import WorkKey
@@ -34,6 +36,8 @@ class GoalLifecycle:
     requests: OperatorRequests
     meetings: MeetingRecords
     budget: Budget
+    reports: Reports
+    updates: GoalUpdates
     _mission_checked: str = field(default="", init=False)
 
     def add(self, text: str, actor: str, **fields: Any) -> Goal:
@@ -117,6 +121,20 @@ class GoalLifecycle:
             self.tasks.close(id, "cancelled", actor, "A new plan replaces it.")
         return stuck
 
+    def amend(self, id: str, text: str) -> Goal:
+        """Keep the operator's correction on a goal, open or closed, and have the lead plan for it."""
+        if not text.strip() or len(text) > operator_words.LONGEST:
+            raise QuorumError(f"An amendment has 1 to {operator_words.LONGEST:,} characters.")
+        with self.store.change(OPERATOR, unit=id):
+            goal = self.board.goals.get(id)
+            self.store.event("goal.amended", OPERATOR, f"Amended {id}: {one_line(text)}", goal=id)
+            self.updates.add_word(id, "amendment", text)
+            if goal.status in CLOSED or goal.fields.waiting:
+                self._withdraw_questions(goal, "its goal was amended.")
+                self.updates.reopen(goal)
+            self.updates.plan_again(id)
+            return self.board.goals.get(id)
+
     def cancel(self, id: str) -> Goal:
         with self.store.change(OPERATOR):
             goal = self.board.goals.get(id)
@@ -136,7 +154,7 @@ class GoalLifecycle:
         facts = {"reason": reason or None, "waiting": None, "stalled": None, "report": report}
         goal = self.board.goals.update(id, status=status, **facts, finished=self.store.now())
         if report:
-            self.store.add_text(self.store.root / report, reports.write(goal, self.board, cost))
+            self.reports.write(id)
         return goal
 
     def _cancel_open_work(self, goal: Goal, actor: str, *, follow_ups: bool) -> None:

@@ -1,40 +1,137 @@
-"""The short report on a finished goal. It is put together from the records, with no model call."""
+"""A goal's report. It is put together from the records, with no model call, and rewritten when they change."""
 
 import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote
 
-from quorum.models.budget import dollars
-from quorum.text import clip, one_line, quoted
+from quorum.errors import DamagedFile, NotFound
+from quorum.meetings.decisions import Decisions
+from quorum.models.budget import Budget, dollars
+from quorum.settings import Config
+from quorum.store import RUNTIME, Store
+from quorum.text import clip, digest, one_line, quoted
 from quorum.tools.access import DOCS
-from quorum.work.board import Board, Goal, result_of
+from quorum.work.board import CLOSED, Board, Goal, Task, result_of, words_on
+from quorum.work.report_merge import merged
+
+OUTCOME_LINES = {"met": "The goal was met.", "partly": "The goal was partly met.", "missed": "The goal was missed."}
+MOST_WORDS = 20
 
 
 def path_for(goal: Goal) -> str:
     return f"{DOCS}/report-{goal.id}.md"
 
 
+@dataclass(frozen=True)
+class Reports:
+    """Writes workspace/docs/report-ID.md. Call its methods inside a change."""
+
+    store: Store
+    config: Config
+    board: Board
+    budget: Budget
+    decisions: Decisions
+
+    def refresh(self, id: str) -> None:
+        """Rewrite the goal's report, if it has one that nobody has deleted."""
+        goal = self.board.goals.get(id)
+        if goal.fields.report and (self.store.root / path_for(goal)).exists():
+            self.write(id)
+
+    def write(self, id: str) -> None:
+        goal = self.board.goals.get(id)
+        name = path_for(goal)
+        if goal.fields.report != name:
+            self.board.goals.update(id, report=name)
+        text = self.store.secrets.scrub(self._text(goal))
+        try:
+            present = self.store.read(self.store.root / name)
+        except DamagedFile as error:
+            self.store.event("file.damaged", RUNTIME, f"The report was not rewritten. {error}", path=name)
+            return
+        last = self.store.read(self._last_version(id))
+        new = merged(text, present, last) if present else text
+        if text != last:
+            self.store.write(self._last_version(id), text)
+        if new != present:
+            self.store.write(self.store.root / name, new)
+            self.store.event("report.written", RUNTIME, f"Wrote {name}", goal=id, report=name)
+
+    def _last_version(self, id: str) -> Path:
+        """The report as Quorum last made it, by which a person's edits are told apart."""
+        return self.store.private / "reports" / f"{digest(id)}.md"
+
+    def _text(self, goal: Goal) -> str:
+        tasks = self.board.tasks_of(goal)
+        cost = self.budget.ledger.cost_of("goal", goal.id)
+        parts = [
+            f"# Report: {goal.title}",
+            "## Outcome",
+            *_outcome(goal, tasks),
+            *self._decision(goal),
+            *_words(goal),
+            "## Work",
+            *(part for task in tasks for part in _work(task)),
+            "## Cost",
+            dollars(cost),
+        ]
+        return "\n\n".join(parts) + "\n"
+
+    def _decision(self, goal: Goal) -> list[str]:
+        id = goal.fields.meeting
+        meeting = None
+        with suppress(DamagedFile, NotFound):
+            meeting = self.board.meetings.find(id)
+        if not meeting:
+            return []
+        minutes = f"(minutes: {_link(f'workspace/meetings/{id}.md')})"
+        standing = self.decisions.standing(id)
+        if standing and standing.id != id:
+            return [f"The decision that replaced the meeting's: {one_line(standing.text, 400)} {minutes}"]
+        said = f"The meeting's decision: {one_line(meeting.fields.decision or 'none', 400)} {minutes}"
+        if any(word.text for word in words_on(goal)):
+            said += ". What the operator has said outranks it."
+        return [said]
+
+
+def _outcome(goal: Goal, tasks: list[Task]) -> list[str]:
+    fields = goal.fields
+    done = sum(task.status == "done" for task in tasks)
+    if goal.status in CLOSED:
+        state = f"{goal.status.capitalize()} on {fields.finished[:10]}"
+    else:
+        state = "Waiting for the operator" if fields.waiting else "Still under way"
+    lines = []
+    if fields.outcome:
+        lines.append(f"**{OUTCOME_LINES[fields.outcome]}** {one_line(fields.outcome_reasons, 1500)}".strip())
+    lines.append(f"{state}, with {done} of {len(tasks)} tasks done. {one_line(fields.reason, 600)}".strip())
+    if unreviewed := [task.title for task in tasks if task.fields.not_reviewed_because]:
+        lines.append(f"Not reviewed: {'; '.join(unreviewed)}")
+    return lines
+
+
+def _words(goal: Goal) -> list[str]:
+    words = words_on(goal)
+    parts = ["## What the operator said"] if words else []
+    if len(words) > MOST_WORDS:
+        parts.append(f"The earlier ones are in {_link(f'workspace/goals/{goal.id}.md')}.")
+    for word in words[-MOST_WORDS:]:
+        parts.append(f"{word.kind.capitalize()}, {word.at}. {one_line(word.about, 160)}".strip())
+        if word.text:
+            parts.append(quoted(clip(word.text, 200)))
+    return parts
+
+
+def _work(task: Task) -> list[str]:
+    fields = task.fields
+    review = f", reviewed by {fields.reviewer}" if fields.reviewer and not fields.not_reviewed_because else ""
+    links = ", ".join(map(_link, [*fields.written, f"workspace/tasks/{task.id}.md"]))
+    said = [clip(text, 120) for text in (fields.reason, result_of(task) if task.status == "done" else "") if text]
+    return [f"### {task.title}", f"{fields.agent}: {task.status}{review}. {links}", *map(quoted, said)]
+
+
 def _link(path: str) -> str:
     label = one_line(os.path.basename(path)).replace("[", "(").replace("]", ")")
     return f"[{label}]({quote(os.path.relpath(path, DOCS))})"
-
-
-def write(goal: Goal, board: Board, cost: float) -> str:
-    fields = goal.fields
-    tasks = list(filter(None, map(board.tasks.find, fields.tasks)))
-    done = sum(task.status == "done" for task in tasks)
-    parts = [
-        f"# Report: {goal.title}",
-        f"## Outcome\n\n{goal.status.capitalize()} on {fields.finished[:10]}, with {done} of {len(tasks)} tasks done. "
-        f"{fields.reason}".strip(),
-    ]
-    if fields.meeting and (meeting := board.meetings.find(fields.meeting)):
-        minutes = _link(f"workspace/meetings/{meeting.id}.md")
-        parts.append(f"The meeting's decision: {meeting.fields.decision or 'none'} (minutes: {minutes})")
-    parts.append("## Work")
-    for task in tasks:
-        review = f", reviewed by {task.fields.reviewer}" if task.fields.reviewer else ""
-        links = ", ".join(map(_link, [*task.fields.written, f"workspace/tasks/{task.id}.md"]))
-        parts.append(f"### {task.title}\n\n{task.fields.agent}: {task.status}{review}. {links}")
-        if said := task.fields.reason or result_of(task):
-            parts.append(quoted(clip(said, 120)))
-    return "\n\n".join([*parts, f"## Cost\n\n{dollars(cost)}"]) + "\n"

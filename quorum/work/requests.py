@@ -8,7 +8,7 @@ from typing import Any
 from quorum.errors import AlreadyDecided, DamagedFile, OtherCallApproved, QuorumError, ToolError
 from quorum.event_types import LoggedType
 from quorum.meetings.minutes import UNDECIDED
-from quorum.meetings.records import MeetingRecords
+from quorum.meetings.rulings import Rulings
 from quorum.memory.rules import OWN_WORDS
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import ToolCall
@@ -19,6 +19,7 @@ from quorum.tools.grants import Grants, exact
 from quorum.work import answers, resume
 from quorum.work.board import HINTS, Board, Request, answer_of, awaits_answer, question_of
 from quorum.work.delivery import Delivery
+from quorum.work.goal_updates import GoalUpdates
 from quorum.work.work_key import WorkKey
 
 LONGEST_ANSWER = 100_000
@@ -34,13 +35,20 @@ class OperatorRequests:
     """Raises requests to the operator, and acts on the answers, whether given by a command or in the file."""
 
     def __init__(
-        self, store: Store, board: Board, delivery: Delivery, meetings: MeetingRecords, grants: Grants
+        self,
+        store: Store,
+        board: Board,
+        delivery: Delivery,
+        rulings: Rulings,
+        grants: Grants,
+        goal_updates: GoalUpdates,
     ) -> None:
         self._store = store
         self._board = board
         self._folder = board.requests
         self._delivery = delivery
-        self._meetings = meetings
+        self._rulings = rulings
+        self._goal_updates = goal_updates
         self._grants = grants
 
     def open(self) -> list[Request]:
@@ -266,15 +274,31 @@ class OperatorRequests:
             kind = "grant" if fields.secret or request.status == "approved" else ""
             note = "" if fields.meeting else None  # a meeting writes its decision to each speaker's memory itself
             self._delivery.deliver(key, fields.agent, OPERATOR, "\n".join(lines), note=note, kind=kind)
+        self._keep_on_goal(request)
         self._decide_meeting(request)
         self._settle(request.id)
+
+    def _keep_on_goal(self, request: Request) -> None:
+        """Keep the answer on the goal that the request served. A bare yes to a tool call says nothing about it."""
+        fields = request.fields
+        answer = answer_of(request)
+        is_verdict = request.status != "answered" and not fields.tool
+        if fields.secret or fields.kind in ("credential", "account") or not (answer or is_verdict):
+            return
+        if fields.tool and answers.is_bare_verdict(answer):
+            return
+        known_task = fields.task and self._board.tasks.status(fields.task) not in (None, "damaged")
+        goal = fields.goal or (self._board.tasks.get(fields.task).fields.goal if known_task else "")
+        verb = "asked" if request.status == "answered" else f"was {request.status} this"
+        about = f"{fields.agent} {verb}: {question_of(request)}"
+        self._goal_updates.add_word(goal, "answer", answer, about=about, task=fields.task)
 
     def _decide_meeting(self, request: Request) -> None:
         """The answer to a request about an undecided meeting is that meeting's decision."""
         meeting = self._board.meetings.find(request.fields.meeting) if request.fields.meeting else None
         undecided = meeting is not None and meeting.fields.decision == UNDECIDED
         if undecided and request.status != "denied" and answer_of(request):
-            self._meetings.decide(request.fields.meeting, answer_of(request))
+            self._rulings.decide(request.fields.meeting, answer_of(request))
 
     def _settle(self, id: str, **fields: Any) -> None:
         """Mark a request as delivered, and keep a separate receipt, since an editor may save the old file again."""
