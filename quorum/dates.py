@@ -89,6 +89,14 @@ def parse_moment(text: str, zone: tzinfo | None, default: time = time.min) -> da
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
+def next_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
+    """A date and time, or the next moment with a time of day such as `17:00`. A date alone means 09:00."""
+    if not re.fullmatch(r"(?i)\d\d?(:\d\d){1,2}|\d\d?(:\d\d)? ?[ap]m", text.strip()):
+        return parse_moment(text, zone, time(9))
+    today = datetime.combine(now.astimezone(zone).date(), _time(text.strip().upper()), zone)
+    return today if today > now else today + timedelta(days=1)
+
+
 def _time(clock: str) -> time:
     if match := re.fullmatch(r"(1[0-2]|0?[1-9])((?::\d\d){0,2}) ?([AP])M", clock):
         hour = int(match[1]) % 12
@@ -108,6 +116,15 @@ def utc_stamp(moment: datetime) -> str:
 def local_minute(moment: datetime, zone: tzinfo) -> str:
     """A time as people and models are shown it, such as `2026-03-02 09:30 CET`."""
     return moment.astimezone(zone).strftime("%Y-%m-%d %H:%M %Z")
+
+
+def spoken_span(span: timedelta) -> str:
+    """A length of time in its largest unit that counts at least two, such as `9 days`. Empty under a minute."""
+    minutes = int(span.total_seconds() // 60)
+    for unit, size in (("days", 24 * 60), ("hours", 60), ("minutes", 1)):
+        if minutes >= 2 * size:
+            return f"{minutes // size} {unit}"
+    return "a minute" if minutes == 1 else ""
 
 
 def parse_span(text: str) -> timedelta:

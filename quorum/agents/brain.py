@@ -1,13 +1,13 @@
 """The contract between a task and whatever does its work."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from quorum.agents.session import Session
 from quorum.tools import ToolContext
 
-# answered: the agent ended its turn with a reply. held: a tool call waits for approval.
+# answered: the agent ended its turn with a reply. held: it waits, for an approval or for what a call set going.
 OutcomeKind = Literal["answered", "held", "failed"]
 
 
@@ -20,6 +20,10 @@ class Assignment:
     topic: str  # what the task is about, for recall; a change to it is passed on to the agent
     prompt: Callable[[], str]  # renders the whole task; most steps do not need it
     file: str  # the document that the task should produce, or ""
+    waiting: Sequence[str] = ()  # what is yet to be delivered to the task, such as `task:ID`
+    # What `prompt` says of the task's goal, piece by piece. A brain passes on each key that it has not seen.
+    goal_facts: Mapping[str, Callable[[], str]] = field(default_factory=dict)
+    decision: str = ""  # the id of the decision that `prompt` gives
 
 
 class AssignedTask(Protocol):

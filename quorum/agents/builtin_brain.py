@@ -7,7 +7,7 @@ from itertools import takewhile
 from quorum.agents.brain import AssignedTask, Outcome
 from quorum.agents.loop import Conversation, Ending, ModelCall, converse
 from quorum.agents.session import Session
-from quorum.agents.session_entries import ModelReply, UserMessage
+from quorum.agents.session_entries import CallResult, ModelReply, UserMessage
 from quorum.agents.task_session import TaskSessions
 from quorum.agents.toolbox import Toolbox
 from quorum.models import small_model
@@ -28,7 +28,7 @@ class BuiltinBrain:
     toolbox: Toolbox
 
     async def take_turn(self, task: AssignedTask, session: Session) -> Outcome:
-        conversation = _TaskConversation(task, session, self.sessions, self.toolbox)
+        conversation = _TaskConversation(task, session, self.sessions, self.toolbox, self.gate)
         await conversation.begin()
         try:
             ending = await converse(self.gate, conversation)
@@ -40,11 +40,14 @@ class BuiltinBrain:
 class _TaskConversation(Conversation):
     """One turn at a task. Everything is kept in the session, so a turn can be killed and carried on."""
 
-    def __init__(self, task: AssignedTask, session: Session, sessions: TaskSessions, toolbox: Toolbox) -> None:
+    def __init__(
+        self, task: AssignedTask, session: Session, sessions: TaskSessions, toolbox: Toolbox, gate: Gate
+    ) -> None:
         self._task = task
         self._session = session
         self._sessions = sessions
         self._toolbox = toolbox
+        self._gate = gate
         self._assignment = task.current()
 
     async def begin(self) -> None:
@@ -62,7 +65,9 @@ class _TaskConversation(Conversation):
     def ending(self) -> Ending | None:
         self._assignment = self._task.current()
         self._sessions.resume(self._session, self._assignment)
-        return _ending(self._session, self._assignment.context.config.settings.work.max_steps)
+        return self._ended_by_a_tool() or _ending(
+            self._session, self._assignment.context.config.settings.work.max_steps
+        )
 
     async def next_call(self) -> ModelCall:
         context = self._assignment.context
@@ -78,6 +83,24 @@ class _TaskConversation(Conversation):
         await self._sessions.open(self._session, self._assignment, f"the provider rejected its history: {error}")
         return self._call()
 
+    def _ended_by_a_tool(self) -> Ending | None:
+        """A task that gives up or has to wait needs no model call to say so."""
+        session = self._session
+        if not isinstance(session.last, CallResult):
+            return None
+        step = session.last_results()
+        for result in step:
+            if result.ends_turn == "give_up":
+                return Ending("failed", f"{session.opening.agent} gave up: {result.arguments['reason'].strip()}")
+        waiting = self._assignment.waiting
+        ends = {result.ends_turn for result in session.in_attempt(CallResult)} - {""}
+        if not (waiting and ends) or any(result.failed for result in step):
+            return None  # the agent gets to see a failure before it waits
+        replies_needed = 1 + sum(key.startswith("task:") for key in waiting)
+        if "wait" in ends and self._gate.works_on_before_waiting(self._assignment.context.account, replies_needed):
+            return None
+        return Ending("held")
+
     def _call(self) -> ModelCall:
         context = self._assignment.context
         session = self._session
@@ -87,6 +110,7 @@ class _TaskConversation(Conversation):
             session.tools(),
             max_tokens=context.limits.reply,
             purpose="task",
+            has_time=True,
             agent=context.agent.id,
         )
         if context.limits.tier.guided:

@@ -20,15 +20,15 @@ from quorum.memory.notes import CHAT
 from quorum.models import small_model
 from quorum.models.budget import Account
 from quorum.models.contract import Message, Reply, Request, ToolCall
-from quorum.prompts import render
+from quorum.prompts import render, time_line
 from quorum.settings import Agent
 from quorum.store import OPERATOR, Store
 from quorum.text import clip, tidy, tokens
-from quorum.tools import ToolContext, notes
+from quorum.tools import ToolContext, files, notes
 from quorum.tools.catalogue import FixedTools, ToolCatalogue
 from quorum.tools.context import ToolContexts
 
-MOST_STEPS = 6
+MOST_STEPS = 8
 LONGEST_HISTORY = 8000  # tokens
 
 
@@ -128,7 +128,9 @@ class Chats:
             claim.release()
 
     async def _answer(self, context: ToolContext, history: ChatHistory, operator: Operator) -> Json:
-        toolbox = Toolbox(ToolCatalogue([FixedTools(notes.TOOLS)]), operator)
+        toolbox = Toolbox(
+            ToolCatalogue([FixedTools([*notes.TOOLS, files.read_file, files.list_files, files.search_docs])]), operator
+        )
         session = await self._open(context, history, toolbox.catalogue)
         conversation = _ChatReply(context, history, session, toolbox, operator)
         ending = await converse(self._services.gate, conversation)
@@ -147,14 +149,14 @@ class Chats:
         memory = await self._services.compactor.view(context.memory, context.account)
         attached = await self._attached(context, history)
         panels = clip(render("chat/panels", panels=self._panels.of(agent)), min(800, limits.context // 20))
-        today = context.memory.now().strftime("%A %Y-%m-%d")
-        setting = render("chat/setting", panels=panels, summary=history.summary, today=today, limits=limits)
+        time = time_line(self._store.clock.now(), context.config.settings.org.zone)
+        setting = render("chat/setting", panels=panels, summary=history.summary, limits=limits)
         *stable, last = self._services.prompt_builder.system(agent, limits, memory.text)
         opening = Opening(
             id=new_session_id(),
             system=[*stable, f"{last}\n\n{setting}"],
             tools=[vars(tool.spec) for tool in catalogue.offered(agent, limits)],
-            text=render("chat/message", attached=attached, text=history.unanswered),
+            text=render("chat/message", time=time, attached=attached, text=history.unanswered),
             agent=agent.id,
         )
         session = Session(self._store, _session_name(agent))
@@ -259,6 +261,7 @@ class _ChatReply(Conversation):
             tuple(tool.spec for tool in self._toolbox.catalogue.offered(agent, limits)),
             max_tokens=min(limits.reply, 4000),
             purpose="chat",
+            has_time=True,
             agent=agent.id,
         )
         if not limits.tier.guided:

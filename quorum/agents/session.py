@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -74,6 +75,7 @@ class Session:
             raw=list(message.raw),
             tokens=message.tokens,
             detail=reply.detail,
+            at=self._store.now(),
         )
         self.add(entry)
 
@@ -99,6 +101,15 @@ class Session:
         carried = sum(opening.steps for opening in self.in_attempt(Opening))
         return carried + len(self.in_attempt(ModelReply))
 
+    @property
+    def time_told(self) -> datetime | None:
+        """The last time that the agent was told. A session from before times were kept has none."""
+        return _latest(entry.at for entry in self.entries if isinstance(entry, Opening | UserMessage))
+
+    @property
+    def last_step_at(self) -> datetime | None:
+        return _latest(reply.at for reply in self.all(ModelReply))
+
     def all(self, kind: type[E]) -> list[E]:
         return _only(kind, self.entries)
 
@@ -117,8 +128,12 @@ class Session:
         replies = self.all(ModelReply)
         if not replies:
             return []
-        done = len(self._results_after(ModelReply))
+        done = len(self.last_results())
         return [ToolCall(**call) for call in replies[-1].calls[done:]]
+
+    def last_results(self) -> list[CallResult]:
+        """The results of the last reply's calls."""
+        return self._results_after(ModelReply)
 
     def unlogged_steps(self) -> tuple[str, ...]:
         """A line for each tool call that is not in the worklog yet."""
@@ -179,6 +194,11 @@ class Session:
 
 def _only(kind: type[E], entries: Iterable[SessionEntry]) -> list[E]:
     return [entry for entry in entries if isinstance(entry, kind)]
+
+
+def _latest(times: Iterable[str]) -> datetime | None:
+    known = list(filter(None, times))
+    return datetime.fromisoformat(known[-1]) if known else None
 
 
 def _outline(result: CallResult) -> CallOutline:

@@ -29,6 +29,7 @@ class Opening:
     seen: dict[str, str] = field(default_factory=dict)  # a digest of each file that was read or written
     written: list[str] = field(default_factory=list)
     size: int = 0  # in tokens, here and in the other entries
+    at: str = field(default="", metadata=_OPTIONAL)  # the time that `text` gives
     redacted: bool = field(default=False, metadata=_OPTIONAL)  # private context was removed from the file
 
 
@@ -41,6 +42,7 @@ class UserMessage:
     topic: str = field(default="", metadata=_OPTIONAL)
     keys: list[str] | None = field(default=None, metadata=_OPTIONAL)  # of the notes that it passes on
     quiet: bool = field(default=False, metadata=_OPTIONAL)  # it quotes the memory, so it stays out of summaries
+    at: str = field(default="", metadata=_OPTIONAL)  # the time that `text` gives, if it does
     size: int = 0
 
 
@@ -55,6 +57,7 @@ class ModelReply:
     raw: list[Json]
     tokens: int
     detail: str
+    at: str = field(default="", metadata=_OPTIONAL)
     size: int = 0
 
 
@@ -76,6 +79,7 @@ class CallResult:
     quiet: bool
     lasting: bool  # it is instructions, which are never summarised
     log: str  # its line in the worklog
+    ends_turn: str = field(default="", metadata=_OPTIONAL)  # the tool's `TurnEnd`, if the call succeeded
     size: int = 0
 
 

@@ -101,13 +101,12 @@ class PromptBuilder:
 
         return await asyncio.to_thread(gather)
 
-    async def decisions(self, topic: str, limits: Limits, known_decision: str = "") -> str:
-        """Only the decisions, for a prompt that gets no old notes."""
-        return await asyncio.to_thread(self._decisions, topic, limits, known_decision)
+    async def standards(self, memory: Memory, topic: str, limits: Limits, known_decision: str = "") -> str:
+        """What work is judged by: the operator's archived rules and the org's decisions, with no other old notes."""
 
-    async def rules(self, memory: Memory, topic: str, limits: Limits) -> str:
-        """Only the operator's archived rules, for a prompt that gets no old notes."""
-        found = await asyncio.to_thread(
-            attachments.attached, self._recall, memory, topic, limits.recall, rules_only=True
-        )
-        return render("recalled", found=found)
+        def gather() -> str:
+            found = attachments.attached(self._recall, memory, topic, limits.recall, rules_only=True)
+            decided = self._decisions(topic, limits, known_decision)
+            return f"{render('recalled', found=found)}\n\n{decided}".strip()
+
+        return await asyncio.to_thread(gather)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from quorum.agents import worklog
 from quorum.agents.brain import Assignment
@@ -13,13 +14,14 @@ from quorum.memory import Note
 from quorum.memory.current import Successors, keys_of, mark_key, within
 from quorum.memory.given import Given
 from quorum.memory.summariser import Summary
-from quorum.prompts import render
+from quorum.prompts import render, time_line
 from quorum.search import Hit
 from quorum.text import clip, digest, tokens
 from quorum.tools import ToolContext
 from quorum.tools.catalogue import ToolCatalogue
 
 MOST_MESSAGES_SHOWN = 10
+TELL_TIME_AFTER = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -42,21 +44,25 @@ class TaskSessions:
         self._catalogue = catalogue
 
     def resume(self, session: Session, work: Assignment) -> None:
-        """Add what sets an ended turn going again: an answer, a result, feedback, or a changed task."""
+        """Add what sets an ended turn going again: an answer, a result, feedback, or a changed task or goal."""
         context = work.context
         messages, _ = self._inboxes.unread(context.agent.id, context.task)
         topic = digest(work.topic)
         changed = session.topic != topic
-        if messages or changed:
+        new_keys = _new_goal_facts(session, work)
+        news = [] if changed else [work.goal_facts[key]() for key in new_keys]
+        if messages or changed or any(news):
             with self._store.change(context.agent.id, unit=context.task):
-                text = self._read(context, messages, changed=work.prompt() if changed else "")
-                session.add(UserMessage(text=text, resumed=True, topic=topic))
+                read = self._read(context, messages, changed=work.prompt() if changed else "")
+                text = "\n\n".join(filter(None, [self._time(context, session), read, *news]))
+                session.add(UserMessage(text=text, resumed=True, topic=topic, keys=new_keys, at=self._store.now()))
 
     async def update(self, session: Session, work: Assignment) -> None:
         """Reopen the session if it is out of date, and add the messages and notes that have arrived."""
         context = work.context
         while reason := self._outdated(context, session):
             await self.open(session, work, reason)
+        self._tell_time(context, session)
         _, messages = self._inboxes.unread(context.agent.id, context.task)
         known = session.note_keys()
         new = [block for block in context.memory.read().contents if block.key not in known]
@@ -96,7 +102,9 @@ class TaskSessions:
         context = work.context
         retractions = context.memory.retractions()  # first, so that a deletion from here on reopens the session
         memory = await self._compactor.view(context.memory, context.account)
-        attached = await self._prompt_builder.attached(context.agent, [context.memory], work.topic, context.limits)
+        attached = await self._prompt_builder.attached(
+            context.agent, [context.memory], work.topic, context.limits, known_decision=work.decision
+        )
         skills = _loaded_skills(session, context.limits.context // 4) if carried else []
         summary = carried.summary.text if carried else ""
         recent = carried.recent if carried else []
@@ -106,7 +114,7 @@ class TaskSessions:
             attached="\n\n".join(filter(None, [attached.text, *skills])),
             summary=summary,
             recent=recent,
-            today=context.memory.now().strftime("%A %Y-%m-%d"),
+            time=self._time(context, session),
         )
         ids = sorted(Successors(context.memory).ids_in(memory.document))
         opening = Opening(
@@ -117,7 +125,8 @@ class TaskSessions:
             text=text,
             agent=context.agent.id,
             topic=digest(work.topic),
-            keys=[*(block.key for block in memory.document.contents), *ids, *keys_of(attached.notes)],
+            keys=[*(block.key for block in memory.document.contents), *ids, *keys_of(attached.notes), *work.goal_facts],
+            at=self._store.now(),
             retractions=retractions,
             summary=summary,
             recent=recent,
@@ -125,6 +134,18 @@ class TaskSessions:
         )
         given = Given.by(memory, attached.notes)
         return _with_progress(opening, session) if carried else opening, given
+
+    def _tell_time(self, context: ToolContext, session: Session) -> None:
+        """Say the time again after a pause, an outage or slow steps, and on a new day."""
+        told = session.time_told
+        now = context.memory.now()
+        if told is None or abs(now - told) >= TELL_TIME_AFTER or told.astimezone(now.tzinfo).date() != now.date():
+            with self._store.change(context.agent.id, unit=context.task):
+                session.add(UserMessage(text=self._time(context, session), quiet=True, at=self._store.now()))
+
+    def _time(self, context: ToolContext, session: Session) -> str:
+        now = self._store.clock.now()
+        return time_line(now, context.config.settings.org.zone, now - (session.last_step_at or now))
 
     def _record_compaction(
         self, context: ToolContext, old: Session, opening: Opening, summary: Summary, reason: str
@@ -191,6 +212,12 @@ def _replaced_since(context: ToolContext, session: Session) -> list[tuple[Hit, s
     # The agent needs no telling of a replacement that it made in this conversation.
     untold = [group for group in groups if mark_key(group[-1]) not in known and group[0].text not in own]
     return within(untold, context.limits.excerpt)
+
+
+def _new_goal_facts(session: Session, work: Assignment) -> list[str]:
+    """The keys of what the session has not been told of the task's goal."""
+    known = session.note_keys() if work.goal_facts else set()
+    return [key for key in work.goal_facts if key not in known]
 
 
 def _kept_as(context: ToolContext) -> str:

@@ -136,9 +136,12 @@ class Toolbox:
                 log += " failed" if tool and tool.private else f" failed: {one_line(text, 200)}"
             if tool and tool.outside_text:
                 text = render("outside", source=call.name, text=text)
-            session.add(
-                CallResult(**vars(call), text=text, failed=failed, seen=seen, quiet=quiet, lasting=lasting, log=log)
-            )
+            marks: Json = {
+                "quiet": quiet,
+                "lasting": lasting,
+                "ends_turn": tool.ends_turn if tool and not failed else "",
+            }
+            session.add(CallResult(**vars(call), text=text, failed=failed, seen=seen, log=log, **marks))
             facts = {"tool": call.name[:64], "arguments": arguments, "failed": failed, **context.account.subjects()}
             store.event("tool.called", agent, f"{agent}: {log}", **facts)
 

@@ -7,6 +7,7 @@ import click
 from quorum.cli import names
 from quorum.cli.beliefs import given_notes
 from quorum.cli.terminal import DOLLARS, details, given, json_option, listing, open_org, say, show
+from quorum.text import quoted
 
 _goal = click.argument("id", shell_complete=names.goals)
 _task = click.argument("id", shell_complete=names.tasks)
@@ -46,27 +47,57 @@ def add_goal(text: str, as_json: bool, **options: Any) -> None:
 def list_goals(status: str | None, as_json: bool) -> None:
     """List goals."""
     empty = 'No goals. Add one with `quorum goal add "..."`.'
-    listing(open_org().goals.list(status), as_json, ["id", "status", "title", "reason"], empty)
+    listing(open_org().goals.list(status), as_json, ["id", "status", "outcome", "title", "reason"], empty)
 
 
 @goal.command("show")
 @_goal
 @json_option
 def show_goal(id: str, as_json: bool) -> None:
-    """Show a goal and its tasks."""
+    """Show a goal, its outcome, what you have said about it, and its tasks."""
 
     def render(goal: dict[str, Any]) -> str:
         tasks = "\n".join(f"{status or 'deleted':<10}{task}" for task, status in goal["progress"].items())
-        return details(goal, ["id", "status", "reason", "meeting", "report", "cost_usd"], goal["text"], tasks)
+        keys = ["id", "status", "reason", "outcome", "outcome_reasons", "meeting", "report", "cost_usd"]
+        return details(goal, keys, goal["text"], *map(_word, goal["operator_said"]), tasks)
 
     show(open_org().goals.show(id), as_json, render)
 
 
+def _word(word: dict[str, str]) -> str:
+    heading = f"Your {word['kind']}, {word['at']}. {word['about']}".strip()
+    return f"{heading}\n{quoted(word['text'])}" if word["text"] else heading
+
+
+@goal.command("amend")
+@_goal
+@click.argument("text")
+@json_option
+def amend_goal(id: str, text: str, as_json: bool) -> None:
+    """Correct a goal, open or closed.
+
+    TEXT is kept on the goal, and reaches its tasks at their next step. The lead plans again. TEXT may be - for
+    standard input.
+    """
+    amended = open_org().goals.amend(id, given(text))
+    show(amended, as_json, _amended)
+
+
+def _amended(goal: dict[str, Any]) -> str:
+    if goal["status"] == "blocked":
+        return f"Amended {goal['id']}. It stays blocked until you change `status` in its file."
+    return f"Amended {goal['id']}. The lead plans for it as soon as the org runs."
+
+
 @goal.command("cancel")
 @_goal
-def cancel_goal(id: str) -> None:
-    """Cancel a goal and its open tasks."""
-    cancelled = open_org().goals.cancel(id)
+@click.argument("note", default="")
+def cancel_goal(id: str, note: str) -> None:
+    """Cancel a goal and its open tasks.
+
+    NOTE says why, and is kept on the goal.
+    """
+    cancelled = open_org().goals.cancel(id, note)
     say(f"Cancelled {cancelled['id']}.")
 
 
@@ -143,9 +174,13 @@ def retry(id: str, note: str) -> None:
 
 @task.command("cancel")
 @_task
-def cancel_task(id: str) -> None:
-    """Cancel a task."""
-    cancelled = open_org().tasks.cancel(id)
+@click.argument("note", default="")
+def cancel_task(id: str, note: str) -> None:
+    """Cancel a task.
+
+    The lead of its goal is told not to plan it again, with NOTE as your reason.
+    """
+    cancelled = open_org().tasks.cancel(id, note)
     say(f"Cancelled {cancelled['id']}.")
 
 

@@ -23,14 +23,16 @@ from quorum.models.contract import (
     Reply,
     Request,
     RequestRejected,
+    Script,
     ToolCall,
     Usage,
 )
 from quorum.models.limits import Limits
 from quorum.models.prices import FREE, most_prompt_tokens
 from quorum.models.providers import Providers, Route, refuse_unpriced
-from quorum.prompts import render
+from quorum.prompts import render, time_line
 from quorum.run_state import RunState
+from quorum.settings import Config
 from quorum.store import Store
 from quorum.store.secrets import each_text
 from quorum.text import digest, tidy
@@ -52,8 +54,9 @@ NO_ANSWER = (UnusableReply, RequestRejected, HistoryRejected)
 class Gate:
     """Makes every model call, so that none is made unrecorded, over a cap or with a secret in it."""
 
-    def __init__(self, store: Store, budget: Budget, providers: Providers, run_state: RunState) -> None:
+    def __init__(self, store: Store, config: Config, budget: Budget, providers: Providers, run_state: RunState) -> None:
         self._store = store
+        self._config = config
         self._run_state = run_state
         self._waiting: list[asyncio.Event] = []  # calls that wait for another call to give back reserved money
         self.budget = budget
@@ -85,6 +88,19 @@ class Gate:
                 record(reply)
 
         return await self._call_with_retries(request, account, keep_and_record)
+
+    def with_time(self, request: Request) -> Request:
+        """Open the first message with the time. A conversation does this once, since its history must not change."""
+        if request.has_time:
+            return request
+        first, *rest = request.messages
+        line = time_line(self._store.clock.now(), self._config.settings.org.zone)
+        return replace(request, messages=(replace(first, text=f"{line}\n\n{first.text}"), *rest), has_time=True)
+
+    def works_on_before_waiting(self, account: Account, replies_needed: int) -> bool:
+        """See `Script`. False for every real model."""
+        model = self.providers.route(account.model).model
+        return isinstance(model, Script) and model.works_on_before_waiting(replies_needed)
 
     def forget(self, keep: str) -> None:
         """Drop the replies kept under the name `keep`. Call this in the store change that acts on those replies."""
@@ -147,7 +163,7 @@ class Gate:
         route = self.providers.route(account.model)
         route.require_usable()
         max_tokens = min(request.max_tokens, route.limits.reply)
-        request = self._scrubbed(replace(request, max_tokens=max_tokens))
+        request = self._scrubbed(self.with_time(replace(request, max_tokens=max_tokens)))
         if route.rates:
             route = replace(route, rates=route.rates.for_request(request))
         about = {

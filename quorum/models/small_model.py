@@ -37,6 +37,7 @@ class ModelTier:
     simple_plans: bool = False
     most_plan_tasks: int | None = None
     skims_reviews: bool = False
+    inspects: bool = True  # as a reviewer, it has tools and may raise concerns about other work
     # Meetings
     most_speech_words: int | None = None
     research_steps: int = 10
@@ -68,6 +69,7 @@ SMALL = ModelTier(
     simple_plans=True,  # it cannot count positions, name files or judge whether a goal needs a debate
     most_plan_tasks=3,
     skims_reviews=True,  # shown the task, it gives the same verdict on any work
+    inspects=False,  # with tools, it cannot also keep to the form of a verdict
     most_speech_words=70,
     research_steps=2,
     frames_options=False,  # it cannot tell two proposals apart, so the speakers' positions are the options
@@ -152,6 +154,9 @@ class Gist(WireModel):
 
 
 def skim_request(content: str, reviewer: str) -> Request:
-    """Ask for a document's `Gist`, without showing the task. Code then compares the two."""
+    """Ask for a document's `Gist`, without showing the task. Code then compares the two.
+
+    The time is left out too, or the model may take it for part of the document.
+    """
     prompt = Message("user", render("skim", content=content))
-    return Request((), (prompt,), max_tokens=100, purpose="review", agent=reviewer)
+    return Request((), (prompt,), max_tokens=100, purpose="review", agent=reviewer, has_time=True)

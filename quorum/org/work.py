@@ -53,9 +53,12 @@ class Goals:
         """
         return goal_json(self._runtime.fresh().services.goals.amend(id, text))
 
-    def cancel(self, id: str) -> Json:
-        """Cancel a goal that is still open, and return it. Its open tasks, meeting and requests end too."""
-        return goal_json(self._runtime.fresh().services.goals.cancel(id))
+    def cancel(self, id: str, note: str = "") -> Json:
+        """Cancel a goal that is still open, and return it. Its open tasks, meeting and requests end too.
+
+        `note` says why, and is kept on the goal.
+        """
+        return goal_json(self._runtime.fresh().services.goals.cancel(id, note))
 
 
 class Tasks:
@@ -124,6 +127,6 @@ class Tasks:
         """
         return task_json(self._runtime.fresh().services.tasks.retry(id, note))
 
-    def cancel(self, id: str) -> Json:
-        """Cancel a task that is still open, and return it."""
-        return task_json(self._runtime.fresh().services.tasks.cancel(id))
+    def cancel(self, id: str, note: str = "") -> Json:
+        """Cancel a task that is still open, and return it. Its goal's lead is told, with `note` as the reason."""
+        return task_json(self._runtime.fresh().services.tasks.cancel(id, note))

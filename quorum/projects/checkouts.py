@@ -138,6 +138,10 @@ class Checkouts:
         proposed = replace(checkout, branch=branch, pushed=commit, diffstat=diffstat, patch=patch, tests=tests)
         return self._record_push(proposed, agent)
 
+    async def run_tests(self, checkout: Checkout) -> Finished:
+        async with self._locked(self.folder(checkout)):
+            return await self._sandbox.run(self._test_command(checkout))
+
     async def remove(self, task: str) -> None:
         if checkout := self.of(task):
             folder = self.folder(checkout)
@@ -153,7 +157,7 @@ class Checkouts:
         project = self._config.settings.projects[checkout.project]
         if not project.test:
             return "not run, because the project has no `test` command"
-        done = await self._sandbox.run(Command(project.test, self.folder(checkout), timeout=project.timeout))
+        done = await self._sandbox.run(self._test_command(checkout))
         if done.ok:
             return f"passed (`{project.test}`)"
         cause = done.stopped or f"exit status {done.status}"
@@ -163,6 +167,10 @@ class Checkouts:
         if not checkout.pushed:
             self._save(replace(checkout, tests=outcome))
         raise ToolError(f"Nothing was pushed. The tests {outcome}.\n{done.output}")
+
+    def _test_command(self, checkout: Checkout) -> Command:
+        project = self._config.settings.projects[checkout.project]
+        return Command(project.test, self.folder(checkout), timeout=project.timeout)
 
     def _record_push(self, checkout: Checkout, agent: Agent) -> Checkout:
         with self._store.change(agent.id, unit=checkout.task):

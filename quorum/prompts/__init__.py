@@ -1,10 +1,12 @@
 """Prompts are the Jinja files beside this one. Text from elsewhere goes through the `data` filter."""
 
 import re
+from datetime import datetime, timedelta, tzinfo
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from quorum.dates import spoken_span
 from quorum.text import clip, one_line, quoted
 
 if TYPE_CHECKING:
@@ -46,3 +48,8 @@ def _environment() -> "Environment":
 
 def render(name: str, /, **values: Any) -> str:
     return _environment().get_template(f"{name}.j2").render(values).strip()
+
+
+def time_line(now: datetime, zone: tzinfo, waited: timedelta = timedelta()) -> str:
+    """Tells a model the date, time and zone. It belongs in a message, since a system prompt is cached."""
+    return render("time", now=now.astimezone(zone), zone=zone, waited=spoken_span(waited))

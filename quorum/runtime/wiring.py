@@ -68,19 +68,24 @@ from quorum.triggers.webhooks import Webhooks
 from quorum.work.background_jobs import BackgroundJobs
 from quorum.work.board import Board
 from quorum.work.budget_holds import BudgetHolds
+from quorum.work.closing_check import ClosingChecks
 from quorum.work.decision_work import DecisionWork
 from quorum.work.delivery import Delivery
 from quorum.work.dispatcher import Dispatcher
 from quorum.work.due_work import WorkSource
+from quorum.work.goal_briefing import GoalBriefings
 from quorum.work.goal_updates import GoalUpdates
 from quorum.work.goals import GoalLifecycle
 from quorum.work.hiring import Hiring
+from quorum.work.inspection import Inspection
 from quorum.work.meeting_work import MeetingWork
+from quorum.work.plan_assignment import PlanAssignment
 from quorum.work.planning import Planning
 from quorum.work.project_work import ProjectWork
 from quorum.work.reports import Reports
 from quorum.work.requests import OperatorRequests
 from quorum.work.review import Reviews
+from quorum.work.review_concerns import ReviewConcerns
 from quorum.work.task_runner import TaskRunner
 from quorum.work.task_updates import TaskUpdates
 from quorum.work.tasks import TaskLifecycle
@@ -120,7 +125,7 @@ class Services:
         self._wire_work()
 
     def _wire_models_and_memory(self) -> None:
-        self.gate = Gate(self.store, self.budget, self.providers, self.run_state)
+        self.gate = Gate(self.store, self.config, self.budget, self.providers, self.run_state)
         self.recall = Recall(self.store, self.config)
         self.summariser = Summariser(self.store, self.config, self.gate)
         editor = SummaryEditor(self.config, self.gate, self.summariser, self.recall)
@@ -168,12 +173,23 @@ class Services:
         board = self.board
         self.meetings = MeetingRecords(self.agent_services, board.meetings)
         self.rulings = Rulings(self.agent_services, self.meetings, self.decisions)
-        self.reports = Reports(store, config, board, self.budget, self.decisions)
+        self.reports = Reports(store, board, self.budget, self.decisions)
         self.goal_updates = GoalUpdates(store, config, board, self.reports, self.decisions)
         self.requests = OperatorRequests(store, board, self.delivery, self.rulings, self.grants, self.goal_updates)
-        self.tasks = TaskLifecycle(store, config, board, self.delivery, self.requests, self.meetings, self.plugin_check)
+        self.tasks = TaskLifecycle(
+            store, config, board, self.delivery, self.requests, self.meetings, self.plugin_check, self.goal_updates
+        )
         self.goals = GoalLifecycle(
-            store, config, board, self.tasks, self.requests, self.meetings, self.budget, self.reports, self.goal_updates
+            store,
+            config,
+            board,
+            self.tasks,
+            self.requests,
+            self.meetings,
+            self.budget,
+            self.reports,
+            self.goal_updates,
+            self.memories,
         )
         self.decision_work = DecisionWork(
             self.agent_services,
@@ -220,10 +236,33 @@ class Services:
         board = self.board
         sessions = TaskSessions(self.agent_services, self.inboxes, self.tool_catalogue)
         brain = BuiltinBrain(self.gate, sessions, Toolbox(self.tool_catalogue, self.requests))
-        reviews = Reviews(self.agent_services, board, self.tasks, self.delivery, self.projects, self.plugin_check)
-        task_runner = TaskRunner(
-            store, board, self.tasks, self.delivery, self.inboxes, reviews, self.projects, self.tool_contexts, brain
+        briefings = GoalBriefings(board, self.decisions)
+        inspection = Inspection(self.agent_services, self.tool_contexts)
+        reviews = Reviews(
+            services=self.agent_services,
+            board=board,
+            tasks=self.tasks,
+            delivery=self.delivery,
+            projects=self.projects,
+            plugins=self.plugin_check,
+            briefings=briefings,
+            inspection=inspection,
+            concerns=ReviewConcerns(store, config, board, self.tasks, self.requests, self.goal_updates),
         )
+        task_runner = TaskRunner(
+            store=store,
+            board=board,
+            tasks=self.tasks,
+            delivery=self.delivery,
+            inboxes=self.inboxes,
+            reviews=reviews,
+            projects=self.projects,
+            contexts=self.tool_contexts,
+            briefings=briefings,
+            goal_updates=self.goal_updates,
+            brain=brain,
+        )
+        assignments = PlanAssignment(store, board, self.tasks, self.goals)
         meeting_runner = MeetingRunner(self.agent_services, self.meetings, self.decisions)
         self.meeting_work = MeetingWork(
             store, config, board, meeting_runner, self.delivery, self.tasks, self.goals, self.requests
@@ -240,7 +279,10 @@ class Services:
             task_updates=TaskUpdates(config, board, self.delivery, self.tasks, self.hiring),
             task_runner=task_runner,
             reviews=reviews,
-            planning=Planning(self.agent_services, board, self.tasks, self.goals, self.meetings),
+            planning=Planning(self.agent_services, board, self.goals, self.meetings, briefings, assignments),
+            closing_checks=ClosingChecks(
+                self.agent_services, board, self.goals, briefings, inspection, self.decision_work
+            ),
             meeting_work=self.meeting_work,
         )
 

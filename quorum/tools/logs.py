@@ -42,7 +42,7 @@ def pull_errors(context: ToolContext, source: str = "", query: Query = "", since
 def _accept(context: ToolContext, errors_only: bool, source: str, query: str, since: str, until: str) -> str:
     name, _ = _source(context, source, errors_only)
     _log_query(context, errors_only, query, since, until)
-    return f"Reading {name} in the background. Carry on, or end your turn: the digest will reach you as a message."
+    return f"Reading {name} in the background. The digest will reach you as a message."
 
 
 async def _pull(errors_only: bool, context: ToolContext, source: str, query: str, since: str, until: str) -> JobResult:

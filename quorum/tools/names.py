@@ -2,11 +2,13 @@
 
 BUILT_IN_TOOLS = frozenset(
     {
+        "ask",
         "call_meeting",
         "charge",
         "delegate",
         "edit_file",
         "forget_context",
+        "give_up",
         "hire",
         "list_files",
         "load_skill",

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -14,6 +14,9 @@ from quorum.models.contract import ToolSpec
 from quorum.settings import Agent
 from quorum.settings.agent import Permission
 from quorum.tools.context import ToolContext
+
+# wait: the task waits for what the call set going. ask: the same, for a colleague's answer. give_up: the task fails.
+TurnEnd = Literal["", "wait", "ask", "give_up"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Tool:
     private: bool = False  # keep its arguments and errors out of approval requests and events too
     timeout: float | None = 120
     lasting: bool = False  # its result is instructions: given more room, and never summarised
+    ends_turn: TurnEnd = ""  # once the step's other calls have run, the model is not asked again
     outside_text: bool = False  # its result is marked as coming from outside the org
     risky: Callable[[Json], bool] = lambda arguments: False  # such a call is held for approval even under `allow`
     # Refuses a call, by raising ToolError, before the operator is asked to approve it.

@@ -27,6 +27,7 @@ _FILE_EVENTS: list[tuple[LoggedType, str, str]] = [
     ("file.written", "path", "task"),
     ("goal.done", "report", "goal"),
     ("goal.failed", "report", "goal"),
+    ("report.written", "report", "goal"),
 ]
 
 

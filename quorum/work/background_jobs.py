@@ -45,7 +45,7 @@ class BackgroundJobs:
 
     def tools(self) -> list[Tool]:
         """The tools as agents get them: a call that the tool accepts also records its job."""
-        return [replace(tool, function=self._starting_a_job(tool)) for tool in self._tools.values()]
+        return [replace(tool, function=self._starting_a_job(tool), ends_turn="wait") for tool in self._tools.values()]
 
     def _starting_a_job(self, tool: Tool) -> Callable[..., str]:
         @wraps(tool.function)

@@ -95,7 +95,7 @@ class TaskFields(WorkFields):
     not_before: Annotated[datetime, BeforeValidator(_parse_date)] | None = None
     goal: str = ""
     sender: str = ""  # set when the task is to deal with a message
-    parent: str = ""  # the task that delegated it
+    parent: str = ""  # the task that delegated it, or that waits for its answer
     origin: str = ""  # the task that its chain began with
     depth: NonNegativeInt = 0
     hops: NonNegativeInt = 0  # used by the chain that began here
@@ -135,7 +135,12 @@ class GoalFields(WorkFields):
     outcome_reasons: str = ""
     checked_digest: str = ""  # of the text, words and results that the last check saw
     asked_digest: str = ""  # of the results whose shortfall was last put to the operator
+    shortfall_to_plan: bool = False  # the last check found work left, and the lead has yet to plan it
     review_concerns: tuple[str, ...] = ()  # what reviewers noticed about other work, until a check has weighed it
+
+    @property
+    def fell_short(self) -> bool:
+        return self.outcome in ("partly", "missed")
 
     @property
     def settled(self) -> bool:
@@ -291,13 +296,16 @@ class Board:
         except NotFound:
             return None
 
-    def tasks_of(self, goal: Goal) -> list[Task]:
-        """The tasks that the lead planned for a goal, without any whose file is gone or damaged."""
+    def find_tasks(self, ids: Iterable[str]) -> list[Task]:
+        """These tasks, without any whose file is gone or damaged."""
         found = []
-        for id in goal.fields.tasks:
+        for id in ids:
             with suppress(DamagedFile, NotFound):
                 found.append(self.tasks.get(id))
         return found
+
+    def goal_account(self, goal: Goal, model: str = "") -> Account:
+        return Account(goal.fields.model or model, goal=goal.id, caps=self.shared_caps(goal.id))
 
     def account(self, task: Task, model: str = "") -> Account:
         fields = task.fields

@@ -13,6 +13,7 @@ from quorum.settings import Config
 from quorum.store import RUNTIME, Store
 from quorum.work.board import CLOSED, Board, Goal, Task
 from quorum.work.budget_holds import BudgetHolds
+from quorum.work.closing_check import ClosingChecks
 from quorum.work.due_work import DueWork, Job
 from quorum.work.goals import GoalLifecycle
 from quorum.work.meeting_work import MeetingWork
@@ -42,6 +43,7 @@ class Dispatcher:
     task_runner: TaskRunner
     reviews: Reviews
     planning: Planning
+    closing_checks: ClosingChecks
     meeting_work: MeetingWork
 
     def add_due_work(self, due_work: DueWork, running: Container[WorkKey], patience: float) -> None:
@@ -85,7 +87,7 @@ class Dispatcher:
 
     def _add_task(self, task: Task, obstacle: Obstacle | None, due_work: DueWork) -> None:
         self.tasks.update_blocked(task, obstacle)
-        if obstacle or task.status == "blocked":
+        if obstacle or task.status == "blocked" or self._awaits_new_plan(task):
             return
         not_before = self.tasks.due(task)
         if not_before and not_before > self.store.clock.now():
@@ -106,7 +108,12 @@ class Dispatcher:
     def _preconditions(self, task: Task) -> tuple[object, ...]:
         """What lets a task run, besides its own file. The chart is made anew when any setting or agent changes."""
         goal_status = self.board.goals.status(task.fields.goal) if task.fields.goal else None
-        return self.config.chart, goal_status, *map(self.board.tasks.status, task.fields.after)
+        return (
+            self.config.chart,
+            goal_status,
+            self._awaits_new_plan(task),
+            *map(self.board.tasks.status, task.fields.after),
+        )
 
     def _unchanged(self, task: Task, preconditions: tuple[object, ...]) -> bool:
         with suppress(QuorumError):
@@ -114,12 +121,18 @@ class Dispatcher:
         return False
 
     def _add_goal(self, goal: Goal, obstacles: dict[str, Obstacle], due_work: DueWork) -> None:
-        if not self.goals.advance(goal, obstacles):
+        step = self.goals.advance(goal, obstacles)
+        if step is None or (lead := self.config.lead()).status != "active":
             return
-        lead = self.config.lead()
-        if lead.status == "active":
-            plan = partial(self.planning.plan, goal.id)
-            due_work.jobs.append(Job(WorkKey("goal", goal.id), (lead.id,), goal.id, f"planning {goal.title}", plan))
+        verb, work = ("planning", self.planning.plan) if step == "plan" else ("checking", self.closing_checks.check)
+        job = Job(WorkKey("goal", goal.id), (lead.id,), goal.id, f"{verb} {goal.title}", partial(work, goal.id))
+        due_work.jobs.append(job)
+
+    def _awaits_new_plan(self, task: Task) -> bool:
+        """A planned task does not start while the lead is about to change the plan."""
+        goal = None if task.fields.started else self.board.find_goal(task.fields.goal)
+        due = goal and goal.status == "doing" and goal.fields.advice and task.id in goal.fields.tasks
+        return bool(due) and self.config.lead().status == "active"
 
     def _add_meeting(self, meeting: Meeting, due_work: DueWork) -> None:
         fields = meeting.fields

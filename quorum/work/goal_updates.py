@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 
 from quorum.dates import local_minute
+from quorum.errors import QuorumError
 from quorum.meetings.decisions import Decisions
 from quorum.settings import Config
 from quorum.store import OPERATOR, Store
 from quorum.text import one_line, tidy
 from quorum.work import operator_words
-from quorum.work.board import CLOSED, Board, Goal
+from quorum.work.board import CLOSED, Board, Goal, Task
 from quorum.work.operator_words import Word, WordKind
 from quorum.work.reports import Reports
 
 CORRECTED = "I have corrected this goal since it was planned. Bring the plan and the finished work into line."
-NO_OUTCOME = dict.fromkeys(("outcome", "outcome_reasons", "checked_digest"))
+MOST_CONCERNS = 20
+NO_OUTCOME = dict.fromkeys(("outcome", "outcome_reasons", "checked_digest", "asked_digest", "shortfall_to_plan"))
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class GoalUpdates:
         """Keep the operator's words on a goal. Does nothing if `id` names no goal."""
         if not (goal := self.board.find_goal(id)):
             return
+        if len(text) > operator_words.LONGEST:
+            raise QuorumError(f"That is over {operator_words.LONGEST:,} characters. Put the rest in workspace/docs/.")
         at = local_minute(self.store.clock.now(), self.config.settings.org.zone)
         word = Word(kind, at, tidy(text).strip(), about, task)
         path = self.board.goals.file(id)
@@ -46,6 +50,22 @@ class GoalUpdates:
         if fields.status not in CLOSED and (fields.plans or fields.tasks):
             self.board.goals.update(id, advice=CORRECTED, plans_before_correction=fields.plans or None, **NO_OUTCOME)
             self.reports.refresh(id)
+
+    def add_concerns(self, goal: Goal, concerns: list[str]) -> None:
+        """Keep what a reviewer noticed, for the lead's next plan and closing check."""
+        kept = list(dict.fromkeys([*goal.fields.review_concerns, *concerns]))
+        self.board.goals.update(goal.id, review_concerns=kept[-MOST_CONCERNS:])
+
+    def task_retried(self, task: Task) -> None:
+        """A goal that has ended must be checked again once one of its tasks is retried. A cancelled one stays so."""
+        goal = self.board.find_goal(task.fields.goal)
+        if goal and goal.status in ("done", "failed") and task.id in goal.fields.tasks:
+            self.reopen(goal)
+
+    def task_cancelled(self, task: Task, why: str = "") -> None:
+        """Keep on the task's goal that the operator cancelled it."""
+        about = f"The operator cancelled this task: {task.title}"
+        self.add_word(task.fields.goal, "cancellation", why, about=about, task=task.id)
 
     def reopen(self, goal: Goal) -> None:
         """Set a goal going again. Its outcome no longer holds, and its report says so."""

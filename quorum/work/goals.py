@@ -1,19 +1,21 @@
-"""A goal's life: added, planned, stalled, finished."""
+"""A goal's life: added, planned, amended, checked, stalled, finished."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from quorum.errors import DamagedFile, QuorumError
 from quorum.event_types import LoggedType
 from quorum.meetings.records import MeetingRecords
+from quorum.memory import Memories
 from quorum.models.budget import Budget
 from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip, digest, one_line
-from quorum.work import operator_words, reports
-from quorum.work.board import CLOSED, Board, Goal, Task, answer_of, escape_markers
-from quorum.work.goal_updates import GoalUpdates
+from quorum.work import goal_questions, operator_words, reports
+from quorum.work.board import CLOSED, Board, Goal, Task, answer_of, escape_markers, goal_text, words_on
+from quorum.work.goal_updates import NO_OUTCOME, GoalUpdates
 from quorum.work.obstacles import Obstacle
 from quorum.work.reports import Reports
 from quorum.work.requests import OperatorRequests
@@ -23,11 +25,12 @@ from quorum.work.work_key import WorkKey
 _CLOSING_EVENTS: dict[str, LoggedType] = {"done": "goal.done", "failed": "goal.failed", "cancelled": "goal.cancelled"}
 EDITED = "I have edited this goal since it was planned. Plan only what it still needs, which may be nothing."
 REOPENED = "I have reopened this goal. Plan what it still needs."
+LeadsStep = Literal["plan", "check"]
 
 
 @dataclass
 class GoalLifecycle:
-    """Adds and closes goals, decides when one needs a plan, and asks the operator when one stalls."""
+    """Adds and closes goals, decides when one needs a plan or a check, and asks the operator when one stalls."""
 
     store: Store
     config: Config
@@ -38,6 +41,7 @@ class GoalLifecycle:
     budget: Budget
     reports: Reports
     updates: GoalUpdates
+    memories: Memories
     _mission_checked: str = field(default="", init=False)
 
     def add(self, text: str, actor: str, **fields: Any) -> Goal:
@@ -66,66 +70,108 @@ class GoalLifecycle:
         tasks = (task for task in self.tasks.open() if task.fields.goal == goal.id or task.id in goal.fields.tasks)
         return [task for task in tasks if follow_ups or not (task.fields.not_before and task.fields.origin)]
 
-    def advance(self, goal: Goal, obstacles: Mapping[str, Obstacle]) -> bool:
-        """Move the goal on as far as is possible without a model. True if the lead should now plan."""
+    def may_plan_again(self, goal: Goal) -> bool:
+        fields = goal.fields
+        return fields.plans - fields.plans_before_correction <= self.config.settings.work.max_replans
+
+    def work_digest(self, goal: Goal) -> str:
+        """Changes when a closing check could come out otherwise."""
+        return digest(goal.body + self._results_digest(goal))
+
+    def advance(self, goal: Goal, obstacles: Mapping[str, Obstacle]) -> LeadsStep | None:
+        """Move the goal on as far as is possible without a model. Returns what the lead should now do, if anything."""
         fields = goal.fields
         if self._follow_edit(goal):
-            return False
+            return None
         if goal.status == "blocked":
             self._look_for_answer(goal)
-            return False
-        if not goal.body:
+            return None
+        if not goal_text(goal):
             raise DamagedFile(self.board.goals.file(goal.id), "it has no text. Write what should be achieved.")
         if fields.meeting and self.board.meetings.status(fields.meeting) in ("running", "damaged"):
-            return False
-        if fields.advice or not (fields.plans or fields.tasks):
-            return True
+            return None
+        if self._keep_cancellations_by_hand(goal):
+            return None
+        if fields.advice or fields.shortfall_to_plan or not (fields.plans or fields.tasks):
+            return "plan"
         remaining = self.open_tasks(goal)
         if not all(_is_stuck(task, obstacles) for task in remaining):
-            return False
+            return None
         if any(self.board.tasks.status(id) == "damaged" for id in fields.tasks):
-            return False
+            return None
         unfinished = self.failed(goal) or [task.id for task in remaining]
-        if unfinished and fields.plans <= self.config.settings.work.max_replans:
-            return True
-        self._conclude(goal, unfinished)
-        return False
+        if unfinished and self.may_plan_again(goal):
+            return "plan"
+        return self._conclude(goal, unfinished)
 
-    def _conclude(self, goal: Goal, unfinished: list[str]) -> None:
-        """With no task left to run: plan an edited goal again, ask about `unfinished` tasks, or close the goal."""
+    def _conclude(self, goal: Goal, unfinished: list[str]) -> LeadsStep | None:
+        """With no task left to run: plan an edited goal again, ask about `unfinished` tasks, or have it checked."""
         fields = goal.fields
         with self.store.change(RUNTIME, unit=goal.id):
             if self.board.goals.find(goal.id) != goal:
-                return
-            if fields.planned not in ("", digest(goal.body)):
+                return None
+            if fields.planned not in ("", digest(goal_text(goal))):
                 self.board.goals.update(goal.id, advice=EDITED)
             elif unfinished:
-                reasons = "\n".join(f"- {id}: {self.board.tasks.get(id).fields.reason}" for id in unfinished[:10])
-                question = f"After {fields.plans} plans, these tasks are not done:\n{reasons}\nHow should I go on?"
+                question = goal_questions.about_unfinished(goal, self.board.find_tasks(unfinished))
                 self.ask_operator(goal, question, stalled=True)
-            elif not fields.tasks or any(self.board.tasks.status(id) == "done" for id in fields.tasks):
-                self.close(goal.id, "done", RUNTIME)
-            else:
+            elif fields.tasks and not any(self.board.tasks.status(id) == "done" for id in fields.tasks):
                 self.close(goal.id, "cancelled", RUNTIME, "No task was done.")
+            elif not fields.outcome or fields.checked_digest != self.work_digest(goal):
+                return "check"
+            else:  # the lead found nothing to plan for what the check missed
+                self.act_on_outcome(goal.id, RUNTIME, may_plan=False)
+        return None
+
+    def act_on_outcome(self, id: str, actor: str, *, may_plan: bool, question: str = "") -> None:
+        """Close a goal that was met. Otherwise plan what is left, or ask, but only once about the same results."""
+        goal = self.board.goals.get(id)
+        results = self._results_digest(goal)
+        if not goal.fields.fell_short:
+            self.close(id, "done", actor)
+        elif goal.fields.asked_digest == results:
+            self._close_as_it_stands(goal, actor, "After the operator's answer, the lead found nothing more to do.")
+        elif may_plan and self.may_plan_again(goal):
+            self.board.goals.update(id, shortfall_to_plan=True)
+            self.reports.write(id)
+        else:
+            self.board.goals.update(id, asked_digest=results)
+            self.ask_operator(goal, goal_questions.about_shortfall(goal, question))
+            self.reports.write(id)
+
+    def close_unchecked(self, id: str, why: str) -> None:
+        """The check gave no answer. A goal that fell short before is not taken for met."""
+        goal = self.board.goals.get(id)
+        if goal.fields.fell_short:
+            self.ask_operator(goal, f"I could not check this goal again. {why} How should I go on?")
+        else:
+            self.close(id, "done", RUNTIME, f"Not checked: {why}")
 
     def ask_operator(self, goal: Goal, question: str, *, stalled: bool = False, meeting: str = "") -> None:
-        text = f"{question}\n\nThe goal: {goal.title}\nAnswer to have it planned again, or deny to give it up."
+        if earlier := self._earlier_run_that_asks(goal):
+            said = f"{one_line(question, 400)} An earlier run, {earlier.id}, already waits for your answer."
+            self.close(goal.id, "failed", RUNTIME, said)
+            return
+        text = goal_questions.with_choices(goal, question)
         request = self.requests.ask(self.config.lead().id, "question", text, goal=goal.id, meeting=meeting)
         facts = {"waiting": [str(WorkKey("request", request.id))], "reason": f"Waiting for request {request.id}."}
         self.board.goals.update(goal.id, status="blocked", stalled=stalled or None, **facts)
+        self.reports.refresh(goal.id)
 
-    def drop_stuck(self, goal: Goal, actor: str) -> list[str]:
-        """Cancel the tasks that waited for a failed one, now that a new plan takes their place."""
-        stuck = self._stuck(goal)
-        for id in stuck:
-            self.tasks.close(id, "cancelled", actor, "A new plan replaces it.")
-        return stuck
+    def _earlier_run_that_asks(self, goal: Goal) -> Goal | None:
+        """A trigger's runs share one request, unless the operator has taken an interest in this one."""
+        if not goal.fields.trigger or words_on(goal):
+            return None
+        same = goal.fields.trigger, goal_text(goal)
+        waiting = (other for other in self.board.goals.open() if other.fields.waiting and other.id != goal.id)
+        return next((other for other in waiting if (other.fields.trigger, goal_text(other)) == same), None)
 
     def amend(self, id: str, text: str) -> Goal:
         """Keep the operator's correction on a goal, open or closed, and have the lead plan for it."""
         if not text.strip() or len(text) > operator_words.LONGEST:
             raise QuorumError(f"An amendment has 1 to {operator_words.LONGEST:,} characters.")
         with self.store.change(OPERATOR, unit=id):
+            self._follow_edit(self.board.goals.get(id))
             goal = self.board.goals.get(id)
             self.store.event("goal.amended", OPERATOR, f"Amended {id}: {one_line(text)}", goal=id)
             self.updates.add_word(id, "amendment", text)
@@ -133,29 +179,65 @@ class GoalLifecycle:
                 self._withdraw_questions(goal, "its goal was amended.")
                 self.updates.reopen(goal)
             self.updates.plan_again(id)
+            self.memories.of(self.config.lead().id).hear(text, f"goal:{id}")
+            if self.board.meetings.status(goal.fields.meeting) == "running":
+                with suppress(QuorumError):  # too late for the speakers; it outranks their decision all the same
+                    self.meetings.interject(goal.fields.meeting, text)
             return self.board.goals.get(id)
 
-    def cancel(self, id: str) -> Goal:
+    def cancel(self, id: str, why: str = "") -> Goal:
         with self.store.change(OPERATOR):
             goal = self.board.goals.get(id)
             if goal.status in CLOSED:
                 raise QuorumError(f"Goal {id} is already {goal.status}.")
+            self.updates.add_word(id, "cancellation", why, about="The operator cancelled the goal.")
             return self.close(id, "cancelled", OPERATOR)
 
     def close(self, id: str, status: str, actor: str, reason: str = "") -> Goal:
         goal = self.board.goals.get(id)
-        report = None if status == "cancelled" else reports.path_for(goal)
+        fields = goal.fields
+        report = None if status == "cancelled" and not fields.report else reports.path_for(goal)
         cost = self.budget.ledger.cost_of("goal", id)
         said = f"Goal {status}: {goal.title}"
+        if fields.outcome:
+            said += f" {reports.OUTCOME_LINES[fields.outcome]}"
+        elif reason:
+            said += f" ({one_line(reason, 160)})"
         if report:
             said += f" See {report}"
-        self.store.event(_CLOSING_EVENTS[status], actor, said, goal=id, report=report, usd=cost)
+        about = {"goal": id, "report": report, "usd": cost, "outcome": fields.outcome or None}
+        self.store.event(_CLOSING_EVENTS[status], actor, said, **about)
         self._cancel_open_work(goal, actor, follow_ups=status != "done")
-        facts = {"reason": reason or None, "waiting": None, "stalled": None, "report": report}
-        goal = self.board.goals.update(id, status=status, **facts, finished=self.store.now())
+        cleared = dict.fromkeys(("waiting", "stalled", "shortfall_to_plan"))
+        self.board.goals.update(id, status=status, reason=reason or None, **cleared, finished=self.store.now())
         if report:
             self.reports.write(id)
-        return goal
+        return self.board.goals.get(id)
+
+    def _close_as_it_stands(self, goal: Goal, actor: str, reason: str) -> None:
+        self.close(goal.id, "done" if goal.fields.outcome == "partly" else "failed", actor, reason)
+
+    def _give_up(self, goal: Goal) -> None:
+        if not goal.fields.fell_short:
+            self.board.goals.update(goal.id, **NO_OUTCOME | {"outcome": "missed"})
+        self.close(goal.id, "failed", OPERATOR, "The operator gave it up.")
+
+    def _results_digest(self, goal: Goal) -> str:
+        tasks = self.board.find_tasks(goal.fields.tasks)
+        return digest(repr([(task.id, task.status, task.fields.finished, task.body) for task in tasks]))
+
+    def _keep_cancellations_by_hand(self, goal: Goal) -> bool:
+        """Close the tasks that a person cancelled in their files before they started. True if there was one."""
+        current = (id for id in goal.fields.tasks if id not in goal.fields.superseded)
+        cancelled = [id for id in current if self.board.tasks.status(id) == "cancelled"]
+        known = operator_words.cancelled_tasks(words_on(goal)) if cancelled else []
+        unknown = self.board.find_tasks(id for id in cancelled if id not in known)
+        by_hand = [task for task in unknown if task.fields.settled and not task.fields.finished]
+        for task in by_hand:
+            with self.store.change(OPERATOR, unit=goal.id):
+                self.tasks.close(task.id, "cancelled", OPERATOR)
+                self.updates.task_cancelled(task)
+        return bool(by_hand)
 
     def _cancel_open_work(self, goal: Goal, actor: str, *, follow_ups: bool) -> None:
         """End whatever was still under way for a goal that has closed."""
@@ -184,9 +266,8 @@ class GoalLifecycle:
                 return True
             if reopened:
                 self._withdraw_questions(goal, "its goal was reopened.")
-                cleared = dict.fromkeys(("finished", "waiting", "reason", "stalled"))
-                self.board.goals.update(goal.id, status="doing", **cleared, advice=REOPENED if fields.plans else None)
-                self.store.event("goal.resumed", OPERATOR, f"Reopened: {goal.title}", goal=goal.id)
+                self.updates.reopen(goal)
+                self.board.goals.update(goal.id, advice=REOPENED if fields.plans else None)
             else:
                 self.close(goal.id, goal.status, OPERATOR, "" if fields.waiting else fields.reason)
         return True
@@ -196,21 +277,31 @@ class GoalLifecycle:
             return  # a person blocked it
         id = goal.fields.awaited[0].id
         request = self.board.requests.find(id)
-        retried = goal.fields.stalled and not self.failed(goal) and not self._stuck(goal)
-        if request and not request.fields.settled and not retried:
+        if request and not request.fields.settled and not self._was_retried(goal):
             return
         with self.store.change(RUNTIME, unit=goal.id):
+            if self.board.goals.find(goal.id) != goal:
+                return
             unblocked = {"status": "doing", "waiting": None, "reason": None, "stalled": None}
             if request and not request.fields.settled:
-                self.requests.withdraw(id, "the failed tasks were retried.")
+                self.requests.withdraw(id, "the goal's tasks were retried.")
                 self.board.goals.update(goal.id, **unblocked)
             elif request is None or request.status == "denied":
-                self.close(goal.id, "failed", OPERATOR, "The operator gave it up.")
+                self._give_up(goal)
+            elif request.status == "approved" and goal.fields.fell_short:
+                self._close_as_it_stands(goal, OPERATOR, "The operator accepted it as it stands.")
             else:
                 self.board.goals.update(goal.id, **unblocked, advice=clip(answer_of(request), 4000) or "Try again.")
                 self.store.event("goal.resumed", RUNTIME, f"With the operator's answer: {goal.title}", goal=goal.id)
+            self.reports.refresh(goal.id)
 
-    def _stuck(self, goal: Goal) -> list[str]:
+    def _was_retried(self, goal: Goal) -> bool:
+        """Whether the operator has met the goal's question by retrying tasks."""
+        if goal.fields.stalled:
+            return not self.failed(goal) and not self.stuck(goal)
+        return goal.fields.fell_short and bool(self.open_tasks(goal))
+
+    def stuck(self, goal: Goal) -> list[str]:
         """The goal's tasks that wait for a task that will never be done."""
         obstacles = self.tasks.obstacles({})
         return [task.id for task in self.open_tasks(goal) if _is_stuck(task, obstacles)]

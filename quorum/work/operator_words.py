@@ -1,6 +1,7 @@
 """What the operator has said about a goal, as a section of the goal's file. Nothing here touches the disk."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -54,6 +55,12 @@ def parse(body: str) -> list[Word]:
         text = "\n".join(re.sub(r"^> ?", "", line) for line in lines).strip()
         words.append(Word(kind.lower(), at, text, about, task or ""))
     return words
+
+
+def cancelled_tasks(words: Sequence[Word]) -> list[str]:
+    """The tasks that the operator has cancelled, and not retried since."""
+    latest = {word.task: word.kind for word in words if word.task and word.kind in ("cancellation", "retry")}
+    return [task for task, kind in latest.items() if kind == "cancellation"]
 
 
 def with_word(file_text: str, word: Word) -> str:

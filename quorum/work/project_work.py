@@ -1,7 +1,7 @@
 """Work on the operator's repositories: the two tools, the task's result, and clearing up."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, timedelta
 from functools import partial
 from typing import Annotated
@@ -84,6 +84,20 @@ class ProjectWork:
         with self.store.change(context.agent.id, unit=context.task):
             self.board.tasks.update(context.task, branch=checkout.branch)
         return render("proposal", checkout=checkout)
+
+    def review_tools(self, task: str) -> list[Tool]:
+        """`run_tests`, if the task has a checkout with tests and there is a sandbox to run them in."""
+        checkout = self.checkouts.of(task)
+        project = self.config.settings.projects.get(checkout.project) if checkout and checkout.ready else None
+        return [Tool(self.run_tests)] if project and project.test and not self.sandbox.missing else []
+
+    async def run_tests(self, context: ToolContext) -> str:
+        """Run the project's tests in the task's checkout, and give the end of their output."""
+        if not (checkout := self.checkouts.of(context.task)):
+            raise ToolError("The task's checkout is gone.")
+        done = await self.checkouts.run_tests(checkout)
+        output = self.store.secrets.scrub(done.output)[-context.limits.excerpt :]
+        return render("outside", source="run_tests", text=replace(done, output=output).report())
 
     def section(self, agent: Agent, limits: Limits) -> str:
         projects = {name: self.config.settings.projects[name] for name in self.checkouts.granted(agent)}

@@ -9,7 +9,6 @@ from urllib.parse import quote
 from quorum.errors import DamagedFile, NotFound
 from quorum.meetings.decisions import Decisions
 from quorum.models.budget import Budget, dollars
-from quorum.settings import Config
 from quorum.store import RUNTIME, Store
 from quorum.text import clip, digest, one_line, quoted
 from quorum.tools.access import DOCS
@@ -29,7 +28,6 @@ class Reports:
     """Writes workspace/docs/report-ID.md. Call its methods inside a change."""
 
     store: Store
-    config: Config
     board: Board
     budget: Budget
     decisions: Decisions
@@ -64,7 +62,7 @@ class Reports:
         return self.store.private / "reports" / f"{digest(id)}.md"
 
     def _text(self, goal: Goal) -> str:
-        tasks = self.board.tasks_of(goal)
+        tasks = self.board.find_tasks(goal.fields.tasks)
         cost = self.budget.ledger.cost_of("goal", goal.id)
         parts = [
             f"# Report: {goal.title}",

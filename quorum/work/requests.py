@@ -28,6 +28,7 @@ _ANSWER_EVENTS: dict[str, LoggedType] = {
     "denied": "request.denied",
     "answered": "request.answered",
 }
+_WITHDRAWN = "(Closed by Quorum:"
 _OUTCOME = {"status", "answer", "secret", "always", "delivered"}
 
 
@@ -112,7 +113,7 @@ class OperatorRequests:
         """Close a request that needs no answer any more."""
         with self._store.change(RUNTIME):
             if self._folder.get(id).status == "open":
-                self._settle(id, status="answered", answer=f"(Closed by Quorum: {why})")
+                self._settle(id, status="answered", answer=f"{_WITHDRAWN} {why})")
             else:
                 self._settle(id)
             self._store.event("request.withdrawn", RUNTIME, f"Closed request {id}: {why}", request=id)
@@ -279,19 +280,12 @@ class OperatorRequests:
         self._settle(request.id)
 
     def _keep_on_goal(self, request: Request) -> None:
-        """Keep the answer on the goal that the request served. A bare yes to a tool call says nothing about it."""
+        """Keep the answer on the goal that the request served."""
         fields = request.fields
-        answer = answer_of(request)
-        is_verdict = request.status != "answered" and not fields.tool
-        if fields.secret or fields.kind in ("credential", "account") or not (answer or is_verdict):
-            return
-        if fields.tool and answers.is_bare_verdict(answer):
-            return
-        known_task = fields.task and self._board.tasks.status(fields.task) not in (None, "damaged")
-        goal = fields.goal or (self._board.tasks.get(fields.task).fields.goal if known_task else "")
-        verb = "asked" if request.status == "answered" else f"was {request.status} this"
-        about = f"{fields.agent} {verb}: {question_of(request)}"
-        self._goal_updates.add_word(goal, "answer", answer, about=about, task=fields.task)
+        if (word := request_word(request)) is not None:
+            of_task = [task.fields.goal for task in self._board.find_tasks([fields.task])]
+            goal = fields.goal or next(iter(of_task), "")
+            self._goal_updates.add_word(goal, "answer", word, about=request_subject(request), task=fields.task)
 
     def _decide_meeting(self, request: Request) -> None:
         """The answer to a request about an undecided meeting is that meeting's decision."""
@@ -335,3 +329,24 @@ class OperatorRequests:
         facts = {"request": request.id, "agent": request.fields.agent, "secret": request.fields.secret or None}
         said = f"Request {request.id} was {request.status}"
         self._store.event(_ANSWER_EVENTS[request.status], OPERATOR, said, **facts)
+
+
+def request_word(request: Request) -> str | None:
+    """What the operator's reply says about the work, which for a plain approval is "". None if it says nothing.
+
+    A credential says nothing, and neither does a bare yes or no to a tool call, or a request that Quorum closed.
+    """
+    fields = request.fields
+    answer = answer_of(request)
+    if request.status == "open" or fields.secret or fields.kind in ("credential", "account"):
+        return None
+    if answer.startswith(_WITHDRAWN) or (fields.tool and answers.is_bare_verdict(answer)):
+        return None
+    is_verdict = request.status != "answered" and not fields.tool
+    return answer[:LONGEST_ANSWER] if answer or is_verdict else None
+
+
+def request_subject(request: Request) -> str:
+    """What a reply is about, with the agent's words marked as the agent's."""
+    asked = f"{request.fields.agent} asked: {one_line(question_of(request), 300)}"
+    return asked if request.status == "answered" else f"The operator {request.status} what {asked}"

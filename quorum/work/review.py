@@ -1,40 +1,44 @@
-"""Review: another agent checks a task's result against the task's text and its `done_when`."""
+"""Review: another agent checks a task's result against the task, its goal and the operator's words."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field
-
 from quorum.agents.plugin_check import PluginCheck
 from quorum.agents.services import AgentServices
-from quorum.errors import DamagedFile, QuorumError, ToolError
-from quorum.meetings.brief import fitted
+from quorum.errors import DamagedFile, NotFound
+from quorum.json_types import Json
 from quorum.meetings.positions import terms
 from quorum.models import small_model
 from quorum.models.budget import Account
 from quorum.models.contract import Message, Request
 from quorum.models.gate import NO_ANSWER, UnusableReply
+from quorum.models.reply_schemas import one_of, table
 from quorum.prompts import render
 from quorum.settings import Agent
 from quorum.store import RUNTIME
 from quorum.store.schema import AnyCase
 from quorum.text import clip, one_line
-from quorum.tools import access
 from quorum.wire_model import WireModel
 from quorum.work.board import Board, Task, result_of, text_of
 from quorum.work.delivery import Delivery
+from quorum.work.goal_briefing import GoalBriefing, GoalBriefings
+from quorum.work.inspection import MISSING, Inspection
 from quorum.work.project_work import ProjectWork
+from quorum.work.requests import request_subject, request_word
+from quorum.work.review_concerns import MOST_CONCERNS, ReviewConcerns
 from quorum.work.tasks import TaskLifecycle
 
-MOST_FILES = 20
-MISSING = "(This file does not exist.)"
+MOST_TOLD = 5
+ALONE = "the org has no other agent."
 
 
 class Review(WireModel):
     """A reviewer's reply about one task's result."""
 
     verdict: Annotated[Literal["accept", "rework"], AnyCase]
-    feedback: Annotated[str, Field(json_schema_extra={"maxLength": 600})]
+    feedback: str
+    concerns: list[str] = []  # about other work
 
 
 @dataclass
@@ -47,11 +51,13 @@ class Reviews:
     delivery: Delivery
     projects: ProjectWork
     plugins: PluginCheck
+    briefings: GoalBriefings
+    inspection: Inspection
+    concerns: ReviewConcerns
 
     def reviewer(self, task: Task) -> Agent | None:
         """The owner's manager if possible. None if review is off, or there is nobody else."""
-        wanted = self.services.config.settings.work.review if task.fields.review is None else task.fields.review
-        if not wanted:
+        if not self._wanted(task):
             return None
         owner = self.tasks.owner(task)
         others = [self.services.config.manager(owner), *self.services.config.roster()]
@@ -63,49 +69,89 @@ class Reviews:
             return next(able, first)
         return first
 
+    def why_nobody(self, task: Task) -> str:
+        """Why a task with no `reviewer` has none. Empty if no review is wanted."""
+        if not self._wanted(task):
+            return ""
+        return ALONE if len(self.services.config.roster()) == 1 else "no other agent is active."
+
     async def review(self, id: str) -> None:
         task = self.board.tasks.get(id)
+        briefing = self._briefing(task)
         keep = f"review:{id}"
-        outcome: Review | QuorumError = QuorumError("there is nobody to review it.")
+        outcome: Review | str = self.why_nobody(task)
         if reviewer := self.reviewer(task):
             try:
-                outcome = await self._ask(task, reviewer, keep)
+                outcome = await self._ask(task, briefing, reviewer, keep)
             except NO_ANSWER as error:
-                outcome = error
+                outcome = str(error)
         with self.services.store.change(reviewer.id if reviewer else RUNTIME, unit=id):
             self.services.gate.forget(keep)
             now = self.board.tasks.find(id)
             if not now or not now.fields.in_review or now.status != "doing":
                 return
             if (text_of(now), now.fields.done_when) != (text_of(task), task.fields.done_when):
-                self.board.tasks.update(id, in_review=None)  # the verdict is on a task that a person has since changed
-            elif reviewer and isinstance(outcome, Review):
+                self.board.tasks.update(id, in_review=None)  # the verdict is on a task that has since been changed
+            elif self._briefing(now) != briefing:
+                return  # the operator spoke meanwhile, so the work is reviewed again
+            elif isinstance(outcome, str):
+                self.tasks.finish(id, now.fields.agent, not_reviewed=outcome, alone=outcome == ALONE)
+            elif reviewer:
+                self.concerns.pass_on(now, reviewer.id, outcome.concerns)
                 self._apply_verdict(now, reviewer.id, outcome)
-            else:
-                self.services.store.event(
-                    "review.skipped", RUNTIME, f"{id} is done but not reviewed: {outcome}", task=id
-                )
-                self.tasks.close(id, "done", now.fields.agent, reason=f"Not reviewed: {outcome}")
 
-    async def _ask(self, task: Task, reviewer: Agent, keep: str) -> Review:
+    def _wanted(self, task: Task) -> bool:
+        return self.services.config.settings.work.review if task.fields.review is None else task.fields.review
+
+    def _briefing(self, task: Task) -> GoalBriefing:
+        return self.briefings.of(self.board.find_goal(task.fields.goal))
+
+    async def _ask(self, task: Task, briefing: GoalBriefing, reviewer: Agent, keep: str) -> Review:
+        services = self.services
         account = self.board.account(task, reviewer.model)
-        limits = self.services.gate.limits(account.model)
-        memory = self.services.memories.of(reviewer.id)
-        names = [name for name in dict.fromkeys([task.fields.file, *task.fields.written]) if name]
-        room = min(limits.context // 8, 24_000)
-        contents = {name: self._content(reviewer, name) for name in names[:MOST_FILES]}
-        made, _ = fitted(self.projects.evidence(task.id) | contents, room)
-        if limits.tier.skims(self.services.gate.providers.route(account.model).provider):
+        limits = services.gate.limits(account.model)
+        names = [task.fields.file, *task.fields.written]
+        made, unseen = self.inspection.made(reviewer, names, limits, self.projects.evidence(task.id))
+        if limits.tier.skims(services.gate.providers.route(account.model).provider):
             return await self._skim(task, reviewer, account, made, keep)
-        texts = {"text": clip(text_of(task), limits.excerpt), "result": clip(result_of(task), limits.excerpt)}
-        prompt = render("review", task=task, made=made, unseen=names[MOST_FILES:], **texts)
-        memory_view = await self.services.compactor.view(memory, account)
-        system = self.services.prompt_builder.system(reviewer, limits, memory_view.text)
-        rules = await self.services.prompt_builder.rules(memory, texts["text"], limits)
-        messages = (Message("user", f"{rules}\n\n{prompt}".strip()),)
-        gist = f"{reviewer.id} {prompt}"
-        request = Request(system, messages, max_tokens=3000, purpose="review", agent=reviewer.id, gist=gist)
-        return await self.services.gate.structured(request, account, Review, keep=keep)
+        text = clip(text_of(task), limits.excerpt)
+        told = [] if briefing.id else self._told_by_the_operator(task)  # a goal keeps these among its words
+        values = {
+            "task": task,
+            "text": text,
+            "goal": briefing.for_a_task(limits),
+            "told": [clip(message, limits.excerpt // len(told)) for message in told],
+            "result": clip(result_of(task), limits.excerpt),
+            "made": made,
+            "unseen": unseen,
+            "inspects": limits.tier.inspects,
+        }
+        prompt = render("review", **values, outline=self.briefings.outline(self.board.find_goal(briefing.id)))
+        memory = services.memories.of(reviewer.id)
+        memory_view = await services.compactor.view(memory, account)
+        standards = await services.prompt_builder.standards(memory, text, limits, briefing.decision_id)
+        request = Request(
+            services.prompt_builder.system(reviewer, limits, memory_view.text),
+            (Message("user", f"{standards}\n\n{prompt}".strip()),),
+            max_tokens=3000,
+            schema=_schema(with_concerns=limits.tier.inspects),
+            purpose="review",
+            agent=reviewer.id,
+            gist=f"{reviewer.id} {render('review', **values, outline='')}",
+        )
+        return await self.inspection.judge(request, account, Review, keep, self.projects.review_tools(task.id))
+
+    def _told_by_the_operator(self, task: Task) -> list[str]:
+        """The latest answers and retry notes that the task's agent got from the operator."""
+        events = self.services.store.events.find(task=task.id, type="request.raised", limit=MOST_TOLD)
+        told = []
+        for event in events:
+            with suppress(DamagedFile, NotFound):
+                request = self.board.requests.get(event.data["request"])
+                if (answer := request_word(request)) is not None:
+                    told.append(f"{request.status.capitalize()}: {answer}\n({request_subject(request)})")
+        retries = self.services.store.events.find(task=task.id, type="task.retried", limit=MOST_TOLD)
+        return told + [event.data["note"] for event in retries if event.data.get("note")]
 
     async def _skim(self, task: Task, reviewer: Agent, account: Account, made: dict[str, str], keep: str) -> Review:
         """The local model says what the document is about, and code compares that with the task."""
@@ -122,17 +168,12 @@ class Reviews:
             return Review(verdict="accept", feedback=f"It is on the task's subject: {subject}.")
         return Review(verdict="rework", feedback=f"It is not on the task's subject, but on this: {subject}.")
 
-    def _content(self, reviewer: Agent, name: str) -> str:
-        try:
-            text = self.services.store.read(access.locate(self.services.store.root, reviewer, name))
-        except (ToolError, DamagedFile) as error:
-            return f"(It cannot be read: {error})"
-        return MISSING if text is None else self.services.store.secrets.scrub(text)
-
     def _apply_verdict(self, task: Task, reviewer: str, review: Review) -> None:
         id = task.id
         owner = self.tasks.owner(task).id
         reworks = task.fields.reworks
+        if review.verdict == "accept" and (file := self.tasks.missing_file(task)):
+            review = Review(verdict="rework", feedback=f"{file} does not exist. Write it, or give up and say why.")
         verb = "accepts" if review.verdict == "accept" else "sends back"
         said = f"{reviewer} {verb} {id}: {one_line(review.feedback)}"
         self.services.store.event(
@@ -146,3 +187,11 @@ class Reviews:
         else:
             self.delivery.write(owner, reviewer, render("rework", feedback=review.feedback), [id])
             self.board.tasks.update(id, in_review=None, reworks=reworks + 1, reviewer=reviewer)
+
+
+def _schema(*, with_concerns: bool) -> Json:
+    feedback = {"type": "string", "maxLength": 600}
+    properties: Json = {"verdict": one_of(["accept", "rework"]), "feedback": feedback}
+    if with_concerns:
+        properties["concerns"] = {"type": "array", "items": feedback, "maxItems": MOST_CONCERNS}
+    return table(**properties)

@@ -1,13 +1,12 @@
 """One turn of an agent on a task, and what becomes of the task."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from quorum.agents import worklog
 from quorum.agents.brain import Assignment, Brain, Outcome
 from quorum.agents.inbox import Inboxes
 from quorum.agents.session import Session
-from quorum.errors import Interrupted, NotFound
+from quorum.errors import Interrupted
 from quorum.memory import rules
 from quorum.models.limits import Limits
 from quorum.prompts import render
@@ -19,12 +18,14 @@ from quorum.tools.context import ToolContexts
 from quorum.work import resume
 from quorum.work.board import Board, Task, result_of, text_of
 from quorum.work.delivery import Delivery
+from quorum.work.goal_briefing import GoalBriefing, GoalBriefings
+from quorum.work.goal_updates import GoalUpdates
 from quorum.work.project_work import ProjectWork
-from quorum.work.review import Reviews
+from quorum.work.review import ALONE, Reviews
 from quorum.work.tasks import TaskLifecycle
 
 _LEAST_RESULT_TOKENS = 60  # of each earlier task's result that a prompt shows
-_CLEARED_AT_START = dict.fromkeys(("finished", "reason", "reworks", "in_review", "recheck"))
+_CLEARED_AT_START = dict.fromkeys(("finished", "reason", "reworks", "in_review", "recheck", "not_reviewed_because"))
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class _TaskOnDisk:
     board: Board
     tasks: TaskLifecycle
     contexts: ToolContexts
+    briefings: GoalBriefings
     id: str
     agent: str
 
@@ -43,8 +45,22 @@ class _TaskOnDisk:
         if context.agent.id != self.agent or context.agent.status != "active":
             raise Interrupted(f"Task {self.id} is no longer {self.agent}'s to work on.")
         topic = f"{text_of(task)}\n{task.fields.done_when}".strip()
-        prompt = partial(_task_prompt, self.board, task, context.limits)
-        return Assignment(context, task.title, topic, prompt, task.fields.file)
+        goal = self.board.find_goal(task.fields.goal)
+        briefing = self.briefings.of(goal)
+
+        def prompt() -> str:
+            return _task_prompt(self.board, task, context.limits, briefing, self.briefings.outline(goal, task.id))
+
+        return Assignment(
+            context,
+            task.title,
+            topic,
+            prompt,
+            task.fields.file,
+            waiting=task.fields.waiting,
+            goal_facts=briefing.facts(context.limits, task.id),
+            decision=briefing.decision_id,
+        )
 
     def context(self, task: Task) -> ToolContext:
         self.contexts.config.reload([task.fields.agent])  # permissions are checked against the file as it is now
@@ -64,6 +80,8 @@ class TaskRunner:
     reviews: Reviews
     projects: ProjectWork
     contexts: ToolContexts
+    briefings: GoalBriefings
+    goal_updates: GoalUpdates
     brain: Brain
 
     async def work_on(self, id: str) -> None:
@@ -80,7 +98,7 @@ class TaskRunner:
                 worklog.write(self.store, session, agent, task.title, outcome.steps, state, outcome.text)
 
     def _assigned(self, id: str, agent: str) -> _TaskOnDisk:
-        return _TaskOnDisk(self.board, self.tasks, self.contexts, id, agent)
+        return _TaskOnDisk(self.board, self.tasks, self.contexts, self.briefings, id, agent)
 
     def _start(self, id: str) -> Session:
         task = _workable(self.board, id)
@@ -105,6 +123,8 @@ class TaskRunner:
                 and self._is_the_operators(task)
             ):
                 self.delivery.hear(agent, text, f"task:{id}")
+            if fields.finished:  # a person may have retried it in its file
+                self.goal_updates.task_retried(task)
             if fields.finished and session.entries:
                 self.delivery.write(agent, OPERATOR, render("retry", reason=fields.reason), [id])
             if not fields.started and session.entries:  # an earlier task had this file name
@@ -132,7 +152,7 @@ class TaskRunner:
             return "waiting"
         if outcome.kind == "answered":
             self._hand_in(task, agent, outcome)
-            return "finished"
+            return "failed" if self.board.tasks.get(task.id).status == "failed" else "finished"
         return ""
 
     def _block(self, task: Task, agent: Agent) -> None:
@@ -150,7 +170,8 @@ class TaskRunner:
             said = f"{agent.id} hands in for {reviewer.id}'s review: {task.title}"
             self.store.event("task.submitted", agent.id, said, task=task.id)
         else:
-            self.tasks.close(task.id, "done", agent.id, written=written or None)
+            why = self.reviews.why_nobody(task)
+            self.tasks.finish(task.id, agent.id, not_reviewed=why, alone=why == ALONE, written=written or None)
 
 
 def _workable(board: Board, id: str) -> Task:
@@ -160,7 +181,7 @@ def _workable(board: Board, id: str) -> Task:
     return task
 
 
-def _task_prompt(board: Board, task: Task, limits: Limits) -> str:
+def _task_prompt(board: Board, task: Task, limits: Limits, briefing: GoalBriefing, outline: str) -> str:
     room = limits.excerpt
     earlier = list(filter(None, map(board.tasks.find, task.fields.after)))
     share = max(room // max(len(earlier), 1), _LEAST_RESULT_TOKENS)
@@ -169,18 +190,5 @@ def _task_prompt(board: Board, task: Task, limits: Limits) -> str:
         for other in earlier[: room // _LEAST_RESULT_TOKENS]
     ]
     text = clip(text_of(task), room * 2, f"\n[…the rest is in workspace/tasks/{task.id}.md]")
-    goal, decision = _goal_and_decision(board, task.fields.goal)
-    return render(
-        "task", task=task, text=text, results=results, limits=limits, goal=clip(goal, room // 4), decision=decision
-    )
-
-
-def _goal_and_decision(board: Board, id: str) -> tuple[str, str]:
-    """The text of a goal, and what its meeting decided. Either may be empty."""
-    try:
-        goal = board.goals.find(id)
-        meeting = board.meetings.find(goal.fields.meeting) if goal and goal.fields.meeting else None
-    except NotFound:
-        return "", ""
-    decision = meeting.fields.decision if meeting and meeting.fields.decided_by else ""
-    return goal.body if goal else "", decision
+    goal = briefing.for_a_task(limits)
+    return render("task", task=task, text=text, results=results, limits=limits, goal=goal, outline=outline)

@@ -73,7 +73,10 @@ class TaskUpdates:
         if key.kind == "task" and status in CLOSED:
             child = self.board.tasks.get(id)
             outcome = result_of(child) if status == "done" else child.fields.reason
-            return Ending(child.fields.agent or RUNTIME, f"Task {id} ({child.title}) is {status}.", f" {outcome}")
+            headline = f"Task {id} ({child.title}) is {status}."
+            if child.fields.sender:
+                headline = f"{'The answer' if status == 'done' else 'No answer came'} to your question ({child.title}):"
+            return Ending(child.fields.agent or RUNTIME, headline, f" {outcome}")
         if key.kind == "meeting" and status in ("closed", "cancelled"):
             meeting = self.board.meetings.get(id).fields
             headline = f"Meeting {id} is {status}. Decision: {meeting.decision or 'none'}"

@@ -1,16 +1,18 @@
 """A task's life: added, blocked, closed, retried."""
 
+import os
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from quorum.agents.plugin_check import PluginCheck
-from quorum.errors import NotFound, QuorumError
+from quorum.errors import QuorumError
 from quorum.event_types import LoggedType
 from quorum.meetings.records import MeetingRecords
 from quorum.settings import Agent, Config
-from quorum.store import OPERATOR, RUNTIME, Store
+from quorum.store import OPERATOR, RUNTIME, Store, frontmatter
 from quorum.text import one_line
+from quorum.work import operator_words
 from quorum.work.board import (
     CLOSED,
     RESULT,
@@ -21,8 +23,10 @@ from quorum.work.board import (
     result_of,
     split_at_result,
     text_of,
+    words_on,
 )
 from quorum.work.delivery import Delivery
+from quorum.work.goal_updates import GoalUpdates
 from quorum.work.obstacles import Obstacle, obstacles
 from quorum.work.requests import OperatorRequests
 from quorum.work.work_key import WorkKey
@@ -44,6 +48,7 @@ class TaskLifecycle:
         requests: OperatorRequests,
         meetings: MeetingRecords,
         plugins: PluginCheck,
+        goal_updates: GoalUpdates,
     ) -> None:
         self._store = store
         self._config = config
@@ -52,6 +57,7 @@ class TaskLifecycle:
         self._requests = requests
         self._meetings = meetings
         self._plugins = plugins
+        self._goal_updates = goal_updates
         self.folder = board.tasks
 
     def add(self, text: str, actor: str, agent: str = "", *, id: str = "", **fields: Any) -> Task:
@@ -77,6 +83,14 @@ class TaskLifecycle:
             said = f"{sender} to {task.fields.agent}: {one_line(text)}"
             self._store.event("message.sent", sender, said, to=task.fields.agent, task=task.id)
         return task
+
+    def spend_hop(self, task: Task) -> dict[str, Any] | None:
+        """Spend one of the hops that a whole chain shares. Returns what new work inherits, or None if none is left."""
+        origin = self.folder.find(task.fields.origin or task.id)
+        if origin is None or origin.fields.hops >= self._config.settings.work.max_hops:
+            return None
+        self.folder.update(origin.id, hops=origin.fields.hops + 1)
+        return {"origin": origin.id, "goal": task.fields.goal, "model": task.fields.model}
 
     def open(self) -> list[Task]:
         return [task for task in self.folder.open() if task.status not in CLOSED]
@@ -144,6 +158,38 @@ class TaskLifecycle:
         parts = [before, RESULT, text, RESULT_END, after]
         self._store.write(path, "\n\n".join(filter(None, parts)) + "\n")
 
+    def reword(self, id: str, actor: str, text: str, *, done_when: str, after: list[str]) -> None:
+        """Replace an open task's text. Its agent is told at its next step, also if it had handed the task in."""
+        path = self.folder.file(id)
+        present = self._store.read(path) or ""
+        front = frontmatter.span(present, path)
+        self._store.write(path, f"{present[: front[2]] if front else ''}{escape_markers(text).strip()}\n")
+        kept = self.folder.get(id).fields.done_when
+        task = self.folder.update(id, done_when=done_when or kept or None, after=after or None, in_review=None)
+        self._store.event("task.changed", actor, f"{actor} changed {id}: {task.title}", task=id)
+
+    def missing_file(self, task: Task) -> str:
+        """The file that the task had to write, if it does not exist."""
+        file = task.fields.file
+        return file if file and not os.path.exists(self._store.root / file) else ""
+
+    def finish(self, id: str, actor: str, *, not_reviewed: str = "", alone: bool = False, **fields: Any) -> Task:
+        """Close a task that its agent has handed in: as done, unless its file is missing.
+
+        `not_reviewed` is why it lacks a review that was wanted, and `alone` says that the org has no other agent.
+        """
+        task = self.folder.get(id)
+        if file := self.missing_file(task):
+            reason = f"{file} was not written. {task.fields.agent} said: {one_line(result_of(task), 400)}"
+            return self.close(id, "failed", actor, reason, **fields)
+        if not not_reviewed:
+            return self.close(id, "done", actor, **fields)
+        said = f"{id} is done but not reviewed: {not_reviewed}"
+        self._store.event("review.skipped", RUNTIME, said, task=id, alone=alone or None)
+        return self.close(
+            id, "done", actor, f"Not reviewed: {not_reviewed}", not_reviewed_because=not_reviewed, **fields
+        )
+
     def close(self, id: str, status: str, actor: str, reason: str = "", **fields: Any) -> Task:
         with self._store.change(actor, unit=id):
             before = self.folder.get(id)
@@ -155,11 +201,15 @@ class TaskLifecycle:
             facts = {"agent": task.fields.agent, "goal": task.fields.goal or None, "reason": reason or None}
             self._store.event(_CLOSING_EVENTS[status], actor, said, task=id, **facts)
             self._cancel_awaited(before, actor)
-            if status == "done" and task.fields.sender in self._config.agents and result_of(task):
-                # A reply wakes nobody, or two polite agents would never stop.
-                reply = f"In reply to your message: {result_of(task)}"
-                self._delivery.write(task.fields.sender, task.fields.agent, reply)
+            if status == "done" and not task.fields.parent:  # a parent task gets the result as what it waited for
+                self._reply_to_sender(task)
         return task
+
+    def _reply_to_sender(self, task: Task) -> None:
+        """A reply wakes nobody, or two polite agents would never stop. It may be read in another task of theirs."""
+        if task.fields.sender in self._config.agents and result_of(task):
+            reply = f"In reply to your message: {result_of(task)}\n\n(You had written: {one_line(text_of(task), 200)})"
+            self._delivery.write(task.fields.sender, task.fields.agent, reply)
 
     def finish_closing(self, id: str) -> None:
         """Complete the closing of a task whose status a person set to a closed one in its file."""
@@ -168,6 +218,8 @@ class TaskLifecycle:
             if task and task.status in CLOSED and not task.fields.settled:
                 reason_is_from_block = task.fields.recheck or task.fields.waiting
                 self.close(id, task.status, OPERATOR, "" if reason_is_from_block else task.fields.reason)
+                if task.status == "cancelled":
+                    self._goal_updates.task_cancelled(task, "" if reason_is_from_block else task.fields.reason)
 
     def _cancel_awaited(self, task: Task, actor: str) -> None:
         """Cancel the tasks, requests and meetings that a closed task waited for, unless another task waits too."""
@@ -186,7 +238,7 @@ class TaskLifecycle:
         if key.kind == "task":
             child = self.folder.find(key.id)
             if child and child.status not in CLOSED:
-                self.close(key.id, "cancelled", actor, f"{waiter.id}, which delegated it, has ended")
+                self.close(key.id, "cancelled", actor, f"{waiter.id}, which waited for it, has ended")
         elif key.kind == "request":
             request = self._board.requests.find(key.id)
             if request and request.status == "open":
@@ -194,12 +246,13 @@ class TaskLifecycle:
         elif key.kind == "meeting" and self._board.meetings.status(key.id) == "running":
             self._meetings.cancel(key.id, actor)
 
-    def cancel(self, id: str) -> Task:
+    def cancel(self, id: str, why: str = "") -> Task:
         with self._store.change(OPERATOR):
             task = self.folder.get(id)
             if task.status in CLOSED:
                 raise QuorumError(f"Task {id} is already {task.status}.")
-            return self.close(id, "cancelled", OPERATOR)
+            self._goal_updates.task_cancelled(task, why)
+            return self.close(id, "cancelled", OPERATOR, one_line(why, 400))
 
     def retry(self, id: str, note: str = "") -> Task:
         with self._store.change(OPERATOR):
@@ -212,11 +265,13 @@ class TaskLifecycle:
             if note.strip():
                 self._delivery.write(self.owner(task).id, OPERATOR, note, [id])
                 self._delivery.hear(self.owner(task).id, note, f"task:{id}")
-            self._store.event("task.retried", OPERATOR, f"Retry: {task.title}", task=id)
-            try:
-                goal = self._board.goals.find(task.fields.goal)
-            except NotFound:
-                goal = None
-            if goal and goal.status == "failed":
-                self._board.goals.update(goal.id, status="doing", reason=None, finished=None)
-            return self.folder.update(id, status="todo")
+            self._store.event(
+                "task.retried", OPERATOR, f"Retry: {task.title}", task=id, note=note.strip()[:4000] or None
+            )
+            self.folder.update(id, status="todo")
+            goal = self._board.find_goal(task.fields.goal)
+            if goal and (note.strip() or id in operator_words.cancelled_tasks(words_on(goal))):
+                about = f"The operator had this task run again: {task.title}"
+                self._goal_updates.add_word(goal.id, "retry", note, about=about, task=id)
+            self._goal_updates.task_retried(task)
+            return self.folder.get(id)

@@ -1,17 +1,18 @@
 """The tools with which an agent involves someone else."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from quorum.dates import local_minute, next_moment
 from quorum.errors import ToolError
 from quorum.meetings.records import Agenda, MeetingRecords
 from quorum.settings import Agent, Config
 from quorum.store import OPERATOR
 from quorum.tools import Tool, ToolContext
-from quorum.work.board import Board, RequestKind
+from quorum.work.board import Board, RequestKind, Task
 from quorum.work.delivery import Delivery
 from quorum.work.hiring import Hiring
 from quorum.work.requests import OperatorRequests
@@ -22,12 +23,12 @@ Text = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"\S")]
 SOONEST_MINUTES = 5
 LATEST_MINUTES = 366 * 24 * 60
 MOST_OPEN_REQUESTS = 10
-_WAIT = "Do what else you can, then end your turn: the task waits, at no cost, and resumes with the"
+_WAIT = "The task waits, at no cost, and resumes with the"
 
 
 @dataclass
 class TeamTools:
-    """The tools to send a message, ask the operator, delegate, hire, call a meeting and schedule a follow-up."""
+    """The tools to message or ask someone, delegate, hire, call a meeting, schedule a follow-up and give up."""
 
     config: Config
     board: Board
@@ -40,15 +41,17 @@ class TeamTools:
     def tools(self) -> list[Tool]:
         return [
             Tool(self.send_message),
-            Tool(self.request),
-            Tool(self.delegate, offered=lambda agent: bool(self._direct_reports(agent))),
+            Tool(self.ask, ends_turn="ask", offered=self._has_colleagues),
+            Tool(self.request, ends_turn="wait"),
+            Tool(self.delegate, ends_turn="wait", offered=lambda agent: bool(self._direct_reports(agent))),
             Tool(self.hire, default="ask"),
-            Tool(self.call_meeting, offered=lambda agent: len(self.config.roster()) > 1),
+            Tool(self.call_meeting, ends_turn="wait", offered=self._has_colleagues),
             Tool(self.schedule),
+            Tool(self.give_up, ends_turn="give_up"),
         ]
 
     def send_message(self, context: ToolContext, to: str, text: Text) -> str:
-        """Send a message to a colleague, who wakes to deal with it, or to `operator`. You do not wait for a reply."""
+        """Tell a colleague, who wakes to deal with it, or `operator`. If you need an answer, use `ask` instead."""
         if to.strip().lower() == OPERATOR:
             self._ask(context, "message", text)
             return "The operator will see it. Use `request` when you need an answer."
@@ -56,16 +59,39 @@ class TeamTools:
         if recipient.id == context.agent.id:
             raise ToolError("You cannot message yourself. Use `remember`, or `schedule` a follow-up.")
         self.tasks.message(context.agent.id, recipient.id, text, **self._spend_hop(context))
-        return f"Sent to {recipient.id}. Any reply will come to your inbox."
+        return f"Sent to {recipient.id}. Any reply will come to your inbox, but this task does not wait for it."
+
+    def ask(self, context: ToolContext, to: str, text: Text) -> str:
+        """Put a question to any colleague. Your task waits for the answer after this step."""
+        if to.strip().lower() == OPERATOR:
+            return self.request(context, "question", text)
+        colleague = self.config.agent(to)
+        if colleague.id == context.agent.id:
+            raise ToolError("You cannot ask yourself. Use `recall` or `search_docs`.")
+        if colleague.status != "active":
+            raise ToolError(f"{colleague.id} is {colleague.status}, and would not answer. Ask someone else.")
+        chain = self._spend_hop(context)
+        depth = self.board.tasks.get(context.task).fields.depth
+        question = self.tasks.message(
+            context.agent.id, colleague.id, text, **chain, parent=context.task, depth=depth or None
+        )
+        self.delivery.wait_for(context.task, WorkKey("task", question.id))
+        return f"{colleague.id} has your question. {_WAIT} answer."
+
+    def give_up(self, context: ToolContext, reason: Text) -> str:
+        """End your task as not done, when it cannot be done and no answer would help. Say what stood in the way."""
+        return "The task ends as not done."
 
     def request(self, context: ToolContext, kind: RequestKind, text: Text) -> str:
-        """Ask the operator, a person, for what only they can give. Say exactly what you need, and why."""
+        """Ask the operator, a person, for what only they can give. Say exactly what you need, and why. Your task
+        waits for the answer after this step."""
         id = self._ask(context, kind, text)
         self.delivery.wait_for(context.task, WorkKey("request", id))
         return f"Request {id} is with the operator. {_WAIT} answer."
 
     def delegate(self, context: ToolContext, to: str, text: Text, done_when: str = "") -> str:
-        """Give part of your task to someone who reports to you. They see only `text`, so make it stand alone."""
+        """Give part of your task to someone who reports to you. They see only `text`, so make it stand alone. Your
+        task waits after this step, so delegate all the parts in one step."""
         task = self.board.tasks.get(context.task)
         limits = self.config.settings.work
         reports = self._direct_reports(context.agent)
@@ -77,7 +103,7 @@ class TeamTools:
         if task.fields.delegated >= limits.max_fan_out:
             raise ToolError(f"A task may delegate {limits.max_fan_out} parts, and no more. Do the rest yourself.")
         facts = self._spend_hop(context)
-        facts.update(parent=task.id, depth=task.fields.depth + 1, review=task.fields.review)
+        facts.update(parent=task.id, depth=task.fields.depth + 1, review=self._review_of_part(task))
         child = self.tasks.add(text, context.agent.id, recipient.id, done_when=done_when[:1000], **facts)
         self.board.tasks.update(task.id, delegated=task.fields.delegated + 1)
         self.delivery.wait_for(task.id, WorkKey("task", child.id))
@@ -109,26 +135,47 @@ class TeamTools:
         return f"Hired {id}, who reports to you. You can `delegate` to them."
 
     def call_meeting(self, context: ToolContext, topic: Text, panel: str = "", speakers: list[str] = []) -> str:  # noqa: B006
-        """Have colleagues debate and vote on a question with real alternatives. Optionally name who speaks."""
+        """Have colleagues debate and vote on a question with real alternatives. Optionally name who speaks.
+        Your task waits for the decision after this step."""
         facts = self._spend_hop(context) | {"called_by": context.agent.id}
         meeting = self.meetings.call(Agenda(topic, panel, speakers, facts=facts), context.agent.id)
         self.delivery.wait_for(context.task, WorkKey("meeting", meeting.id))
         return f"Meeting {meeting.id} starts when your turn ends. {_WAIT} decision."
 
     def schedule(
-        self, context: ToolContext, text: Text, in_minutes: Annotated[int, Field(ge=SOONEST_MINUTES, le=LATEST_MINUTES)]
+        self,
+        context: ToolContext,
+        text: Text,
+        in_minutes: Annotated[int, Field(ge=SOONEST_MINUTES, le=LATEST_MINUTES)] = 0,
+        at: str = "",
     ) -> str:
-        """Give yourself a follow-up task for later. You will see only `text` and your memory."""
+        """Give yourself a follow-up task for later: `at` a local date and time, such as "2026-03-02 17:00", or
+        `in_minutes` from now. You will see only `text` and your memory."""
+        due = _due(context.store.clock.now(), self.config.settings.org.zone, in_minutes, at)
         most = self.config.settings.work.max_scheduled
         own_tasks = [task for task in self.tasks.open() if task.fields.agent == context.agent.id]
         pending = [task for task in own_tasks if task.fields.not_before and not task.fields.started]
         if len(pending) >= most:
             raise ToolError(f"You have {most} follow-ups waiting, which is the most.")
-        due = (context.store.clock.now() + timedelta(minutes=in_minutes)).astimezone(self.config.settings.org.zone)
         facts = self._spend_hop(context) | {"not_before": due.isoformat(timespec="seconds")}
         facts["review"] = self.board.tasks.get(context.task).fields.review
         task = self.tasks.add(text, context.agent.id, context.agent.id, **facts)
         return f"Task {task.id} starts on {due:%Y-%m-%d at %H:%M %Z}."
+
+    def _has_colleagues(self, agent: Agent) -> bool:
+        return len(self.config.roster()) > 1
+
+    def _review_of_part(self, task: Task) -> bool | None:
+        """The operator's choice for a task covers its parts. A trigger's `review = false` covers only its own work.
+
+        Nor does work go unreviewed because a message, which is never reviewed, led to it.
+        """
+        if task.fields.review is not False:
+            return task.fields.review
+        goal = self.board.find_goal(task.fields.goal)
+        chain = [task, *self.board.find_tasks([task.fields.origin])]
+        automatic = any(each.fields.trigger or each.fields.sender for each in chain) or (goal and goal.fields.trigger)
+        return None if automatic else False
 
     def _boss(self, agent: Agent) -> Agent | None:
         return None if agent.id == self.config.lead().id else self.config.manager(agent)
@@ -145,12 +192,25 @@ class TeamTools:
         return request.id
 
     def _spend_hop(self, context: ToolContext) -> dict[str, Any]:
-        """Spend one of the hops that a whole chain shares. Returns what the new work inherits."""
-        task = self.board.tasks.get(context.task)
+        if chain := self.tasks.spend_hop(self.board.tasks.get(context.task)):
+            return chain
         most = self.config.settings.work.max_hops
-        origin = self.board.tasks.find(context.account.origin)
-        if origin is None or origin.fields.hops >= most:
-            problem = f"This chain of work has used its {most} hops. Finish it yourself, or `request` help."
-            raise ToolError(problem, event="chain.ended")
-        self.board.tasks.update(origin.id, hops=origin.fields.hops + 1)
-        return {"origin": origin.id, "goal": task.fields.goal, "model": task.fields.model}
+        problem = f"This chain of work has used its {most} hops. Finish it yourself, or `request` help."
+        raise ToolError(problem, event="chain.ended")
+
+
+def _due(now: datetime, zone: tzinfo, in_minutes: int, at: str) -> datetime:
+    """When a follow-up starts, in the org's zone. A time with no date is the next such time."""
+    if bool(in_minutes) == bool(at.strip()):
+        raise ToolError("Give either `at` or `in_minutes`.")
+    now = now.astimezone(UTC)  # sums in a zone with summer time would follow the wall clock
+    if in_minutes:
+        return (now + timedelta(minutes=in_minutes)).astimezone(zone)
+    try:
+        due = next_moment(at, now, zone).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ToolError(f"{at[:40]!r} is not clearly a date and time. Write it like 2026-03-02 17:00.") from None
+    if not timedelta(minutes=SOONEST_MINUTES) <= due - now <= timedelta(minutes=LATEST_MINUTES):
+        bounds = f"{SOONEST_MINUTES} minutes to {LATEST_MINUTES // (24 * 60)} days ahead"
+        raise ToolError(f"A follow-up is {bounds}. It is now {local_minute(now, zone)}.")
+    return due.astimezone(zone)
