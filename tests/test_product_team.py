@@ -58,6 +58,7 @@ def test_a_morning_error_becomes_a_tested_branch_and_monday_brings_a_market_note
         assert [row["text"] for row in org.doctor() if row["level"] == "problem"] == []
 
     results, (branch,) = {task["agent"]: task["result"] for task in done}, app.proposed()
+    assert {task["agent"]: task["reviewer"] for task in done}["engineer"] == "lead"  # though the triage is not reviewed
     assert [call["failed"] for call in proposals] == [True, False]
     assert (app.git("show", f"{branch}:cart.sh"), app.git("show", "main:cart.sh")) == (FIXED.strip(), CART.strip())
     assert app.changed(branch) == ["cart.sh", "check.sh"]

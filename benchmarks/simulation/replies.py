@@ -28,11 +28,11 @@ def to(body: Json) -> Reply:
     said = _text([message["content"] for message in body["messages"]])
     match = re.search(r"You are (\w+)\. Your role", system)
     agent = match[1] if match else ""
-    if body.get("tools"):
-        return _move(agent, said)
     if schema := body.get("output_config", {}).get("format", {}).get("schema"):
         question, answer = _structured(schema["properties"], said)
         return Reply(f"{question} {agent}".strip(), agent, json.dumps(answer))
+    if body.get("tools"):
+        return _move(agent, said)
     if "<material>" in said:
         kept = " ".join(dict.fromkeys(_WORTH_KEEPING.findall(said)))
         return Reply(f"summary {digest(said)}", agent, f"- Things happened. {kept}")
@@ -54,6 +54,8 @@ def _move(agent: str, said: str) -> Reply:
 def _structured(fields: Json, said: str) -> tuple[str, Json]:
     if "tasks" in fields:
         return "plan", {"tasks": scene.PLAN}
+    if "outcome" in fields:
+        return "closing check", {"outcome": "met", "reasons": "Both jobs are done."}
     if "verdict" in fields:
         name = re.findall(r"<task>\n[^\n]*?job-(\w+)", said)[0]
         if name == scene.SENT_BACK and "Mended." not in said:

@@ -28,7 +28,7 @@ from quorum.tools import ToolContext, files, notes
 from quorum.tools.catalogue import FixedTools, ToolCatalogue
 from quorum.tools.context import ToolContexts
 
-MOST_STEPS = 8
+MOST_STEPS = 6
 LONGEST_HISTORY = 8000  # tokens
 
 

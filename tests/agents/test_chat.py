@@ -11,6 +11,8 @@ from tests import standins
 from tests.orgs import obliging
 from tests.standins import Answer, AnthropicStandIn, OpenAIStandIn
 
+NOW = "Today is Monday 2026-01-05, and the time is 09:00 (UTC)."
+
 
 def chat(home, text, *steps, context=200_000, **options):
     model = obliging(*steps, context=context)
@@ -32,10 +34,10 @@ def test_a_conversation_goes_on_after_a_restart_until_it_is_started_anew(home):
     assert [(m.role, m.text) for m in request.messages] == [
         ("user", "Which database?"),
         ("assistant", "Postgres."),
-        ("user", "Why?"),
+        ("user", f"{NOW}\n\nWhy?"),
     ]
     _, (request,) = chat(home, "Hello.", new=True)
-    assert [m.text for m in request.messages] == ["Hello."]
+    assert [m.text for m in request.messages] == [f"{NOW}\n\nHello."]
     assert any("Postgres." in log.read_text() for log in (home.root / ".quorum/chats/cto").glob("*.jsonl"))
 
 
@@ -141,7 +143,7 @@ def test_a_message_with_no_reply_is_kept_but_not_in_the_next_prompt(home, steps,
         chat(home, "First.", *steps)
     with home.open() as org, org.agent("cto").conversation() as talk:
         assert talk.show()["unanswered"] == "First."
-    assert [message.text for message in chat(home, "Second.")[1][0].messages] == ["Second."]
+    assert [message.text for message in chat(home, "Second.")[1][0].messages] == [f"{NOW}\n\nSecond."]
 
 
 @pytest.mark.parametrize(("text", "cause"), [(" ", "needs some text"), ("word " * 100_000, "at most")], ids=["0", "1"])
@@ -173,10 +175,23 @@ def test_each_piped_line_is_a_message_and_escapes_are_shown_as_text(home, saved_
     assert sorted([json.loads(line)["message"] for line in log] for log in logs) == [["Café?", "Why?"], ["Hi."]]
 
 
+def test_a_chat_can_search_and_read_documents_but_not_write_them(home):
+    home.write("workspace/docs/prices.md", "# Prices\nThe annual plan costs $69.\n")
+    steps = (
+        calls("search_docs", query="annual plan"),
+        calls("read_file", path="workspace/docs/prices.md"),
+        calls("write_file", path="workspace/docs/prices.md", content="$1"),
+    )
+    answer, requests = chat(home, "What does it cost?", *steps, says("$69."))
+    found, read, _ = (request.messages[-1].results[0].text for request in requests[1:])
+    assert ("workspace/docs/prices.md" in found, "$69" in read) == (True, True)
+    assert [tool["failed"] for tool in answer["tools"]] == [False, False, True]
+
+
 def test_retry_sends_the_unanswered_message(home):
     with pytest.raises(QuorumError):
         chat(home, "Which database?", LastingFault("Down."))
-    with serving(home, lambda body: f"You asked: {body['messages'][-1]['content']}"):
+    with serving(home, lambda body: f"You asked: {body['messages'][-1]['content'].splitlines()[-1]}"):
         assert home.cli("chat", "cto", input="/retry\n").stdout == "You asked: Which database?\n"
 
 

@@ -5,7 +5,7 @@ import pytest
 from quorum.errors import DamagedFile
 from quorum.projects.mirror import Mirror
 from quorum.sandbox import bubblewrap
-from quorum.testing import LastingFault, calls, prompt_of, says
+from quorum.testing import LastingFault, answers, calls, prompt_of, says
 from tests.orgs import obliging
 from tests.repositories import EMPTY_CART, Repository
 from tests.tools.test_shell import sandboxed
@@ -250,3 +250,14 @@ def test_the_prompt_names_no_project_tool_that_is_denied(home, app):
     home.task()
     prompt = prompt_of(home.run().requests[0])
     assert ("open_project" in prompt, "propose_branch" in prompt) == (True, False)
+
+
+def test_a_reviewer_runs_the_projects_tests_and_can_change_nothing(home, app):
+    home.configure('[work]\n[projects.app]\nrepo = "../app"\ntest = "sh check.sh"')
+    task = home.task()
+    steps = OPEN, sh("echo 'echo Two of nine failed; exit 3' > check.sh"), says("All is well.")
+    verdicts = [calls("run_tests"), sh("true"), answers(verdict="accept", feedback="Seen.")]
+    *_, last = home.run(obliging(*steps, review=verdicts)).asked("review")
+    tested, refused = (result for message in last.messages for result in message.results)
+    assert "Exit status 3.\nTwo of nine failed" in tested.text
+    assert (refused.failed, home.show(task)["reviewer"]) == (True, "ceo")

@@ -41,7 +41,7 @@ def test_a_task_waits_at_no_cost_and_resumes_in_its_session(home):
 
     assert home.cli("requests", "answer", id, "Ultramarine").exit_code == 0
     (resumed,) = home.run().requests
-    assert [message.text for message in resumed.messages[-2:-1]] == ["Waiting."]
+    assert [call.name for message in resumed.messages for call in message.calls] == ["request"]
     assert prompt_of(resumed).count("Ultramarine") == 1
     assert home.show(task)["status"] == "done"
     assert times_delivered(home, "Ultramarine") == (1, 1)

@@ -60,7 +60,7 @@ def test_delegated_results_come_back_together_within_the_caps(home):
     boss = [calls("delegate", to=to, text=f"Part {n}.") for n, to in enumerate(["dev", "cto", "cto", "cto"])]
     boss += [says("Waiting."), says("Assembled.")]
     deeper = once_each(lambda request: calls("delegate", to="dev", text="Deeper."))
-    model = home.run(obliging(task=lambda request: boss.pop(0) if request.agent == "ceo" else deeper(request)))
+    model = home.run(obliging(task=[*boss[:-1], *[deeper] * 4, boss[-1]]))
     told = "\n".join(results(model))
     assert all(cap in told for cap in ("does not report to you", "delegate 2 parts", "1 levels deep"))
     assert model.requests[-1].messages[-1].text.count("cto is through.") == 2
