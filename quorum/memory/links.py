@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from pathlib import Path
 
+from quorum.memory import search_words
 from quorum.memory.archive import Archive
 from quorum.memory.document import Block, Document
-from quorum.search.query import informativeness
-from quorum.search.words import term
 
 _STEM_LETTERS = 4
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"", "*`")
@@ -70,8 +69,9 @@ class Links:
 
     def like(self, text: str) -> list[Block]:
         """The notes, not yet replaced, that hold the start of each telling word of `text`."""
-        telling = [word for word in re.findall(r"\w+", text.casefold()) if informativeness(term(word)) == 1]
-        return self._with_all([word[:_STEM_LETTERS] for word in telling] or re.findall(r"\w+", text.casefold()))
+        words = re.findall(r"\w+", text.casefold())
+        telling = [word for word in words if search_words.informativeness(search_words.term(word)) == 1]
+        return self._with_all([word[:_STEM_LETTERS] for word in telling] or words)
 
     def _with_all(self, pieces: list[str]) -> list[Block]:
         """The notes that are not replaced and hold all of `pieces`. Files and notes without them are not parsed."""

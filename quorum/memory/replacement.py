@@ -13,7 +13,7 @@ from quorum.memory.summary_sources import Outdated, SummarySources
 from quorum.memory.trailers import Replacement, with_replacement
 from quorum.text import one_line
 
-_OF_ANY_WITHDRAWAL = wording.content_terms(
+_WORDS_OF_ANY_WITHDRAWAL = (
     "withdraw withdrawn forget drop scrap cancel ignore lift revoke"
     " rule instruction ban said no longer applies holds please"
 )
@@ -136,7 +136,7 @@ def unlink(file: MemoryFile, deleted: Sequence[Block], actor: str) -> None:
 
 def withdrawn_by(file: MemoryFile, draft: Draft, sentence: str) -> Block | None:
     """The one rule that a sentence such as "Forget the Sunday rule" speaks of. None if that is not clear."""
-    named = wording.content_terms(sentence) - _OF_ANY_WITHDRAWAL
+    named = wording.content_terms(sentence) - wording.content_terms(_WORDS_OF_ANY_WITHDRAWAL)
     standing = (block for block in file.links(draft.document).holding("") if block.note.by_the_operator)
     shares = [(len(named & wording.content_terms(b.note.text)), b) for b in standing if rules.stated_in(b.note)]
     most = max((share for share, _ in shares), default=0)

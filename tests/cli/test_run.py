@@ -87,15 +87,19 @@ def test_outside_an_org_the_way_forward_is_named(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_help_and_status_load_no_sdk(home):
+def test_help_and_status_load_no_sdk_and_no_search(home):
+    with home.open() as org:
+        org.goals.add("Paint the shop.", debate=True)
+        org.run(until_idle=True)
+        org.agent("cto").memory.add("Never paint on a Sunday.")
+    home.task()
     program = (
         "import sys; from quorum.cli import quorum; quorum(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
     )
-    for arguments in (["--help"], ["-C", home.root, "status"]):
+    heavy = {"anthropic", "openai", "git", "jinja2", "watchdog", "numpy", "quorum.search", "Stemmer"}
+    for arguments in (["--help"], ["-C", home.root, "status"], ["-C", home.root, "status", "--since", "2026-01-01"]):
         loaded = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True, check=True)
-        assert not {"anthropic", "openai", "git", "jinja2", "watchdog", "numpy"} & set(
-            loaded.stdout.splitlines()[-1].split()
-        )
+        assert not heavy & set(loaded.stdout.splitlines()[-1].split())
 
 
 @pytest.mark.real_model
