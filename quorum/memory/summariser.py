@@ -155,7 +155,7 @@ class Summariser:
         record("context.truncated", actor, text, **data)
 
     def piece_tokens(self) -> int:
-        return min(PIECE_TOKENS, self._gate.limits(self._config.settings.memory.model).context // 3)
+        return min(PIECE_TOKENS, self._gate.limits(self._config.settings.memory.model).beside_mission // 3)
 
     async def _shorten(
         self, scope: Scope, previous: str, items: list[str], bound: int, agent: str, account: Account, keep: str

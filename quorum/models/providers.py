@@ -9,7 +9,7 @@ from quorum.errors import QuorumError, suggestion
 from quorum.extras import install_command
 from quorum.models.budget import Account, Budget
 from quorum.models.contract import LastingFault, Model, ModelSettings, Provider, ProviderUnavailable
-from quorum.models.limits import Limits
+from quorum.models.limits import Limits, mission_tokens
 from quorum.models.prices import Rates, rates_for
 from quorum.models.progress import Progress
 from quorum.models.user_models import MissingModel, UserModel
@@ -46,6 +46,7 @@ class Route:
     rates: Rates | None
     limits: Limits
     unusable: str = ""  # why no call can be made, with the remedy
+    mission_problem: str = ""  # one such reason: the mission is too long for this model
 
     @property
     def plugin_problem(self) -> str:
@@ -89,7 +90,8 @@ class Providers:
         if rates is None and isinstance(model, UserModel):  # it may call itself otherwise than the settings do
             rates = rates_for(choice.name, provider, settings)
         limits = Limits.of(settings, choice.context or model.context, choice.max_tokens)
-        return Route(provider, model, rates, limits, unusable)
+        too_long = _mission_problem(settings.org.mission, model, limits)
+        return Route(provider, model, rates, limits, unusable or too_long, too_long)
 
     def plugin_problem(self, alias: str) -> str:
         """Why the plug-in that an alias needs cannot be used, or "". Quick enough to ask for every open task."""
@@ -200,6 +202,17 @@ class Providers:
                     f"Or use a free local model: install the `local` extra, with `{install_command('local')}`."
                 )
         return ""
+
+
+def _mission_problem(mission: str, model: Model, limits: Limits) -> str:
+    size = mission_tokens(mission)
+    if size <= limits.mission or isinstance(model, MissingModel):  # a missing model's context is not known
+        return ""
+    return (
+        f"The mission has about {size:,} tokens, and the limit on {model.name} is {limits.mission:,}, because every "
+        "prompt holds all of it. Shorten mission under [org] in quorum.toml and put the rest in workspace/docs/, "
+        f"or use a model whose context is longer than {limits.context:,} tokens."
+    )
 
 
 def refuse_unpriced(route: Route, setting: str) -> LastingFault:
