@@ -11,7 +11,8 @@ from quorum.store import Event
 from quorum.text import printable
 
 # Event types left out on a terminal, where they would only repeat the line next to them. The audit log has them.
-_QUIET = {"model.reserved", "model.called", "file.written", "org.started", "memory.given"}
+_QUIET = {"model.reserved", "model.called", "file.written", "org.started", "memory.given", "report.written"}
+_SHORTFALL_STYLES = {"partly": "yellow", "missed": "red"}
 _STYLES = {
     "red": ("failed", "damaged", "crashed", "stuck", "paused", "reached", "held", "conflict", "delayed"),
     "yellow": (
@@ -27,9 +28,10 @@ _STYLES = {
         "limited",
         "warning",
         "rules_full",
+        "concern",
     ),
     "bold green": ("done", "closed"),
-    "bold": ("idle", "running", "opened", "planned"),
+    "bold": ("idle", "running", "opened", "planned", "amended", "checked"),
     "dim": ("called", "working", "loading", "truncated"),
 }
 
@@ -56,6 +58,7 @@ def _readable() -> Callable[[Event], None]:
         if event.type not in _QUIET:
             noun, _, verb = event.type.partition(".")
             style = next((style for style, verbs in _STYLES.items() if verb in verbs), "")
+            style = _SHORTFALL_STYLES.get(str(event.data.get("outcome")), style)
             row = Table.grid(padding=(0, 1))
             row.add_column(style="dim", no_wrap=True)
             row.add_column(overflow="fold")

@@ -8,11 +8,8 @@ import click
 
 from quorum.cli import names
 from quorum.cli.serving import port_option, with_server
+from quorum.cli.status_text import status_text
 from quorum.cli.terminal import chosen_folder, json_option, open_org, plain, say, show, table, tell
-from quorum.cli.triggers import minute
-from quorum.text import one_line
-
-MOST_LINES = 15
 
 
 @click.command()
@@ -72,79 +69,8 @@ def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memo
 @click.option("--since", metavar="SPAN", help="Add a digest of what happened in a span (24h, 7d) or since a date.")
 @json_option
 def status(since: str | None, as_json: bool) -> None:
-    """Show what is happening, and what waits for you."""
-    show(open_org().status(since), as_json, _format_status)
-
-
-def _format_status(report: dict[str, Any]) -> str:
-    from quorum.models.budget import dollars
-
-    lines = _summary_lines(report)
-    sections: dict[str, list[str]] = {}
-    if digest := report.get("digest"):
-        since = digest["since_local"]
-        offset = since[19:].replace("+00:00", "")
-        lines += ["", f"Since {minute(since)} UTC{offset}: spent {dollars(digest['spent_usd'])}."]
-        sections.update(_digest_sections(digest))
-    sections.update(_current_sections(report))
-    for title, rows in sections.items():
-        if rows:
-            lines += _section_lines(title, rows)
-    return "\n".join(lines)
-
-
-def _summary_lines(report: dict[str, Any]) -> list[str]:
-    from quorum.models.budget import dollars
-
-    running = report["running"]
-    state = f"running (process {running['pid']})" if running else "not running; start it with `quorum run`"
-    lines = [f"{one_line(report['name'])} is {state}."]
-    if paused := report["paused"]:
-        reason = paused["reason"] or "`quorum resume` lets it go on."
-        lines.append(f"It is paused. {reason}")
-    lines.append(f"Model: {report['model']['name']} ({report['model']['provider']})")
-    periods = zip(("today", "this month", "in all"), report["spent"].values(), strict=True)
-    spent = ", ".join(f"{dollars(usd)} {period}" for period, usd in periods)
-    lines.append(f"Spent: {spent}")
-    for kind in ("goals", "tasks"):
-        counts = ", ".join(f"{count} {status}" for status, count in report[kind].items())
-        lines.append(f"{kind.title()}: {counts or 'none'}")
-    return lines
-
-
-def _section_lines(title: str, rows: list[str]) -> list[str]:
-    shown = rows[:MOST_LINES]
-    if len(rows) > MOST_LINES:
-        shown.append(f"… and {len(rows) - MOST_LINES} more; see --json")
-    return ["", f"{title}:", *(f"  {one_line(row, 400)}" for row in shown)]
-
-
-def _current_sections(report: dict[str, Any]) -> dict[str, list[str]]:
-    return {
-        "Under way": [f"{row['agent'] or 'goal'}: {row['title']} [{row['id']}]" for row in report["working"]],
-        "Meetings": [f"{row['title']} [{row['id']}]" for row in report["meetings"]],
-        "Stuck": [f"{row['id']}: {row['reason'] or 'blocked by hand'}" for row in report["stuck"]],
-        "Waiting for you": [
-            f"{row['agent']} ({row['kind']}): {row['title']} [{row['id']}]" for row in report["waiting_for_you"]
-        ],
-        "Coming up": [f"{minute(row['at'])} {row['title']} [{row['id']}]" for row in report["upcoming"]],
-        "Problems": report["problems"],
-    }
-
-
-def _digest_sections(digest: dict[str, Any]) -> dict[str, list[str]]:
-    def work(name: str) -> list[str]:
-        # Goals first and then the newest, because a long list is cut.
-        rows = sorted(digest[name], key=lambda row: (row["kind"] == "goal", row["at"]), reverse=True)
-        return [f"{row['agent'] or row['kind']}: {row['text'].partition(': ')[2]} [{row['id']}]" for row in rows]
-
-    return {
-        "Done": work("done"),
-        "Decided": [f"{row['topic']} → {row['decision']} [{row['id']}]".lstrip() for row in digest["decided"]],
-        "Undecided": [f"{row['topic']} [{row['id']}]" for row in digest["undecided"]],
-        "Failed": work("failed"),
-        "Notices": list(dict.fromkeys(row["text"] for row in digest["notices"][::-1])),
-    }
+    """Show what came of the work, what waits for you, and what is happening."""
+    show(open_org().status(since), as_json, status_text)
 
 
 @click.command()

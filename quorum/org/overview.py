@@ -1,19 +1,20 @@
 """`org.overview`: what is open and what ended lately, without reading all that ever closed."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.errors import QuorumError
 from quorum.json_types import Json
+from quorum.org.readable import readable
 from quorum.org.rows import Rows, damaged_rows
+from quorum.org.standing_decisions import standing
 from quorum.org.trail import Trail
 from quorum.runtime.runtime import Runtime
 from quorum.store import files
 from quorum.store.records import Folder, Record
 from quorum.store.secrets import each_text
-from quorum.work.board import CLOSED, Goal, Task, awaits_answer
+from quorum.work.board import CLOSED, Goal, Task, awaits_answer, goal_json
 
 RECENT_COUNT = 12
 
@@ -71,7 +72,7 @@ class Overview:
 
     def these_tasks(self, ids: Iterable[str]) -> Rows:
         """The tasks with these ids, as `tasks` gives them. Unknown and damaged ones are left out."""
-        return [self._task(task) for task in _readable(self._runtime.fresh().board.tasks, ids)]
+        return [self._task(task) for task in readable(self._runtime.fresh().board.tasks, ids)]
 
     def meetings(self, skip: int = 0, limit: int = 30) -> Rows:
         """A page of meetings, as `org.meetings.list` gives them: those under way, then the rest, newest first."""
@@ -79,9 +80,17 @@ class Overview:
         running = [meeting.id for meeting in folder.open()]
         others = [id for id in reversed(folder.ids()) if id not in running]
         ids = (running + others)[skip : skip + limit]
-        held = sorted(_readable(folder, ids), key=lambda m: (m.id in running, m.fields.created), reverse=True)
+        held = sorted(readable(folder, ids), key=lambda m: (m.id in running, m.fields.created), reverse=True)
         rows = [{"id": m.id, "title": m.title, **m.fields.model_dump(mode="json")} for m in held]
         return rows + [row for row in damaged_rows(folder) if row["id"] in ids]
+
+    def decision(self, id: str) -> Json | None:
+        """What holds now in the place of a meeting's decision, or of any other. None if there was no such decision.
+
+        It has the `id`, `decision` and `path` of the one that holds, the earlier ones that it `replaced`, and
+        `since_said`: the operator's latest word on its goal, if that came later.
+        """
+        return standing(self._runtime.fresh(), id)
 
     def positions(self, meeting: str) -> Rows:
         """Each `speaker`'s `position` in each `round` of a meeting, and whether it `moved` from the round before."""
@@ -136,7 +145,7 @@ class Overview:
         """An agent's latest messages, newest first, each with `id`, `source`, `text`, `status` and `created`."""
         runtime = self._runtime.fresh()
         folder = runtime.services.inboxes.of(runtime.config.agent(agent).id)
-        messages = _readable(folder, (path.stem for path in _newest_files(folder.path, limit)))
+        messages = readable(folder, (path.stem for path in _newest_files(folder.path, limit)))
         return sorted((message.as_json() for message in messages), key=lambda row: row["created"], reverse=True)
 
     def worklog(self, agent: str, limit: int = RECENT_COUNT) -> Rows:
@@ -163,26 +172,18 @@ class Overview:
         endings.sort(key=lambda event: (event["at"], event["seq"]), reverse=True)
         records = {record.id: record for record in folder.open()}
         ended = dict.fromkeys(str(event["data"].get(noun)) for event in endings)
-        return [*records.values(), *_readable(folder, (id for id in ended if id not in records))]
+        return [*records.values(), *readable(folder, (id for id in ended if id not in records))]
 
     def _goal(self, goal: Goal) -> Json:
         tasks = self._runtime.board.tasks
         fields = goal.fields
         progress = {id: tasks.status(id) for id in fields.tasks if id not in fields.superseded}
-        return goal.as_json() | {"progress": progress}
+        return goal_json(goal) | {"progress": progress}
 
     def _task(self, task: Task) -> Json:
-        earlier = _readable(self._runtime.board.tasks, task.fields.after)
+        earlier = readable(self._runtime.board.tasks, task.fields.after)
         needs = [{"id": other.id, "title": other.title, "status": other.status} for other in earlier]
         return {"id": task.id, "title": task.title, **task.fields.model_dump(mode="json"), "needs": needs}
-
-
-def _readable(folder: Folder[Any], ids: Iterable[str]) -> Iterator[Record[Any]]:
-    """The records with these ids, leaving out those that are missing or damaged."""
-    for id in ids:
-        with suppress(DamagedFile, NotFound):
-            if record := folder.find(id):
-                yield record
 
 
 def _newest_files(folder: Path, limit: int) -> list[Path]:

@@ -9,7 +9,11 @@ from quorum.errors import DamagedFile, QuorumError
 from quorum.json_types import Json
 from quorum.meetings.minutes import UNDECIDED
 from quorum.models.ledger import period_keys
+from quorum.org.failures import failures
+from quorum.org.outcomes import not_reviewed, outcomes
+from quorum.org.readable import if_readable
 from quorum.org.rows import Rows
+from quorum.org.standing_decisions import decision_id, standing, standing_decisions
 from quorum.runtime.runtime import Runtime
 from quorum.store import Event
 from quorum.store.records import Record
@@ -23,6 +27,7 @@ _NOTICES = (
     "notify.failed",
     "budget.reached",
     "org.paused",
+    "persona.limited",
     "work.stuck",
     "work.crashed",
 )
@@ -36,10 +41,15 @@ def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
     work: list[Record[Any]] = [*board.goals.open(), *board.tasks.open()]
     keys = period_keys(runtime.budget.ledger.today())
     spent = runtime.budget.ledger.spent(*keys.values())
+    start = "" if since is None else utc_stamp(_digest_start(runtime, since))
     report = {
         "name": config.settings.org.name,
         "running": runtime.store.claim("scheduler").holder(),
         "paused": runtime.pause.state() or None,
+        "outcomes": outcomes(runtime),
+        "failures": failures(runtime),
+        "not_reviewed": not_reviewed(runtime, start),
+        "decisions": standing_decisions(runtime),
         "model": {"name": route.model.name, "provider": route.provider},
         "agents": [{"id": agent.id, "status": agent.status} for agent in config.agents.values()],
         "panels": list(config.settings.panels),
@@ -58,7 +68,7 @@ def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
     }
     if since is None:
         return report
-    return report | {"digest": _digest(runtime, _digest_start(runtime, since))}
+    return report | {"digest": _digest(runtime, start)}
 
 
 def caps(runtime: Runtime) -> Rows:
@@ -71,7 +81,16 @@ def caps(runtime: Runtime) -> Rows:
 
 def _problems(runtime: Runtime) -> list[str]:
     errors = [*runtime.config.problems.values(), *runtime.board.damaged(), *_damaged_memories(runtime)]
-    return [str(error) for error in errors] + _provider_fault(runtime)
+    return [str(error) for error in errors] + _long_mission(runtime) + _provider_fault(runtime)
+
+
+def _long_mission(runtime: Runtime) -> list[str]:
+    config = runtime.config
+    if not config.settings.org.mission:
+        return []
+    aliases = dict.fromkeys(agent.model for agent in config.roster())
+    problems = (runtime.providers.route(alias).mission_problem for alias in aliases)
+    return list(dict.fromkeys(filter(None, problems)))
 
 
 def _row(record: Record[Any]) -> Json:
@@ -150,9 +169,7 @@ def _digest_start(runtime: Runtime, since: str | timedelta | datetime) -> dateti
             ) from None
 
 
-def _digest(runtime: Runtime, start: datetime) -> Json:
-    since = utc_stamp(start)
-
+def _digest(runtime: Runtime, since: str) -> Json:
     def happened(*types: str) -> list[Event]:
         events = [event for type in types for event in runtime.store.events.find(type=type, since=since)]
         return sorted(events, key=lambda event: event.at)
@@ -160,12 +177,18 @@ def _digest(runtime: Runtime, start: datetime) -> Json:
     # Work that ended twice is listed once, and what has been retried since is not listed as failed.
     endings = [_ending(runtime, e) for e in happened("task.done", "goal.done", "task.failed", "goal.failed")]
     ended = {(row["kind"], row["id"]): row for row in endings}.values()
-    verdicts = (_verdict(runtime, event) for event in happened("meeting.closed", "meeting.decided"))
+    decided = happened("decision.made", "meeting.closed", "meeting.decided")
+    holding = {id: standing(runtime, id) for id in dict.fromkeys(map(decision_id, reversed(decided)))}
+    verdicts = (
+        _verdict(runtime, event, holding[decision_id(event)]) for event in decided if event.type != "decision.made"
+    )
     meetings = {row["id"]: row for row in verdicts}.values()
     charges = happened("model.called", "model.failed", "budget.orphaned")
     return {
         "since": since,
         "since_local": _local_time(runtime, since),
+        "outcomes": outcomes(runtime, since),
+        "decisions": list({row["id"]: row for row in holding.values() if row}.values()),
         "done": [row for row in ended if row["type"].endswith(".done")],
         "decided": [row for row in meetings if row["decision"] != UNDECIDED],
         "undecided": [row for row in meetings if row["decision"] == UNDECIDED],
@@ -179,12 +202,19 @@ def _ending(runtime: Runtime, event: Event) -> Json:
     kind = event.type.partition(".")[0]
     id = str(event.data.get(kind))
     facts = {"agent": event.data.get("agent", ""), "status": runtime.board.folders[kind].status(id)}
+    if event.type.endswith(".failed"):
+        record = if_readable(runtime.board.folders[kind], id)
+        facts["trigger"] = record.fields.trigger if record else ""
+    if kind == "goal":
+        facts["outcome"] = event.data.get("outcome") or ""
     return {"id": id, "kind": kind, "at": event.at, "type": event.type, "text": event.text, **facts}
 
 
-def _verdict(runtime: Runtime, event: Event) -> Json:
+def _verdict(runtime: Runtime, event: Event, holding: Json | None) -> Json:
+    """How a meeting ended. `decision` is what holds now, and `replaced` has what no longer does."""
     row = _ending(runtime, event)
-    topic = ""
-    with suppress(QuorumError):  # the minutes may be gone, or were never kept
-        topic = one_line(runtime.board.meetings.get(row["id"]).fields.topic, 120)
-    return row | {"topic": topic, "decision": event.data.get("decision", "")}
+    meeting = if_readable(runtime.board.meetings, row["id"])  # the minutes may be gone, or were never kept
+    topic = one_line(meeting.fields.topic, 120) if meeting else ""
+    row |= {"topic": topic, "recorded": holding is not None}
+    holding = holding or {"decision": event.data.get("decision", ""), "replaced": [], "since_said": None}
+    return row | {key: holding[key] for key in ("decision", "replaced", "since_said")}

@@ -23,6 +23,10 @@ class IdleReporter:
     requests: OperatorRequests
     feed: Feed
     _last_idle_message: str = field(default="", init=False)
+    _started: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._started = self.store.now()
 
     def report_idle(self, due_work: DueWork, paused: bool) -> None:
         """Says each message once, until it changes or a job has run."""
@@ -49,4 +53,16 @@ class IdleReporter:
             return f"Waiting for you: {asked} {noun}. See `quorum requests list`."
         if self.board.tasks.open() or self.board.goals.open() or due_work.problems:
             return "Nothing more can run now. `quorum status` says what is waiting, and for what."
+        if self._work_has_failed():
+            return "Nothing is left to run, and some work failed. `quorum status` says what needs you."
         return _NOTHING_LEFT
+
+    def _work_has_failed(self) -> bool:
+        """Whether work that failed since this run started is still failed."""
+        for kind in ("task", "goal"):
+            for event in self.store.events.find(type=f"{kind}.failed", since=self._started, limit=20):
+                # A goal's outcome speaks for its tasks.
+                in_a_goal = kind == "task" and event.data.get("goal")
+                if not in_a_goal and self.board.folders[kind].status(str(event.data.get(kind))) == "failed":
+                    return True
+        return False

@@ -1,4 +1,4 @@
-"""Notifying the operator of requests, finished goals and stops, through Apprise. Sending never delays work."""
+"""Notifying the operator of requests, outcomes and stops, through Apprise. Sending never delays work."""
 
 import asyncio
 import re
@@ -19,6 +19,7 @@ from quorum.text import one_line
 TIMEOUT = 20.0  # seconds for one message
 FLUSH = 4.0  # seconds for all that is unsent at exit
 MOST_LINES = 10
+_SHORTFALLS = {"partly": "Goal partly met", "missed": "Goal missed"}
 NO_EXTRA = f"Notifications need the `notify` extra: {install_command('notify')}"
 
 
@@ -30,10 +31,21 @@ def notification_text(event: Event) -> str:
     """What to tell the operator of an event; empty for most."""
     if event.type == "request.raised":
         return f"{event.text} See: quorum requests show {event.data.get('request')}"
+    if event.type == "review.skipped":
+        # In an org of one, this would follow every task. `status` says it once.
+        return "" if event.data.get("alone") else event.text
+    if event.type in ("goal.done", "goal.failed"):
+        return _goal_text(event)
     fault = event.type == "org.paused" and event.actor == RUNTIME
     # Every other cap raises a request, and one message is enough.
     cut_short = event.type == "budget.reached" and str(event.data.get("cap")).startswith("meeting:")
-    return event.text if fault or cut_short or event.type in ("goal.done", "goal.failed", "memory.rules_full") else ""
+    return event.text if fault or cut_short or event.type == "memory.rules_full" else ""
+
+
+def _goal_text(event: Event) -> str:
+    """A goal that fell short is announced as such, and never as done."""
+    opening = _SHORTFALLS.get(str(event.data.get("outcome")))
+    return f"{opening}: {event.text.partition(': ')[2] or event.text}" if opening else event.text
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import pytest
 
 from quorum.testing import calls, prompt_of, says
 from tests.dashboard.scenes import at_work, served
+from tests.org.endings import make_story
 from tests.orgs import obliging
 
 MARKUP = '<script>document.title="ran"</script><img src="/x.png"> ![y](/y.png)'
@@ -130,3 +131,19 @@ def test_chatting_and_editing_a_memory_on_a_phone(home, page):
         assert ("Typed in the browser." in seen, "Arrived meanwhile." in seen) == (True, True)
         memory.import_file(home.write("old.md", "".join(f"- Oven {n} is hot.\n" for n in range(400))))
         page.locator(".feed a", has_text="Compacted the memory of cto").wait_for()
+
+
+def test_a_missed_goal_is_read_and_amended_on_a_phone(home, page):
+    meeting = make_story(home)
+    page.set_viewport_size({"width": 375, "height": 700})
+    with home.open() as org, served(org) as dashboard:
+        page.goto(dashboard.server.link)
+        for path in ("/meetings", f"/meetings/{meeting}", "/goals/launch", "/"):
+            page.goto(dashboard.server.url + path)
+            assert page.evaluate("document.documentElement.scrollWidth") == 375, path
+        page.locator("#outcomes").get_by_role("link", name="Launch to 20 shops").click()
+        assert "Only 12 shops signed up." in page.locator("#outcome").inner_text()
+        page.get_by_label("Amendment").fill(f"Twelve will do. {MARKUP}")
+        press(page, "Amend goal")
+        page.locator("#said-on-goal li", has_text=f"Twelve will do. {MARKUP}").wait_for()
+        assert page.locator("#outcome").count() == 0

@@ -67,6 +67,27 @@ def test_a_request_and_a_finished_goal_are_sent_once_to_a_secret_address(home, p
     assert phone.messages[0]["title"] == "Acme"
 
 
+def test_a_shortfall_and_a_skipped_review_are_sent_as_such_but_an_org_of_one_is_not_nagged(home, phone):
+    notifying(home, phone.url)
+    home.task()
+
+    def report(request):
+        log = org._runtime.store.event
+        log("goal.done", "ceo", "Goal done: Sell 20.", goal="sell", outcome="partly")
+        log("goal.failed", "ceo", "Goal failed: Sell 90.", goal="more", outcome="missed")
+        log("review.skipped", "quorum", "prices is done but not reviewed: the reviewer refused.", task="prices")
+        log("review.skipped", "quorum", "hours is done but not reviewed: nobody else.", task="hours", alone=True)
+        return says("Done.")
+
+    with home.open(obliging(report)) as org:
+        org.run(until_idle=True)
+    assert phone.lines() == [
+        "Goal partly met: Sell 20.",
+        "Goal missed: Sell 90.",
+        "prices is done but not reviewed: the reviewer refused.",
+    ]
+
+
 def test_what_a_pull_brings_from_a_teammate_is_not_sent_again(home, phone, tmp_path):
     notifying(home, phone.url)
     ours = Copy(home.root, home.clock)

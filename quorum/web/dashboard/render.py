@@ -17,6 +17,7 @@ from starlette.responses import Response
 
 from quorum.models.budget import dollars
 from quorum.org import Org
+from quorum.org.outcomes import verdict
 from quorum.text import printable
 from quorum.web.dashboard import charts
 
@@ -27,13 +28,15 @@ POLICY = (
 # With no referrer at all, a browser would send `Origin: null` with each form.
 HEADERS = {"Content-Security-Policy": POLICY, "Referrer-Policy": "same-origin", "X-Frame-Options": "DENY"}
 # Event types left out of a feed, where they would only repeat the line next to them. The audit page has them.
-QUIET = ("model.reserved", "model.called", "file.written", "org.started", "memory.given")
+QUIET = ("model.reserved", "model.called", "file.written", "org.started", "memory.given", "report.written")
 _TONES = {
     "bad": "failed damaged crashed stuck reached held conflict delayed denied deny rejected rework",
-    "warn": "raised blocked paused deferred missed fallback degraded skipped ask proposed unread undecided rules_full",
+    "warn": "raised blocked paused deferred missed fallback degraded skipped ask proposed unread undecided rules_full "
+    "concern",
     "good": "done closed approved accepted allow accept answered",
     "busy": "doing running truncated opened planned",
 }
+_OUTCOME_TONES = {"met": "good", "partly": "warn", "missed": "bad"}
 _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
 
 
@@ -84,6 +87,16 @@ def _tone(word: str | None) -> str:
     return next((tone for tone, verbs in _TONES.items() if verb in verbs.split()), "plain")
 
 
+def _goal_tone(status: str, outcome: str) -> str:
+    if status == "failed":
+        return "bad"
+    return _OUTCOME_TONES.get(outcome, "plain")
+
+
+def _event_tone(event: dict[str, Any]) -> str:
+    return _OUTCOME_TONES.get(str(event["data"].get("outcome"))) or _tone(event["type"])
+
+
 def _file_address(path: str) -> str:
     if path.startswith("workspace/meetings/"):
         return f"/meetings/{quote(Path(path).stem, safe='')}"
@@ -121,6 +134,7 @@ _templates.filters.update(
     markdown=markdown,
     when=_when,
     tone=_tone,
+    event_tone=_event_tone,
     dollars=dollars,
     printable=printable,
     file_address=_file_address,
@@ -128,7 +142,7 @@ _templates.filters.update(
     commas="{:,}".format,
     pretty=_pretty,
 )
-_templates.globals["charts"] = charts
+_templates.globals.update(charts=charts, verdict=verdict, goal_tone=_goal_tone)
 
 
 class _Cleaned(dict[Any, Any]):

@@ -1,4 +1,4 @@
-"""The home page: what waits for the operator, what is happening, and what it costs."""
+"""The home page: what came of the work, what waits for the operator, what is happening, and what it costs."""
 
 from quorum.errors import QuorumError
 from quorum.web.dashboard.page import Done, Facts, PageRequest, Pages
@@ -16,10 +16,12 @@ def home(request: PageRequest) -> Facts:
     latest = org.trail.page(limit=FEED * 4)
     # Whatever is past `head` comes through the feed, and would otherwise be shown twice.
     events = [event for event in latest if event["seq"] <= int(end) or not event["id"].startswith(f"{clone}:")]
+    status = org.status()
     return {
         "head": head,
         "events": [event for event in events if event["type"] not in QUIET][:FEED],
-        "status": org.status(),
+        "status": status,
+        "checked_goals": [row["id"] for row in status["outcomes"] if row["outcome"]],
         "requests": org.requests.list(),
         "secrets": [secret["id"] for secret in org.secrets.list()],
         "goals": org.overview.goals(closed=2),

@@ -1,4 +1,4 @@
-"""Starting a meeting, following it, and speaking into it."""
+"""Starting a meeting, following it, speaking into it, and overruling it."""
 
 from quorum.web.dashboard.page import Done, Facts, PageRequest, Pages, address
 
@@ -12,7 +12,13 @@ def meetings(request: PageRequest) -> Facts:
     skip = request.count("skip", "The place in the list") or 0
     rows = overview.meetings(skip, PAGE)
     more = skip + PAGE if len(rows) == PAGE else 0
-    return {"meetings": rows, "more": more, "panels": overview.panels(), "agents": request.org.agents.list()}
+    return {
+        "meetings": rows,
+        "standing": {row["id"]: overview.decision(row["id"]) for row in rows if row.get("decided_by")},
+        "more": more,
+        "panels": overview.panels(),
+        "agents": request.org.agents.list(),
+    }
 
 
 @pages.form("/meetings")
@@ -33,6 +39,7 @@ def start(request: PageRequest) -> Done:
 def meeting(request: PageRequest) -> Facts:
     return {
         "meeting": request.org.meetings.show(request.id),
+        "standing": request.org.overview.decision(request.id),
         "positions": request.org.overview.positions(request.id),
     }
 
@@ -41,6 +48,12 @@ def meeting(request: PageRequest) -> Facts:
 def interject(request: PageRequest) -> Done:
     request.org.meetings.interject(request.id, request["text"])
     return Done("The next speaker will hear it.", address("meetings", request.id))
+
+
+@pages.form("/meetings/{id}/decide")
+def decide(request: PageRequest) -> Done:
+    request.org.meetings.decide(request.id, request["text"])
+    return Done("Your decision now holds.", address("meetings", request.id))
 
 
 @pages.form("/meetings/{id}/cancel")

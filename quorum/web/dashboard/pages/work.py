@@ -19,6 +19,12 @@ def goal(request: PageRequest) -> Facts:
     return {"goal": shown, "tasks": request.org.overview.these_tasks(shown["tasks"])}
 
 
+@pages.form("/goals/{id}/amend")
+def amend_goal(request: PageRequest) -> Done:
+    request.org.goals.amend(request.id, request["text"])
+    return Done("Amended. The lead will plan again.", address("goals", request.id))
+
+
 @pages.form("/goals/{id}/cancel")
 def cancel_goal(request: PageRequest) -> Done:
     request.org.goals.cancel(request.id)

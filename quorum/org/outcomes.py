@@ -1,0 +1,91 @@
+"""What came of the work: each recent goal's outcome, and the tasks that were done without a review."""
+
+import os
+from collections.abc import Iterable
+from datetime import timedelta
+
+from quorum.dates import utc_stamp
+from quorum.json_types import Json
+from quorum.org.readable import readable
+from quorum.org.rows import Rows
+from quorum.runtime.runtime import Runtime
+from quorum.work.board import CLOSED, Goal
+
+RECENT_GOALS = 5
+UNREVIEWED_FOR = timedelta(days=30)
+MOST_UNREVIEWED = 50
+_VERDICTS = {"met": "met", "partly": "partly met", "missed": "missed"}
+_NOT_REVIEWED = "Not reviewed: "
+
+
+def verdict(status: str, outcome: str) -> str:
+    """What came of a goal, in plain words. Empty for one that is open and unchecked, or cancelled."""
+    if status == "cancelled":
+        return ""
+    if outcome == "met" and status == "failed":  # a person has overruled the check
+        return "failed"
+    return _VERDICTS.get(outcome) or {"done": "done, not checked", "failed": "failed"}.get(status, "")
+
+
+def outcomes(runtime: Runtime, since: str = "") -> Rows:
+    """The open goals that have an outcome, then the last few to end, or all that have ended `since`."""
+    limit = None if since else RECENT_GOALS
+    find = runtime.store.events.find
+    endings = [event for type in ("goal.done", "goal.failed") for event in find(type=type, since=since, limit=limit)]
+    endings.sort(key=lambda event: (event.at, event.seq), reverse=True)
+    ended = readable(runtime.board.goals, dict.fromkeys(str(event.data.get("goal")) for event in endings))
+    closed = [goal for goal in ended if goal.status in CLOSED][:limit]
+    goals = {goal.id: goal for goal in (*runtime.board.goals.open(), *closed)}
+    rows = (_outcome(runtime, goal) for goal in goals.values())
+    return [row for row in rows if row["verdict"]]
+
+
+def _outcome(runtime: Runtime, goal: Goal) -> Json:
+    fields = goal.fields
+    if goal.status in CLOSED:
+        state = fields.reason
+    elif goal.status != "blocked":
+        state = "The lead is seeing to what is left."
+    else:
+        state = "It waits for your answer." if fields.waiting else "It is blocked."
+    return {
+        "id": goal.id,
+        "title": goal.title,
+        "status": goal.status,
+        "outcome": fields.outcome,
+        "verdict": verdict(goal.status, fields.outcome),
+        "reasons": fields.outcome_reasons,
+        "state": state,
+        "report": fields.report if _exists(runtime, fields.report) else "",
+        "finished": fields.finished,
+    }
+
+
+def _exists(runtime: Runtime, name: str) -> bool:
+    return bool(name) and os.path.isfile(runtime.store.root / name)
+
+
+def not_reviewed(runtime: Runtime, since: str = "") -> Json:
+    """The `tasks` lately done without the review that was wanted, newest first.
+
+    `alone` counts apart the tasks of an org that has nobody else to review them.
+    """
+    month_ago = utc_stamp(runtime.store.clock.now() - UNREVIEWED_FOR)
+    events = runtime.store.events.find(type="review.skipped", since=min(since or month_ago, month_ago))
+    was_alone = {str(event.data.get("task")): bool(event.data.get("alone")) for event in events}
+    done = [id for id in reversed(was_alone) if runtime.board.tasks.status(id) == "done"]
+    skipped = [id for id in done if not was_alone[id]]
+    return {
+        "tasks": _unreviewed(runtime, skipped[:MOST_UNREVIEWED]),
+        "alone": len(done) - len(skipped),
+    }
+
+
+def _unreviewed(runtime: Runtime, ids: Iterable[str]) -> Rows:
+    rows = []
+    for task in readable(runtime.board.tasks, ids):
+        fields = task.fields
+        # An older task has the cause only in its `reason`.
+        if cause := fields.not_reviewed_because or fields.reason.partition(_NOT_REVIEWED)[2]:
+            rows.append({"id": task.id, "title": task.title, "agent": fields.agent, "reason": cause})
+    return rows
