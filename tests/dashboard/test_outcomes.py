@@ -67,6 +67,7 @@ def test_every_page_of_an_overruled_meeting_shows_what_holds(home, dashboard):
     assert "This decision was replaced by ruling" in words(
         dashboard.get(f"/docs/workspace/docs/decisions/{meeting}.md")
     )
+    assert "Dissent None." in words(dashboard.get(f"/meetings/{meeting}"))
     for id in ("ruling", meeting):
         (home.root / f"workspace/docs/decisions/{id}.md").unlink()
         assert "Green replaced Blue" in words(dashboard.get(f"/meetings/{meeting}"))
