@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -134,7 +135,8 @@ def test_chatting_and_editing_a_memory_on_a_phone(home, page):
 
 
 def test_a_missed_goal_is_read_and_amended_on_a_phone(home, page):
-    meeting = make_story(home)
+    with ThreadPoolExecutor() as pool:
+        meeting = pool.submit(make_story, home).result()
     page.set_viewport_size({"width": 375, "height": 700})
     with home.open() as org, served(org) as dashboard:
         page.goto(dashboard.server.link)
