@@ -124,8 +124,9 @@ def _digest_sections(digest: Json, report: Json) -> Sections:
     other_failures = [
         row for row in digest["failed"] if (row["kind"], row["id"]) not in listed and row["trigger"] not in triggers
     ]
+    still_done = [row for row in digest["done"] if row["status"] in ("done", None)]
     return {
-        "Done": _endings(digest["done"], verdicts),
+        "Done": _endings(still_done, verdicts),
         "Failed, and dealt with": _endings(other_failures, verdicts),
         "Decided, with no record": [
             [f"{row['decision']} [{row['id']}]"] for row in digest["decided"] if not row["recorded"]

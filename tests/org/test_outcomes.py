@@ -56,7 +56,8 @@ def test_each_way_for_a_goal_to_end_has_its_own_words(home):
     rows = status(home)["outcomes"]
     assert [row["verdict"] for row in rows] == ["failed", "done, not checked", "missed", "partly met"]
     assert rows[1]["state"] == "Not checked: the model refused."
-    assert "goal: Reach a (partly met) [a]" in section(home.cli("status", "--since", "2026-01-01").stdout, "Done")
+    done = section(home.cli("status", "--since", "2026-01-01").stdout, "Done")
+    assert done.splitlines() == ["  goal: Reach c (done, not checked) [c]", "  goal: Reach a (partly met) [a]"]
 
 
 def test_the_digest_has_every_outcome_of_its_span(home):
