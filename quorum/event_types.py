@@ -19,6 +19,7 @@ LoggedType = Literal[
     "context.truncated",
     "decision.made",
     "decision.replaced",
+    "failure.dismissed",
     "file.conflict",
     "file.damaged",
     "file.written",

@@ -74,6 +74,17 @@ def status(since: str | None, as_json: bool) -> None:
 
 
 @click.command()
+@click.argument("id", shell_complete=names.tasks)
+def dismiss(id: str) -> None:
+    """Take a failed goal or task out of `status`.
+
+    It stays failed, and can still be retried. The other failures of the same trigger are dismissed with it.
+    """
+    others = len(open_org().dismiss(id)) - 1
+    say(f"Dismissed {id}, and {others} more of its trigger." if others else f"Dismissed {id}.")
+
+
+@click.command()
 @click.option("--notify", is_flag=True, help="Also send a test message to each address under [notify].")
 @json_option
 def doctor(notify: bool, as_json: bool) -> None:
@@ -140,4 +151,4 @@ def resume() -> None:
     say("Resumed." if changed else "It was not paused.")
 
 
-COMMANDS = [init, run, status, doctor, cost, pause, resume]
+COMMANDS = [init, run, status, dismiss, doctor, cost, pause, resume]

@@ -86,7 +86,8 @@ def _failure(row: Json) -> Entry:
     who = row["agent"] or row["kind"]
     if row["count"] > 1:
         who = f"trigger {row['trigger']}, {row['count']} times, the latest"
-    return [f"{who}: {row['title']} [{row['id']}]", row["reason"]]
+    mend = "task retry" if row["kind"] == "task" else "goal amend"
+    return [f"{who}: {row['title']} [{row['id']}]", row["reason"], f"Use `quorum {mend}`, or `quorum dismiss`."]
 
 
 def _decision(row: Json) -> Entry:

@@ -6,16 +6,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from quorum.errors import QuorumError
+from quorum.errors import NotFound, QuorumError
 from quorum.json_types import Json
 from quorum.org.readable import if_readable
 from quorum.org.rows import Rows
 from quorum.runtime.runtime import Runtime
 from quorum.store import OPERATOR, files
-from quorum.store.records import Folder, Record
+from quorum.store.records import Record
 from quorum.text import one_line
 from quorum.work.board import CLOSED, Board, Goal, Task
 
+_UNDATED = "undated"
 _WHO_CLOSED_GOAL = """
     SELECT actor FROM events WHERE type = 'goal.failed' AND json_extract(data, '$.goal') = ?
     ORDER BY at DESC, seq DESC LIMIT 1
@@ -54,6 +55,22 @@ def failures(runtime: Runtime) -> Rows:
     return list(rows.values())
 
 
+def dismiss(runtime: Runtime, id: str) -> list[str]:
+    """Mark as dismissed every failure that shares a row with the goal or task `id`. Returns their ids."""
+    store = runtime.store
+    unresolved = _unresolved(runtime)
+    line = next((failure.line for failure in unresolved if failure.id == id), None)
+    if line is None:
+        raise NotFound(f"No failure that waits for you is called {id[:80]!r}. `quorum status` lists them.")
+    chosen = [failure for failure in unresolved if failure.line == line]
+    with store.change(OPERATOR):
+        for failure in chosen:
+            runtime.board.folders[failure.kind].update(failure.id, failure_dismissed=failure.finished or _UNDATED)
+            said = f"Dismissed the failure of: {failure.title}"
+            store.event("failure.dismissed", OPERATOR, said, **{failure.kind: failure.id})
+    return [failure.id for failure in chosen]
+
+
 def _unresolved(runtime: Runtime) -> list[Failure]:
     """Newest first. What each file showed is cached, so that the failures of past years are not read again."""
     path = runtime.store.cache / "failures.json"
@@ -62,7 +79,7 @@ def _unresolved(runtime: Runtime) -> list[Failure]:
     found = []
     for kind in ("goal", "task"):
         folder = runtime.board.folders[kind]
-        for id in _failed_ids(folder):
+        for id in folder.with_status("failed"):
             key = f"{kind}:{id}"
             version = hash(files.signature(folder.file(id)))
             if key in before and before[key][0] == version:
@@ -78,12 +95,6 @@ def _unresolved(runtime: Runtime) -> list[Failure]:
     return sorted(filter(None, found), key=lambda failure: failure.finished, reverse=True)
 
 
-def _failed_ids(folder: Folder[Any]) -> list[str]:
-    if "failed" not in folder.counts():
-        return []
-    return [id for id in folder.ids() if folder.status(id) == "failed"]
-
-
 def _failure(record: Record[Any]) -> Failure:
     fields = record.fields
     agent = getattr(fields, "agent", "")
@@ -92,7 +103,10 @@ def _failure(record: Record[Any]) -> Failure:
 
 
 def _dealt_with(runtime: Runtime, record: Record[Any]) -> bool:
-    if record.fields.noun == "goal":
+    fields = record.fields
+    if fields.failure_dismissed == (fields.finished or _UNDATED):  # a later failure has another time
+        return True
+    if fields.noun == "goal":
         return _closed_by_operator(runtime, record)
     return _parent_took_over(runtime.board, record) or _goal_took_over(runtime.board, record)
 

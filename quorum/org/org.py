@@ -12,7 +12,7 @@ from quorum.clock import SystemClock
 from quorum.errors import QuorumError
 from quorum.json_types import Json
 from quorum.models.contract import Model, Provider
-from quorum.org import status
+from quorum.org import failures, status
 from quorum.org.agents import AgentHandle, Agents
 from quorum.org.audit import Audit
 from quorum.org.docs import Docs
@@ -197,6 +197,13 @@ class Org:
     def status(self, since: str | timedelta | datetime | None = None) -> Json:
         """How things stand. With `since` (such as "24h"), also a digest of what happened. No model is called."""
         return status.status(self._runtime.fresh(), since)
+
+    def dismiss(self, id: str) -> list[str]:
+        """Take a failed goal or task out of the `failures` of `status`, with the others of its trigger.
+
+        Each stays failed, and can still be retried. Returns their ids.
+        """
+        return failures.dismiss(self._runtime.fresh(), id)
 
     def why(self, query: str, agent: str | None = None, *, limit: int = 5) -> list[Json]:
         """What the agents, or one `agent`, hold true on a subject. No model is called.

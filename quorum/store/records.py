@@ -131,6 +131,11 @@ class Folder(Generic[F]):
             known = self._view()._known.get(id)
             return known[0] if known else None
 
+    def with_status(self, status: str) -> list[str]:
+        """The ids of the records with this status, found without reading them."""
+        with self._lock:
+            return sorted(id for id, known in self._view()._known.items() if known[0] == status)
+
     def counts(self) -> dict[str, int]:
         counts: dict[str, int] = {}
         with self._lock:

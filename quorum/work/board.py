@@ -78,6 +78,7 @@ class WorkFields(Fields):
     review: bool | None = None
     trigger: str = ""
     finished: str = ""
+    failure_dismissed: str = ""  # the `finished` of a failure that the operator has dismissed
 
     @property
     def awaited(self) -> list[WorkKey]:

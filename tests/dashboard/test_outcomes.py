@@ -26,7 +26,8 @@ def test_home_never_says_that_nothing_waits_beside_a_failure(home, dashboard):
     assert "Nothing waits for you" in words(dashboard.get("/"))
     task(home, "import")
     assert "Nothing waits for you" not in words(dashboard.get("/"))
-    change(home, "tasks/import", status="done")
+    dashboard.post("/failures/import/dismiss")
+    assert "Nothing waits for you" in words(dashboard.get("/"))
     goal(home, "launch", "failed", "operator", outcome="missed")
     assert "Nothing waits for you" not in words(dashboard.get("/"))
 

@@ -38,6 +38,7 @@ def test_status_leads_with_what_came_of_the_work(home, options):
     assert section(text, "Failed").splitlines() == [
         "  trigger triage, 3 times, the latest: Do triage-2 [triage-2]",
         "    The log is missing.",
+        "    Use `quorum task retry`, or `quorum dismiss`.",
     ]
     assert section(text, "Decided").splitlines() == [
         "  Which colour? → Green [ruling]",
@@ -78,6 +79,22 @@ def test_a_failure_is_shown_until_it_is_retried_however_old(home):
     with home.open() as org:
         org.tasks.retry(id)
     assert failed(home) == []
+
+
+def test_a_dismissed_failure_stays_failed_and_comes_back_if_it_fails_again(home):
+    task(home, "import")
+    goal(home, "launch", "failed")
+    for id in ("monday", "tuesday"):
+        task(home, id, trigger="nightly")
+    assert home.cli("dismiss", "tuesday").stdout == "Dismissed tuesday, and 1 more of its trigger.\n"
+    home.cli("dismiss", "import")
+    assert failed(home) == ["launch"]
+    home.cli("dismiss", "launch")
+    assert (failed(home), home.show("import")["status"], len(home.events("failure.dismissed"))) == ([], "failed", 4)
+    assert "No failure that waits for you is called 'import'" in home.cli("dismiss", "import").stderr
+    change(home, "tasks/import", finished=now(home))
+    task(home, "wednesday", trigger="nightly")
+    assert [(row["id"], row["count"]) for row in status(home)["failures"]] == [("wednesday", 1), ("import", 1)]
 
 
 def test_a_failure_that_a_plan_or_a_parent_took_over_is_not_shown(home):

@@ -35,6 +35,12 @@ def add_goal(request: PageRequest) -> Done:
     return Done(f"Added the goal: {goal['title']}", "/", stay=True)
 
 
+@pages.form("/failures/{id}/dismiss")
+def dismiss(request: PageRequest) -> Done:
+    request.org.dismiss(request.id)
+    return Done("Dismissed. It can still be tried again from Work.", "/")
+
+
 @pages.form("/pause")
 def pause(request: PageRequest) -> Done:
     request.org.pause()
