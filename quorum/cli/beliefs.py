@@ -8,7 +8,12 @@ from quorum.cli import names
 from quorum.cli.terminal import json_option, open_org, show, tell
 from quorum.text import one_line
 
-_WHOSE_WORD = {"operator": "the operator's word", "self": "its own note", "meeting": "a meeting's outcome"}
+_WHOSE_WORD = {
+    "operator": "the operator's word",
+    "decision": "the operator's decision",
+    "self": "its own note",
+    "meeting": "a meeting's outcome",
+}
 _WAYS = {"recalled": "Notes recalled for it:", "memory": "Notes in its memory:", "summary": "Notes in its summary:"}
 
 
@@ -16,7 +21,7 @@ _WAYS = {"recalled": "Notes recalled for it:", "memory": "Notes in its memory:",
 @click.argument("query")
 @click.option("--agent", metavar="ID", shell_complete=names.agents, help="Look only at this agent's memories.")
 @click.option(
-    "--limit", type=click.IntRange(1, 1000), default=5, show_default=True, metavar="N", help="The most notes."
+    "--limit", type=click.IntRange(1, 1000), default=5, show_default=True, metavar="N", help="The most results."
 )
 @json_option
 def why(query: str, agent: str | None, limit: int, as_json: bool) -> None:
@@ -37,17 +42,40 @@ def given_notes(notes: list[dict[str, Any]]) -> str:
 
 
 def _belief(belief: dict[str, Any]) -> str:
-    holder = f"{belief['agent']}/{belief['panel']}" if belief["panel"] else belief["agent"]
-    word = _WHOSE_WORD.get(belief["source"], f"the word of {one_line(belief['source'])}")
-    standing = "".join(f", {name}" for name in ("rule", "pinned") if belief[name])
-    lines = [f"{holder}: {one_line(belief['text'], 600)}", f"  Since {belief['since']}, {word}{standing}"]
-    if belief["origin"]:
-        lines.append(f"  From {_origin(belief['origin'])}")
-    lines.append(f"  In {belief['path']}:{belief['line']}, as note {belief['id']}")
+    lines = _held_note(belief) if belief["agent"] else _decision(belief)
     for earlier in belief["replaced"]:
         origin = f", from {_origin(earlier['origin'])}" if earlier["origin"] else ""
         lines.append(f"  Replaced: {_note(earlier, 300)}{origin}")
     return "\n".join(lines)
+
+
+def _held_note(belief: dict[str, Any]) -> list[str]:
+    holder = f"{belief['agent']}/{belief['panel']}" if belief["panel"] else belief["agent"]
+    place = f"  In {belief['path']}:{belief['line']}, as note {belief['id']}"
+    return [f"{holder}: {one_line(belief['text'], 600)}", *_provenance(belief), place]
+
+
+def _decision(belief: dict[str, Any]) -> list[str]:
+    scope = f" for the {one_line(belief['panel'])} panel" if belief["panel"] else ""
+    lines = [f"Decided{scope}: {one_line(belief['text'], 600)}"]
+    for word in belief["later"]:
+        said = f"{one_line(word['at'])}: {one_line(word['text'], 600)}"
+        lines.append(f"  Outranked, where they differ, by the operator's later words of {said}")
+    if belief["topic"]:
+        lines.append(f"  On: {one_line(belief['topic'], 200)}")
+    lines += _provenance(belief)
+    if belief["recorded_by"]:
+        lines.append(f"  Recorded by {one_line(belief['recorded_by'])}, from a verified quotation")
+    return [*lines, f"  In {belief['path']}"]
+
+
+def _provenance(belief: dict[str, Any]) -> list[str]:
+    word = _WHOSE_WORD.get(belief["source"], f"the word of {one_line(belief['source'])}")
+    standing = "".join(f", {name}" for name in ("rule", "pinned") if belief[name])
+    lines = [f"  Since {belief['since']}, {word}{standing}"]
+    if belief["origin"]:
+        lines.append(f"  From {_origin(belief['origin'])}")
+    return lines
 
 
 def _note(note: dict[str, Any], width: int) -> str:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from quorum.cli import names
+from quorum.cli.decisions import tell_of_goals
 from quorum.cli.terminal import DOLLARS, given, json_option, listing, open_org, read_input, say, show, tell
 from quorum.errors import QuorumError
 
@@ -200,13 +201,17 @@ def interject(id: str, text: str) -> None:
 @meetings.command()
 @_meeting
 @click.argument("decision")
-def decide(id: str, decision: str) -> None:
-    """Settle an undecided meeting.
+@json_option
+def decide(id: str, decision: str, as_json: bool) -> None:
+    """Settle an undecided meeting, or overrule one that decided.
 
-    DECISION is one of its options, an option's number, or your own words.
+    DECISION is one of its options, an option's number, your own words, or - for standard input.
     """
-    meeting = open_org().meetings.decide(id, decision)
-    say(f"Decided: {meeting['decision']}")
+    meeting = open_org().meetings.decide(id, given(decision))
+    show(meeting, as_json, lambda meeting: f"Decided: {meeting['decision']}")
+    if meeting["overruled"]:
+        tell(f"Recorded {meeting['replaced_by']}. The meeting had decided: {meeting['overruled']}")
+    tell_of_goals(meeting["goals"])
 
 
 @meetings.command()

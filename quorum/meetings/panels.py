@@ -59,6 +59,10 @@ class Panels:
 
 def _outline(fields: MeetingFields, agent: str) -> Json:
     outcome = UNDECIDED if fields.decision in ("", UNDECIDED) else f"decided: {fields.decision}"
+    if fields.overruled:
+        outcome = f"overruled by the operator, who decided: {fields.decision}"
+    elif fields.replaced_by:
+        outcome = f"since replaced, but had {outcome}"
     return {
         "day": fields.created[:10],
         "topic": fields.topic,

@@ -11,12 +11,16 @@ from quorum.errors import DamagedFile, QuorumError
 from quorum.meetings import minutes
 from quorum.meetings.conclusion import decide
 from quorum.meetings.debate import debate, gather_all
+from quorum.meetings.decision_writer import DecisionWriter
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.minutes import UNDECIDED, Meeting
 from quorum.meetings.records import MeetingRecords
 from quorum.meetings.state import Audience, MeetingState
 from quorum.meetings.takeaways import SpeakerNote, take_notes
+from quorum.memory import Note
+from quorum.memory.links import plain
 from quorum.models.budget import BudgetReached, Cap
+from quorum.text import one_line
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class MeetingRunner:
         self._store = services.store
         self._records = records
         self._decisions = decisions
+        self._writer = DecisionWriter(services, records, decisions)
 
     @contextmanager
     def claimed(self, id: str, audience: Audience, caps: tuple[Cap, ...]) -> Iterator[MeetingState | None]:
@@ -70,44 +75,62 @@ class MeetingRunner:
         """Write the outcome, the decision's document and each speaker's note. Call it inside a change."""
         store = self._store
         chair = state.chair
-        decision = result.fields["decision"]
-        decided = bool(result.fields.get("decided_by"))
+        fields = self._within_its_powers(state, result.fields)
+        decision = fields["decision"]
+        decided = bool(fields.get("decided_by"))
         document = store.relative(self._decisions.folder.file(state.id)) if decided and state.recorded else None
         state.refresh()
         cost = self._services.gate.budget.ledger.cost_of("meeting", state.id)
-        meeting = state.folder.update(
-            state.id, status="closed", **result.fields, cost_usd=round(cost, 6), document=document
-        )
+        meeting = state.folder.update(state.id, status="closed", **fields, cost_usd=round(cost, 6), document=document)
         path = state.folder.file(state.id)
         store.write(path, minutes.with_outcome(store.read(path) or "", meeting, path))
         text = f"Decided: {decision}" if decided else f"Undecided: {meeting.title}"
         facts = {"meeting": state.id, "decision": decision, "tally": minutes.tally(meeting.fields), "usd": cost}
         store.event("meeting.closed", chair, text, **facts, path=store.relative(path))
+        notes = {note.speaker: kept for note in result.notes if (kept := self._remember(state, meeting, note))}
         if document:
-            self._decisions.write(meeting)
-        for note in result.notes:
-            self._remember(state, meeting, note)
+            self._decisions.announce(self._writer.write_meeting(meeting, chair, notes))
         self._records.drop_working_files(meeting)
         return meeting
 
+    def _within_its_powers(self, state: MeetingState, fields: dict[str, Any]) -> dict[str, Any]:
+        """The outcome to record. One that would replace the operator's own decision is left for them to make."""
+        old = self._decisions.standing(fields.get("replaces") or "")
+        if old is None:
+            return fields
+        if not old.is_ruling:
+            return fields | {"replaces": old.id}  # the one that the speakers saw may have been replaced since
+        agrees = plain(fields["decision"]).strip(" .") == plain(old.text).strip(" .")
+        if agrees or state.fields.review_gate:
+            return fields | {"replaces": None}
+        why = (
+            f'The meeting chose "{one_line(fields["decision"], 240)}", but only the operator can replace'
+            f' their own decision {old.id}: "{one_line(old.text, 240)}".'
+        )
+        undecided = {"decision": UNDECIDED, "decided_by": None, "action_items": None, "replaces": None}
+        return fields | undecided | {"reopens": old.id, "ended": f"{fields.get('ended', '')} {why}".strip()}
+
     async def _find_earlier_decisions(self, state: MeetingState) -> None:
-        room = state.limits(state.chair).excerpt // 8
-        found = await asyncio.to_thread(self._decisions.earlier, state.fields.topic, state.fields.panel, room)
+        limits = state.limits(state.chair)
+        found = await asyncio.to_thread(self._decisions.earlier, state.fields.topic, state.fields.panel, limits)
         state.working_notes.earlier = [asdict(decision) for decision in found]
         with self._store.change(state.chair):
             state.save_working_notes()
 
-    def _remember(self, state: MeetingState, meeting: Meeting, note: SpeakerNote) -> None:
+    def _remember(self, state: MeetingState, meeting: Meeting, note: SpeakerNote) -> Note | None:
         speaker = note.speaker
+        kept = None
         problem = ""
         if note.fallback:
             problem = f"{speaker} keeps its last turns verbatim, because extraction failed: {note.fallback}"
         kind = "decision" if meeting.fields.decided_by else "open_loop"
         try:
             entry = note.entry(meeting.fields, meeting.id)
-            state.memory(speaker).add(entry, "meeting", actor=speaker, kind=kind, origin=f"meeting:{meeting.id}")
+            origin = f"meeting:{meeting.id}"
+            kept = state.memory(speaker).add(entry, "meeting", actor=speaker, kind=kind, origin=origin)
         except DamagedFile as error:
             problem = f"{speaker} has no note of this meeting, only the minutes: {error}"
         if problem:
             facts = {"meeting": meeting.id, "agent": speaker, "method": "heuristic"}
             self._store.event("memory.fallback", speaker, problem, **facts)
+        return kept

@@ -1,6 +1,6 @@
 """A memory as the rest of Quorum uses it. Every read first takes in what a person has saved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -100,6 +100,24 @@ class Memory(MemoryFile):
                     self._replace(draft, [rule], self._put(draft, note, False, OPERATOR), OPERATOR)
         said = [rule for rule in rules.instructions(text, in_a_chat=origin == CHAT) if rule not in noted]
         return [self.add(rule, OPERATOR, actor=OPERATOR, origin=origin) for rule in said[:MOST_RULES_AT_ONCE]]
+
+    def notes_mentioning(self, pieces: Sequence[str]) -> list[Block]:
+        """The standing notes, archived ones included, that have any of `pieces` in their text or their origin."""
+
+        def has_one(text: str) -> bool:
+            return any(piece in text for piece in pieces)
+
+        documents = [self.read(), *map(self.archive.read, self.archive.names())]
+        blocks = (block for document in documents if has_one(document.text) for block in document.contents)
+        return [block for block in blocks if block.kind == "note" and has_one(block.raw) and not block.note.replaced]
+
+    def replace_notes(self, outdated: Sequence[Block], successor: Note, actor: str) -> None:
+        """Retire notes in favour of one that the memory holds. What a person pinned gives way only to their word."""
+        with self.editing(actor) as draft:
+            added = self.links(draft.document).find(successor.id)
+            allowed = [block for block in outdated if successor.operators_word or block.section != "pinned"]
+            if added and (others := [block for block in allowed if block.ref != added.ref]):
+                self._replace(draft, others, added, actor)
 
     def retractions(self) -> int:
         """A count that rises when a note is deleted or corrected, so that sessions holding the note can be reopened."""

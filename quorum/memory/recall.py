@@ -11,6 +11,7 @@ from quorum import search
 from quorum.errors import QuorumError
 from quorum.memory import current
 from quorum.memory.current import Group, Successors
+from quorum.memory.decision_records import DecisionRecords
 from quorum.memory.entries import note_entries, prose_entries, rule_entries
 from quorum.memory.memory import Memory
 from quorum.memory.notes import Note
@@ -34,6 +35,7 @@ class Recall:
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self._config = config
+        self._decisions = DecisionRecords(store)
         self._searched: dict[str, Collection] = {}
         self._wake = threading.Event()
         self._stop = threading.Event()
@@ -131,10 +133,14 @@ class Recall:
         return self.index.following_up(topic, [self._archive(memory)], use)
 
     def documents(self, query: str, limit: int = 10, *, also: Iterable[Collection] = ()) -> list[Hit]:
-        """Search what the whole org may read (docs, decisions and minutes), together with the collections in `also`."""
+        """Search what the whole org may read (docs, decisions and minutes), together with the collections in `also`.
+
+        A hit in the record or the minutes of a replaced decision opens with the decision that holds now.
+        """
         workspace = self._store.workspace
         docs = Collection("docs", workspace / "docs", prose_entries, recursive=True, suffixes=_DOCUMENT_SUFFIXES)
-        return self.search(query, [docs, Collection("minutes", workspace / "meetings", prose_entries), *also], limit)
+        minutes = Collection("minutes", workspace / "meetings", prose_entries)
+        return self._decisions.marked(self.search(query, [docs, minutes, *also], limit))
 
     def search(
         self, query: str, collections: list[Collection], limit: int, *, relevant_only: bool = False

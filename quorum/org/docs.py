@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from quorum.errors import DamagedFile, NotFound, QuorumError, ToolError
 from quorum.json_types import Json
@@ -12,6 +13,9 @@ from quorum.settings import Agent
 from quorum.store import OPERATOR, files, frontmatter
 from quorum.store.git.tracking import walk
 from quorum.text import one_line
+
+if TYPE_CHECKING:
+    from quorum.search import Hit
 
 LARGEST = files.MB
 
@@ -67,9 +71,12 @@ class Docs:
         return {"id": name, "title": title, "changed": changed, "facts": facts, "markdown": markdown, "text": text}
 
     def search(self, query: str, limit: int = 20) -> Rows:
-        """Passages of documents, decisions and minutes, best first, each with `path` and `text`."""
+        """Passages of documents, decisions and minutes, best first, each with `path` and `text`.
+
+        A passage from a replaced decision or its minutes has `replaced_by`, and its text opens with what holds now.
+        """
         hits = self._runtime.fresh().services.recall.documents(query, limit)
-        return [{"path": hit.path, "text": hit.text} for hit in hits]
+        return [{"path": hit.path, "text": hit.text} | _replacement(hit) for hit in hits]
 
     def _locate(self, name: str) -> Path:
         from quorum.tools.access import locate
@@ -82,3 +89,7 @@ class Docs:
             raise NotFound(f"{one_line(name, 200)} is not among the org's shared files.") from None
         # Outside the `try`, to keep this refusal's own message: a command running in that folder could swap in a link.
         return locate(self._root, anyone, name, busy=tuple(self._runtime.services.sandbox.busy))
+
+
+def _replacement(hit: "Hit") -> Json:
+    return {"replaced_by": hit.replaced_by} if hit.replaced_by else {}

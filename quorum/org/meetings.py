@@ -114,6 +114,8 @@ class Meetings:
         if format == "markdown":
             return meeting.body
         document = services.decisions.folder.find(id)
+        if document and meeting.fields.replaced_by:
+            return document.body  # the minutes now lead with what replaced it
         return record(meeting, document.fields.replaced_by if document else "")
 
     def interject(self, id: str, text: str) -> None:
@@ -121,14 +123,24 @@ class Meetings:
         self._runtime.fresh().services.meetings.interject(id, text)
 
     def decide(self, id: str, decision: str) -> Json:
-        """Settle an undecided meeting with an option, its number, or your own words. Returns the meeting."""
-        services = self._runtime.fresh().services
+        """Settle an undecided meeting, or overrule one that decided, with an option, its number, or your own words.
+
+        Returns the meeting, with `goals`: the `id` and `status` of each goal that was planned on what you overruled.
+        """
+        from quorum.meetings.ballot import decision_from
+        from quorum.org.decisions import goals_behind
+
+        runtime = self._runtime.fresh()
+        services = runtime.services
+        fields = services.meetings.get(id).fields
         asked = next((request for request in services.requests.open() if request.fields.meeting == id), None)
-        if asked:
-            services.requests.reply(asked.id, "answered", decision)
+        if asked and fields.decision == minutes.UNDECIDED:
+            chosen = decision_from(decision, fields.options)
+            services.requests.reply(asked.id, "answered", chosen if chosen in fields.options else decision)
         else:
             services.rulings.decide(id, decision)
-        return self.show(id)
+        standing = services.decisions.standing(id)
+        return self.show(id) | {"goals": goals_behind(runtime, standing) if standing else []}
 
     def cancel(self, id: str) -> None:
         """End a meeting that is under way, with no decision."""

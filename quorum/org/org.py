@@ -182,6 +182,16 @@ class Org:
         self._runtime.fresh().services.event_loop.refuse_to_block_the_run()
         return self.meetings.resume(self.meetings.call(topic, **options)["id"])
 
+    def decide(self, text: str, *, replaces: str | None = None) -> Json:
+        """Record your decision for the whole org, verbatim. `replaces` is the id of a decision or meeting to overrule.
+
+        Returns `id`, `decision`, `created`, `replaces` and `path`. `goals` has the `id` and `status` of each goal that
+        was planned on the old decision. With no `replaces`, `similar` lists standing decisions that share its words.
+        """
+        from quorum.org.decisions import decide
+
+        return decide(self._runtime.fresh(), text, replaces or "")
+
     def pause(self, reason: str = "") -> bool:
         """No model call starts until `resume`. False if it was paused already."""
         return self._runtime.pause.pause(OPERATOR, reason)
@@ -203,6 +213,7 @@ class Org:
 
         Each note has `agent`, `id`, `text`, `source` (whose word it is), `since`, `rule`, `path`, `origin` (the task,
         meeting or request that it came from) and `replaced`: the notes that it took the place of, newest first.
+        Decisions come first, with the same keys and no `agent`. Their `later` lists what the operator has said since.
         """
         from quorum.org.beliefs import why
 

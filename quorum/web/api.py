@@ -30,6 +30,19 @@ class NewGoal(Arguments):
     budget_usd: Annotated[float, Field(ge=0, le=1e9)] | None = None
 
 
+class Amendment(Arguments):
+    """The body of `POST /goals/{id}/amend`."""
+
+    text: Prose
+
+
+class NewDecision(Arguments):
+    """The body of `POST /decisions`."""
+
+    text: Prose
+    replaces: str | None = Field(None, description="The id of the decision or meeting that this overrules.")
+
+
 class Denial(Arguments):
     """The body of `POST /requests/{id}/deny`."""
 
@@ -131,6 +144,22 @@ ENDPOINTS = [
     Endpoint("status", "GET", "/status", "What is happening, and what waits.", lambda call: call.org.status()),
     Endpoint("add_goal", "POST", "/goals", "Add a goal.", lambda call, **given: call.org.goals.add(**given), NewGoal),
     Endpoint("show_goal", "GET", "/goals/{id}", "A goal and its progress.", lambda call: call.org.goals.show(call.id)),
+    Endpoint(
+        "amend_goal",
+        "POST",
+        "/goals/{id}/amend",
+        "Correct a goal, and have the lead plan again. A closed goal is reopened.",
+        lambda call, text: call.org.goals.amend(call.id, text),
+        Amendment,
+    ),
+    Endpoint(
+        "decide",
+        "POST",
+        "/decisions",
+        "Record a decision for the whole org.",
+        lambda call, **given: call.org.decide(**given),
+        NewDecision,
+    ),
     Endpoint(
         "list_requests", "GET", "/requests", "The open requests.", lambda call: call.org.requests.list(), None, "array"
     ),

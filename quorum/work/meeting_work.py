@@ -1,15 +1,18 @@
 """Holding a meeting, and turning its result into work: tasks for a decision, or a request when there is none."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
+from quorum.errors import DamagedFile, NotFound
 from quorum.meetings import minutes
 from quorum.meetings.minutes import Meeting
 from quorum.meetings.runner import MeetingRunner
 from quorum.meetings.state import Audience
 from quorum.models.budget import Cap
 from quorum.settings import Config
-from quorum.store import RUNTIME, Store
-from quorum.work.board import Board, Goal
+from quorum.store import Store
+from quorum.work import action_items
+from quorum.work.board import Board, Request, answer_of
 from quorum.work.delivery import Delivery
 from quorum.work.goals import GoalLifecycle
 from quorum.work.requests import OperatorRequests
@@ -41,18 +44,27 @@ class MeetingWork:
                     self._follow_up(meeting)
 
     def _follow_up(self, meeting: Meeting) -> None:
-        goal = self._goal_being_planned(meeting)
+        goal = action_items.goal_planned_by(self.board, meeting)
         if meeting.fields.decided_by:
-            if goal is None:  # a goal's own meeting hands its action items to the lead's plan instead
-                self._add_action_items(meeting)
+            if earlier := self._asked_by_an_earlier_run(meeting):
+                self.requests.withdraw(earlier.id, f"meeting {meeting.id} has decided it.")
+            if goal is None:
+                action_items.add_tasks(self.config, self.tasks, meeting)
         elif goal:
             self.goals.ask_operator(goal, _question(meeting), meeting=meeting.id)
-        else:
+        elif not self._asked_by_an_earlier_run(meeting):
             self._ask_operator(meeting)
 
-    def _goal_being_planned(self, meeting: Meeting) -> Goal | None:
-        goal = self.board.goals.find(meeting.fields.goal) if meeting.fields.goal else None
-        return goal if goal and goal.fields.meeting == meeting.id else None
+    def _asked_by_an_earlier_run(self, meeting: Meeting) -> Request | None:
+        """The open request that the same trigger raised on the same question, if there is one."""
+        fields = meeting.fields
+        for request in self.requests.open() if fields.trigger else ():
+            with suppress(DamagedFile, NotFound):
+                earlier = self.board.meetings.get(request.fields.meeting).fields
+                same = (earlier.trigger, earlier.topic) == (fields.trigger, fields.topic)
+                if same and request.status == "open" and not answer_of(request):
+                    return request
+        return None
 
     def _ask_operator(self, meeting: Meeting) -> None:
         """Tasks that waited for the meeting now wait for the operator's decision too."""
@@ -62,24 +74,6 @@ class MeetingWork:
         for task in self.tasks.open():
             if WorkKey("meeting", meeting.id) in task.fields.awaited:
                 self.delivery.wait_for(task.id, WorkKey("request", request.id))
-
-    def _add_action_items(self, meeting: Meeting) -> None:
-        """The tasks share what the meeting left of its budget."""
-        fields = meeting.fields
-        roster = {agent.id for agent in self.config.roster()}
-        left = None if fields.max_usd is None else max(fields.max_usd - (fields.cost_usd or 0), 0)
-        for item in fields.action_items:
-            self.tasks.add(
-                f"{item.text}\n\nFrom meeting {meeting.id}, which decided: {fields.decision}",
-                RUNTIME,
-                item.agent if item.agent in roster else "",
-                budget_usd=None if left is None else round(left / len(fields.action_items), 6),
-                review=fields.review,
-                goal=fields.goal,
-                origin=fields.origin,
-                model=fields.model,
-                trigger=fields.trigger,
-            )
 
 
 def _question(meeting: Meeting) -> str:

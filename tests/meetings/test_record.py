@@ -169,7 +169,7 @@ def test_the_operator_settles_an_undecided_meeting_by_an_options_number(home):
     )
     assert "**Red**" in home.read(f"workspace/docs/decisions/{id}.md")
     assert "Outcome: Red" in home.read("agents/cto/MEMORY.md")
-    assert "did not close undecided" in home.cli("meetings", "decide", id, "1").stderr
+    assert "The meeting had decided: Red" in home.cli("meetings", "decide", id, "1").stderr
 
 
 def test_a_panels_decision_stays_out_of_the_callers_own_memory(home):

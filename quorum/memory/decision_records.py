@@ -1,0 +1,200 @@
+"""Reading the decision records in workspace/docs/decisions: what each says now, and which one holds in its place."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from quorum.errors import DamagedFile, NotFound
+from quorum.search import Hit
+from quorum.store import OPERATOR, Store, files
+from quorum.store.records import Fields, Folder, Record
+from quorum.store.schema import AnyCase, Name
+from quorum.text import one_line, quoted
+
+LATER_HEADING = "## What the operator said later"
+LATER_INTRODUCTION = "These words came after the decision, and outrank it where they differ."
+MOST_LATER_WORDS = 3  # that are shown with a decision
+# Statuses of a decision that is not in force. Hand-written records use the usual ADR words.
+_NOT_IN_FORCE = ("replaced", "superseded", "deprecated", "rejected", "proposed", "draft")
+_SUCCESSOR_IN_STATUS = re.compile(r"(?:replaced|superseded) by \[?([\w.-]*\w)")
+# A title may begin with "Decision" too, so the plain heading is looked for first.
+_DECISION_SECTIONS = [
+    re.compile(rf"^{heading}\n((?:(?!#).*\n?)*)", re.MULTILINE | re.IGNORECASE)
+    for heading in (r"##+ Decision(?: Outcome)?:?[ \t]*", r"#+ Decision\b.*")
+]
+_MEETINGS_MARKUP = re.compile(r"(?m)^> ?|\*\*|^(Decided by (vote|agreement)|The vote did not settle it).*")
+_QUOTE_MARK = re.compile(r"(?m)^> ?")
+_LATER_SECTION = re.compile(rf"^{LATER_HEADING}[ \t]*\n((?:(?!##? ).*\n?)*)", re.MULTILINE)
+_LATER_WORD = re.compile(r"^### (.+)\n+(?:About: (.*)\n+)?((?:(?!#).*\n?)*)", re.MULTILINE)
+_CASTING_VOTE = f"\nThe vote did not settle it; {OPERATOR} did."  # how an older record shows one
+
+
+class DecisionFields(Fields):
+    """The front matter of a decision record."""
+
+    noun = "decision"
+    closed = ("accepted", "replaced")
+    largest = 5 * files.MB
+    never_misspelt = ("on_word_of", "quoted_by_agent")
+    status: Annotated[str, AnyCase] = "accepted"
+    panel: Name = ""
+    topic: str = ""
+    decision: str = ""
+    meeting: str = ""  # the meeting that decided, or whose decision the operator overruled
+    replaces: str = ""
+    replaced_by: str = ""
+    on_word_of: Name = ""  # `operator`, if the decision is theirs
+    quoted_by_agent: str = ""  # the agent that recorded the operator's words as a decision
+
+
+@dataclass(frozen=True)
+class LaterWord:
+    """Something that the operator said about a decision's goal, after the decision."""
+
+    at: str
+    text: str
+    about: str = ""
+
+    def written(self) -> str:
+        about = self.about and f"About: {one_line(self.about, 400)}"
+        return "\n\n".join(filter(None, [f"### {one_line(self.at)}", about, quoted(self.text)]))
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A decision record as it reads now, a person's edits included."""
+
+    id: str
+    fields: DecisionFields
+    topic: str
+    text: str
+    is_ruling: bool  # the operator gave it outright, and only the operator can replace it
+    casting_vote: bool  # the operator settled the meeting
+    later: tuple[LaterWord, ...]  # oldest first
+
+    @classmethod
+    def of(cls, record: Record[DecisionFields]) -> "Decision":
+        fields = record.fields
+        section = _LATER_SECTION.search(record.body)
+        entries = _LATER_WORD.findall(section[1]) if section else []
+        later = tuple(LaterWord(at.strip(), _QUOTE_MARK.sub("", text).strip(), about) for at, about, text in entries)
+        body = _LATER_SECTION.sub("", record.body)
+        stated = next(filter(None, (pattern.search(body) for pattern in _DECISION_SECTIONS)), None)
+        operators = fields.on_word_of == OPERATOR
+        is_ruling = operators and fields.meeting != record.id
+        casting_vote = not is_ruling and (operators or _CASTING_VOTE in body)
+        markup = _QUOTE_MARK if is_ruling else _MEETINGS_MARKUP
+        text = markup.sub("", stated[1] if stated else body).strip()
+        topic = fields.topic or ("" if is_ruling else record.title)
+        return cls(record.id, fields, topic, text, is_ruling, casting_vote, later)
+
+    @property
+    def day(self) -> str:
+        return self.fields.created[:10] or "undated"
+
+    @property
+    def in_force(self) -> bool:
+        return not self.fields.status.startswith(_NOT_IN_FORCE)
+
+    @property
+    def successor(self) -> str:
+        """The id of the decision that replaced this one, or "" if there is none."""
+        if self.in_force:
+            return ""
+        named = _SUCCESSOR_IN_STATUS.match(self.fields.status)
+        return self.fields.replaced_by or (named[1].removesuffix(".md") if named else "")
+
+    @property
+    def by_the_operator(self) -> bool:
+        return self.is_ruling or self.casting_vote
+
+    @property
+    def whose(self) -> str:
+        if self.by_the_operator:
+            return "the operator"
+        if self.fields.panel:
+            return f"the {self.fields.panel} panel"
+        return "a meeting" if self.fields.meeting else "a hand-written record"
+
+    @property
+    def headline(self) -> str:
+        """The decision without a meeting's reasons for it."""
+        return self.text.partition("\n\n")[0] if self.fields.meeting and not self.is_ruling else self.text
+
+    @property
+    def latest_words(self) -> list[LaterWord]:
+        """The later words that are shown with the decision, newest first."""
+        return [word for word in reversed(self.later) if word.text][:MOST_LATER_WORDS]
+
+
+def with_later_word(file_text: str, word: LaterWord) -> str:
+    """A record's file with one more entry at the end of its section of later words."""
+    section = _LATER_SECTION.search(file_text)
+    if not section:
+        return f"{file_text.rstrip()}\n\n{LATER_HEADING}\n\n{LATER_INTRODUCTION}\n\n{word.written()}\n"
+    before = file_text[: section.end()].rstrip()
+    after = file_text[section.end() :]
+    return f"{before}\n\n{word.written()}\n" + (after and f"\n{after}")
+
+
+class DecisionRecords:
+    """Finds decisions by id, and follows the chain of those that replaced one another."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.folder = Folder(store, store.workspace / "docs" / "decisions", DecisionFields)
+
+    def find(self, id: str) -> Decision | None:
+        """None also when the record is damaged, so that it stops nothing else."""
+        with suppress(DamagedFile, NotFound):
+            if record := self.folder.find(id):
+                return Decision.of(record)
+        return None
+
+    def standing(self, id: str) -> Decision | None:
+        """The decision that holds now in the place of `id`, which may be that one itself.
+
+        None if the chain ends in a record that is gone, damaged or not in force, or if it runs in a circle.
+        """
+        seen = set()
+        while id not in seen and (decision := self.find(id)):
+            if decision.in_force:
+                return decision
+            seen.add(id)
+            id = decision.successor
+        return None
+
+    def predecessors(self, decision: Decision, most: int) -> list[Decision]:
+        """The decisions that led to this one, newest first."""
+        found = {decision.id: decision}
+        while len(found) <= most and (earlier := self.find(decision.fields.replaces)) and earlier.id not in found:
+            found[earlier.id] = earlier
+            decision = earlier
+        return list(found.values())[1:]
+
+    def marked(self, hits: list[Hit]) -> list[Hit]:
+        """The hits of a document search. One in a record or its minutes opens with whatever has overtaken it."""
+        folders = {self.folder.path, self._store.workspace / "meetings"}
+        paths = {hit.path for hit in hits if (self._store.root / hit.path).parent in folders}
+        decisions = {path: self.find(PurePosixPath(path).stem) for path in paths}
+        marks = {path: (self._mark(found), found.successor) for path, found in decisions.items() if found}
+        marked = []
+        for hit in hits:
+            mark, successor = marks.get(hit.path, ("", ""))
+            marked.append(replace(hit, text=f"({mark}) {hit.text}", replaced_by=successor) if mark else hit)
+        return marked
+
+    def _mark(self, decision: Decision) -> str:
+        standing = self.standing(decision.id)
+        if standing is None:
+            return f"NOT IN FORCE: this decision is {one_line(decision.fields.status)}."
+        parts = []
+        if standing.id != decision.id:
+            source = f"from {standing.whose}, {standing.day}, {standing.id}"
+            parts.append(f'REPLACED. What holds now: "{one_line(standing.headline, 240)}", {source}.')
+        if words := standing.latest_words:
+            said = "; ".join(f'"{one_line(word.text, 160)}", {word.at}' for word in words)
+            parts.append(f"The operator said later, which outranks the decision where they differ: {said}.")
+        return " ".join(parts)
