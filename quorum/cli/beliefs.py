@@ -10,7 +10,7 @@ from quorum.text import one_line
 
 _WHOSE_WORD = {
     "operator": "the operator's word",
-    "decision": "the operator's decision",
+    "operator ruling": "the operator's decision",
     "self": "its own note",
     "meeting": "a meeting's outcome",
 }

@@ -36,7 +36,7 @@ def tell_of_goals(goals: list[dict[str, Any]]) -> None:
     for goal in goals:
         id = goal["id"]
         if goal["status"] in ("done", "failed", "cancelled"):
-            remedy = f'To bring its work into line: quorum goal amend {id} "..."'
+            remedy = f"To bring its work into line: quorum goal amend {id} TEXT"
             tell(f"Goal {id} is {goal['status']}, and was not reopened. {remedy}")
         else:
             tell(f"The lead will plan goal {id} for the new decision.")

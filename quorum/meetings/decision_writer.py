@@ -20,7 +20,8 @@ MOST_FOLLOWED = 20  # of the decisions that led to a new one
 LONGEST_LINE = 2000  # characters of a decision in front matter; its record holds the whole
 NOTE_TOKENS = 400
 SETTLED = "The operator settled this: "
-_SOURCES = ("meeting", "decision")  # of the notes that report a decision
+RULING = "operator ruling"  # not `operator`, or the meeting's question in the note could be taken for their rule
+_SOURCES = ("meeting", RULING)  # of the notes that report a decision
 
 
 @dataclass(frozen=True)
@@ -171,7 +172,7 @@ def _add_note(memory: Memory, new: Decision, actor: str) -> Note:
     else:
         lines = [f"A later meeting decided again: {subject}", outcome]
     lines.append(f"Record: workspace/docs/decisions/{new.id}.md")
-    source = "decision" if new.is_ruling else "meeting"
+    source = RULING if new.is_ruling else "meeting"
     return memory.add(
         "\n".join(lines), source, actor=actor, kind="decision", origin=_origin(new), from_operator=new.by_the_operator
     )

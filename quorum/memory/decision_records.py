@@ -192,8 +192,9 @@ class DecisionRecords:
             return f"NOT IN FORCE: this decision is {one_line(decision.fields.status)}."
         parts = []
         if standing.id != decision.id:
-            source = f"from {standing.whose}, {standing.day}, {standing.id}"
-            parts.append(f'REPLACED. What holds now: "{one_line(standing.headline, 240)}", {source}.')
+            verb = "Restated" if standing.headline == decision.headline else "REPLACED"
+            holds = one_line(standing.headline, 240)
+            parts.append(f'{verb} on {standing.day} by {standing.whose}. What holds now: "{holds}".')
         if words := standing.latest_words:
             said = "; ".join(f'"{one_line(word.text, 160)}", {word.at}' for word in words)
             parts.append(f"The operator said later, which outranks the decision where they differ: {said}.")

@@ -135,7 +135,7 @@ class DecisionWork:
         had = "which you settled" if old.casting_vote else "to which you had added words"
         text = f"Meeting {new.id} decided: {one_line(new.headline, 400)}\n"
         text += f"That replaces {old.id}, {had}: {one_line(old.headline, 400)}\n"
-        text += f'To overrule it: quorum meetings decide {new.id} "..."'
+        text += f"To overrule it: quorum meetings decide {new.id} TEXT"
         self.requests.ask(self.services.config.lead().id, "message", text)
 
     def _correct(self, goal: Goal, new: Decision, old: Decision) -> None:
