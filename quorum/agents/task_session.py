@@ -136,7 +136,7 @@ class TaskSessions:
 
     def _role_digest(self, context: ToolContext) -> str:
         agent = context.agent
-        tools = [tool.name for tool in self._catalogue.offered(agent, context.limits)]
+        tools = [tool.name for tool in self._catalogue.offered(agent, context.limits) if tool.reopens_sessions]
         sections = self._prompt_builder.sections(agent, context.limits)
         return digest(repr((agent.role, agent.instructions, agent.stance, sections, tools)))
 

@@ -259,7 +259,6 @@ class Services:
             lambda due_work: self.review_queue.settle(),
             self.background_jobs.add_due_work,
             self.projects.add_due_work,
-            self.decision_work.add_due_work,
             triggers.add_due_work,
         ]
         scheduler = Scheduler(

@@ -11,6 +11,7 @@ BUILT_IN_TOOLS = frozenset(
         "list_files",
         "load_skill",
         "open_project",
+        "overrule",
         "promote_context",
         "propose_branch",
         "pull_errors",

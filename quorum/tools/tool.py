@@ -49,6 +49,7 @@ class Tool:
     # The work of a job, given the same arguments after `function` has accepted them. It must be safe to repeat.
     background: Callable[..., Awaitable[JobResult]] | None = None
     offered: Callable[[Agent], bool] = lambda agent: True
+    reopens_sessions: bool = True  # False: a session that opened without the tool goes on without it
 
     @property
     def name(self) -> str:

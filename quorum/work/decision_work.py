@@ -44,10 +44,7 @@ class DecisionWork:
         self.decisions.subscribe(self._pass_on)
 
     def tools(self) -> list[Tool]:
-        return [Tool(self.overrule, offered=lambda agent: self.decisions.exist())]
-
-    def add_due_work(self, due_work: object) -> None:
-        """Nothing falls due: a decision is passed on in the change that records it."""
+        return [Tool(self.overrule, offered=lambda agent: self.decisions.exist(), reopens_sessions=False)]
 
     def overrule(self, context: ToolContext, quotation: str, decision: str = "") -> str:
         """Record that the operator overruled a decision, by quoting them. `decision` is its id, if not your goal's."""
