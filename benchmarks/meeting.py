@@ -1,25 +1,108 @@
-"""What a long meeting sends: 6 speakers, 30 rounds, 150-word speeches. The model is scripted."""
+"""What a long meeting sends, and how many calls speakers who agree take. The model is scripted."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 from benchmarks.kit.business import prose
 from benchmarks.kit.figures import Figure, Options
 from benchmarks.kit.orgs import KEYWORDS_ONLY, full_summary, new_org, require
-from quorum.testing import Reply, Request, Scripted, answers, prompt_of, says
+from quorum import Org
+from quorum.testing import Clock, Reply, Request, Scripted, answers, prompt_of, says
 
 ROLES = {id: f"Head of {id}" for id in ("product", "engineering", "finance", "sales", "support", "security")}
 ROUNDS = 30
 WORDS = 150
 SETTINGS = f"{KEYWORDS_ONLY}[meetings]\nmax_speakers = {len(ROLES)}\nstop_early = false\nspeech_words = {WORDS}\n"
 OPTIONS = ["Split the monolith this year", "Keep the monolith"]
+PRICE = "Charge $75 a month."
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """A meeting whose speakers come to `PRICE`, and the most calls that it may take."""
+
+    name: str
+    openings: tuple[str, ...]
+    most_calls: int
+    facts: bool = True
+    heuristic_memory: bool = False
+
+
+AGREEMENTS = (
+    Agreement("Three agree at once, no facts", (PRICE,) * 3, 9, facts=False),
+    Agreement("Three agree at once, with facts", (PRICE,) * 3, 9),
+    Agreement(
+        "Four agree after replies", (PRICE, "Charge $49.", "Charge $99.", "Make it free."), 10, heuristic_memory=True
+    ),
+)
 
 
 def run(options: Options) -> Iterator[Figure]:
+    yield from _long_meeting(options)
+    for number, case in enumerate(AGREEMENTS):
+        for form, closing_lines in (("closing lines", True), ("plain text", False)):
+            count = calls_to_agree(options.folder / f"agreement-{number}-{closing_lines}", case, closing_lines)
+            yield Figure(f"{case.name}, {form}: calls", count, at_most=case.most_calls)
+
+
+def calls_to_agree(folder: Path, case: Agreement, closing_lines: bool) -> int:
+    speakers = list(ROLES)[: len(case.openings)]
+    model = _Unscripted(_agreeing(case, speakers, closing_lines))
+    new_org(folder, roles=ROLES).close()
+    with Org.open(folder, model=model, clock=Clock()) as org:
+        meeting = org.meet("What should we charge?", speakers=speakers, heuristic_memory=case.heuristic_memory)
+        require(meeting["decision"] == PRICE, "the meeting did not reach the agreed decision")
+        require(not org.audit.list(type="memory.fallback"), "a speaker's memory was not extracted")
+        for id in speakers:
+            require(PRICE in (folder / "agents" / id / "MEMORY.md").read_text(), f"{id} has no note of the meeting")
+        return len(org.audit.list(type="model.called"))
+
+
+class _Unscripted:
+    """Hides that a model is a script, so that it is treated as a real one and gives no reply uncounted."""
+
+    def __init__(self, script: Scripted) -> None:
+        self.name = script.name
+        self.context = script.context
+        self.reply = script.reply
+        self.close = script.close
+
+
+def _agreeing(case: Agreement, speakers: list[str], closing_lines: bool) -> Scripted:
+    turns: Counter[str] = Counter()
+
+    def speech(request: Request) -> Reply:
+        turns[request.agent] += 1
+        seat = speakers.index(request.agent)
+        customers = 100 * turns[request.agent] + seat
+        if turns[request.agent] == 1:
+            lines = [f"Position: {case.openings[seat]}"]
+            if case.facts:
+                lines.append(f"Fact: {request.agent} knows of {customers} customers.")
+            closing = ["More: yes" if case.facts else "More: no"]
+        else:
+            moves = turns[request.agent] == 2 and case.openings[seat] != PRICE
+            lines = [f"Position: {PRICE if moves else 'unchanged'}", f"{customers} of them bring ${customers * 75}."]
+            closing = [f"Backs: {speakers[0]}", "More: no"]
+        return says("\n".join(lines + closing if closing_lines else lines))
+
+    return Scripted(
+        speech=speech,
+        options=answers(options=[PRICE]),
+        ballot=answers(choice=PRICE, reason="It covers the cost."),
+        minutes=answers(rationale="It covers the cost.", open_questions=[], action_items=[]),
+        extraction=answers(claims=["It covers the cost"], counter_arguments=[], still_open=[]),
+    )
+
+
+def _long_meeting(options: Options) -> Iterator[Figure]:
     rounds = 4 if options.quick else ROUNDS
     model = _model(Random(0))
-    with new_org(options.folder, SETTINGS, roles=ROLES, model=model) as org:
+    with new_org(options.folder / "long", SETTINGS, roles=ROLES, model=model) as org:
         meeting = org.meet("Should we split the monolith?", speakers=list(ROLES), rounds=rounds)
         summaries = org.audit.list(type="context.truncated")
     require(len(model.asked("speech")) == rounds * len(ROLES), "not everyone spoke once in each round")

@@ -18,7 +18,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from quorum.clock import SystemClock
-from quorum.models.contract import LastingFault, PassingFault, Reply, Request, ToolCall, Usage
+from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, Request, ToolCall, Usage
 from quorum.text import tokens
 
 __all__ = [
@@ -73,6 +73,10 @@ class Scripted:
 
     A script needs no reply for a goal's closing check (`outcome`), which is then `met`. It may have a text reply after
     a call that makes the task wait, such as `says("Waiting.")`, which is skipped.
+
+    Speakers who agree need no replies for `options` and `ballot`, and only one `extraction`. Unless the speeches close
+    with a `More:` line, a script may still have those replies, and speeches for rounds that are not held. They are
+    used up without a request, and its ballots decide the meeting.
     """
 
     name = "scripted"
@@ -85,6 +89,7 @@ class Scripted:
         self._otherwise = otherwise
         self._purposes = {name: deque(s) if isinstance(s, Iterable) else s for name, s in purposes.items()}
         self._waited = False
+        self._previewed: dict[tuple[str, str], Reply | BaseException] = {}  # by purpose and agent
         self.requests: list[Request] = []
 
     def asked(self, purpose: str) -> list[Request]:
@@ -128,8 +133,26 @@ class Scripted:
             steps.popleft()
         return False
 
-    async def _play(self, request: Request) -> Reply:
+    async def preview(self, request: Request) -> Reply | BaseException | None:
+        """For Quorum's own use: play the step that was written for a call that may not be made, and hold the result."""
+        in_order = request.purpose not in self._purposes and bool(self._steps)
         step = self._next_step(request.purpose)
+        if step is None:
+            return None
+        result = await _result_of(step, request)
+        if result is None or (in_order and _is_for_later(result, request.purpose)):
+            if in_order:
+                self._steps.appendleft(step)
+            return None
+        self._previewed[request.purpose, request.agent] = result
+        return result
+
+    def skip(self, request: Request) -> None:
+        """For Quorum's own use: drop the result that `preview` holds for a call that is not made."""
+        self._previewed.pop((request.purpose, request.agent), None)
+
+    async def _play(self, request: Request) -> Reply:
+        step = self._previewed.pop((request.purpose, request.agent), None) or self._next_step(request.purpose)
         if step is None:
             raise LastingFault(f"The script has no reply left for {request.agent}'s {request.purpose}.")
         return await _reply_of(step, request)
@@ -158,12 +181,34 @@ async def _reply_of(step: Step, request: Request) -> Reply:
     return await answer if inspect.isawaitable(answer) else answer
 
 
+async def _result_of(step: Step, request: Request) -> Reply | BaseException | None:
+    """A step's reply or failure. None if it is a function that does not know this call."""
+    if isinstance(step, BaseException):
+        return step
+    try:
+        return await _reply_of(step, request)
+    except ModelFault as fault:
+        return fault
+    except Exception:
+        return None
+
+
 def _is_text(step: Step) -> bool:
     return isinstance(step, Reply) and not step.calls
 
 
 def _only_waits(step: Step) -> bool:
     return isinstance(step, Reply) and not step.calls and bool(re.search(r"(?i)\b(a?wait(ing)?)\b", step.text))
+
+
+def _is_for_later(step: Step, purpose: str) -> bool:
+    """Whether a step in order is plainly meant for a call that comes after the meeting's calls with this purpose."""
+    if not isinstance(step, Reply):
+        return False
+    if purpose == "extraction":
+        return '"claims"' not in step.text
+    later = "rationale|action_items|open_questions" + ("|options|choice" if purpose == "speech" else "")
+    return bool(re.search(rf'"({later})"\s*:', step.text))
 
 
 def _gives_an_outcome(step: Step) -> bool:

@@ -12,6 +12,7 @@ from quorum.text import one_line
 from quorum.wire_model import WireModel
 
 MOST_OPTIONS = 12
+LONGEST_OPTION = 240
 
 
 class Vote(WireModel):
@@ -61,7 +62,7 @@ def decision_from(answer: str, options: Sequence[str]) -> str:
 
 
 def distinct(options: Sequence[str]) -> list[str]:
-    lines = [one_line(option, 240) for option in options if option.strip()]
+    lines = [one_line(option, LONGEST_OPTION) for option in options if option.strip()]
     unique = {_normalised(line): line for line in lines if line.casefold() != UNDECIDED}
     return list(unique.values())
 
@@ -77,7 +78,7 @@ def failing_options(choices: Sequence[str], options: Sequence[str]) -> list[str]
     """The decisions that fail a review gate, spelt as the options are."""
     known = [*options, UNDECIDED]
     try:
-        return [matching(one_line(choice, 240), known) for choice in choices]
+        return [matching(one_line(choice, LONGEST_OPTION), known) for choice in choices]
     except ValueError:
         raise QuorumError(f"--fail-on takes one of --options, or {UNDECIDED}. Here: {', '.join(known)}.") from None
 
@@ -92,9 +93,15 @@ class Count:
     quorate: bool = True
 
 
+def is_quorate(voters: int, speakers: int, quorum: float) -> bool:
+    return voters > 0 and (voters > quorum * speakers or voters >= speakers)
+
+
 def count(votes: Mapping[str, str], options: Sequence[str], speakers: int, quorum: float) -> Count:
     """The most votes wins, if more than `quorum` of the speakers voted (or all of them)."""
-    if not votes or (len(votes) <= quorum * speakers and len(votes) < speakers):
+    if not options:
+        return Count(None, [], "No speaker proposed an answer.")
+    if not is_quorate(len(votes), speakers, quorum):
         return Count(None, list(options), f"There was no quorum: {len(votes)} of {speakers} voted.", quorate=False)
     totals = Counter(votes.values())
     leaders = [option for option in options if totals[option] == max(totals.values())]

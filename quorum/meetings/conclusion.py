@@ -1,4 +1,4 @@
-"""From the end of the debate to a decision: the options, the vote, a casting vote, the write-up."""
+"""From the end of the debate to a decision: an agreement or the options and the vote, a casting vote, the write-up."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,11 +7,11 @@ from typing import Any
 
 from quorum.errors import NotFound, QuorumError
 from quorum.json_types import Json
-from quorum.meetings import ballot
+from quorum.meetings import ballot, removed_calls, stances
 from quorum.meetings.ballot import Framing, Vote
 from quorum.meetings.debate import SURVIVABLE_ERRORS, each_speaker, is_shared_cap
 from quorum.meetings.minutes import BALLOT, CASTING_VOTE, UNDECIDED, tally, vote_cast
-from quorum.meetings.positions import latest_position, terms
+from quorum.meetings.positions import terms
 from quorum.meetings.state import WRITE_UP, MeetingState
 from quorum.models.contract import LastingFault, PassingFault
 from quorum.models.reply_schemas import one_of, table
@@ -38,19 +38,17 @@ class WriteUp(WireModel):
 
 
 async def decide(state: MeetingState, ended: str) -> dict[str, Any]:
-    """Hold the vote and get the write-up. Returns the front matter of the closed meeting."""
+    """Settle the question, by a vote unless the speakers agree. Returns the front matter of the closed meeting."""
     await state.roll_summary()
-    if not state.fields.options:
-        options = await _propose_options(state)
-        with state.services.store.change(state.chair, unit=state.id, subject=f"Frame the options of {state.id}"):
-            state.folder.update(state.id, options=options)
-        state.refresh()
-    again = not (_count(state).quorate or state.fields.decided_by)
-    await each_speaker(state, BALLOT, partial(_vote, state), together=True, again=again)
+    if not state.fields.votes and not any(speech.round < 0 for speech in state.speeches):
+        await _agree_or_set_options(state)
+    if state.fields.options and not state.fields.agreed_without_ballot:
+        again = not (_count(state).quorate or state.fields.decided_by)
+        await each_speaker(state, BALLOT, partial(_vote, state), together=True, again=again)
     count = _count(state)
     decision = count.winner
     by = "vote"
-    if not decision and not state.fields.review_gate:
+    if not decision and count.contenders and not state.fields.review_gate:
         decision, by = await _casting_vote(state, count)
     try:
         found = await _write_up(state, decision)
@@ -75,37 +73,61 @@ def _count(state: MeetingState) -> ballot.Count:
     return ballot.count(votes, fields.options, len(fields.speakers), quorum)
 
 
-async def _propose_options(state: MeetingState) -> list[str]:
-    """The options for the ballot: the chair's, or failing that the speakers' positions."""
-    chair = state.chair
-    options: list[str] = []
-    if state.limits(chair).tier.frames_options:
-        try:
-            request = await state.request(chair, "options", "options")
-            framing = await state.services.gate.structured(
-                request, state.account(chair), Framing, keep=state.reply_key(chair)
-            )
-            options = ballot.distinct(framing.options)
-        except SURVIVABLE_ERRORS as error:
-            if is_shared_cap(error):
-                raise
-            _report_degraded(state, "The speakers' positions are the options", error)
+async def _agree_or_set_options(state: MeetingState) -> None:
+    """Minute the answer that the speakers agree on as the vote of each, or else the options for a ballot."""
+    given = list(state.fields.options)
+    framed = None
+    settings = state.services.config.settings.meetings
+    if settings.stop_early and (agreed := stances.agreed_decision(state.debate, state.fields)):
+        options = [agreed if given else state.masked(agreed)]
+    elif given:
+        return
+    else:
+        framed = await _chairs_options(state)
+        options = _options_from(state, framed)
+    present = list(state.positions())
+    # With too few present, or a remark that some have yet to hear, even a single option is put to a ballot.
+    quorate = ballot.is_quorate(len(present), len(state.fields.speakers), settings.quorum)
+    must_vote = not quorate or stances.remark_unheard(state.debate)
     if len(options) < 2:
-        spoken = [state.speeches_by(id) for id in state.fields.speakers]
-        positions = [state.masked(latest_position(speeches)) for speeches in spoken if speeches]
-        options = ballot.distinct([*options, *positions])
-    if len(options) > 1:
-        return options[: ballot.MOST_OPTIONS]
-    proposal = options[0] if options else "Go ahead"
-    return [proposal, "Do not go ahead"]
+        options = await removed_calls.scripted_vote(state, framed, held_anyway=must_vote) or options
+    if len(options) == 1 and not must_vote:
+        votes = dict.fromkeys(present, options[0])
+        subject = f"Record the agreement of {state.id}"
+        state.update(subject, options=given or options, votes=votes, agreed_without_ballot=True)
+    elif not given:
+        state.update(f"Frame the options of {state.id}", options=options)
+
+
+async def _chairs_options(state: MeetingState) -> list[str]:
+    chair = state.chair
+    if not state.limits(chair).tier.frames_options:
+        return []
+    try:
+        request = await state.options_request()
+        framing = await state.services.gate.structured(
+            request, state.account(chair), Framing, keep=state.reply_key(chair)
+        )
+    except SURVIVABLE_ERRORS as error:
+        if is_shared_cap(error):
+            raise
+        _report_degraded(state, "The speakers' positions are the options", error)
+        return []
+    return ballot.distinct(framing.options)
+
+
+def _options_from(state: MeetingState, framed: list[str]) -> list[str]:
+    """The chair's options. The speakers' positions are added if it gave none, or one that not all of them hold."""
+    if len(framed) > 1 or (framed and stances.could_all_mean(framed[0], state.debate, state.fields)):
+        return framed[: ballot.MOST_OPTIONS]
+    return ballot.distinct([*framed, *state.positions().values()])[: ballot.MOST_OPTIONS]
 
 
 async def _choose(state: MeetingState, voter: str, options: Sequence[str], problem: str = "") -> Vote:
     def check(vote: Vote) -> None:
         vote.choice = ballot.matching(vote.choice, options)
 
-    request = await state.request(voter, "ballot", "ballot", options=options, problem=problem)
-    request = replace(request, schema=ballot.vote_schema(options))
+    request = await state.vote_request(voter, options, problem)
     return await state.services.gate.structured(
         request, state.account(voter), Vote, check=check, keep=state.reply_key(voter)
     )
@@ -144,7 +166,13 @@ async def _write_up(state: MeetingState, decision: str | None) -> WriteUp:
         for item in found.action_items:
             item.agent = ballot.matching(item.agent, roster)
 
-    values = {"decision": decision, "tally": tally(state.fields), "owners": owners, "earlier": earlier}
+    values: dict[str, Any] = {
+        "decision": decision,
+        "agreed": state.fields.agreed_without_ballot,
+        "tally": tally(state.fields),
+        "owners": owners,
+        "earlier": earlier,
+    }
     request = await state.request(chair, "minutes", "write_up", blind=False, **values)
     earlier_ids = [entry["id"] for entry in earlier]
     schema = _schema(owners, earlier_ids, state.limits(chair).tier.most_action_items)

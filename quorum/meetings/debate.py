@@ -1,23 +1,23 @@
-"""The rounds: a blind opening in parallel, then answers in turn until nothing new comes."""
+"""The rounds: a blind opening in parallel, then answers in turn until the speakers agree or have nothing more."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from quorum.agents.loop import ModelCall
 from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.meetings import removed_calls, stances
 from quorum.meetings.minutes import ADVOCATE, SENT_BACK, SILENT, Speech
-from quorum.meetings.positions import brings_a_fact, empty_agreement, moved, position, terms
+from quorum.meetings.positions import empty_agreement, has_finished, keeps_position, position, terms
 from quorum.meetings.research import Repo, research
-from quorum.meetings.state import MeetingState
+from quorum.meetings.state import MeetingState, asked_again
 from quorum.models import small_model
 from quorum.models.budget import BudgetReached
-from quorum.models.contract import Message, ModelFault, Request
+from quorum.models.contract import ModelFault, Request
 from quorum.models.gate import UnusableReply
-from quorum.prompts import render
 from quorum.store import OPERATOR
 
 T = TypeVar("T")
@@ -26,21 +26,40 @@ SURVIVABLE_ERRORS = (ModelFault, UnusableReply, BudgetReached, DamagedFile, NotF
 
 
 async def debate(state: MeetingState) -> str:
-    """Hold the rounds that remain, and say why they ended."""
+    """Hold the rounds that remain, and say why they ended.
+
+    The reason is minuted at once as `ended`. From then on a remark is refused, since not everyone would hear it.
+    """
+    if state.fields.ended:
+        return state.fields.ended
+    subject = f"End the debate of {state.id}"
+    try:
+        ended = await _hold_rounds(state)
+    except BudgetReached as error:
+        if error.cap.key == f"meeting:{state.id}":
+            state.update(subject, ended="Its budget ran out.")
+        raise
+    state.update(subject, ended=ended)
+    return ended
+
+
+async def _hold_rounds(state: MeetingState) -> str:
     last = state.fields.rounds if len(state.fields.speakers) > 1 else 1
     for number in range(1, last + 1):
+        state.refresh()
         begun = number == 1 or any(s.round == number and s.speaker != OPERATOR for s in state.speeches)
-        if not begun and (reason := _reason_to_stop(state, number - 1)):
-            return f"It stopped after round {number - 1} of {last}: {reason}."
+        if not begun:
+            if reason := _reason_to_stop_early(state, number - 1):
+                await removed_calls.skip_rounds(state, range(number, last + 1), partial(_speech_request, state))
+            if reason := reason or _reason_to_stop(state, number - 1):
+                return f"It stopped after round {number - 1} of {last}: {reason}."
         await each_speaker(state, number, partial(_speak, state, number), together=number == 1)
     plural = "s" if last > 1 else ""
     return f"It ran {last} round{plural}."
 
 
 def _reason_to_stop(state: MeetingState, done: int) -> str:
-    early = done > 1 and state.services.config.settings.meetings.stop_early
-    if early and settled(state.debate, done, state.fields.options):
-        return "no position moved and no new fact came"
+    """Why there can be no further round, whatever the speakers have left to say."""
     if (cap := state.fields.max_usd) is not None:
         spent = state.services.gate.budget.ledger.cost_of("meeting", state.id)
         if spent + 3 * spent / done > cap:  # one more round, the ballot and the write-up
@@ -50,16 +69,20 @@ def _reason_to_stop(state: MeetingState, done: int) -> str:
     return ""
 
 
-def settled(speeches: Sequence[Speech], number: int, options: Sequence[str] = ()) -> bool:
-    """Whether, from round `number` on, no position moved, no new fact came and the operator did not speak."""
-    said: set[str] = set()
-    for at, speech in enumerate(speeches):
-        if speech.round >= number:
-            own = [s.text for s in speeches[:at] if s.speaker == speech.speaker]
-            if speech.speaker == OPERATOR or moved(own, speech.text, options) or brings_a_fact(speech.text, said):
-                return False
-        said |= terms(speech.text)
-    return True
+def _reason_to_stop_early(state: MeetingState, done: int) -> str:
+    """Why a further round would add nothing."""
+    if not state.services.config.settings.meetings.stop_early:
+        return ""
+    fields = state.fields
+    declared = all(stance.declared for stance in stances.latest_stances(state.debate, fields).values())
+    if done > 1 and not declared and stances.nothing_more(state.debate, done, fields.options):
+        return "no position moved and no new fact came"
+    # An opening may hold facts that are not marked, so only its speaker's own word says that it has none.
+    if (done > 1 or declared) and stances.shared_answer(state.debate, fields):
+        return "the speakers agreed"
+    if done > 1 and stances.nothing_more(state.debate, done, fields.options):
+        return "no speaker had more to say"
+    return ""
 
 
 async def gather_all(work: Iterable[Awaitable[T]]) -> list[T]:
@@ -114,38 +137,45 @@ async def each_speaker(
 
 
 async def _speak(state: MeetingState, number: int, speaker: str) -> None:
-    fields = state.fields
     blind = number == 1
     state.refresh()
     if not blind:
         await state.roll_summary()
-    # The devil's advocate changes each round, so that no one speaker is always the one against.
-    advocate = fields.devils_advocate and not blind and speaker == fields.speakers[(1 - number) % len(fields.speakers)]
-    marks = (ADVOCATE,) if advocate else ()
-    request = await _speech_request(state, number, speaker, fields.options, advocate)
+    marks = (ADVOCATE,) if _is_advocate(state, number, speaker) else ()
+    request = await _speech_request(state, number, speaker)
     heading = state.marked(Speech(number, speaker, "", marks)).heading
     if not blind:
         request = replace(request, on_text=partial(state.audience.hears, heading))
     # A resumed meeting may already hold a speech of this round that was sent back.
     sent_back = next((s for s in state.speeches if s.round == number and s.speaker == speaker), None)
     text = sent_back.text if sent_back else await _ask(state, request, may_research=blind)
-    if not sent_back and not blind and _only_agrees(state, text):
+    if not sent_back and not blind and _only_agrees(state, Speech(number, speaker, text, marks)):
         sent_back = Speech(number, speaker, text, (*marks, SENT_BACK))
         state.add_to_minutes(sent_back, "meeting.sent_back", f"{speaker} only agreed, and was asked again")
     if sent_back:
-        again = (Message("assistant", text), Message("user", render("meeting/again")))
-        text = await _ask(state, replace(request, messages=(*request.messages, *again)), may_research=False)
+        text = await _ask(state, asked_again(request, text), may_research=False)
+    elif not blind:
+        text = await removed_calls.second_try(state, request, text, state.debate)
     state.add_to_minutes(
         Speech(number, speaker, text, marks), "meeting.spoke", f"{speaker}, round {number}: {position(text)}"
     )
 
 
-async def _speech_request(
-    state: MeetingState, number: int, speaker: str, options: Sequence[str], advocate: bool
-) -> Request:
+def _is_advocate(state: MeetingState, number: int, speaker: str) -> bool:
+    """The devil's advocate changes each round, so that no one speaker is always the one against."""
+    speakers = state.fields.speakers
+    return state.fields.devils_advocate and number > 1 and speaker == speakers[(1 - number) % len(speakers)]
+
+
+async def _speech_request(state: MeetingState, number: int, speaker: str) -> Request:
     blind = number == 1
     words = state.word_limit(speaker)
-    values = {"words": words, "options": options, "advocate": advocate, "repo": bool(state.working_notes.repo)}
+    values: dict[str, Any] = {
+        "words": words,
+        "options": state.fields.options,
+        "advocate": _is_advocate(state, number, speaker),
+        "repo": bool(state.working_notes.repo),
+    }
     request = await state.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
     tier = state.limits(speaker).tier
     request = replace(request, max_tokens=words * 2 + tier.thinking_tokens)
@@ -155,9 +185,15 @@ async def _speech_request(
     return request
 
 
-def _only_agrees(state: MeetingState, text: str) -> bool:
-    said = terms(" ".join(speech.text for speech in state.debate))
-    return empty_agreement(text, said)
+def _only_agrees(state: MeetingState, speech: Speech) -> bool:
+    """Whether a speech is assent that leaves it unclear where its speaker stands, or is all that an advocate said."""
+    text = speech.text
+    if stances.says_more(text) is not None or has_finished(text):
+        return False
+    if not empty_agreement(text, terms(" ".join(earlier.text for earlier in state.debate))):
+        return False
+    unclear = keeps_position(text) and stances.stands_alone([*state.debate, speech], state.fields)
+    return unclear or ADVOCATE in speech.marks
 
 
 async def _ask(state: MeetingState, request: Request, *, may_research: bool) -> str:

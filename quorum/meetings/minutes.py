@@ -45,7 +45,7 @@ class MeetingFields(Fields):
     noun = "meeting"
     closed = ("closed", "cancelled")
     largest = 50 * files.MB
-    never_misspelt = ("replaced_by", "overruled")
+    never_misspelt = ("replaced_by", "overruled", "agreed_without_ballot")
     # Minutes that a person wrote and dropped in have no status, and are not a meeting to be run.
     status: Annotated[Literal["running", "closed", "cancelled"], AnyCase] = "closed"
     topic: str = ""
@@ -68,9 +68,10 @@ class MeetingFields(Fields):
     devils_advocate: bool = False
     anonymous: bool = False
     votes: dict[str, str] = {}
+    agreed_without_ballot: bool = False  # `votes` holds the answer that the speakers gave in the debate
     decision: str = ""
     decided_by: str = ""  # vote, the lead's id, or operator
-    ended: str = ""  # why the debate stopped
+    ended: str = ""  # why the debate stopped; set as soon as it does
     cut_short: bool = False  # stopped by the meeting's own budget
     cuts: tuple[str, ...] = ()  # what the speakers did not see of the brief
     rationale: str = ""
@@ -139,11 +140,12 @@ def tally(fields: MeetingFields) -> dict[str, int]:
 
 
 def dissent(meeting: Meeting) -> list[dict[str, str]]:
-    """Each vote against the decision (with no decision, every vote), with the reason in the voter's own words."""
+    """Each vote against the meeting's own decision (with none, every vote), with the reason in the voter's words."""
     fields = meeting.fields
     ballots = (speech for speech in transcript(meeting) if speech.round == BALLOT)
     reasons = {speech.speaker: re.sub(rf"\A{_VOTE}.*\s*", "", speech.text) for speech in ballots}
-    losers = ((agent, choice) for agent, choice in fields.votes.items() if choice != fields.decision)
+    decided = fields.overruled or fields.decision
+    losers = ((agent, choice) for agent, choice in fields.votes.items() if choice != decided)
     return [{"agent": agent, "choice": choice, "reason": reasons.get(agent, "")} for agent, choice in losers]
 
 
@@ -183,8 +185,12 @@ def outcome(meeting: Meeting) -> str:
 
 
 def _decision_section(fields: MeetingFields) -> str:
+    if fields.overruled:
+        return _overruled_section(fields)
     remarks = []
-    if fields.decided_by == "vote":
+    if fields.decided_by == "vote" and fields.agreed_without_ballot:
+        remarks.append("Decided by agreement, with no ballot.")
+    elif fields.decided_by == "vote":
         remarks.append("Decided by vote.")
     elif fields.decided_by:
         remarks.append(f"The vote did not settle it; {fields.decided_by} did.")
@@ -193,9 +199,23 @@ def _decision_section(fields: MeetingFields) -> str:
     if fields.replaces:
         remarks.append(f"It replaces {fields.replaces}.")
     paragraphs = [f"**{fields.decision or UNDECIDED}**"]
+    if fields.replaced_by:
+        paragraphs.insert(0, f"This decision was replaced by {one_line(fields.replaced_by)}.")
     if fields.rationale:
         paragraphs.append(quoted(fields.rationale))
     paragraphs.append(" ".join(remarks))
+    return "\n\n".join(paragraphs)
+
+
+def _overruled_section(fields: MeetingFields) -> str:
+    replaced = f" (replaced by {one_line(fields.replaced_by)})" if fields.replaced_by else ""
+    paragraphs = [
+        f"**{fields.decision}**",
+        f"The operator decided this. It overrules the meeting's decision{replaced}: {one_line(fields.overruled, 400)}",
+        "The tally and the dissent below are the meeting's own.",
+    ]
+    if fields.rationale:
+        paragraphs += ["The meeting's reasons were:", quoted(fields.rationale)]
     return "\n\n".join(paragraphs)
 
 

@@ -11,14 +11,20 @@ _FILLER = frozenset(
     me more my of on or our position s should so still than that the their them then there they this to us was we
     what when which who why will with would you your""".split()
 )
-_POSITION = re.compile(r"^[\s*#_>-]*(?:my )?position[*_ ]*:[*_\s]*(.+)", re.IGNORECASE | re.MULTILINE)
-_FACT = re.compile(r"(?i)\bfacts?[*_ ]*:[*_\s]*(.+(?:\n[ \t]*[-*•] .+)*)")
+_POSITION = re.compile(r"^[\s*#_>-]*(?:my )?position[*_ ]*[:：][*_\s]*(.+)", re.IGNORECASE | re.MULTILINE)
+_FACT = re.compile(r"(?i)\bfacts?[*_ ]*[:：][*_\s]*(.+(?:\n[ \t]*[-*•] .+)*)")
 _UNCHANGED = re.compile(r"(?i)\W*(unchanged|no change\b|(the )?same as before|as before|nothing new|(none|same)\W*$)")
 _FIGURE = re.compile(r"\d\d")
 _NEGATION = re.compile(r"(?i)\b(not|no|never|against|oppose|reject)\b|n['’]t\b")
 _ASSENT = re.compile(r"(?i)\b(agreed?|concur|second that|nothing to add|well said|sounds good|good points?|lgtm)\b|\+1")
 _SUBSTANCE = re.compile(r"(?i)\b(but|however|unless|although|because|except|only if|disagree)\b|\d\d|\?")
 _DISSENT = re.compile(r"(?i)(\bnot|n['’]t|cannot|never) (\w+ )?(agree|concur)")
+_FINISHED = re.compile(r"(?i)\b(nothing (more |further |new |else )?to add|nothing (more|further)|no further)\b")
+_CONDITION = re.compile(r"(?i)\b(but|however|unless|although|except|only|if|once|after|until|before|provided)\b|\?")
+_REASON = re.compile(r"(?i)\W+because\b.*")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_CALCULATION = re.compile(r"\d.*(?:[=≈×÷]|\s(?:[x*/+]|times|plus|minus)\s).*\d")
+_SENTENCE_END = re.compile(r"(?<=[.!?。])\s")
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 
 
@@ -44,8 +50,84 @@ def position(speech: str) -> str:
     """The `Position:` line, or else the first sentence."""
     stated = _POSITION.search(speech)
     text = stated[1] if stated else speech
-    first_sentence = re.split(r"(?<=[.!?。])\s", text.strip())[0]
+    first_sentence = _SENTENCE_END.split(text.strip())[0]
     return one_line(first_sentence.strip("* "), 240)
+
+
+def stated_answer(speech: str) -> str:
+    """The answer on the `Position:` line, with any condition that follows it there. Empty if there is no such line."""
+    stated = _POSITION.search(speech)
+    if not stated:
+        return ""
+    line = one_line(stated[1].strip("* "), 1000)
+    return line if _CONDITION.search(line) else _SENTENCE_END.split(line)[0].strip("* ")
+
+
+def keeps_position(speech: str) -> bool:
+    """Whether `speech` says that its position is unchanged, or gives none and only assents."""
+    if not _POSITION.search(speech):
+        return bool(_UNCHANGED.match(speech)) or empty_agreement(speech, set())
+    return bool(_UNCHANGED.match(position(speech)))
+
+
+def has_finished(speech: str) -> bool:
+    """Whether `speech` says in English words that its speaker has nothing more."""
+    return bool(_FINISHED.search(speech))
+
+
+def _wording(answer: str) -> list[str]:
+    """An answer's words and signs in order, without its reason or what does not change its sense."""
+    if not _CONDITION.search(answer):
+        answer = _REASON.sub("", answer)
+    answer = re.sub(r"^(we should|let['’]s) ", "", answer.casefold())
+    return [word for word in re.findall(r"\w+|[^\w\s.,!*`\"“”。，！]", answer) if word != "the"]
+
+
+def same_answer(one: str, other: str) -> bool:
+    """Whether two answers are plainly the same. Similar is not enough: one word can turn an answer round."""
+    return bool(_wording(one)) and _wording(one) == _wording(other)
+
+
+def named_option(answer: str, options: Sequence[str], topic: str) -> str:
+    """The one option that `answer` gives, with no condition and no words but the question's. Otherwise empty."""
+    exact = [option for option in options if same_answer(answer, option)]
+    if exact or _CONDITION.search(answer):
+        return exact[0] if len(exact) == 1 else ""
+    words = _wording(answer)
+    named = [option for option in options if set(_wording(option)) <= set(words)]
+    if len(named) != 1:
+        return ""
+    rest = " ".join(word for word in words if word not in _wording(named[0]))
+    adds_nothing = terms(rest) <= terms(f"{topic} use choose pick go") and not _NEGATION.search(rest)
+    return named[0] if adds_nothing else ""
+
+
+def figures_differ(one: str, other: str) -> bool:
+    """Whether each of two answers has a figure that the other lacks."""
+    first = set(_NUMBER.findall(one))
+    second = set(_NUMBER.findall(other))
+    return bool(first - second and second - first)
+
+
+def conflict(one: str, other: str) -> bool:
+    """Whether two answers differ in their figures, or only one of them says no."""
+    return figures_differ(one, other) or bool(_NEGATION.search(one)) != bool(_NEGATION.search(other))
+
+
+def without_arithmetic(speech: str, answer: str) -> str:
+    """`speech` without the sentences that calculate, or that work from a figure in the speaker's `answer`."""
+    figures = set(_NUMBER.findall(answer))
+
+    def kept(sentence: str) -> bool:
+        if _POSITION.match(sentence):
+            return True
+        if _CALCULATION.search(sentence[:500]):
+            return False
+        numbers = _NUMBER.findall(sentence)
+        # A marked fact may well name the answer's figure, and one more to set against it.
+        return figures.isdisjoint(numbers) or (bool(_FACT.search(sentence)) and len(numbers) < 3)
+
+    return "\n".join(" ".join(filter(kept, _SENTENCE_END.split(line))) for line in speech.split("\n"))
 
 
 def latest_position(speeches: Sequence[str]) -> str:
@@ -78,8 +160,12 @@ def brings_a_fact(speech: str, said: set[str]) -> bool:
     """
     if any(term[0].isdigit() and _FIGURE.search(term) for term in terms(speech) - said):
         return True
-    claims = _facts(speech) if _POSITION.search(speech) else [speech]
-    return any(_is_news(claim, said) for claim in claims)
+    return marks_a_new_fact(speech, said) if _POSITION.search(speech) else _is_news(speech, said)
+
+
+def marks_a_new_fact(speech: str, said: set[str]) -> bool:
+    """Whether a line of `speech` that is marked as a fact adds to the terms already `said`."""
+    return any(_is_news(fact, said) for fact in facts(speech))
 
 
 def empty_agreement(speech: str, said: set[str]) -> bool:
@@ -87,10 +173,11 @@ def empty_agreement(speech: str, said: set[str]) -> bool:
     body = _POSITION.sub("", speech).strip() or speech
     if not _ASSENT.search(speech) or _DISSENT.search(speech) or _SUBSTANCE.search(body):
         return False
-    return len(terms(body) - said) < 10 and not any(_is_news(fact, said) for fact in _facts(speech))
+    return len(terms(body) - said) < 10 and not marks_a_new_fact(speech, said)
 
 
-def _facts(speech: str) -> list[str]:
+def facts(speech: str) -> list[str]:
+    """The lines of `speech` that are marked as facts."""
     lines = [line for marked in _FACT.findall(speech) for line in marked.split("\n")]
     return [line for line in lines if not _UNCHANGED.match(line)]
 

@@ -98,12 +98,17 @@ class MeetingRecords:
         return meeting
 
     def interject(self, id: str, text: str) -> None:
-        """Add the operator's remark to the minutes, where the next speaker reads it."""
+        """Add the operator's remark to the minutes. Every speaker hears it before the decision, or it is refused."""
         if not text.strip():
             raise QuorumError("There is nothing to say.")
         with self._store.change(OPERATOR):
             meeting = self.running(id)
             speeches = minutes.transcript(meeting)
+            if meeting.fields.ended or any(speech.round < 0 for speech in speeches):
+                raise QuorumError(
+                    f"It is too late: the debate of meeting {id} is over, so the speakers would not hear this. "
+                    f"Nothing was minuted. Once it closes, `quorum meetings decide {id}` can overrule it."
+                )
             number = max([1, *(speech.round for speech in speeches)])
             self._store.add_text(self.folder_of(id).file(id), Speech(number, OPERATOR, text).written())
             self._store.event("meeting.spoke", OPERATOR, f"operator: {one_line(text)}", meeting=id, round=number)

@@ -1,5 +1,7 @@
 """One meeting in progress: its record, its working notes, and the prompt that each speaker gets."""
 
+import asyncio
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,9 +10,8 @@ from quorum.agents.personas import profile
 from quorum.agents.services import AgentServices
 from quorum.errors import Interrupted
 from quorum.event_types import LoggedType
-from quorum.meetings import anonymise, minutes
+from quorum.meetings import anonymise, ballot, minutes, stances
 from quorum.meetings.minutes import Meeting, MeetingFields, Speech
-from quorum.meetings.positions import latest_position
 from quorum.memory import Memory
 from quorum.memory.document import Document
 from quorum.memory.view import view
@@ -65,6 +66,12 @@ def reply_key_for(id: str, speaker: str) -> str:
     return f"meeting:{id}:{speaker}"
 
 
+def asked_again(request: Request, text: str) -> Request:
+    """The request that sends a speaker back, after it answered `request` with a `text` that only agrees."""
+    again = (Message("assistant", text), Message("user", render("meeting/again")))
+    return replace(request, messages=(*request.messages, *again))
+
+
 def _count_to_summarise(speeches: list[str], room: int) -> int:
     """How many of the oldest speeches to summarise so that the rest fit in `room`: at least one, and never the last."""
     cut = len(speeches) - 1
@@ -92,6 +99,7 @@ class MeetingState:
         saved = services.store.read_json(working_notes_file(services.store, id))
         self.working_notes = WorkingNotes(**saved)
         self._attached: dict[str, str] = {}
+        self.shared_notes: asyncio.Future[list[str]] | None = None  # one extraction for speakers who agreed
         self.refresh()
 
     def refresh(self) -> None:
@@ -127,6 +135,10 @@ class MeetingState:
 
     def speeches_by(self, speaker: str) -> list[str]:
         return [speech.text for speech in self.debate if speech.speaker == speaker]
+
+    def positions(self) -> dict[str, str]:
+        """The position of each speaker who has spoken, as the others may see it."""
+        return {id: self.masked(held) for id, held in stances.held_positions(self.debate, self.fields).items()}
 
     def account(self, speaker: str) -> Account:
         agent = self.services.config.agents.get(speaker)
@@ -169,6 +181,21 @@ class MeetingState:
         self.refresh()
         self.audience.heard(speech)
 
+    def update(self, subject: str, **fields: Any) -> None:
+        """Change the front matter of the minutes. `subject` is the commit's."""
+        with self.services.store.change(self.chair, unit=self.id, subject=subject):
+            self.refresh()
+            self.folder.update(self.id, **fields)
+        self.refresh()
+
+    async def options_request(self) -> Request:
+        request = await self.request(self.chair, "options", "options")
+        return replace(request, schema=ballot.Framing.model_json_schema())
+
+    async def vote_request(self, voter: str, options: Sequence[str], problem: str = "") -> Request:
+        request = await self.request(voter, "ballot", "ballot", options=options, problem=problem)
+        return replace(request, schema=ballot.vote_schema(options))
+
     async def request(
         self, speaker: str, purpose: str, template: str, *, blind: bool = False, **values: Any
     ) -> Request:
@@ -186,12 +213,13 @@ class MeetingState:
 
     def debate_text(self) -> str:
         """The debate as a prompt shows it: the summary, each speaker's position, and the speeches since the summary."""
-        recent = [self._for_prompt(speech) for speech in self.debate[self.working_notes.summarised :]]
+        summarised = self.working_notes.summarised
+        # The operator's last remarks stay word for word, since a summary may lose them.
+        remarks = [speech for speech in self.debate[:summarised] if speech.speaker == OPERATOR]
+        recent = [self._for_prompt(speech) for speech in [*remarks[-3:], *self.debate[summarised:]]]
         positions = {}
         if self.working_notes.summary:
-            for id in self.fields.speakers:
-                if said := self.speeches_by(id):
-                    positions[self.name(id)] = self.masked(latest_position(said))
+            positions = {self.name(id): held for id, held in self.positions().items()}
         return render("meeting/debate", summary=self.working_notes.summary, positions=positions, speeches=recent)
 
     def name(self, speaker: str) -> str:

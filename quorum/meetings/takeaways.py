@@ -1,13 +1,17 @@
 """What each speaker takes away from a debate."""
 
+import asyncio
 from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import Field
 
+from quorum.meetings import removed_calls
 from quorum.meetings.debate import SURVIVABLE_ERRORS
 from quorum.meetings.minutes import MeetingFields
+from quorum.meetings.positions import position
 from quorum.meetings.state import MeetingState
+from quorum.models.budget import Account
 from quorum.models.contract import Message, Request
 from quorum.models.limits import Limits
 from quorum.prompts import render
@@ -38,7 +42,9 @@ class SpeakerNote:
         where = f"Panel {fields.panel}" if fields.panel else "Meeting"
         vote = fields.votes.get(self.speaker)
         outcome = f"Outcome: {fields.decision}"
-        if vote and vote != fields.decision:
+        if fields.agreed_without_ballot:
+            outcome += " (agreed, with no ballot)"
+        elif vote and vote != fields.decision:
             outcome += f" (I voted: {vote})"
         lines = [f"{where} debated: {one_line(fields.topic, 200)}", outcome, *self.lines]
         if fields.open_questions and not any(line.startswith("Still open") for line in self.lines):
@@ -52,41 +58,77 @@ async def take_notes(state: MeetingState, speaker: str, decision: str) -> Speake
     verbatim = [f"I said: {speech}" for speech in own[-settings.meetings.keep_turns :]]
     if state.heuristic or not own:
         return SpeakerNote(speaker, verbatim)
-    account = replace(state.account(speaker), model=settings.memory.model)
-    limits = state.services.gate.limits(account.model)
-    prompt = _prompt(state, speaker, decision, limits)
+    try:
+        if state.fields.agreed_without_ballot and len(state.fields.votes) > 1:
+            lines = await _notes_of_agreement(state, speaker, decision)
+        else:
+            lines = await _extract(state, speaker, decision)
+    except SURVIVABLE_ERRORS as error:
+        return SpeakerNote(speaker, verbatim, str(error))
+    return SpeakerNote(speaker, lines or verbatim)
+
+
+async def _notes_of_agreement(state: MeetingState, speaker: str, decision: str) -> list[str]:
+    """Speakers who agreed have the same claims to remember, so one extraction serves them all."""
+    script = removed_calls.script_of(state)
+    if state.shared_notes is None:
+        state.shared_notes = asyncio.ensure_future(_extract(state, speaker, decision, shared=not script))
+    elif script:
+        await asyncio.wait([state.shared_notes])
+        if found := await removed_calls.structured(script, _request(state, speaker, decision), Takeaway):
+            return _lines(state, speaker, found)
+    return [f"I opened with: {position(state.speeches_by(speaker)[0])}", *await state.shared_notes]
+
+
+async def _extract(state: MeetingState, speaker: str, decision: str, *, shared: bool = False) -> list[str]:
+    request = _request(state, speaker, decision, shared)
+    found = await state.services.gate.structured(
+        request, _account(state, speaker), Takeaway, check=_require_claims, keep=state.reply_key(speaker)
+    )
+    return _lines(state, speaker, found, shared)
+
+
+def _account(state: MeetingState, speaker: str) -> Account:
+    return replace(state.account(speaker), model=state.services.config.settings.memory.model)
+
+
+def _limits(state: MeetingState, speaker: str) -> Limits:
+    return state.services.gate.limits(_account(state, speaker).model)
+
+
+def _request(state: MeetingState, speaker: str, decision: str, shared: bool = False) -> Request:
+    limits = _limits(state, speaker)
+    prompt = Message("user", _prompt(state, speaker, decision, limits, shared))
     most = limits.tier.most_takeaways
     schema = Takeaway.model_json_schema()
     schema["properties"] = {name: points | {"maxItems": most} for name, points in schema["properties"].items()}
-    request = Request(
-        (), (Message("user", prompt),), max_tokens=3000, schema=schema, purpose="extraction", agent=speaker
-    )
-    try:
-        found = await state.services.gate.structured(
-            request, account, Takeaway, check=_require_claims, keep=state.reply_key(speaker)
-        )
-    except SURVIVABLE_ERRORS as error:
-        return SpeakerNote(speaker, verbatim, str(error))
-    parts = {"My claims": found.claims, "Against them": found.counter_arguments, "Still open": found.still_open}
+    return Request((), (prompt,), max_tokens=3000, schema=schema, purpose="extraction", agent=speaker)
+
+
+def _lines(state: MeetingState, speaker: str, found: Takeaway, shared: bool = False) -> list[str]:
+    most = _limits(state, speaker).tier.most_takeaways
+    claims = "Our claims" if shared else "My claims"
+    parts = {claims: found.claims, "Against them": found.counter_arguments, "Still open": found.still_open}
     joined = {name: _joined(points[:most]) for name, points in parts.items()}
-    return SpeakerNote(speaker, [f"{name}: {state.unmasked(text)}" for name, text in joined.items() if text])
+    return [f"{name}: {state.unmasked(text)}" for name, text in joined.items() if text]
 
 
-def _prompt(state: MeetingState, speaker: str, decision: str, limits: Limits) -> str:
+def _prompt(state: MeetingState, speaker: str, decision: str, limits: Limits, shared: bool) -> str:
     own = state.speeches_by(speaker)
     opening = ""
     sides = []
-    if limits.tier.separates_sides:
+    if limits.tier.separates_sides and not shared:
         others = [state.speeches_by(id) for id in state.fields.speakers if id != speaker]
         their_last = [speeches[-1] for speeches in others if speeches]
         own_distinct = list(dict.fromkeys(own))
         sides = [clip(state.masked("\n".join(side)), limits.excerpt // 3) for side in (own_distinct, their_last)]
-    elif state.working_notes.summarised:
+    elif state.working_notes.summarised and not shared:
         # The rolling summary may have replaced the speaker's opening speech, which holds the speaker's own facts.
         opening = clip(state.masked(own[0]), limits.excerpt)
     return render(
         "meeting/takeaway",
-        me=state.name(speaker),
+        me="the speakers" if shared else state.name(speaker),
+        shared=shared,
         debate=state.debate_text(),
         topic=clip(state.fields.topic, limits.excerpt),
         decision=decision,

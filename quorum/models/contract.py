@@ -153,6 +153,15 @@ class Script(Protocol):
         `replies_needed` is how many final replies it will take to end the task, its delegated tasks included.
         """
 
+    async def preview(self, request: Request) -> Reply | BaseException | None:
+        """The reply or failure written for a call that may not be made, or None if there is none. Costs nothing.
+
+        It is kept for the same agent's next call with that purpose, unless `skip` comes first.
+        """
+
+    def skip(self, request: Request) -> None:
+        """Drop what `preview` gave for `request`, because the call will not be made."""
+
 
 Provider = Callable[[ModelSettings], Model]
 

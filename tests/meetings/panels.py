@@ -1,6 +1,7 @@
 """A panel of three, and ways to script what it says."""
 
 import itertools
+from collections import Counter
 
 from quorum.testing import answers, prompt_of, says
 from tests.orgs import obliging
@@ -52,3 +53,20 @@ def headings(meeting):
 
 def snapshot(home, *folders):
     return {path: path.read_bytes() for name in folders for path in (home.root / name).rglob("*") if path.is_file()}
+
+
+class Unscripted:
+    """`obliging`, treated as a real model is: it is asked only what the meeting pays for."""
+
+    def __init__(self, **purposes):
+        script = obliging(**purposes)
+        self.name = script.name
+        self.context = script.context
+        self.reply = script.reply
+        self.close = script.close
+        self.asked = script.asked
+        self.requests = script.requests
+
+
+def purposes(model):
+    return Counter(request.purpose for request in model.requests)

@@ -4,7 +4,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from quorum.meetings.minutes import MeetingFields, Speech, transcript
+from quorum.meetings.minutes import MeetingFields, Speech, outcome, transcript
 from quorum.store.records import Record
 from quorum.testing import LastingFault, answers, calls, prompt_of, says
 from tests.meetings.panels import PANELS, TOPIC, each, headings, meet, prompts, vote, votes
@@ -205,3 +205,17 @@ def test_what_settles_nothing_is_refused(home):
         assert "1 (Blue), 2 (Red), or your own words" in home.cli("meetings", "decide", id, answer).stderr
     assert not (home.root / f"workspace/docs/decisions/{id}.md").exists()
     assert "--no-record" in home.cli("meetings", "decide", tied(home, record=False), "1").stderr
+
+
+def test_an_overruled_meeting_keeps_its_own_tally_and_dissent():
+    facts = {"speakers": ["ceo", "cto"], "options": ["$75", "$69"], "votes": {"ceo": "$75", "cto": "$69"}}
+    fields = MeetingFields(**facts, decision="$69", decided_by="operator", overruled="$75", replaced_by="price")
+    text = outcome(Record("m", fields, ""))
+    assert text.startswith("## Decision\n\n**$69**\n\nThe operator decided this.")
+    assert "overrules the meeting's decision (replaced by price): $75" in text
+    assert "cto voted for: $69" in text and "ceo voted for" not in text
+
+
+def test_a_replaced_decision_says_so_first():
+    fields = MeetingFields(decision="$75", decided_by="vote", replaced_by="price")
+    assert outcome(Record("m", fields, "")).startswith("## Decision\n\nThis decision was replaced by price.\n\n**$75**")
