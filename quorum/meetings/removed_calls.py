@@ -41,14 +41,17 @@ async def second_try(state: MeetingState, request: Request, text: str, before: S
 async def skip_rounds(state: MeetingState, rounds: range, request: Callable[[int, str], Awaitable[Request]]) -> None:
     """Use up a script's speeches for the `rounds` that are not held, as far as it expects them."""
     script = script_of(state)
-    debate = state.debate
+
+    def so_far() -> list[Speech]:
+        return [*state.debate, *state.skipped]
+
     for number in rounds:
-        if not script or stances.nothing_more(debate, number - 1, state.fields.options, count_sums=True):
+        if not script or stances.nothing_more(so_far(), number - 1, state.fields.options, count_sums=True):
             return
         for speaker in filter(state.speeches_by, state.fields.speakers):
             asked = await request(number, speaker)
             if text := await _text(script, asked):
-                debate.append(Speech(number, speaker, await second_try(state, asked, text, debate)))
+                state.skipped.append(Speech(number, speaker, await second_try(state, asked, text, so_far())))
 
 
 async def scripted_vote(state: MeetingState, framed: list[str] | None, *, held_anyway: bool) -> list[str]:

@@ -99,6 +99,7 @@ class MeetingState:
         saved = services.store.read_json(working_notes_file(services.store, id))
         self.working_notes = WorkingNotes(**saved)
         self._attached: dict[str, str] = {}
+        self.skipped: list[Speech] = []  # what a test script would have said in rounds that were not held
         self.shared_notes: asyncio.Future[list[str]] | None = None  # one extraction for speakers who agreed
         self.refresh()
 
@@ -138,7 +139,8 @@ class MeetingState:
 
     def positions(self) -> dict[str, str]:
         """The position of each speaker who has spoken, as the others may see it."""
-        return {id: self.masked(held) for id, held in stances.held_positions(self.debate, self.fields).items()}
+        held = stances.held_positions([*self.debate, *self.skipped], self.fields)
+        return {id: self.masked(position) for id, position in held.items()}
 
     def account(self, speaker: str) -> Account:
         agent = self.services.config.agents.get(speaker)
