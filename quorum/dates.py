@@ -113,6 +113,9 @@ def utc_stamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+MINUTE_LENGTH = len("2026-03-02 09:30")  # of a `local_minute`, without its zone
+
+
 def local_minute(moment: datetime, zone: tzinfo) -> str:
     """A time as people and models are shown it, such as `2026-03-02 09:30 CET`."""
     return moment.astimezone(zone).strftime("%Y-%m-%d %H:%M %Z")

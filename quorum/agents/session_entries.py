@@ -30,6 +30,7 @@ class Opening:
     written: list[str] = field(default_factory=list)
     size: int = 0  # in tokens, here and in the other entries
     at: str = field(default="", metadata=_OPTIONAL)  # the time that `text` gives
+    mission: str = field(default="", metadata=_OPTIONAL)  # a digest of the org's mission
     redacted: bool = field(default=False, metadata=_OPTIONAL)  # private context was removed from the file
 
 

@@ -37,6 +37,7 @@ class TaskSessions:
 
     def __init__(self, services: AgentServices, inboxes: Inboxes, catalogue: ToolCatalogue) -> None:
         self._store = services.store
+        self._config = services.config
         self._prompt_builder = services.prompt_builder
         self._compactor = services.compactor
         self._summariser = services.summariser
@@ -120,6 +121,7 @@ class TaskSessions:
         opening = Opening(
             id=new_session_id(),
             role=self._role_digest(context),
+            mission=self._mission_digest(),
             system=list(self._prompt_builder.system(context.agent, context.limits, memory.text)),
             tools=[vars(tool.spec) for tool in self._catalogue.offered(context.agent, context.limits)],
             text=text,
@@ -161,6 +163,9 @@ class TaskSessions:
         sections = self._prompt_builder.sections(agent, context.limits)
         return digest(repr((agent.role, agent.instructions, agent.stance, sections, tools)))
 
+    def _mission_digest(self) -> str:
+        return digest(self._config.settings.org.mission.strip())
+
     def _outdated(self, context: ToolContext, session: Session) -> str:
         """Why the session must be reopened, or ""."""
         if session.opening.retractions != context.memory.retractions():
@@ -169,6 +174,8 @@ class TaskSessions:
             return "private context in it was forgotten"
         if session.opening.role != self._role_digest(context):
             return "the agent's definition changed"
+        if session.opening.mission not in ("", self._mission_digest()):
+            return "the org's mission changed"
         return "it outgrew its bound" if session.size() > context.limits.session else ""
 
     def _read(self, context: ToolContext, messages: list[InboxMessage], changed: str = "") -> str:

@@ -4,14 +4,16 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from quorum.errors import DamagedFile, NotFound
-from quorum.search import Hit
 from quorum.store import OPERATOR, Store, files
 from quorum.store.records import Fields, Folder, Record
 from quorum.store.schema import AnyCase, Name
 from quorum.text import one_line, quoted
+
+if TYPE_CHECKING:  # `status` reads these records, and starts sooner without search
+    from quorum.search import Hit
 
 LATER_HEADING = "## What the operator said later"
 LATER_INTRODUCTION = "These words came after the decision, and outrank it where they differ."
@@ -174,7 +176,7 @@ class DecisionRecords:
             decision = earlier
         return list(found.values())[1:]
 
-    def marked(self, hits: list[Hit]) -> list[Hit]:
+    def marked(self, hits: "list[Hit]") -> "list[Hit]":
         """The hits of a document search. One in a record or its minutes opens with whatever has overtaken it."""
         folders = {self.folder.path, self._store.workspace / "meetings"}
         paths = {hit.path for hit in hits if (self._store.root / hit.path).parent in folders}

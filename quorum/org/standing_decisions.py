@@ -1,22 +1,16 @@
-"""The decisions that hold now, each with what it replaced and what the operator has said since.
-
-The records are read here, and not through `meetings.decisions`, which would make `status` import search.
-"""
+"""The decisions that hold now, each with what it replaced and what the operator has said since."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
-from pathlib import Path
+from dataclasses import asdict, dataclass
 
-from quorum.dates import local_minute, parse_moment
-from quorum.errors import QuorumError
+from quorum.dates import MINUTE_LENGTH, local_minute, parse_moment
 from quorum.json_types import Json
 from quorum.meetings.minutes import UNDECIDED, MeetingFields
+from quorum.memory.decision_records import DecisionRecords
 from quorum.org.readable import if_readable, readable
 from quorum.org.rows import Rows
 from quorum.runtime.runtime import Runtime
-from quorum.store import OPERATOR, Event, files, frontmatter
-from quorum.store.records import LONGEST_ID
+from quorum.store import OPERATOR, Event
 from quorum.text import one_line
 from quorum.work.board import words_on
 from quorum.work.operator_words import Word
@@ -24,23 +18,22 @@ from quorum.work.operator_words import Word
 RECENT_DECISIONS = 5
 MOST_REPLACED = 3
 LONGEST_CHAIN = 50
-_NOT_IN_FORCE = ("replaced", "superseded", "deprecated", "rejected", "proposed", "draft")
-_MINUTE = len("2026-03-02 09:30")
 
 
 @dataclass(frozen=True)
 class _Decision:
-    """The front matter of a decision record."""
+    """What is known of a decision, from its record or else from its meeting's minutes."""
 
     id: str
-    status: str = ""
-    decision: str = ""
-    topic: str = ""
+    decision: str
+    topic: str
+    holds: bool = True
     panel: str = ""
     meeting: str = ""
     replaces: str = ""
     replaced_by: str = ""
     created: str = ""
+    path: str = ""  # of its record
 
 
 def standing_decisions(runtime: Runtime) -> Rows:
@@ -55,7 +48,7 @@ def standing_decisions(runtime: Runtime) -> Rows:
         if len(rows) == RECENT_DECISIONS:
             break
         chain = _chain(runtime, id, "replaced_by")
-        if chain and chain[-1].id not in rows and _holds(chain[-1]):
+        if chain and chain[-1].id not in rows and chain[-1].holds:
             rows[chain[-1].id] = _row(runtime, chain)
     return list(rows.values())
 
@@ -71,7 +64,7 @@ def standing(runtime: Runtime, id: str) -> Json | None:
     the earlier ones, newest first. `since_said` is the operator's latest word on its goal, if that came later.
     """
     chain = _chain(runtime, id, "replaced_by")
-    if chain and _holds(chain[-1]):
+    if chain and chain[-1].holds:
         return _row(runtime, chain)
     if meeting := if_readable(runtime.board.meetings, id):
         chain = _with_minutes(chain, id, meeting.fields)
@@ -84,7 +77,8 @@ def _with_minutes(chain: list[_Decision], id: str, meeting: MeetingFields) -> li
         return chain
     topic = one_line(meeting.topic, 300)
     text = meeting.overruled or meeting.decision
-    chain = chain or [_Decision(id, "", text, topic, meeting.panel, id, "", meeting.replaced_by, meeting.created)]
+    facts = {"panel": meeting.panel, "meeting": id, "replaced_by": meeting.replaced_by, "created": meeting.created}
+    chain = chain or [_Decision(id, text, topic, holds=not meeting.replaced_by, **facts)]
     if meeting.overruled and len(chain) == 1:
         return [*chain, _Decision(meeting.replaced_by or id, decision=meeting.decision, topic=topic)]
     return chain
@@ -97,7 +91,7 @@ def _row(runtime: Runtime, chain: list[_Decision]) -> Json:
     earlier = [*reversed(chain[:-1]), *_chain(runtime, chain[0].replaces, "replaces", MOST_REPLACED)]
     replaced = list({each.id: each for each in earlier if each != last}.values())
     everything = [last, *replaced]
-    holds = _holds(last)
+    holds = last.holds
     listed = replaced if holds else everything
     word = _later_word(runtime, last, (each.meeting for each in everything)) if holds else None
     return {
@@ -106,14 +100,10 @@ def _row(runtime: Runtime, chain: list[_Decision]) -> Json:
         "decision": last.decision if holds else "",
         "panel": last.panel,
         "meeting": next((each.meeting for each in everything if each.meeting), ""),
-        "path": runtime.store.relative(_file(runtime, last.id)) if last.status else "",
+        "path": last.path,
         "replaced": [{"id": each.id, "decision": each.decision} for each in listed[:MOST_REPLACED]],
         "since_said": asdict(word) if word else None,
     }
-
-
-def _holds(decision: _Decision) -> bool:
-    return not (decision.replaced_by or decision.status.startswith(_NOT_IN_FORCE))
 
 
 def _chain(runtime: Runtime, id: str, link: str, most: int = LONGEST_CHAIN) -> list[_Decision]:
@@ -125,22 +115,24 @@ def _chain(runtime: Runtime, id: str, link: str, most: int = LONGEST_CHAIN) -> l
     return list(found.values())
 
 
-def _file(runtime: Runtime, id: str) -> Path:
-    return runtime.store.workspace / "docs" / "decisions" / f"{id}.md"
-
-
 def _read(runtime: Runtime, id: str) -> _Decision | None:
-    if not id or "/" in id or not id.isprintable() or len(id.encode()) > LONGEST_ID:
+    records = DecisionRecords(runtime.store)
+    found = records.find(id)
+    if found is None:
         return None
-    path = _file(runtime, id)
-    with suppress(QuorumError):
-        if text := runtime.store.read(path, 5 * files.MB):
-            parsed, body = frontmatter.split(text, path)
-            facts = {field.name: str(parsed.data.get(field.name) or "").strip() for field in fields(_Decision)}
-            title = body.strip().partition("\n")[0].lstrip("# ")
-            status = facts["status"].lower() or "accepted"
-            return _Decision(**facts | {"id": id, "status": status, "decision": facts["decision"] or title})
-    return None
+    fields = found.fields
+    return _Decision(
+        id,
+        found.headline or fields.decision,
+        found.topic,
+        holds=found.in_force,
+        panel=fields.panel,
+        meeting=fields.meeting,
+        replaces=fields.replaces,
+        replaced_by=found.successor,
+        created=fields.created,
+        path=runtime.store.relative(records.folder.file(id)),
+    )
 
 
 def _later_word(runtime: Runtime, decision: _Decision, meetings: Iterable[str]) -> Word | None:
@@ -153,7 +145,7 @@ def _later_word(runtime: Runtime, decision: _Decision, meetings: Iterable[str]) 
     made = _minute(runtime, decision.created)
     by_operator = decision.id != meeting.id or meeting.fields.decided_by == OPERATOR
     for word in reversed(words_on(goal)):
-        said = word.at[:_MINUTE]
+        said = word.at[:MINUTE_LENGTH]
         made_the_decision = by_operator and said == made and word.kind in ("answer", "decision")
         if word.text not in ("", decision.decision) and said >= made and not made_the_decision:
             return word
@@ -164,6 +156,6 @@ def _minute(runtime: Runtime, stamp: str) -> str:
     """A record's time as the operator's words are dated; empty if it has none."""
     zone = runtime.config.settings.org.zone
     try:
-        return local_minute(parse_moment(stamp, zone), zone)[:_MINUTE]
+        return local_minute(parse_moment(stamp, zone), zone)[:MINUTE_LENGTH]
     except (ValueError, OverflowError):
         return ""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from quorum.dates import local_minute, parse_moment, utc_stamp
+from quorum.dates import MINUTE_LENGTH, local_minute, parse_moment, utc_stamp
 from quorum.errors import DamagedFile, NotFound, ToolError
 from quorum.memory.decision_records import Decision, DecisionRecords
 from quorum.memory.links import plain
@@ -17,7 +17,6 @@ from quorum.work.board import Board, answer_of, question_of, text_of, words_on
 FEWEST_CHARACTERS = 3
 MOST_EVENTS = 500  # of the operator's latest actions, that are looked through
 _ANSWERS = ("request.answered", "request.approved", "request.denied")
-_MINUTE = len("2026-03-02 09:30")
 
 
 @dataclass(frozen=True)
@@ -96,9 +95,9 @@ class Quotations:
         """A goal's words are dated to the minute. In the decision's own minute, their events tell which came later."""
         if not (goal := self.board.find_goal(id)):
             return
-        minute = local_minute(made, self.config.settings.org.zone)[:_MINUTE]
+        minute = local_minute(made, self.config.settings.org.zone)[:MINUTE_LENGTH]
         logged = sum(event.type == "goal.word_kept" and event.data.get("goal") == id for event in events)
         dated = [word for word in words_on(goal) if word.at[:4].isdecimal()]
         for position, word in enumerate(reversed(dated)):
-            if word.at[:_MINUTE] > minute or (word.at[:_MINUTE] == minute and position < logged):
+            if word.at[:MINUTE_LENGTH] > minute or (word.at[:MINUTE_LENGTH] == minute and position < logged):
                 yield Statement(word.text, f"the {word.kind} of {word.at} on goal {id}", word.about)

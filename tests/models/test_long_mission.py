@@ -85,3 +85,19 @@ def test_a_long_role_stance_and_instructions_are_whole_and_doctor_warns_when_the
     home.configure("[model]\ncontext = 8192")
     with home.open() as org:
         assert [row["level"] for row in org.doctor() if "instructions take" in row["text"]] == ["warning"]
+
+
+def test_a_changed_mission_reaches_a_task_under_way(home):
+    configure(home, "Sell bread.", 200_000)
+    home.run()  # the mission's own goal
+    task = home.task()
+
+    def forbid(request):
+        configure(home, f"Sell bread. {PROHIBITION}", 200_000)
+        org._runtime.config.reload()
+        return calls("list_files")
+
+    with home.open(model := obliging(task=[forbid, says("Done.")])) as org:
+        org.run(until_idle=True)
+        assert org.tasks.show(task)["status"] == "done"
+    assert [PROHIBITION in "".join(request.system) for request in model.asked("task")] == [False, True]

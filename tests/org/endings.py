@@ -39,7 +39,8 @@ def unreviewed(home, id, because="the reviewer refused.", **data):
 
 
 def decision(home, id, text, replaces="", **fields):
-    write(home, f"docs/decisions/{id}", f"# {text}", decision=text, replaces=replaces, created=now(home), **fields)
+    facts = {"decision": text, "replaces": replaces, "on_word_of": "operator", "created": now(home)}
+    write(home, f"docs/decisions/{id}", f"# {text}\n\n## Decision\n\n> {text}", **facts, **fields)
     log(home, "decision.made", id=id, decision=text, replaces=replaces)
     if replaces:
         change(home, f"docs/decisions/{replaces}", status="replaced", replaced_by=id)

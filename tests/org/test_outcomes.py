@@ -214,5 +214,12 @@ def test_no_damaged_or_deleted_file_breaks_status_or_revives_a_replaced_decision
 def test_decisions_that_replace_each_other_hold_nothing(home):
     decision(home, "a", "Red")
     decision(home, "b", "Blue", replaces="a")
-    change(home, "docs/decisions/b", replaced_by="a")
+    change(home, "docs/decisions/b", status="replaced", replaced_by="a")
     assert status(home)["decisions"] == []
+
+
+def test_a_decision_is_shown_as_a_person_has_edited_it(home):
+    with home.open() as org:
+        path = f"workspace/docs/decisions/{org.decide('It costs $69.')['id']}.md"
+    home.write(path, home.read(path).replace("> It costs $69.", "> It costs $65."))
+    assert [row["decision"] for row in status(home)["decisions"]] == ["It costs $65."]
