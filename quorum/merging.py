@@ -28,7 +28,7 @@ def merged(name: str, base: str, ours: str, theirs: str) -> str:
 
 
 def _decision(name: str, base: str, ours: str, theirs: str) -> str:
-    """Merge a decision's record by line.
+    """Merge a decision's record, or its minutes, by line.
 
     If each clone replaced the decision, both new ones stand, and `replaced_by` names the same one in either clone.
     """

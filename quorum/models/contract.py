@@ -80,9 +80,9 @@ class Request:
     # What a kept reply is known by, where the system prompt and first message also hold background that may
     # read otherwise after a restart, such as memory. Never sent.
     gist: str = ""
-    has_time: bool = False  # a message says what time it is; otherwise the gate adds that to the first
     agent: str = ""  # on whose behalf; never sent
     on_text: Callable[[str], None] | None = field(default=None, compare=False)  # streamed pieces
+    has_time: bool = False  # a message says what time it is; otherwise the gate adds that to the first
 
 
 @dataclass(frozen=True)

@@ -211,10 +211,11 @@ def _ending(runtime: Runtime, event: Event) -> Json:
 
 
 def _verdict(runtime: Runtime, event: Event, holding: Json | None) -> Json:
-    """How a meeting ended. `decision` is what holds now, and `replaced` has what no longer does."""
+    """How a meeting ended. `decision` is as its minutes have it, and `holds_now` is whatever has taken its place."""
     row = _ending(runtime, event)
     meeting = if_readable(runtime.board.meetings, row["id"])  # the minutes may be gone, or were never kept
     topic = one_line(meeting.fields.topic, 120) if meeting else ""
-    row |= {"topic": topic, "recorded": holding is not None}
-    holding = holding or {"decision": event.data.get("decision", ""), "replaced": [], "since_said": None}
-    return row | {key: holding[key] for key in ("decision", "replaced", "since_said")}
+    decision = meeting.fields.decision if meeting and meeting.fields.overruled else event.data.get("decision", "")
+    row |= {"topic": topic, "decision": decision, "recorded": holding is not None}
+    holding = holding or {"decision": decision, "replaced": [], "since_said": None}
+    return row | {"holds_now": holding["decision"]} | {key: holding[key] for key in ("replaced", "since_said")}

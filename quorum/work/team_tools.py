@@ -41,13 +41,13 @@ class TeamTools:
     def tools(self) -> list[Tool]:
         return [
             Tool(self.send_message),
-            Tool(self.ask, ends_turn="ask", offered=self._has_colleagues),
+            Tool(self.ask, ends_turn="ask", offered=self._has_colleagues, reopens_sessions=False),
             Tool(self.request, ends_turn="wait"),
             Tool(self.delegate, ends_turn="wait", offered=lambda agent: bool(self._direct_reports(agent))),
             Tool(self.hire, default="ask"),
             Tool(self.call_meeting, ends_turn="wait", offered=self._has_colleagues),
             Tool(self.schedule),
-            Tool(self.give_up, ends_turn="give_up"),
+            Tool(self.give_up, ends_turn="give_up", reopens_sessions=False),
         ]
 
     def send_message(self, context: ToolContext, to: str, text: Text) -> str:

@@ -58,7 +58,7 @@ def script():
     turns = defaultdict(int)
 
     def task(request):
-        name = next((name for name in WORK if name in request.messages[0].text[-1500:]), "")
+        name = next((name for name in WORK if f"<task>\n{name}" in request.messages[0].text), "")
         step, turns[name] = turns[name], turns[name] + 1
         steps = WORK.get(name, [])
         reply = steps[step] if step < len(steps) else says("That is done, as far as it can be for now.")

@@ -204,7 +204,6 @@ def test_a_task_goes_on_with_claude_after_its_session_was_redacted(home, monkeyp
         standins.calls("remember_context", items=[{"statement": SECRET}], thread_key="t"),
         standins.calls("forget_context", thread_key="t"),
         standins.calls("request", kind="question", text="Go on?"),
-        "Waiting.",
         "Done.",
     ]
     grant(home)
@@ -248,7 +247,8 @@ def test_a_chat_has_no_private_tool_and_keeps_nothing_of_a_call_to_one(home):
     model, asked = obliging(SAVE, says("I cannot.")), []
     with home.open(model) as org:
         answer = org.agent("cto").chat("Save it.", approve=lambda *call: asked.append(call))
-    assert {tool.name for tool in model.asked("chat")[0].tools} == {"remember", "recall"}
+    offered = {tool.name for tool in model.asked("chat")[0].tools}
+    assert offered == {"remember", "recall", "read_file", "list_files", "search_docs"}
     assert (answer["tools"], asked) == ([{"tool": "remember_context", "failed": True}], [])
     assert holding(home, "zanzibar") == []
 

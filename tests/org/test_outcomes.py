@@ -175,8 +175,9 @@ def test_a_chain_of_decisions_shows_the_last_and_marks_the_rest(home):
     report = status(home, "1h")
     (row,) = report["decisions"]
     (in_digest,) = report["digest"]["decided"]
+    assert (row["decision"], in_digest["holds_now"], in_digest["decision"]) == ("Green", "Green", "Blue")
     for shown in (row, in_digest):
-        assert (shown["decision"], [old["decision"] for old in shown["replaced"]]) == ("Green", ["Red", "Blue"])
+        assert [old["decision"] for old in shown["replaced"]] == ["Red", "Blue"]
     assert in_digest["id"] == meeting
 
 

@@ -103,7 +103,7 @@ def test_the_same_panel_debates_the_same_topic_in_both_and_then_again(pair, how)
             note(home, f"Round {round} in {home.root.name}.", f"Both say {round}.")
         exchange(ours, theirs, how)
         whole = r"\[meeting, decision\] Panel design debated: Which colour\?\n  Outcome: Blue\n.*\n.*\n  Minutes: "
-        assert len(re.findall(whole, ours.read(PANEL))) == 2 * round
+        assert len(re.findall(whole, ours.read(PANEL))) == {1: 2, 2: 3}[round]  # the replaced one is archived
         with ours.open() as org:
             assert org.cost()["total_usd"] == pytest.approx(before + spent[0])
         ours, theirs = theirs, ours

@@ -16,7 +16,7 @@ from quorum.store.git.tracking import ROOTS
 AS_STORED = "".join(f"/{name} -text\n/{name}/** -text\n" for name in ROOTS).encode()
 # These files' rules go in .git/info, where they overrule the union merge that a clone with no driver falls back on.
 _MERGED = ("MEMORY.md", "panels/*.md", "archive/**/*.md", "grants.yaml")
-_RULES = [*(f"/agents/*/{name}" for name in _MERGED), "/workspace/docs/decisions/*.md"]
+_RULES = [*(f"/agents/*/{name}" for name in _MERGED), "/workspace/docs/decisions/*.md", "/workspace/meetings/*.md"]
 LONGEST_STEP = 30  # seconds that a merge, or one step of a rebase, is waited for
 QUIET = 1.0  # seconds without a sign of git, after which a merge counts as given up
 
