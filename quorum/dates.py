@@ -91,6 +91,9 @@ def parse_moment(text: str, zone: tzinfo | None, default: time = time.min) -> da
 
 def next_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
     """A date and time, or the next moment with a time of day such as `17:00`. A date alone means 09:00."""
+    bare, _, name = text.strip().rpartition(" ")
+    if name in {datetime(now.year, month, 1, tzinfo=zone).tzname() for month in (1, 7)}:
+        text = bare  # the zone's own short name, as `local_minute` writes it
     if not re.fullmatch(r"(?i)\d\d?(:\d\d){1,2}|\d\d?(:\d\d)? ?[ap]m", text.strip()):
         return parse_moment(text, zone, time(9))
     today = datetime.combine(now.astimezone(zone).date(), _time(text.strip().upper()), zone)

@@ -15,7 +15,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
 from quorum.clock import SystemClock
 from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, Request, ToolCall, Usage
@@ -61,6 +61,9 @@ def prompt_of(request: Request) -> str:
         parts.append(message.text)
         parts += [json.dumps(call.arguments, ensure_ascii=False) for call in message.calls]
     return "\n".join(filter(None, parts))
+
+
+_WAITING = re.compile(r"(?i)\ba?wait(ing)?\b|^(I |I've |I have )?(asked|delegated|requested)( \w+){0,4}\.?$")
 
 
 class Scripted:
@@ -133,6 +136,12 @@ class Scripted:
             steps.popleft()
         return False
 
+    def may_review(self) -> bool:
+        """For Quorum's own use: whether any step could be a review's verdict."""
+        steps = [*self._steps, self._otherwise]
+        verdicts = (callable(step) or (isinstance(step, Reply) and '"verdict"' in step.text) for step in steps)
+        return "review" in self._purposes or bool(self.asked("review")) or any(verdicts)
+
     async def preview(self, request: Request) -> Reply | BaseException | None:
         """For Quorum's own use: play the step that was written for a call that may not be made, and hold the result."""
         in_order = request.purpose not in self._purposes and bool(self._steps)
@@ -162,9 +171,12 @@ class Scripted:
         if self._steps and _gives_an_outcome(self._steps[0]):
             return await self._play(request)
         with suppress(Exception):  # a function may know only the calls that it was written for
-            reply = await _reply_of(self._otherwise, request) if self._otherwise else None
+            watched = _Watched(request)
+            reply = await _reply_of(self._otherwise, cast(Request, watched)) if self._otherwise else None
             if reply and _gives_an_outcome(reply):
                 return reply
+            if reply and callable(self._otherwise) and not watched.was_read:
+                self._steps.append(reply)  # it gives its replies in order, whatever is asked
         return answers(outcome="met", reasons="The script has no reply for this check.")
 
     def _next_step(self, purpose: str) -> Step | None:
@@ -172,6 +184,18 @@ class Scripted:
         if not isinstance(source, deque):
             return source  # one step, which repeats
         return source.popleft() if source else self._otherwise
+
+
+class _Watched:
+    """Stands in for a request, and notes whether a function has looked at it."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.was_read = False
+
+    def __getattr__(self, name: str) -> object:
+        self.was_read = True
+        return getattr(self._request, name)
 
 
 async def _reply_of(step: Step, request: Request) -> Reply:
@@ -198,7 +222,7 @@ def _is_text(step: Step) -> bool:
 
 
 def _only_waits(step: Step) -> bool:
-    return isinstance(step, Reply) and not step.calls and bool(re.search(r"(?i)\b(a?wait(ing)?)\b", step.text))
+    return isinstance(step, Reply) and not step.calls and bool(_WAITING.search(step.text))
 
 
 def _is_for_later(step: Step, purpose: str) -> bool:

@@ -22,7 +22,8 @@ class Assignment:
     file: str  # the document that the task should produce, or ""
     waiting: Sequence[str] = ()  # what is yet to be delivered to the task, such as `task:ID`
     # What `prompt` says of the task's goal, piece by piece. A brain passes on each key that it has not seen.
-    goal_facts: Mapping[str, Callable[[], str]] = field(default_factory=dict)
+    # A piece is rendered from the text of the messages that come with it, so that it need not repeat them.
+    goal_facts: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
     decision: str = ""  # the id of the decision that `prompt` gives
 
 

@@ -49,6 +49,7 @@ class _TaskConversation(Conversation):
         self._toolbox = toolbox
         self._gate = gate
         self._assignment = task.current()
+        self._ran_a_tool = False
 
     async def begin(self) -> None:
         context = self._assignment.context
@@ -60,14 +61,15 @@ class _TaskConversation(Conversation):
         return self._session.pending_calls()
 
     async def run_tool(self, call: ToolCall) -> bool:
+        self._ran_a_tool = True
         return await self._toolbox.run(self._task.current().context, self._session, call)
 
     def ending(self) -> Ending | None:
         self._assignment = self._task.current()
-        self._sessions.resume(self._session, self._assignment)
-        return self._ended_by_a_tool() or _ending(
-            self._session, self._assignment.context.config.settings.work.max_steps
-        )
+        if not (self._ran_a_tool and self._gave_up()):  # news that came during that step does not undo it
+            self._sessions.resume(self._session, self._assignment)
+        max_steps = self._assignment.context.config.settings.work.max_steps
+        return self._gave_up() or self._held() or _ending(self._session, max_steps)
 
     async def next_call(self) -> ModelCall:
         context = self._assignment.context
@@ -83,15 +85,19 @@ class _TaskConversation(Conversation):
         await self._sessions.open(self._session, self._assignment, f"the provider rejected its history: {error}")
         return self._call()
 
-    def _ended_by_a_tool(self) -> Ending | None:
-        """A task that gives up or has to wait needs no model call to say so."""
+    def _gave_up(self) -> Ending | None:
+        session = self._session
+        for result in session.last_results() if isinstance(session.last, CallResult) else ():
+            if result.ends_turn == "give_up":
+                return Ending("failed", f"{session.opening.agent} gave up: {result.arguments['reason'].strip()}")
+        return None
+
+    def _held(self) -> Ending | None:
+        """A task that has to wait needs no model call to say so."""
         session = self._session
         if not isinstance(session.last, CallResult):
             return None
         step = session.last_results()
-        for result in step:
-            if result.ends_turn == "give_up":
-                return Ending("failed", f"{session.opening.agent} gave up: {result.arguments['reason'].strip()}")
         waiting = self._assignment.waiting
         ends = {result.ends_turn for result in session.in_attempt(CallResult)} - {""}
         if not (waiting and ends) or any(result.failed for result in step):

@@ -51,7 +51,8 @@ class TaskSessions:
         topic = digest(work.topic)
         changed = session.topic != topic
         new_keys = _new_goal_facts(session, work)
-        news = [] if changed else [work.goal_facts[key]() for key in new_keys]
+        in_the_inbox = "\n".join(message.body for message in messages)
+        news = [] if changed else [work.goal_facts[key](in_the_inbox) for key in new_keys]
         if messages or changed or any(news):
             with self._store.change(context.agent.id, unit=context.task):
                 read = self._read(context, messages, changed=work.prompt() if changed else "")

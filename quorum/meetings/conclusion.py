@@ -117,10 +117,15 @@ async def _chairs_options(state: MeetingState) -> list[str]:
 
 
 def _options_from(state: MeetingState, framed: list[str]) -> list[str]:
-    """The chair's options. The speakers' positions are added if it gave none, or one that not all of them hold."""
-    if len(framed) > 1 or (framed and stances.could_all_mean(framed[0], state.debate, state.fields)):
+    """The chair's options. If it gave one, the positions against it are added, and if it gave none, all of them."""
+    if len(framed) > 1:
         return framed[: ballot.MOST_OPTIONS]
-    return ballot.distinct([*framed, *state.positions().values()])[: ballot.MOST_OPTIONS]
+    added = list(state.positions().values())
+    if framed:
+        against = stances.positions_against(framed[0], state.debate, state.fields)
+        if not (against and removed_calls.script_of(state)):  # a script's ballots may name any position
+            added = [state.masked(position) for position in against]
+    return ballot.distinct([*framed, *added])[: ballot.MOST_OPTIONS]
 
 
 async def _choose(state: MeetingState, voter: str, options: Sequence[str], problem: str = "") -> Vote:
@@ -172,6 +177,7 @@ async def _write_up(state: MeetingState, decision: str | None) -> WriteUp:
         "tally": tally(state.fields),
         "owners": owners,
         "earlier": earlier,
+        "plans_next": state.fields.precedes_a_plan,
     }
     request = await state.request(chair, "minutes", "write_up", blind=False, **values)
     earlier_ids = [entry["id"] for entry in earlier]

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 from quorum.agents.loop import ModelCall
 from quorum.errors import DamagedFile, NotFound, QuorumError
 from quorum.meetings import removed_calls, stances
+from quorum.meetings.closing_lines import says_more
 from quorum.meetings.minutes import ADVOCATE, SENT_BACK, SILENT, Speech
-from quorum.meetings.positions import empty_agreement, has_finished, keeps_position, position, terms
+from quorum.meetings.positions import empty_agreement, has_finished, keeps_position, position, stated_answer, terms
 from quorum.meetings.research import Repo, research
 from quorum.meetings.state import MeetingState, asked_again
 from quorum.models import small_model
@@ -175,6 +176,7 @@ async def _speech_request(state: MeetingState, number: int, speaker: str) -> Req
         "options": state.fields.options,
         "advocate": _is_advocate(state, number, speaker),
         "repo": bool(state.working_notes.repo),
+        "plans_next": state.fields.precedes_a_plan,
     }
     request = await state.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
     tier = state.limits(speaker).tier
@@ -188,11 +190,12 @@ async def _speech_request(state: MeetingState, number: int, speaker: str) -> Req
 def _only_agrees(state: MeetingState, speech: Speech) -> bool:
     """Whether a speech is assent that leaves it unclear where its speaker stands, or is all that an advocate said."""
     text = speech.text
-    if stances.says_more(text) is not None or has_finished(text):
+    if says_more(text) is not None or has_finished(text):
         return False
     if not empty_agreement(text, terms(" ".join(earlier.text for earlier in state.debate))):
         return False
-    unclear = keeps_position(text) and stances.stands_alone([*state.debate, speech], state.fields)
+    no_new_position = keeps_position(text) or not stated_answer(text)
+    unclear = no_new_position and stances.stands_alone([*state.debate, speech], state.fields)
     return unclear or ADVOCATE in speech.marks
 
 

@@ -18,7 +18,7 @@ from quorum.memory.recall import Recall
 from quorum.models.limits import Limits
 from quorum.prompts import render
 from quorum.search import Collection, Entry
-from quorum.store import Store, encoding, files, frontmatter
+from quorum.store import OPERATOR, Store, encoding, files, frontmatter
 from quorum.store.records import Record
 from quorum.text import clip, one_line, quoted, tokens
 
@@ -63,10 +63,11 @@ def record(meeting: Meeting, replaced_by: str = "") -> str:
         status = f"Replaced by {replaced_by}. {status}"
     who = ", ".join(f"{id} (simulated)" if id in fields.simulated else id for id in fields.speakers)
     where = f"the {fields.panel} panel: " if fields.panel else ""
+    by = "by the operator, after a meeting of" if fields.decided_by == OPERATOR else "by"
     return "\n\n".join(
         [
             f"# {one_line(fields.topic, 120)}",
-            f"## Status\n\n{status}, {fields.created[:10]}, by {where}{who}.",
+            f"## Status\n\n{status}, {fields.created[:10]}, {by} {where}{who}.",
             f"## Context\n\n{quoted(fields.topic)}\n\nThe whole debate is in workspace/meetings/{meeting.id}.md.",
             minutes.outcome(meeting).replace("## Action items", "## Consequences"),
         ]

@@ -84,6 +84,11 @@ class MeetingFields(Fields):
     overruled: str = ""  # what the meeting had decided, once the operator's decision stands in `decision`
     reopens: str = ""  # while undecided: what the operator's decision would replace
 
+    @property
+    def precedes_a_plan(self) -> bool:
+        """Whether this is a goal's own meeting, as against one that a task of the goal called."""
+        return bool(self.goal and not self.origin)
+
 
 Meeting = Record[MeetingFields]
 
@@ -144,6 +149,8 @@ def dissent(meeting: Meeting) -> list[dict[str, str]]:
     fields = meeting.fields
     ballots = (speech for speech in transcript(meeting) if speech.round == BALLOT)
     reasons = {speech.speaker: re.sub(rf"\A{_VOTE}.*\s*", "", speech.text) for speech in ballots}
+    if fields.agreed_without_ballot:
+        return []
     decided = fields.overruled or fields.decision
     losers = ((agent, choice) for agent, choice in fields.votes.items() if choice != decided)
     return [{"agent": agent, "choice": choice, "reason": reasons.get(agent, "")} for agent, choice in losers]
@@ -178,10 +185,15 @@ def outcome(meeting: Meeting) -> str:
         "Tally": _bullets([_tally_line(option, fields) for option in fields.options] + _absent(fields)),
         "Dissent": "\n\n".join(objections),
         "Open questions": _bullets(list(fields.open_questions)),
-        "Action items": _bullets([f"{item.agent}: {item.text}" for item in fields.action_items]),
+        "Action items": _action_items(fields),
         "Cost": dollars(fields.cost_usd or 0),
     }
     return "\n\n".join(f"## {title}\n\n{text.strip() or 'None.'}" for title, text in sections.items())
+
+
+def _action_items(fields: MeetingFields) -> str:
+    items = _bullets([f"{item.agent}: {item.text}" for item in fields.action_items])
+    return f"These were for the decision that was overruled.\n\n{items}" if items and fields.overruled else items
 
 
 def _decision_section(fields: MeetingFields) -> str:
@@ -211,7 +223,7 @@ def _overruled_section(fields: MeetingFields) -> str:
     replaced = f" (replaced by {one_line(fields.replaced_by)})" if fields.replaced_by else ""
     paragraphs = [
         f"**{fields.decision}**",
-        f"The operator decided this. It overrules the meeting's decision{replaced}: {one_line(fields.overruled, 400)}",
+        f"The operator decided this. It overrules the earlier decision{replaced}: {one_line(fields.overruled, 400)}",
         "The tally and the dissent below are the meeting's own.",
     ]
     if fields.rationale:

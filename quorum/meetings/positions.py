@@ -14,6 +14,12 @@ _FILLER = frozenset(
 _POSITION = re.compile(r"^[\s*#_>-]*(?:my )?position[*_ ]*[:：][*_\s]*(.+)", re.IGNORECASE | re.MULTILINE)
 _FACT = re.compile(r"(?i)\bfacts?[*_ ]*[:：][*_\s]*(.+(?:\n[ \t]*[-*•] .+)*)")
 _UNCHANGED = re.compile(r"(?i)\W*(unchanged|no change\b|(the )?same as before|as before|nothing new|(none|same)\W*$)")
+_ONLY_UNCHANGED = re.compile(
+    r"(?i)\W*(unchanged|no change|(the )?same( as before)?|as before|nothing new)\s*([^\w\s]|$)"
+)
+_FACT_LINE = re.compile(r"(?im)^[^\w\n]*fa[ck]ts?\b(?![^\w\n]*(none|nothing new)[^\w\n]*$)")
+_ASSENT_WORDS = "others everyone everybody both fully too point nothing else new further add here said"
+_VERBS_OF_CHOICE = "use choose pick go"
 _FIGURE = re.compile(r"\d\d")
 _NEGATION = re.compile(r"(?i)\b(not|no|never|against|oppose|reject)\b|n['’]t\b")
 _ASSENT = re.compile(r"(?i)\b(agreed?|concur|second that|nothing to add|well said|sounds good|good points?|lgtm)\b|\+1")
@@ -55,19 +61,18 @@ def position(speech: str) -> str:
 
 
 def stated_answer(speech: str) -> str:
-    """The answer on the `Position:` line, with any condition that follows it there. Empty if there is no such line."""
+    """The whole of the `Position:` line, since its second sentence may turn the first round. Empty if there is none."""
     stated = _POSITION.search(speech)
-    if not stated:
-        return ""
-    line = one_line(stated[1].strip("* "), 1000)
-    return line if _CONDITION.search(line) else _SENTENCE_END.split(line)[0].strip("* ")
+    return one_line(stated[1].strip("* "), 1000) if stated else ""
 
 
-def keeps_position(speech: str) -> bool:
-    """Whether `speech` says that its position is unchanged, or gives none and only assents."""
-    if not _POSITION.search(speech):
-        return bool(_UNCHANGED.match(speech)) or empty_agreement(speech, set())
-    return bool(_UNCHANGED.match(position(speech)))
+def keeps_position(speech: str, known: str = "") -> bool:
+    """Whether `speech` says that its position is unchanged, or gives none and assents in no words but the `known`."""
+    if stated := stated_answer(speech):
+        return bool(_ONLY_UNCHANGED.match(stated)) and not _CONDITION.search(stated)
+    if _ONLY_UNCHANGED.match(speech):
+        return not _CONDITION.search(speech)
+    return empty_agreement(speech, set()) and terms(_ASSENT.sub("", speech)) <= terms(f"{known} {_ASSENT_WORDS}")
 
 
 def has_finished(speech: str) -> bool:
@@ -98,7 +103,7 @@ def named_option(answer: str, options: Sequence[str], topic: str) -> str:
     if len(named) != 1:
         return ""
     rest = " ".join(word for word in words if word not in _wording(named[0]))
-    adds_nothing = terms(rest) <= terms(f"{topic} use choose pick go") and not _NEGATION.search(rest)
+    adds_nothing = terms(rest) <= terms(f"{topic} {_VERBS_OF_CHOICE}") and not _NEGATION.search(rest)
     return named[0] if adds_nothing else ""
 
 
@@ -112,6 +117,27 @@ def figures_differ(one: str, other: str) -> bool:
 def conflict(one: str, other: str) -> bool:
     """Whether two answers differ in their figures, or only one of them says no."""
     return figures_differ(one, other) or bool(_NEGATION.search(one)) != bool(_NEGATION.search(other))
+
+
+def mentions(text: str, option: str) -> bool:
+    return bool(terms(option)) and terms(option) <= terms(text)
+
+
+def could_mean(one: str, other: str, topic: str) -> bool:
+    """Whether two wordings could be one answer: they have the same figure, or one only adds words to the other.
+
+    This is too weak to find agreement. It only confirms what a speaker or the chair has said.
+    """
+    if same_answer(one, other):
+        return True
+    if conflict(one, other) or bool(_CONDITION.search(one)) != bool(_CONDITION.search(other)):
+        return False
+    if set(_NUMBER.findall(one)) & set(_NUMBER.findall(other)):
+        return True
+    first, second = terms(one) - terms(_VERBS_OF_CHOICE), terms(other) - terms(_VERBS_OF_CHOICE)
+    if first - terms(topic) and second - terms(topic):
+        first, second = first - terms(topic), second - terms(topic)
+    return bool(first and second) and (first <= second or second <= first)
 
 
 def without_arithmetic(speech: str, answer: str) -> str:
@@ -180,6 +206,11 @@ def facts(speech: str) -> list[str]:
     """The lines of `speech` that are marked as facts."""
     lines = [line for marked in _FACT.findall(speech) for line in marked.split("\n")]
     return [line for line in lines if not _UNCHANGED.match(line)]
+
+
+def lists_a_fact(speech: str) -> bool:
+    """Whether any line of `speech` is marked as a fact, however loosely."""
+    return bool(_FACT_LINE.search(speech) or facts(speech))
 
 
 def _is_news(claim: str, said: set[str]) -> bool:

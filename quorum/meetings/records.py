@@ -110,6 +110,9 @@ class MeetingRecords:
                     f"Nothing was minuted. Once it closes, `quorum meetings decide {id}` can overrule it."
                 )
             number = max([1, *(speech.round for speech in speeches)])
+            spoken = {speech.speaker for speech in speeches if speech.round == number}
+            if spoken.issuperset(meeting.fields.speakers) and number < meeting.fields.rounds:
+                number += 1  # the next round's first speech is under way
             self._store.add_text(self.folder_of(id).file(id), Speech(number, OPERATOR, text).written())
             self._store.event("meeting.spoke", OPERATOR, f"operator: {one_line(text)}", meeting=id, round=number)
             if self.folder_of(id) is self.folder:  # a meeting that is not recorded leaves no note

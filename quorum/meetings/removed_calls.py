@@ -14,10 +14,12 @@ from pydantic import BaseModel
 from quorum.errors import DamagedFile, NotFound
 from quorum.meetings import ballot, stances
 from quorum.meetings.ballot import Framing, Vote
+from quorum.meetings.closing_lines import says_more
 from quorum.meetings.minutes import Speech
 from quorum.meetings.positions import empty_agreement, terms
 from quorum.meetings.state import MeetingState, asked_again
-from quorum.models.contract import Reply, Request, Script
+from quorum.models.contract import PassingFault, Reply, Request, Script
+from quorum.models.gate import QUICK_RETRIES
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -25,7 +27,7 @@ M = TypeVar("M", bound=BaseModel)
 def script_of(state: MeetingState) -> Script | None:
     """The meeting's model, if it is a script that may have replies for removed calls."""
     model = state.services.gate.providers.route(state.account(state.chair).model).model
-    if not isinstance(model, Script) or any(stances.says_more(speech.text) is not None for speech in state.debate):
+    if not isinstance(model, Script) or any(says_more(speech.text) is not None for speech in state.debate):
         return None
     return model
 
@@ -33,7 +35,7 @@ def script_of(state: MeetingState) -> Script | None:
 async def second_try(state: MeetingState, request: Request, text: str, before: Sequence[Speech]) -> str:
     """What a script says in place of `text`, if it expects to be sent back for only agreeing. Otherwise `text`."""
     script = script_of(state)
-    if script and stances.says_more(text) is None and empty_agreement(text, terms(" ".join(s.text for s in before))):
+    if script and says_more(text) is None and empty_agreement(text, terms(" ".join(s.text for s in before))):
         return await _text(script, asked_again(request, text)) or text
     return text
 
@@ -80,14 +82,19 @@ async def scripted_vote(state: MeetingState, framed: list[str] | None, *, held_a
     return list(choices)
 
 
-async def structured(script: Script, request: Request, shape: type[M]) -> M | None:
-    """Use up a script's reply to a removed call, and the repair that follows an unusable one."""
+async def structured(
+    script: Script, request: Request, shape: type[M], usable: Callable[[M], object] = bool
+) -> M | None:
+    """Use up a script's reply to a removed call, with its retries, and the repair that follows an unusable one."""
     for _ in range(2):
-        reply = await script.preview(request)
-        script.skip(request)
+        for _ in range(len(QUICK_RETRIES) + 1):
+            reply = await script.preview(request)
+            script.skip(request)
+            if not isinstance(reply, PassingFault):
+                break
         if not isinstance(reply, Reply):
             break
-        if found := _parsed(reply, shape):
+        if (found := _parsed(reply, shape)) and usable(found):
             return found
     return None
 

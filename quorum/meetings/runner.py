@@ -14,11 +14,11 @@ from quorum.meetings.debate import debate, gather_all
 from quorum.meetings.decision_writer import DecisionWriter
 from quorum.meetings.decisions import Decisions
 from quorum.meetings.minutes import UNDECIDED, Meeting
+from quorum.meetings.positions import could_mean
 from quorum.meetings.records import MeetingRecords
 from quorum.meetings.state import Audience, MeetingState
 from quorum.meetings.takeaways import SpeakerNote, take_notes
 from quorum.memory import Note
-from quorum.memory.links import plain
 from quorum.models.budget import BudgetReached, Cap
 from quorum.text import one_line
 
@@ -100,7 +100,7 @@ class MeetingRunner:
             return fields
         if not old.is_ruling:
             return fields | {"replaces": old.id}  # the one that the speakers saw may have been replaced since
-        agrees = plain(fields["decision"]).strip(" .") == plain(old.text).strip(" .")
+        agrees = could_mean(fields["decision"], old.text, state.fields.topic)
         if agrees or state.fields.review_gate:
             return fields | {"replaces": None}
         why = (

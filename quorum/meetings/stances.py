@@ -1,25 +1,22 @@
 """Where each speaker stands and whether it has more to say, read from its own speeches with no model.
 
-A speech may close with `Backs:` and `More:` lines, which read the same in any language. A speech without them is
-judged by its words, and only plain agreement counts as agreement.
+A speech's closing lines say so in any language. A speech without them is judged by its words. Whatever leaves a doubt
+counts as no answer, and so leads to a ballot.
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
-from quorum.meetings import positions
+from quorum.meetings import closing_lines, positions
 from quorum.meetings.anonymise import alias
 from quorum.meetings.ballot import distinct
+from quorum.meetings.closing_lines import DECORATION, says_more
 from quorum.meetings.minutes import MeetingFields, Speech
 from quorum.meetings.positions import terms
 from quorum.store import OPERATOR
 
-_CLOSING_LINE = re.compile(r"(?i)[*_`]*(backs|more)[*_ ]*[:：][*_ ]*(.+)")
-_YES_OR_NO = re.compile(r"(?i)(yes|no)\b")
 _FOLLOWS = re.compile(r"(?i)(?:(?:I )?agreed? with|same as) (?:the )?(.+)")
-_DECORATION = " \t*_`\"'“”„.。@"
 
 
 @dataclass(frozen=True)
@@ -35,23 +32,6 @@ class Stance:
         return self.more is not None
 
 
-def says_more(text: str) -> bool | None:
-    """What a speech's closing `More:` line says, or None if it has none."""
-    said = _YES_OR_NO.match(_closing_lines(text).get("more", ""))
-    return said[1].lower() == "yes" if said else None
-
-
-def _closing_lines(text: str) -> dict[str, str]:
-    """Only the very end of a speech counts, so that a line that it quotes is not taken for its own."""
-    found: dict[str, str] = {}
-    for line in reversed([line for line in text.split("\n") if line.strip()][-2:]):
-        closing = _CLOSING_LINE.fullmatch(line)
-        if not closing:
-            break
-        found.setdefault(closing[1].lower(), closing[2].strip(_DECORATION))
-    return found
-
-
 def latest_stances(debate: Sequence[Speech], fields: MeetingFields) -> dict[str, Stance]:
     """The stance of each speaker who has spoken. Backing a speaker means the answer that it held at that moment."""
     held: dict[str, Stance] = {}
@@ -63,27 +43,62 @@ def latest_stances(debate: Sequence[Speech], fields: MeetingFields) -> dict[str,
 
 
 def _answer(speech: Speech, held: dict[str, str], fields: MeetingFields) -> str:
+    """The answer that a speech gives, where `held` is what each speaker held before it."""
     stated = positions.stated_answer(speech.text)
-    backs = _closing_lines(speech.text).get("backs", "")
-    named = positions.named_option(stated, fields.options, fields.topic)
+    backs = closing_lines.backs(speech.text)
+    own = held.get(speech.speaker, "")
     for option in fields.options:
-        if backs.casefold() == option.strip(_DECORATION).casefold():
-            return option if named in ("", option) else ""
+        if backs.casefold() == option.strip(DECORATION).casefold():
+            return "" if _speaks_for_another(stated, option, fields) else option
+    keeps = positions.keeps_position(speech.text, " ".join([own, *fields.speakers]))
     follows = _FOLLOWS.fullmatch(stated)
     backed = _speaker_called(backs or (follows[1] if follows else ""), fields)
-    if backed in held and not named and not positions.figures_differ(stated, held[backed]):
-        return held[backed]
-    if backs and fields.options:
+    worded = positions.named_option(stated, fields.options, fields.topic) or stated
+    if backs.casefold() == "new":
+        return own if keeps else worded
+    if speech.round > 1 and _is_a_strange_word(worded, [*held.values(), *fields.options]):
+        worded = ""  # it may be "unchanged" in another language
+    if backed == speech.speaker:
+        return own if keeps or follows or not worded else worded
+    if backed in held:
+        said = own if keeps else "" if follows else worded
+        return "" if _contradicts(said, held[backed], held, fields, restated=keeps or said == own) else held[backed]
+    if backs:
         return ""
-    if positions.keeps_position(speech.text):
-        return held.get(speech.speaker, "")
-    return named or stated
+    answer = own if keeps else worded
+    return "" if answer in fields.options and _names_another(speech.text, answer, fields) else answer
+
+
+def _is_a_strange_word(answer: str, known: list[str]) -> bool:
+    words = terms(answer)
+    return len(words) == 1 and not re.search(r"\d", answer) and words.isdisjoint(terms(" ".join(known)))
+
+
+def _names_another(text: str, option: str, fields: MeetingFields) -> bool:
+    others = (other for other in fields.options if not positions.mentions(option, other))
+    return any(positions.mentions(text, other) for other in others)
+
+
+def _speaks_for_another(stated: str, option: str, fields: MeetingFields) -> bool:
+    """Whether a position is at odds with the option that its speaker backs."""
+    against = positions.mentions(stated, option) and positions.conflict(stated, option)
+    return against or positions.figures_differ(stated, option) or _names_another(stated, option, fields)
+
+
+def _contradicts(said: str, backed: str, held: dict[str, str], fields: MeetingFields, *, restated: bool) -> bool:
+    """Whether a speaker's own position is at odds with the one that it backs."""
+    if not said or positions.could_mean(said, backed, fields.topic):
+        return False
+    taken_from_another = not restated and any(positions.same_answer(said, other) for other in held.values())
+    return positions.conflict(said, backed) or taken_from_another or said in fields.options
 
 
 def _speaker_called(name: str, fields: MeetingFields) -> str:
+    """The speaker that `name` is, or begins with, as in "ceo (Charge $75)" or "ceo's position"."""
+    bare = re.sub(r"(?i)(\s*\(.*\)|['’]s (latest )?position)$", "", name).strip(DECORATION)
     for id in fields.speakers:
         known_as = alias(id, fields.speakers) if fields.anonymous else id
-        if known_as.casefold() == name.strip(_DECORATION).casefold():
+        if known_as.casefold() == bare.casefold():
             return id
     return ""
 
@@ -128,7 +143,7 @@ def _has_news(stance: Stance, debate: Sequence[Speech]) -> bool:
     speech = stance.speech
     if speech.round == 1:
         if stance.declared:
-            return bool(stance.more or positions.facts(speech.text))
+            return bool(stance.more or positions.lists_a_fact(speech.text))
         return any(terms(speech.text) - terms(other.text) for other in debate)
     if stance.declared:
         return bool(stance.more)
@@ -141,34 +156,44 @@ def agreed_decision(debate: Sequence[Speech], fields: MeetingFields) -> str:
     answer = shared_answer(debate, fields)
     if fields.options:
         return answer if answer in fields.options else ""
-    # Words that all repeat in a reply may only mean "unchanged" in another language.
+    return answer if _was_proposed(answer, debate, fields) and distinct([answer]) == [answer] else ""
+
+
+def _was_proposed(answer: str, debate: Sequence[Speech], fields: MeetingFields) -> bool:
+    """Words that come up only in a reply, and have nothing to do with the question, may just mean "unchanged"."""
     openings = [positions.stated_answer(speech.text) for speech in debate if speech.round == 1]
-    proposed = any(positions.same_answer(answer, opening) for opening in openings)
-    declared = all(stance.declared for stance in latest_stances(debate, fields).values())
-    fit_for_an_option = distinct([answer]) == [answer]
-    return answer if (proposed or declared) and fit_for_an_option else ""
+    on_the_subject = terms(answer) & terms(" ".join([fields.topic, *openings]))
+    return bool(on_the_subject) or any(positions.same_answer(answer, opening) for opening in openings)
 
 
 def held_positions(debate: Sequence[Speech], fields: MeetingFields) -> dict[str, str]:
     """The position of each speaker who has spoken, in the order of the speakers."""
     held = latest_stances(debate, fields)
+    known = [*fields.options, *(speech.text for speech in debate if speech.round == 1)]
+
+    def says_something(speech: Speech) -> bool:
+        stated = positions.stated_answer(speech.text)
+        return says_more(speech.text) is None or not _is_a_strange_word(stated, known)
+
     found = {}
     for id in filter(held.__contains__, fields.speakers):
-        own = [speech.text for speech in debate if speech.speaker == id]
+        spoken = [speech for speech in debate if speech.speaker == id]
+        own = [speech.text for speech in [spoken[0], *filter(says_something, spoken[1:])]]
         found[id] = held[id].answer if held[id].declared and held[id].answer else positions.latest_position(own)
     return found
 
 
-def could_all_mean(option: str, debate: Sequence[Speech], fields: MeetingFields) -> bool:
-    """Whether the speeches bear out a chair who says that all argued for `option`, so that no dissent is hidden."""
-    held = list(held_positions(debate, fields).values())
-    if all(positions.same_answer(held[0], other) for other in held):
-        return True
-    if any(stance.declared and stance.speech.round > 1 for stance in latest_stances(debate, fields).values()):
-        return False  # they could have backed one another, and did not
-    if any(positions.conflict(one, other) for one, other in combinations(held, 2)):
-        return False
-    return bool(terms(option).intersection(*map(terms, held)))
+def positions_against(option: str, debate: Sequence[Speech], fields: MeetingFields) -> list[str]:
+    """The positions that do not bear out a chair who says that all argued for `option`."""
+    held = held_positions(debate, fields)
+    stances = latest_stances(debate, fields)
+    answers = [stances[id].answer or position for id, position in held.items()]
+    if answers and all(positions.same_answer(answers[0], other) for other in answers):
+        all_backed = all(stance.answer and closing_lines.backs(stance.speech.text) for stance in stances.values())
+        if all_backed or _was_proposed(answers[0], debate, fields):
+            return []
+    pairs = zip(held.values(), answers, strict=True)
+    return [position for position, answer in pairs if not positions.could_mean(option, answer, fields.topic)]
 
 
 def nothing_more(debate: Sequence[Speech], number: int, options: Sequence[str], *, count_sums: bool = False) -> bool:

@@ -42,7 +42,7 @@ class SpeakerNote:
         where = f"Panel {fields.panel}" if fields.panel else "Meeting"
         vote = fields.votes.get(self.speaker)
         outcome = f"Outcome: {fields.decision}"
-        if fields.agreed_without_ballot:
+        if fields.agreed_without_ballot and vote == fields.decision:
             outcome += " (agreed, with no ballot)"
         elif vote and vote != fields.decision:
             outcome += f" (I voted: {vote})"
@@ -75,7 +75,8 @@ async def _notes_of_agreement(state: MeetingState, speaker: str, decision: str) 
         state.shared_notes = asyncio.ensure_future(_extract(state, speaker, decision, shared=not script))
     elif script:
         await asyncio.wait([state.shared_notes])
-        if found := await removed_calls.structured(script, _request(state, speaker, decision), Takeaway):
+        request = _request(state, speaker, decision)
+        if found := await removed_calls.structured(script, request, Takeaway, lambda found: found.claims):
             return _lines(state, speaker, found)
     return [f"I opened with: {position(state.speeches_by(speaker)[0])}", *await state.shared_notes]
 

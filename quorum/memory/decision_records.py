@@ -1,10 +1,11 @@
 """Reading the decision records in workspace/docs/decisions: what each says now, and which one holds in its place."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Protocol, TypeVar
 
 from quorum.errors import DamagedFile, NotFound
 from quorum.store import OPERATOR, Store, files
@@ -23,10 +24,14 @@ _NOT_IN_FORCE = ("replaced", "superseded", "deprecated", "rejected", "proposed",
 _SUCCESSOR_IN_STATUS = re.compile(r"(?:replaced|superseded) by \[?([\w.-]*\w)")
 # A title may begin with "Decision" too, so the plain heading is looked for first.
 _DECISION_SECTIONS = [
-    re.compile(rf"^{heading}\n((?:(?!#).*\n?)*)", re.MULTILINE | re.IGNORECASE)
+    re.compile(rf"^{heading}\n(\s*(?:###.*\n)?(?:(?!#).*\n?)*)", re.MULTILINE | re.IGNORECASE)
     for heading in (r"##+ Decision(?: Outcome)?:?[ \t]*", r"#+ Decision\b.*")
 ]
 _MEETINGS_MARKUP = re.compile(r"(?m)^> ?|\*\*|^(Decided by (vote|agreement)|The vote did not settle it).*")
+_STATUS_SECTION = re.compile(r"(?im)^#+ Status:?[ \t]*\n\s*([^#\s].*)")
+_LONG_WORD = re.compile(r"\w{4,}")
+_FIGURE = re.compile(r"\d")
+_CHANGE_OF_MIND = re.compile(r"(?i)\b(my mind|instead|actually|after all|everywhere|no longer|rather|overrul\w*)\b")
 _QUOTE_MARK = re.compile(r"(?m)^> ?")
 _LATER_SECTION = re.compile(rf"^{LATER_HEADING}[ \t]*\n((?:(?!##? ).*\n?)*)", re.MULTILINE)
 _LATER_WORD = re.compile(r"^### (.+)\n+(?:About: (.*)\n+)?((?:(?!#).*\n?)*)", re.MULTILINE)
@@ -78,7 +83,7 @@ class Decision:
 
     @classmethod
     def of(cls, record: Record[DecisionFields]) -> "Decision":
-        fields = record.fields
+        fields = record.fields.model_copy(update={"status": _status(record)})
         section = _LATER_SECTION.search(record.body)
         entries = _LATER_WORD.findall(section[1]) if section else []
         later = tuple(LaterWord(at.strip(), _QUOTE_MARK.sub("", text).strip(), about) for at, about, text in entries)
@@ -127,8 +132,41 @@ class Decision:
 
     @property
     def latest_words(self) -> list[LaterWord]:
-        """The later words that are shown with the decision, newest first."""
-        return [word for word in reversed(self.later) if word.text][:MOST_LATER_WORDS]
+        """The later words that are shown with the decision."""
+        return most_telling(self.later, self.headline)[:MOST_LATER_WORDS]
+
+
+class Said(Protocol):
+    """The operator's words, and the question that they answer."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def about(self) -> str: ...
+
+
+S = TypeVar("S", bound=Said)
+
+
+def most_telling(words: Sequence[S], decision: str) -> list[S]:
+    """`words`, given oldest first, in the order in which to show them: those that may correct `decision` come first.
+
+    Within each kind the newest leads, so that an answer about something else never hides a change of mind.
+    """
+    subject = set(_LONG_WORD.findall(decision.casefold()))
+
+    def may_correct(word: S) -> bool:
+        both_have_figures = all(_FIGURE.search(text) for text in (word.text, decision))
+        on_the_subject = not subject.isdisjoint(_LONG_WORD.findall(word.text.casefold()))
+        return not word.about or both_have_figures or on_the_subject or bool(_CHANGE_OF_MIND.search(word.text))
+
+    return sorted((word for word in reversed(words) if word.text), key=lambda word: not may_correct(word))
+
+
+def _status(record: Record[DecisionFields]) -> str:
+    """The status in the front matter, or else under the heading that hand-written records have for it."""
+    section = None if "status" in record.fields.model_fields_set else _STATUS_SECTION.search(record.body)
+    return section[1].strip("*_ ").lower() if section else record.fields.status
 
 
 def with_later_word(file_text: str, word: LaterWord) -> str:

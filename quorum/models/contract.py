@@ -154,6 +154,9 @@ class Script(Protocol):
         `replies_needed` is how many final replies it will take to end the task, its delegated tasks included.
         """
 
+    def may_review(self) -> bool:
+        """Whether any of its steps could be a review's verdict."""
+
     async def preview(self, request: Request) -> Reply | BaseException | None:
         """The reply or failure written for a call that may not be made, or None if there is none. Costs nothing.
 

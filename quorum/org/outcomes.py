@@ -11,6 +11,7 @@ from quorum.org.rows import Rows
 from quorum.runtime.runtime import Runtime
 from quorum.work.board import CLOSED, Goal
 
+MOST_ENDINGS = 500  # of each kind, among which the recent goals are looked for
 RECENT_GOALS = 5
 UNREVIEWED_FOR = timedelta(days=30)
 MOST_UNREVIEWED = 50
@@ -31,9 +32,14 @@ def outcomes(runtime: Runtime, since: str = "") -> Rows:
     """The open goals that have an outcome, then the last few to end, or all that have ended `since`."""
     limit = None if since else RECENT_GOALS
     find = runtime.store.events.find
-    endings = [event for type in ("goal.done", "goal.failed") for event in find(type=type, since=since, limit=limit)]
+    types = ("goal.done", "goal.failed")
+    endings = [event for type in types for event in find(type=type, since=since, limit=limit and MOST_ENDINGS)]
     endings.sort(key=lambda event: (event.at, event.seq), reverse=True)
-    ended = readable(runtime.board.goals, dict.fromkeys(str(event.data.get("goal")) for event in endings))
+    ids: dict[tuple[str, str], str] = {}  # a trigger has one row, for its latest run
+    for event in endings:
+        id, trigger = str(event.data.get("goal")), event.data.get("trigger")
+        ids.setdefault(("trigger", trigger) if trigger else ("goal", id), id)
+    ended = readable(runtime.board.goals, list(ids.values())[: limit and limit * 2])
     closed = [goal for goal in ended if goal.status in CLOSED][:limit]
     goals = {goal.id: goal for goal in (*runtime.board.goals.open(), *closed)}
     rows = (_outcome(runtime, goal) for goal in goals.values())

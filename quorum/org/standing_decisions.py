@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from quorum.dates import MINUTE_LENGTH, local_minute, parse_moment
 from quorum.json_types import Json
 from quorum.meetings.minutes import UNDECIDED, MeetingFields
-from quorum.memory.decision_records import DecisionRecords
+from quorum.memory.decision_records import DecisionRecords, most_telling
 from quorum.org.readable import if_readable, readable
 from quorum.org.rows import Rows
 from quorum.runtime.runtime import Runtime
@@ -61,7 +61,7 @@ def standing(runtime: Runtime, id: str) -> Json | None:
     """What holds now in the place of the decision or meeting `id`. None if no file tells of such a decision.
 
     `id` and `decision` are those of the one that holds, and `decision` is empty if none is known to. `replaced` lists
-    the earlier ones, newest first. `since_said` is the operator's latest word on its goal, if that came later.
+    the earlier ones, newest first. `since_said` is a later word of the operator's on its goal.
     """
     chain = _chain(runtime, id, "replaced_by")
     if chain and chain[-1].holds:
@@ -136,7 +136,7 @@ def _read(runtime: Runtime, id: str) -> _Decision | None:
 
 
 def _later_word(runtime: Runtime, decision: _Decision, meetings: Iterable[str]) -> Word | None:
-    """The operator's latest word on the goal that one of `meetings` was held for, if it came after the decision."""
+    """The most telling of the operator's words on the goal of one of `meetings` that came after the decision."""
     board = runtime.board
     meeting = next((held for held in readable(board.meetings, meetings) if held.fields.goal), None)
     goal = if_readable(board.goals, meeting.fields.goal) if meeting else None
@@ -144,12 +144,13 @@ def _later_word(runtime: Runtime, decision: _Decision, meetings: Iterable[str]) 
         return None
     made = _minute(runtime, decision.created)
     by_operator = decision.id != meeting.id or meeting.fields.decided_by == OPERATOR
-    for word in reversed(words_on(goal)):
+
+    def came_later(word: Word) -> bool:
         said = word.at[:MINUTE_LENGTH]
         made_the_decision = by_operator and said == made and word.kind in ("answer", "decision")
-        if word.text not in ("", decision.decision) and said >= made and not made_the_decision:
-            return word
-    return None
+        return word.text != decision.decision and said >= made and not made_the_decision
+
+    return next(iter(most_telling(list(filter(came_later, words_on(goal))), decision.decision)), None)
 
 
 def _minute(runtime: Runtime, stamp: str) -> str:

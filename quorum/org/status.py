@@ -18,7 +18,7 @@ from quorum.runtime.runtime import Runtime
 from quorum.store import Event
 from quorum.store.records import Record
 from quorum.text import one_line
-from quorum.work.board import awaits_answer, request_json
+from quorum.work.board import HELD, awaits_answer, request_json
 
 # Events that held work up. The digest lists them, since their cause may have passed by the time it is read.
 _NOTICES = (
@@ -55,9 +55,9 @@ def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
         "panels": list(config.settings.panels),
         "goals": board.goals.counts(),
         "tasks": board.tasks.counts(),
-        "working": [_row(record) for record in work if record.status == "doing" or _waits_for_colleagues(record)],
+        "working": [_row(record) for record in work if _is_under_way(record)],
         "meetings": [{"id": meeting.id, "title": meeting.title} for meeting in board.meetings.open()],
-        "stuck": [_row(record) for record in work if record.status == "blocked" and not _waits_for_colleagues(record)],
+        "stuck": [_row(record) for record in work if _is_stuck(record)],
         "upcoming": _upcoming(runtime),
         "waiting_for_you": [request_json(request) for request in board.requests.open() if awaits_answer(request)],
         "spent": {
@@ -97,6 +97,14 @@ def _row(record: Record[Any]) -> Json:
     fields = record.fields
     about = {"kind": fields.noun, "agent": getattr(fields, "agent", ""), "reason": fields.reason}
     return {"id": record.id, "title": record.title, **about}
+
+
+def _is_stuck(record: Record[Any]) -> bool:
+    return record.fields.reason.startswith(HELD) or (record.status == "blocked" and not _waits_for_colleagues(record))
+
+
+def _is_under_way(record: Record[Any]) -> bool:
+    return record.status in ("doing", "blocked") and not _is_stuck(record)
 
 
 def _waits_for_colleagues(record: Record[Any]) -> bool:

@@ -1,7 +1,7 @@
 """The records of work: goals, tasks and requests."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
@@ -23,6 +23,7 @@ from quorum.work import operator_words
 from quorum.work.work_key import WorkKey
 
 CLOSED = ("done", "failed", "cancelled")
+HELD = "The lead cannot go on with it. "  # opens the `reason` of such a goal
 OUTCOMES = ("met", "partly", "missed")
 RESULT = "## Result <!-- written by Quorum -->"
 RESULT_END = "<!-- end of result -->"
@@ -134,6 +135,7 @@ class GoalFields(WorkFields):
     report: str = ""
     outcome: Annotated[str, BeforeValidator(_clean_outcome)] = ""  # one of OUTCOMES, once the lead has checked
     outcome_reasons: str = ""
+    closed_as: str = ""  # the status that it was closed with, which a person may since have changed
     checked_digest: str = ""  # of the text, words and results that the last check saw
     asked_digest: str = ""  # of the results whose shortfall was last put to the operator
     shortfall_to_plan: bool = False  # the last check found work left, and the lead has yet to plan it
@@ -147,7 +149,7 @@ class GoalFields(WorkFields):
     def settled(self) -> bool:
         """Whether the goal needs nothing more. A started goal that a person closed in its file still needs closing."""
         started = self.plans or self.meeting or self.waiting
-        return self.status in CLOSED and bool(self.finished or not started)
+        return self.status in CLOSED and bool(self.finished or not started) and self.closed_as in ("", self.status)
 
 
 class RequestFields(Fields):
@@ -221,6 +223,13 @@ def goal_text(goal: Goal) -> str:
 
 def words_on(goal: Goal) -> list[operator_words.Word]:
     return operator_words.parse(goal.body)
+
+
+def redone(tasks: Sequence[Task]) -> set[str]:
+    """The done tasks whose file a later one of `tasks` was to write again, so that their results are out of date."""
+    last = {task.fields.file: task.id for task in tasks if task.status not in ("failed", "cancelled")}
+    done = (task for task in tasks if task.status == "done" and task.fields.file)
+    return {task.id for task in done if last[task.fields.file] != task.id}
 
 
 def goal_json(goal: Goal) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from quorum.store import Event
 from quorum.store.schema import AnyCase
 from quorum.text import clip, one_line
 from quorum.wire_model import WireModel
-from quorum.work.board import OUTCOMES, Board, Goal, Task, result_of
+from quorum.work.board import OUTCOMES, Board, Goal, Task, redone, result_of
 from quorum.work.decision_work import DecisionWork
 from quorum.work.goal_briefing import GoalBriefing, GoalBriefings
 from quorum.work.goals import GoalLifecycle
@@ -103,6 +103,7 @@ class ClosingChecks:
         values = {
             "goal": briefing.for_the_lead(limits),
             "results": _results(tasks, limits),
+            "redone": redone(tasks),
             "concerns": goal.fields.review_concerns,
             "made": made,
             "unseen": unseen,

@@ -59,7 +59,7 @@ class Dispatcher:
         for goal in self.board.goals.open():
             if WorkKey("goal", goal.id) not in running:
                 with due_work.collect_errors():
-                    self._add_goal(goal, obstacles, due_work)
+                    self._add_goal(goal, obstacles, held.get(WorkKey("goal", goal.id), ""), due_work)
         for meeting in self.board.meetings.open():
             with due_work.collect_errors():
                 self._add_meeting(meeting, due_work)
@@ -120,9 +120,16 @@ class Dispatcher:
             return self._preconditions(task) == preconditions and self.board.tasks.find(task.id) == task
         return False
 
-    def _add_goal(self, goal: Goal, obstacles: dict[str, Obstacle], due_work: DueWork) -> None:
+    def _add_goal(self, goal: Goal, obstacles: dict[str, Obstacle], cap: str, due_work: DueWork) -> None:
+        """`cap` is the reached cap that holds the goal back, if any."""
         step = self.goals.advance(goal, obstacles)
-        if step is None or (lead := self.config.lead()).status != "active":
+        if step is None:
+            self.goals.say_what_holds_it(goal, "")
+            return
+        lead = self.config.lead()
+        absent = "" if lead.status == "active" else f"{lead.id} is {lead.status}."
+        self.goals.say_what_holds_it(goal, absent or cap)
+        if absent:
             return
         verb, work = ("planning", self.planning.plan) if step == "plan" else ("checking", self.closing_checks.check)
         job = Job(WorkKey("goal", goal.id), (lead.id,), goal.id, f"{verb} {goal.title}", partial(work, goal.id))

@@ -10,7 +10,7 @@ from quorum.meetings.decisions import Decisions
 from quorum.models.limits import Limits
 from quorum.prompts import render
 from quorum.text import clip, digest, tokens
-from quorum.work.board import Board, Goal, goal_text, words_on
+from quorum.work.board import Board, Goal, goal_text, redone, words_on
 from quorum.work.operator_words import Word
 
 MOST_OUTLINED = 12
@@ -35,17 +35,23 @@ class GoalBriefing:
         text = "" if limits.tier.short_prompts else self._clipped(limits.excerpt)
         return self._rendered(limits, text, self.decision, self.words)
 
-    def facts(self, limits: Limits, task: str) -> dict[str, Callable[[], str]]:
-        """Each piece of `for_a_task`, under a key that changes when the piece does."""
-        pieces: dict[str, Callable[[], str]] = {}
+    def facts(self, limits: Limits, task: str) -> dict[str, Callable[[str], str]]:
+        """Each piece of `for_a_task`, under a key that changes when the piece does.
+
+        A piece is given the messages that come with it, and leaves out an answer that is among them.
+        """
+
+        def unless_delivered(word: Word, messages: str) -> str:
+            delivered = word.task == task and word.text in messages
+            return "" if delivered else self._rendered(limits, words=(word,))
+
+        pieces: dict[str, Callable[[str], str]] = {}
         if self.text and not limits.tier.short_prompts:
-            pieces[f"goal:text:{digest(self.text, 10)}"] = lambda: self._rendered(limits, self._clipped(limits.excerpt))
+            text = self._clipped(limits.excerpt)
+            pieces[f"goal:text:{digest(self.text, 10)}"] = lambda _: self._rendered(limits, text)
         if self.decision:
-            pieces[f"goal:decision:{digest(self.decision, 10)}"] = partial(self._rendered, limits, "", self.decision)
-        for word in self.words:
-            in_its_inbox = word.task == task
-            pieces[word.key] = partial(self._rendered, limits, words=() if in_its_inbox else (word,))
-        return pieces
+            pieces[f"goal:decision:{digest(self.decision, 10)}"] = lambda _: self._rendered(limits, "", self.decision)
+        return pieces | {word.key: partial(unless_delivered, word) for word in self.words}
 
     @property
     def _path(self) -> str:
@@ -60,6 +66,7 @@ class GoalBriefing:
         shown = self._latest(words, limits.excerpt * 3 // 2, limits.excerpt)
         more = len(words) - len(shown)
         values = {"text": text, "decision": decision, "words": shown, "more": more, "whole": whole}
+        values["outranked"] = any(word.kind == "amendment" for word in words)
         return render("goal", **values, replaced=self.replaced, path=self._path, limits=limits)
 
     def _latest(self, words: tuple[Word, ...], room: int, longest: int) -> list[tuple[Word, str]]:
@@ -93,7 +100,8 @@ class GoalBriefings:
     def outline(self, goal: Goal | None, own_task: str = "") -> str:
         """The goal's latest tasks, a line each."""
         current = [id for id in goal.fields.tasks if id not in goal.fields.superseded] if goal else []
-        return render("plan_outline", tasks=self.board.find_tasks(current[-MOST_OUTLINED:]), own=own_task)
+        tasks = self.board.find_tasks(current[-MOST_OUTLINED:])
+        return render("plan_outline", tasks=tasks, own=own_task, redone=redone(tasks))
 
     def _decision(self, meeting_id: str) -> tuple[str, str]:
         """The id and the text of the decision that holds. The minutes stand in for a record that is gone."""

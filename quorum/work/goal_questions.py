@@ -18,6 +18,11 @@ def about_shortfall(goal: Goal, question: str) -> str:
     return f"{OUTCOME_LINES[fields.outcome]} {fields.outcome_reasons}\n{asked}\nThe report: {path_for(goal)}"
 
 
+def about_concerns(goal: Goal) -> str:
+    concerns = "\n".join(f"- {concern}" for concern in goal.fields.review_concerns)
+    return f"This goal closed unchecked, so nobody has weighed what its reviewers noticed: {goal.title}\n{concerns}"
+
+
 def with_choices(goal: Goal, question: str) -> str:
     accept = "approve to close it as it stands, " if goal.fields.fell_short else ""
     return f"{question}\n\nThe goal: {goal.title}\nAnswer to have it planned again, {accept}or deny to give it up."

@@ -9,11 +9,11 @@ from quorum.settings import Config
 from quorum.store import OPERATOR, Store
 from quorum.text import one_line, tidy
 from quorum.work import operator_words
-from quorum.work.board import CLOSED, Board, Goal, Task
+from quorum.work.board import CLOSED, Board, Goal, Task, words_on
 from quorum.work.operator_words import Word, WordKind
 from quorum.work.reports import Reports
 
-CORRECTED = "I have corrected this goal since it was planned. Bring the plan and the finished work into line."
+CORRECTED = "The operator has corrected this goal since it was planned. Bring the plan and the finished work into line."
 MOST_CONCERNS = 20
 NO_OUTCOME = dict.fromkeys(("outcome", "outcome_reasons", "checked_digest", "asked_digest", "shortfall_to_plan"))
 
@@ -56,9 +56,12 @@ class GoalUpdates:
         kept = list(dict.fromkeys([*goal.fields.review_concerns, *concerns]))
         self.board.goals.update(goal.id, review_concerns=kept[-MOST_CONCERNS:])
 
-    def task_retried(self, task: Task) -> None:
-        """A goal that has ended must be checked again once one of its tasks is retried. A cancelled one stays so."""
+    def task_retried(self, task: Task, note: str = "") -> None:
+        """Keep the note on the task's goal. A goal that has ended must be checked again, unless it was cancelled."""
         goal = self.board.find_goal(task.fields.goal)
+        if goal and (note.strip() or task.id in operator_words.cancelled_tasks(words_on(goal))):
+            about = f"The operator had this task run again: {task.title}"
+            self.add_word(goal.id, "retry", note, about=about, task=task.id)
         if goal and goal.status in ("done", "failed") and task.id in goal.fields.tasks:
             self.reopen(goal)
 
@@ -69,7 +72,10 @@ class GoalUpdates:
 
     def reopen(self, goal: Goal) -> None:
         """Set a goal going again. Its outcome no longer holds, and its report says so."""
-        cleared = dict.fromkeys(("finished", "waiting", "reason", "stalled"))
+        cleared = dict.fromkeys(("finished", "closed_as", "waiting", "reason", "stalled"))
         self.board.goals.update(goal.id, status="doing", **cleared, **NO_OUTCOME)
+        own = [word.kind for word in words_on(goal) if not word.task and word.kind in ("cancellation", "retry")]
+        if own[-1:] == ["cancellation"]:
+            self.add_word(goal.id, "retry", "", about="The operator reopened the goal, and took back its cancellation.")
         self.store.event("goal.resumed", OPERATOR, f"Reopened: {goal.title}", goal=goal.id)
         self.reports.refresh(goal.id)

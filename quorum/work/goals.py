@@ -14,7 +14,7 @@ from quorum.settings import Config
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import clip, digest, one_line
 from quorum.work import goal_questions, operator_words, reports
-from quorum.work.board import CLOSED, Board, Goal, Task, answer_of, escape_markers, goal_text, words_on
+from quorum.work.board import CLOSED, HELD, Board, Goal, Task, answer_of, escape_markers, goal_text, words_on
 from quorum.work.goal_updates import NO_OUTCOME, GoalUpdates
 from quorum.work.obstacles import Obstacle
 from quorum.work.reports import Reports
@@ -116,12 +116,18 @@ class GoalLifecycle:
                 question = goal_questions.about_unfinished(goal, self.board.find_tasks(unfinished))
                 self.ask_operator(goal, question, stalled=True)
             elif fields.tasks and not any(self.board.tasks.status(id) == "done" for id in fields.tasks):
-                self.close(goal.id, "cancelled", RUNTIME, "No task was done.")
+                self._close_with_nothing_done(goal)
             elif not fields.outcome or fields.checked_digest != self.work_digest(goal):
                 return "check"
             else:  # the lead found nothing to plan for what the check missed
                 self.act_on_outcome(goal.id, RUNTIME, may_plan=False)
         return None
+
+    def _close_with_nothing_done(self, goal: Goal) -> None:
+        failed = [task for task in self.board.find_tasks(goal.fields.tasks) if task.status == "failed"]
+        if failed:
+            self.board.goals.update(goal.id, outcome="missed", outcome_reasons=one_line(failed[-1].fields.reason, 600))
+        self.close(goal.id, "failed" if failed else "cancelled", RUNTIME, "No task was done.")
 
     def act_on_outcome(self, id: str, actor: str, *, may_plan: bool, question: str = "") -> None:
         """Close a goal that was met. Otherwise plan what is left, or ask, but only once about the same results."""
@@ -142,15 +148,28 @@ class GoalLifecycle:
     def close_unchecked(self, id: str, why: str) -> None:
         """The check gave no answer. A goal that fell short before is not taken for met."""
         goal = self.board.goals.get(id)
-        if goal.fields.fell_short:
+        checks = self.store.events.find(type="goal.checked", since=goal.fields.created[:19])
+        found = [event.data.get("outcome") for event in checks if event.data.get("goal") == id]
+        if goal.fields.fell_short or found[-1:] in (["partly"], ["missed"]):
             self.ask_operator(goal, f"I could not check this goal again. {why} How should I go on?")
-        else:
-            self.close(id, "done", RUNTIME, f"Not checked: {why}")
+            return
+        self.close(id, "done", RUNTIME, f"Not checked: {why}")
+        if goal.fields.review_concerns:
+            self.requests.ask(self.config.lead().id, "message", goal_questions.about_concerns(goal))
+            self.board.goals.update(id, review_concerns=None)
+
+    def say_what_holds_it(self, goal: Goal, why: str) -> None:
+        """Keep as the goal's `reason` why the lead cannot take its next step. An empty `why` clears it."""
+        reason = self.store.secrets.scrub(why and f"{HELD}{one_line(why, 300)}")
+        if reason != goal.fields.reason and (reason or goal.fields.reason.startswith(HELD)):
+            with self.store.change(RUNTIME, unit=goal.id):
+                if self.board.goals.find(goal.id) == goal:
+                    self.board.goals.update(goal.id, reason=reason or None)
 
     def ask_operator(self, goal: Goal, question: str, *, stalled: bool = False, meeting: str = "") -> None:
         if earlier := self._earlier_run_that_asks(goal):
             said = f"{one_line(question, 400)} An earlier run, {earlier.id}, already waits for your answer."
-            self.close(goal.id, "failed", RUNTIME, said)
+            self._close_as_it_stands(goal, RUNTIME, said)
             return
         text = goal_questions.with_choices(goal, question)
         request = self.requests.ask(self.config.lead().id, "question", text, goal=goal.id, meeting=meeting)
@@ -206,10 +225,12 @@ class GoalLifecycle:
         if report:
             said += f" See {report}"
         about = {"goal": id, "report": report, "usd": cost, "outcome": fields.outcome or None}
+        about["trigger"] = fields.trigger or None
         self.store.event(_CLOSING_EVENTS[status], actor, said, **about)
         self._cancel_open_work(goal, actor, follow_ups=status != "done")
         cleared = dict.fromkeys(("waiting", "stalled", "shortfall_to_plan"))
-        self.board.goals.update(id, status=status, reason=reason or None, **cleared, finished=self.store.now())
+        ended = {"status": status, "closed_as": status, "finished": self.store.now()}
+        self.board.goals.update(id, **ended, reason=reason or None, **cleared)
         if report:
             self.reports.write(id)
         return self.board.goals.get(id)
@@ -269,7 +290,10 @@ class GoalLifecycle:
                 self.updates.reopen(goal)
                 self.board.goals.update(goal.id, advice=REOPENED if fields.plans else None)
             else:
-                self.close(goal.id, goal.status, OPERATOR, "" if fields.waiting else fields.reason)
+                if fields.outcome == "met" and goal.status == "failed":
+                    self.board.goals.update(goal.id, **NO_OUTCOME)
+                not_theirs = fields.waiting or fields.finished or fields.reason.startswith(HELD)
+                self.close(goal.id, goal.status, OPERATOR, "" if not_theirs else fields.reason)
         return True
 
     def _look_for_answer(self, goal: Goal) -> None:
@@ -286,6 +310,8 @@ class GoalLifecycle:
             if request and not request.fields.settled:
                 self.requests.withdraw(id, "the goal's tasks were retried.")
                 self.board.goals.update(goal.id, **unblocked)
+            elif request and request.status != "answered" and self._retried_after(goal, request.id):
+                self.board.goals.update(goal.id, **unblocked)
             elif request is None or request.status == "denied":
                 self._give_up(goal)
             elif request.status == "approved" and goal.fields.fell_short:
@@ -300,6 +326,15 @@ class GoalLifecycle:
         if goal.fields.stalled:
             return not self.failed(goal) and not self.stuck(goal)
         return goal.fields.fell_short and bool(self.open_tasks(goal))
+
+    def _retried_after(self, goal: Goal, request: str) -> bool:
+        """Whether the operator's last word was a retry, and not their reply to `request`."""
+        for event in reversed(self.store.events.find(actor=OPERATOR, since=goal.fields.created[:19], limit=500)):
+            if event.data.get("request") == request:
+                break
+            if event.type == "task.retried" and event.data.get("task") in goal.fields.tasks:
+                return True
+        return False
 
     def stuck(self, goal: Goal) -> list[str]:
         """The goal's tasks that wait for a task that will never be done."""

@@ -7,7 +7,7 @@ from quorum.models import small_model
 from quorum.store import Store
 from quorum.text import digest, one_line
 from quorum.tools import access
-from quorum.work.board import CLOSED, Board, Goal, goal_text
+from quorum.work.board import CLOSED, Board, Goal, goal_text, text_of
 from quorum.work.goals import GoalLifecycle
 from quorum.work.plan_schema import Change, Plan, Step
 from quorum.work.tasks import TaskLifecycle
@@ -51,6 +51,7 @@ class PlanAssignment:
             advice=None,
             shortfall_to_plan=None,
         )
+        self.goals.reports.refresh(goal.id)
 
     def _add(self, goal: Goal, lead: str, id: str, step: Step, file: str, after: list[str]) -> None:
         self.tasks.add(
@@ -73,7 +74,10 @@ class PlanAssignment:
             return ""
         after = [*self._may_yet_be_done(list(task.fields.after)), *(new_ids[position] for position in change.after)]
         if task.status not in CLOSED:
-            self.tasks.reword(task.id, lead, change.text, done_when=one_line(change.done_when, 1000), after=after)
+            text = change.text
+            if change.after and text.strip() == text_of(task):  # only a changed text is given to its agent again
+                text += "\n\nUse the results of the tasks that it now comes after."
+            self.tasks.reword(task.id, lead, text, done_when=one_line(change.done_when, 1000), after=after)
             return ""
         id = self.board.tasks.new_id(change.text)
         step = Step(agent=task.fields.agent, text=change.text, done_when=change.done_when)

@@ -18,6 +18,7 @@ from quorum.text import clip, one_line
 from quorum.work import operator_words, plan_schema
 from quorum.work.board import CLOSED, Board, Goal, Task, goal_text, result_of, text_of, words_on
 from quorum.work.goal_briefing import GoalBriefing, GoalBriefings
+from quorum.work.goal_updates import CORRECTED
 from quorum.work.goals import GoalLifecycle
 from quorum.work.operator_words import Word
 from quorum.work.plan_assignment import PlanAssignment
@@ -41,7 +42,7 @@ class Planning:
     async def plan(self, id: str) -> None:
         goal = self.board.goals.get(id)
         lead = self.services.config.lead()
-        tasks = self.board.find_tasks(goal.fields.tasks)
+        tasks = self._tasks(goal)
         keep = f"plan:{id}"
         outcome: Plan | QuorumError = Plan(debate=goal_text(goal))
         if goal.fields.meeting or not goal.fields.debate:
@@ -51,9 +52,7 @@ class Planning:
                 outcome = error
         with self.services.store.change(lead.id, unit=id):
             self.services.gate.forget(keep)
-            if self.board.goals.find(id) != goal or _wording(self.board.find_tasks(goal.fields.tasks)) != _wording(
-                tasks
-            ):
+            if self.board.goals.find(id) != goal or _wording(self._tasks(goal)) != _wording(tasks):
                 return  # a person changed the goal or a task meanwhile, and the next pass starts from their version
             if _is_new_from_the_operator(goal, self.services.config.settings.org.mission):
                 self.services.memories.of(lead.id).hear(goal_text(goal), f"goal:{id}")
@@ -63,6 +62,12 @@ class Planning:
                 self._call_meeting(goal, lead, outcome.debate)
             else:
                 self.assignment.assign(goal, lead.id, outcome, simple=self._limits(goal, lead).tier.simple_plans)
+
+    def _tasks(self, goal: Goal) -> list[Task]:
+        """The planned tasks, and the follow-ups that are scheduled for the goal, which a correction may outdate."""
+        of_the_goal = self.goals.open_tasks(goal, follow_ups=True)
+        follow_ups = [task for task in of_the_goal if task.fields.not_before and task.id not in goal.fields.tasks]
+        return [*self.board.find_tasks(goal.fields.tasks), *follow_ups]
 
     async def _ask(self, goal: Goal, tasks: list[Task], lead: Agent, keep: str) -> Plan:
         services = self.services
@@ -122,7 +127,9 @@ class Planning:
             "meeting": meeting if meeting_counts else None,
             "ended": [(task, one_line(f"{task.fields.reason} {result_of(task)}", 400)) for task in ended],
             "open": [(task, clip(text_of(task), share)) for task in still_open],
-            "cancelled": bool(_cancelled(briefing)),
+            "any_failed": any(task.status == "failed" for task in ended),
+            "cancelled": bool(_barred(briefing)),
+            "corrected": fields.advice == CORRECTED,
             "advice": "" if among_the_words else clip(fields.advice, limits.excerpt),
         }
 
@@ -147,12 +154,15 @@ def _cancelled(briefing: GoalBriefing) -> list[str]:
     return operator_words.cancelled_tasks(briefing.words)
 
 
-def _earlier_work(briefing: GoalBriefing, tasks: list[Task]) -> EarlierWork:
+def _barred(briefing: GoalBriefing) -> list[str]:
     """A cancelled task is barred only until the operator next amends the goal, which may ask for it again."""
     amended = [number for number, word in enumerate(briefing.words) if word.kind == "amendment" or _answers_lead(word)]
-    barred = operator_words.cancelled_tasks(briefing.words[max(amended, default=0) :])
+    return operator_words.cancelled_tasks(briefing.words[max(amended, default=0) :])
+
+
+def _earlier_work(briefing: GoalBriefing, tasks: list[Task]) -> EarlierWork:
     still_open = {task.id: task.fields.after for task in tasks if task.status not in CLOSED}
-    return EarlierWork(still_open, [task.title for task in tasks if task.id in barred])
+    return EarlierWork(still_open, [task.title for task in tasks if task.id in _barred(briefing)])
 
 
 def _answers_lead(word: Word) -> bool:

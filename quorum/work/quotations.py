@@ -16,6 +16,7 @@ from quorum.work.board import Board, answer_of, question_of, text_of, words_on
 
 FEWEST_CHARACTERS = 3
 MOST_EVENTS = 500  # of the operator's latest actions, that are looked through
+MOST_QUOTED = 20  # decisions in a row that agents recorded
 _ANSWERS = ("request.answered", "request.approved", "request.denied")
 
 
@@ -47,9 +48,9 @@ class Quotations:
         words = words_of(quotation)
         if len(words) < FEWEST_CHARACTERS:
             raise ToolError("Quote a few of the operator's words, exactly.")
-        made = self._made_at(decision)
-        events = self._events_after(decision, made)
-        statements = [*self._answers_and_messages(events), *self._on_goal(goal, made, events)]
+        statements = [statement for listed in self._since(decision, goal) for statement in listed]
+        if decision.fields.quoted_by_agent:
+            statements += self._before_it_was_recorded(decision, goal)
         found = next((statement for statement in statements if words in plain(statement.text)), None)
         if found is None:
             raise ToolError(
@@ -59,6 +60,21 @@ class Quotations:
         if answers.is_bare_verdict(found.text):
             raise ToolError("A bare yes or no does not say what holds now. Ask the operator to state the decision.")
         return found
+
+    def _since(self, decision: Decision, goal: str) -> list[list[Statement]]:
+        """The answers and messages after a decision, and the words on the goal, each newest first."""
+        made = self._made_at(decision)
+        events = self._events_after(decision, made)
+        return [list(self._answers_and_messages(events)), list(self._on_goal(goal, made, events))]
+
+    def _before_it_was_recorded(self, decision: Decision, goal: str) -> Iterator[Statement]:
+        """An agent records the operator's words some time after they were said. This is what came in between."""
+        earlier = self.decisions.predecessors(decision, MOST_QUOTED)
+        first = next((each for each in earlier if not each.fields.quoted_by_agent), None)
+        for listed in self._since(first, goal) if first else []:
+            texts = [statement.text.strip() for statement in listed]
+            if decision.text in texts:
+                yield from listed[: texts.index(decision.text)]
 
     def _made_at(self, decision: Decision) -> datetime:
         try:

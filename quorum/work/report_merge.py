@@ -20,6 +20,8 @@ _OWN_LINE = re.compile(
 
 def merged(new: str, present: str, last: str | None) -> str:
     """The `new` report, with what a person added to `last` or took out of it to make `present`."""
+    if last:
+        present = _unwrapped(present, last)
     if present == last:
         return new
     new_lines = new.splitlines()
@@ -41,6 +43,16 @@ def merged(new: str, present: str, last: str | None) -> str:
         if number not in removed:
             lines.append(line)
     return "\n".join([*lines, *added[len(new_lines)]]).rstrip() + "\n"
+
+
+def _unwrapped(present: str, last: str) -> str:
+    """`present` with each paragraph that an editor has only wrapped anew put back as it is in `last`."""
+
+    def words(paragraph: str) -> tuple[str, ...]:
+        return tuple(re.sub(r"(?m)^>", "", paragraph).split())
+
+    originals = {words(paragraph): paragraph for paragraph in last.split("\n\n")}
+    return "\n\n".join(originals.get(words(paragraph), paragraph) for paragraph in present.split("\n\n"))
 
 
 def _alignment(last: list[str], new: list[str]) -> tuple[dict[int, int], dict[int, int]]:

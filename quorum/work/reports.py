@@ -12,7 +12,7 @@ from quorum.models.budget import Budget, dollars
 from quorum.store import RUNTIME, Store
 from quorum.text import clip, digest, one_line, quoted
 from quorum.tools.access import DOCS
-from quorum.work.board import CLOSED, Board, Goal, Task, result_of, words_on
+from quorum.work.board import CLOSED, Board, Goal, Task, redone, result_of, words_on
 from quorum.work.report_merge import merged
 
 OUTCOME_LINES = {"met": "The goal was met.", "partly": "The goal was partly met.", "missed": "The goal was missed."}
@@ -64,6 +64,7 @@ class Reports:
     def _text(self, goal: Goal) -> str:
         tasks = self.board.find_tasks(goal.fields.tasks)
         cost = self.budget.ledger.cost_of("goal", goal.id)
+        outdated = redone(tasks)
         parts = [
             f"# Report: {goal.title}",
             "## Outcome",
@@ -71,7 +72,7 @@ class Reports:
             *self._decision(goal),
             *_words(goal),
             "## Work",
-            *(part for task in tasks for part in _work(task)),
+            *(part for task in tasks for part in _work(task, task.id in outdated)),
             "## Cost",
             dollars(cost),
         ]
@@ -122,11 +123,13 @@ def _words(goal: Goal) -> list[str]:
     return parts
 
 
-def _work(task: Task) -> list[str]:
+def _work(task: Task, outdated: bool) -> list[str]:
     fields = task.fields
     review = f", reviewed by {fields.reviewer}" if fields.reviewer and not fields.not_reviewed_because else ""
     links = ", ".join(map(_link, [*fields.written, f"workspace/tasks/{task.id}.md"]))
     said = [clip(text, 120) for text in (fields.reason, result_of(task) if task.status == "done" else "") if text]
+    if outdated:
+        said = ["A later task took over its file."]
     return [f"### {task.title}", f"{fields.agent}: {task.status}{review}. {links}", *map(quoted, said)]
 
 

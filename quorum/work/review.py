@@ -4,6 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from pydantic import BeforeValidator
+
 from quorum.agents.plugin_check import PluginCheck
 from quorum.agents.services import AgentServices
 from quorum.errors import DamagedFile, NotFound
@@ -11,7 +13,7 @@ from quorum.json_types import Json
 from quorum.meetings.positions import terms
 from quorum.models import small_model
 from quorum.models.budget import Account
-from quorum.models.contract import Message, Request
+from quorum.models.contract import Message, Request, Script
 from quorum.models.gate import NO_ANSWER, UnusableReply
 from quorum.models.reply_schemas import one_of, table
 from quorum.prompts import render
@@ -33,12 +35,17 @@ MOST_TOLD = 5
 ALONE = "the org has no other agent."
 
 
+def _listed(value: object) -> list[str]:
+    """A model that is not held to the schema may give null or one text, which must not void its verdict."""
+    return [str(item) for item in (value if isinstance(value, list) else [value]) if item]
+
+
 class Review(WireModel):
     """A reviewer's reply about one task's result."""
 
     verdict: Annotated[Literal["accept", "rework"], AnyCase]
     feedback: str
-    concerns: list[str] = []  # about other work
+    concerns: Annotated[list[str], BeforeValidator(_listed)] = []  # about other work
 
 
 @dataclass
@@ -101,7 +108,17 @@ class Reviews:
                 self._apply_verdict(now, reviewer.id, outcome)
 
     def _wanted(self, task: Task) -> bool:
-        return self.services.config.settings.work.review if task.fields.review is None else task.fields.review
+        if task.fields.review is not None:
+            return task.fields.review
+        return self.services.config.settings.work.review and not self._unknown_to_its_script(task)
+
+    def _unknown_to_its_script(self, task: Task) -> bool:
+        """Version 0.1.0 reviewed no part of unreviewed work, so a test script may have no verdict for one."""
+        parents = self.board.find_tasks([task.fields.parent]) if task.fields.parent else []
+        if not any(parent.fields.review is False for parent in parents):
+            return False
+        model = self.services.gate.providers.route(task.fields.model).model
+        return isinstance(model, Script) and not model.may_review()
 
     def _briefing(self, task: Task) -> GoalBriefing:
         return self.briefings.of(self.board.find_goal(task.fields.goal))

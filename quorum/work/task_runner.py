@@ -44,6 +44,8 @@ class _TaskOnDisk:
         context = self.context(task)
         if context.agent.id != self.agent or context.agent.status != "active":
             raise Interrupted(f"Task {self.id} is no longer {self.agent}'s to work on.")
+        if any(self.board.tasks.status(id) in ("todo", "doing", "blocked") for id in task.fields.after):
+            raise Interrupted(f"Task {self.id} now comes after a task that is still open.")
         topic = f"{text_of(task)}\n{task.fields.done_when}".strip()
         goal = self.board.find_goal(task.fields.goal)
         briefing = self.briefings.of(goal)

@@ -12,7 +12,6 @@ from quorum.meetings.records import MeetingRecords
 from quorum.settings import Agent, Config
 from quorum.store import OPERATOR, RUNTIME, Store, frontmatter
 from quorum.text import one_line
-from quorum.work import operator_words
 from quorum.work.board import (
     CLOSED,
     RESULT,
@@ -23,7 +22,6 @@ from quorum.work.board import (
     result_of,
     split_at_result,
     text_of,
-    words_on,
 )
 from quorum.work.delivery import Delivery
 from quorum.work.goal_updates import GoalUpdates
@@ -182,13 +180,15 @@ class TaskLifecycle:
         if file := self.missing_file(task):
             reason = f"{file} was not written. {task.fields.agent} said: {one_line(result_of(task), 400)}"
             return self.close(id, "failed", actor, reason, **fields)
+        file = task.fields.file
+        written = fields.get("written") or task.fields.written
+        unseen = f"No write to {file} was seen, so it may be as it was." if file and not written else ""
         if not not_reviewed:
-            return self.close(id, "done", actor, **fields)
+            return self.close(id, "done", actor, unseen, **fields)
         said = f"{id} is done but not reviewed: {not_reviewed}"
         self._store.event("review.skipped", RUNTIME, said, task=id, alone=alone or None)
-        return self.close(
-            id, "done", actor, f"Not reviewed: {not_reviewed}", not_reviewed_because=not_reviewed, **fields
-        )
+        reason = f"Not reviewed: {not_reviewed} {unseen}".strip()
+        return self.close(id, "done", actor, reason, not_reviewed_because=not_reviewed, **fields)
 
     def close(self, id: str, status: str, actor: str, reason: str = "", **fields: Any) -> Task:
         with self._store.change(actor, unit=id):
@@ -269,9 +269,5 @@ class TaskLifecycle:
                 "task.retried", OPERATOR, f"Retry: {task.title}", task=id, note=note.strip()[:4000] or None
             )
             self.folder.update(id, status="todo")
-            goal = self._board.find_goal(task.fields.goal)
-            if goal and (note.strip() or id in operator_words.cancelled_tasks(words_on(goal))):
-                about = f"The operator had this task run again: {task.title}"
-                self._goal_updates.add_word(goal.id, "retry", note, about=about, task=id)
-            self._goal_updates.task_retried(task)
+            self._goal_updates.task_retried(task, note)
             return self.folder.get(id)

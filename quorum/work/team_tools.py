@@ -146,7 +146,7 @@ class TeamTools:
         self,
         context: ToolContext,
         text: Text,
-        in_minutes: Annotated[int, Field(ge=SOONEST_MINUTES, le=LATEST_MINUTES)] = 0,
+        in_minutes: Annotated[int, Field(ge=0, le=LATEST_MINUTES)] = 0,
         at: str = "",
     ) -> str:
         """Give yourself a follow-up task for later: `at` a local date and time, such as "2026-03-02 17:00", or
@@ -204,13 +204,13 @@ def _due(now: datetime, zone: tzinfo, in_minutes: int, at: str) -> datetime:
     if bool(in_minutes) == bool(at.strip()):
         raise ToolError("Give either `at` or `in_minutes`.")
     now = now.astimezone(UTC)  # sums in a zone with summer time would follow the wall clock
-    if in_minutes:
-        return (now + timedelta(minutes=in_minutes)).astimezone(zone)
     try:
-        due = next_moment(at, now, zone).astimezone(UTC)
+        due = now + timedelta(minutes=in_minutes) if in_minutes else next_moment(at, now, zone).astimezone(UTC)
     except (ValueError, OverflowError):
         raise ToolError(f"{at[:40]!r} is not clearly a date and time. Write it like 2026-03-02 17:00.") from None
     if not timedelta(minutes=SOONEST_MINUTES) <= due - now <= timedelta(minutes=LATEST_MINUTES):
         bounds = f"{SOONEST_MINUTES} minutes to {LATEST_MINUTES // (24 * 60)} days ahead"
-        raise ToolError(f"A follow-up is {bounds}. It is now {local_minute(now, zone)}.")
+        raise ToolError(
+            f"`{'in_minutes' if in_minutes else 'at'}` must be {bounds}. It is now {local_minute(now, zone)}."
+        )
     return due.astimezone(zone)

@@ -1,8 +1,8 @@
 import pytest
 
 from benchmarks.meeting import AGREEMENTS, calls_to_agree
+from quorum.meetings.closing_lines import says_more
 from quorum.meetings.positions import named_option, same_answer
-from quorum.meetings.stances import says_more
 from quorum.testing import LastingFault, answers
 from tests.meetings.panels import SPEAKERS, Unscripted, each, headings, meet, prompts, purposes, resume, votes
 
@@ -125,7 +125,7 @@ def test_backing_a_speaker_does_not_follow_it_to_a_later_position(home):
     assert (meeting["options"], meeting["agreed_without_ballot"]) == (["Close the shop.", "Make it free."], False)
 
 
-@pytest.mark.parametrize("text", ["> More: no", "More: no\nThat is what cto said.", "  More: no", "More: money"])
+@pytest.mark.parametrize("text", ["> More: no", "More: no\nThat is what cto said.", "More: money"])
 def test_only_a_speechs_own_last_lines_are_its_closing_lines(text):
     assert says_more(f"Position: Go.\n{text}") is None
 

@@ -227,3 +227,48 @@ def test_a_trigger_whose_meetings_stay_undecided_asks_once(home):
     assert len(home.events("meeting.closed")) >= 3 and len(home.events("request.raised")) == 1
     home.run(pricing())
     assert not requests(home)
+
+
+def answer_later(home, text, then=None):
+    home.clock.advance(minutes=5)
+    with home.open() as org:
+        org.requests.answer(requests(home)[0]["id"], text)
+    if then:
+        home.run(obliging(calls("request", kind="question", text=then)))
+
+
+def test_answers_about_other_things_do_not_hide_a_change_of_mind(home):
+    waiting_goal(home)
+    for text, then in [(CHANGE, "Colour?"), ("Blue", "Font?"), ("Helvetica", "Publish?"), ("yes", "More?")]:
+        answer_later(home, text, then)
+    with home.open() as org:
+        assert org.status()["decisions"][0]["since_said"]["text"] == CHANGE
+    assert CHANGE in attached(home)
+
+
+def test_words_said_before_an_agent_recorded_older_ones_can_still_overrule_them(home):
+    meeting = priced(home)
+    asked(home, text="For the page?")
+    asked(home, text="For the leaflet?")
+    answer_later(home, CHANGE)
+    answer_later(home, "Final answer: $65.")
+
+    def quote(words):
+        return lambda request: calls("overrule", quotation=words, decision=org.status()["decisions"][0]["id"])
+
+    with home.open(obliging(quote("$69"), quote("$65"), quote("$69"))) as org:
+        org.run(until_idle=True)
+        (row,) = org.status()["decisions"]
+    assert (row["decision"], row["replaced"][-1]["id"]) == ("Final answer: $65.", meeting)
+
+
+def test_a_meeting_that_chooses_the_operators_price_in_other_words_is_decided(home):
+    overrule(home, priced(home))
+    assert meet(home, pricing(), QUESTION, options=["Charge $69 a year", "$90"])["decision"] == "Charge $69 a year"
+
+
+@pytest.mark.parametrize(("status", "given"), [("Accepted", True), ("**Rejected**", False), ("Superseded by 2", False)])
+def test_a_hand_written_record_is_read_with_its_own_status_and_subheading(home, status, given):
+    record = f"# Yearly plan cost\n\n## Status\n\n{status}\n\n## Decision\n\n### Price\n\nThe yearly plan costs $55.\n"
+    home.write(record_path("1"), record)
+    assert ("$55" in attached(home)) is given

@@ -212,7 +212,7 @@ def test_an_overruled_meeting_keeps_its_own_tally_and_dissent():
     fields = MeetingFields(**facts, decision="$69", decided_by="operator", overruled="$75", replaced_by="price")
     text = outcome(Record("m", fields, ""))
     assert text.startswith("## Decision\n\n**$69**\n\nThe operator decided this.")
-    assert "overrules the meeting's decision (replaced by price): $75" in text
+    assert "overrules the earlier decision (replaced by price): $75" in text
     assert "cto voted for: $69" in text and "ceo voted for" not in text
 
 
