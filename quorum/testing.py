@@ -75,7 +75,8 @@ class Scripted:
     far.
 
     A script needs no reply for a goal's closing check (`outcome`), which is then `met`. It may have a text reply after
-    a call that makes the task wait, such as `says("Waiting.")`, which is skipped.
+    a call that makes the task wait, such as `says("Waiting.")`, which is skipped. From a function, that reply is known
+    by its wording: "waiting", or a few words that open with "Asked", "Requested" or "Delegated".
 
     Speakers who agree need no replies for `options` and `ballot`, and only one `extraction`. Unless the speeches close
     with a `More:` line, a script may still have those replies, and speeches for rounds that are not held. They are

@@ -210,7 +210,6 @@ def _due(now: datetime, zone: tzinfo, in_minutes: int, at: str) -> datetime:
         raise ToolError(f"{at[:40]!r} is not clearly a date and time. Write it like 2026-03-02 17:00.") from None
     if not timedelta(minutes=SOONEST_MINUTES) <= due - now <= timedelta(minutes=LATEST_MINUTES):
         bounds = f"{SOONEST_MINUTES} minutes to {LATEST_MINUTES // (24 * 60)} days ahead"
-        raise ToolError(
-            f"`{'in_minutes' if in_minutes else 'at'}` must be {bounds}. It is now {local_minute(now, zone)}."
-        )
+        argument = "in_minutes" if in_minutes else "at"
+        raise ToolError(f"`{argument}` must be {bounds}. It is now {local_minute(now, zone)}.")
     return due.astimezone(zone)
