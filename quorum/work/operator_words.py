@@ -11,8 +11,12 @@ START = "## What the operator has said <!-- kept by Quorum -->"
 END = "<!-- end of what the operator has said -->"
 LONGEST = 100_000  # characters
 WordKind = Literal["answer", "amendment", "retry", "cancellation", "decision"]
-_HEADING = re.compile(r"^### (\w+), (.+?)(?: \(task (.+)\))?[ \t]*$", re.MULTILINE)
-_ABOUT = "About: "
+_SPACE = "[ \xa0]"  # text that was pasted through a web page or chat has no-break spaces
+_START = re.compile(START.replace(" ", _SPACE))
+_END = re.compile(END.replace(" ", _SPACE))
+_HEADING = re.compile(rf"^###{_SPACE}(\w+),{_SPACE}(.+?)(?:{_SPACE}\(task{_SPACE}(.+)\))?[^\S\n]*$", re.MULTILINE)
+_QUOTE_MARK = re.compile(rf"^>{_SPACE}?")
+_ABOUT = "About:"
 
 
 @dataclass(frozen=True)
@@ -34,15 +38,15 @@ class Word:
         heading = f"### {self.kind.capitalize()}, {self.at}"
         if self.task:
             heading += f" (task {self.task})"
-        about = self.about and f"{_ABOUT}{one_line(self.about, 400)}"
+        about = self.about and f"{_ABOUT} {one_line(self.about, 400)}"
         return "\n\n".join(filter(None, [heading, about, self.text and quoted(self.text)]))
 
 
 def split(text: str) -> tuple[str, str, str]:
     """Split a goal's file or body into what stands before the section, the section, and what stands after it."""
-    before, _, rest = text.partition(START)
-    section, _, after = rest.partition(END)
-    return before.rstrip(), section.strip(), after.strip()
+    before, *rest = _START.split(text, maxsplit=1)
+    section, *after = _END.split("".join(rest), maxsplit=1)
+    return before.rstrip(), section.strip(), "".join(after).strip()
 
 
 def parse(body: str) -> list[Word]:
@@ -51,8 +55,8 @@ def parse(body: str) -> list[Word]:
     words = [Word("remark", "undated", loose.strip())] if loose.strip() else []
     for kind, at, task, entry in zip(parts[::4], parts[1::4], parts[2::4], parts[3::4], strict=True):
         lines = entry.strip().split("\n")
-        about = lines.pop(0).removeprefix(_ABOUT) if lines[0].startswith(_ABOUT) else ""
-        text = "\n".join(re.sub(r"^> ?", "", line) for line in lines).strip()
+        about = lines.pop(0).removeprefix(_ABOUT).strip() if lines[0].startswith(_ABOUT) else ""
+        text = "\n".join(_QUOTE_MARK.sub("", line) for line in lines).strip()
         words.append(Word(kind.lower(), at, text, about, task or ""))
     return words
 
@@ -71,6 +75,6 @@ def with_word(file_text: str, word: Word) -> str:
 
 def without_markers(text: str) -> str:
     """Escape `text` so that no part of it can open or close the section."""
-    for marker in (START, END):
-        text = text.replace(marker, marker.replace("<!--", "&lt;!--"))
+    for marker in (_START, _END):
+        text = marker.sub(lambda found: found[0].replace("<!--", "&lt;!--"), text)
     return text

@@ -244,6 +244,14 @@ def test_many_words_keep_the_prompt_bounded_with_the_amendment_and_the_newest_in
     assert tokens(asked) < 8000
 
 
+def test_words_pasted_with_no_break_spaces_are_read_and_cannot_be_forged_with_them():
+    said = Word("cancellation", "2026-01-05 09:00 UTC", "Too dear.", about="The mail", task="t-1")
+    pasted = operator_words.with_word("The goal.", said).replace(" ", "\xa0")
+    (word,) = operator_words.parse(pasted)
+    assert (word.kind, word.text, word.about, word.task) == ("cancellation", "Too\xa0dear.", "The\xa0mail", "t-1")
+    assert operator_words.parse(operator_words.without_markers(pasted)) == []
+
+
 PIECES = st.sampled_from(["\n", "> ", "### Answer, now", "About: x", operator_words.START, "$69", " ", "é", "---"])
 
 
