@@ -181,6 +181,8 @@ class Gate:
             usage = fault.usage if isinstance(fault, ModelFault) else None
             text = f"A call for {request.agent} failed: {str(fault) or 'it was stopped'}"
             self._settle("model.failed", request.agent, text, route, reservation, usage, about)
+            if _predates_the_closing_check(route, request, fault):
+                raise RequestRejected(f"the test model has no reply for this check: {fault!r}") from fault
             raise
         # The cap, if any, that left so little room that the reply was cut off.
         limiting_cap = reservation.tightest if reply.stop == "length" else None
@@ -293,6 +295,13 @@ def _json_in(reply: Reply) -> Any:
         return json.JSONDecoder(strict=False).raw_decode(reply.text, start.start())[0]
     except RecursionError:
         raise ValueError("it was nested too deeply.") from None
+
+
+def _predates_the_closing_check(route: Route, request: Request, fault: BaseException) -> bool:
+    """Whether a user's own test model broke on a goal's closing check, which Quorum 0.1 did not make."""
+    own_test_model = route.provider == "given" and not isinstance(route.model, Script)
+    broke = isinstance(fault, Exception) and not isinstance(fault, QuorumError)
+    return own_test_model and broke and request.purpose == "outcome"
 
 
 def _problem(error: ValueError) -> str:

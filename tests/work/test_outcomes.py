@@ -90,6 +90,22 @@ def test_a_lead_that_is_never_content_stops_at_the_bound_and_asks(home, later, c
     assert (len(model.asked("outcome")), len(requests(home)), goal(home, id)["status"]) == (checks, 1, "blocked")
 
 
+def test_a_users_own_test_model_that_knows_no_closing_check_still_finishes_its_goal(home):
+    class ByPurpose:
+        name, context = "mine", 200_000
+
+        async def reply(self, request):
+            return {"plan": plan("Try."), "task": says("Done.")}[request.purpose]
+
+        async def close(self):
+            pass
+
+    id = add_goal(home)
+    home.run(ByPurpose())
+    assert goal(home, id)["status"] == "done"
+    assert "Not checked: the test model has no reply for this check: KeyError('outcome')" in opening(home, id)
+
+
 def test_a_check_with_no_usable_answer_says_so(home):
     id = add_goal(home)
     home.run(obliging(outcome=says("Looks nice.")))
