@@ -167,6 +167,8 @@ def _add_note(memory: Memory, new: Decision, actor: str) -> Note:
         lines = [f"The {new.fields.panel} panel replaced an earlier decision."]
     elif new.is_ruling:
         lines = [f"The operator overruled an earlier decision{subject and ' on: '}{subject}", outcome]
+        if new.fields.meeting:
+            lines.append(f"The facts that the meeting weighed are in workspace/meetings/{new.fields.meeting}.md")
     elif new.casting_vote:
         lines = [f"{SETTLED}{subject}", outcome]
     else:

@@ -7,7 +7,7 @@ from quorum.memory import wording
 from quorum.memory.document import Block, Document
 from quorum.memory.links import plain
 from quorum.memory.memory import Memory
-from quorum.memory.notes import Note
+from quorum.memory.notes import Note, out_of_date
 from quorum.search import Hit
 from quorum.search.later import NOVEL, LaterEntries, names_in, tells_of_a_change
 from quorum.store import OPERATOR
@@ -164,9 +164,9 @@ def cited(hit: Hit, width: int, successor: Hit | None = None) -> str:
     if not (line and hit.replaced_on):
         return line
     if successor is None:
-        return f"{line} (OUT OF DATE: replaced on {hit.replaced_on} by a note that was then withdrawn)"
+        return out_of_date(line, f"replaced on {hit.replaced_on} by a note that was then withdrawn")
     when = f" of {successor.at.date()}" if successor.at else ""
-    return f"{line} (OUT OF DATE: replaced by the note{when} above)"
+    return out_of_date(line, f"replaced by the note{when} above")
 
 
 def _identity(hit: Hit) -> object:

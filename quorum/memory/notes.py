@@ -108,13 +108,19 @@ def _unescaped(text: str) -> str:
     return re.sub(r"<\\(\\*)!--", r"<\1!--", unindented)
 
 
+def out_of_date(note: str, why: str) -> str:
+    """Mark a note for a prompt. The mark is on its first line, so that the rest is not read as true."""
+    first, newline, rest = note.partition("\n")
+    return f"{first} (OUT OF DATE: {why}){newline}{rest}"
+
+
 def shown(raw: str) -> str:
     """A stored note without its comment, and with inner lines that look like structure escaped."""
     if "(corrected" in raw and Trailer.of(raw).corrected:
         return parse(raw).shown()  # its label is that of the words which the operator changed
     text = without_trailer(raw).rstrip()
     if REPLACED_HINT.search(raw) and (replaced := Trailer.of(raw).replaced):
-        text += f" (OUT OF DATE: replaced on {replaced.day})"
+        text = out_of_date(text, f"replaced on {replaced.day}")
     return _LIKE_STRUCTURE.sub(r"\1\\\2", text) if "\n" in text else text
 
 

@@ -52,6 +52,16 @@ def test_overruling_a_goals_meeting_has_it_planned_again(home):
     assert "$69, everywhere" in prompt_of(home.run().asked("plan")[0])
 
 
+def test_a_speaker_is_told_which_note_is_overruled_before_its_price_and_where_the_facts_are(home):
+    _, meeting = waiting_goal(home)
+    home.cli("meetings", "decide", meeting, "$69, everywhere")
+    home.task(QUESTION)
+    lines = prompt_of(home.run().asked("task")[0]).splitlines()
+    marked = next(number for number, line in enumerate(lines) if "OUT OF DATE" in line)
+    assert "Meeting debated:" in lines[marked] and "$75" in lines[marked + 1]
+    assert f"facts that the meeting weighed are in workspace/meetings/{meeting}.md" in home.read("agents/cto/MEMORY.md")
+
+
 def test_a_closed_goal_is_not_reopened_but_its_report_changes(home):
     id = add_goal(home, QUESTION, debate=True)
     home.run(pricing())
