@@ -1,10 +1,12 @@
 """Time, as something that can be replaced in tests."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import asyncio
+
+SET_BACK = timedelta(minutes=5)  # a clock that goes back by less was only corrected
 
 
 class SystemClock:

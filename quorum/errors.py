@@ -33,6 +33,14 @@ class DamagedFile(QuorumError):
         super().__init__(f"{path}:{line}: {problem}" if line else f"{path}: {problem}")
 
 
+class BeingSaved(DamagedFile):
+    """An editor or git is still writing the file. Whatever needs it waits. Only a `lasting` wait is reported."""
+
+    def __init__(self, path: Path | str, problem: str = "", *, lasting: bool = False) -> None:
+        self.lasting = lasting
+        super().__init__(path, problem or "a program is still writing it. Finish the save, or close that program.")
+
+
 class CannotWrite(QuorumError):
     """The disk is full or read-only. The org stops; what was being written is finished later."""
 

@@ -3,6 +3,7 @@ import structlog
 from hypothesis.internal.conjecture import providers
 
 from quorum import search
+from quorum.store import saves
 from tests.orgs import Home
 
 
@@ -17,6 +18,13 @@ def _nothing_outside(monkeypatch, request):
         monkeypatch.setattr(search, "installed", lambda: False)
     yield
     structlog.reset_defaults()
+
+
+@pytest.fixture(autouse=True)
+def _quick_saves(monkeypatch):
+    """A test's save is finished when it returns, so a file that got shorter need not rest for long."""
+    monkeypatch.setattr(saves, "SHORT_REST", 0.01)
+    monkeypatch.setattr(saves, "LONG_REST", 0.02)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from quorum.store import linux
+
 SYNCS = ("fsync", "fdatasync")
 WRITES = ("write", "pwrite", "writev", "pwritev")
 # Each call, and the positions of the arguments that name what it changes.
@@ -49,6 +51,7 @@ def intercepted(handle: Callable[[Call], Any]) -> Iterator[None]:
         for name, positions in _CALLS.items():
             if hasattr(os, name):
                 stack.enter_context(patch.object(os, name, wrap(name, getattr(os, name), positions)))
+        stack.enter_context(patch.object(linux, "rename", wrap("rename", linux.rename, (0, 1))))
         opener = wrap("file", io.open, (0,))
         for module in (builtins, io):
             stack.enter_context(patch.object(module, "open", opener))

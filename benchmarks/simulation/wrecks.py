@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -153,6 +154,10 @@ def lay_out(image: Image, root: Path) -> None:
             with open(path, "wb") as file:
                 file.write(data)
             os.utime(path, (then, then))
+    for kept in root.glob(f"{GIT}/quorum-log/*.jsonl"):  # an image has no hard links
+        kept.unlink()
+        with suppress(FileNotFoundError):
+            kept.hardlink_to(root / "workspace" / "audit" / kept.name)
 
 
 def _image(entries: dict[int, dict[str, int | None]], data: dict[int, bytes], at: int = ROOT, name: str = "") -> Image:

@@ -60,6 +60,9 @@ class Session:
         self.entries = []
 
     def add(self, entry: SessionEntry) -> None:
+        if not (self._store.is_pending(self._path) or self._path.exists()):  # .quorum was deleted during the turn
+            for earlier in self.entries:
+                self._store.log(self._path, session_entries.to_json(earlier))
         # Kept as it will be read back, which is without secrets.
         stored = self._store.log(self._path, session_entries.to_json(_with_size(entry)))
         self.entries.append(session_entries.from_json(stored))

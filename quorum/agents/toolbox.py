@@ -8,7 +8,16 @@ from quorum.agents.forget_private_context import PLACEHOLDER
 from quorum.agents.private_call_hash import key_file, with_hashed_arguments
 from quorum.agents.session import Session
 from quorum.agents.session_entries import CallResult, CallStarted
-from quorum.errors import CannotWrite, DamagedFile, Interrupted, OtherCallApproved, QuorumError, ToolError, suggestion
+from quorum.errors import (
+    BeingSaved,
+    CannotWrite,
+    DamagedFile,
+    Interrupted,
+    OtherCallApproved,
+    QuorumError,
+    ToolError,
+    suggestion,
+)
 from quorum.json_types import Json
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import LastingFault, PassingFault, ToolCall
@@ -147,7 +156,9 @@ class Toolbox:
 
 
 def _for_the_operator(error: Exception, context: ToolContext) -> bool:
-    """Whether the agent can do nothing about the error: a full disk, or damage to a file that every call needs."""
+    """Whether the agent can do nothing about the error: a full disk, a save, or damage to a file that it needs."""
+    if isinstance(error, BeingSaved) and not error.lasting:
+        return True
     needed = (context.memory.path, key_file(context.store))
     return isinstance(error, CannotWrite) or (isinstance(error, DamagedFile) and error.path in needed)
 

@@ -60,11 +60,13 @@ def audit(context: click.Context, type: str, actor: str, limit: int | None, foll
 def verify(as_json: bool) -> None:
     """Check that no event was edited, removed or reordered.
 
-    It names the place of each problem, and exits 1 if there is one.
+    It names the place of each problem, and exits 1 if there is one. A log that git took back, by a checkout, reset,
+    revert or stash, is no problem: its events were kept, and it is listed as a rewind.
     """
 
     def render(verdict: dict[str, Any]) -> str:
-        return "\n".join(verdict["problems"]) or f"The audit log is whole: {verdict['events']:,} events."
+        findings = verdict["problems"] or [f"The audit log is whole: {verdict['events']:,} events."]
+        return "\n".join([*findings, *verdict["rewinds"]])
 
     verdict = open_org(needs_settings=False).audit.verify()
     show(verdict, as_json, render)

@@ -20,8 +20,8 @@ from quorum.meetings.state import working_notes_file
 from quorum.runtime.runtime import Runtime
 from quorum.store import OPERATOR, Event, files
 from quorum.store.audit import clone_of
-from quorum.store.git.history import AUDIT
 from quorum.store.git.repository import GitFailed
+from quorum.store.git.tracking import AUDIT
 from quorum.store.secrets import PROVIDER_KEYS
 from quorum.tools.grants import Grants
 from quorum.triggers.watched_files import COPIES

@@ -93,10 +93,13 @@ class MemoryFile:
     def parsed(self, text: str | None) -> Document:
         """`text` as a document, or a blank memory if there is none. The latest is cached, since parsing is slow."""
         if not text:
-            return Document.blank(f"Memory: {self.agent}" + (f", on the {self.panel} panel" if self.panel else ""))
+            return self.blank()
         if self._last_parsed.text != text:
             self._last_parsed = Document(text)
         return self._last_parsed
+
+    def blank(self) -> Document:
+        return Document.blank(f"Memory: {self.agent}" + (f", on the {self.panel} panel" if self.panel else ""))
 
     def write(self, draft: Draft) -> None:
         """Save the draft as the next revision."""

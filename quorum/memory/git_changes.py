@@ -2,11 +2,10 @@
 
 from contextlib import suppress
 
-from quorum.errors import DamagedFile
+from quorum.errors import BeingSaved, DamagedFile
 from quorum.memory import clone_merge, corrections, save_merge
 from quorum.memory.document import Block, Document
 from quorum.memory.file import Draft, MemoryFile
-from quorum.memory.hand_edits import BeingSaved
 from quorum.memory.revisions import State
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.store.git.repository import GitFailed

@@ -1,20 +1,10 @@
 """Taking in what a person has saved, in a memory file or its archive."""
 
-import time
-from pathlib import Path
-
-from quorum.errors import DamagedFile
 from quorum.memory import corrections, save_merge
 from quorum.memory.document import Block, Document
 from quorum.memory.file import Draft, MemoryFile
 from quorum.memory.revisions import State
-from quorum.store import OPERATOR, Store, files
-
-SETTLE_SECONDS = 0.03
-
-
-class BeingSaved(DamagedFile):
-    """An editor or git is writing the file right now. Reading again a moment later should succeed."""
+from quorum.store import OPERATOR, Store
 
 
 class HandEdits:
@@ -62,7 +52,6 @@ class HandEdits:
             if quietly:
                 archive.accept(name)
                 continue
-            self._wait_for_the_editor(archive.folder / name)
             before, after = archive.merge_changes(name)
             added += save_merge.missing(after, before)
             deleted += save_merge.missing(before, after)
@@ -85,8 +74,6 @@ class HandEdits:
         file = self._file
         state = draft.state
         marker = saved.revision
-        if save_merge.missing(current, saved):
-            self._wait_for_the_editor(file.path)
         stale = marker is not None and marker < state.revision
         base = self._edit_base(saved, current, state)
         merged = save_merge.three_way(base, saved, current) if base else save_merge.without_base(saved, current)
@@ -129,14 +116,6 @@ class HandEdits:
         base = save_merge.starting_point(saved, earlier, opened)
         revisions.keep_saves(marker, [saved, *(other for other in earlier if other is not base)])
         return base
-
-    def _wait_for_the_editor(self, path: Path) -> None:
-        """Raise BeingSaved if the file is still changing: caught halfway through a save, it looks like a deletion."""
-        seen = self._store.read_bytes(path)
-        if seen is None or files.age(path) < SETTLE_SECONDS:
-            time.sleep(SETTLE_SECONDS)
-        if files.read(path) != seen:
-            raise BeingSaved(path, "it is being saved right now. Try again.")
 
     def _report(self, what: str, counts: dict[str, int], **data: object) -> None:
         changes = ", ".join(f"{count} {name}" for name, count in counts.items() if count) or "layout only"

@@ -1,7 +1,7 @@
 """A memory as the rest of Quorum uses it. Every read first takes in what a person has saved."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from quorum.memory import replacement, rules
 from quorum.memory.document import Block, Document, Section
 from quorum.memory.file import Draft, MemoryFile
 from quorum.memory.git_changes import GitChanges
-from quorum.memory.hand_edits import BeingSaved, HandEdits
+from quorum.memory.hand_edits import HandEdits
 from quorum.memory.notes import CHAT, Note
 from quorum.memory.revisions import State
 from quorum.settings import Config
@@ -35,13 +35,13 @@ class Memory(MemoryFile):
         """The memory as it stands. Raises DamagedFile while it cannot be read; it is never taken for empty."""
         if self._store.changing:  # nothing is cached here, because the outer change may yet be dropped
             return self._take_in(self.archive.version() != self._checked_version[1])
-        while (version := self._version()) != self._checked_version:
-            with suppress(BeingSaved), self._store.lock:
-                with self._store.change(OPERATOR, apart=True):
+        if (version := self._version()) != self._checked_version:
+            self._store.saves.wait(self.path, self.revisions.size())  # before the lock, which others need meanwhile
+            with self._store.lock:
+                with self._store.change(OPERATOR, apart=True, by_hand=True):
                     document = self._take_in(version[1] != self._checked_version[1])
                 self._document = document
                 self._checked_version = version
-                break
         return self._document
 
     @contextmanager

@@ -71,6 +71,10 @@ class Revisions:
         except DamagedFile:
             return None
 
+    def size(self) -> int | None:
+        """The length of the latest revision, by which a save that is cut short can be told."""
+        return files.length(self._folder / f"{self.state().revision}.md") or None
+
     def document(self, name: int | str) -> Document | None:
         text = self.text(name)
         return None if text is None else Document(text)

@@ -117,6 +117,7 @@ class Budget:
     ) -> Reservation | None:
         """None means wait: calls in flight have reserved money that this call needs, and may give some back."""
         with self._store.lock:
+            self._store.mend_log()
             tightest = None
             usd = rates.worst(prompt, max_tokens)
             spent = self.ledger.spent(*(cap.key for cap in caps))

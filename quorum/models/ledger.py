@@ -3,6 +3,7 @@
 import calendar
 import json
 import sqlite3
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 from typing import Any
@@ -14,6 +15,7 @@ from quorum.text import tidy
 _SCHEMA = """
     CREATE TABLE totals (key TEXT PRIMARY KEY, usd REAL) WITHOUT ROWID;
     CREATE TABLE held (id TEXT PRIMARY KEY, clone TEXT, agent TEXT, at TEXT, data TEXT);
+    CREATE TABLE counted_early (key TEXT PRIMARY KEY, usd REAL) WITHOUT ROWID;
     CREATE TABLE providers (name TEXT PRIMARY KEY);
     CREATE TABLE spend (
         day TEXT, agent TEXT, purpose TEXT, calls INT, unpriced INT, usd REAL, saved REAL,
@@ -103,6 +105,9 @@ class Ledger(Projection):
         }
 
     def apply(self, db: sqlite3.Connection, event: Event) -> None:
+        if event.type == "clock.jumped" and event.data.get("back"):
+            with suppress(ValueError):
+                self._count_later_spend(db, self._day(event.at))
         if event.type not in ("model.reserved", "model.called", "model.failed", "budget.orphaned"):
             return
         data = event.data
@@ -137,6 +142,16 @@ class Ledger(Projection):
             f"INSERT INTO spend VALUES (?, ?, ?, {placeholders}) ON CONFLICT DO UPDATE SET {increments}",
             (str(day), event.actor, data.get("purpose", ""), *amounts),
         )
+
+    def _count_later_spend(self, db: sqlite3.Connection, today: date) -> None:
+        """The clock has gone back. What was spent under a later date also counts in the present day and month."""
+        for period, present in (("day", f"day:{today}"), ("month", f"month:{today:%Y-%m}")):
+            sql = "SELECT key, t.usd, ifnull(c.usd, 0) FROM totals t LEFT JOIN counted_early c USING (key)"
+            for key, usd, counted in db.execute(f"{sql} WHERE key GLOB ?", (f"{period}:*",)).fetchall():
+                when, at, agent = key.partition("@")
+                if when > present:
+                    self._add(db, [f"{present}{at}{agent}"], usd - counted)
+                    db.execute("INSERT OR REPLACE INTO counted_early VALUES (?, ?)", (key, usd))
 
     def _day(self, at: str) -> date:
         return datetime.fromisoformat(at).astimezone(self.zone).date()

@@ -45,9 +45,10 @@ class Audit:
             time.sleep(POLL_SECONDS)
 
     def verify(self) -> Json:
-        """Check the log's hash chains. Returns `ok`, the numbers of `events` and `chains`, and `problems`.
+        """Check the log's hash chains. Returns `ok`, the numbers of `events` and `chains`, and two lists.
 
-        `problems` names each event that was edited, removed or reordered.
+        `problems` names each event that was edited, removed or reordered. `rewinds` names each time that git took the
+        log back, which loses nothing.
         """
         verdict = verify(self._store)
         return {"ok": not verdict.problems, **asdict(verdict)}
@@ -55,7 +56,7 @@ class Audit:
     def git(self, arguments: Sequence[str]) -> int:
         """Run git on the org's history, with this process's terminal. Returns its exit status."""
         history = self._store.history
-        history.flush()
+        history.flush(whole_log=True)
         own = history.repository.environment()
         # A pull needs a clean tree, which a busy org seldom has for long, so the org's writes are paused for it.
         command = arguments[0] if arguments else ""

@@ -104,7 +104,7 @@ class Org:
         templates.copy(template, Path(path).expanduser())
         org = cls.open(path)
         org._runtime.store.event("org.created", OPERATOR, f"Created the org from the {template} template")
-        org._runtime.store.history.flush()
+        org._runtime.store.history.flush(whole_log=True)
         return org
 
     @staticmethod
@@ -166,7 +166,7 @@ class Org:
             runtime.services.event_loop.refuse_to_block_the_run()
         id = runtime.services.tasks.message(OPERATOR, runtime.config.agent(agent).id, text).id
         while wait and runtime.board.tasks.get(id).status in ("todo", "doing") and not runtime.pause.state():
-            if runtime.store.claim("scheduler").holder():
+            if runtime.store.scheduler_claim.holder():
                 time.sleep(0.1)
                 continue
             try:

@@ -34,7 +34,7 @@ class Overview:
         runtime = self._runtime.fresh()
         return self.time() | {
             "name": runtime.config.settings.org.name,
-            "running": runtime.run_state.active or bool(runtime.store.claim("scheduler").holder()),
+            "running": runtime.run_state.active or bool(runtime.store.scheduler_claim.holder()),
             "paused": runtime.pause.state() or None,
             "requests": sum(map(awaits_answer, runtime.board.requests.open())),
             "proposals": len(runtime.board.concepts.open()),

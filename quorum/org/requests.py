@@ -34,11 +34,15 @@ class Requests:
 
         `always` also covers later calls by this agent, with the same tool and the same arguments.
         """
-        return request_json(self._runtime.fresh().services.requests.reply(id, "approved", note, always=always))
+        runtime = self._runtime.fresh()
+        id = runtime.board.requests.id_of(id)
+        return request_json(runtime.services.requests.reply(id, "approved", note, always=always))
 
     def deny(self, id: str, note: str = "") -> Json:
         """Deny a request, with a `note` for the agent, and return it."""
-        return request_json(self._runtime.fresh().services.requests.reply(id, "denied", note))
+        runtime = self._runtime.fresh()
+        id = runtime.board.requests.id_of(id)
+        return request_json(runtime.services.requests.reply(id, "denied", note))
 
     def answer(self, id: str, text: str = "", *, secret: str = "", value: Callable[[], str] | None = None) -> Json:
         """Answer a request with `text`, or grant the agent the secret named `secret`. Returns the request.
@@ -49,6 +53,7 @@ class Requests:
         secrets = Secrets(self._runtime)
         store_secret = (lambda: secrets.set(secret, value())) if value else None
         requests = self._runtime.fresh().services.requests
+        id = self._runtime.board.requests.id_of(id)
         return request_json(requests.reply(id, "answered", text, secret=secret, ask_value=store_secret))
 
 

@@ -1,5 +1,6 @@
 """How things stand, and what happened lately. Read from the files and the log, with no model call."""
 
+import os
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -30,7 +31,11 @@ _NOTICES = (
     "persona.limited",
     "work.stuck",
     "work.crashed",
+    "audit.rewound",
+    "clock.jumped",
+    "org.private_lost",
 )
+MOST_CONFLICT_COPIES = 100
 
 
 def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
@@ -44,7 +49,7 @@ def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
     start = "" if since is None else utc_stamp(_digest_start(runtime, since))
     report = {
         "name": config.settings.org.name,
-        "running": runtime.store.claim("scheduler").holder(),
+        "running": runtime.store.scheduler_claim.holder(),
         "paused": runtime.pause.state() or None,
         "outcomes": outcomes(runtime),
         "failures": failures(runtime),
@@ -64,7 +69,7 @@ def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
             name: spent[key] for name, key in zip(("today_usd", "month_usd", "total_usd"), keys.values(), strict=True)
         },
         "caps": caps(runtime),
-        "problems": _problems(runtime),
+        "problems": _problems(runtime) + _conflict_copies(runtime),
     }
     if since is None:
         return report
@@ -146,6 +151,12 @@ def _provider_fault(runtime: Runtime) -> list[str]:
 
 def _local_time(runtime: Runtime, at: str) -> str:
     return datetime.fromisoformat(at).astimezone(runtime.config.settings.org.zone).isoformat(timespec="seconds")
+
+
+def _conflict_copies(runtime: Runtime) -> list[str]:
+    """The notice about each sync tool's copy that is still there."""
+    notices = runtime.store.events.find(type="file.conflict_copy", limit=MOST_CONFLICT_COPIES)
+    return [event.text for event in notices if os.path.lexists(runtime.store.root / str(event.data.get("path")))]
 
 
 def _damaged_memories(runtime: Runtime) -> list[DamagedFile]:

@@ -14,8 +14,8 @@ from quorum.org.rows import Rows
 from quorum.runtime.runtime import Runtime
 from quorum.store import Event
 from quorum.store.events import type_pattern
-from quorum.store.git.history import AUDIT
 from quorum.store.git.repository import GitFailed
+from quorum.store.git.tracking import AUDIT
 from quorum.text import tidy
 
 LONGEST_DIFF = 3000  # lines
@@ -111,11 +111,11 @@ class Trail:
         history = self._store.history
         if history.queued():
             history.flush()
-        # A commit's message has a line for each of its events, and its trailer names the last of them.
+        # A commit's message has a line for each of its events. Its trailer names the last, and its time is that one's.
         found = []
         with suppress(GitFailed, ValueError, OverflowError):  # no commit yet, or an edited time
             at = datetime.fromisoformat(event["at"])
-            span = [f"--since={at - timedelta(days=1):%F %T %z}", f"--until={at + timedelta(seconds=1):%F %T %z}"]
+            span = [f"--since={at - timedelta(days=1):%F %T %z}", f"--until={at + timedelta(days=1):%F %T %z}"]
             shape = "--format=%H %(trailers:key=Quorum-Event,valueonly,separator=%x20)"
             rows = history.repository.run("log", *span, "--fixed-strings", f"--grep={tidy(event['text'])}", shape)
             for commit, clone, seq in re.findall(r"(?m)^(\w+) (\w+):(\d+)$", rows.decode("utf-8", "replace")):

@@ -43,6 +43,7 @@ class Goals:
         """One goal, with `progress` (each task's status, by id) and `cost_usd`."""
         runtime = self._runtime.fresh()
         goal = runtime.board.goals.get(id)
+        id = goal.id
         progress = {task: runtime.board.tasks.status(task) for task in goal.fields.tasks}
         return goal_json(goal) | {"progress": progress, "cost_usd": runtime.budget.ledger.cost_of("goal", id)}
 
@@ -51,14 +52,18 @@ class Goals:
 
         `text` reaches the goal's tasks at their next step, and the lead plans again.
         """
-        return goal_json(self._runtime.fresh().services.goals.amend(id, text))
+        runtime = self._runtime.fresh()
+        id = runtime.board.goals.id_of(id)
+        return goal_json(runtime.services.goals.amend(id, text))
 
     def cancel(self, id: str, note: str = "") -> Json:
         """Cancel a goal that is still open, and return it. Its open tasks, meeting and requests end too.
 
         `note` says why, and is kept on the goal.
         """
-        return goal_json(self._runtime.fresh().services.goals.cancel(id, note))
+        runtime = self._runtime.fresh()
+        id = runtime.board.goals.id_of(id)
+        return goal_json(runtime.services.goals.cancel(id, note))
 
 
 class Tasks:
@@ -111,6 +116,7 @@ class Tasks:
 
         runtime = self._runtime.fresh()
         task = task_json(runtime.board.tasks.get(id))
+        id = task["id"]
         events = runtime.store.events.find(task=id, limit=500)
         steps = [
             {"at": event.at, "type": event.type, "text": event.text}
@@ -125,8 +131,12 @@ class Tasks:
 
         Its agent carries on in the same session, and is given `note`.
         """
-        return task_json(self._runtime.fresh().services.tasks.retry(id, note))
+        runtime = self._runtime.fresh()
+        id = runtime.board.tasks.id_of(id)
+        return task_json(runtime.services.tasks.retry(id, note))
 
     def cancel(self, id: str, note: str = "") -> Json:
         """Cancel a task that is still open, and return it. Its goal's lead is told, with `note` as the reason."""
-        return task_json(self._runtime.fresh().services.tasks.cancel(id, note))
+        runtime = self._runtime.fresh()
+        id = runtime.board.tasks.id_of(id)
+        return task_json(runtime.services.tasks.cancel(id, note))

@@ -39,7 +39,7 @@ class Run:
             self._scheduler.stop()
 
     def on_own_loop(self) -> None:
-        """Block until the run ends. On the main thread, Ctrl-C and SIGTERM end it."""
+        """Block until the run ends. On the main thread, Ctrl-C, SIGTERM and SIGHUP end it."""
         self._runtime.services.event_loop.complete(self._run(own_loop=True))
 
     async def on_callers_loop(self) -> None:
@@ -65,7 +65,7 @@ class Run:
     @contextmanager
     def _scheduler_lock(self) -> Iterator[None]:
         store = self._runtime.store
-        claim = store.claim("scheduler")
+        claim = store.scheduler_claim
         if not claim.take(since=store.now()):
             who = claim.holder() or {}
             raise AlreadyRunning(
@@ -142,6 +142,8 @@ def _stopped_by_signals(stop: Callable[[], None]) -> Iterator[None]:
         return
     loop = asyncio.get_running_loop()
     before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # under nohup, a closed terminal is no reason to stop
+        before[signal.SIGHUP] = signal.SIG_DFL
     for number in before:
         loop.add_signal_handler(number, stop)
     try:

@@ -17,6 +17,7 @@ from quorum.models.progress import Progress
 from quorum.models.providers import Providers, provider_registry
 from quorum.run_state import RunState
 from quorum.runtime.history_exclusions import HistoryExclusions
+from quorum.runtime.history_facts import HistoryFacts
 from quorum.settings import Config
 from quorum.store import Store
 from quorum.store.pause import Pause
@@ -42,14 +43,16 @@ class Runtime:
         self.provider_registry = provider_registry(providers, root.resolve())
         self._given_tools = list(tools)
         self._given_model = model
-        self.store = Store(root, clock, HistoryExclusions(root.resolve(), lambda: self.config))
+        exclusions = HistoryExclusions(root.resolve(), lambda: self.config)
+        facts = HistoryFacts(lambda: self.config, lambda: self.board, lambda: self.memories, lambda: self.budget)
+        self.store = Store(root, clock, exclusions, facts)
         self.pause = Pause(self.store)
         self.run_state = RunState(self.pause)
         self.progress = Progress()
 
     @cached_property
     def config(self) -> Config:
-        config = Config(self.store.root, self.provider_registry)
+        config = Config(self.store.root, self.provider_registry, self.store.saves)
         config.changed_files.clear()
         return config
 

@@ -46,6 +46,7 @@ from quorum.scheduler.housekeeping import Housekeeping
 from quorum.scheduler.idle import IdleReporter
 from quorum.scheduler.notifications import Notifier
 from quorum.scheduler.scheduler import Scheduler, Until
+from quorum.scheduler.surroundings import Surroundings
 from quorum.scheduler.wakeup import Wakeup
 from quorum.scheduler.watcher import Watcher
 from quorum.settings import Config
@@ -73,6 +74,7 @@ from quorum.work.decision_work import DecisionWork
 from quorum.work.delivery import Delivery
 from quorum.work.dispatcher import Dispatcher
 from quorum.work.due_work import WorkSource
+from quorum.work.file_moves import FileMoves
 from quorum.work.goal_briefing import GoalBriefings
 from quorum.work.goal_updates import GoalUpdates
 from quorum.work.goals import GoalLifecycle
@@ -86,6 +88,7 @@ from quorum.work.reports import Reports
 from quorum.work.requests import OperatorRequests
 from quorum.work.review import Reviews
 from quorum.work.review_concerns import ReviewConcerns
+from quorum.work.taken_back import TakenBack
 from quorum.work.task_runner import TaskRunner
 from quorum.work.task_updates import TaskUpdates
 from quorum.work.tasks import TaskLifecycle
@@ -284,6 +287,8 @@ class Services:
                 self.agent_services, board, self.goals, briefings, inspection, self.decision_work
             ),
             meeting_work=self.meeting_work,
+            file_moves=FileMoves(store, board),
+            taken_back=TakenBack(store, board, self.tasks, self.goals, self.goal_updates),
         )
 
     def wire_run(self, until: Until, observers: Sequence[Observer]) -> RunParts:
@@ -314,6 +319,7 @@ class Services:
             sources=sources,
             file_changes=FileChanges(store, config, self.board, self.inboxes, watcher, compactions, feed),
             housekeeping=Housekeeping(store, self.board, self.private_contexts),
+            surroundings=Surroundings(store, self.board, self.pause),
             backoffs=backoffs,
             failures=FailureHandler(store, config, self.pause, self.tasks, self.requests, backoffs, feed),
             idle=IdleReporter(store, self.board, self.requests, feed),

@@ -66,6 +66,8 @@ class Backoffs:
 
     def observe(self, event: Event) -> None:
         """A job that got a reply starts its back-off afresh, or a long turn would add up faults that had passed."""
+        if event.type == "clock.jumped":
+            self._waits = {}
         if event.type != "model.called":
             return
         for kind in _CHARGED_KINDS:

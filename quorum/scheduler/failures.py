@@ -1,8 +1,10 @@
 """What happens when a job fails. A fault of the provider, the budget or a file only makes a task wait."""
 
+import asyncio
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
-from quorum.errors import CannotWrite, DamagedFile, Interrupted, QuorumError
+from quorum.errors import BeingSaved, CannotWrite, DamagedFile, Interrupted, QuorumError
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import LastingFault, PassingFault
 from quorum.scheduler.backoff import Backoffs
@@ -11,6 +13,7 @@ from quorum.settings import Config
 from quorum.store import RUNTIME, Store, files
 from quorum.store.crash_log import log_crash
 from quorum.store.pause import Pause
+from quorum.store.saves import POLL
 from quorum.text import digest
 from quorum.work.due_work import Job
 from quorum.work.requests import OperatorRequests
@@ -32,7 +35,10 @@ class FailureHandler:
     _reported: set[str] = field(default_factory=set, init=False)  # in this run
 
     async def attempt(self, job: Job) -> bool:
-        """Whether the job ran to its end. Raises only what must stop the org, such as a full disk."""
+        """Whether the job ran to its end.
+
+        Raises what must stop the org, such as a full disk, and `BeingSaved` when a save that the job met is over.
+        """
         with self.backoffs.attempt(job.key):
             try:
                 await job.run()
@@ -41,6 +47,9 @@ class FailureHandler:
             except CannotWrite:
                 raise
             except Exception as error:
+                if _passes(error):
+                    await self._outwait(error)
+                    raise
                 self.feed.publish()  # first, so that the back-off hears of the calls that did get through
                 self._handle_failure(job.key, error)
                 return False
@@ -49,10 +58,17 @@ class FailureHandler:
 
     def report(self, problem: QuorumError) -> None:
         """The log has each problem once, however long it lasts. Whoever starts the org again is told again."""
+        if _passes(problem):
+            return
         logged = self._log_once(problem)
         if not logged and str(problem) not in self._reported:
             self.feed.announce("file.damaged", str(problem))
         self._reported.add(str(problem))
+
+    async def _outwait(self, error: BeingSaved) -> None:
+        await asyncio.sleep(POLL)
+        while any(save.path == error.path and not save.lasting for save in self.store.saves.under_way()):
+            await asyncio.sleep(POLL)
 
     def _handle_failure(self, key: WorkKey, error: Exception) -> None:
         about: dict[str, str] = {key.kind: key.id}
@@ -82,6 +98,11 @@ class FailureHandler:
         text = str(problem).replace(str(problem.path), name)
         if name == "quorum.toml" or any(self.config.problems.get(id) is problem for id in self.config.agents):
             text += " The last good version stays in force."
-        version = digest(f"{problem} {files.modified(problem.path)}")
+        written = self.store.now()[:10] if isinstance(problem, BeingSaved) else files.modified(problem.path)
+        version = digest(f"{problem} {written}")
         facts = {"path": name, "line": problem.line, "problem": problem.problem}
         return self.store.event_once("file.damaged", RUNTIME, text, digest=version, **facts)
+
+
+def _passes(error: Exception) -> TypeGuard[BeingSaved]:
+    return isinstance(error, BeingSaved) and not error.lasting

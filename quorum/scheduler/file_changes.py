@@ -1,16 +1,19 @@
 """Keeping the in-memory views true to the files: from the watcher's hints, and by a slow rescan."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from quorum.agents.inbox import Inboxes
+from quorum.errors import DamagedFile
 from quorum.scheduler.compactions import DueCompactions
 from quorum.scheduler.feed import Feed
 from quorum.scheduler.watcher import Watcher
 from quorum.settings import Config
 from quorum.store import OPERATOR, Store
-from quorum.store.git.history import AUDIT
+from quorum.store.git.tracking import AUDIT
 from quorum.work.board import Board
 from quorum.work.due_work import DueWork
 
@@ -39,8 +42,10 @@ class FileChanges:
     def take(self) -> bool:
         """Take in what has changed. True if that may change what should run."""
         now = self.store.clock.now()
-        names = self.watcher.take()
-        if now >= self.rescan_at:
+        names = self.watcher.take() | {self.store.relative(Path(path)) for path in self.store.saves.take_news()}
+        if any(f"{name}/".startswith(AUDIT) for name in names):
+            self.store.mend_log()
+        if not now < self.rescan_at <= now + timedelta(seconds=RESCAN):  # the clock may have been set back
             self._rescan(now, names)
             return True
         self._refresh([name for name in names if not name.startswith(AUDIT)])
@@ -68,12 +73,11 @@ class FileChanges:
             self._watcher_problems.add(problem)
             self.feed.announce("watcher.degraded", f"Cannot watch folders ({problem}), so looking each second.")
         self._refresh(None)
-        if problem or now >= self._sweep_at:
+        if problem or not now < self._sweep_at <= now + timedelta(seconds=SWEEP):
             self._sweep_at = now + timedelta(seconds=SWEEP)
             self.store.history.mark_stale()
         else:
             self.store.history.mark_stale(names)
-        self.store.history.commit_log()
 
     def _refresh(self, names: list[str] | None) -> None:
         """Read these paths again, or with None any that changed."""
@@ -90,7 +94,9 @@ class FileChanges:
             self.compactions.may_have_grown(agents)
         while self.config.changed_files:
             name = self.config.changed_files.pop()
-            self.store.event("config.reloaded", OPERATOR, f"{name} changed, and is in force", path=name)
+            with suppress(DamagedFile), self.store.change(OPERATOR, subject=f"Edit {name} by hand", by_hand=True):
+                self.store.event("config.reloaded", OPERATOR, f"{name} changed, and is in force", path=name)
+                self.store.adopt(self.store.root / name)
 
 
 def _agents_in(names: Iterable[str]) -> set[str]:

@@ -22,7 +22,7 @@ class Housekeeping:
 
     def run_if_due(self) -> None:
         now = self._store.clock.now()
-        if now >= self._due_at:
+        if not now < self._due_at <= now + timedelta(days=1):  # the clock may have been set back
             self._due_at = now + timedelta(days=1)
             self._private_contexts.sweep()
             self._remove_old_working_files()

@@ -33,7 +33,6 @@ class IdleReporter:
         message = self._idle_message(due_work, paused)
         if message != self._last_idle_message:
             self._last_idle_message = message
-            self.store.history.commit_log()
             self.feed.announce("org.idle", message)
 
     def job_succeeded(self) -> None:

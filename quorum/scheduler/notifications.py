@@ -39,7 +39,7 @@ def notification_text(event: Event) -> str:
     fault = event.type == "org.paused" and event.actor == RUNTIME
     # Every other cap raises a request, and one message is enough.
     cut_short = event.type == "budget.reached" and str(event.data.get("cap")).startswith("meeting:")
-    return event.text if fault or cut_short or event.type == "memory.rules_full" else ""
+    return event.text if fault or cut_short or event.type in ("memory.rules_full", "org.private_lost") else ""
 
 
 def _goal_text(event: Event) -> str:

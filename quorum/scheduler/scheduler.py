@@ -6,21 +6,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from quorum.errors import CannotWrite
+from quorum.errors import BeingSaved, CannotWrite
 from quorum.models.budget import Budget
 from quorum.models.contract import LastingFault, PassingFault
 from quorum.run_state import RunState
 from quorum.scheduler.backoff import Backoffs
 from quorum.scheduler.failures import FailureHandler
 from quorum.scheduler.feed import Feed
-from quorum.scheduler.file_changes import FileChanges
+from quorum.scheduler.file_changes import RESCAN, FileChanges
 from quorum.scheduler.housekeeping import Housekeeping
 from quorum.scheduler.idle import HEARTBEAT, IdleReporter
 from quorum.scheduler.job_queue import JobQueue
+from quorum.scheduler.surroundings import Surroundings
 from quorum.scheduler.wakeup import GATHER, Wakeup
 from quorum.settings import Config
 from quorum.store import RUNTIME, Store
 from quorum.store.pause import Pause
+from quorum.store.saves import POLL
 from quorum.work.dispatcher import Dispatcher
 from quorum.work.due_work import DueWork, Job, WorkSource
 from quorum.work.work_key import WorkKey
@@ -31,6 +33,7 @@ PASS_SHARE = 0.02  # the share of time that passes may then take
 LONGEST_REST = 0.8  # seconds between passes
 
 GRACE = 2  # seconds, for calls in flight when the org is told to stop
+LASTING_SAVE_POLL = 0.5  # seconds between looks at a file that a program has long had open
 TYPING = 20  # seconds before an answer in a request that is still `open` is taken as complete
 WORTH_WAITING = 20  # seconds; the longest back-off that a bounded run waits out
 
@@ -62,6 +65,7 @@ class Scheduler:
     sources: Sequence[WorkSource]  # of work other than tasks, goals and meetings
     file_changes: FileChanges
     housekeeping: Housekeeping
+    surroundings: Surroundings
     backoffs: Backoffs
     failures: FailureHandler
     idle: IdleReporter
@@ -96,10 +100,12 @@ class Scheduler:
 
     async def run(self) -> None:
         self.file_changes.watcher.start()
+        watching = asyncio.create_task(self.surroundings.watch(self.poke))
         try:
             with self.store.subscribe_scheduler(self._on_write), self.run_state.interruptible():
                 await self._work()
         finally:
+            watching.cancel()
             self.file_changes.watcher.stop()
             self._record_stop()
         if self._fatal:
@@ -107,6 +113,7 @@ class Scheduler:
 
     async def _work(self) -> None:
         try:
+            self.store.mend_log()
             if self._paused.get("by") == RUNTIME:
                 self.pause.resume(RUNTIME)  # starting again is how a person says that the fault is mended
             self.budget.settle_orphans()
@@ -135,6 +142,7 @@ class Scheduler:
 
     def _look(self) -> bool:
         """Take in what happened. True if that may change what should run."""
+        self.surroundings.check()
         edited = self.file_changes.take()
         self.housekeeping.run_if_due()
         paused = self.pause.state()
@@ -158,7 +166,10 @@ class Scheduler:
             for source in self.sources:
                 with due_work.collect_errors():
                     source(due_work)
-        self.dispatcher.add_due_work(due_work, self._running, patience)
+        try:
+            self.dispatcher.add_due_work(due_work, self._running, patience)
+        except BeingSaved as error:  # the end of the save brings another pass
+            due_work = DueWork(problems=[error])
         self.file_changes.add_due_work(due_work)
         for problem in due_work.problems:
             self.failures.report(problem)
@@ -212,6 +223,8 @@ class Scheduler:
             if await self.failures.attempt(job):
                 self.idle.job_succeeded()
                 self._rescanned_since_work = False
+        except BeingSaved:
+            self._had_turn = [other for other in self._had_turn if other is not job]
         except Exception as error:
             self._fatal = error
             self.run_state.stopping = True
@@ -223,6 +236,8 @@ class Scheduler:
     def _run_is_over(self, due_work: DueWork) -> bool:
         """Call this when nothing is running. It also tells the operator why nothing is."""
         if self.backoffs.retries_within(WORTH_WAITING) and not self._paused:
+            return False
+        if self._saves_under_way():
             return False
         if self.until.bounded and not self._rescanned_since_work:
             self._rescanned_since_work = True
@@ -243,15 +258,21 @@ class Scheduler:
         # Times that have come stay in `due_work` until the next pass, and must not make the loop spin meanwhile.
         due = rescan_at if self._pass_wanted else min(due_work.wake_at, default=rescan_at)
         seconds = 0 if self._changed else max((min(due, rescan_at) - clock.now()).total_seconds(), 0)
-        if self._running:
+        seconds = min(seconds, LASTING_SAVE_POLL if self.store.saves.under_way() else RESCAN)
+        if self._saves_under_way():
+            await self._wait_for_jobs(min(seconds, POLL))
+        elif self._running:
             await self._wait_for_jobs(seconds)
         else:
             await clock.wait(self.wakeup.event, seconds)
         if clock.now() >= due:
             self._changed = True
 
+    def _saves_under_way(self) -> bool:
+        return any(not save.lasting for save in self.store.saves.under_way())
+
     async def _wait_for_jobs(self, seconds: float) -> None:
-        """Jobs take real time, so this does not use the org's clock, which a test may have replaced."""
+        """Jobs and saves take real time, so this does not use the org's clock, which a test may have replaced."""
         if self._pass_wanted:
             seconds = min(seconds, self._next_pass - time.monotonic())
         with suppress(TimeoutError):

@@ -11,8 +11,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from quorum.store import files
-from quorum.store.git.history import AUDIT
-from quorum.store.git.tracking import tracked
+from quorum.store.git.tracking import AUDIT, tracked
 
 _WANTED: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,

@@ -3,25 +3,29 @@
 from collections.abc import Container, Iterable
 from pathlib import Path
 
-from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.errors import BeingSaved, DamagedFile, NotFound, QuorumError
 from quorum.plugins import BUILT_IN_PROVIDERS
 from quorum.settings import agent as agent_file
 from quorum.settings import org as org_file
 from quorum.settings.agent import Agent
 from quorum.settings.chart import Chart
-from quorum.store import files
+from quorum.store import conflict_copies, files
 from quorum.store.format import NewerFormat
+from quorum.store.saves import Saves
 
 
 class Config:
     """An org's settings and agents, as last read from quorum.toml and each agent.yaml."""
 
-    def __init__(self, root: Path, providers: Container[str] = BUILT_IN_PROVIDERS) -> None:
+    def __init__(self, root: Path, providers: Container[str] = BUILT_IN_PROVIDERS, saves: Saves | None = None) -> None:
+        self._saves = saves or Saves()
         self._providers = providers
         self.root = root
         self.path = root / "quorum.toml"
-        self._signatures: dict[Path, files.Signature | None] = {self.path: files.signature(self.path)}
-        self.settings = org_file.load(self.path, self._providers)
+        with self._saves.unchanged(self.path):
+            self._signatures: dict[Path, files.Signature | None] = {self.path: files.signature(self.path)}
+            self.settings = org_file.load(self.path, self._providers)
+        self._being_saved: dict[str, BeingSaved] = {}  # by agent id, as `problems` is
         self.agents: dict[str, Agent] = {}
         self.problems: dict[str, DamagedFile] = {}  # by agent id; "" is quorum.toml
         self.changed_files: set[str] = set()  # files whose settings changed; whoever reports a change removes its entry
@@ -38,8 +42,15 @@ class Config:
         folder = self.root / "agents"
         if only is None:
             only = {entry.name for entry in files.entries(folder)} | self.agents.keys() | self.problems.keys()
+            only = {id for id in only if not conflict_copies.original_of(id)}
         changed = [id for id in only if id and self._reload_agent(folder / id)]
         self.changed_files.update(f"agents/{id}/agent.yaml" for id in changed)
+
+    def wait_for_saves(self, agent: str) -> None:
+        """Raise if the last `reload` found the org's or the agent's settings half saved: they may forbid a step."""
+        for id in ("", agent):
+            if error := self._being_saved.get(id):
+                raise error
 
     @property
     def chart(self) -> Chart:
@@ -88,13 +99,26 @@ class Config:
         self._signatures[path] = files.signature(path)
         return before is None or before != self._signatures[path]
 
+    def _wait_for(self, id: str, error: BeingSaved) -> None:
+        self._signatures[error.path] = None
+        if error.lasting:
+            self.problems[id] = error
+        else:
+            self._being_saved[id] = error
+
     def _reload_settings(self) -> bool:
         """Returns whether the settings in force changed."""
         if not self._changed(self.path):
             return False
         before = self.settings
+        self._being_saved.pop("", None)
         try:
-            self.settings = org_file.load(self.path, self._providers)
+            with self._saves.unchanged(self.path):
+                settings = org_file.load(self.path, self._providers)
+            self.settings = settings
+        except BeingSaved as error:
+            self._wait_for("", error)
+            return False
         except NewerFormat:
             self._signatures[self.path] = None  # so that every later reload is refused too
             raise
@@ -111,7 +135,12 @@ class Config:
             path = agent_file.definition_file(folder)
             if not self._changed(path):
                 return False
-            agent = agent_file.load(path, self.settings)
+            self._being_saved.pop(id, None)
+            with self._saves.unchanged(path):
+                agent = agent_file.load(path, self.settings)
+        except BeingSaved as error:
+            self._wait_for(id, error)
+            return False
         except DamagedFile as error:
             self.problems[id] = error
             return False

@@ -20,6 +20,7 @@ def copy(template: str, root: Path) -> None:
         raise QuorumError(f"{root} is a file. Name a folder.")
     if (root / "quorum.toml").exists():
         raise QuorumError(f"{root.absolute()} is already an org. Nothing was changed.")
+    files.ORG_FOLDERS.discard(root.resolve())
     source = _FOLDER / template
     found = (path for path in source.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     # quorum.toml goes last, so that an interrupted `init` can simply be run again.

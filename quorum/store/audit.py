@@ -1,4 +1,4 @@
-"""The audit log: one hash chain of JSON lines per clone, in small segments."""
+"""The audit log: one hash chain of JSON lines per clone, in segments."""
 
 import hashlib
 import json
@@ -13,9 +13,10 @@ from typing import Any, cast
 
 from quorum.event_types import EventType
 from quorum.store import files
+from quorum.store.kept_log import KeptLog
 from quorum.text import tidy
 
-SEGMENT_BYTES = 128 * 1024
+SEGMENT_BYTES = 512 * 1024  # a new segment may need a commit of its own, so it is not begun each day
 SECTOR = 512
 SEGMENT = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)-(?P<clone>[0-9a-z]+)-(?P<number>\d{4,})\.jsonl")
 
@@ -101,29 +102,39 @@ class AuditLog:
     def __init__(self, folder: Path, private: Path) -> None:
         self.folder = folder
         self._private = private
+        self.kept = KeptLog(folder, private)
         self._listing: tuple[object, list[str]] = (None, [])
+        self.gone_back: set[str] = set()  # segments that are read from `kept`, until they are put back
         self._head = _Head()
 
     @cached_property
     def clone(self) -> str:
         """This copy's name. A folder copied elsewhere gets a new one, so two chains never share it."""
-        path = self._private / "clone"
-        here = f"{os.uname().nodename}:{self._private.parent}"
-        name, _, named_at = (files.read(path) or b"").decode("utf-8", "surrogateescape").partition(" ")
-        if named_at != here or not name.isalnum():
+        saved = files.read(self._private / "clone") or b""
+        name, _, named_at = saved.decode("utf-8", "surrogateescape").partition(" ")
+        if named_at != self.place or not name.isalnum():
             name = os.urandom(4).hex()
-            files.write(path, f"{name} {here}".encode("utf-8", "surrogateescape"))
+            if not files.is_read_only(self._private / "clone"):
+                self.save_name(name)
         return name
 
+    @property
+    def place(self) -> str:
+        return f"{os.uname().nodename}:{self._private.parent}"
+
+    def save_name(self, name: str) -> None:
+        files.write(self._private / "clone", f"{name} {self.place}".encode("utf-8", "surrogateescape"))
+
     def path(self, segment: str) -> str:
-        return f"{self.folder}/{segment}"
+        return f"{self.kept.folder if segment in self.gone_back else self.folder}/{segment}"
 
     def segments(self) -> list[str]:
         """Segment names, oldest first. The same list object is returned until the folder changes."""
-        version = files.signature(self.folder)
+        version = files.signature(self.folder) or files.signature(self.kept.folder)
         if version != self._listing[0]:
-            names = [entry.name for entry in files.entries(self.folder) if SEGMENT.fullmatch(entry.name)]
-            self._listing = version, names
+            present = {entry.name for entry in files.entries(self.folder) if SEGMENT.fullmatch(entry.name)}
+            self.gone_back = {name for name in self.kept.names() if clone_of(name) and self.kept.is_ahead(name)}
+            self._listing = version, sorted(present | self.gone_back)
         return self._listing[1]
 
     def read(self, segment: str, offset: int = 0) -> Iterator[tuple[Event | None, int]]:
@@ -137,7 +148,7 @@ class AuditLog:
     @property
     def newest(self) -> Path:
         """The segment that `append` or `last_seq` last found at the end of this clone's chain."""
-        return self.folder / self._head.segment
+        return Path(self.path(self._head.segment))
 
     def last_seq(self, clone: str = "") -> int:
         if clone in ("", self.clone):
@@ -174,16 +185,17 @@ class AuditLog:
         offset = head.size if segment == head.segment else 0
         if head.segment and not offset:  # so that a power cut can cut short only the last segment
             files.sync(self.newest)
-        files.write_at(self.folder / segment, offset, lines, synced=synced or not offset)
+        files.write_at(Path(self.path(segment)), offset, lines, synced=synced or not offset)
+        self.kept.appended(segment, offset, lines)
         self._head = _Head(segment, offset + len(lines), seq, prev)
 
     def _segment_for(self, head: _Head, day: str) -> str:
         number = 0
         match = SEGMENT.fullmatch(head.segment)
+        if match and head.size < SEGMENT_BYTES:
+            return head.segment
         # A clock that was set back keeps the later date, so that names still sort in chain order.
         if match and day <= match["day"]:
-            if head.size < SEGMENT_BYTES:
-                return head.segment
             day = match["day"]
             number = int(match["number"])
         names = (f"{day}-{self.clone}-{n:04}.jsonl" for n in count(number + 1))
@@ -195,7 +207,7 @@ class AuditLog:
         for segment in chain:
             if segment == self._head.segment and files.length(self.path(segment)) == self._head.size:
                 return self._head
-            lines = self._repair(self.folder / segment).split(b"\n")[:-1]
+            lines = self._repair(Path(self.path(segment))).split(b"\n")[:-1]
             events = (parse(line, self.clone) for line in reversed(lines))
             if last := next(filter(None, events), None):
                 size = sum(len(line) + 1 for line in lines)

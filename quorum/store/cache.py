@@ -13,6 +13,7 @@ from quorum.store import files
 from quorum.store.locks import Lock
 
 T = TypeVar("T")
+_IN_MEMORY = -1  # in place of an inode, in a read-only folder
 _CALLERS_FAULT = (sqlite3.ProgrammingError, sqlite3.IntegrityError)
 
 
@@ -61,9 +62,14 @@ class Cache:
     def _connection(self) -> sqlite3.Connection:
         if self._open:
             db, inode = self._open
-            if inode and inode == self._inode():
+            if inode == _IN_MEMORY or (inode and inode == self._inode()):
                 return db
         self.close()
+        if files.is_read_only(self.path):
+            db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+            db.executescript(self._schema)
+            self._open = db, _IN_MEMORY
+            return db
         files.make_folder(self.path.parent)
         db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
         self._open = db, None  # with no inode, the connection is closed and reopened if the setup below fails

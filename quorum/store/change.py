@@ -30,6 +30,7 @@ class Change:
     unit: str = ""  # changes of one unit of work, such as a task, may share a commit
     apart: bool = False  # always a commit of its own, even under load
     subject: str = ""
+    by_hand: bool = False  # it takes in a person's edit, so the edit and the change are one commit
     writes: dict[str, Write] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     after_seq: int = 0  # the audit chain's last event before this change's events

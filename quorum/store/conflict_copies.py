@@ -21,6 +21,12 @@ def original_of(name: str) -> str | None:
     return _MARK.sub("", name) if _MARK.search(name) else None
 
 
+def copy_in(path: str) -> str:
+    """The start of a path in the org, up to the file or folder that is a conflict copy. Empty if none is."""
+    parts = path.split("/")
+    return next(("/".join(parts[: n + 1]) for n, part in enumerate(parts) if original_of(part)), "")
+
+
 def notice(path: str) -> str:
     """What to tell the operator about a conflict copy, given its path in the org."""
     parts = path.split("/")

@@ -33,7 +33,7 @@ class Tail:
         self._growing = _last_segments(self._segments)
         for name in self._growing:
             # A torn last line will be cut off, and the next event written in its place.
-            self._offsets[name] = len(whole_lines(files.read(log.folder / name) or b""))
+            self._offsets[name] = len(whole_lines(files.read_at(log.path(name), 0)))
 
     def new(self) -> Iterator[Event]:
         names = self._growing
@@ -177,6 +177,22 @@ class EventIndex(Projection):
     def seen(self, type: LoggedType, digest: str) -> bool:
         sql = "SELECT 1 FROM events INDEXED BY by_digest WHERE digest = ? AND type = ? LIMIT 1"
         return bool(self.rows(sql, digest, type))
+
+    def id_of(self, type: LoggedType, digest: str) -> str:
+        sql = "SELECT clone || ':' || seq FROM events INDEXED BY by_digest WHERE digest = ? AND type = ? LIMIT 1"
+        return "".join(id for (id,) in self.rows(sql, digest, type))
+
+    def about(self, kind: str, id: str, types: list[str]) -> list[Event]:
+        """The events of these types about one task or goal, oldest first."""
+        if kind == "task":
+            source = "events INDEXED BY by_task WHERE task = ?"
+        else:
+            source = "events INDEXED BY by_type WHERE json_extract(data, '$.goal') = ?"
+        wanted = ", ".join("?" * len(types))
+        sql = f"SELECT type, actor, at, data, seq, prev, clone FROM {source} AND type IN ({wanted}) ORDER BY at, seq"
+        events = [_event(row) for row in self.rows(sql, tidy(id), *types)]
+        # Within one chain the order is certain, whatever the clock has done.
+        return sorted(events, key=lambda event: event.seq) if len({event.clone for event in events}) == 1 else events
 
     def find(
         self, *, type: str = "", actor: str = "", task: str = "", since: str = "", limit: int | None = None

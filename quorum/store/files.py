@@ -9,15 +9,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from quorum.errors import CannotWrite, DamagedFile
+from quorum.store import linux
 
 MB = 1024 * 1024
 TEMPORARY = ".quorum-tmp-"
 Signature = tuple[int, int, int]
 _BAD_PATH = {errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EILSEQ}
+# The folders of the orgs that this process has opened. One that was moved must not grow again at its old path.
+ORG_FOLDERS: set[Path] = set()
 
 
 class Obstructed(CannotWrite):
     """The path itself cannot be a file. Unlike a full disk, waiting will not fix that."""
+
+
+class OrgMoved(CannotWrite):
+    """The org's folder is no longer where this process opened it."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(f"The org's folder was moved or deleted: {root}. Start Quorum again where the org is now.")
 
 
 @contextmanager
@@ -41,10 +51,17 @@ def _sync(path: Path) -> None:
 
 def make_folder(folder: Path, mode: int = 0o777) -> None:
     if not os.path.isdir(folder):
+        if folder in ORG_FOLDERS:
+            raise OrgMoved(folder)
         make_folder(folder.parent)
         with _writing(folder):
             folder.mkdir(mode, exist_ok=True)
             _sync(folder.parent)
+
+
+def is_read_only(path: Path) -> bool:
+    """Whether this user may not write in the nearest folder above `path` that exists."""
+    return not os.access(next(folder for folder in path.parents if os.path.isdir(folder)), os.W_OK)
 
 
 def check_path(path: Path) -> None:
@@ -58,10 +75,10 @@ def check_path(path: Path) -> None:
         raise DamagedFile(nearest, f"this is not a folder, so it cannot hold {path.name}. Move it away.")
 
 
-def write(path: Path, data: bytes, mode: int | None = None, only_if: Callable[[], bool] = lambda: True) -> bool:
+def write(path: Path, data: bytes, mode: int | None = None, only_if: Callable[[Path], bool] | None = None) -> bool:
     """Replace `path` all at once, keeping its permissions. A symbolic link stays a link.
 
-    `only_if` is called after the data is synced, just before the rename. Returns whether the file was replaced.
+    `only_if` is given the path of the file to be replaced, and may forbid that. Returns whether the file was replaced.
     """
     if os.path.islink(path):
         path = Path(os.path.realpath(path))
@@ -70,25 +87,66 @@ def write(path: Path, data: bytes, mode: int | None = None, only_if: Callable[[]
     if mode is None:
         with suppress(OSError):
             mode = stat.S_IMODE(path.stat().st_mode)
-    temporary = os.path.join(folder, TEMPORARY + os.urandom(6).hex())
+    temporary = _temporary_in(folder)
     with _writing(path):
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode or 0o666)
-        replaced = False
         try:
-            if mode is not None:
-                os.fchmod(descriptor, mode)
-            _write_all(descriptor, data, 0)
-            os.fsync(descriptor)
-            if only_if():
+            try:
+                if mode is not None:
+                    os.fchmod(descriptor, mode)
+                _write_all(descriptor, data, 0)
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+            if only_if is None:
                 os.replace(temporary, path)
-                replaced = True
-                _sync(folder)
+            elif not _replace_if(temporary, path, only_if):
+                return False
         finally:
-            os.close(descriptor)
-            if not replaced:
-                with suppress(FileNotFoundError):
-                    os.unlink(temporary)
-    return replaced
+            if os.path.lexists(temporary):
+                os.unlink(temporary)
+        _sync(folder)
+    return True
+
+
+def _replace_if(temporary: Path, path: Path, only_if: Callable[[Path], bool]) -> bool:
+    """A save may begin between the check and the rename. So the files are swapped, and the old one is checked again."""
+    existed = os.path.lexists(path)
+    if not only_if(path):
+        return False
+    try:
+        if not linux.rename(temporary, path, linux.SWAP if existed else linux.KEEP_EXISTING):
+            os.replace(temporary, path)
+            return True
+    except (FileExistsError, FileNotFoundError):
+        return False
+    allowed = False
+    try:
+        allowed = not existed or only_if(temporary)
+    finally:
+        if not allowed:
+            linux.rename(temporary, path, linux.SWAP)
+    return allowed
+
+
+def _temporary_in(folder: Path) -> Path:
+    return folder / (TEMPORARY + os.urandom(6).hex())
+
+
+def link(source: Path, target: Path) -> None:
+    """Make `target` another name for `source`, or a copy of it on a drive that has no hard links."""
+    make_folder(target.parent)
+    temporary = _temporary_in(target.parent)
+    try:
+        os.link(source, temporary)
+    except OSError:
+        if (data := read(source)) is not None:
+            write(target, data)
+        return
+    with _writing(target):
+        os.replace(temporary, target)
+        temporary.unlink(missing_ok=True)  # a rename does nothing if both names are of one file
+        _sync(target.parent)
 
 
 def clear_leftovers(folder: Path, older_than: float = 0) -> None:

@@ -36,6 +36,16 @@ def _acquire(lock: "BaseFileLock", seconds: float) -> bool:
     return True
 
 
+def _is_locked(path: Path) -> bool:
+    try:
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_UN)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 class Lock:
     """A re-entrant lock between threads and processes, for short stretches of work. Never `await` while holding it.
 
@@ -80,7 +90,9 @@ class Lock:
         try:
             try:
                 self._descriptor = os.open(self._path, os.O_RDWR)
-            except FileNotFoundError:
+            except OSError:
+                if files.is_read_only(self._path):
+                    return None  # there is nothing to guard: every write will fail, and say why
                 self._on_missing()
                 files.make_folder(self._path.parent)
                 self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
@@ -98,19 +110,45 @@ class Lock:
 class Claim:
     """A lock that a process holds for as long as it does a job, so that others can tell whether it is alive."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, anchor: Path | None = None) -> None:
+        """An `anchor` is a folder that is locked too, so that the claim still holds if its own files are deleted."""
         self._path = path.with_name(path.name + ".lock")
         self._holder_file = path.with_name(path.name + ".json")
+        self._anchor = anchor
+        self._anchor_descriptor = -1
         self._held: BaseFileLock | None = None
+        self._details = b""
+
+    @property
+    def is_mine(self) -> bool:
+        return self._held is not None
+
+    def is_deleted(self) -> bool:
+        """Whether this process holds the claim, and its files are gone."""
+        return self.is_mine and not self._holder_file.exists()
+
+    def seems_held(self) -> bool:
+        """A quick guess, which is also true after the holder was killed."""
+        return self.is_mine or self._holder_file.exists()
 
     def take(self, **about: str) -> bool:
+        if self.is_mine or not self._lock_anchor():
+            return False
+        try:
+            self._details = json.dumps({"pid": os.getpid(), "host": os.uname().nodename, **about}).encode()
+            return self.renew()
+        finally:
+            if not self.is_mine:
+                self._unlock_anchor()
+
+    def renew(self) -> bool:
+        """Take the lock and write the holder's details, as is needed again after their folder was deleted."""
         lock = _file_lock(self._path)
         # A short wait, because `holder` takes the lock for an instant to test it.
         if not _acquire(lock, 0.1):
             return False
         self._held = lock
-        holder = {"pid": os.getpid(), "host": os.uname().nodename, **about}
-        files.write(self._holder_file, json.dumps(holder).encode())
+        files.write(self._holder_file, self._details)
         return True
 
     def release(self) -> None:
@@ -118,6 +156,24 @@ class Claim:
             self._holder_file.unlink(missing_ok=True)
             self._held.release()
             self._held = None
+        self._unlock_anchor()
+
+    def _lock_anchor(self) -> bool:
+        if self._anchor:
+            try:
+                self._anchor_descriptor = os.open(self._anchor, os.O_RDONLY)
+                fcntl.flock(self._anchor_descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:  # a network drive cannot lock a folder
+                self._unlock_anchor()
+                return not isinstance(error, BlockingIOError)
+        return True
+
+    def _unlock_anchor(self) -> None:
+        if self._anchor_descriptor >= 0:
+            with suppress(OSError):
+                fcntl.flock(self._anchor_descriptor, fcntl.LOCK_UN)
+            os.close(self._anchor_descriptor)
+            self._anchor_descriptor = -1
 
     def discard(self) -> None:
         """Release a claim whose name will not be used again, and leave no file behind."""
@@ -130,9 +186,7 @@ class Claim:
         details = files.read(self._holder_file)
         if details is None:
             return None
-        lock = _file_lock(self._path)
-        if _acquire(lock, 0):
-            lock.release()
+        if not _is_locked(self._path):
             return None
         with suppress(ValueError):
             return dict(json.loads(details))

@@ -4,15 +4,15 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from quorum.clock import SystemClock
+from quorum.clock import SET_BACK, SystemClock
 from quorum.dates import utc_stamp
-from quorum.errors import DamagedFile
+from quorum.errors import BeingSaved, DamagedFile
 from quorum.event_types import LoggedType
 from quorum.store import encoding, files
 from quorum.store.audit import AuditLog, Event
@@ -22,9 +22,13 @@ from quorum.store.format import FormatCheck
 from quorum.store.git import sharing
 from quorum.store.git.exclusions import Exclusions
 from quorum.store.git.history import History
-from quorum.store.git.tracking import OPERATOR, RUNTIME
+from quorum.store.git.org_facts import OrgFacts
+from quorum.store.git.tracking import OPERATOR, RUNTIME, tracked
 from quorum.store.journal import Journal
+from quorum.store.kept_log import DRIVER_FILE
 from quorum.store.locks import Claim, Lock
+from quorum.store.rewinds import Rewind, Rewinds
+from quorum.store.saves import Saves
 from quorum.store.secrets import SecretStore
 from quorum.store.writer import Writer
 from quorum.text import one_line
@@ -40,13 +44,16 @@ class _OpenChange(threading.local):
 
     change: Change | None = None
     reads: dict[str, bytes | None]
+    unfinished: BeingSaved | None = None  # a save that the change met, even if its code went on without the file
 
 
 class Store:
     """Reads and writes an org's files. Its writing methods work only inside a `change`, which is atomic."""
 
-    def __init__(self, root: Path, clock: SystemClock, exclusions: Exclusions) -> None:
+    def __init__(self, root: Path, clock: SystemClock, exclusions: Exclusions, facts: OrgFacts | None = None) -> None:
         self.root = root.resolve()
+        self._root_id = _identity(self.root)
+        files.ORG_FOLDERS.add(self.root)
         self.clock = clock
         self.private = self.root / ".quorum"
         self.workspace = self.root / "workspace"
@@ -56,20 +63,24 @@ class Store:
         self._journal = Journal(self.private / "journal")
         # A scheduler watches this file for other processes' events. Watching the log would wake it for its own too.
         self.wake_file = self.private / "bell" / "rung"
+        self.lost_flag = self.private / "lost"  # there until a run has said that .quorum was deleted
         self._scheduler_is_here = False
         self._open = _OpenChange()
         self._last_stamp = datetime.min.replace(tzinfo=UTC)
         self._prefix = os.path.join(self.root, "")
         self._listeners: list[WriteListener] = []
+        self.scheduler_claim = Claim(self.private / "locks" / "scheduler", anchor=self.root)
+        self.saves = Saves(self.scheduler_claim.seems_held)
         self._keep_private()
         self.lock = Lock(
             self.private / "locks" / "store.lock", on_enter=self._make_ready, on_missing=self._keep_private
         )
         self.secrets = SecretStore(self.private / "secrets")
         self.audit = AuditLog(self.workspace / "audit", self.private)
-        self.history = History(self.root, self.lock, self._journal, self.secrets, exclusions, self.now, self.warn_once)
+        self.history = History(self, self._journal, exclusions, facts or OrgFacts())
         self.git_activity = sharing.GitActivity(self.root, self.history.repository)
-        self._writer = Writer(self.root, self._journal, self.audit, self.history.queue)
+        self._writer = Writer(self.root, self._journal, self.audit, self.history.queue, self.saves)
+        self.rewinds = Rewinds(self.audit, self.history.repository, self.git_activity)
         if self._journal.needs_recovery():
             with self.lock:
                 pass  # taking the lock finishes what a crash interrupted
@@ -92,7 +103,9 @@ class Store:
 
     def stamp(self) -> str:
         """The time, but never the same twice, so that records made together sort in the order they were made."""
-        self._last_stamp = max(self.clock.now().astimezone(UTC), self._last_stamp + timedelta(microseconds=1))
+        now = self.clock.now().astimezone(UTC)
+        set_back = self._last_stamp - now > SET_BACK
+        self._last_stamp = now if set_back else max(now, self._last_stamp + timedelta(microseconds=1))
         return self._last_stamp.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
     def subscribe(self, listener: WriteListener) -> None:
@@ -105,7 +118,8 @@ class Store:
         self._listeners.append(listener)
         self._scheduler_is_here = True
         try:
-            yield
+            with self.saves.without_waiting():
+                yield
         finally:
             self._listeners.remove(listener)
             self._scheduler_is_here = False
@@ -113,25 +127,41 @@ class Store:
     def claim(self, name: str) -> Claim:
         return Claim(self.private / "locks" / name)
 
+    def org_runs_elsewhere(self) -> bool:
+        return not self.scheduler_claim.is_mine and self.scheduler_claim.holder() is not None
+
+    def refuse_if_moved(self) -> None:
+        if _identity(self.root) != self._root_id:
+            raise files.OrgMoved(self.root)
+
     def relative(self, path: Path) -> str:
         return str(path).removeprefix(self._prefix)
 
-    def read_bytes(self, path: Path, limit: int = 64 * files.MB) -> bytes | None:
-        """Inside a change, this sees the change's own writes, and each file as it was first read."""
+    def read_bytes(self, path: Path, limit: int = 64 * files.MB, size_before: int | None = None) -> bytes | None:
+        """Inside a change, this sees the change's own writes, and each file as it was first read.
+
+        A file that people edit is read only once their save is finished: see `Saves.read`.
+        """
         change = self._open.change
         name = self.relative(path)
-        if change is None:
-            return files.read(path, limit)
-        if write := change.writes.get(name):
+        if change and (write := change.writes.get(name)):
             if write.offset is None:
                 return write.after
             return (files.read(path) or b"")[: write.offset] + (write.after or b"")
-        if name not in self._open.reads:
-            self._open.reads[name] = files.read(path, limit)
-        return self._open.reads[name]
+        if change and name in self._open.reads:
+            return self._open.reads[name]
+        try:
+            data = self.saves.read(path, limit, size_before) if tracked(name) else files.read(path, limit)
+        except BeingSaved as error:
+            if change and not error.lasting:
+                self._open.unfinished = error
+            raise
+        if change:
+            self._open.reads[name] = data
+        return data
 
-    def read(self, path: Path, limit: int = 64 * files.MB) -> str | None:
-        data = self.read_bytes(path, limit)
+    def read(self, path: Path, limit: int = 64 * files.MB, size_before: int | None = None) -> str | None:
+        data = self.read_bytes(path, limit, size_before)
         return None if data is None else encoding.decode(data, path)
 
     def read_json(self, path: Path) -> dict[str, Any]:
@@ -157,7 +187,9 @@ class Store:
         return sorted(found)
 
     @contextmanager
-    def change(self, actor: str, *, unit: str = "", apart: bool = False, subject: str = "") -> Iterator[None]:
+    def change(
+        self, actor: str, *, unit: str = "", apart: bool = False, subject: str = "", by_hand: bool = False
+    ) -> Iterator[None]:
         """Group writes and events so that a crash leaves all of them or none. Never `await` inside.
 
         A change inside another joins it. An exception drops what its block wrote.
@@ -168,7 +200,10 @@ class Store:
                 if self._journal.applying:  # an earlier change failed halfway, and the lock was not released since
                     self._make_ready()
                 self._open.reads = {}
-            change = outer.copy() if outer else Change(actor, self.now(), unit, subject=self._safe_line(subject))
+                self._open.unfinished = None
+            change = (
+                outer.copy() if outer else Change(actor, self.now(), unit, False, self._safe_line(subject), by_hand)
+            )
             change.apart |= apart
             self._open.change = change
             try:
@@ -178,6 +213,8 @@ class Store:
                 self._open.change = outer
             if outer:
                 self._open.change = change
+            elif self._open.unfinished:
+                raise self._open.unfinished
             elif change.writes or change.events:
                 self._commit(change)
 
@@ -187,9 +224,15 @@ class Store:
         change = self._open.change
         self._open.change = None
         try:
-            yield
+            with self.saves.without_waiting() if self._scheduler_is_here else nullcontext():
+                yield
         finally:
             self._open.change = change
+
+    def describe(self, unit: str, subject: str) -> None:
+        """Give the open change its commit's subject, unless the change is about other work than `unit`."""
+        if self._current().unit == unit:
+            self._current().subject = self._safe_line(subject)
 
     def write(self, path: Path, text: str, clash: Clash = "person") -> None:
         """Set a file's text, in the encoding and line endings it already has."""
@@ -252,10 +295,21 @@ class Store:
     def warn_once(self, type: LoggedType, text: str, digest: str) -> None:
         self.event_once(type, RUNTIME, text, digest=digest)
 
+    def log_once(self, type: LoggedType, actor: str, text: str, digest: str, **data: Any) -> str:
+        """`event_once`, outside any change. Returns the id of the new or earlier event."""
+        self.event_once(type, actor, text, digest=digest, **data)
+        return self.events.id_of(type, digest)
+
+    def mend_log(self) -> None:
+        """Put back any events that git or a person has taken out of the log. Every change does this first."""
+        with self.lock:
+            self._log_rewind(self.rewinds.mend())
+
     def close(self) -> None:
         self.history.close()
         if "events" in vars(self):
             self.events.close()
+        files.ORG_FOLDERS.discard(self.root)
 
     def _safe_line(self, text: str) -> str:
         return text and one_line(self.secrets.withhold(text), 400)
@@ -268,30 +322,43 @@ class Store:
         return self._open.change
 
     def _commit(self, change: Change) -> None:
+        self._log_rewind(self.rewinds.mend())
         self._writer.commit(change)
         self.history.touch()
         if not self._scheduler_is_here:
             files.touch_wake_file(self.wake_file)
         self._notify_listeners(change)
 
+    def _log_rewind(self, rewind: Rewind | None) -> None:
+        if rewind:
+            self.audit.append([*rewind.carried, rewind.as_event(self.now())])
+            self.history.touch()
+
     def _keep_private(self) -> None:
         """Make sure that .quorum exists, is ignored by git, and is closed to other users.
 
         A copy or an archive may have lost the folder's mode, and a person may delete the folder at any time.
         """
+        if os.path.isdir(self.root) and not os.access(self.root, os.W_OK):
+            return
         if not (self.private / ".gitignore").exists() or self.private.stat().st_mode & 0o077:
             files.make_folder(self.private, 0o700)
             with suppress(OSError):  # some drives keep no modes; `doctor` says so
                 self.private.chmod(0o700)
+            if (self.root / ".git" / DRIVER_FILE).exists() and not (self.private / "clone").exists():
+                files.write(self.lost_flag, b"")
             files.write(self.private / ".gitignore", b"*\n")
 
     def _make_ready(self) -> None:
         """Run on taking the lock: wait for a person's git command, check the format, and recover from a crash."""
+        self.refuse_if_moved()
         self.git_activity.wait()
         self._check_format()
         if not self._journal.needs_recovery():
             return
+        rewind = self.rewinds.mend()  # first, since the journal tells what it has logged by the chain's length
         changes, aside = self._writer.recover()
+        self._log_rewind(rewind)
         for change in changes:
             self._notify_listeners(change)
         if aside:
@@ -300,3 +367,10 @@ class Store:
     def _notify_listeners(self, change: Change) -> None:
         for listener in self._listeners:
             listener(list(change.writes))
+
+
+def _identity(folder: Path) -> int | None:
+    try:
+        return os.stat(folder).st_ino
+    except OSError:
+        return None

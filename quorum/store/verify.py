@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from quorum.store import files
-from quorum.store.audit import clone_of, line_hash, parse, whole_lines
-from quorum.store.git.history import AUDIT
+from quorum.store.audit import Event, clone_of, line_hash, parse, whole_lines
 from quorum.store.git.repository import Blob, GitFailed
+from quorum.store.git.tracking import AUDIT
 from quorum.store.store import Store
 
 Versions = list[tuple[str, Blob]]  # committed versions of one segment, each with its revision
@@ -19,6 +20,7 @@ class Verdict:
     events: int = 0
     chains: int = 0
     problems: list[str] = field(default_factory=list)
+    rewinds: list[str] = field(default_factory=list)  # times that git took the log back, which lost nothing
 
 
 def verify(store: Store) -> Verdict:
@@ -30,8 +32,15 @@ def verify(store: Store) -> Verdict:
         committed = {}
         verdict.problems.append(f"The log could not be compared with history. {error}")
     for segment in store.audit.segments():
-        data = files.read(store.audit.folder / segment) or b""
         name = AUDIT + segment
+        path = store.audit.folder / segment
+        if segment in store.audit.gone_back and store.rewinds.done_by_git(segment):
+            verdict.rewinds.append(f"{name}: git has taken it back. Its later events are kept, and still count.")
+            path = Path(store.audit.path(segment))
+        elif segment in store.audit.gone_back and name not in committed:
+            verdict.problems.append(f"{name}: it was cut back or removed, and not by git.")
+        if (data := files.read(path)) is None:
+            continue
         clone = clone_of(segment)
         seq, prev = heads.get(clone, (0, ""))
         for number, line in enumerate(whole_lines(data).split(b"\n")[:-1], 1):
@@ -43,6 +52,8 @@ def verify(store: Store) -> Verdict:
                 verdict.problems.append(f"{name}:{number}: {problem}")
             elif event.prev != prev:
                 verdict.problems.append(f"{name}:{number}: the event before this one (seq {seq}) was edited.")
+            if event and event.type == "audit.rewound":
+                _add_rewind(verdict, event)
             seq = event.seq if event else seq + 1
             prev = line_hash(line)
             verdict.events += 1
@@ -54,6 +65,15 @@ def verify(store: Store) -> Verdict:
         verdict.problems.append(f"{name}: git holds this segment, but it is gone. {remedy}")
     verdict.chains = len(heads)
     return verdict
+
+
+def _add_rewind(verdict: Verdict, event: Event) -> None:
+    when = event.at[:16].replace("T", " ")
+    for segment in event.data.get("by_hand") or ():
+        problem = f"it was edited or cut back, and not by git. Its events were restored on {when}."
+        verdict.problems.append(f"{AUDIT}{segment}: {problem}")
+    if event.data.get("by_git"):
+        verdict.rewinds.append(f"{when}: git took the log back, and it was restored. That is a rewind, not tampering.")
 
 
 def _committed(store: Store) -> dict[str, Versions]:

@@ -2,16 +2,18 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from quorum.errors import DamagedFile
-from quorum.store import encoding, files
+from quorum.errors import BeingSaved, DamagedFile
+from quorum.store import encoding, files, linux
 from quorum.store.audit import AuditLog, Event
 from quorum.store.change import Change, Write
 from quorum.store.git.queue import CommitQueue
 from quorum.store.git.repository import merge_lines
 from quorum.store.git.tracking import RUNTIME, tracked
 from quorum.store.journal import Journal
+from quorum.store.saves import POLL, Saves
 
 _PRIVATE = ".quorum/"
 
@@ -23,8 +25,12 @@ class Writer:
     Logs wait for the journal's checkpoint.
     """
 
-    def __init__(self, root: Path, journal: Journal, audit: AuditLog, queue: CommitQueue) -> None:
-        self._root, self._journal, self._audit, self._queue = root, journal, audit, queue
+    def __init__(self, root: Path, journal: Journal, audit: AuditLog, queue: CommitQueue, saves: Saves) -> None:
+        self._root = root
+        self._journal = journal
+        self._audit = audit
+        self._queue = queue
+        self._saves = saves
 
     def commit(self, change: Change) -> None:
         if not change.writes and len(change.events) == 1:
@@ -32,6 +38,9 @@ class Writer:
             return
         whole = [name for name, write in change.writes.items() if write.offset is None]
         private = [self._root / name for name in whole if name.startswith(_PRIVATE)]
+        for name in whole:
+            if tracked(name) and change.writes[name].before != change.writes[name].after:
+                self._saves.wait_to_replace(self._root / name)
         if self._journal.full or self._journal.covers_any(private):  # recovery must not add to a log's successor
             self._journal.checkpoint()
         change.after_seq, change.clone = self._audit.last_seq(), self._audit.clone
@@ -94,33 +103,54 @@ class Writer:
         """Replace or remove one file. False if part of the write gave way to a person's edit."""
         path = self._root / name
         if not name.startswith(_PRIVATE):
-            return _put_shared(path, write)
+            return self._put_shared(path, write)
         if write.after is None:
             files.remove(path)
         else:
             files.write(path, write.after)
         return True
 
+    def _put_shared(self, path: Path, write: Write) -> bool:
+        """Write a file that a person may save at any moment, starting over if they just did."""
+        while True:
+            present = files.read(path)
+            if present == write.after or (present != write.before and write.clash == "yield"):
+                return True
+            data = write.after
+            clean = True
+            if present != write.before:
+                present = self._await_save(path, write)
+            if present != write.before:
+                if present is None or data is None:
+                    return False
+                data, clean = _merge(path, present, write)
+            if data is None:
+                files.remove(path)
+            elif not files.write(path, data, only_if=partial(_is_untouched, content=present)):
+                self._await_save(path, write)
+                continue
+            self._saves.accept(path, size=len(data or b""))
+            return clean
+
+    def _await_save(self, path: Path, write: Write) -> bytes | None:
+        """The change is in the journal and cannot be put off, so this waits even on the scheduler's thread."""
+        while True:
+            try:
+                self._saves.wait_to_replace(path)
+                return self._saves.read(path, size_before=None if write.before is None else len(write.before))
+            except BeingSaved as error:
+                if error.lasting:
+                    raise
+                time.sleep(POLL)
+
+
+def _is_untouched(path: Path, content: bytes | None) -> bool:
+    return not linux.is_open_for_writing(path) and files.read(path) == content
+
 
 def _conflict(name: str, at: str) -> Event:
     text = f"{name} was changed by hand during a write. The hand edit stands; the other is in history."
     return Event("file.conflict", RUNTIME, at, {"text": text, "path": name})
-
-
-def _put_shared(path: Path, write: Write) -> bool:
-    """Write a file that a person may save at any moment, starting over if they just did."""
-    present, data, clean = files.read(path), write.after, True
-    if present == data or (present != write.before and write.clash == "yield"):
-        return True
-    if present != write.before:
-        if present is None or data is None:
-            return False
-        data, clean = _merge(path, present, write)
-    if data is None:
-        files.remove(path)
-    elif not files.write(path, data, only_if=lambda: files.read(path) == present):
-        return _put_shared(path, write)
-    return clean
 
 
 def _merge(path: Path, present: bytes, write: Write) -> tuple[bytes, bool]:

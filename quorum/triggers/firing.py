@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+from quorum.clock import SET_BACK
 from quorum.errors import CannotWrite, DamagedFile, QuorumError
 from quorum.json_types import Json
 from quorum.settings import Config
@@ -32,11 +33,16 @@ class TriggerFiring:
         self._runs = runs
         self._settings: object = None
         self._prune_at = store.clock.now()
+        self._last_pass = store.clock.now()
         self._next_due: dict[str, datetime | None] = {}
         self._watches: dict[str, tuple[WatchedFolder, set[str]]] = {}  # with the files that are dealt with
 
     def add_due_work(self, due_work: DueWork) -> None:
         now = self._store.clock.now()
+        if self._last_pass - now > SET_BACK:
+            self._next_due = {}
+            self._prune_at = now
+        self._last_pass = now
         if now >= self._prune_at:
             self._prune_at = now + timetable.DAY
             with due_work.collect_errors():
@@ -97,6 +103,10 @@ class TriggerFiring:
             return next_due
         with self._store.change(RUNTIME):
             start, after = self._state.times(name, trigger)
+            if after - now > SET_BACK and not trigger.at:
+                text = f"Trigger {name} had got as far as {after:%F %R}, by a clock that was ahead. It goes on from now"
+                self._store.event("trigger.reset", RUNTIME, text, trigger=name)
+                start = after = now
             if due := timetable.due(trigger, zone, start, after, now):
                 if not self._fire_on_time(name, trigger, due):
                     return None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -10,16 +9,17 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, NonNegativeInt
 
 from quorum.dates import parse_moment
-from quorum.errors import DamagedFile, NotFound
+from quorum.errors import BeingSaved, DamagedFile, NotFound
 from quorum.knowledge import concepts
 from quorum.meetings.minutes import MeetingFields
 from quorum.models.budget import Account, Cap
 from quorum.store import Store, files
 from quorum.store.frontmatter import CONFLICT
-from quorum.store.records import Fields, Folder, Record
+from quorum.store.records import Folder, Record, RenamableFields
 from quorum.store.schema import AnyCase, Dollars, Words
 from quorum.text import one_line, tidy
 from quorum.work import operator_words
+from quorum.work.caps import SharedCaps
 from quorum.work.work_key import WorkKey
 
 CLOSED = ("done", "failed", "cancelled")
@@ -67,7 +67,7 @@ AgentId = Annotated[str, AfterValidator(str.strip)]  # as typed: `Config.agent` 
 Ids = Annotated[Words, AfterValidator(lambda ids: tuple(id.removesuffix(".md") for id in ids))]
 
 
-class WorkFields(Fields):
+class WorkFields(RenamableFields):
     """What goals and tasks have in common."""
 
     closed = CLOSED
@@ -152,7 +152,7 @@ class GoalFields(WorkFields):
         return self.status in CLOSED and bool(self.finished or not started) and self.closed_as in ("", self.status)
 
 
-class RequestFields(Fields):
+class RequestFields(RenamableFields):
     """The front matter of a request to the operator, in workspace/requests/."""
 
     noun = "request"
@@ -290,6 +290,7 @@ class Board:
             "meeting": self.meetings,
             "concept": self.concepts,
         }
+        self._caps = SharedCaps(store)
         store.subscribe(self.mark_stale)
 
     def mark_stale(self, names: Iterable[str] | None = None) -> None:
@@ -310,8 +311,13 @@ class Board:
         """These tasks, without any whose file is gone or damaged."""
         found = []
         for id in ids:
-            with suppress(DamagedFile, NotFound):
+            try:
                 found.append(self.tasks.get(id))
+            except BeingSaved as error:
+                if not error.lasting:
+                    raise
+            except (DamagedFile, NotFound):
+                continue
         return found
 
     def goal_account(self, goal: Goal, model: str = "") -> Account:
@@ -323,23 +329,12 @@ class Board:
         own_caps: tuple[Cap, ...] = ()
         if fields.budget_usd is not None:
             subject = "origin" if origin == task.id else "task"
-            own_caps = (_cap(subject, task),)
+            own_caps = (self._caps.in_file(subject, self.tasks, task),)
         caps = own_caps + self.shared_caps(fields.goal, fields.origin)
-        return Account(fields.model or model, task.id, fields.goal, origin=origin, caps=caps)
+        goal = fields.goal and self.goals.id_of(fields.goal)
+        return Account(fields.model or model, task.id, goal, origin=origin, caps=caps)
 
     def shared_caps(self, goal: str, origin: str = "") -> tuple[Cap, ...]:
         """The budgets of the goal, and of the task that began the chain."""
-        caps = []
-        for subject, folder, id in (("goal", self.goals, goal), ("origin", self.tasks, origin)):
-            try:
-                record: Any = folder.find(id) if id else None
-            except NotFound:
-                continue
-            if record and record.fields.budget_usd is not None:
-                caps.append(_cap(subject, record))
-        return tuple(caps)
-
-
-def _cap(subject: str, record: Task | Goal) -> Cap:
-    setting = f"budget_usd in workspace/{record.fields.noun}s/{record.id}.md"
-    return Cap(f"{subject}:{record.id}", record.fields.budget_usd or 0, setting)
+        caps = (self._caps.of("goal", self.goals, goal), self._caps.of("origin", self.tasks, origin))
+        return tuple(filter(None, caps))

@@ -41,7 +41,7 @@ class Delivery:
         id = _message_id(key)
         actor = OPERATOR if source == OPERATOR else RUNTIME
         waiting = [task for task in self._board.tasks.open() if key in task.fields.awaited]
-        with self._store.change(actor):
+        with self._store.change(actor, unit=waiting[0].id if waiting else ""):
             if not self.delivered(key, agent):
                 own_tasks = [task.id for task in waiting if task.fields.agent == agent]
                 self.write(agent, source, text, own_tasks, id)

@@ -15,12 +15,14 @@ from quorum.work.board import CLOSED, Board, Goal, Task
 from quorum.work.budget_holds import BudgetHolds
 from quorum.work.closing_check import ClosingChecks
 from quorum.work.due_work import DueWork, Job
+from quorum.work.file_moves import FileMoves
 from quorum.work.goals import GoalLifecycle
 from quorum.work.meeting_work import MeetingWork
 from quorum.work.obstacles import Obstacle
 from quorum.work.planning import Planning
 from quorum.work.requests import OperatorRequests
 from quorum.work.review import Reviews
+from quorum.work.taken_back import TakenBack
 from quorum.work.task_runner import TaskRunner
 from quorum.work.task_updates import TaskUpdates
 from quorum.work.tasks import TaskLifecycle
@@ -45,10 +47,14 @@ class Dispatcher:
     planning: Planning
     closing_checks: ClosingChecks
     meeting_work: MeetingWork
+    file_moves: FileMoves
+    taken_back: TakenBack
 
     def add_due_work(self, due_work: DueWork, running: Container[WorkKey], patience: float) -> None:
         """`patience` is how many seconds a half-typed answer is left alone."""
         self.goals.adopt_mission()
+        self.file_moves.follow(due_work)
+        unchecked = self.taken_back.follow(due_work)
         held = self._take_answers(due_work, patience)
         self._follow_changes(due_work)
         obstacles = self.tasks.obstacles(held)
@@ -63,7 +69,8 @@ class Dispatcher:
         for meeting in self.board.meetings.open():
             with due_work.collect_errors():
                 self._add_meeting(meeting, due_work)
-        due_work.jobs = [job for job in due_work.jobs if job.key not in held and job.key not in running]
+        barred = {*held, *unchecked}
+        due_work.jobs = [job for job in due_work.jobs if job.key not in barred and job.key not in running]
 
     def _take_answers(self, due_work: DueWork, patience: float) -> dict[WorkKey, str]:
         """Act on answers that were typed into requests. Returns the work that a reached cap holds back, and why."""

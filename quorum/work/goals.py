@@ -255,7 +255,7 @@ class GoalLifecycle:
         unknown = self.board.find_tasks(id for id in cancelled if id not in known)
         by_hand = [task for task in unknown if task.fields.settled and not task.fields.finished]
         for task in by_hand:
-            with self.store.change(OPERATOR, unit=goal.id):
+            with self.store.change(OPERATOR, unit=goal.id, by_hand=True):
                 self.tasks.close(task.id, "cancelled", OPERATOR)
                 self.updates.task_cancelled(task)
         return bool(by_hand)
@@ -282,7 +282,7 @@ class GoalLifecycle:
         reopened = goal.status in ("todo", "doing") and bool(fields.finished or fields.waiting)
         if goal.status not in CLOSED and not reopened:
             return False
-        with self.store.change(OPERATOR, unit=goal.id):
+        with self.store.change(OPERATOR, unit=goal.id, by_hand=True):
             if self.board.goals.find(goal.id) != goal:
                 return True
             if reopened:

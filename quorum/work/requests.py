@@ -164,7 +164,7 @@ class OperatorRequests:
             seconds_left = patience - files.age(self._folder.file(request.id))
             if seconds_left > 0:
                 return seconds_left
-        with self._store.change(OPERATOR):
+        with self._store.change(OPERATOR, by_hand=True):
             if self._folder.find(request.id) == request:
                 request = self._with_agent(request)
                 request = self._with_secret(request)

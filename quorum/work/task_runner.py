@@ -66,6 +66,7 @@ class _TaskOnDisk:
 
     def context(self, task: Task) -> ToolContext:
         self.contexts.config.reload([task.fields.agent])  # permissions are checked against the file as it is now
+        self.contexts.config.wait_for_saves(task.fields.agent)
         owner = self.tasks.owner(task)
         return self.contexts.of(owner.id, self.board.account(task, owner.model))
 

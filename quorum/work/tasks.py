@@ -1,7 +1,8 @@
 """A task's life: added, blocked, closed, retried."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -30,6 +31,7 @@ from quorum.work.requests import OperatorRequests
 from quorum.work.work_key import WorkKey
 
 LONGEST_RESULT = 100_000
+SAYS_LITTLE = 12  # characters, as in the result "Done."
 _CLOSING_EVENTS: dict[str, LoggedType] = {"done": "task.done", "failed": "task.failed", "cancelled": "task.cancelled"}
 _CLEARED = {"reason": None, "recheck": None, "in_review": None, "waiting": None}
 
@@ -193,6 +195,8 @@ class TaskLifecycle:
     def close(self, id: str, status: str, actor: str, reason: str = "", **fields: Any) -> Task:
         with self._store.change(actor, unit=id):
             before = self.folder.get(id)
+            if actor not in (OPERATOR, RUNTIME):
+                self._store.describe(id, _commit_subject(before, status, reason, fields.get("written")))
             changes = {**_CLEARED, "reason": reason or None, **fields}
             task = self.folder.update(id, status=status, **changes, finished=self._store.now())
             said = f"{status.capitalize()}: {task.title}"
@@ -213,7 +217,7 @@ class TaskLifecycle:
 
     def finish_closing(self, id: str) -> None:
         """Complete the closing of a task whose status a person set to a closed one in its file."""
-        with self._store.change(OPERATOR, unit=id):
+        with self._store.change(OPERATOR, unit=id, by_hand=True):
             task = self.folder.find(id)
             if task and task.status in CLOSED and not task.fields.settled:
                 reason_is_from_block = task.fields.recheck or task.fields.waiting
@@ -271,3 +275,14 @@ class TaskLifecycle:
             self.folder.update(id, status="todo")
             self._goal_updates.task_retried(task, note)
             return self.folder.get(id)
+
+
+def _commit_subject(task: Task, status: str, reason: str, written: Sequence[str] | None) -> str:
+    """Who did the task, and what came of it."""
+    verb = {"done": "finished", "failed": "failed at", "cancelled": "cancelled"}[status]
+    outcome = re.sub(r"^[#>*\s-]+", "", result_of(task)) if status == "done" else reason
+    names = [os.path.basename(name) for name in written or task.fields.written]
+    if names and status == "done" and len(outcome) < SAYS_LITTLE:
+        outcome = f"wrote {', '.join(names)}"
+    opening = f'{task.fields.agent} {verb} "{one_line(task.title, 50)}"'
+    return one_line(f"{opening}: {outcome}", 100) if outcome else opening

@@ -7,7 +7,6 @@ from quorum.errors import QuorumError
 from quorum.models.limits import Limits
 from quorum.settings import Agent
 from quorum.store import Store, files, frontmatter
-from quorum.store.git.repository import Blob
 from quorum.text import clip, tokens
 
 SECTIONS = {
@@ -68,7 +67,7 @@ def commit_edits(store: Store, agent: Agent) -> bytes | None:
         if (present := files.read(path)) is None:
             return None
         store.history.flush()
-        if store.history.committed(name).get(name) == Blob.of(present):
+        if (blob := store.history.committed(name).get(name)) and blob.equals(present):
             return present
     cause = store.history.left_out.get(name, "See `quorum doctor`, or move the file away.")
     raise QuorumError(f"{name} has edits that could not be committed, so it is left as it is. {cause}")

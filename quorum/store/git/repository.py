@@ -29,7 +29,7 @@ _INHERITED = re.compile(
 _ISOLATED_ENV = {"GIT_CONFIG_GLOBAL": os.devnull, "LC_ALL": "C"}  # some of git's messages are read
 _OWN_RULES = re.compile(rb"(?ms)^# Quorum keeps these.*?^# End of Quorum's rules\.\n")
 _CORRUPT_INDEX = re.compile(r"index file (smaller than expected|corrupt)|bad (signature|index)|unknown index entry")
-_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "MERGE_MSG", "rebase-merge", "rebase-apply")
 
 
 class GitFailed(QuorumError):
@@ -52,6 +52,9 @@ class Blob:
     def of(cls, data: bytes) -> "Blob":
         return cls(hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest(), len(data))
 
+    def equals(self, data: bytes | None) -> bool:
+        return data is not None and len(data) == self.size and self.starts(data)
+
 
 @dataclass
 class Commit:
@@ -61,9 +64,8 @@ class Commit:
     at: str
     lines: list[str]  # the first is the subject
     contents: dict[str, bytes | None] = field(default_factory=dict)
-    unit: str = ""
-    apart: bool = False
     trailers: dict[str, str] = field(default_factory=dict)
+    is_a_command: bool = False  # of the operator's
 
     def message(self) -> str:
         subject = self.lines[0]
@@ -277,9 +279,15 @@ class Repository:
         head = (files.read(self.folder / "HEAD") or b"").decode("utf-8", "replace").strip()
         if head == "ref: refs/heads/.invalid":  # a reftable repository keeps HEAD elsewhere
             head = "ref: " + self.run("symbolic-ref", "HEAD").decode().strip()
-        if not head.startswith("ref: ") or any((self.folder / name).exists() for name in _UNFINISHED):
-            raise GitFailed("Commits are waiting: the org's repository is in a merge or rebase, or on no branch.")
+        if not head.startswith("ref: ") or self.is_halfway():
+            raise GitFailed(
+                "Commits are waiting: the org's repository is in a merge, revert or rebase, or on no branch."
+            )
         return head.removeprefix("ref: ")
+
+    def is_halfway(self) -> bool:
+        """Whether a person has begun a merge, revert or rebase, and has not committed it."""
+        return any((self.folder / name).exists() for name in _UNFINISHED)
 
     def tip(self, branch: str) -> str:
         status, output, errors = _git(

@@ -10,13 +10,17 @@ from pathlib import Path
 from quorum.errors import CannotWrite
 from quorum.store import files
 from quorum.store.git.repository import GitFailed, Repository
-from quorum.store.git.tracking import ROOTS
+from quorum.store.git.tracking import AUDIT, ROOTS
+from quorum.store.kept_log import DRIVER_FILE
 
 # With core.autocrlf, a checkout would otherwise differ from history in every line.
 AS_STORED = "".join(f"/{name} -text\n/{name}/** -text\n" for name in ROOTS).encode()
 # These files' rules go in .git/info, where they overrule the union merge that a clone with no driver falls back on.
 _MERGED = ("MEMORY.md", "panels/*.md", "archive/**/*.md", "grants.yaml")
 _RULES = [*(f"/agents/*/{name}" for name in _MERGED), "/workspace/docs/decisions/*.md", "/workspace/meetings/*.md"]
+# A log only grows, so the union of two versions is the longer one. Without this, a revert would conflict in it.
+_LOG_RULE = f"/{AUDIT}*.jsonl -text merge=union"
+LONGEST_CHECKOUT = 5  # seconds
 LONGEST_STEP = 30  # seconds that a merge, or one step of a rebase, is waited for
 QUIET = 1.0  # seconds without a sign of git, after which a merge counts as given up
 
@@ -27,16 +31,16 @@ def install_driver(repository: Repository) -> None:
     python = f"{shlex.quote(sys.executable.replace('%', '%%'))} -P -m quorum.merging %O %A %B %P"
     fallback = "case %P in agents/*.md) git merge-file --union %A %O %B ;; *) git merge-file %A %O %B ;; esac"
     command = f"{python} || {fallback}"
-    installed_file = repository.folder / "info" / "quorum-driver"
-    wanted = "\n".join([command, *_RULES]).encode("utf-8", "surrogateescape")
+    installed_file = repository.folder / DRIVER_FILE
+    wanted = "\n".join([command, *_RULES, _LOG_RULE]).encode("utf-8", "surrogateescape")
     if files.read(installed_file) == wanted:
         return
     with suppress(GitFailed):  # someone holds the config; the next commit tries again
         repository.run("config", "--replace-all", "merge.quorum.driver", command)
         path = repository.folder / "info" / "attributes"
         present = (files.read(path) or b"").splitlines()
-        kept = [line for line in present if not line.endswith(b" merge=quorum")]
-        rules = [f"{rule} merge=quorum".encode() for rule in _RULES]
+        kept = [line for line in present if not line.endswith(b" merge=quorum") and line != _LOG_RULE.encode()]
+        rules = [*(f"{rule} merge=quorum".encode() for rule in _RULES), _LOG_RULE.encode()]
         files.write(path, b"\n".join([*kept, *rules, b""]))
         files.write(installed_file, wanted)
 
@@ -83,6 +87,12 @@ class GitActivity:
                     "The org's repository is halfway through a rebase, so its files are not as they should be. "
                     "Finish it with `git rebase --continue` or `git rebase --abort`, and start again."
                 )
+            time.sleep(0.02)
+
+    def wait_for_checkout(self) -> None:
+        """Git holds the index's lock while it writes files, and fails if one appears that it has just removed."""
+        lock = self._repository.folder / "index.lock"
+        while lock.exists() and abs(files.age(lock)) < LONGEST_CHECKOUT:
             time.sleep(0.02)
 
     def _has_finished(self, began: float) -> bool:

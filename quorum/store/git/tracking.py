@@ -13,6 +13,7 @@ from quorum.store import files
 OPERATOR = "operator"
 RUNTIME = "quorum"
 ROOTS = ("quorum.toml", "agents", "skills", "workspace", ".gitattributes")
+AUDIT = "workspace/audit/"
 INCOMING = "incoming.md"  # in an archive, the notes of a compaction that is under way
 LARGEST = 50 * files.MB
 
@@ -34,6 +35,10 @@ def tracked(name: str, folder: bool = False) -> bool:
     if parts[0] == "agents" and parts[2:3] == ["archive"] and parts[-1] == INCOMING:
         return False
     return not any(_CLUTTER.fullmatch(part) for part in parts)
+
+
+def is_segment(name: str) -> bool:
+    return name.startswith(AUDIT) and name.endswith(".jsonl")
 
 
 def ignore_rules() -> list[str]:
