@@ -1,7 +1,6 @@
 """Finding a source's files, and streaming their lines whatever their compression and encoding."""
 
 import bz2
-import codecs
 import glob
 import gzip
 import io
@@ -13,9 +12,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from quorum.store.encoding import BOMS, guess
+from quorum.store.encoding import STRAY_BYTES, WESTERN, Encoding, detect
 
 LONGEST_LINE = 65_536  # characters; the rest of a longer line is passed over
+_SAMPLE = 32_768  # bytes at the start of a file, from which its encoding is detected
+_WORD_BYTES = bytes(range(0x30, 0x100))  # any of these may be part of a longer character
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _UNSUPPORTED_FORMATS = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"LPKSHHRH")  # zip, zstd, systemd's journal
@@ -65,31 +66,30 @@ def lines(path: Path, encoding: str = "") -> Iterator[str]:
             raise OSError("it is not text, nor packed with gzip, bzip2 or xz")
         decompress = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
         stream = decompress(raw) if decompress else raw
-        with io.TextIOWrapper(stream, encoding or _encoding_of(stream), "quorum-western") as text:
-            while line := text.readline(LONGEST_LINE):
-                rest = line
-                while len(rest) == LONGEST_LINE and rest[-1] != "\n":
-                    rest = text.readline(LONGEST_LINE)
-                    line = line.lstrip("\0") or rest  # truncating a log in place leaves a run of NULs
+        found = Encoding(encoding) if encoding else _encoding_of(stream)
+        errors = "surrogateescape" if found.other_lines else STRAY_BYTES
+        with io.TextIOWrapper(stream, found.codec, errors) as text:
+            for line in _bounded_lines(text):
+                if found.other_lines:
+                    line = found.read_line(line.encode(found.codec, errors))
                 yield line.rstrip().lstrip("\0\ufeff")
 
 
-def _encoding_of(stream: IO[bytes]) -> str:
+def _bounded_lines(text: IO[str]) -> Iterator[str]:
+    while line := text.readline(LONGEST_LINE):
+        rest = line
+        while len(rest) == LONGEST_LINE and rest[-1] != "\n":
+            rest = text.readline(LONGEST_LINE)
+            line = line.lstrip("\0") or rest  # truncating a log in place leaves a run of NULs
+        yield line
+
+
+def _encoding_of(stream: IO[bytes]) -> Encoding:
     try:
-        sample = stream.read(32_768)
+        sample = stream.read(_SAMPLE)
     except UNREADABLE:
         sample = b""  # `lines` meets the same error again, after the lines that can be read
     stream.seek(0)
-    marked = next((name for bom, name in BOMS if sample.startswith(bom)), "")
-    whole_lines = sample[: sample.rfind(b"\n") + 1] or sample
-    encoding = marked or guess(whole_lines.replace(b"\x1b", b" "))  # colour codes would spoil the guess
+    found = detect(sample.rstrip(_WORD_BYTES) if len(sample) == _SAMPLE else sample)
     # Several programs may write to one log, so a stray Western byte does not decide for the whole file.
-    return "utf-8" if encoding in ("cp1252", "latin-1") else encoding
-
-
-def _decode_as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("quorum-western", _decode_as_cp1252)
+    return Encoding() if (found.other_lines or found.codec) in WESTERN else found

@@ -113,3 +113,16 @@ def test_an_encoded_html_email_loses_its_quotation_and_attachment():
 def test_a_mailbox_is_split_only_where_a_message_begins():
     found = read("a.mbox", mbox(letter("One.\n\nFrom here on, no.\n>From me."), letter("Two.")))
     assert [writing.text for writing in found] == ["One.\n\nFrom here on, no.\nFrom me.", "Two."]
+
+
+@pytest.mark.parametrize("declared", ["utf-8", "us-ascii", "no-such-charset"])
+@pytest.mark.parametrize(("text", "codec"), [(TEXT, "cp1252"), (TEXT, "utf-8"), ("Скидок не будет.", "cp1251")])
+def test_an_email_that_names_the_wrong_charset_is_read(declared, text, codec):
+    head = f"From: a@x.example\nContent-Type: text/plain; charset={declared}\n\n"
+    assert [writing.text for writing in read("a.eml", (head + text).encode(codec))] == [text]
+
+
+@pytest.mark.parametrize("saved_as", ["utf-16", "utf-16-le"])
+def test_an_email_that_an_editor_saved_again_is_read(saved_as):
+    saved = f"From: a@x.example\r\n\r\n{TEXT}".encode(saved_as)
+    assert [writing.text for writing in read("a.eml", saved)] == [TEXT]

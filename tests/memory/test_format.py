@@ -112,3 +112,24 @@ def test_an_agent_waits_while_its_memory_cannot_be_read(editor, damage):
     editor.path.write_text(good)
     editor.org.run(until_idle=True)
     assert "The vault is in Basel." in editor.model.asked("task")[0].system[-1]
+
+
+def test_a_stray_byte_does_not_spoil_the_other_notes(editor):
+    editor.add("周二 — café")
+    editor.save(editor.path.read_bytes() + b"- It\x92s late.\n")
+    notes = editor.path.read_bytes().partition(b"## Notes")[2]
+    editor.restart(obliging(calls("remember", text="周五发布")))
+    editor.work()
+    assert b"- It\x92s late.\n" in notes and notes in editor.path.read_bytes()
+    texts = ("周二 — café", "It’s late.", "周五发布")
+    assert all(text in editor.work()[0] for text in texts)
+    editor.save(editor.path.read_bytes() + chatter(30).replace("01-02", "01-05").encode())
+    editor.memory.compact(heuristic=True)
+    assert all(text in editor.archived() for text in texts)
+
+
+def test_a_polish_memory_keeps_its_notes_when_a_chinese_one_arrives(editor):
+    polish = "- Proszę zamówić mąkę na piątek.\n"
+    assert polish.strip("- \n") in editor.save(f"# Memory\n\n## Notes\n{polish}".encode("cp1250"))
+    editor.add("周五发布")
+    assert polish in editor.text() and "周五发布" in editor.text()

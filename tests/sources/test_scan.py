@@ -271,3 +271,20 @@ def test_stopping_a_scan_ends_its_process(tmp_path, monkeypatch):
 
 def test_a_no_break_space_is_a_space(read):
     assert read(f"{AT} up\n".replace(" ", "\xa0")).groups[0].first == EIGHT
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [("注文の処理に失敗しました", "cp932")],
+        [("订单处理失败，请稍后再试", "gb18030"), ("系统", "gb18030")],
+        [("Błąd połączenia z bazą", "cp1250")],
+        [("café fermé", "cp1252"), ("周二 — café", "utf-8")],
+        [("Ошибка оплаты", "cp1251"), ("Склад закрыт", "utf-8")],
+    ],
+)
+def test_each_line_is_read_in_the_encoding_that_wrote_it(read, lines, pack):
+    data = b"".join(f"{AT} \x1b[31mERROR\x1b[0m {text}\n".encode(codec) for text, codec in lines)
+    found = read(pack(data * 1000))
+    assert {group.title: group.count for group in found.groups} == {f"ERROR {text}": 1000 for text, _ in lines}

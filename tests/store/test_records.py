@@ -124,15 +124,3 @@ def test_a_stale_or_corrupt_view_gives_way_to_the_files(home, store, cached):
     home.write("workspace/tasks/7.md", "---\nstatus: todo\n---\n")
     (home.root / "workspace/tasks/8.md").unlink()
     assert tasks(open_store(home.root)).counts() == {"done": 58, "todo": 1}
-
-
-@pytest.mark.parametrize(
-    ("text", "codec"),
-    [
-        ("Café – 5 €", "cp1252"),
-        ("Café", "utf-16-le"),
-        ("这家面包店每天晚上都会扔掉五分之一的面包，我们应该先问店主。", "gb18030"),
-    ],
-)
-def test_text_without_a_byte_order_mark_is_read(text, codec):
-    assert encoding.decode(text.encode(codec), PATH) == text

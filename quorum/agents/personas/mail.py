@@ -105,7 +105,7 @@ def _words(name: str) -> set[str]:
 
 def _normalised(data: bytes, path: Path) -> bytes:
     """Undo only what an editor did to the whole file (encoding, BOM, line ends): each part names its own charset."""
-    if b"\0" in data[:200]:
+    if encoding.wide(data):
         data = encoding.decode(data, path).encode()
     return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
