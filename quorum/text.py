@@ -10,6 +10,7 @@ _OPAQUE = re.compile(r"[A-Za-z0-9+/=_-]{24,}")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 SURROGATE = re.compile("[\ud800-\udfff]")
 _BREAK = re.compile("\r\n|[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
+_QUOTE_MARK = re.compile("(?m)^>[ \xa0]?")  # text that was pasted through a web page or chat has no-break spaces
 
 
 def tokens(text: str) -> int:
@@ -59,6 +60,11 @@ def tidy(text: str) -> str:
 def quoted(text: str) -> str:
     """A Markdown block quote: nothing inside can pass for a heading of the document around it."""
     return "\n".join(f"> {line}".rstrip() for line in tidy(text).strip().split("\n"))
+
+
+def unquoted(text: str) -> str:
+    """`text` without the quote mark that starts each line of a block quote."""
+    return _QUOTE_MARK.sub("", text).strip()
 
 
 def slug(text: str, width: int = 32) -> str:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from quorum.text import clip, one_line, printable, quoted, slug, tidy, tokens
+from quorum.text import clip, one_line, printable, quoted, slug, tidy, tokens, unquoted
 
 # Counted with the tokenizers of HuggingFaceTB/SmolLM2-135M-Instruct and openai-community/gpt2.
 COUNTED = {
@@ -71,3 +71,8 @@ def test_terminal_escapes_are_spelt_out():
 )
 def test_a_slug_is_a_safe_file_name(text, name):
     assert slug(text, 10) == name
+
+
+@pytest.mark.parametrize("space", [" ", "\xa0"])
+def test_unquoting_takes_one_mark_from_each_line(space):
+    assert unquoted(f">{space}One.\n>\n>{space}> Two.\n>{space}  Three.\n") == "One.\n\n> Two.\n  Three."

@@ -13,7 +13,7 @@ from quorum.models.budget import Account, Cap, dollars
 from quorum.store import OPERATOR, files, frontmatter
 from quorum.store.records import Fields, Record
 from quorum.store.schema import AnyCase, Dollars, Name, Schema, Words
-from quorum.text import one_line, quoted
+from quorum.text import one_line, quoted, unquoted
 
 UNDECIDED = "undecided"
 TRANSCRIPT = "## Transcript"
@@ -126,7 +126,7 @@ def transcript(meeting: Meeting) -> list[Speech]:
         Speech(
             round=int(number) if number else _STAGES[stage],
             speaker=speaker,
-            text=re.sub(r"(?m)^> ?", "", text).strip(),
+            text=unquoted(text),
             marks=tuple(re.findall(r"\(([^()]+)\)", marks)),
         )
         for number, stage, speaker, marks, text in _ENTRY.findall(meeting.body)

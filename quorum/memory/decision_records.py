@@ -11,7 +11,7 @@ from quorum.errors import DamagedFile, NotFound
 from quorum.store import OPERATOR, Store, files
 from quorum.store.records import Fields, Folder, Record
 from quorum.store.schema import AnyCase, Name
-from quorum.text import one_line, quoted
+from quorum.text import one_line, quoted, unquoted
 
 if TYPE_CHECKING:  # `status` reads these records, and starts sooner without search
     from quorum.search import Hit
@@ -27,12 +27,11 @@ _DECISION_SECTIONS = [
     re.compile(rf"^{heading}\n(\s*(?:###.*\n)?(?:(?!#).*\n?)*)", re.MULTILINE | re.IGNORECASE)
     for heading in (r"##+ Decision(?: Outcome)?:?[ \t]*", r"#+ Decision\b.*")
 ]
-_MEETINGS_MARKUP = re.compile(r"(?m)^> ?|\*\*|^(Decided by (vote|agreement)|The vote did not settle it).*")
+_MEETINGS_MARKUP = re.compile(r"(?m)\*\*|^(Decided by (vote|agreement)|The vote did not settle it).*")
 _STATUS_SECTION = re.compile(r"(?im)^#+ Status:?[ \t]*\n\s*([^#\s].*)")
 _LONG_WORD = re.compile(r"\w{4,}")
 _FIGURE = re.compile(r"\d")
 _CHANGE_OF_MIND = re.compile(r"(?i)\b(my mind|instead|actually|after all|everywhere|no longer|rather|overrul\w*)\b")
-_QUOTE_MARK = re.compile(r"(?m)^> ?")
 _LATER_SECTION = re.compile(rf"^{LATER_HEADING}[ \t]*\n((?:(?!##? ).*\n?)*)", re.MULTILINE)
 _LATER_WORD = re.compile(r"^### (.+)\n+(?:About: (.*)\n+)?((?:(?!#).*\n?)*)", re.MULTILINE)
 _CASTING_VOTE = f"\nThe vote did not settle it; {OPERATOR} did."  # how an older record shows one
@@ -86,14 +85,14 @@ class Decision:
         fields = record.fields.model_copy(update={"status": _status(record)})
         section = _LATER_SECTION.search(record.body)
         entries = _LATER_WORD.findall(section[1]) if section else []
-        later = tuple(LaterWord(at.strip(), _QUOTE_MARK.sub("", text).strip(), about) for at, about, text in entries)
+        later = tuple(LaterWord(at.strip(), unquoted(text), about) for at, about, text in entries)
         body = _LATER_SECTION.sub("", record.body)
         stated = next(filter(None, (pattern.search(body) for pattern in _DECISION_SECTIONS)), None)
         operators = fields.on_word_of == OPERATOR
         is_ruling = operators and fields.meeting != record.id
         casting_vote = not is_ruling and (operators or _CASTING_VOTE in body)
-        markup = _QUOTE_MARK if is_ruling else _MEETINGS_MARKUP
-        text = markup.sub("", stated[1] if stated else body).strip()
+        text = stated[1] if stated else body
+        text = unquoted(text if is_ruling else _MEETINGS_MARKUP.sub("", text))
         topic = fields.topic or ("" if is_ruling else record.title)
         return cls(record.id, fields, topic, text, is_ruling, casting_vote, later)
 

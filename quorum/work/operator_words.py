@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from quorum.text import digest, one_line, quoted
+from quorum.text import digest, one_line, quoted, unquoted
 
 START = "## What the operator has said <!-- kept by Quorum -->"
 END = "<!-- end of what the operator has said -->"
@@ -15,7 +15,6 @@ _SPACE = "[ \xa0]"  # text that was pasted through a web page or chat has no-bre
 _START = re.compile(START.replace(" ", _SPACE))
 _END = re.compile(END.replace(" ", _SPACE))
 _HEADING = re.compile(rf"^###{_SPACE}(\w+),{_SPACE}(.+?)(?:{_SPACE}\(task{_SPACE}(.+)\))?[^\S\n]*$", re.MULTILINE)
-_QUOTE_MARK = re.compile(rf"^>{_SPACE}?")
 _ABOUT = "About:"
 
 
@@ -56,7 +55,7 @@ def parse(body: str) -> list[Word]:
     for kind, at, task, entry in zip(parts[::4], parts[1::4], parts[2::4], parts[3::4], strict=True):
         lines = entry.strip().split("\n")
         about = lines.pop(0).removeprefix(_ABOUT).strip() if lines[0].startswith(_ABOUT) else ""
-        text = "\n".join(_QUOTE_MARK.sub("", line) for line in lines).strip()
+        text = unquoted("\n".join(lines))
         words.append(Word(kind.lower(), at, text, about, task or ""))
     return words
 
