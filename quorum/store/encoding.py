@@ -91,9 +91,9 @@ def wide(data: bytes) -> Encoding | None:
     for mark, codec in _BOMS:
         if data.startswith(mark):
             return Encoding(codec, mark)
-    if b"\0" not in data:
-        return None
     sample = data[:4096] if len(data) > 16 else data * 8  # the detector passes over a text of a few letters
+    if sample.count(0) * 8 <= len(sample):  # a stray zero byte is damage, which the detector can take for UTF-16
+        return None
     return next((Encoding(codec) for codec in _scores(sample, _WIDE) if codec in _WIDE), None)
 
 

@@ -136,4 +136,4 @@ def test_the_merge_driver_keeps_the_bytes_of_our_lines(tmp_path):
     for name, data in sides.items():
         (tmp_path / name).write_bytes(data)
     merging.main(*(str(tmp_path / name) for name in sides), "agents/cto/MEMORY.md")
-    assert (tmp_path / "ours").read_bytes() == sides["ours"] + CHINESE.encode()
+    assert (tmp_path / "ours").read_bytes() == b"<!-- rev 1 -->\n" + sides["ours"] + CHINESE.encode()
