@@ -12,12 +12,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from quorum.sources import json_array
 from quorum.store.encoding import STRAY_BYTES, WESTERN, Encoding, detect
 
 LONGEST_LINE = 65_536  # characters; the rest of a longer line is passed over
-_SAMPLE = 32_768  # bytes at the start of a file, from which its encoding is detected
+_SAMPLE = 32_768  # bytes at the start of a file, from which its encoding and layout are detected
 _WORD_BYTES = bytes(range(0x30, 0x100))  # any of these may be part of a longer character
-UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
+UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, json_array.DamagedArray)
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _UNSUPPORTED_FORMATS = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"LPKSHHRH")  # zip, zstd, systemd's journal
 
@@ -66,13 +67,15 @@ def lines(path: Path, encoding: str = "") -> Iterator[str]:
             raise OSError("it is not text, nor packed with gzip, bzip2 or xz")
         decompress = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
         stream = decompress(raw) if decompress else raw
-        found = Encoding(encoding) if encoding else _encoding_of(stream)
-        errors = "surrogateescape" if found.other_lines else STRAY_BYTES
+        sample = _sample(stream)
+        found = Encoding(encoding) if encoding else _encoding_of(sample)
+        is_array = json_array.opens(sample.decode(found.codec, "ignore"))
+        errors = "surrogateescape" if found.other_lines and not is_array else STRAY_BYTES
         with io.TextIOWrapper(stream, found.codec, errors) as text:
-            for line in _bounded_lines(text):
-                if found.other_lines:
+            for line in json_array.lines(text) if is_array else _bounded_lines(text):
+                if errors != STRAY_BYTES:
                     line = found.read_line(line.encode(found.codec, errors))
-                yield line.rstrip().lstrip("\0\ufeff")
+                yield line[:LONGEST_LINE].rstrip().lstrip("\0\ufeff")
 
 
 def _bounded_lines(text: IO[str]) -> Iterator[str]:
@@ -84,12 +87,16 @@ def _bounded_lines(text: IO[str]) -> Iterator[str]:
         yield line
 
 
-def _encoding_of(stream: IO[bytes]) -> Encoding:
+def _sample(stream: IO[bytes]) -> bytes:
     try:
         sample = stream.read(_SAMPLE)
     except UNREADABLE:
         sample = b""  # `lines` meets the same error again, after the lines that can be read
     stream.seek(0)
+    return sample
+
+
+def _encoding_of(sample: bytes) -> Encoding:
     found = detect(sample.rstrip(_WORD_BYTES) if len(sample) == _SAMPLE else sample)
     # Several programs may write to one log, so a stray Western byte does not decide for the whole file.
     return Encoding() if (found.other_lines or found.codec) in WESTERN else found

@@ -1,7 +1,7 @@
 """Counting the groups in a source's log files, in bounded memory."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,16 +20,16 @@ _DAY = 86_400
 
 def scan(paths: list[Path], question: LogQuery, stamps: Timestamps, secrets: SecretStore, encoding: str) -> ScanResult:
     tally = Tally(question, secrets)
-    problems = []
+    problems: list[str] = []
     old = 0
     for path in paths:
         try:
             if path.stat().st_mtime < question.since - _DAY:  # a day allows for a wrong clock or zone
                 old += 1
             else:
-                tally.add(entries(logfiles.lines(path, encoding), stamps))
-        except logfiles.UNREADABLE as error:
-            problems.append(f"{path.name} could not be read to its end: {getattr(error, 'strerror', '') or error}.")
+                tally.add(entries(_readable_lines(path, encoding, problems), stamps))
+        except OSError as error:
+            problems.append(_problem(path, error))
     if problems and not tally.read:
         raise ToolError(" ".join(problems[:5]))
     remarks = problems[:5]
@@ -46,6 +46,18 @@ def scan(paths: list[Path], question: LogQuery, stamps: Timestamps, secrets: Sec
     if len(problems) > 5:
         remarks.append(f"Files with faults: {len(problems):,}.")
     return ScanResult(tally.groups(), tally.total, remarks)
+
+
+def _readable_lines(path: Path, encoding: str, problems: list[str]) -> Iterator[str]:
+    """A file's lines up to its first fault. Ending without an exception lets the entry before the fault count."""
+    try:
+        yield from logfiles.lines(path, encoding)
+    except logfiles.UNREADABLE as error:
+        problems.append(_problem(path, error))
+
+
+def _problem(path: Path, error: Exception) -> str:
+    return f"{path.name} could not be read to its end: {getattr(error, 'strerror', '') or error}."
 
 
 class Tally:

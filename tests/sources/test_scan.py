@@ -288,3 +288,39 @@ def test_each_line_is_read_in_the_encoding_that_wrote_it(read, lines, pack):
     data = b"".join(f"{AT} \x1b[31mERROR\x1b[0m {text}\n".encode(codec) for text, codec in lines)
     found = read(pack(data * 1000))
     assert {group.title: group.count for group in found.groups} == {f"ERROR {text}": 1000 for text, _ in lines}
+
+
+def records(count):
+    failed = {"time": AT, "level": "error", "message": "No [stock], {café}", "tags": [{"a": float("nan")}]}
+    return [failed if n % 4 else {"time": AT, "level": "info", "message": f"Order {n} sent"} for n in range(count)]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(("codec", "pack"), [("utf-8", bytes), ("utf-8-sig", gzip.compress), ("utf-16", bytes)])
+def test_a_json_array_gives_a_group_for_each_kind_of_record(read, indent, codec, pack):
+    found = read(pack(json.dumps(records(4000), indent=indent, ensure_ascii=False).encode(codec)))
+    assert [(group.title, group.count, group.error, group.first) for group in found.groups] == [
+        ("INFO Order 0 sent", 1000, False, EIGHT),
+        ("ERROR No [stock], {café}", 3000, True, EIGHT),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("[]\n", []),
+        (json.dumps([f"{AT} ERROR down", f"{AT} ERROR down", f"{AT} up"]), [2, 1]),
+        (f"{json.dumps(records(4))}\n" * 2, [2, 6]),
+        (json.dumps([{"message": "x " * 100_000}, *records(4)]), [1, 1, 3]),
+        ('[{"user": 7}] signed in\n' * 3, [3]),
+        ('["main"] started\n' * 3, [3]),
+    ],
+    ids=["empty", "strings", "two arrays", "long item", "plain after a record", "plain after a string"],
+)
+def test_other_logs_that_start_with_a_bracket(read, text, expected):
+    assert counts(read(text)) == expected
+
+
+def test_a_json_array_that_is_cut_short_is_read_up_to_the_cut(read):
+    found = read(json.dumps(records(9), indent=2)[:-20])
+    assert counts(found) == [2, 6] and "item 9 of its JSON array is cut short" in found.remarks[0]
