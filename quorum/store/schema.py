@@ -1,11 +1,12 @@
 """The base of every file schema: forgiving about spelling, strict about meaning."""
 
 from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from quorum.errors import suggestion
+from quorum.store import note_apps
 from quorum.store.parsing import BadKey, key_form
 
 
@@ -45,6 +46,8 @@ class Schema(BaseModel):
             if name in known:
                 raise BadKey(key, f"{name!r} appears twice, spelt two ways. Keep one.")
             if name in fields:
+                if cls.keeps_other_keys:
+                    value = note_apps.plain_value(name, value, get_origin(fields[name].annotation) is tuple)
                 if value is not None:
                     known[name] = value
             elif not cls.keeps_other_keys or _is_typo(name, [f for f in fields if f not in cls.never_misspelt]):
@@ -54,4 +57,5 @@ class Schema(BaseModel):
 
 def _is_typo(name: str, fields: list[str]) -> bool:
     alike = [field for field in fields if abs(len(field) - len(name)) <= 1]
-    return bool(alike and get_close_matches(name, alike, n=1, cutoff=0.8))
+    near = get_close_matches(name, alike, cutoff=0.8)
+    return bool(near) and not any(note_apps.is_own_key(name, like=field) for field in near)
