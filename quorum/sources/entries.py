@@ -108,7 +108,7 @@ def _first_value(record: dict[str, Any], names: tuple[str, ...]) -> Any:
 
 def _structured(line: str, record: dict[str, Any], at: float | None) -> LogEntry:
     level = _first_value(record, _LEVEL_KEYS) or ""
-    level = _NUMERIC_LEVELS.get(level, level) if isinstance(level, int) else str(level).upper()
+    level = _NUMERIC_LEVELS.get(level, level) if isinstance(level, int) else str(level).strip().upper()
     trace = _first_value(record, _TRACE_KEYS) or ""
     error = record.get("err") or record.get("error") or ""
     if isinstance(error, dict):
@@ -117,6 +117,8 @@ def _structured(line: str, record: dict[str, Any], at: float | None) -> LogEntry
     status = f"status={record['status']}" if "status" in record else ""
     message = _first_value(record, _MESSAGE_KEYS) or line
     text = " ".join(str(part) for part in (level, message, error, status) if part) + f"\n{trace}"
+    if "\x1b" in text:  # JSON escapes a colour code, so it was not visible in the line
+        text = _COLOUR.sub("", text)
     head, *rest = [part for part in text.splitlines() if part.strip()] or [line]
     entry = LogEntry(at, [line], [head])
     for part in rest:

@@ -324,3 +324,9 @@ def test_other_logs_that_start_with_a_bracket(read, text, expected):
 def test_a_json_array_that_is_cut_short_is_read_up_to_the_cut(read):
     found = read(json.dumps(records(9), indent=2)[:-20])
     assert counts(found) == [2, 6] and "item 9 of its JSON array is cut short" in found.remarks[0]
+
+
+def test_a_json_record_loses_its_colour_codes_and_padding(read):
+    lines = [{"level": "error ", "msg": "\x1b[31mdown\x1b[0m"}, {"level": "error", "msg": "down"}]
+    (group,) = read("\n".join(map(json.dumps, lines))).groups
+    assert (group.title, group.count) == ("ERROR down", 2)
