@@ -12,8 +12,8 @@ from quorum.errors import DamagedFile
 from quorum.store.parsing import LOADER, Parsed, key_form, parse_yaml
 from quorum.text import SURROGATE
 
-_OPENING = re.compile(r"\s*?^---[ \t]*\n", re.MULTILINE)
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_OPENING = re.compile(r"\s*?^---[ \t\xa0]*\n", re.MULTILINE)
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t\xa0]*(?:\n|\Z)", re.MULTILINE)
 _PLAIN = re.compile(r"[^\W\d][\w ./()'-]*(?<! )|\d+-[\w.-]*[a-z][\w.-]*")
 _NOT_TEXT = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")

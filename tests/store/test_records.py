@@ -124,3 +124,9 @@ def test_a_stale_or_corrupt_view_gives_way_to_the_files(home, store, cached):
     home.write("workspace/tasks/7.md", "---\nstatus: todo\n---\n")
     (home.root / "workspace/tasks/8.md").unlink()
     assert tasks(open_store(home.root)).counts() == {"done": 58, "todo": 1}
+
+
+def test_front_matter_counts_with_a_no_break_space_after_its_dashes(home, store):
+    home.write("workspace/tasks/a.md", "---\xa0\nbudget_usd: 2\n---\xa0\nDo it.\n")
+    task = tasks(store).get("a")
+    assert (task.fields.budget_usd, task.body) == (2, "Do it.")
