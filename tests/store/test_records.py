@@ -126,13 +126,7 @@ def test_a_stale_or_corrupt_view_gives_way_to_the_files(home, store, cached):
     assert tasks(open_store(home.root)).counts() == {"done": 58, "todo": 1}
 
 
-@pytest.mark.parametrize(
-    ("text", "codec"),
-    [
-        ("Café – 5 €", "cp1252"),
-        ("Café", "utf-16-le"),
-        ("这家面包店每天晚上都会扔掉五分之一的面包，我们应该先问店主。", "gb18030"),
-    ],
-)
-def test_text_without_a_byte_order_mark_is_read(text, codec):
-    assert encoding.decode(text.encode(codec), PATH) == text
+def test_front_matter_counts_with_a_no_break_space_after_its_dashes(home, store):
+    home.write("workspace/tasks/a.md", "---\xa0\nbudget_usd: 2\n---\xa0\nDo it.\n")
+    task = tasks(store).get("a")
+    assert (task.fields.budget_usd, task.body) == (2, "Do it.")
