@@ -13,7 +13,6 @@ from quorum.errors import CannotWrite, QuorumError
 from quorum.extras import install_command
 from quorum.settings import Config
 from quorum.store import RUNTIME, Event, Store
-from quorum.store.secrets import KEY_SHAPED
 from quorum.text import one_line
 
 TIMEOUT = 20.0  # seconds for one message
@@ -115,7 +114,7 @@ def addresses(config: Config) -> list[Address]:
 
 def _sanitise(store: Store, text: str) -> str:
     """`text` as one line with no secrets, where an agent's words cannot disguise a link or call a whole channel."""
-    line = one_line(KEY_SHAPED.sub("[key withheld]", store.secrets.scrub(text)), 600)
+    line = one_line(store.secrets.withhold(text), 600)
     line = line.replace("<", "‹").replace(">", "›").replace("](", "] (")
     return re.sub(r"(?<!\w)@(?=\w)", "@\u200b", line)
 

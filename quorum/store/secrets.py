@@ -12,20 +12,12 @@ from urllib.parse import quote
 
 from quorum.errors import NotFound, QuorumError
 from quorum.store import files
+from quorum.store.keys import find_keys, without_keys
 
 PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 SHORTEST = 6
 LONGEST = 65_536
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
-KEY_SHAPED = re.compile(
-    r"(?<![A-Za-z0-9-])(?:sk-ant-[\w-]{16,}|sk-(?:proj-[\w-]{20,}|[A-Za-z0-9]{32,})"
-    r"|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}|gh[pousr]_[A-Za-z0-9]{30,}"
-    r"|github_pat_\w{30,}|glpat-[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}"
-    r"|xox[abprs]-[A-Za-z0-9-]{20,}|qrm_[0-9a-f]{48}|hf_[A-Za-z0-9]{30,}|sntry[su]_[\w+/=]{30,})"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----",
-    re.ASCII,
-)
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,40}-----|\Z)", re.DOTALL)
+NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 
 
 class SecretStore:
@@ -36,7 +28,7 @@ class SecretStore:
         self._known: tuple[object, list[tuple[str, str]]] = (None, [])
 
     def names(self) -> list[str]:
-        return [entry.name for entry in files.entries(self._folder) if _NAME.fullmatch(entry.name)]
+        return [entry.name for entry in files.entries(self._folder) if NAME.fullmatch(entry.name)]
 
     def get(self, name: str) -> str | None:
         data = files.read(self._path(name))
@@ -79,19 +71,19 @@ class SecretStore:
 
     def withhold(self, text: str) -> str:
         """Scrub, and also drop whatever is shaped like a key. For text that always reaches git."""
-        return _without_keys(self.scrub(text))
+        return without_keys(self.scrub(text))
 
     def withhold_data(self, data: Any) -> Any:
         scrub = self.scrubber()
-        return each_text(data, lambda text: text if len(text) < SHORTEST else _without_keys(scrub(text)))
+        return each_text(data, lambda text: text if len(text) < SHORTEST else without_keys(scrub(text)))
 
     def leak_in(self, text: str) -> int | None:
         """The line of the first known value or key-shaped string in `text`."""
         offsets = []
         if self.scrub(text) != text:
             offsets = [text.find(spelling) for spelling, _ in self._spellings()]
-        if match := KEY_SHAPED.search(text):
-            offsets.append(match.start())
+        if keys := find_keys(text):
+            offsets.append(keys[0].start)
         found = [offset for offset in offsets if offset >= 0]
         return text.count("\n", 0, min(found)) + 1 if found else None
 
@@ -99,7 +91,7 @@ class SecretStore:
         return any(json.dumps(spelling)[1:-1] in text for spelling, _ in self._spellings())
 
     def _path(self, name: str) -> Path:
-        if not _NAME.fullmatch(name):
+        if not NAME.fullmatch(name):
             raise QuorumError("A secret's name has letters, digits and underscores, such as STRIPE_KEY.")
         return self._folder / name
 
@@ -125,10 +117,6 @@ def _scrubbed(spellings: list[tuple[str, str]], text: str) -> str:
     found = {f"secret:{name}": f"secret:{name}" for _, name in spellings} | found
     pattern = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
     return re.sub(pattern, lambda match: found[match[0]], text)
-
-
-def _without_keys(text: str) -> str:
-    return KEY_SHAPED.sub("[key withheld]", _PRIVATE_KEY.sub("[key withheld]", text))
 
 
 def each_text(value: Any, clean: Callable[[str], str]) -> Any:

@@ -2,7 +2,8 @@
 
 import re
 
-from quorum.store.secrets import KEY_SHAPED, SHORTEST
+from quorum.store.keys import find_keys
+from quorum.store.secrets import SHORTEST
 
 _YES = re.compile(r"(?:yes|y|ok|okay|approved?|allow|go ahead)(?P<always>\W+always)?|(?P<only>always)", re.IGNORECASE)
 _NO = re.compile(r"(?:no|n|deny|denied|reject(?:ed)?)(?:[.,:;!]\s.*)?", re.IGNORECASE | re.DOTALL)
@@ -39,9 +40,10 @@ def credential_in(answer: str, *, expected: bool) -> str:
 
     That is anything shaped like a key, or a lone word where a credential is `expected`.
     """
-    if keys := KEY_SHAPED.findall(answer):
-        # Of a private key only the first line has a known shape.
-        return answer if len(keys) > 1 or keys[0].startswith("-") else keys[0]
+    if keys := find_keys(answer):
+        credential = keys[0].credential
+        # What comes with a private key, such as its certificate or passphrase, belongs to it.
+        return answer if len(keys) > 1 or credential.startswith("-") else credential
     word = one_word(answer) if expected else ""
     return word if len(word) >= SHORTEST and "secret:" not in word else ""
 

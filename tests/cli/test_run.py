@@ -96,7 +96,7 @@ def test_help_and_status_load_no_sdk_and_no_search(home):
     program = (
         "import sys; from quorum.cli import quorum; quorum(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
     )
-    heavy = {"anthropic", "openai", "git", "jinja2", "watchdog", "numpy", "quorum.search", "Stemmer"}
+    heavy = {"anthropic", "openai", "git", "jinja2", "watchdog", "numpy", "quorum.search", "Stemmer", "kingfisher_sdk"}
     for arguments in (["--help"], ["-C", home.root, "status"], ["-C", home.root, "status", "--since", "2026-01-01"]):
         loaded = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True, check=True)
         assert not heavy & set(loaded.stdout.splitlines()[-1].split())

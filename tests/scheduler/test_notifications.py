@@ -89,7 +89,7 @@ def test_a_shortfall_and_a_skipped_review_are_sent_as_such_but_an_org_of_one_is_
 
 
 def test_what_a_pull_brings_from_a_teammate_is_not_sent_again(home, phone, tmp_path):
-    notifying(home, phone.url)
+    notifying(home, phone.url.replace("me:hunter2pass@", ""))  # a password would keep the settings out of the clone
     ours = Copy(home.root, home.clock)
     with ours.open() as org:
         org.agent("ceo").memory.add("Something to commit.")

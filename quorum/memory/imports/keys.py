@@ -2,16 +2,17 @@
 
 import re
 
-from quorum.store.secrets import KEY_SHAPED, SecretStore
+from quorum.store import keys
+from quorum.store.secrets import SecretStore
 
-WITHHELD = "[key withheld]"
-# Other tools' agents keep these in their notes too: more providers' keys, Telegram bot tokens, signed web tokens, and
-# the password in an address.
-_MORE_SHAPES = (
+WITHHELD = keys.WITHHELD
+# An import can afford false alarms, which cost a word and are reported. So it also takes these for keys, whatever their
+# length and however random: more providers' prefixes, and signed web tokens.
+_LIKELY_KEY = re.compile(
     r"(?<![\w-])(?:sk-[a-z]{2,10}-(?=[\w-]{0,32}\d)[\w-]{32,}|(?:gsk_|xai-|ntn_|npm_|pplx-|tvly-)[A-Za-z0-9]{30,}"
-    r"|xapp-\d-[\w-]{20,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})|(?<!\d)\d{8,10}:AA[\w-]{33}"
+    r"|xapp-\d-[\w-]{20,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})",
+    re.ASCII,
 )
-_KEY = re.compile(f"{KEY_SHAPED.pattern}|{_MORE_SHAPES}", re.ASCII)
 # A long unbroken value is a key if its label says so. The last part of a webhook's address is one too.
 _LABELLED = re.compile(
     r"(?i)((?:key|token|secret|password|passwd)[\"'*`]{0,3}[ \t]{0,3}[:=][ \t*]{0,5}[\"'`]?|\b(?:bearer|basic) "
@@ -31,7 +32,7 @@ _PRIVATE_KEY = re.compile(
 def without_keys(text: str, secrets: SecretStore) -> str:
     """`text` with a placeholder for each key and stored secret. What follows a private key keeps its line number."""
     text = _PRIVATE_KEY.sub(lambda key: WITHHELD + "\n" * key[0].count("\n"), text)
-    text = _KEY.sub(WITHHELD, secrets.scrub(text))
+    text = keys.without_keys(_LIKELY_KEY.sub(WITHHELD, secrets.scrub(text)))
     text = _LABELLED.sub(rf"\1{WITHHELD}", text)
     return _URL_PASSWORD.sub(rf"\1{WITHHELD}", text)
 
