@@ -34,4 +34,4 @@ def check(runtime: Runtime, send: bool = False) -> Findings:
         else:
             yield "ok", f"{name} is well formed. `doctor --notify` tries it."
         if not address.secret:
-            yield "warning", f"{name} is in quorum.toml, and so in git. If it holds a token, write secret:NAME."
+            yield "warning", f"{name} is written out in quorum.toml. If it holds a token, write secret:NAME."

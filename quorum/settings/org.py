@@ -17,8 +17,11 @@ from quorum.settings.sources_and_stripe import Source, StripeSettings
 from quorum.settings.triggers import Trigger
 from quorum.store import encoding, files, frontmatter, parsing
 from quorum.store.format import FORMAT, refuse_newer
+from quorum.store.keys import WITHHELD, find_keys
 from quorum.store.parsing import BadKey
 from quorum.store.schema import AnyCase, Dollars, Name, Names, Schema
+from quorum.store.secrets import SHORTEST, SecretStore
+from quorum.store.typed_keys import typed_keys
 
 ID = re.compile(r"[^\W_][\w.-]{0,63}")  # agents, panels and triggers: safe as a file name
 
@@ -221,6 +224,30 @@ def load(path: Path, providers: Container[str] = BUILT_IN_PROVIDERS) -> Settings
         raise DamagedFile(path, "it is missing. Restore it with `quorum git checkout -- quorum.toml`.")
     text = encoding.decode(data, path)
     refuse_newer(path, text)
+    secrets = SecretStore(path.parent / ".quorum" / "secrets")
+    typed = typed_keys(text, secrets)
+    for key in typed:
+        if key.remedy:
+            raise DamagedFile(path, key.remedy, key.line)
+    try:
+        return _validated(text, path, providers)
+    except DamagedFile as error:
+        values = [key.value for key in typed] + [key.credential for key in find_keys(text)]
+        raise DamagedFile(path, _without_values(secrets.scrub(error.problem), values), error.line) from None
+
+
+def _without_values(problem: str, values: list[str]) -> str:
+    """An error's text without these values. It may quote only the start of one, or quote it in lower case."""
+    for value in filter(None, values):
+        if quoted := re.search(re.escape(value[:SHORTEST]), problem, re.IGNORECASE):
+            rest = problem[quoted.start() :]
+            differences = (n for n, (a, b) in enumerate(zip(rest.lower(), value.lower(), strict=False)) if a != b)
+            length = next(differences, len(value))
+            problem = problem[: quoted.start()] + WITHHELD + rest[length:]
+    return problem
+
+
+def _validated(text: str, path: Path, providers: Container[str]) -> Settings:
     frontmatter.refuse_conflicts(text, path)
     parsed = parsing.parse_toml(text, path)
     found = next((value for key, value in parsed.data.items() if key.lower() == "format"), None)

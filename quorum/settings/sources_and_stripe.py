@@ -1,6 +1,5 @@
 """The schemas of [sources.*] and [stripe]."""
 
-import re
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
@@ -8,15 +7,13 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 from quorum.settings.outside_tools import URL
 from quorum.store.parsing import BadKey
 from quorum.store.schema import Schema
+from quorum.store.secrets import NAME
 
 
 def _secret(name: str) -> str:
     name = name.removeprefix("secret:")
-    is_name = re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII)
-    looks_like_key = re.match("[sr]k_(live|test)_|sntry|[0-9a-f]{64}", name)
-    if not is_name or looks_like_key:
-        # The value is left out of the message: it may be the key itself.
-        raise ValueError("write the name of a stored secret, such as 'STRIPE_KEY', and not the key itself.")
+    if not NAME.fullmatch(name):
+        raise ValueError("write the name of a stored secret, such as 'STRIPE_KEY'.")
     return name
 
 
