@@ -14,6 +14,7 @@ from quorum.meetings import brief, minutes
 from quorum.meetings.ballot import checked_options, failing_options
 from quorum.meetings.minutes import Meeting, MeetingFields, Speech
 from quorum.meetings.positions import choose_speakers
+from quorum.meetings.research import source_files
 from quorum.meetings.state import (
     SUMMARY,
     WRITE_UP,
@@ -77,6 +78,8 @@ class MeetingRecords:
             raise QuorumError(f"A topic has 1 to {LONGEST_TOPIC:,} characters. Give longer material as a brief.")
         if agenda.repo and not agenda.repo.is_dir():
             raise QuorumError(f"{agenda.repo} is not a folder.")
+        if agenda.repo:
+            source_files(agenda.repo.resolve())  # raises if git cannot tell what is ignored, before anything is spent
         speakers, left_out = self._speakers(agenda)
         material, cuts = self._material(agenda, topic, speakers)
         facts = self._front_matter(agenda, topic, speakers, left_out, cuts)

@@ -1,7 +1,7 @@
 """Read-only search and reading of a repository, for the opening round."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +15,22 @@ from quorum.agents.services import AgentServices
 from quorum.errors import DamagedFile, ToolError
 from quorum.models.contract import Reply
 from quorum.store import Store, encoding, files
-from quorum.store.git.repository import files_of_checkout
+from quorum.store.git.checkout_files import checkout_around, files_of_checkout, files_of_folder
+from quorum.store.git.repository import GitFailed
 from quorum.text import one_line
 from quorum.tools import Tool, access
 
 MOST_MATCHES = 50
 LARGEST = 2 * files.MB
-_NOT_SOURCE = {"node_modules", "__pycache__", "venv"}
+_NOT_SOURCE = (".*", "node_modules/", "__pycache__/", "venv/")
+
+
+def source_files(root: Path) -> list[str]:
+    """The files that git does not ignore and, outside a checkout, that are not hidden. Raises if git cannot tell."""
+    if checkout_around(root):
+        return files_of_checkout(root)
+    names = files_of_folder(root, _NOT_SOURCE)
+    return [name for name in names if "/." not in name]
 
 
 class Repo:
@@ -34,8 +43,11 @@ class Repo:
 
     @cached_property
     def names(self) -> list[str]:
-        """The files that git does not ignore or, outside git, that are not hidden. Never the org's private folders."""
-        names = files_of_checkout(self._root) or self._walk()
+        """The source files, without the org's private folders."""
+        try:
+            names = source_files(self._root)
+        except GitFailed as error:
+            raise ToolError(f"The repository cannot be read, because {error}") from None
         return sorted({name for name in names if self._readable(self._root / name)})
 
     def lines(self, name: str) -> list[str]:
@@ -50,11 +62,6 @@ class Repo:
         if path.is_relative_to(workspace) and not any(path.is_relative_to(root / name) for name in access.SHARED):
             return False
         return os.path.realpath(path) == str(path) and os.path.isfile(path)  # no link is followed
-
-    def _walk(self) -> Iterator[str]:
-        for folder, folders, names in os.walk(self._root):
-            folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_SOURCE]
-            yield from (os.path.relpath(Path(folder, name), self._root) for name in names if not name.startswith("."))
 
 
 def search_repo(repo: Repo, query: Annotated[str, Field(min_length=1)]) -> str:

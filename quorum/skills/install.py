@@ -1,5 +1,6 @@
 """Copying skills into the org, from a folder or a git repository. Nothing in them is run."""
 
+import dataclasses
 import os
 import re
 import stat
@@ -13,6 +14,7 @@ from quorum.errors import NotFound, QuorumError
 from quorum.skills import packs
 from quorum.skills.packs import Skill
 from quorum.store import OPERATOR, Store, files
+from quorum.store.git.checkout_files import files_of_checkout, files_of_folder
 from quorum.text import slug
 
 LARGEST = 20 * files.MB
@@ -30,7 +32,7 @@ def install(store: Store, source: str, only: Sequence[str] = (), replace: bool =
         for name in only:
             if name not in found:
                 raise NotFound.among("skill there", name, found)
-        skills = {name: packs.load(path) for name, path in found.items() if not only or name in only}
+        skills = {name: _without_ignored(path) for name, path in found.items() if not only or name in only}
         with store.change(OPERATOR):
             for name, skill in skills.items():
                 _copy(store, skill, store.root / "skills" / name, replace)
@@ -47,6 +49,16 @@ def install(store: Store, source: str, only: Sequence[str] = (), replace: bool =
                 if (skill.folder / file).stat().st_mode & stat.S_IXUSR:
                     (store.root / "skills" / name / file).chmod(0o755)
     return list(skills)
+
+
+def _without_ignored(main_file: Path) -> Skill:
+    """The skill without what git ignores in its folder. In the org, no rule might keep such a file out of history."""
+    skill = packs.load(main_file)
+    kept = files_of_checkout(skill.folder)
+    if main_file.name not in kept:  # the whole skill is ignored, which says nothing about any one file
+        kept = files_of_folder(skill.folder)
+    ignored = set(skill.files()) - {*kept, main_file.name}
+    return dataclasses.replace(skill, ignored=frozenset(ignored))
 
 
 def _copy(store: Store, skill: Skill, target: Path, replace: bool) -> None:

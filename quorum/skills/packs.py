@@ -31,6 +31,7 @@ class Skill:
     description: str
     body: str
     warnings: tuple[str, ...] = ()
+    ignored: frozenset[str] = frozenset()  # files in the folder that are no part of the skill
 
     @property
     def name(self) -> str:
@@ -38,7 +39,7 @@ class Skill:
         return self.folder.name
 
     def files(self) -> list[str]:
-        return contents(self.folder)
+        return [name for name in contents(self.folder) if name not in self.ignored]
 
     def version(self) -> str:
         """A digest of every file, so that an event says exactly what was used."""

@@ -134,17 +134,6 @@ def merge_lines(theirs: str, base: str, ours: str, *, keep_both: bool) -> tuple[
     return preferred.decode(), preferred == union
 
 
-def files_of_checkout(folder: Path) -> list[str]:
-    """The files under someone's checkout that its git does not ignore. Empty if `folder` is not in a checkout."""
-    try:
-        status, output, _ = _git(["ls-files", "-z", "--cached", "--others", "--exclude-standard"], folder, {})
-    except GitFailed:
-        return []
-    if status:
-        return []
-    return [os.fsdecode(name) for name in output.split(b"\0") if name]
-
-
 class Repository:
     """The git repository that holds an org's history, and the commands that Quorum runs on it."""
 
