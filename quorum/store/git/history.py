@@ -19,6 +19,7 @@ from quorum.store.git.commits import Batch, Contents
 from quorum.store.git.exclusions import Exclusions
 from quorum.store.git.queue import CommitQueue
 from quorum.store.git.repository import MARK, Blob, Commit, GitFailed, Repository
+from quorum.store.git.secret_files import SecretFiles
 from quorum.store.git.tip_cache import TipCache
 from quorum.store.git.tracking import LARGEST, OPERATOR, ROOTS, RUNTIME, clear_leftovers, survey
 from quorum.store.journal import Journal
@@ -63,10 +64,10 @@ class History:
     ) -> None:
         self._root = root
         self._store_lock = lock
-        self._secrets = secrets
         self._now = now
         self._warn = warn
         self.repository = Repository(root)
+        self._secret_files = SecretFiles(root, self.repository, secrets)
         self._exclusions = exclusions
         self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
         self.queue = CommitQueue(root / ".quorum" / "queue")
@@ -276,6 +277,7 @@ class History:
         changes = self._queued_changes(queue)
         written = {name for change, _ in changes for name in change.writes}
         by_hand = {name: data for name, data in by_hand.items() if data is not None or self._is_gone(name)}
+        self._secret_files.begin_batch([*by_hand, *written])
         first_at = changes[0][0].at if changes else self._now()
         batch.hand_edits({name: data for name, data in by_hand.items() if name not in written}, first_at)
         for change, ticket in changes:
@@ -357,16 +359,10 @@ class History:
         if len(data) > LARGEST:
             self._skip(name, f"it is over the limit of {files.format_size(LARGEST)}.")
             return False
-        text = data.replace(b"\0", b"").decode("utf-8", "replace")  # dropping NULs reads UTF-16 well enough
-        if (line := self._secrets.leak_in(text)) is None:
-            return True
-        warning = (
-            f"{name}:{line} holds something shaped like a key, so the file is not committed. "
-            "Remove it, and store it with `quorum secret set NAME`."
-        )
-        self.left_out[name] = warning
-        self._warn("history.held", warning, digest(name + text.split("\n")[line - 1]))
-        return False
+        if hold := self._secret_files.hold(name, data):
+            self.left_out[name] = hold.notice
+            self._warn("history.held", hold.notice, hold.digest)
+        return hold is None
 
     def _grown_log(self) -> Contents:
         """Audit segments that extend their committed version. An edited one is left out, so git keeps the evidence."""
