@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from quorum.cli import (
     triggers,
     work,
 )
+from quorum.cli.streams import OutputFailed, Streams
 from quorum.errors import QuorumError
 from quorum.text import printable
 
@@ -82,4 +84,17 @@ for _module in _MODULES:
 
 
 def main() -> None:
-    quorum(prog_name="quorum")
+    streams = Streams()
+    try:
+        try:
+            quorum(prog_name="quorum")
+        finally:
+            with suppress(BrokenPipeError):
+                sys.stdout.flush()
+    except OutputFailed as error:  # from outside a command: shell completion, or the last flush
+        error.show()
+        sys.exit(1)
+    except SystemExit as ended:
+        if not ended.code and streams.progress_lost:
+            sys.exit(1)
+        raise
