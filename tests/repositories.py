@@ -9,10 +9,10 @@ EMPTY_CART = '[ "$(mean 0 0)" = 0 ]\n'
 
 
 class Repository:
-    def __init__(self, folder):
+    def __init__(self, folder, object_format="sha1"):
         self.folder = folder
         folder.mkdir(parents=True)
-        self.git("init", "-q", "-b", "main")
+        self.git("init", "-q", "-b", "main", f"--object-format={object_format}")
         self.commit({"cart.sh": CART, "check.sh": CHECK, "Makefile": "test:\n\tsh check.sh\n"})
 
     def git(self, *arguments):

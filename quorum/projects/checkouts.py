@@ -19,7 +19,7 @@ from quorum.text import digest, tidy
 LONGEST_PATCH = 100_000
 _COPY = """
 set -e
-git init -q --template=
+git init -q --template= --object-format="$FORMAT"
 git symbolic-ref HEAD refs/heads/unborn
 git fetch -q --tags --update-shallow "$MIRROR" "$BASE:refs/heads/base" "$START:refs/heads/$BRANCH"
 git checkout -q base
@@ -94,6 +94,7 @@ class Checkouts:
                 start = tips.get(checkout.branch, tips["base"])
                 base = await mirror.fork_point(start)
                 names = {"BASE": base, "START": start, "BRANCH": checkout.branch, "AGENT": agent.id}
+                names["FORMAT"] = mirror.object_format
                 mounts = {"MIRROR": (mirror.folder, False)}
                 await self._run_or_fail(Command(_COPY, folder, environment=names, extra_mounts=mounts))
             # `setup` has the network, so it runs on the base: the branch holds what an agent wrote.

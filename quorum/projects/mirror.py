@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 from quorum.errors import ToolError
@@ -19,6 +20,7 @@ _INHERITED_VARIABLE = re.compile(
     r"(?!GIT_)|GIT_(SSH|SSL|ASKPASS|PROXY|EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY|VALUE))"
 )
 _REMOTE = re.compile(r"[^/]+:")  # as git tells an address from a path
+_OTHER_FORMAT = re.compile(r"mismatched algorithms|does not support (?:algorithm|this repository's object format)")
 
 
 async def git(repository: Path, *arguments: str, **environment: str) -> str:
@@ -33,9 +35,9 @@ async def git(repository: Path, *arguments: str, **environment: str) -> str:
     return done.output.rstrip()
 
 
-async def make_bare(folder: Path) -> None:
+async def make_bare(folder: Path, object_format: str) -> None:
     files.make_folder(folder)
-    await git(folder, "init", "--quiet", "--bare", "--template=")
+    await git(folder, "init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
 
 
 def address(store: Store, name: str, project: Project) -> str:
@@ -62,16 +64,33 @@ class Mirror:
         self._base = project.base
         self.folder = store.private / "mirrors" / f"{name}-{digest(self._address, 8)}.git"
 
+    @property
+    def object_format(self) -> str:
+        """The hash that names the project's objects. Every repository that exchanges them must use the same."""
+        config = files.read(self.folder / "config") or b""
+        return "sha256" if b"objectformat = sha256" in config.lower() else "sha1"
+
     async def fetch(self) -> dict[str, str]:
         """Update the mirror, and return the commit of each quorum/* branch and of "base"."""
         for stale in [*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")]:  # left by a crash
             files.remove(stale)
-        await make_bare(self.folder)
+        try:
+            await self._fetch(self.object_format)
+        except ToolError as error:
+            if not _OTHER_FORMAT.search(str(error)):
+                raise
+            other = "sha256" if self.object_format == "sha1" else "sha1"
+            shutil.rmtree(self.folder)
+            await self._fetch(other)
+        listed = await git(self.folder, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
+        return dict(re.findall(r"(?m)^(\S+) ([0-9a-f]{40,64})$", listed))
+
+    async def _fetch(self, object_format: str) -> None:
+        await make_bare(self.folder, object_format)
         base = f"refs/heads/{self._base}" if self._base else "HEAD"
         refspecs = (f"+{base}:refs/heads/base", f"+refs/heads/{PREFIX}*:refs/heads/{PREFIX}*")
-        await git(self.folder, "fetch", "--quiet", "--prune", "--update-shallow", "--", self._address, *refspecs)
-        listed = await git(self.folder, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
-        return dict(re.findall(r"(?m)^(\S+) ([0-9a-f]{40})$", listed))
+        options = ("--quiet", "--prune", "--update-shallow")
+        await git(self.folder, "fetch", *options, "--", self._address, *refspecs, LC_ALL="C")  # its error is read
 
     async def fork_point(self, commit: str) -> str:
         output = await git(self.folder, "merge-base", "refs/heads/base", commit)
@@ -79,7 +98,7 @@ class Mirror:
 
     async def scratch_repository(self, folder: Path) -> Path:
         """Make a repository in `folder` that reads the mirror's objects, so refused work never enters the mirror."""
-        await make_bare(folder)
+        await make_bare(folder, self.object_format)
         files.write(folder / "objects/info/alternates", os.fsencode(self.folder / "objects"))
         if shallow := files.read(self.folder / "shallow"):
             files.write(folder / "shallow", shallow)

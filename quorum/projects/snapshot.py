@@ -20,7 +20,7 @@ _ADVICE = "Delete what does not belong in the repository, or list it in .gitigno
 _PACK_SCRIPT = r"""
 set -e
 export GIT_DIR="$OUT/git" GIT_WORK_TREE="$PWD" GIT_ALTERNATE_OBJECT_DIRECTORIES="$MIRROR/objects"
-git init -q --template=
+git init -q --template= --object-format="$FORMAT"
 git read-tree "$PARENT"
 set --; [ ! -f .git/info/exclude ] || set -- --exclude-from=.git/info/exclude
 git ls-files -z --cached > "$OUT/names"
@@ -44,9 +44,8 @@ class Snapshot:
         out = scratch / "out"
         files.make_folder(out)
         extra_mounts = {"MIRROR": (mirror.folder, False), "OUT": (out, True)}
-        packed = await sandbox.run(
-            Command(_PACK_SCRIPT, checkout, environment={"PARENT": parent}, extra_mounts=extra_mounts)
-        )
+        names = {"PARENT": parent, "FORMAT": mirror.object_format}
+        packed = await sandbox.run(Command(_PACK_SCRIPT, checkout, environment=names, extra_mounts=extra_mounts))
         if not packed.ok:
             raise ToolError(f"The checkout's files could not be read. {packed.report()}")
         repository = await mirror.scratch_repository(scratch / "work.git")

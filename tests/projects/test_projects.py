@@ -70,6 +70,16 @@ def test_a_proposal_is_a_branch_and_the_result_says_what_happened(home, app):
     assert checkouts(home) == []
 
 
+@pytest.mark.parametrize("repo", ["../new", "file://{root}/../new"])
+def test_a_project_that_names_its_objects_by_sha256_gets_its_branch(home, app, repo):
+    new = Repository(home.root.parent / "new", "sha256")
+    declare(home, repo=repo.format(root=home.root))
+    for note in ("first", "second"):  # the second task finds the mirror made
+        _, done = work(home, OPEN, sh(f"echo Hello > {note}"), PROPOSE, sh("echo More > more"), PROPOSE)
+        assert [result.text for result in done if result.failed] == []
+    assert sorted(new.changed(branch) for branch in new.proposed()) == [["first", "more"], ["more", "second"]]
+
+
 def test_failing_tests_stop_a_push_unless_that_is_said(home, app):
     breaks = sh(f"echo '{EMPTY_CART}' >> check.sh")
     task, (*_, refused) = work(home, OPEN, breaks, PROPOSE)
