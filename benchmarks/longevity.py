@@ -95,7 +95,7 @@ class _ScriptedAgents:
         self._commit_queue = CommitQueue(folder / ".quorum" / "queue")
 
     async def __call__(self, request: Request) -> Reply:
-        while not self._commit_queue.empty():  # a real model is slow enough for each step to be committed by itself
+        while self._commit_queue.growing.exists():  # a real model is slow enough for history to look at each step
             await asyncio.sleep(0.002)
         if request.purpose == "review":
             return answers(verdict="accept", feedback=prose(self._random, 15))

@@ -33,6 +33,10 @@ UNKNOWN_OUTCOME = (
     "Outcome unknown: Quorum was stopped while this call ran. It may or may not have taken effect. "
     "Check before you repeat it."
 )
+ALREADY_MADE = (
+    "Not run: you made this same call earlier in this task, and it took effect. Go on from there. "
+    "Call it again only if it must happen a second time."
+)
 
 
 class Approvals(Protocol):
@@ -70,6 +74,8 @@ class Toolbox:
         if started and not tool.repeatable:
             raise ToolError(UNKNOWN_OUTCOME)
         tool.vet(context, arguments)
+        if not started and (tool.background or (tool.reaches_outside and not tool.repeatable)):
+            _refuse_first_repeat(context, session, call)
         needs_approval = tool.permission(context.agent) == "ask" or tool.risky(arguments)
         if needs_approval and not started and not self._approved(context, tool, call):
             return False
@@ -161,6 +167,19 @@ def _for_the_operator(error: Exception, context: ToolContext) -> bool:
         return True
     needed = (context.memory.path, key_file(context.store))
     return isinstance(error, CannotWrite) or (isinstance(error, DamagedFile) and error.path in needed)
+
+
+def _refuse_first_repeat(context: ToolContext, session: Session, call: ToolCall) -> None:
+    """A task that lost its session may not know that it has made this call. It is told once, and may then insist."""
+    if any(result.name == call.name for result in session.all(CallResult)) or session.opening.results:
+        return
+    arguments = _brief_arguments(context, call)
+    made = False
+    for event in context.store.events.about("task", context.task, ["tool.called", "task.carried"]):
+        facts = event.data.get("tool"), event.data.get("arguments"), event.data.get("failed")
+        made = made or facts == (call.name, arguments, False)
+        if made and event.type == "task.carried":
+            raise ToolError(ALREADY_MADE)
 
 
 def _refuse_redacted(tool: Tool, call: ToolCall) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from quorum.errors import QuorumError
 from quorum.memory import replacement, rules
 from quorum.memory.document import Block, Document, Section
-from quorum.memory.file import Draft, MemoryFile
+from quorum.memory.file import LARGEST, Draft, MemoryFile
 from quorum.memory.git_changes import GitChanges
 from quorum.memory.hand_edits import HandEdits
 from quorum.memory.notes import CHAT, Note
@@ -34,6 +34,8 @@ class Memory(MemoryFile):
     def read(self) -> Document:
         """The memory as it stands. Raises DamagedFile while it cannot be read; it is never taken for empty."""
         if self._store.changing:  # nothing is cached here, because the outer change may yet be dropped
+            if files.signature(self.path) != self._checked_version[0] and not self._store.is_pending(self.path):
+                self._store.read_bytes(self.path, LARGEST, self.revisions.size())
             return self._take_in(self.archive.version() != self._checked_version[1])
         if (version := self._version()) != self._checked_version:
             self._store.saves.wait(self.path, self.revisions.size())  # before the lock, which others need meanwhile

@@ -33,7 +33,7 @@ from quorum.models.providers import Providers, Route, refuse_unpriced
 from quorum.prompts import render, time_line
 from quorum.run_state import RunState
 from quorum.settings import Config
-from quorum.store import Store
+from quorum.store import Store, saves
 from quorum.store.secrets import each_text
 from quorum.text import digest, tidy
 
@@ -174,7 +174,8 @@ class Gate:
         }
         reservation = await self._reserve(request, account, route, about)
         try:
-            reply = await route.model.reply(replace(request, max_tokens=reservation.max_tokens))
+            with saves.waiting(True):  # a model may be a person's own code, which uses the org
+                reply = await route.model.reply(replace(request, max_tokens=reservation.max_tokens))
             reply = self._cleaned(reply)
         except BaseException as fault:
             # When the bill cannot be known, as for a call cut off midway, the worst case stands.

@@ -45,13 +45,16 @@ class Audit:
             time.sleep(POLL_SECONDS)
 
     def verify(self) -> Json:
-        """Check the log's hash chains. Returns `ok`, the numbers of `events` and `chains`, and two lists.
+        """Check the log's hash chains. Returns `ok`, the numbers of `events` and `chains`, and `problems`.
 
-        `problems` names each event that was edited, removed or reordered. `rewinds` names each time that git took the
-        log back, which loses nothing.
+        `problems` names each event that was edited, removed or reordered. If git has taken the log back, which loses
+        nothing, `rewinds` names each time.
         """
         verdict = verify(self._store)
-        return {"ok": not verdict.problems, **asdict(verdict)}
+        found = {"ok": not verdict.problems, **asdict(verdict)}
+        if not verdict.rewinds:
+            del found["rewinds"]
+        return found
 
     def git(self, arguments: Sequence[str]) -> int:
         """Run git on the org's history, with this process's terminal. Returns its exit status."""

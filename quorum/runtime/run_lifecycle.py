@@ -88,11 +88,11 @@ class Run:
         feed.announce("org.running", f"{runtime.config.settings.org.name} runs on {runtime.providers.describe()}")
         if runtime.config.settings.notify.urls and not notifications.installed():
             feed.announce("notify.degraded", notifications.NO_EXTRA)
-        runtime.store.history.start()
         runtime.services.recall.embed_in_background(map(runtime.memories.of, runtime.config.agents))
         signals = _stopped_by_signals(self.stop) if own_loop else nullcontext()
         with signals, runtime.progress.heard_by(partial(feed.announce_from_thread, "model.loading")):
             try:
+                runtime.store.history.start()
                 await self._work(parts)
             except Exception as error:
                 # Sent from here and not from the log, because a full disk would keep the news out of the log.

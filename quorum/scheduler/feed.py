@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from quorum.event_types import EventType
-from quorum.store import RUNTIME, Event, Store
+from quorum.store import RUNTIME, Event, Store, saves
 from quorum.store.events import Tail
 
 Observer = Callable[[Event], None]
@@ -38,5 +38,6 @@ class Feed:
 
     def _pass_on(self, event: Event) -> None:
         self.last_event_at = self._store.clock.now()
-        for observer in self._observers:
-            observer(event)
+        with saves.waiting(True):
+            for observer in self._observers:
+                observer(event)

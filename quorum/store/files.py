@@ -190,7 +190,8 @@ def sync(path: Path) -> None:
 
 def overwrite(path: Path, offset: int, data: bytes) -> None:
     """Put `data` over part of a private file. This is not atomic: the reader must check what it finds."""
-    new = not os.path.exists(path)
+    if new := not os.path.exists(path):
+        make_folder(path.parent)
     with _writing(path):
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
         try:

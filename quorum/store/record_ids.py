@@ -28,6 +28,11 @@ class Marks:
     settled: bool
 
 
+def may_be_renamed(file: Marks) -> bool:
+    """For a file with no id of its own: whether Quorum has written it, and did not choose its name."""
+    return any(map(_OWN_STAMP.fullmatch, (file.created, file.started))) and not _GENERATED.fullmatch(file.stem)
+
+
 class RecordIds:
     """Decides for the files of one folder. `marks_of` gives a file's `Marks` by its stem, or None if it is gone."""
 
@@ -69,9 +74,9 @@ class RecordIds:
 
     def _logged_id(self, file: Marks) -> str:
         """An older file has no id of its own. The log has one, at the moment that the file was made or started."""
-        stamp = next(filter(_OWN_STAMP.fullmatch, (file.created, file.started)), "")
-        if not stamp or _GENERATED.fullmatch(file.stem):
+        if not may_be_renamed(file):
             return ""
+        stamp = file.created if _OWN_STAMP.fullmatch(file.created) else file.started
         made = "request.raised" if self._noun == "request" else f"{self._noun}.added"
         ids = []
         with suppress(ValueError):

@@ -15,7 +15,7 @@ from pydantic import Field
 
 from quorum.errors import BeingSaved, DamagedFile, NotFound, QuorumError
 from quorum.store import conflict_copies, encoding, files, frontmatter
-from quorum.store.record_ids import ID_KEY, Marks, RecordIds
+from quorum.store.record_ids import ID_KEY, Marks, RecordIds, may_be_renamed
 from quorum.store.schema import Schema
 from quorum.store.store import Store
 from quorum.text import digest, one_line, printable, slug, tidy
@@ -86,6 +86,7 @@ class Folder(Generic[F]):
         self._damaged: dict[str, DamagedFile] = {}
         self._file_names: dict[str, str] = {}  # by id, for files that were renamed or saved as .MD
         self._ids_by_stem: dict[str, str] = {}  # of those files
+        self._being_saved: dict[str, BeingSaved] = {}
         self._copies: dict[str, str] = {}  # the id of each file that was copied, and its original's
         self._renamable = issubclass(schema, RenamableFields)
         self._record_ids = RecordIds(schema.noun, lambda: store.events, self._marks_of)
@@ -110,7 +111,7 @@ class Folder(Generic[F]):
         if self._renamable and not (os.path.exists(path) or self._store.is_pending(path)):
             self._look_for_renamed()
         record = self._read(self.file(id), self._id_of(id))
-        if record and getattr(record.fields, ID_KEY, "") not in ("", record.id) and record.id not in self._copies:
+        if record and self._may_be_another(record):
             self.mark_stale([self._store.relative(self.file(id))])
             self._look_for_renamed()
             record = self._read(self.file(id), self._id_of(id))
@@ -190,6 +191,12 @@ class Folder(Generic[F]):
         with self._lock:
             return dict(self._view()._damaged)
 
+    def wait_for_save(self, id: str) -> None:
+        """Raise `BeingSaved` if the view's version of the record is about to be out of date."""
+        with self._lock:
+            if error := self._view()._being_saved.get(self._id_of(id)):
+                raise error
+
     def renamed(self) -> dict[str, str]:
         """The file's name for each record that is no longer named after its id."""
         with self._lock:
@@ -261,6 +268,13 @@ class Folder(Generic[F]):
         record: Record[F] = parse(self._schema, path, id, text)
         return record
 
+    def _may_be_another(self, record: Record[F]) -> bool:
+        """Whether the view has yet to find out if the file was renamed or copied."""
+        own_id = getattr(record.fields, ID_KEY, record.id)
+        if own_id:
+            return own_id != record.id and record.id not in self._copies
+        return record.id not in self._known and may_be_renamed(_marks(record))
+
     def _look_for_renamed(self) -> None:
         """Read the files that the view does not know, without waiting for a watcher to report them."""
         with self._lock:
@@ -294,6 +308,7 @@ class Folder(Generic[F]):
         id = self._ids_by_stem.get(stem, stem)
         is_its_file = self._file_names.get(id, f"{id}.md") == name
         if is_its_file and signature and id in self._known and self._known[id][1] == hash(signature):
+            self._being_saved.pop(id, None)
             return
         if not (signature or is_its_file):
             return
@@ -306,8 +321,9 @@ class Folder(Generic[F]):
                 record, original = self._identified(record) if record and self._renamable else (record, "")
         except DamagedFile as error:
             # Until a save is finished, the view keeps what it had.
-            in_passing = isinstance(error, BeingSaved) and not error.lasting
-            if not (in_passing and id in self._known) and (is_its_file or not self.file(id).exists()):
+            if isinstance(error, BeingSaved) and not error.lasting and id in self._known:
+                self._being_saved[id] = error
+            elif is_its_file or not self.file(id).exists():
                 self._forget(id)
                 self._place(id, name)
                 self._damaged[id] = error
@@ -359,7 +375,7 @@ class Folder(Generic[F]):
         self._unsaved = True
         self._open_sorted = None
         self._ids_by_stem.pop(self._file_names.pop(id, "")[:-3], None)
-        for table in (self._known, self._open, self._damaged, self._copies):
+        for table in (self._known, self._open, self._damaged, self._copies, self._being_saved):
             table.pop(id, None)
 
     def _could_be_an_id(self, id: str) -> bool:

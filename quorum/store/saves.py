@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,22 @@ FEW_BYTES = 12  # a file that lost no more than this was edited, not cut short
 REMEMBERED = 4096  # files
 
 Version = tuple[int, int, int] | None  # size, inode and time of writing; None is no file
+
+
+_WAITS = ContextVar("waits_for_saves", default=True)
+
+
+@contextmanager
+def waiting(waits: bool) -> Iterator[None]:
+    """Whether code in this block, and tasks that it starts, wait for a save or get `BeingSaved` at once.
+
+    The scheduler's own work must not wait, since that would stop all other work. A person's command or code does.
+    """
+    token = _WAITS.set(waits)
+    try:
+        yield
+    finally:
+        _WAITS.reset(token)
 
 
 @dataclass
@@ -46,17 +63,6 @@ class Saves:
         self._finished: dict[str, Version] = {}  # the last finished version of each file, latest last
         self._unfinished: dict[str, _Unfinished] = {}
         self._news: set[str] = set()
-        self._thread = threading.local()
-
-    @contextmanager
-    def without_waiting(self) -> Iterator[None]:
-        """On this thread, raise `BeingSaved` at once. By default, a read waits for the save to finish."""
-        before = getattr(self._thread, "hurried", False)
-        self._thread.hurried = True
-        try:
-            yield
-        finally:
-            self._thread.hurried = before
 
     def read(self, path: Path, limit: int = 64 * files.MB, size_before: int | None = None) -> bytes | None:
         """The bytes of a finished save. `size_before` is the file's last length, if this process has not read it."""
@@ -176,7 +182,7 @@ class Saves:
 
     def _pause_or_raise(self, path: Path) -> None:
         error = self._error(path)
-        if error.lasting or getattr(self._thread, "hurried", False):
+        if error.lasting or not _WAITS.get():
             raise error
         time.sleep(POLL)
 

@@ -104,7 +104,15 @@ class TakenBack:
             return False
         same_title = one_line(record.title, 60)[:40] in last.text
         untouched = fields.created.endswith("Z") and not (fields.finished or has_results)
-        return origin == "earlier" or (untouched and same_title)
+        return origin == "earlier" or (same_title and (untouched or self._log_went_back_past(last)))
+
+    def _log_went_back_past(self, event: Event) -> bool:
+        """Whether git has just put back a version of the org from before the event."""
+        for rewind in self.store.events.find(type="audit.rewound", limit=1):
+            first_lost = rewind.data.get("first_lost", {}).get(event.clone)
+            came_later = rewind.seq > event.seq or rewind.clone != event.clone
+            return bool(first_lost and first_lost <= event.seq and came_later and rewind.data.get("by_git"))
+        return False
 
     def _last_step(self, kind: str, id: str, steps: tuple[str, ...]) -> Event | None:
         events = self.store.events.about(kind, id, [f"{kind}.{step}" for step in steps])

@@ -25,7 +25,7 @@ def spent(home):
 
 def verdict(home):
     with home.open() as org:
-        return org.audit.verify()
+        return {"rewinds": []} | org.audit.verify()
 
 
 def story(home, since=""):

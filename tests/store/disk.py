@@ -9,7 +9,7 @@ from pathlib import Path
 def save(store, name, text, actor="cto", **options):
     with store.change(actor, **options):
         store.write(store.root / name, text)
-        store.event("file.written", actor, f"Wrote {name}")
+        store.event("file.written", actor, f"{actor} wrote {name}")
 
 
 def logged(root):

@@ -10,7 +10,7 @@ from quorum.store import files, linux
 from quorum.store.git.commits import Contents, Tree
 from quorum.store.git.tip_cache import TipCache
 from quorum.store.git.tracking import LARGEST, is_segment, survey
-from quorum.store.saves import POLL, Saves
+from quorum.store.saves import POLL, Saves, waiting
 
 
 class EditedFiles:
@@ -52,7 +52,7 @@ class EditedFiles:
         for name in names:
             try:
                 with (
-                    self._saves.without_waiting(),
+                    waiting(False),
                     self._saves.unchanged(self._root / name, self._committed_size(name)),
                 ):
                     data = self._read(name)

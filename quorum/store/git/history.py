@@ -16,6 +16,7 @@ from typing import Any, Protocol
 from quorum.errors import QuorumError
 from quorum.event_types import LoggedType
 from quorum.store import conflict_copies, encoding, files
+from quorum.store.audit import AuditLog
 from quorum.store.git import commits as planning
 from quorum.store.git import sharing
 from quorum.store.git.commits import Contents, Piece, Tree
@@ -26,12 +27,13 @@ from quorum.store.git.messages import CommitBuilder
 from quorum.store.git.org_facts import OrgFacts
 from quorum.store.git.queue import CommitQueue
 from quorum.store.git.repository import MARK, Blob, Commit, GitFailed, Repository
+from quorum.store.git.secret_files import SecretFiles
 from quorum.store.git.tip_cache import TipCache
 from quorum.store.git.tracking import AUDIT, LARGEST, OPERATOR, ROOTS, RUNTIME, clear_leftovers, is_segment
 from quorum.store.journal import Journal
 from quorum.store.kept_log import DRIVER_FILE
 from quorum.store.locks import Claim, Lock
-from quorum.store.saves import Saves
+from quorum.store.saves import Saves, waiting
 from quorum.store.secrets import SecretStore
 from quorum.text import digest
 
@@ -56,6 +58,7 @@ class Recorder(Protocol):
     lock: Lock
     secrets: SecretStore
     saves: Saves
+    audit: AuditLog
     scheduler_claim: Claim
 
     def now(self) -> str: ...
@@ -84,8 +87,8 @@ class History:
         root = store.root
         self._root = root
         self._store = store
-        self._secrets = store.secrets
         self.repository = Repository(root)
+        self._secret_files = SecretFiles(root, self.repository, store.secrets)
         self._exclusions = exclusions
         self._facts = facts
         self.left_out: dict[str, str] = {}  # files that this process would not commit, and why
@@ -277,7 +280,7 @@ class History:
         edited = self._edited_files.find(stale_paths, withheld)
         if not in_background:
             self._edited_files.let_rest(edited)
-        with self._store.saves.without_waiting():
+        with waiting(False):
             self._facts.take_in(edited if self._tip_cache.tip else ())
         # Under the store's lock, whatever the queue does not explain was done by hand.
         with self._store.lock:
@@ -287,6 +290,7 @@ class History:
         pieces, ready = self._choose(on_disk, all_work, newest_batch if in_background else "")
         tickets = [entry.ticket for piece in ready for entry in piece.entries if entry.ticket]
         marker = self.queue.marker_for(tickets, all_that_wait=len(ready) == len(pieces))
+        self._secret_files.begin_batch(list({name: None for piece in ready for name in piece.contents}))
         tree = Tree(self._tip_cache)
         allowed = partial(self._allowed, withheld=withheld)
         commits = CommitBuilder(tree, self._facts, allowed, self._log_edit, marker).commits(ready)
@@ -322,6 +326,8 @@ class History:
         """Add the log to the commits. With none, it has one of its own in the end, and `waits` is told when."""
         with self._store.lock:
             self._store.mend_log()
+            if not self._tip_cache.tip:
+                self._store.audit.begin(self._store.now()[:10])
             log = UncommittedLog(self._root, self._tip_cache)
         if commits and not self._tip_cache.tip and (commits[0].authors != [OPERATOR] or commits[0].trailers):
             commits.insert(0, Commit([OPERATOR], commits[0].at, []))
@@ -352,9 +358,8 @@ class History:
         """Log a hand edit, and return the event's id. The first commit holds the org, and is no edit."""
         for name, data in contents.items():
             if data is not None and (copy := conflict_copies.copy_in(name)):
-                self._store.log_once(
-                    "file.conflict_copy", RUNTIME, conflict_copies.notice(copy), digest(copy), path=copy
-                )
+                notice = conflict_copies.notice(copy)
+                self._store.log_once("file.conflict_copy", RUNTIME, notice, digest(copy), path=copy)
         if not self._tip_cache.tip:
             return ""
         blobs = [(name, data and digest(data)) for name, data in sorted(contents.items())]
@@ -389,13 +394,7 @@ class History:
         if len(data) > LARGEST:
             self._skip(name, f"it is over the limit of {files.format_size(LARGEST)}.")
             return False
-        text = data.replace(b"\0", b"").decode("utf-8", "replace")  # dropping NULs reads UTF-16 well enough
-        if (line := self._secrets.leak_in(text)) is None:
-            return True
-        warning = (
-            f"{name}:{line} holds something shaped like a key, so the file is not committed. "
-            "Remove it, and store it with `quorum secret set NAME`."
-        )
-        self.left_out[name] = warning
-        self._warn("history.held", warning, digest(name + text.split("\n")[line - 1]))
-        return False
+        if hold := self._secret_files.hold(name, data):
+            self.left_out[name] = hold.notice
+            self._warn("history.held", hold.notice, hold.digest)
+        return hold is None

@@ -32,22 +32,19 @@ class CommitBuilder:
 
     def commits(self, pieces: Sequence[Piece]) -> list[Commit]:
         commits: list[Commit] = []
-        riding: Contents = {}
         for piece in pieces:
             changed = self._tree.changed(piece.contents)
             new = {name: data for name, data in changed.items() if data is None or self._allowed(name, data)}
             if not new:
                 continue
-            if piece.is_nameless:
-                (commits[-1].contents if commits else riding).update(new)
-            else:
-                commit = self._hand_edit(piece, new) if piece.is_a_raw_edit else self._work(piece)
-                commit.contents = riding | new
-                riding = {}
-                commits.append(commit)
+            if piece.is_a_raw_edit:
+                commits.append(self._hand_edit(piece, new))
+            elif not piece.is_nameless:
+                commits.append(self._work(piece))
+            elif not (commits and _may_carry(commits[-1], piece)):
+                commits.append(self._bookkeeping(piece, new))
+            commits[-1].contents |= new
             self._tree.contents |= new
-        if riding:
-            commits.append(self._bookkeeping(pieces, riding))
         return _with_commands_joined(commits)
 
     def _hand_edit(self, piece: Piece, contents: Contents) -> Commit:
@@ -56,10 +53,10 @@ class CommitBuilder:
         trailers = {"Quorum-Event": event} if event else {}
         return Commit([OPERATOR], piece.entries[0].change.at, [subject], trailers=trailers)
 
-    def _bookkeeping(self, pieces: Sequence[Piece], contents: Contents) -> Commit:
-        last = pieces[-1].entries[-1].change
+    def _bookkeeping(self, piece: Piece, contents: Contents) -> Commit:
+        last = piece.entries[-1].change
         subject = f"Bring {_first_of(contents)} up to date"
-        return Commit([last.actor], last.at, [subject], contents, trailers={"Quorum-Change": self._marker})
+        return Commit([last.actor], last.at, [subject], trailers={"Quorum-Change": self._marker})
 
     def _work(self, piece: Piece) -> Commit:
         changes = [entry.change for entry in piece.entries]
@@ -80,6 +77,11 @@ class CommitBuilder:
         lines = [subject, *(event.text for event in events if event.text != subject)]
         command = authors == [OPERATOR] and not (changes[0].apart or changes[0].by_hand)
         return Commit(authors, changes[-1].at, lines, trailers=trailers, is_a_command=command)
+
+
+def _may_carry(commit: Commit, piece: Piece) -> bool:
+    """Whether a nameless piece can ride along, without being put down to someone who did not make it."""
+    return "Quorum-Change" in commit.trailers and piece.entries[-1].change.actor in (RUNTIME, *commit.authors)
 
 
 def _kind_of(piece: Piece) -> str:
