@@ -213,7 +213,7 @@ class _MovedOrg:
 
     def modes(self) -> Iterator[str]:
         root = self._store.root
-        if self._store.private.stat().st_mode & 0o077:
+        if self._store.private.exists() and self._store.private.stat().st_mode & 0o077:
             yield "Others can read .quorum/, which holds secrets. Run `chmod 700 .quorum`, on a drive that keeps modes."
         if not self.moved:
             return

@@ -74,7 +74,7 @@ class Piece:
 
     @property
     def by_operator(self) -> bool:
-        return self.entries[0].change.actor == OPERATOR
+        return self.entries[-1].change.actor == OPERATOR
 
     @property
     def due_at(self) -> datetime:
@@ -148,7 +148,7 @@ def gather(entries: Iterable[Entry]) -> list[Piece]:
     for position, entry in enumerate(entries):
         change = entry.change
         unit = _unit_of(change)
-        alone = change.apart or change.actor == OPERATOR or not unit
+        alone = change.apart or not unit or (change.actor == OPERATOR and not _meeting_opened_by(change))
         piece = None if alone else latest.get(unit)
         needs = {last_writer[name] for name in change.writes if name in last_writer}
         if piece is None or piece.ended or (piece.is_needed and piece in _with_all_they_need(needs - {piece})):
@@ -199,7 +199,14 @@ def _with_all_they_need(pieces: Iterable[Piece]) -> set[Piece]:
 
 def _unit_of(change: Change) -> str:
     named = (str(event.data[kind]) for event in change.events for kind in UNIT_KINDS if event.data.get(kind))
-    return change.unit or next(named, "")
+    return _meeting_opened_by(change) or change.unit or next(named, "")
+
+
+def _meeting_opened_by(change: Change) -> str:
+    """The call to a meeting is part of the meeting's commit, unless it is a step of a task."""
+    if any(event.type == "tool.called" for event in change.events):
+        return ""
+    return next((str(event.data["meeting"]) for event in change.events if event.type == "meeting.opened"), "")
 
 
 def _ends(event: Event, unit: str) -> bool:
