@@ -15,7 +15,7 @@ from quorum.text import tokens
 
 MOST_HITS = 20
 MOST_RULES = 200  # of the latest, that are considered although they share no word with the topic
-MOST_OWN_RULES = 3
+MOSTOWN_RULES = 3
 MOST_NOTABLE = 4
 MOST_OF_A_KIND = 3  # of routine notes that are much alike
 MOST_LATER = 3  # for each note
@@ -69,7 +69,7 @@ def _groups(recall: Recall, memory: Memory, successors: Successors, topic: str, 
         # Routine notes on a name are many, and would crowd out the few that say something lasting.
         novel = [hit for hit in relevant if finder.novelty(hit.text) >= NOVEL]
         notable = finder.notable(MOST_NOTABLE) if relevant else []
-        found = [*relevant[:1], *constraints[:MOST_OWN_RULES], *novel, *notable, *relevant]
+        found = [*relevant[:1], *constraints[:MOSTOWN_RULES], *novel, *notable, *relevant]
         hits = current.few_of_a_kind(current.repeats_once(found), finder, MOST_OF_A_KIND)[:MOST_HITS]
         groups = [behind_later(successors.group(hit), finder) for hit in hits]
         for_shown = [behind_later([hit], finder)[:-1] for hit in shown if relevant or hit.id]

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from quorum.errors import CannotWrite, DamagedFile
 from quorum.store import files
 from quorum.store.git.checkout_files import ask, checkout_around, empty_repository
-from quorum.store.git.repository import _OWN_RULES, GitFailed, Repository
+from quorum.store.git.repository import OWN_RULES, GitFailed, Repository
 from quorum.store.git.tracking import tracked
 
 _RECORD_FOLDERS = ("goals", "tasks", "requests", "meetings", "knowledge", "docs/decisions")
@@ -123,7 +123,7 @@ def _rules_in(file: Path) -> list[Rule]:
     if not os.path.isfile(file):
         return []
     data = (files.read(file) or b"").removeprefix(b"\xef\xbb\xbf")
-    theirs = _OWN_RULES.sub(lambda block: b"\n" * block[0].count(b"\n"), data)
+    theirs = OWN_RULES.sub(lambda block: b"\n" * block[0].count(b"\n"), data)
     lines = enumerate(theirs.split(b"\n"), 1)
     return [Rule(file, number, line) for number, line in lines if line.strip() and not line.startswith(b"#")]
 

@@ -27,7 +27,7 @@ _INHERITED = re.compile(
     r"|CONFIG_PARAMETERS|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|GRAFT_FILE|SHALLOW_FILE|\w+_PATHSPECS)"
 )
 _ISOLATED_ENV = {"GIT_CONFIG_GLOBAL": os.devnull, "LC_ALL": "C"}  # some of git's messages are read
-_OWN_RULES = re.compile(rb"(?ms)^# Quorum keeps these.*?^# End of Quorum's rules\.\n")
+OWN_RULES = re.compile(rb"(?ms)^# Quorum keeps these.*?^# End of Quorum's rules\.\n")
 _CORRUPT_INDEX = re.compile(r"index file (smaller than expected|corrupt)|bad (signature|index)|unknown index entry")
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "MERGE_MSG", "rebase-merge", "rebase-apply")
 
@@ -160,7 +160,7 @@ class Repository:
         if first := ask("log", "--first-parent", "--max-parents=0", "--format=%B%n.", "HEAD", "--"):
             marked = MARK.encode() in first.split(b"\n")
             return own if marked or ((own / "shallow").exists() and _is_shallow_org(ask)) else self._hidden
-        if _OWN_RULES.search(files.read(own / "info" / "exclude") or b""):
+        if OWN_RULES.search(files.read(own / "info" / "exclude") or b""):
             return own  # too damaged to show its first commit, which is no reason to start a second history
         return self._hidden if ask("for-each-ref", "--count=1") or ask("ls-files") else own
 
@@ -260,7 +260,7 @@ class Repository:
         block = "\n".join(["# Quorum keeps these out of history.", *rules, "# End of Quorum's rules.\n"])
         path = self.folder / "info" / "exclude"
         present = files.read(path) or b""
-        wanted = os.fsencode(block) + _OWN_RULES.sub(b"", present)
+        wanted = os.fsencode(block) + OWN_RULES.sub(b"", present)
         if wanted != present:
             files.write(path, wanted)
 
