@@ -8,22 +8,25 @@ import sys
 from pathlib import Path
 
 from quorum.errors import QuorumError
-from quorum.memory.clone_merge import join
+from quorum.memory.clone_merge import join, with_reverts
 from quorum.memory.document import Document
 from quorum.store import encoding, files, frontmatter
-from quorum.store.git.repository import merge_lines
+from quorum.store.git.repository import Blob, merge_lines
 
 _SUCCESSOR = re.compile(r"(?m)^replaced_by: *['\"]?([^\s'\"]+)")
 
 
-def merged(name: str, base: str, ours: str, theirs: str) -> str:
+def merged(name: str, base: str, ours: str, theirs: str, blobs: tuple[str, str] | None = None) -> str:
+    """`blobs` are git's ids of `base` and `theirs`."""
     if name.endswith("/grants.yaml"):
         from quorum.tools import grants
 
         return grants.joined(Path(name), base, ours, theirs)
     if name.startswith("agents/"):
         in_archive = name.split("/")[2] == "archive"
-        return join(Document(base), Document(ours), Document(theirs), archive=in_archive).text
+        versions = Document(base), Document(ours), Document(theirs)
+        joined = join(*versions, archive=in_archive)
+        return with_reverts(joined, *versions, blobs).text if blobs and not in_archive else joined.text
     return _decision(name, base, ours, theirs)
 
 
@@ -50,7 +53,9 @@ def main(base: str, ours: str, theirs: str, name: str) -> None:
     texts = [encoding.decode(data, path) for data in stored]
     for text in texts:
         frontmatter.refuse_conflicts(text, path)
-    files.write(Path(ours), encoding.encode(merged(name, *texts), stored[1], path))
+    blobs = Blob.of(stored[0]).sha, Blob.of(stored[2]).sha
+    text = merged(name, texts[0], texts[1], texts[2], blobs)
+    files.write(Path(ours), encoding.encode(text, stored[1], path))
 
 
 if __name__ == "__main__":

@@ -28,6 +28,17 @@ def join(base: Document, ours: Document, theirs: Document, *, archive: bool = Fa
     return _one_summary(joined).marked(max(mine + other - start, mine + 1, other + 1))
 
 
+def with_reverts(joined: Document, base: Document, ours: Document, theirs: Document, step: tuple[str, str]) -> Document:
+    """`joined` with the reverts behind it noted in its marker. `step` has git's ids of `base` and `theirs`.
+
+    A reverted note may have gone to the archive since, where git does not look. The marker leads Quorum to it.
+    """
+    goes_back = max(theirs.markers, default=-1) < max(base.markers, default=-1)
+    brought = [step] if goes_back else [each for each in theirs.reverts if each not in base.reverts]
+    reverts = dict.fromkeys([*ours.reverts, *brought])
+    return joined.marked(joined.revision or 0, reverts) if reverts else joined
+
+
 def without_duplicates(document: Document, archived: set[tuple[str, str]]) -> Document:
     """Mend what git's union merge left doubled. `archived` are notes that the other side has compacted."""
     document = _in_their_sections(_gathered(document))

@@ -17,7 +17,8 @@ Kind = Literal["blank", "marker", "front", "title", "section", "heading", "note"
 Section = Literal["pinned", "summary", "notes", "other"]
 
 ARCHIVE_TITLE = "# Archive: "
-_MARKER = re.compile(r"\s*<!--\s*rev\s+(\d{1,12})\s*-->\s*", re.IGNORECASE)
+_REVERT = r"([0-9a-f]{40})\.\.([0-9a-f]{40})"
+_MARKER = re.compile(rf"\s*<!--\s*rev\s+(\d{{1,12}})(?:\s+reverts\s+{_REVERT})*\s*-->\s*", re.IGNORECASE)
 _HEADING = re.compile(r"(#{1,6})(?:[^\S\n]+(.*)|((?i:pinned|summary|notes))[^\S\n]*)?\n?")
 _ID = re.compile(r"<!--\sid:(\S+)")
 _OPENS_A_BLOCK = re.compile(rf"(?m)^(?!{ARCHIVE_TITLE}|<!-- rev)\S")
@@ -121,6 +122,11 @@ class Document:
         found = set(self.markers)
         return found.pop() if len(found) == 1 else None
 
+    @property
+    def reverts(self) -> list[tuple[str, str]]:
+        """For each revert that git's merge driver noted in the marker, git's ids of the newer and the older version."""
+        return [step for block in self.blocks if block.kind == "marker" for step in re.findall(_REVERT, block.raw)]
+
     @cached_property
     def tokens(self) -> int:
         return sum(block.tokens for block in self.blocks)
@@ -156,14 +162,15 @@ class Document:
         ids = _ID.findall(self.text)
         return set(ids), len(_OPENS_A_BLOCK.findall(self.text)) > len(ids)
 
-    def marked(self, revision: int) -> "Document":
+    def marked(self, revision: int, reverts: Iterable[tuple[str, str]] = ()) -> "Document":
         """The document with a single marker, which names `revision`."""
         markers = [n for n, block in enumerate(self.blocks) if block.kind == "marker"]
         opening = [n + 1 for n, block in enumerate(self.blocks) if block.kind in ("front", "title")]
         at = markers[0] if markers else max(opening, default=0)
         before = Document.of(self.blocks[:at]).text
         after = "".join(block.raw for block in self.blocks[at:] if block.kind != "marker")
-        return Document(f"{before}<!-- rev {revision} -->\n{after}")
+        noted = "".join(f" reverts {newer}..{older}" for newer, older in reverts)
+        return Document(f"{before}<!-- rev {revision}{noted} -->\n{after}")
 
     def without(self, gone: Iterable[Block]) -> "Document":
         """The document without these blocks, and without the doubled blank lines that they would leave."""

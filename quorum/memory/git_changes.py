@@ -7,20 +7,23 @@ from quorum.memory import clone_merge, corrections, save_merge
 from quorum.memory.document import Block, Document
 from quorum.memory.file import Draft, MemoryFile
 from quorum.memory.hand_edits import BeingSaved
+from quorum.memory.reverts import Reverted, Reverts
 from quorum.memory.revisions import State
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.store.git.repository import GitFailed
 from quorum.text import digest
 
 LOOKBACK = 50  # hand edits in a row, before a commit that Quorum or a merge made
+MOST_NAMED = 100  # of the notes that a revert took back, in its event
 
 
 class GitChanges:
-    """Detects that a pull, merge or checkout changed a memory file, and makes the result its current revision."""
+    """Detects that a pull, merge, revert or checkout changed a memory file, and makes the result its current revision."""
 
     def __init__(self, store: Store, file: MemoryFile) -> None:
         self._store = store
         self._file = file
+        self._reverts = Reverts(store, file)
 
     def merge_changes(self) -> None:
         """Make the pulled text the current revision, with any hand edit on top. Call this inside a store change."""
@@ -32,6 +35,8 @@ class GitChanges:
             return
         saved = Document(text or "")
         current = Document(known or "")
+        if (known is not None or saved.reverts) and self._merge_reverts(Draft(current, state), saved):
+            return
         if not saved.markers and not self._reset_elsewhere(text):
             return
         self._refuse_half_merged()
@@ -44,7 +49,20 @@ class GitChanges:
                 self._accept_archive()
             return
         if pulled := self._pulled_version(saved, current, state):
-            self._merge_pull(Draft(current, state), pulled, saved)
+            reverted = Reverted()
+            self._reverts.add_marked(reverted, Document(""), pulled)  # the other clone had not taken them in yet
+            self._merge_pull(Draft(current, state), pulled, saved, reverted)
+
+    def _merge_reverts(self, draft: Draft, saved: Document) -> bool:
+        """Take in the reverts that changed the file. False if there are none."""
+        self._reverts.refuse_unfinished()
+        reverted = self._reverts.new(draft.state)
+        if not reverted.commits:
+            self._reverts.refuse_unfinished()  # git changes the files a moment before it leaves a sign
+            return False
+        self._refuse_half_merged()
+        self._merge_pull(draft, self._reverts.version_at(reverted.commits[-1]), saved, reverted)
+        return True
 
     def _pulled_version(self, saved: Document, current: Document, state: State) -> Document | None:
         """The version of the file that git brought, or None if git brought nothing new."""
@@ -89,14 +107,17 @@ class GitChanges:
         if (folder / "MERGE_HEAD").exists():
             raise DamagedFile(self._file.path, "git is merging it. Finish with `git commit` or `git merge --abort`.")
 
-    def _merge_pull(self, draft: Draft, pulled: Document, saved: Document) -> None:
+    def _merge_pull(self, draft: Draft, pulled: Document, saved: Document, reverted: Reverted) -> None:
         """Replace the draft with the pulled version, merge in any hand edit in `saved`, and record the result."""
         state = draft.state
         current = draft.document
         pull_is_ahead = max(pulled.markers, default=state.revision) >= state.revision
         base = self._edit_base(saved, pulled, current, state)
+        state.reinstate(list(reverted.returned.values()))
         self._adopt_pulled(draft, pulled)
-        self._handle_missing_notes(draft, current, pull_is_ahead)
+        self._reverts.apply(draft, reverted)
+        not_reverted = current.without(block for block in current.contents if block.identity in reverted.taken)
+        self._handle_missing_notes(draft, not_reverted, pull_is_ahead)
         state.pulled = digest(pulled.text)
         if pulled.revision is not None:  # the merge base for an editor that has opened the file since the pull
             suffix = "-saved" if pulled.revision <= state.revision else ""
@@ -104,7 +125,21 @@ class GitChanges:
         if saved.text != pulled.text:
             merged = save_merge.three_way(base, saved, draft.document)
             self._keep_edit(draft, merged, save_merge.missing(saved, base), base)
-        self._save(draft, pulled, saved)
+        if reverted.commits or pulled.reverts:
+            self._save_reverted(draft, [*pulled.markers, *saved.markers], reverted)
+        else:
+            self._save(draft, pulled, saved)
+
+    def _save_reverted(self, draft: Draft, markers: list[int], reverted: Reverted) -> None:
+        file = self._file
+        draft.state.revision = max([draft.state.revision, *markers])
+        draft.state.retractions += 1
+        if not (file.panel or draft.document.text):
+            draft.document = file.parsed(None)
+        file.write(draft)
+        taken = [block.ref for block in reverted.taken.values()]
+        text = f"{file.subject}'s memory follows a git revert ({len(taken)} taken back)"
+        file.event("memory.reverted", OPERATOR, text, commits=reverted.commits, notes=taken[:MOST_NAMED])
 
     def _adopt_pulled(self, draft: Draft, pulled: Document) -> None:
         """Put the pulled version in the draft, without duplicates and without notes that this clone has deleted."""

@@ -1,6 +1,7 @@
 """Recent revisions of one memory file, kept apart from git, whose commits lag."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -25,6 +26,7 @@ class State:
     withdrawn: list[str] = field(default_factory=list)  # the wording of the latest deleted notes
     deleted: list[str] = field(default_factory=list)  # notes lately deleted in this clone, so no merge brings them back
     pulled: str = ""  # a digest of the last version that git brought
+    reverts: list[str] = field(default_factory=list)  # the latest commits that were taken in as reverts
 
     def was_deleted(self, block: Block) -> bool:
         return "".join(block.identity) in self.deleted
@@ -41,6 +43,13 @@ class State:
         names = ["".join(block.identity) for block in deleted[-WITHDRAWN:]] if here else []
         self.deleted = [*self.deleted, *names][-WITHDRAWN:]
         self.retractions += 1
+
+    def reinstate(self, notes: Sequence[Block]) -> None:
+        """Record that deleted notes are back."""
+        names = {"".join(block.identity) for block in notes}
+        wordings = {block.note.wording for block in notes}
+        self.deleted = [name for name in self.deleted if name not in names]
+        self.withdrawn = [wording for wording in self.withdrawn if wording not in wordings]
 
     def blanked(self, text: str) -> str:
         """`text` with a placeholder for each quotation of a withdrawn note."""
