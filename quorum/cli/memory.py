@@ -169,6 +169,27 @@ def restore(agent: str, rev: str, panel: str) -> None:
 
 @memory.command()
 @_agent
+@json_option
+def merge(agent: str, as_json: bool) -> None:
+    """Merge a sync tool's conflict copies into an agent's memories.
+
+    Notes that only a copy has are added, unless they were deleted, replaced or archived here. The copies are then
+    removed. Git history keeps them.
+    """
+
+    def render(rows: list[dict[str, Any]]) -> str:
+        lines = []
+        for row in rows:
+            lines.append(f"Merged and removed {one_line(row['path'], 300)}: {len(row['added']):,} added.")
+            lines += [f"  Added: {one_line(text, 200)}" for text in row["added"]]
+            lines += [f"  Left out, as it was deleted here: {one_line(text, 200)}" for text in row["left_out"]]
+        return "\n".join(lines) or f"{agent}'s memories have no conflict copies."
+
+    show(_memory(agent, "").merge(), as_json, render)
+
+
+@memory.command()
+@_agent
 @_panel_option
 @click.option("--notes", is_flag=True, help="Also clear unpinned notes, the summary and the archive.")
 @click.option("--yes", is_flag=True, help="Do not ask for confirmation.")

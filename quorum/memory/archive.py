@@ -15,6 +15,7 @@ from quorum.memory.headings import with_headings
 from quorum.memory.notes import Note
 from quorum.memory.trailers import REPLACED_HINT, Trailer, with_fields
 from quorum.store import Store, files, frontmatter
+from quorum.store.conflict_copies import original_of
 from quorum.store.git.tracking import INCOMING
 
 FILE_CHARACTERS = 200_000
@@ -62,8 +63,7 @@ class Archive:
         self._replaced: dict[str, tuple[object, list[Block]]] = {}  # by file: its version, and its marked notes
 
     def names(self) -> list[str]:
-        found = (name for name in self._store.names(self.folder) if name.lower().endswith(".md") and name != INCOMING)
-        return sorted(found, key=lambda name: name[:-3])
+        return sorted(filter(_is_archive_file, self._store.names(self.folder)), key=lambda name: name[:-3])
 
     def read(self, name: str) -> Document:
         text = self._store.read(self.folder / name) or ""
@@ -153,7 +153,7 @@ class Archive:
 
     def edited(self) -> list[str]:
         """The files that a person has changed, added or removed."""
-        names = sorted({*self.names(), *self._store.names(self._copies)})
+        names = sorted({*self.names(), *filter(_is_archive_file, self._store.names(self._copies))})
         return [name for name in names if self._store.read(self.folder / name) != self._copy(name)]
 
     def merge_changes(self, name: str) -> tuple[Document, Document]:
@@ -213,6 +213,10 @@ class Archive:
                 document = Document(f"{ARCHIVE_TITLE}{month}\n\n")
             self._append(name, document, raws, len(raws))
         return list(additions)
+
+
+def _is_archive_file(name: str) -> bool:
+    return name.lower().endswith(".md") and name != INCOMING and not original_of(name)
 
 
 @lru_cache(maxsize=PARSED_FILES)

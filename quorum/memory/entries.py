@@ -9,6 +9,7 @@ from quorum.memory.document import Block, Document
 from quorum.memory.headings import with_headings
 from quorum.search import Entry, passages
 from quorum.store import encoding, files, frontmatter
+from quorum.store.conflict_copies import original_of
 from quorum.store.git.tracking import INCOMING
 
 
@@ -49,6 +50,8 @@ def prose_entries(path: Path) -> list[Entry]:
 
 
 def _contents(path: Path) -> Iterator[Block]:
+    if original_of(path.name):
+        return
     if path.name != INCOMING or path.parent.name == "panels":  # incoming notes are still in the memory itself
         yield from Document(_read_text(path)).contents
 

@@ -16,6 +16,7 @@ from quorum.memory.revisions import State
 from quorum.settings import Config
 from quorum.settings.org import ID
 from quorum.store import OPERATOR, Store, files
+from quorum.store.conflict_copies import original_of
 from quorum.text import one_line
 
 MOST_RULES_AT_ONCE = 20
@@ -192,4 +193,4 @@ class Memories:
         for archive in files.entries(folder / "archive" / "panels"):
             if files.entries(Path(archive.path)):
                 names.add(archive.name)
-        return sorted({name.lower() for name in names if ID.fullmatch(name)})
+        return sorted({name.lower() for name in names if ID.fullmatch(name) and not original_of(name)})

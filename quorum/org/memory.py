@@ -162,6 +162,16 @@ class MemoryHandle:
         later = operations.restore(self._runtime.store, self._memory, str(revision))
         return {"archived": len(later), "lasting": [block.note.text for block in later if operations.is_lasting(block)]}
 
+    def merge(self) -> Rows:
+        """Add the notes that only a sync tool's conflict copies hold, and remove the copies. History keeps them.
+
+        From the agent's own handle, this covers its panels too. Each row has the copy's `path`, the `memory` that it is
+        of, the texts that were `added`, and those `left_out` because they had been deleted here.
+        """
+        from quorum.memory.conflict_merge import merge_copies
+
+        return merge_copies(self._runtime.store, self._runtime.memories, self._memory.agent, self._memory.panel)
+
     def reset(self, *, notes: bool = False) -> list[str]:
         """Clear debate memory: this panel's, or from the agent's own handle every panel's. Returns the memories' ids.
 
