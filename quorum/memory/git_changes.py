@@ -18,7 +18,7 @@ MOST_NAMED = 100  # of the notes that a revert took back, in its event
 
 
 class GitChanges:
-    """Detects that a pull, merge, revert or checkout changed a memory file, and makes the result its current revision."""
+    """Detects that a pull, merge, revert or checkout changed a memory file, and makes that its current revision."""
 
     def __init__(self, store: Store, file: MemoryFile) -> None:
         self._store = store
