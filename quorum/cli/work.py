@@ -155,7 +155,7 @@ def show_task(id: str, as_json: bool) -> None:
         keys = ["id", "status", "reason", "agent", "goal", "after", "not_before", "done_when", "reviewer", "written"]
         steps = "\n".join(f"{step['at'][:19].replace('T', ' ')}  {step['text']}" for step in task["steps"])
         result = f"Result:\n{task['result']}" if task["result"] else ""
-        return details(task, [*keys, "cost_usd"], task["text"], given_notes(task["notes"]), steps, result)
+        return details(task, [*keys, "undone_at", "cost_usd"], task["text"], given_notes(task["notes"]), steps, result)
 
     show(open_org().tasks.show(id), as_json, render)
 

@@ -90,6 +90,7 @@ class TaskFields(WorkFields):
     """The front matter of a task's file in workspace/tasks/."""
 
     noun = "task"
+    never_misspelt = ("undone_at",)
     agent: AgentId = ""
     after: Ids = ()
     done_when: str = ""
@@ -110,6 +111,7 @@ class TaskFields(WorkFields):
     not_reviewed_because: str = ""  # set when a review was wanted, and the task is done without one
     written: tuple[str, ...] = ()
     branch: str = ""  # the git branch that the task proposed
+    undone_at: str = ""  # when the operator took back its documents and notes
 
     @property
     def settled(self) -> bool:

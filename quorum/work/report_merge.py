@@ -11,10 +11,11 @@ from difflib import SequenceMatcher
 _OWN_LINE = re.compile(
     r"# Report: .*|## (Outcome|Work|Cost|What the operator said)|<?\$[\d,.]+"
     r"|\*\*The goal was (met|partly met|missed)\.\*\*.*"
+    r"|\*\*Undone by the operator:\*\* .*|Before that, the check had found: .*"
     r"|((Done|Failed|Cancelled) on [\d-]+|Waiting for the operator|Still under way), with \d+ of \d+ tasks done\."
     r"( The operator gave it up\.| Waiting for request \S+)?"
     r"|The (meeting's decision|decision that replaced the meeting's): .*\)\)(\. What the operator .* it\.)?"
-    r"|[\w-]+: (todo|doing|blocked|done|failed|cancelled)(, reviewed by [\w-]+)?\. \[.*\)"
+    r"|[\w-]+: (todo|doing|blocked|done|failed|cancelled|undone)(, reviewed by [\w-]+)?\. \[.*\)"
 )
 
 

@@ -38,6 +38,20 @@ class Reports:
         if goal.fields.report and (self.store.root / path_for(goal)).exists():
             self.write(id)
 
+    def withdraw_result(self, task: Task) -> None:
+        """Rewrite the report of an undone task's goal. `task` is the task as it was before."""
+        if not (goal := self.board.find_goal(task.fields.goal)):
+            return
+        path = self.store.root / path_for(goal)
+        if self.store.read(self._last_version(goal.id)) is None:
+            # With no last version to compare with, the old result would be kept as a person's own words.
+            with suppress(DamagedFile):
+                _, line, *quotations = _work(task, outdated=False)
+                old = "\n\n".join([line, *quotations])
+                if old in (present := self.store.read(path) or ""):
+                    self.store.write(path, present.replace(old, line))
+        self.refresh(goal.id)
+
     def write(self, id: str) -> None:
         goal = self.board.goals.get(id)
         name = path_for(goal)
@@ -97,18 +111,28 @@ class Reports:
 
 def _outcome(goal: Goal, tasks: list[Task]) -> list[str]:
     fields = goal.fields
-    done = sum(task.status == "done" for task in tasks)
+    done = sum(task.status == "done" and not task.fields.undone_at for task in tasks)
     if goal.status in CLOSED:
         state = f"{goal.status.capitalize()} on {fields.finished[:10]}"
     else:
         state = "Waiting for the operator" if fields.waiting else "Still under way"
     lines = []
-    if fields.outcome:
+    if undone := [task.title for task in tasks if task.fields.undone_at]:
+        lines.append(f"**Undone by the operator:** {'; '.join(undone)}")
+    if fields.outcome and _undone_since_it_closed(goal, tasks):
+        lines.append(f"Before that, the check had found: {OUTCOME_LINES[fields.outcome]}")
+    elif fields.outcome:
         lines.append(f"**{OUTCOME_LINES[fields.outcome]}** {one_line(fields.outcome_reasons, 1500)}".strip())
     lines.append(f"{state}, with {done} of {len(tasks)} tasks done. {one_line(fields.reason, 600)}".strip())
     if unreviewed := [task.title for task in tasks if task.fields.not_reviewed_because]:
         lines.append(f"Not reviewed: {'; '.join(unreviewed)}")
     return lines
+
+
+def _undone_since_it_closed(goal: Goal, tasks: list[Task]) -> bool:
+    return goal.status in CLOSED and any(
+        task.fields.undone_at >= goal.fields.finished for task in tasks if task.fields.undone_at
+    )
 
 
 def _words(goal: Goal) -> list[str]:
@@ -128,6 +152,8 @@ def _work(task: Task, outdated: bool) -> list[str]:
     review = f", reviewed by {fields.reviewer}" if fields.reviewer and not fields.not_reviewed_because else ""
     links = ", ".join(map(_link, [*fields.written, f"workspace/tasks/{task.id}.md"]))
     said = [clip(text, 120) for text in (fields.reason, result_of(task) if task.status == "done" else "") if text]
+    if fields.undone_at:
+        return [f"### {task.title}", f"{fields.agent}: undone. {links}", quoted(clip(fields.reason, 120))]
     if outdated:
         said = ["A later task took over its file."]
     return [f"### {task.title}", f"{fields.agent}: {task.status}{review}. {links}", *map(quoted, said)]

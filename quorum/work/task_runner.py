@@ -25,7 +25,9 @@ from quorum.work.review import ALONE, Reviews
 from quorum.work.tasks import TaskLifecycle
 
 _LEAST_RESULT_TOKENS = 60  # of each earlier task's result that a prompt shows
-_CLEARED_AT_START = dict.fromkeys(("finished", "reason", "reworks", "in_review", "recheck", "not_reviewed_because"))
+_CLEARED_AT_START = dict.fromkeys(
+    ("finished", "reason", "reworks", "in_review", "recheck", "not_reviewed_because", "undone_at")
+)
 
 
 @dataclass(frozen=True)
