@@ -13,6 +13,7 @@ from quorum.cli import (
     beliefs,
     completion,
     decisions,
+    history,
     knowledge,
     meetings,
     memory,
@@ -74,6 +75,7 @@ _MODULES = (
     knowledge,
     serving,
     audit,
+    history,
     completion,
 )
 for _module in _MODULES:

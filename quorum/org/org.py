@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -191,6 +191,27 @@ class Org:
         from quorum.org.decisions import decide
 
         return decide(self._runtime.fresh(), text, replaces or "")
+
+    def undo(self, task: str, *, dry_run: bool = False) -> Json:
+        """Take back the documents and notes of a closed task, as one new commit. `dry_run` only says what that does.
+
+        Returns `id`, `title`, `undone` and `already_undone`. Each of `documents` has a `path`, `why`, and an `action`:
+        delete, restore, partly, keep or gone. Each of `notes` has `agent`, `id` and `text`. `stays` lists what cannot
+        be taken back, each with `kind`, `text` and the `id` of what the task made.
+        """
+        from quorum.org.undo import undo
+
+        return undo(self._runtime.fresh(), task, dry_run)
+
+    def fork(self, dir: str | Path, *, at: str | date | None = None) -> Json:
+        """Make a separate, paused org in a new or empty folder: as this one is, or was `at` a date or commit.
+
+        Returns its `path`, the `commit` and its time `at`, what was `switched_off`, and the names of the `secrets` that
+        were not copied. `held` has the `kind`, `id` and `reason` of work that is blocked so that it repeats nothing.
+        """
+        from quorum.org.fork import fork
+
+        return fork(self._runtime.fresh(), dir, at)
 
     def pause(self, reason: str = "") -> bool:
         """No model call starts until `resume`. False if it was paused already."""
