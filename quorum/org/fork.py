@@ -86,14 +86,13 @@ def _build(original: Runtime, root: Path, contents: dict[str, File], point: Poin
             files.write(root / name, file.data, mode=0o755 if file.executable else None)
     _copy_personas_documents(original, root)
     with closing(Runtime(root, original.store.clock, None, (), {})) as new:
-        until = fork_files.last_events(original.store.history.repository, point.commit)
         said = f"Forked from {original.store.root.name} as it was on {point.at.date()}, at commit {point.commit[:7]}"
         with new.store.change(OPERATOR, apart=True, subject=said):
             new.store.event("org.forked", OPERATOR, said, commit=point.commit, as_of=utc_stamp(point.at))
             new.pause.pause(OPERATOR, "It is a new fork.")
-            if fork_work.mission_was_adopted(original, new, until):
+            if fork_work.mission_was_adopted(original, new, point.commit):
                 new.store.event("mission.adopted", RUNTIME, "The mission was a goal before the fork", digest="mission")
-            held = fork_work.prepare(original, new, until)
+            held = fork_work.prepare(original, new, point.commit)
         # Last, so that a fork which was cut short is no org, and cannot run before it is paused.
         files.write(root / SETTINGS, contents[SETTINGS].data)
         load(root / SETTINGS, original.provider_registry)

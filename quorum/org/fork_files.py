@@ -63,10 +63,11 @@ def _points(repository: Repository, *revisions: str) -> list[Point]:
     return [Point(commit, datetime.fromtimestamp(int(seconds), UTC)) for commit, seconds in rows]
 
 
-def last_events(repository: Repository, commit: str) -> dict[str, int]:
-    """For each clone's chain, the number of the latest event whose files `commit` holds."""
+def last_events(repository: Repository, commit: str, task: str = "") -> dict[str, int]:
+    """For each clone's chain, the number of the latest event whose files `commit` holds: of any work, or of `task`."""
     latest: dict[str, int] = {}
-    ids = repository.run("log", "--format=%(trailers:key=Quorum-Event,valueonly)", commit, "--")
+    of_task = ["--fixed-strings", f"--grep=Quorum-Task: {task}"] if task else []
+    ids = repository.run("log", "--format=%(trailers:key=Quorum-Event,valueonly)", *of_task, commit, "--")
     for clone, seq in re.findall(r"(\w+):(\d{1,18})", ids.decode("utf-8", "replace")):
         latest[clone] = max(latest.get(clone, 0), int(seq))
     return latest

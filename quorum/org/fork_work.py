@@ -2,10 +2,10 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping
 
 from quorum.agents.inbox import Inboxes
 from quorum.json_types import Json
+from quorum.org.fork_files import last_events
 from quorum.prompts import render
 from quorum.runtime.runtime import Runtime
 from quorum.settings.org import ID
@@ -17,14 +17,13 @@ from quorum.work.outside_effects import acts_on_the_world, events_where, neighbo
 from quorum.work.resume import MOST_STEPS
 from quorum.work.work_key import WorkKey
 
-LastEvents = Mapping[str, int]  # by clone: the number of the last event that the fork's files reflect
 MOST_QUOTED = 5  # of the things that the original did, in the reason for a hold
 
 
-def prepare(original: Runtime, fork: Runtime, until: LastEvents) -> list[Json]:
-    """Call this inside a change of the fork. Returns the work that is held."""
+def prepare(original: Runtime, fork: Runtime, commit: str) -> list[Json]:
+    """Call this inside a change of the fork, whose files are from `commit`. Returns the work that is held."""
     _close_requests(fork)
-    _carry_steps(original, fork, until)
+    _carry_steps(original, fork, commit)
     done_outside = _done_outside(original, fork.board)
     for task in fork.board.tasks.open():
         if awaited_jobs(task):
@@ -32,8 +31,9 @@ def prepare(original: Runtime, fork: Runtime, until: LastEvents) -> list[Json]:
     return [_hold(fork, key, deeds) for key, deeds in done_outside.items()]
 
 
-def mission_was_adopted(original: Runtime, fork: Runtime, until: LastEvents) -> bool:
-    """Whether the mission had become a goal by the time that the fork's files are from."""
+def mission_was_adopted(original: Runtime, fork: Runtime, commit: str) -> bool:
+    """Whether the mission had become a goal by `commit`."""
+    until = last_events(original.store.history.repository, commit)
     for event in original.store.events.find(type="mission.adopted"):
         added = neighbour(original.store, event, 1)
         goal = added.data.get("goal") if added and added.type == "goal.added" else None
@@ -51,10 +51,13 @@ def _close_requests(fork: Runtime) -> None:
             fork.board.requests.update(request.id, **closed, always=None)
 
 
-def _carry_steps(original: Runtime, fork: Runtime, until: LastEvents) -> None:
+def _carry_steps(original: Runtime, fork: Runtime, commit: str) -> None:
     """Tell the agent of each task under way what it had done, so that it does not start over."""
-    for task in fork.board.tasks.open():
-        calls = original.store.events.find(task=task.id, type="tool.called") if task.fields.started else []
+    repository = original.store.history.repository
+    for task in (task for task in fork.board.tasks.open() if task.fields.started):
+        # Commits of Quorum 0.1 name no task.
+        until = last_events(repository, commit, task.id) or last_events(repository, commit)
+        calls = original.store.events.find(task=task.id, type="tool.called")
         if steps := [call.text for call in calls if call.seq <= until.get(call.clone, 0)]:
             shown = steps[-MOST_STEPS:]
             _tell(fork, task, render("carried", steps=shown, more=len(steps) - len(shown)))

@@ -79,12 +79,17 @@ def _what_stays(runtime: Runtime, task: Task, events: list[Event], notes: list[N
     for plan in notes:
         stays += [Effect("note", f"Your word in {plan.memory.agent}'s memory: {b.note.text}") for b in plan.operators]
     for other in runtime.board.tasks.all():
-        if task.id in other.fields.after or other.id == task.fields.parent:
+        if _uses(runtime, other, task):
             builds = "has used" if other.fields.started else "comes after it, and will start without"
             stays.append(_with_remedy(runtime, Effect("task", f"A task that {builds} its result", other.id)))
     if task.fields.started and not any(event.type == "task.started" for event in events):
         stays.append(Effect("unknown", "Whatever else it did: this org's log does not hold its steps"))
     return stays
+
+
+def _uses(runtime: Runtime, other: Task, task: Task) -> bool:
+    """Whether `other` is given the result of `task`."""
+    return other.id == task.fields.parent or task.id in map(runtime.board.tasks.id_of, other.fields.after)
 
 
 def _with_remedy(runtime: Runtime, effect: Effect) -> Effect:
@@ -160,8 +165,7 @@ def _tell_those_who_have_the_result(runtime: Runtime, task: Task) -> None:
     services = runtime.services
     news = f"The operator undid task {task.id} ({task.title}). Do not rely on its result or its documents."
     for other in services.tasks.open():
-        uses_it = task.id in other.fields.after or other.id == task.fields.parent
-        if uses_it and other.fields.started and other.fields.agent in runtime.config.agents:
+        if _uses(runtime, other, task) and other.fields.started and other.fields.agent in runtime.config.agents:
             services.delivery.write(other.fields.agent, RUNTIME, news, [other.id])
     if task.fields.sender in runtime.config.agents and (result := result_of(task)):
         inbox = services.inboxes.of(task.fields.sender)

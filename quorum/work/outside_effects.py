@@ -74,7 +74,7 @@ def _effect(store: Store, event: Event) -> Effect | None:
         return Effect("branch", f"The branch {data.get('branch')}, pushed to {data.get('project')}")
     if event.type == "request.raised":
         kind = "message" if data.get("kind") == "message" else "request"
-        return Effect(kind, f"A {kind} to you: {event.text}", str(data.get("request")))
+        return Effect(kind, f"A {kind} to you: {event.text.partition(': ')[2]}", str(data.get("request")))
     if event.type == "tool.called" and not data.get("failed") and (made := neighbour(store, event, -1)):
         return _made_by_a_tool(str(data.get("tool")), made)
     return None

@@ -146,7 +146,11 @@ def test_a_reverted_task_loses_its_document_and_does_not_run_again(home, which, 
     ids = []
     for word in words:
         text = f"Write about {word}."
-        ids.append(home.write(f"workspace/tasks/{word}.md", f"---\nagent: cto\n---\n{text}").stem if by_hand else home.task(text))
+        ids.append(
+            home.write(f"workspace/tasks/{word}.md", f"---\nagent: cto\n---\n{text}").stem
+            if by_hand
+            else home.task(text)
+        )
         home.run(obliging(task=three_steps))
     events = len(home.events())
     home.git("revert", "--no-edit", commit_of(home, ids[which]))

@@ -62,7 +62,9 @@ def test_a_goal_reads_from_its_plan_to_its_outcome(home):
 def test_a_long_task_commits_every_few_minutes(home):
     id = home.task("Write the book.")
     before = head(home)
-    steps = iter([calls("write_file", path=f"workspace/docs/{n}.md", content="x\n") for n in range(9)] + [says("Done.")])
+    steps = iter(
+        [calls("write_file", path=f"workspace/docs/{n}.md", content="x\n") for n in range(9)] + [says("Done.")]
+    )
     run_slowly(home, lambda request: next(steps), 61)
     assert story(home, before)[:2] == [
         'cto: cto is working on "Write the book.": wrote 0.md and 2 more',
@@ -179,7 +181,10 @@ def test_a_crash_while_part_of_the_queue_is_committed_loses_and_repeats_nothing(
         store.history._try_drain(all_work=False, whole_log=False)
     shutil.rmtree(store.cache, ignore_errors=True)
     open_store(home.root, home.clock).history.flush()
-    assert sorted(story(home)[1:]) == ["cto: cto: Wrote workspace/docs/slow.md", *["operator: Wrote workspace/docs/quick.md"] * 2]
+    assert sorted(story(home)[1:]) == [
+        "cto: cto: Wrote workspace/docs/slow.md",
+        *["operator: Wrote workspace/docs/quick.md"] * 2,
+    ]
     assert store.history.queued() == 0
 
 

@@ -148,12 +148,19 @@ def test_a_read_only_folder_can_be_read_and_a_write_names_the_cause(home, privat
     subprocess.run(["chmod", "-R", "a-w", home.root], check=True)
 
     def command(*arguments):
-        done = subprocess.run([*without_privilege, *QUORUM, "-C", home.root, *arguments], capture_output=True, text=True)
+        done = subprocess.run(
+            [*without_privilege, *QUORUM, "-C", home.root, *arguments], capture_output=True, text=True
+        )
         assert "Traceback" not in done.stderr, done.stderr
         return done.returncode, done.stdout + done.stderr
 
     try:
-        for arguments, said in {"status": "Acme", "cost": "$0.08", f"task show {id}": "Done.", "audit": "task.done"}.items():
+        for arguments, said in {
+            "status": "Acme",
+            "cost": "$0.08",
+            f"task show {id}": "Done.",
+            "audit": "task.done",
+        }.items():
             status, printed = command(*arguments.split())
             assert (status, said in printed) == (0, True), printed
         for arguments in ("task add More", "run --until-idle", "pause"):

@@ -1,5 +1,10 @@
 """What `git revert` does to a memory."""
 
+import shlex
+import subprocess
+import sys
+from contextlib import suppress
+
 import pytest
 
 from quorum.errors import DamagedFile
@@ -29,10 +34,9 @@ def noted(home, text, **options):
 def revert(home, *commits, message="Take that back"):
     """Revert only what the commits did to memories, with a message that does not say so."""
     for commit in commits:
-        try:
+        with suppress(subprocess.CalledProcessError):  # a task's file may have changed since
             git(home, "revert", "-n", commit)
-        except Exception:
-            assert "agents/cto/MEMORY.md" not in home.git("diff", "--name-only", "--diff-filter=U")
+        assert "agents/" not in home.git("diff", "--name-only", "--diff-filter=U")
         git(home, "checkout", "HEAD", "--", "workspace")
     git(home, "commit", "-m", message)
     return home.git("rev-parse", "HEAD").strip()
@@ -85,6 +89,40 @@ def test_a_reverted_note_is_gone_and_reverting_the_revert_brings_it_back(home, l
     assert "Twilio" not in prompt_of(home.run().requests[0])
     revert(home, taken_back)
     assert shown(home).count(TWILIO) == 1
+
+
+@pytest.mark.parametrize("through_quorum", [False, True])
+def test_a_plain_revert_of_two_commits_with_an_agents_first_note(home, through_quorum):
+    first = home.git("log", "-1", "--format=%H", "--", MEMORY).strip()
+    noted(home, OVEN)
+    last = noted(home, TWILIO)
+    arguments = [*PERSON, "revert", "--no-edit", last, first]
+    assert home.cli("git", *arguments).exit_code == 0 if through_quorum else home.git(*arguments)
+    assert [text for text in (VAN, OVEN, TWILIO) if text in home.cli("memory", "inspect", "cto").stdout] == [OVEN]
+    assert home.run().requests == []
+    assert [text for text in (VAN, OVEN, TWILIO) if text in everywhere(home)] == [OVEN]
+
+
+def test_a_command_during_the_editing_of_the_message_changes_nothing(home, tmp_path, monkeypatch):
+    commit = noted(home, TWILIO)
+    look = shlex.join([sys.executable, "-m", "quorum", "memory", "inspect", "cto"])
+    monkeypatch.setenv("GIT_EDITOR", f"{look} 2> {shlex.quote(str(tmp_path / 'said'))}; echo Not true >")
+    git(home, "revert", "--edit", commit)
+    assert "git is reverting it" in (tmp_path / "said").read_text()
+    assert (home.git("log", "-1", "--format=%B").strip(), "Twilio" in everywhere(home)) == ("Not true", False)
+
+
+def test_a_revert_while_the_org_runs_reaches_the_task_under_way(home):
+    commit = noted(home, TWILIO)
+
+    def revert_meanwhile(request):
+        assert home.cli("git", *PERSON, "revert", "--no-edit", commit).exit_code == 0
+        return calls("remember", text=OVEN)
+
+    home.task()
+    model = home.run(obliging(revert_meanwhile, says("Done.")))
+    assert ["Twilio" in prompt_of(request) for request in model.requests if request.purpose == "task"] == [True, False]
+    assert ("Twilio" in everywhere(home), OVEN in shown(home)) == (False, True)
 
 
 @pytest.mark.parametrize("one_commit", [False, True])

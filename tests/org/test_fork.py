@@ -72,7 +72,8 @@ def test_a_fork_is_a_separate_paused_org_and_the_original_is_unchanged(home, tmp
     assert (snapshot(home), report["secrets"], new.read(PRICES)) == (before, ["TILL_KEY"], "$59")
     assert (new.events()[0]["type"], new.events()[0]["seq"]) == ("org.forked", 1)
     assert (new.git("remote"), new.git("status", "--porcelain")) == ("", "")
-    assert all(path.stat().st_nlink == 1 for path in new.root.rglob("*") if path.is_file())
+    ours, theirs = ({path.stat().st_ino for path in org.root.rglob("*")} for org in (home, new))
+    assert ours.isdisjoint(theirs)
     with new.open() as org:
         assert (org.cost()["total_usd"], org.secrets.list(), bool(org.status()["paused"])) == (0, [], True)
     assert findings(new, "problem", "warning") == []

@@ -230,6 +230,29 @@ def test_it_works_while_the_org_runs_and_a_task_that_has_the_result_is_told(home
     assert home.cli("audit", "verify").exit_code == 0
 
 
+def test_a_renamed_task_is_undone_and_reverting_the_undo_brings_its_work_back(home):
+    task = work(home, writes(), calls("remember", text=NOTE))
+    (home.root / f"workspace/tasks/{task}.md").rename(home.root / "workspace/tasks/prices.md")
+    assert undo(home, "prices")["id"] == task
+    assert f"Quorum-Task: {task}" in home.git("log", "-1")
+    home.git(*frozen.PERSON, "revert", "--no-edit", "HEAD")
+    assert (home.read(PRICES), NOTE in recalled(home, "Twilio"), home.show(task)["undone_at"]) == (LIST, True, "")
+    assert actions(undo(home, task)) == {PRICES: "delete"}
+
+
+def test_a_task_with_several_commits_is_undone_around_what_came_between(home):
+    home.write(PRICES, LIST)
+
+    def edit_meanwhile(request):
+        home.write(PRICES, home.read(PRICES).replace("$9", "$12"))
+        home.cli("git", "status")
+        return edits("month", "year")
+
+    task = work(home, edits("$75", "$69"), edit_meanwhile)
+    assert actions(undo(home, task)) == {PRICES: "restore"}
+    assert home.read(PRICES) == LIST.replace("$9", "$12")
+
+
 def test_it_works_inside_another_repository(tmp_path):
     home = Home(tmp_path / "project" / "org")
     home.git("init", "--quiet", "..")
