@@ -16,6 +16,7 @@ ROOT = 0
 # Other processes and C code write these, so they are copied whole and not followed call by call.
 GIT = ".git"
 CACHE = ".quorum/cache"
+KEPT_LOG = ".quorum/log"  # only second names of files that are followed
 CACHE_EVERY = 100  # steps
 
 
@@ -90,7 +91,8 @@ class Recorder:
 
     def _path_of(self, target: Path | int) -> Path | None:
         if isinstance(target, Path):
-            return target if target.is_relative_to(self._root) and not self._within(target, CACHE) else None
+            unfollowed = self._within(target, CACHE) or self._within(target, KEPT_LOG)
+            return target if target.is_relative_to(self._root) and not unfollowed else None
         info = os.fstat(target)
         if info.st_dev != self._root.stat().st_dev:
             return None
@@ -179,7 +181,7 @@ class Recorder:
         found = {}
         with os.scandir(path) as entries:
             for entry in entries:
-                if entry.path in (f"{self._root}/{GIT}", f"{self._root}/{CACHE}"):
+                if entry.path in (f"{self._root}/{name}" for name in (GIT, CACHE, KEPT_LOG)):
                     continue
                 number = self._numbers.get(entry.inode())
                 if number is None or self._entries[folder].get(entry.name) != number:

@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 from typing import Literal
 
-from benchmarks.simulation.recorder import CACHE, GIT, ROOT, Image, Step
+from benchmarks.simulation.recorder import CACHE, GIT, KEPT_LOG, ROOT, Image, Step
 
 Kind = Literal["kill", "torn", "power", "hole"]
 _WHEN = {"kill": "killed after", "torn": "killed during", "power": "power lost after", "hole": "a sector lost from"}
@@ -137,7 +137,8 @@ def unseen(steps: Sequence[Step], real: Image) -> list[str]:
     for step in steps:
         disk.apply(step)
     ours = disk.followed()
-    theirs = {name: data for name, data in real.items() if not f"{name}/".startswith((f"{GIT}/", f"{CACHE}/"))}
+    unfollowed = tuple(f"{name}/" for name in (GIT, CACHE, KEPT_LOG))
+    theirs = {name: data for name, data in real.items() if not f"{name}/".startswith(unfollowed)}
     return sorted({name for name, _ in ours.items() ^ theirs.items()})
 
 

@@ -66,7 +66,7 @@ def verify(as_json: bool) -> None:
 
     def render(verdict: dict[str, Any]) -> str:
         findings = verdict["problems"] or [f"The audit log is whole: {verdict['events']:,} events."]
-        return "\n".join([*findings, *verdict["rewinds"]])
+        return "\n".join([*findings, *verdict.get("rewinds", ())])
 
     verdict = open_org(needs_settings=False).audit.verify()
     show(verdict, as_json, render)

@@ -167,6 +167,11 @@ class AuditLog:
         events = (event for name in chain for event, _ in self.read(name))
         return [Event(event.type, event.actor, event.at, event.data) for event in events if event]
 
+    def begin(self, day: str) -> None:
+        """Make this clone's first segment, empty, so that the org's first commit can hold it."""
+        if not any(clone_of(name) == self.clone for name in self.segments()):
+            files.write(self.folder / self._segment_for(_Head(), day), b"")
+
     def append(self, drafts: list[Event], *, synced: bool = True) -> None:
         """Without `synced`, the caller must see to it that `newest` is synced later."""
         if not drafts:
@@ -191,6 +196,8 @@ class AuditLog:
 
     def _segment_for(self, head: _Head, day: str) -> str:
         number = 0
+        if not head.segment:
+            day = next((name[:10] for name in self.segments() if clone_of(name) == self.clone), day)
         match = SEGMENT.fullmatch(head.segment)
         if match and head.size < SEGMENT_BYTES:
             return head.segment

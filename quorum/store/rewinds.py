@@ -25,13 +25,14 @@ class Rewind:
     by_git: list[str] = field(default_factory=list)  # segments
     by_hand: list[str] = field(default_factory=list)
     carried: list[Event] = field(default_factory=list)
+    first_lost: dict[str, int] = field(default_factory=dict)  # in each chain, the first event that had gone
 
     def as_event(self, at: str) -> Event:
         cause = "The audit log was cut back, and not by git" if self.by_hand else "Git took the audit log back"
         count = "1 event is" if self.events == 1 else f"{self.events:,} events are"
         text = f"{cause}. {count} restored, so what was spent stays spent"
         facts = {"text": text, "events": self.events, "by_git": self.by_git, "by_hand": self.by_hand}
-        return Event("audit.rewound", RUNTIME, at, facts)
+        return Event("audit.rewound", RUNTIME, at, facts | {"first_lost": self.first_lost})
 
 
 class Rewinds:
@@ -94,11 +95,13 @@ class Rewinds:
         if present is not None and present.startswith(known):
             kept.keep(segment)
         elif known.startswith(present or b"") and clone not in forked:
-            lost = known.count(b"\n", len(present or b""))
+            lost = known[len(whole_lines(present or b"")) :].splitlines()
             # A copy of a running org may have caught the two names of another chain's segment at different moments.
             copied = clone != self._log.clone and present is not None
             (rewind.by_git if conflicted or copied or self.done_by_git(segment) else rewind.by_hand).append(segment)
-            rewind.events += lost
+            rewind.events += len(lost)
+            if first := next(filter(None, (parse(line, clone) for line in lost)), None):
+                rewind.first_lost.setdefault(clone, first.seq)
             kept.put_back(segment)
         else:
             forked.add(clone)

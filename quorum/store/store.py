@@ -28,7 +28,7 @@ from quorum.store.journal import Journal
 from quorum.store.kept_log import DRIVER_FILE
 from quorum.store.locks import Claim, Lock
 from quorum.store.rewinds import Rewind, Rewinds
-from quorum.store.saves import Saves
+from quorum.store.saves import Saves, waiting
 from quorum.store.secrets import SecretStore
 from quorum.store.writer import Writer
 from quorum.text import one_line
@@ -118,7 +118,7 @@ class Store:
         self._listeners.append(listener)
         self._scheduler_is_here = True
         try:
-            with self.saves.without_waiting():
+            with waiting(False):
                 yield
         finally:
             self._listeners.remove(listener)
@@ -224,7 +224,7 @@ class Store:
         change = self._open.change
         self._open.change = None
         try:
-            with self.saves.without_waiting() if self._scheduler_is_here else nullcontext():
+            with waiting(False) if self._scheduler_is_here else nullcontext():
                 yield
         finally:
             self._open.change = change

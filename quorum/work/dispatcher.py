@@ -114,6 +114,9 @@ class Dispatcher:
 
     def _preconditions(self, task: Task) -> tuple[object, ...]:
         """What lets a task run, besides its own file. The chart is made anew when any setting or agent changes."""
+        self.board.goals.wait_for_save(task.fields.goal)
+        for id in task.fields.after:
+            self.board.tasks.wait_for_save(id)
         goal_status = self.board.goals.status(task.fields.goal) if task.fields.goal else None
         return (
             self.config.chart,

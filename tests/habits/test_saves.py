@@ -189,7 +189,7 @@ def test_a_save_at_the_instant_of_a_write_ends_up_in_the_file(home, monkeypatch,
 def test_a_change_that_met_a_save_is_dropped_whole_even_if_it_went_on(home):
     path = home.write(DOC, "one\n")
     store = open_store(home.root)
-    with path.open("w"), store.saves.without_waiting(), pytest.raises(BeingSaved), store.change("cto"):
+    with path.open("w"), saves.waiting(False), pytest.raises(BeingSaved), store.change("cto"):
         with pytest.raises(BeingSaved):
             store.read(path)
         store.write(path.with_name("b.md"), "There was no a.md.\n")

@@ -182,8 +182,8 @@ def test_a_crash_while_part_of_the_queue_is_committed_loses_and_repeats_nothing(
     shutil.rmtree(store.cache, ignore_errors=True)
     open_store(home.root, home.clock).history.flush()
     assert sorted(story(home)[1:]) == [
-        "cto: cto: Wrote workspace/docs/slow.md",
-        *["operator: Wrote workspace/docs/quick.md"] * 2,
+        "cto: cto wrote workspace/docs/slow.md",
+        *["operator: operator wrote workspace/docs/quick.md"] * 2,
     ]
     assert store.history.queued() == 0
 

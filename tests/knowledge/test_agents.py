@@ -49,7 +49,7 @@ def test_each_agent_is_its_own_member_and_no_token_is_an_agent(home):
 def test_private_text_reaches_no_log_summary_output_or_queue_and_is_gone_once_forgotten(home, monkeypatch):
     home.configure("[work]\nreview = true\ncompact_above = 900")
     grant(home)
-    monkeypatch.setattr(History, "_drain", lambda self: None)  # so that all that was ever queued is still there
+    monkeypatch.setattr(History, "_drain", lambda *_: None)  # so that all that was ever queued is still there
     task = home.task()
     model = obliging(
         SAVE,

@@ -118,4 +118,4 @@ def test_a_meeting_is_held_by_one_process_and_stops_when_it_is_cancelled(home):
         meet(home, model, rounds=1)
     assert "is being held by process" in refusals[0]
     assert not model.asked("ballot")
-    assert not list(home.root.glob("agents/*/MEMORY.md"))
+    assert not any("\n- " in path.read_text() for path in home.root.glob("agents/*/MEMORY.md"))

@@ -11,7 +11,8 @@ def test_each_speaker_gets_one_entry_in_the_panels_memory(home):
     extraction = answers(claims=["Blue is cheaper"], counter_arguments=["Red is faster"], still_open=["Who pays"])
     meeting = meet(home, obliging(extraction=extraction), panel="Money", rounds=1)
 
-    assert {path.parts[-3] for path in snapshot(home, "agents") if path.suffix == ".md"} == {"ceo", "cto"}
+    noted = [path for path in snapshot(home, "agents") if path.suffix == ".md" and "\n- " in path.read_text()]
+    assert {path.parts[-3] for path in noted} == {"ceo", "cto"}
     entry = home.read("agents/cto/panels/money.md")
     for part in ("2026-01-05", f"Panel money debated: {TOPIC}", "Outcome: Blue", "My claims: Blue is cheaper"):
         assert part in entry

@@ -10,6 +10,7 @@ import tempfile
 import pytest
 
 from quorum.errors import CannotWrite
+from quorum.store import audit
 from quorum.store.git.repository import merge_lines
 from tests.store.disk import git, save, types
 from tests.stores import open_store
@@ -54,14 +55,15 @@ TAMPERINGS = {
 
 
 @pytest.mark.parametrize("tamper", TAMPERINGS.values(), ids=TAMPERINGS)
-def test_tampering_shows_after_more_work_and_after_it_was_committed(home, tamper):
+def test_tampering_shows_after_more_work_and_after_it_was_committed(home, monkeypatch, tamper):
     work(home)
+    monkeypatch.setattr(audit, "SEGMENT_BYTES", segments(home)[0].stat().st_size)
     work(home, days=1)
     tamper(segments(home))
     for then in (
         lambda: None,
         lambda: work(home),
-        lambda: (git(home.root, "add", "-A"), git(home.root, "commit", "-m", "Nothing to see")),
+        lambda: (git(home.root, "add", "-A"), git(home.root, "commit", "--allow-empty", "-m", "Nothing to see")),
         lambda: work(home, days=1),
     ):
         then()

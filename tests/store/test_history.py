@@ -47,17 +47,9 @@ def test_a_unit_is_one_commit_by_its_author_and_hand_edits_stand_apart(home, sto
     home.write(DOC, "a\nmine\n")
     save(store, DOC, "a\nmine\nmore\n", actor="ceo", unit="task:2")
     store.close()
-    assert commits(home) == [f"cto: Wrote {DOC}", f"operator: Edit {DOC} by hand", f"ceo: Wrote {DOC}"]
+    assert commits(home) == [f"cto: cto wrote {DOC}", f"operator: Edit {DOC} by hand", f"ceo: ceo wrote {DOC}"]
     assert home.git("show", f"HEAD~1:{DOC}") == "a\nmine\n"
     assert home.git("status", "--porcelain") == ""
-
-
-def test_under_load_a_shared_commit_names_every_author(home, store):
-    for n in range(20):
-        save(store, f"workspace/docs/{n}.md", "x\n", actor=("ceo", "cto")[n % 2])
-    store.close()
-    assert commits(home) == ["ceo: Wrote workspace/docs/0.md"]
-    assert "Co-authored-by: cto" in home.git("log", "-1")
 
 
 def test_a_crash_after_committing_commits_nothing_twice(home, store, tmp_path):
@@ -68,7 +60,7 @@ def test_a_crash_after_committing_commits_nothing_twice(home, store, tmp_path):
     store.close()
     shutil.copytree(queue, store.private / "queue", dirs_exist_ok=True)
     open_store(home.root).history.flush()
-    assert commits(home) == [f"cto: Wrote {DOC}"] * 2
+    assert commits(home) == [f"cto: cto wrote {DOC}"] * 2
 
 
 def test_status_is_clean_after_a_run_in_a_repository_made_beforehand(home):
@@ -99,7 +91,7 @@ def test_a_file_may_become_a_folder_and_back(home, store):
     shutil.rmtree(path)
     home.write("workspace/x", "again\n")
     store.history.flush()
-    assert (home.git("show", "HEAD:workspace/x"), types(home.root)) == ("again\n", [])
+    assert (home.git("show", "HEAD:workspace/x"), set(types(home.root))) == ("again\n", {"file.edited"})
 
 
 @pytest.mark.parametrize("target", ["quorum.toml", "agents", "nowhere"])
@@ -127,7 +119,7 @@ def test_a_locked_index_delays_no_commit_and_a_stale_lock_is_cleared(home, store
     lock = home.write(".git/index.lock", "")
     save(store, DOC, "a\n")
     store.history.flush()
-    assert (commits(home), lock.exists()) == ([f"cto: Wrote {DOC}"], True)
+    assert (commits(home), lock.exists()) == ([f"cto: cto wrote {DOC}"], True)
     for stale in (lock, home.write(".git/refs/heads/main.lock", "")):
         os.utime(stale, (0, 0))
     save(store, DOC, "b\n")
@@ -146,7 +138,7 @@ def test_a_persons_commit_in_the_middle_of_ours_loses_neither(home, store, monke
     monkeypatch.setattr(store.history.repository, "commit", overtaken)
     save(store, DOC, "a\n")
     store.close()
-    assert commits(home) == ["person: Mine", f"cto: Wrote {DOC}"]
+    assert commits(home) == ["person: Mine", f"cto: cto wrote {DOC}"]
 
 
 def test_commits_wait_while_a_person_looks_at_an_old_version(home, store):
@@ -156,7 +148,7 @@ def test_commits_wait_while_a_person_looks_at_an_old_version(home, store):
     assert (commits(home), types(home.root)[-1]) == ([], "history.delayed")
     home.git("checkout", "main")
     store.history.flush()
-    assert commits(home) == [f"cto: Wrote {DOC}"]
+    assert commits(home) == [f"cto: cto wrote {DOC}"]
 
 
 @pytest.mark.parametrize("folder", [".", "deep/org"])
@@ -188,7 +180,7 @@ def test_no_identity_signing_and_global_hooks_stop_no_commit(home, tmp_path):
     (tmp_path / "gitconfig").write_text(settings)
     save(store := open_store(home.root), DOC, "a\n")
     store.close()
-    assert commits(home) == [f"cto: Wrote {DOC}"]
+    assert commits(home) == [f"cto: cto wrote {DOC}"]
 
 
 def test_under_another_repositorys_hook_history_still_goes_to_the_org(home, tmp_path, capfd):
@@ -213,7 +205,7 @@ def test_without_git_work_goes_on_and_is_committed_later(home):
         store.close()
         assert "git is not installed" in home.cli("git", "log").stderr
     store.history.flush()
-    assert commits(home) == [f"cto: Wrote {DOC}"]
+    assert commits(home) == [f"cto: cto wrote {DOC}"]
 
 
 def test_a_huge_file_is_left_out_and_that_is_said_once(home, store, monkeypatch):

@@ -49,7 +49,10 @@ def test_a_comment_beside_a_changed_value_stays(home, store):
     path = home.write("workspace/tasks/a.md", "---\r\nStatus: To Do  # mine\r\ntags: [x]\r\n---\r\nDo it.\r\n")
     with store.change("cto"):
         tasks(store).update("a", status="done", agent="cto")
-    assert path.read_bytes() == b"---\r\nStatus: done  # mine\r\ntags: [x]\r\nagent: cto\r\n---\r\nDo it.\r\n"
+    assert (
+        path.read_bytes()
+        == b"---\r\nStatus: done  # mine\r\ntags: [x]\r\nagent: cto\r\nquorum_id: a\r\n---\r\nDo it.\r\n"
+    )
 
 
 def test_text_that_is_not_valid_unicode_is_stored(store):

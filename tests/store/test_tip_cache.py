@@ -3,7 +3,8 @@ import os
 import pytest
 
 from quorum.store import files
-from quorum.store.git import history, tip_cache
+from quorum.store.git import tip_cache
+from quorum.store.git.hand_edits import EditedFiles
 from tests.store.disk import save
 from tests.stores import open_store
 
@@ -32,8 +33,8 @@ def swept(home):
 
 
 def test_a_sweep_reads_only_what_history_does_not_hold(home, cache, monkeypatch):
-    read, real = set(), history.History._read
-    monkeypatch.setattr(history.History, "_read", lambda self, name: (read.add(name), real(self, name))[1])
+    read, real = set(), EditedFiles._read
+    monkeypatch.setattr(EditedFiles, "_read", lambda self, name: (read.add(name), real(self, name))[1])
     assert list(swept(home).left_out) == ["workspace/docs/held.md"] == list(read)
 
 

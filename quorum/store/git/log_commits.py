@@ -25,7 +25,7 @@ class UncommittedLog:
             blob = tip.get(AUDIT + entry.name)
             if entry.name.endswith(".jsonl") and (blob is None or files.length(entry.path) > blob.size):
                 data = whole_lines(files.read(Path(entry.path)) or b"")
-                if data and (blob is None or (len(data) > blob.size and blob.starts(data))):
+                if blob is None or (len(data) > blob.size and blob.starts(data)):
                     self.contents[AUDIT + entry.name] = data
 
     @property
