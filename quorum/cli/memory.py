@@ -181,6 +181,8 @@ def merge(agent: str, as_json: bool) -> None:
         lines = []
         for row in rows:
             lines.append(f"Merged and removed {one_line(row['path'], 300)}: {len(row['added']):,} added.")
+            if row["kept_in"] != "history":
+                lines.append(f"  History does not hold the copy, so it is kept in {row['kept_in']}.")
             lines += [f"  Added: {one_line(text, 200)}" for text in row["added"]]
             lines += [f"  Left out, as it was deleted here: {one_line(text, 200)}" for text in row["left_out"]]
         return "\n".join(lines) or f"{agent}'s memories have no conflict copies."

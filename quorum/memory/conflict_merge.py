@@ -19,6 +19,7 @@ from quorum.store import OPERATOR, Store, frontmatter
 from quorum.store.conflict_copies import original_of
 from quorum.store.git.repository import GitFailed
 from quorum.store.git.tracking import INCOMING
+from quorum.text import digest
 
 
 @dataclass(frozen=True)
@@ -92,12 +93,25 @@ def _merge(store: Store, memory: Memory, draft: Draft, copy: _Copy, deleted: set
     elif new:
         arrivals = [*_headings_above(new, copy.document, draft.document), *new]
         draft.document = save_merge.with_arrivals(draft.document, arrivals, copy.document)
-    store.remove(copy.path)
+    kept_in = _remove(store, copy.path)
     name = store.relative(copy.path)
     text = f"Merged {name} into {memory.subject}'s memory ({len(new)} added)"
     memory.event("memory.merged", OPERATOR, text, copy=name, added=len(new), left_out=len(left_out))
     texts = {"added": [block.note.text for block in new], "left_out": [block.note.text for block in left_out]}
-    return {"path": name, "memory": memory.subject, **texts}
+    return {"path": name, "memory": memory.subject, "kept_in": kept_in, **texts}
+
+
+def _remove(store: Store, path: Path) -> str:
+    """Remove a copy, and say where it is kept. History may have left it out, as for an ignore rule."""
+    name = store.relative(path)
+    data = store.read_bytes(path)
+    store.remove(path)
+    blob = store.history.committed(name).get(name)
+    if blob and blob.equals(data):
+        return "history"
+    kept = store.private / "merged-copies" / f"{digest(data or b'')}.md"
+    store.write_bytes(kept, data)
+    return store.relative(kept)
 
 
 def _absent(memory: Memory, document: Document, copy: _Copy) -> list[Block]:

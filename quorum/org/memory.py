@@ -166,7 +166,8 @@ class MemoryHandle:
         """Add the notes that only a sync tool's conflict copies hold, and remove the copies. History keeps them.
 
         From the agent's own handle, this covers its panels too. Each row has the copy's `path`, the `memory` that it is
-        of, the texts that were `added`, and those `left_out` because they had been deleted here.
+        of, the texts that were `added`, and those `left_out` because they had been deleted here. `kept_in` is
+        `history`, or a path in .quorum/ for a copy that history leaves out.
         """
         from quorum.memory.conflict_merge import merge_copies
 

@@ -106,3 +106,12 @@ def test_a_copy_that_cannot_be_read_is_named_and_nothing_changes(home, content):
     result = home.cli("memory", "merge", "cto")
     assert (result.exit_code, "conflicted copy" in result.stderr, home.read(MEMORY)) == (1, True, before)
     assert (home.root / DROPBOX).read_bytes() == content
+
+
+def test_a_copy_that_history_leaves_out_is_kept_privately(home):
+    home.write(".gitignore", "*conflict*\n")
+    add(home, "The van is leased.")
+    home.write(DROPBOX, THEIRS)
+    [row] = merge(home)
+    assert (home.read(row["kept_in"]), THEIRS in home.read(MEMORY)) == (THEIRS, True)
+    assert not (home.root / DROPBOX).exists()
