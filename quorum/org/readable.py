@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from quorum.errors import DamagedFile, NotFound
-from quorum.store.records import F, Folder, Record
+from quorum.store.record import F
+from quorum.store.records import Folder, Record
 
 
 def readable(folder: Folder[F], ids: Iterable[str]) -> Iterator[Record[F]]:

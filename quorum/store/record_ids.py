@@ -13,7 +13,7 @@ from quorum.text import one_line
 
 ID_KEY = "quorum_id"
 _GENERATED = re.compile(r".*-(?:[0-9a-f]{6}|[0-9a-f]{10})")
-_OWN_STAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z")
+OWN_STAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Marks:
 
 def may_be_renamed(file: Marks) -> bool:
     """For a file with no id of its own: whether Quorum has written it, and did not choose its name."""
-    return any(map(_OWN_STAMP.fullmatch, (file.created, file.started))) and not _GENERATED.fullmatch(file.stem)
+    return any(map(OWN_STAMP.fullmatch, (file.created, file.started))) and not _GENERATED.fullmatch(file.stem)
 
 
 class RecordIds:
@@ -76,7 +76,7 @@ class RecordIds:
         """An older file has no id of its own. The log has one, at the moment that the file was made or started."""
         if not may_be_renamed(file):
             return ""
-        stamp = file.created if _OWN_STAMP.fullmatch(file.created) else file.started
+        stamp = file.created if OWN_STAMP.fullmatch(file.created) else file.started
         made = "request.raised" if self._noun == "request" else f"{self._noun}.added"
         ids = []
         with suppress(ValueError):

@@ -141,7 +141,7 @@ class ClosingChecks:
         return [*required, *written, *kept]
 
     def _logged(self, goal: Goal, type: LoggedType) -> list[Event]:
-        events = self.services.store.events.find(type=type, since=goal.fields.created[:19], limit=MOST_EVENTS)
+        events = self.services.store.events.find(type=type, since=goal.fields.logged_since, limit=MOST_EVENTS)
         return [event for event in events if event.data.get("goal") == goal.id]
 
 

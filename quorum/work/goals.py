@@ -148,7 +148,7 @@ class GoalLifecycle:
     def close_unchecked(self, id: str, why: str) -> None:
         """The check gave no answer. A goal that fell short before is not taken for met."""
         goal = self.board.goals.get(id)
-        checks = self.store.events.find(type="goal.checked", since=goal.fields.created[:19])
+        checks = self.store.events.find(type="goal.checked", since=goal.fields.logged_since)
         found = [event.data.get("outcome") for event in checks if event.data.get("goal") == id]
         if goal.fields.fell_short or found[-1:] in (["partly"], ["missed"]):
             self.ask_operator(goal, f"I could not check this goal again. {why} How should I go on?")
@@ -329,7 +329,7 @@ class GoalLifecycle:
 
     def _retried_after(self, goal: Goal, request: str) -> bool:
         """Whether the operator's last word was a retry, and not their reply to `request`."""
-        for event in reversed(self.store.events.find(actor=OPERATOR, since=goal.fields.created[:19], limit=500)):
+        for event in reversed(self.store.events.find(actor=OPERATOR, since=goal.fields.logged_since, limit=500)):
             if event.data.get("request") == request:
                 break
             if event.type == "task.retried" and event.data.get("task") in goal.fields.tasks:

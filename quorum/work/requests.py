@@ -264,9 +264,8 @@ class OperatorRequests:
             self._grants.add_call(fields.agent, fields.tool, fields.arguments)
         self._log_answer(request)
         reply = f": {answer}" if answer and request_word(request) else ""
-        self._store.describe(
-            "", one_line(f'{request.status.capitalize()} "{one_line(question_of(request), 50)}"{reply}')
-        )
+        question = one_line(question_of(request), 50)
+        self._store.describe("", one_line(f'{request.status.capitalize()} "{question}"{reply}'))
         # The agent's own words are marked as such, or they would gain the operator's authority in its memory.
         lines.append(f"{OWN_WORDS} {one_line(question_of(request), 200)})")
         key = WorkKey("request", request.id)

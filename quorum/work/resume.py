@@ -13,7 +13,7 @@ MOST_STEPS = 40
 def send_earlier_steps(store: Store, delivery: Delivery, task: Task, agent: str) -> None:
     """Tell the agent what it has done already, so that it does not do it again."""
     key = WorkKey("steps", f"{task.id[:150]}-{store.audit.clone}")
-    calls = store.events.find(task=task.id, type="tool.called", since=task.fields.created[:19])
+    calls = store.events.find(task=task.id, type="tool.called", since=task.fields.logged_since)
     if calls and not delivery.delivered(key, agent):
         with store.change(RUNTIME, unit=task.id):
             steps = [call.text for call in calls[-MOST_STEPS:]]

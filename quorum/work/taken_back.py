@@ -103,7 +103,7 @@ class TakenBack:
         if fields.finished and _is_about(fields.finished, last.at):
             return False
         same_title = one_line(record.title, 60)[:40] in last.text
-        untouched = fields.created.endswith("Z") and not (fields.finished or has_results)
+        untouched = bool(fields.logged_since) and not (fields.finished or has_results)
         return origin == "earlier" or (same_title and (untouched or self._log_went_back_past(last)))
 
     def _log_went_back_past(self, event: Event) -> bool:

@@ -154,6 +154,8 @@ def test_a_reverted_task_loses_its_document_and_does_not_run_again(home, which, 
         home.run(obliging(task=three_steps))
     events = len(home.events())
     home.git("revert", "--no-edit", commit_of(home, ids[which]))
+    if which == 1:
+        home.git("commit", "--amend", "-m", "We do not want oats")
     assert home.run().requests == []
     assert [(home.root / f"workspace/docs/{word}.md").exists() for word in words] == [n != which for n in range(3)]
     assert [f"The {word} page" in home.read("agents/cto/MEMORY.md") for word in words] == [n != which for n in range(3)]

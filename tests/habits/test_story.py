@@ -54,7 +54,9 @@ def test_a_goal_reads_from_its_plan_to_its_outcome(home):
     run_slowly(home, three_steps, 20, plan=plan("Write about rye.", "Write about oats."))
     subjects = home.git("log", "--reverse", "--format=%s", f"{before}..").splitlines()
     assert len(subjects) == 5, subjects
-    for subject, said in zip(subjects, ["Blue", "plan", "rye is written", "oats is written", "was met"], strict=True):
+    for subject, said in zip(
+        subjects, ["Decided: Blue", "plan", "rye is written", "oats is written", "was met"], strict=True
+    ):
         assert said in subject
     assert {trailer(home, f"HEAD~{n}", "Goal") for n in range(5)} == {id}
 

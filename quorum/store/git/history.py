@@ -1,7 +1,6 @@
 """The org's git history: one writer, fed by a queue on disk, off the agents' critical path."""
 
 import os
-import re
 import subprocess
 import threading
 import time
@@ -17,8 +16,8 @@ from quorum.errors import QuorumError
 from quorum.event_types import LoggedType
 from quorum.store import conflict_copies, encoding, files
 from quorum.store.audit import AuditLog
+from quorum.store.git import blank_memories, sharing
 from quorum.store.git import commits as planning
-from quorum.store.git import sharing
 from quorum.store.git.commits import Contents, Piece, Tree
 from quorum.store.git.exclusions import Exclusions
 from quorum.store.git.hand_edits import EditedFiles
@@ -48,7 +47,6 @@ _ATTRIBUTES = {
     AUDIT + ".gitattributes": b"*.jsonl -text merge=union\n",
     ".gitattributes": sharing.AS_STORED,
 }
-_DEFINITION = re.compile(r"agents/([a-z][\w-]*)/agent\.ya?ml")
 
 
 class Recorder(Protocol):
@@ -294,7 +292,9 @@ class History:
         tree = Tree(self._tip_cache)
         allowed = partial(self._allowed, withheld=withheld)
         commits = CommitBuilder(tree, self._facts, allowed, self._log_edit, marker).commits(ready)
-        self._add_blank_memories(commits, tree)
+        for commit in commits:
+            new_files = [name for name, data in commit.contents.items() if data and name not in self._tip_cache]
+            commit.contents |= blank_memories.write(self._root, self._store.lock, self._facts, new_files, tree)
         waits = [piece.due_at for piece in set(pieces).difference(ready)]
         commits = self._with_log(commits, whole_log, waits)
         if commits:
@@ -338,21 +338,6 @@ class History:
         if not waits:
             waits.append(log.due_at)
         return []
-
-    def _add_blank_memories(self, commits: list[Commit], tree: Tree) -> None:
-        """Give each new agent its memory file. If a task's commit made the file, reverting it would be a conflict."""
-        for commit in commits:
-            definitions = (_DEFINITION.fullmatch(name) for name, data in commit.contents.items() if data)
-            for match in filter(None, list(definitions)):
-                name = f"agents/{match[1]}/MEMORY.md"
-                if match[0] in self._tip_cache or not (blank := self._facts.blank_memory(match[1])):
-                    continue
-                with self._store.lock:
-                    present = (entry.name.lower() for entry in files.entries((self._root / name).parent))
-                    if "memory.md" in present or tree.has(name) or not (self._root / match[0]).exists():
-                        continue
-                    if files.write(self._root / name, blank, only_if=lambda path: not path.exists()):
-                        commit.contents[name] = blank
 
     def _log_edit(self, subject: str, contents: Contents) -> str:
         """Log a hand edit, and return the event's id. The first commit holds the org, and is no edit."""

@@ -5,8 +5,9 @@ from typing import Literal
 
 from quorum.store.audit import Event
 from quorum.store.git.repository import GitFailed, Repository
+from quorum.store.git.tracking import RUNTIME
 
-_FORMAT = "--format=%(trailers:key=Quorum-Event,valueonly,separator=%x20)%x00%B%x00"
+_EVENTS = "--format=%(trailers:key=Quorum-Event,valueonly,separator=%x20)"
 
 
 def of(repository: Repository, name: str, content: bytes | None, event: Event) -> Literal["revert", "earlier", "edit"]:
@@ -19,14 +20,27 @@ def of(repository: Repository, name: str, content: bytes | None, event: Event) -
             return "earlier"
         if repository.run("cat-file", "blob", f"HEAD:{name}") != content:
             return "edit"
-        fields = repository.run("log", _FORMAT, "--", f":(literal){name}").decode("utf-8", "replace").split("\0")
-        messages = fields[1::2]
-        if messages and (messages[0].startswith("Revert") or "\nThis reverts commit " in messages[0]):
+        if _is_a_revert(repository, name):
             return "revert"
-        logged = (id.strip().partition(":") for id in fields[::2])
+        logged = (id.partition(":") for id in _log(repository, _EVENTS, name).split())
         if not any(clone == event.clone and seq.isdecimal() and int(seq) >= event.seq for clone, _, seq in logged):
             return "earlier"
     return "edit"
+
+
+def _is_a_revert(repository: Repository, name: str) -> bool:
+    """Whether the file's last commit says that it is one, or is a person's that also cut back the work's worklog."""
+    commit, committer, message = _log(repository, "--format=%H%n%cn%n%B", name, "-1").split("\n", 2)
+    if committer == RUNTIME:
+        return False
+    if message.startswith("Revert") or "\nThis reverts commit " in message:
+        return True
+    counts = repository.run("show", "--numstat", "--format=", commit, "--", "agents/*/worklog/*").splitlines()
+    return any(line.startswith(b"0\t") for line in counts)
+
+
+def _log(repository: Repository, format: str, name: str, *options: str) -> str:
+    return repository.run("log", format, *options, "--", f":(literal){name}").decode("utf-8", "replace")
 
 
 def last_version(repository: Repository, name: str) -> bytes | None:
