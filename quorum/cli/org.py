@@ -52,7 +52,7 @@ def init(folder: Path | None, template: str) -> None:
 def run(until_idle: bool, cycles: int | None, no_dashboard: bool, heuristic_memory: bool, port: int | None) -> None:
     """Run the agents, and serve the dashboard.
 
-    Ctrl-C or SIGTERM stops it, and the next start carries on. With --until-idle or --cycles, the dashboard is
+    Ctrl-C, SIGTERM or SIGHUP stops it, and the next start carries on. With --until-idle or --cycles, the dashboard is
     served only if you give --port.
     """
     from quorum.cli.feed import feed

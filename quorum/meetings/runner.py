@@ -86,9 +86,8 @@ class MeetingRunner:
         store.write(path, minutes.with_outcome(store.read(path) or "", meeting, path))
         text = f"Decided: {decision}" if decided else f"Undecided: {meeting.title}"
         facts = {"meeting": state.id, "decision": decision, "tally": minutes.tally(meeting.fields), "usd": cost}
-        store.describe(
-            state.id, f'{chair} chaired "{one_line(meeting.fields.topic, 45)}". {text if decided else "Undecided"}'
-        )
+        topic = one_line(meeting.fields.topic, 45).rstrip(".")
+        store.describe(state.id, f'{chair} chaired "{topic}". {text if decided else "Undecided"}')
         store.event("meeting.closed", chair, text, **facts, path=store.relative(path))
         notes = {note.speaker: kept for note in result.notes if (kept := self._remember(state, meeting, note))}
         if document:

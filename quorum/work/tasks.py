@@ -284,5 +284,6 @@ def _commit_subject(task: Task, status: str, reason: str, written: Sequence[str]
     names = [os.path.basename(name) for name in written or task.fields.written]
     if names and status == "done" and len(outcome) < SAYS_LITTLE:
         outcome = f"wrote {', '.join(names)}"
-    opening = f'{task.fields.agent} {verb} "{one_line(task.title, 50)}"'
+    title = one_line(task.title, 50).rstrip(".")
+    opening = f'{task.fields.agent} {verb} "{title}"'
     return one_line(f"{opening}: {outcome}", 100) if outcome else opening

@@ -42,7 +42,7 @@ def test_a_reviewed_task_with_a_slow_model_is_one_commit_with_its_trailers(home)
     id = home.task("Write about rye.")
     before = head(home)
     run_slowly(home, three_steps, 30)
-    assert story(home, before) == ['cto: cto finished "Write about rye.": The page on rye is written.']
+    assert story(home, before) == ['cto: cto finished "Write about rye": The page on rye is written.']
     assert (trailer(home, "HEAD", "Task"), trailer(home, "HEAD", "Cost")) == (id, f"${home.show(id)['cost_usd']:.4f}")
     assert "Co-authored-by: ceo" in home.git("log", "-1")
     assert home.git("status", "--porcelain") == ""
@@ -54,9 +54,8 @@ def test_a_goal_reads_from_its_plan_to_its_outcome(home):
     run_slowly(home, three_steps, 20, plan=plan("Write about rye.", "Write about oats."))
     subjects = home.git("log", "--reverse", "--format=%s", f"{before}..").splitlines()
     assert len(subjects) == 5, subjects
-    for subject, said in zip(
-        subjects, ["Decided: Blue", "plan", "rye is written", "oats is written", "was met"], strict=True
-    ):
+    story_line = ["Decided: Blue", "plan", "rye is written", "oats is written", "was met"]
+    for subject, said in zip(subjects, story_line, strict=True):
         assert said in subject
     assert {trailer(home, f"HEAD~{n}", "Goal") for n in range(5)} == {id}
 
@@ -69,8 +68,8 @@ def test_a_long_task_commits_every_few_minutes(home):
     )
     run_slowly(home, lambda request: next(steps), 61)
     assert story(home, before)[:2] == [
-        'cto: cto is working on "Write the book.": wrote 0.md and 2 more',
-        'cto: cto is working on "Write the book.": wrote 3.md and 2 more',
+        'cto: cto is working on "Write the book": wrote 0.md and 2 more',
+        'cto: cto is working on "Write the book": wrote 3.md and 2 more',
     ]
     assert home.git("log", "--format=%(trailers:key=Quorum-Task,valueonly)", f"{before}..").split() == [id] * 4
 
@@ -112,7 +111,7 @@ def test_a_day_of_one_task_needs_no_commit_for_its_log(home):
     for _ in range(4):
         home.clock.advance(days=1)
         home.run()
-    assert story(home, before) == ['cto: cto finished "Write about rye.": Done.'] * 4
+    assert story(home, before) == ['cto: cto finished "Write about rye": Done.'] * 4
 
 
 EDITS = {

@@ -114,7 +114,7 @@ def _subject(piece: Piece, headline: Event | None, work: Work | None, author: st
 
 
 def _progress(piece: Piece, work: Work, author: str) -> str:
-    title = one_line(work.title, 50)
+    title = one_line(work.title, 50).rstrip(".")
     if work.kind == "meeting":
         return f'The meeting on "{title}" is under way'
     events = piece.events
