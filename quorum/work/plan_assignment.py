@@ -98,7 +98,7 @@ class PlanAssignment:
 
 
 def _summary(plan: Plan) -> str:
-    said = f"plans {len(plan.tasks)} tasks"
+    said = "plans 1 task" if len(plan.tasks) == 1 else f"plans {len(plan.tasks)} tasks"
     if plan.change:
         said += f", changes {len(plan.change)}"
     if plan.cancel:

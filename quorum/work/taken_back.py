@@ -64,7 +64,8 @@ class TakenBack:
             else:
                 reason = f"{_TAKEN_BACK} To run it again: quorum task retry {id}"
                 self.tasks.close(id, "cancelled", OPERATOR, reason, started=task.fields.started or last.at)
-                self.goal_updates.task_cancelled(task, _TAKEN_BACK)
+                self.goal_updates.task_cancelled(task, f"{_TAKEN_BACK} Its result and its documents no longer hold.")
+                self.store.describe(id, f'Close "{one_line(task.title, 50)}", whose work git took back')
 
     def _go_on(self, task: Task, last: Event) -> None:
         """Mark the task as under way again, or it would start a new session and repeat its calls."""
@@ -92,6 +93,7 @@ class TakenBack:
             with self.store.change(OPERATOR, unit=id):
                 reason = f"{_TAKEN_BACK} To go on with it: quorum goal amend {id} TEXT"
                 self.goals.close(id, "cancelled", OPERATOR, reason)
+                self.store.describe(id, f'Close "{one_line(goal.title, 50)}", whose work git took back')
 
     def _went_back(self, record: Task | Goal, path: Path, last: Event, *, has_results: bool) -> bool:
         """Whether the file is a version from before `last`. If not, a person has reopened it, or reused its name."""
