@@ -32,6 +32,7 @@ LoggedType = Literal[
     "goal.added",
     "goal.amended",
     "goal.cancelled",
+    "goal.carried",
     "goal.checked",
     "goal.done",
     "goal.failed",

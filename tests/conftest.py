@@ -23,6 +23,7 @@ def _nothing_outside(monkeypatch, request):
 @pytest.fixture(autouse=True)
 def _quick_saves(monkeypatch):
     """A test's save is finished when it returns, so a file that got shorter need not rest for long."""
+    monkeypatch.setattr(saves, "NEW_WORK_REST", 0.01)
     monkeypatch.setattr(saves, "SHORT_REST", 0.01)
     monkeypatch.setattr(saves, "LONG_REST", 0.02)
 

@@ -121,4 +121,6 @@ class HandEdits:
         changes = ", ".join(f"{count} {name}" for name, count in counts.items() if count) or "layout only"
         how = ", merged with what arrived meanwhile" if data.get("merged") else ""
         text = f"{self._file.subject}'s {what} was edited by hand ({changes}){how}"
+        if how and not any(counts.values()):
+            text = f"{self._file.subject}'s {what} was replaced by an older version, so its later notes were put back"
         self._store.event("memory.edited", OPERATOR, text, **self._file.about, **counts, **data)

@@ -319,7 +319,7 @@ class Services:
             sources=sources,
             file_changes=FileChanges(store, config, self.board, self.inboxes, watcher, compactions, feed),
             housekeeping=Housekeeping(store, self.board, self.private_contexts),
-            surroundings=Surroundings(store, self.board, self.pause),
+            surroundings=Surroundings(store, self.board, self.pause, self.delivery),
             backoffs=backoffs,
             failures=FailureHandler(store, config, self.pause, self.tasks, self.requests, backoffs, feed),
             idle=IdleReporter(store, self.board, self.requests, feed),

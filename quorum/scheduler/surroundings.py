@@ -9,7 +9,8 @@ from datetime import UTC, datetime, timedelta
 from quorum.clock import SET_BACK
 from quorum.store import OPERATOR, RUNTIME, Store, files
 from quorum.store.pause import Pause
-from quorum.work.board import Board
+from quorum.work.board import Board, Task
+from quorum.work.delivery import Delivery
 
 LOOK_SECONDS = 1
 _WORK = ("org.started", "model.reserved", "trigger.fired", "clock.jumped")
@@ -23,6 +24,7 @@ class Surroundings:
     store: Store
     board: Board
     pause: Pause
+    delivery: Delivery
 
     def __post_init__(self) -> None:
         self._last_look: datetime | None = None
@@ -34,10 +36,11 @@ class Surroundings:
         self._check_clock()
 
     async def watch(self, wake: Callable[[], None]) -> None:
-        """Wake the scheduler when the folders need a `check`, until cancelled. Its watcher is not told of these."""
+        """Wake the scheduler when .quorum is gone, or another thread has met an unfinished save, until cancelled."""
         while True:
             await asyncio.sleep(LOOK_SECONDS)
-            if self.store.scheduler_claim.is_deleted():
+            saving = any(not save.lasting for save in self.store.saves.under_way())
+            if saving or self.store.scheduler_claim.is_deleted():
                 wake()
 
     def _check_private_folder(self) -> None:
@@ -57,10 +60,14 @@ class Surroundings:
     def _report_loss(self) -> None:
         store = self.store
         secrets = self._lost_secrets()
-        under_way = [task.id for task in self.board.tasks.open() if task.fields.started]
+        tasks = [task for task in self.board.tasks.open() if task.fields.started]
+        under_way = [task.id for task in tasks]
+        documents = [name for task in tasks for name in self._tell_of_lost_documents(task)]
         text = ".quorum/ was deleted, as by `git clean -x`. Tokens, chats and private context went with it."
         if secrets:
             text += f" Set these secrets again, with `quorum secret set`: {', '.join(secrets)}."
+        if documents:
+            text += f" Documents of unfinished tasks are gone too, and their agents are told: {', '.join(documents)}."
         if under_way:
             text += " Tasks that lost their session go on from the log."
         store.event("org.private_lost", RUNTIME, f"{text} See `quorum doctor`.", secrets=secrets, tasks=under_way[:50])
@@ -68,6 +75,15 @@ class Surroundings:
         last = max(changes, key=lambda event: (event.at, event.seq), default=None)
         if last and last.type == "org.paused" and last.actor == OPERATOR:
             self.pause.pause(OPERATOR, "It was paused before .quorum/ was deleted.")
+
+    def _tell_of_lost_documents(self, task: Task) -> list[str]:
+        """What a task had written and history did not hold yet went in the same cleaning."""
+        written = {str(event.data.get("path")) for event in self.store.events.find(type="file.written", task=task.id)}
+        lost = sorted(name for name in written if not (self.store.root / name).exists())
+        if lost:
+            text = f"These files that you wrote were deleted by accident. Write them again: {', '.join(lost)}"
+            self.delivery.write(task.fields.agent, RUNTIME, text, [task.id])
+        return lost
 
     def _lost_secrets(self) -> list[str]:
         last_change = {str(event.data.get("name")): event.type for event in self.store.events.find(type="secret")}

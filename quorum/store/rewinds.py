@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from quorum.store import files
 from quorum.store.audit import AuditLog, Event, clone_of, line_hash, parse, whole_lines
-from quorum.store.git.repository import GitFailed, Repository
+from quorum.store.git.repository import Blob, GitFailed, Repository
 from quorum.store.git.sharing import GitActivity
 from quorum.store.git.tracking import AUDIT, RUNTIME
 
@@ -46,15 +46,20 @@ class Rewinds:
 
     def mend(self) -> Rewind | None:
         kept = self._log.kept
-        version = files.signature(self._log.folder), files.signature(kept.folder)
+        version: object = files.signature(self._log.folder), files.signature(kept.folder)
         if version == self._checked:
             return None
         rewind = Rewind()
+        if not kept.names():
+            self._keep_what_history_had()
         if unlinked := self._unlinked():
             if kept.names().intersection(unlinked):
                 self._git_activity.wait_for_checkout()
             forked: set[str] = set()  # clones whose chain has gone another way than the kept one
             for segment in self._unlinked():
+                if segment in self._log.gone_back and self._repository.is_halfway():
+                    version = None  # `--abort` needs the file as git left it, so events go to the kept one for now
+                    continue
                 self._mend_segment(segment, forked, rewind)
         self._checked = version
         return rewind if rewind.events else None
@@ -76,6 +81,20 @@ class Rewinds:
             own_commits = ["--all", "--reflog", f"--committer=^{RUNTIME} <"]
             return bool(run("log", "-1", *own_commits, f"--find-object={blob}", "--format=%H", "--", name))
         return False
+
+    def _keep_what_history_had(self) -> None:
+        """In a new clone, or after an upgrade, git may have taken the log back before anything was kept."""
+        if not (self._log.folder.parents[1] / ".git" / "HEAD").exists():
+            return
+        longest: dict[str, Blob] = {}
+        with suppress(GitFailed):
+            for name, blob in self._repository.earlier_versions(AUDIT):
+                segment = name.removeprefix(AUDIT)
+                size = longest[segment].size if segment in longest else files.length(self._log.folder / segment)
+                if clone_of(segment) and blob.size > size:
+                    longest[segment] = blob
+            for segment, blob in longest.items():
+                files.write(self._log.kept.folder / segment, self._repository.run("cat-file", "blob", blob.sha))
 
     def _unlinked(self) -> list[str]:
         kept = self._log.kept

@@ -8,15 +8,16 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
-from quorum.errors import BeingSaved
+from quorum.errors import BeingSaved, DamagedFile
 from quorum.store import files, linux
 
-SHORT_REST = 0.6  # seconds
+NEW_WORK_REST = 0.3  # seconds; a script may write a new task or goal in several parts
+SHORT_REST = 0.6
 LONG_REST = 3.0  # for a file that is empty, much shorter or gone, while the org runs
 PATIENCE = 10.0  # after this long, a save is reported like a damaged file
 POLL = 0.05
@@ -59,7 +60,9 @@ class Saves:
 
     def __init__(self, org_runs: Callable[[], bool] = lambda: False) -> None:
         self._org_runs = org_runs
+        self.run_began: float | None = None  # while a scheduler in this process follows the files
         self._lock = threading.RLock()
+        self._last_lines: dict[str, int] = {}  # a hash of the last line of each finished version
         self._finished: dict[str, Version] = {}  # the last finished version of each file, latest last
         self._unfinished: dict[str, _Unfinished] = {}
         self._news: set[str] = set()
@@ -143,7 +146,7 @@ class Saves:
         elif save and size_before is None:
             size_before = save.size_before
         writer = _has_a_writer(name)
-        rest = 0.0 if known == version and known else self._rest(version, size_before, system_tells=writer is not None)
+        rest = 0.0 if known == version and known else self._rest(name, version, size_before, writer is not None)
         rested = time.monotonic() - save.version_seen if save and save.version == version else 0
         if writer or (rest and max(rested, _age(name, version)) < rest):
             self._note_unfinished(name, version, size_before)
@@ -151,7 +154,7 @@ class Saves:
         self._note_finished(name, version)
         return True
 
-    def _rest(self, version: Version, size_before: int | None, system_tells: bool) -> float:
+    def _rest(self, name: str, version: Version, size_before: int | None, system_tells: bool) -> float:
         """How long a file with no known writer must be left alone to count as finished."""
         if version is None and size_before is None:
             return 0
@@ -159,8 +162,15 @@ class Saves:
         lost = (size_before or 0) - size
         cut_short = not size or (lost > FEW_BYTES and size < MUCH_SHORTER * (size_before or 0))
         if cut_short:
-            return self.longest_rest()
-        return SHORT_REST if (lost > FEW_BYTES or not system_tells) and self._org_runs() else 0
+            ends_as_before = size and self._last_lines.get(name, 0) == _last_line(name, size)
+            return SHORT_REST if ends_as_before else self.longest_rest()
+        if (lost > FEW_BYTES or not system_tells) and self._org_runs():
+            return SHORT_REST
+        return NEW_WORK_REST if size_before is None and self._is_new_work(name) else 0
+
+    def _is_new_work(self, name: str) -> bool:
+        appeared = self.run_began is not None and (files.modified(name) or 0) > self.run_began
+        return appeared and os.path.dirname(name).endswith(("/workspace/tasks", "/workspace/goals"))
 
     def _note_unfinished(self, name: str, version: Version, size_before: int | None) -> None:
         now = time.monotonic()
@@ -171,14 +181,20 @@ class Saves:
                 save.version_seen = now
 
     def _note_finished(self, name: str, version: Version) -> None:
+        last_line = _last_line(name, version[0]) if version else None
         with self._lock:
             if self._unfinished.pop(name, None):
                 self._news.add(name)
             self._finished.pop(name, None)
+            self._last_lines.pop(name, None)
             if version:
                 self._finished[name] = version
+            if last_line is not None:
+                self._last_lines[name] = last_line
             if len(self._finished) > REMEMBERED:
-                del self._finished[next(iter(self._finished))]
+                oldest = next(iter(self._finished))
+                del self._finished[oldest]
+                self._last_lines.pop(oldest, None)
 
     def _pause_or_raise(self, path: Path) -> None:
         error = self._error(path)
@@ -197,6 +213,14 @@ def _version(path: Path | str) -> Version:
     except OSError:
         return None
     return info.st_size, info.st_ino, info.st_mtime_ns
+
+
+def _last_line(name: str, size: int) -> int | None:
+    """A hash of the file's last line. A save that was cut short seldom ends as the whole one did."""
+    with suppress(DamagedFile):
+        if os.path.isfile(name):
+            return hash(files.read_at(name, max(size - 1000, 0), 1000).rstrip().rpartition(b"\n")[2])
+    return None
 
 
 def _age(name: str, version: Version) -> float:

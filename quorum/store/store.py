@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
@@ -117,12 +118,14 @@ class Store:
         """A scheduler in this process hears of changes directly, so the wake file is left alone meanwhile."""
         self._listeners.append(listener)
         self._scheduler_is_here = True
+        self.saves.run_began = time.time()
         try:
             with waiting(False):
                 yield
         finally:
             self._listeners.remove(listener)
             self._scheduler_is_here = False
+            self.saves.run_began = None
 
     def claim(self, name: str) -> Claim:
         return Claim(self.private / "locks" / name)

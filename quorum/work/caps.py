@@ -42,7 +42,7 @@ class SharedCaps:
 
     def _committed(self, folder: Folder[Any], id: str) -> float | None:
         path = folder.logged_file(id)
-        if data := provenance.last_version(self._store.history.repository, self._store.relative(path)):
+        if data := next(provenance.versions(self._store.history.repository, self._store.relative(path)), None):
             with suppress(DamagedFile):
                 usd: float | None = folder.parse(id, data).fields.budget_usd
                 return usd

@@ -59,18 +59,17 @@ class Dispatcher:
         self._follow_changes(due_work)
         obstacles = self.tasks.obstacles(held)
         for task in self.tasks.open():
-            if WorkKey("task", task.id) not in running:
+            if WorkKey("task", task.id) not in running and WorkKey("task", task.id) not in unchecked:
                 with due_work.collect_errors():
                     self._add_task(task, obstacles.get(task.id), due_work)
         for goal in self.board.goals.open():
-            if WorkKey("goal", goal.id) not in running:
+            if WorkKey("goal", goal.id) not in running and WorkKey("goal", goal.id) not in unchecked:
                 with due_work.collect_errors():
                     self._add_goal(goal, obstacles, held.get(WorkKey("goal", goal.id), ""), due_work)
         for meeting in self.board.meetings.open():
             with due_work.collect_errors():
                 self._add_meeting(meeting, due_work)
-        barred = {*held, *unchecked}
-        due_work.jobs = [job for job in due_work.jobs if job.key not in barred and job.key not in running]
+        due_work.jobs = [job for job in due_work.jobs if job.key not in held and job.key not in running]
 
     def _take_answers(self, due_work: DueWork, patience: float) -> dict[WorkKey, str]:
         """Act on answers that were typed into requests. Returns the work that a reached cap holds back, and why."""

@@ -5,12 +5,11 @@ from typing import Any
 
 from quorum.store import OPERATOR, Store
 from quorum.store.records import Folder
-from quorum.text import digest
 from quorum.work.board import Board, split_at_result
 from quorum.work.due_work import DueWork
 
 # What Quorum wrote about the original's progress, and so is not true of a copy.
-_PROGRESS = {
+PROGRESS = {
     "task": (
         *("started", "recheck", "in_review", "reworks", "reviewer", "not_reviewed_because", "written", "branch"),
         *("sender", "parent", "hops", "delegated"),
@@ -31,16 +30,18 @@ class FileMoves:
 
     store: Store
     board: Board
-    _logged: set[tuple[str, str]] = field(default_factory=set, init=False)
+    _logged: dict[tuple[str, str], str] = field(default_factory=dict, init=False)  # file names, by noun and id
 
     def follow(self, due_work: DueWork) -> None:
         for noun in ("task", "goal", "request"):
             folder = self.board.folders[noun]
-            for id, name in folder.renamed().items():
-                if (id, name) not in self._logged:
+            # A file that was renamed may since have been given its first name again.
+            for id in {*folder.renamed(), *(id for kind, id in self._logged if kind == noun)}:
+                name = folder.file(id).name
+                if self._logged.get((noun, id)) != name and folder.status(id):
                     with due_work.collect_errors():
                         self._log_rename(folder, noun, id)
-                        self._logged.add((id, name))
+                        self._logged[noun, id] = name
             for id, original in folder.open_copies().items():
                 with due_work.collect_errors():
                     self._make_new_work(folder, noun, id, original)
@@ -53,7 +54,7 @@ class FileMoves:
         name = self.store.relative(path)
         text = f"Rename {self.store.relative(before)} to {path.name} by hand; it is still the {noun} {id}"
         with self.store.change(OPERATOR, unit=id, by_hand=True):
-            self.store.event("file.renamed", OPERATOR, text, path=name, digest=digest(name), **{noun: id})
+            self.store.event("file.renamed", OPERATOR, text, path=name, **{noun: id})
             self.store.saves.accept(before)
             self.store.adopt(before)
             self.store.adopt(path)
@@ -64,7 +65,7 @@ class FileMoves:
             if noun == "request":
                 changes: dict[str, Any] = dict.fromkeys(_OF_THE_ORIGINAL_REQUEST)
             else:
-                changes = dict.fromkeys((*_PROGRESS[noun], *_SHARED_PROGRESS))
+                changes = dict.fromkeys((*PROGRESS[noun], *_SHARED_PROGRESS))
                 held_by_quorum = fields.waiting or getattr(fields, "recheck", False)
                 if fields.status == "doing" or (fields.status == "blocked" and held_by_quorum):
                     changes["status"] = "todo"

@@ -222,6 +222,9 @@ class GoalLifecycle:
             said += f" {reports.OUTCOME_LINES[fields.outcome]}"
         elif reason:
             said += f" ({one_line(reason, 160)})"
+        if actor not in (OPERATOR, RUNTIME):
+            result = reports.OUTCOME_LINES[fields.outcome] if fields.outcome else reason
+            self.store.describe(id, one_line(f'{actor} closed "{one_line(goal.title, 50).rstrip(".")}". {result}'))
         if report:
             said += f" See {report}"
         about = {"goal": id, "report": report, "usd": cost, "outcome": fields.outcome or None}

@@ -285,6 +285,8 @@ class History:
             self._journal.checkpoint()  # or recovery would queue again what is committed by then
             newest_batch = self.queue.seal()
             on_disk = self._edited_files.contents(edited)
+        if any(data and b"\n>>>>>>> " in data for data in on_disk.values()) and self.repository.run("ls-files", "-u"):
+            raise GitFailed("Commits are waiting: git has files with conflicts. Mend them, and `git add` them.")
         pieces, ready = self._choose(on_disk, all_work, newest_batch if in_background else "")
         tickets = [entry.ticket for piece in ready for entry in piece.entries if entry.ticket]
         marker = self.queue.marker_for(tickets, all_that_wait=len(ready) == len(pieces))

@@ -1,5 +1,7 @@
 """Asking history where a file's content came from."""
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
@@ -7,7 +9,9 @@ from quorum.store.audit import Event
 from quorum.store.git.repository import GitFailed, Repository
 from quorum.store.git.tracking import RUNTIME
 
-_EVENTS = "--format=%(trailers:key=Quorum-Event,valueonly,separator=%x20)"
+_TRAILERS = "--format=%(trailers:key=Quorum-Change,key=Quorum-Event,separator=%x20)"
+_EVENT_OF_A_CHANGE = re.compile(r"Quorum-Change: \S+ Quorum-Event: (\w+):(\d+)")
+MOST_VERSIONS = 20
 
 
 def of(repository: Repository, name: str, content: bytes | None, event: Event) -> Literal["revert", "earlier", "edit"]:
@@ -16,14 +20,12 @@ def of(repository: Repository, name: str, content: bytes | None, event: Event) -
     It is `earlier` if the branch has gone back to before the event, or never had it, and the file is as committed.
     """
     with suppress(GitFailed):
-        if repository.is_halfway():
-            return "earlier"
         if repository.run("cat-file", "blob", f"HEAD:{name}") != content:
             return "edit"
         if _is_a_revert(repository, name):
             return "revert"
-        logged = (id.partition(":") for id in _log(repository, _EVENTS, name).split())
-        if not any(clone == event.clone and seq.isdecimal() and int(seq) >= event.seq for clone, _, seq in logged):
+        logged = _EVENT_OF_A_CHANGE.findall(_log(repository, _TRAILERS, name))
+        if not any(clone == event.clone and int(seq) >= event.seq for clone, seq in logged):
             return "earlier"
     return "edit"
 
@@ -43,10 +45,9 @@ def _log(repository: Repository, format: str, name: str, *options: str) -> str:
     return repository.run("log", format, *options, "--", f":(literal){name}").decode("utf-8", "replace")
 
 
-def last_version(repository: Repository, name: str) -> bytes | None:
-    """What a file held before it was deleted, on any branch."""
+def versions(repository: Repository, name: str) -> Iterator[bytes]:
+    """A file's latest committed versions, newest first, on any branch. It may have been deleted since."""
     with suppress(GitFailed):
-        options = ("-1", "--all", "--reflog", "--no-renames", "--diff-filter=AM", "--format=%H")
-        if commit := repository.run("log", *options, "--", f":(literal){name}").decode().strip():
-            return repository.run("cat-file", "blob", f"{commit}:{name}")
-    return None
+        options = (f"-{MOST_VERSIONS}", "--all", "--reflog", "--no-renames", "--diff-filter=AM")
+        for commit in _log(repository, "--format=%H", name, *options).split():
+            yield repository.run("cat-file", "blob", f"{commit}:{name}")

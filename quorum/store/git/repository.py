@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -246,6 +247,16 @@ class Repository:
                 raise GitFailed(f"{self.folder} has lost {name} of commit {revision}.")
             yield revision, name, Blob(sha, int(size))
 
+    def earlier_versions(self, prefix: str) -> Iterator[tuple[str, Blob]]:
+        """Files under `prefix` as they were before a person's commits, and before their latest checkouts and resets."""
+        if not self.has_commits():
+            return
+        yield from ((name, blob) for _, name, blob in self.replaced_by_hand(prefix))
+        moves = self.run("reflog", "-1000", "--format=%H %gs").decode("utf-8", "replace").splitlines()
+        left = [before.split()[0] for move, before in pairwise(moves) if re.match(r"\w+ (checkout|reset|rebase)", move)]
+        for commit in list(dict.fromkeys(left))[:20]:
+            yield from self.tree(commit, prefix).items()
+
     def _run_with_input(self, lines: list[str], *arguments: str) -> list[str]:
         with _temporary_folder() as name, open(Path(name, "input"), "w+b") as stream:
             stream.write("".join(f"{line}\n" for line in lines).encode())
@@ -274,6 +285,9 @@ class Repository:
             )
         return head.removeprefix("ref: ")
 
+    def is_detached(self) -> bool:
+        return not (files.read(self.folder / "HEAD") or b"ref: ").startswith(b"ref: ")
+
     def is_halfway(self) -> bool:
         """Whether a person has begun a merge, revert or rebase, and has not committed it."""
         return any((self.folder / name).exists() for name in _UNFINISHED)
@@ -286,9 +300,9 @@ class Repository:
             raise GitFailed(f"The branch in {self.folder} cannot be read ({errors.strip()}). Run `quorum doctor`.")
         return output.decode().strip()
 
-    def tree(self, commit: str) -> dict[str, Blob]:
+    def tree(self, commit: str, *paths: str) -> dict[str, Blob]:
         blobs = {}
-        for row in self.run("ls-tree", "-r", "-l", "-z", commit, "--", *ROOTS).split(b"\0")[:-1]:
+        for row in self.run("ls-tree", "-r", "-l", "-z", commit, "--", *(paths or ROOTS)).split(b"\0")[:-1]:
             about, _, name = row.partition(b"\t")
             mode, _, sha, size = about.decode().split()
             if mode.startswith("100"):
