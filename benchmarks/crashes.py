@@ -16,6 +16,7 @@ from benchmarks.simulation.wrecks import wrecks
 
 SEEDS = "1,2"  # the environment variable CRASH_SEEDS overrides these
 FULL_DISKS = 40  # for each seed; every full disk needs a whole run of its own
+SAMPLED_FULL_DISKS = 10  # if the environment variable CRASH_STEPS limits the crashes to that many steps
 _KINDS = {
     "kill": "Kills after a step",
     "torn": "Kills in the middle of a step",
@@ -45,11 +46,15 @@ def run(options: Options) -> Iterator[Figure]:
 def _one_seed(folder: Path, quick: bool, seed: int) -> Tally:
     with simulation(folder / str(seed), seed) as trial:
         trial.record()
-        wanted_steps = [len(trial.steps) * 9 // 10] if quick else None
+        sample = int(os.environ.get("CRASH_STEPS", 0))
+        wanted_steps = Random(seed).sample(range(1, len(trial.steps)), sample) if sample else None
+        if quick:
+            wanted_steps = [len(trial.steps) * 9 // 10]
         for wreck in wrecks(trial.steps, seed, wanted_steps):
             trial.survive(wreck)
         if not quick:
-            for at in Random(seed).sample(range(1, trial.count_writes()), FULL_DISKS):
+            full_disks = SAMPLED_FULL_DISKS if sample else FULL_DISKS
+            for at in Random(seed).sample(range(1, trial.count_writes()), full_disks):
                 trial.fill_the_disk(at, briefly=at % 2 == 0)
         trial.tally.problems = [(f"seed {seed}, {when}", problem) for when, problem in trial.tally.problems]
         return trial.tally

@@ -171,7 +171,7 @@ class Evidence:
             yield "git", f"history differs from {', '.join(differing[:3])}"
         messages = git("log", "--format=%B").stdout
         events = [int(seq) for seq in re.findall(r"(?m)^Quorum-Event: \w+:(\d+)", messages)]
-        if events != sorted(set(events), reverse=True):
+        if len(events) != len(set(events)):  # in any order, since work is committed when it ends
             yield "repeated", "a change was committed twice"
 
     def _finished(self, org: Org) -> Iterator[Problem]:
