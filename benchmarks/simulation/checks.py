@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,24 @@ KINDS = {
     "stop": "Tracebacks",
     "unfinished": "Work that did not finish unaided",
 }
-_ONCE = ("goal.planned", "goal.done", "meeting.opened", "meeting.closed", "payment.link_made", "job.done")
+SYNC_MARK = " (conflicted copy 2026-01-05)"  # in the name of a file that a sync tool has left
+GOAL = "goal"  # in place of a task's name, for the debated goal and its meeting
+_ONCE = {  # events, and the work that each belongs to
+    **dict.fromkeys(("goal.planned", "goal.done", "meeting.opened", "meeting.closed"), GOAL),
+    **dict.fromkeys(("payment.link_made", "job.done", "request.approved"), "sell"),
+    "request.answered": "study",
+}
 _TROUBLE = ("work.crashed", "work.stuck", "file.damaged", "task.failed", "job.failed", "meeting.missed")
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Something that the work leaves, and how often it is there."""
+
+    name: str
+    count: int
+    job: str = ""  # the task that it comes from, or GOAL
+    lasting: bool = False  # it is in the log or the outside world, where git cannot take it back
 
 
 class Evidence:
@@ -81,7 +98,8 @@ class Evidence:
     @cached_property
     def _texts(self) -> dict[str, str]:
         paths = (path for top in ("agents", "workspace") for path in (self._root / top).rglob("*.md"))
-        return {str(path.relative_to(self._root)): path.read_text(errors="replace") for path in paths}
+        used = (path for path in paths if SYNC_MARK not in path.name)
+        return {str(path.relative_to(self._root)): path.read_text(errors="replace") for path in used}
 
     def _count(self, word: str, *folders: str) -> int:
         return sum(text.count(word) for name, text in self._texts.items() if name.startswith(folders))
@@ -95,33 +113,48 @@ class Evidence:
         tasks = (text for name, text in self._texts.items() if name.startswith("workspace/tasks/"))
         return [text for text in tasks if re.search(rf"(?m)^(Do|It is sold,) {word}\.$", text)]
 
-    def _once_each(self) -> Iterator[Problem]:
-        notes = [*(word for _, word in _agents_notes()), *self._did & person.NOTES.keys(), "word-answer", "/c/pay/"]
-        counts = {f"the note {word}": self._in_memory(word) for word in notes}
+    def effects(self) -> Iterator[Effect]:
+        """Everything that the org's whole work leaves once, with the count of it so far."""
+        for question, word in _agents_notes():
+            yield Effect(f"the note {word}", self._in_memory(word), question.split()[1])
+        for word in self._did & person.NOTES.keys():
+            yield Effect(f"the note {word}", self._in_memory(word))
+        for word, job in (("word-answer", "study"), ("/c/pay/", "sell")):
+            yield Effect(f"the note {word}", self._in_memory(word), job)
         for name in self._expected():
-            counts[f"the task {name}"] = len(self._tasks(f"job-{name}"))
-        for agent, word in (("cto", "word-answer"), ("cto", "word-rework"), ("seller", "/c/pay/")):
-            counts[f"the letter {word}"] = self._count(word, f"agents/{agent}/inbox/")
+            yield Effect(f"the task {name}", len(self._tasks(f"job-{name}")), name)
+        letters = (("cto", "word-answer", "study"), ("cto", "word-rework", "draft"), ("seller", "/c/pay/", "sell"))
+        for agent, word, job in letters:
+            yield Effect(f"the letter {word}", self._count(word, f"agents/{agent}/inbox/"), job)
         for speaker in scene.SPEAKERS:
-            counts[f"{speaker}'s note of the meeting"] = self._count("Minutes: workspace/", f"agents/{speaker}/")
+            notes = self._count("Minutes: workspace/", f"agents/{speaker}/")
+            yield Effect(f"{speaker}'s note of the meeting", notes, GOAL)
             for number in range(1, scene.ROUNDS + 1):
-                word = f"say-{speaker}-{number}"
-                counts[f"{speaker}'s speech {number}"] = self._count(word, "workspace/meetings/")
-        counts["the charge"] = len(self._world.all(Charged))
-        types = Counter(event["type"] for event in self.events)
-        for type in (*_ONCE, "request.answered", "request.approved"):
-            counts[f"the event {type}"] = types[type]
-        for what, count in counts.items():
-            if count != 1:
-                kind = "repeated" if count else "lost"
-                yield kind, f"{what} is there {count} times"
+                speeches = self._count(f"say-{speaker}-{number}", "workspace/meetings/")
+                yield Effect(f"{speaker}'s speech {number}", speeches, GOAL)
         for name, text in scene.DOCUMENTS.items():
-            if self._texts.get(name) != text:
-                kind = "repeated" if self._count("Mended.", name) > 1 else "lost"
-                yield kind, f"{name} is not as it was written"
-        if self._in_memory("note-doomed"):
-            yield "lost", "the operator's deletion"
+            mends = self._count("Mended.", name)
+            yield Effect(f"{name} as it was written", mends if mends > 1 else int(self._texts.get(name) == text), "draft")
+        yield Effect("the operator's deletion", int(not self._in_memory("note-doomed")))
+        yield Effect("the charge", len(self._world.all(Charged)), "sell", lasting=True)
+        of_capped_goal = {event["data"]["goal"] for event in self.events if _adds_the_capped_goal(event)}
+        events = [event for event in self.events if event["data"].get("goal") not in of_capped_goal]
+        for type, job in _ONCE.items():
+            yield Effect(f"the event {type}", sum(event["type"] == type for event in events), job, lasting=True)
+        raised = [event["data"].get("kind") for event in events if event["type"] == "request.raised"]
+        for kind, job in (("question", "study"), ("approval", "sell")):
+            yield Effect(f"the {kind}", raised.count(kind), job, lasting=True)
+
+    def _once_each(self) -> Iterator[Problem]:
+        for effect in self.effects():
+            right = self._right_counts(effect)
+            if effect.count not in right:
+                kind = "repeated" if effect.count > max(right) else "lost"
+                yield kind, f"{effect.name} is there {effect.count} times"
         yield from self._tool_calls()
+
+    def _right_counts(self, effect: Effect) -> tuple[int, ...]:
+        return (1,)
 
     def _tool_calls(self) -> Iterator[Problem]:
         """Saving a note twice leaves one note, so the calls are counted too."""
@@ -135,13 +168,18 @@ class Evidence:
         """A reply counts as stored once the log has its cost, or a later request has quoted it."""
         paid = {event["data"].get("cache_read_tokens") for event in self.events if event["type"] == "model.called"}
         stored = set[str]()
+        shared = self._shared_questions()
         for serial, asked in enumerate(self._world.facts):
             if isinstance(asked, Asked):
-                if asked.question in stored:
+                if asked.question in stored - shared:
                     yield "repeated", f"the reply to `{asked.question}` was bought again"
                 stored.add(asked.heard)
                 if serial in paid:
                     stored.add(asked.question)
+
+    def _shared_questions(self) -> set[str]:
+        """The questions that two different tasks rightly ask."""
+        return set()
 
     def _money(self, org: Org) -> Iterator[Problem]:
         bill = self._world.all(Asked)
@@ -149,6 +187,8 @@ class Evidence:
         if spent > scene.CAP_USD:
             yield "cap", f"the provider billed ${spent:.2f} under a cap of ${scene.CAP_USD:.2f}"
         billed = sum(asked.usd for asked in bill)
+        if self._world.capped == "org" and billed > scene.ORG_CAP_USD:
+            yield "cap", f"the provider billed ${billed:.2f} under the org's cap of ${scene.ORG_CAP_USD:.2f}"
         counted = org.cost()["total_usd"]
         if billed > counted + 1e-6:
             yield "cap", f"the provider billed ${billed:.4f}, and the org counts ${counted:.4f}"
@@ -176,17 +216,37 @@ class Evidence:
 
     def _finished(self, org: Org) -> Iterator[Problem]:
         for row in (*org.goals.list(), *org.tasks.list()):
-            if row["status"] != "done" and row.get("agent") != scene.SPENDER:
+            job = job_of(row["title"])
+            if job != "spend" and row["status"] not in self._right_statuses(job):
                 yield "unfinished", f"{row['id']} is {row['status']}. {row.get('reason') or ''}"
         kinds = [request.get("kind") for request in org.requests.list()]
-        if kinds != ["budget"]:
+        if kinds not in self._right_requests():
             yield "unfinished", f"the open requests are {kinds}, and not the spender's alone"
         for event in self.events:
             if event["type"] in _TROUBLE or (event["type"] == "tool.called" and event["data"]["failed"]):
                 yield "unfinished", f"{event['type']}: {event['data']['text']}"
 
+    def _right_statuses(self, job: str) -> tuple[str, ...]:
+        return ("done",)
+
+    def _right_requests(self) -> list[list[str]]:
+        return [["budget"]]
+
     def _expected(self) -> list[str]:
-        return [name for name in scene.TASKS if name != "tick" or self._world.clock]
+        given = (name for name in scene.TASKS if name not in scene.OPTIONAL or f"job-{name}" in self._did)
+        return [name for name in given if name != "tick" or self._world.clock]
+
+
+def job_of(text: str) -> str:
+    """The name of the task that a title or a file is about, or GOAL."""
+    if scene.CAPPED_GOAL in text:
+        return "spend"
+    match = re.search(r"(?m)^(?:Do|It is sold,) job-(\w+)", text)
+    return match[1] if match else GOAL
+
+
+def _adds_the_capped_goal(event: dict[str, Any]) -> bool:
+    return bool(event["type"] == "goal.added" and scene.CAPPED_GOAL in event["data"]["text"])
 
 
 def _agents_notes() -> Iterator[tuple[str, str]]:

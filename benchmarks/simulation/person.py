@@ -28,8 +28,12 @@ class Person:
         for name in ("MODEL_KEY", "STRIPE_KEY"):
             self._once(name, partial(org.secrets.set, name, KEY))
         self._once("goal", lambda: org.goals.list() or org.goals.add("Choose the loaves for baking.", debate=True))
-        for name, agent in (("study", "cto"), ("sell", "seller"), ("spend", scene.SPENDER)):
+        for name, agent in (("study", "cto"), ("sell", "seller")):
             self._once(f"job-{name}", partial(_add_task, org, f"Do job-{name}.", agent))
+        if self._world.capped == "goal":
+            self._once("capped goal", partial(_add_capped_goal, org))
+        else:
+            self._once("job-spend", partial(_add_task, org, "Do job-spend.", scene.SPENDER))
         self._once("note-command", lambda: org.agent("ceo").memory.add("note-command holds."))
         text = "---\nagent: seller\nstatus: blocked\nreview: false\n---\nDo job-hand.\n"
         self._once("job-hand", partial(self._create, "workspace/tasks/by-hand.md", text))
@@ -71,9 +75,10 @@ class Person:
             self._save(self._root / name, text)
 
     def _edit(self, name: str, old: str, new: str) -> None:
-        text = (self._root / name).read_text()
+        path = self._root / name
+        text = path.read_text() if path.exists() else ""  # they may have taken the file back with git
         if old in text:
-            self._save(self._root / name, text.replace(old, new))
+            self._save(path, text.replace(old, new))
 
     def _save(self, path: Path, text: str) -> None:
         """Save atomically and sync, as a careful editor does, so that no loss is the editor's fault."""
@@ -89,6 +94,11 @@ class Person:
         folder = os.open(path.parent, os.O_RDONLY)
         os.fsync(folder)
         os.close(folder)
+
+
+def _add_capped_goal(org: Org) -> None:
+    if not any(goal["title"] in scene.CAPPED_GOAL for goal in org.goals.list()):
+        org.goals.add(scene.CAPPED_GOAL, debate=False, budget_usd=scene.CAP_USD)
 
 
 def _add_task(org: Org, text: str, agent: str) -> None:

@@ -52,6 +52,8 @@ def _move(agent: str, said: str) -> Reply:
 
 
 def _structured(fields: Json, said: str) -> tuple[str, Json]:
+    if "tasks" in fields and scene.CAPPED_GOAL in said:
+        return "capped plan", {"tasks": scene.CAPPED_PLAN}
     if "tasks" in fields:
         return "plan", {"tasks": scene.PLAN}
     if "outcome" in fields:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 DEAR_TOKENS = 1024  # each of the spender's calls costs $1.024,
 CAP_USD = 3.5  # so a fourth call would exceed this cap
 PRICES = {"plain": (1.0, 5.0), "dear": (0.0, 1000.0)}  # dollars per million tokens, in and out
 SPENDER = "spender"
+Capped = Literal["agent", "org", "goal"]  # whose cap is all that stops the spender
+ORG_CAP_USD = 4.0  # leaves room for the other agents, and none for the spender's fourth call
+CAPPED_GOAL = "Buy the flour."
 FILLER = "The ovens are lit at four, and whatever is unsold by noon goes on the cheap shelf by the door. "
 
 
@@ -66,13 +69,17 @@ TASKS: dict[str, list[Move]] = {
     "hand": [END],
     "arrival": [END],
     "tick": [END],
+    "typed": [END],
+    "copied": [END],
     "spend": [_do("list_files", path="workspace/docs")] * 10,  # its cap stops it first
 }
+OPTIONAL = ("typed", "copied")  # tasks that only a habit of the person's adds
 DOCUMENTS = {"workspace/docs/draft.md": f"# draft\n{FILLER}\nMended.\nThe end.\n"}
 PLAN = [
     {"agent": "cto", "text": "Do job-draft.", "after": [], "done_when": "", "file": ""},
     {"agent": "ceo", "text": "Do job-launch.", "after": [0], "done_when": "", "file": ""},
 ]
+CAPPED_PLAN = [{"agent": SPENDER, "text": "Do job-spend.", "after": [], "done_when": "", "file": ""}]
 SENT_BACK = "draft"
 SPEAKERS = ("ceo", "cto")
 ROUNDS = 2
@@ -101,8 +108,6 @@ compact_above = 120
 stop_early = false
 [work]
 compact_above = 800
-[budget]
-total_usd = 100.0
 [stripe]
 base_url = "{stripe}"
 [triggers.arrival]
@@ -114,19 +119,21 @@ review = false
 _TICK = '[triggers.tick]\ncron = "0 10 * * *"\ntask = "Do job-tick."\nagent = "seller"\nreview = false\n'
 
 
-def found(root: Path, provider: str, stripe: str, *, timed: bool) -> None:
+def found(root: Path, provider: str, stripe: str, *, timed: bool, capped: Capped = "agent") -> None:
     """Write the org's files. `timed` adds a cron trigger, which needs a clock that can be moved."""
     settings = _SETTINGS.format(provider=provider, stripe=stripe, dear_tokens=DEAR_TOKENS, rounds=ROUNDS)
     for name, (input_price, output_price) in PRICES.items():
         settings += f"[prices.{name}]\ninput = {input_price}\noutput = {output_price}\ncache_read = 0\n"
     if timed:
         settings += _TICK
+    settings += f"[budget]\ntotal_usd = {ORG_CAP_USD if capped == 'org' else 100.0}\n"
+    own_cap = f"budget:\n  total_usd: {CAP_USD}\n" if capped == "agent" else ""
     contents = {
         "quorum.toml": settings,
         "agents/ceo/agent.yaml": "role: Chief executive\n",
         "agents/cto/agent.yaml": "role: Chief engineer\nexpertise: [loaves, baking]\nreports_to: ceo\n",
         "agents/seller/agent.yaml": "role: Seller\nreports_to: ceo\ntools: [charge]\n",
-        f"agents/{SPENDER}/agent.yaml": f"role: Spender\nmodel: dear\nbudget:\n  total_usd: {CAP_USD}\n",
+        f"agents/{SPENDER}/agent.yaml": f"role: Spender\nmodel: dear\n{own_cap}",
         "agents/seller/MEMORY.md": f"# Memory: seller\n<!-- rev 1 -->\n\n## Notes\n{DOOMED}",
         "agents/cto/MEMORY.md": "# Memory: cto\n\n## Notes\n- The first note.\n",
         "workspace/docs/handbook.md": f"# Handbook\n{FILLER * 14}\n",

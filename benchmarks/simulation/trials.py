@@ -56,7 +56,7 @@ class Simulation:
     def found(self) -> None:
         lay_out({}, self.root)
         self.world.go_back([])
-        scene.found(self.root, self.world.provider_url, self.world.stripe_url, timed=True)
+        scene.found(self.root, self.world.provider_url, self.world.stripe_url, timed=True, capped=self.world.capped)
 
     def record(self) -> None:
         self.found()
@@ -99,7 +99,7 @@ class Simulation:
             return []
         self.restore(wreck)
         problems = list(Evidence(self.root, self.world).before_recovery())
-        with _failing_into(problems):
+        with failing_into(problems):
             memory = f"agents/{NOTES['note-meanwhile']}/"
             draw = Random(f"{self.world.seed} {wreck}").random()
             edit_chance = 0.25 if memory in wreck.label else 0.005
@@ -139,7 +139,7 @@ class Simulation:
             problems.append(("stop", f"it stopped with {error!r}, from {frame}"))
         self.tally.crashes["full"] += int(disk.full)
         problems += Evidence(self.root, self.world).before_recovery()
-        with _failing_into(problems):
+        with failing_into(problems):
             self._recover()
             problems += Evidence(self.root, self.world).after_recovery()
             problems += self._finish()
@@ -193,7 +193,7 @@ def _without_bookkeeping(image: Image) -> Image:
 
 
 @contextmanager
-def _failing_into(problems: list[Problem]) -> Iterator[None]:
+def failing_into(problems: list[Problem]) -> Iterator[None]:
     try:
         with _no_tracebacks(problems):
             yield
@@ -216,8 +216,8 @@ def _no_tracebacks(problems: list[Problem]) -> Iterator[None]:
 
 
 @contextmanager
-def simulation(folder: Path, seed: int) -> Iterator[Simulation]:
-    world = World(seed, Clock())
+def simulation(folder: Path, seed: int, capped: scene.Capped = "agent") -> Iterator[Simulation]:
+    world = World(seed, Clock(), capped=capped)
     folder.mkdir(parents=True, exist_ok=True)
     with without_syncing(), world.serving():
         yield Simulation(folder.resolve() / "org", world)

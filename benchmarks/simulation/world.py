@@ -64,8 +64,9 @@ class Time:
 class World:
     """Everything outside the org, as a list of facts. Facts are only appended, so a prefix is an earlier state."""
 
-    def __init__(self, seed: int, clock: Clock | None, fault_rate: float = 0.2) -> None:
+    def __init__(self, seed: int, clock: Clock | None, fault_rate: float = 0.2, capped: scene.Capped = "agent") -> None:
         self.seed = seed
+        self.capped = capped
         self.clock = clock
         self._fault_rate = fault_rate
         self.facts: list[object] = []
