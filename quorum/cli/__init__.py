@@ -14,6 +14,7 @@ from quorum.cli import (
     beliefs,
     completion,
     decisions,
+    history,
     knowledge,
     meetings,
     memory,
@@ -76,6 +77,7 @@ _MODULES = (
     knowledge,
     serving,
     audit,
+    history,
     completion,
 )
 for _module in _MODULES:
