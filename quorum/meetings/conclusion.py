@@ -9,7 +9,7 @@ from quorum.errors import NotFound, QuorumError
 from quorum.json_types import Json
 from quorum.meetings import ballot, removed_calls, stances
 from quorum.meetings.ballot import Framing, Vote
-from quorum.meetings.debate import SURVIVABLE_ERRORS, each_speaker, is_shared_cap
+from quorum.meetings.debate import SURVIVABLE_ERRORS, each_speaker, is_shared_cap, raise_if_being_saved
 from quorum.meetings.minutes import BALLOT, CASTING_VOTE, UNDECIDED, tally, vote_cast
 from quorum.meetings.positions import terms
 from quorum.meetings.state import WRITE_UP, MeetingState
@@ -53,6 +53,7 @@ async def decide(state: MeetingState, ended: str) -> dict[str, Any]:
     try:
         found = await _write_up(state, decision)
     except SURVIVABLE_ERRORS as error:
+        raise_if_being_saved(error)
         if not (decision or count.quorate) and isinstance(error, PassingFault | LastingFault):
             raise  # the chair has just voted, so an outage took the quorum, and a resumed meeting asks again
         _report_degraded(state, "The minutes have no write-up", error)
@@ -109,6 +110,7 @@ async def _chairs_options(state: MeetingState) -> list[str]:
             request, state.account(chair), Framing, keep=state.reply_key(chair)
         )
     except SURVIVABLE_ERRORS as error:
+        raise_if_being_saved(error)
         if is_shared_cap(error):
             raise
         _report_degraded(state, "The speakers' positions are the options", error)
@@ -153,6 +155,7 @@ async def _casting_vote(state: MeetingState, count: ballot.Count) -> tuple[str |
                 raise NotFound(f"The lead, {lead.id}, is {lead.status}.")
             vote = await _choose(state, lead.id, count.contenders, count.problem)
         except SURVIVABLE_ERRORS as error:
+            raise_if_being_saved(error)
             _report_degraded(state, "The lead gave no casting vote", error)
             return None, ""
         speech = vote_cast(CASTING_VOTE, lead.id, vote.choice, vote.reason)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from quorum.agents.loop import ModelCall
-from quorum.errors import DamagedFile, NotFound, QuorumError
+from quorum.errors import BeingSaved, DamagedFile, NotFound, QuorumError
 from quorum.meetings import removed_calls, stances
 from quorum.meetings.closing_lines import says_more
 from quorum.meetings.minutes import ADVOCATE, SENT_BACK, SILENT, Speech
@@ -101,6 +101,12 @@ def is_shared_cap(error: QuorumError) -> bool:
     return isinstance(error, BudgetReached) and "@" not in error.cap.key
 
 
+def raise_if_being_saved(error: QuorumError) -> None:
+    """A damaged file costs a speaker its turn. A save is soon over, so the meeting waits for it and resumes."""
+    if isinstance(error, BeingSaved) and not error.lasting:
+        raise error
+
+
 async def each_speaker(
     state: MeetingState, number: int, act: Callable[[str], Awaitable[None]], *, together: bool, again: bool = False
 ) -> None:
@@ -121,6 +127,7 @@ async def each_speaker(
         try:
             await act(speaker)
         except SURVIVABLE_ERRORS as error:
+            raise_if_being_saved(error)
             if is_shared_cap(error):
                 raise
             failures[speaker] = error

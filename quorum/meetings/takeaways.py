@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from quorum.meetings import removed_calls
-from quorum.meetings.debate import SURVIVABLE_ERRORS
+from quorum.meetings.debate import SURVIVABLE_ERRORS, raise_if_being_saved
 from quorum.meetings.minutes import MeetingFields
 from quorum.meetings.positions import position
 from quorum.meetings.state import MeetingState
@@ -64,6 +64,7 @@ async def take_notes(state: MeetingState, speaker: str, decision: str) -> Speake
         else:
             lines = await _extract(state, speaker, decision)
     except SURVIVABLE_ERRORS as error:
+        raise_if_being_saved(error)
         return SpeakerNote(speaker, verbatim, str(error))
     return SpeakerNote(speaker, lines or verbatim)
 
