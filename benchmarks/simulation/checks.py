@@ -134,7 +134,9 @@ class Evidence:
                 yield Effect(f"{speaker}'s speech {number}", speeches, GOAL)
         for name, text in scene.DOCUMENTS.items():
             mends = self._count("Mended.", name)
-            yield Effect(f"{name} as it was written", mends if mends > 1 else int(self._texts.get(name) == text), "draft")
+            yield Effect(
+                f"{name} as it was written", mends if mends > 1 else int(self._texts.get(name) == text), "draft"
+            )
         yield Effect("the operator's deletion", int(not self._in_memory("note-doomed")))
         yield Effect("the charge", len(self._world.all(Charged)), "sell", lasting=True)
         of_capped_goal = {event["data"]["goal"] for event in self.events if _adds_the_capped_goal(event)}
