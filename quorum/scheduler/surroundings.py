@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from quorum.clock import SET_BACK
+from quorum.scheduler import earlier_saves
 from quorum.store import OPERATOR, RUNTIME, Store, files
 from quorum.store.pause import Pause
 from quorum.work.board import Board
@@ -29,6 +30,8 @@ class Surroundings:
 
     def check(self) -> None:
         self.store.refuse_if_moved()
+        if self._last_look is None:
+            earlier_saves.outwait(self.store, self.board)
         if self._last_look is None or self.store.scheduler_claim.is_deleted():
             self._check_private_folder()
         self._check_clock()
