@@ -172,6 +172,11 @@ class Archive:
         self.accept(name)
         return before, saved
 
+    def put_back_missing(self) -> None:
+        """Write again each file that is gone, as it was last seen."""
+        for name in set(self.edited()).difference(self.names()):
+            self._write(name, self._copy(name) or "")
+
     def last_seen(self, name: str) -> Document:
         return Document(self._copy(name) or "")
 

@@ -23,6 +23,8 @@ class HandEdits:
         added_to_archive: list[Block] = []
         deleted_from_archive: list[Block] = []
         if archive_too:
+            if known is not None and self._is_older(text, state):
+                file.archive.put_back_missing()
             added_to_archive, deleted_from_archive = self._archive_edits(quietly=known is None)
         draft = Draft(file.parsed(known), state)
         if known is None and text is not None:
@@ -41,6 +43,11 @@ class HandEdits:
             corrections.apply(file, draft, gone, added_to_archive, None)
             file.write(draft)
         return draft.document if draft.document.text else file.parsed(None)
+
+    def _is_older(self, text: str | None, state: State) -> bool:
+        """Whether the memory file has gone back. If an archive file vanished with it, git took that file."""
+        revision = Document(text or "").revision
+        return revision is not None and revision < state.revision
 
     def _archive_edits(self, quietly: bool) -> tuple[list[Block], list[Block]]:
         """What a person added to the archive, and what they deleted from it."""
