@@ -95,9 +95,8 @@ class MeetingRecords:
             self._store.write_json(working_notes_file(self._store, id), asdict(working_notes))
             ids = [agent.id for agent in speakers]
             text = f"Meeting of {', '.join(ids)}: {one_line(topic, 120)}"
-            self._store.event(
-                "meeting.opened", actor, text, meeting=id, speakers=ids, left_out=list(left_out), cuts=cuts
-            )
+            about = {"meeting": id, "goal": meeting.fields.goal} if meeting.fields.goal else {"meeting": id}
+            self._store.event("meeting.opened", actor, text, **about, speakers=ids, left_out=list(left_out), cuts=cuts)
         return meeting
 
     def interject(self, id: str, text: str) -> None:

@@ -36,7 +36,7 @@ class TakenBack:
         """Returns the work that could not be checked, and so must not start."""
         before = self._checked
         self._checked = {}
-        begun = {WorkKey("goal", goal.id): bool(goal.fields.plans) for goal in self.board.goals.open()}
+        begun = {WorkKey("goal", goal.id): _has_begun(goal) for goal in self.board.goals.open()}
         begun |= {WorkKey("task", task.id): bool(task.fields.started) for task in self.board.tasks.open()}
         for key, has_begun in begun.items():
             if key in before and (has_begun or not before[key]):
@@ -83,6 +83,8 @@ class TakenBack:
 
     def _check_goal(self, id: str) -> None:
         last = self._last_step("goal", id, _GOAL_STEPS)
+        if last and last.type == "goal.added" and not _has_begun(self.board.goals.get(id)):
+            last = next(iter(self.store.events.about("goal", id, ["meeting.opened"])), last)
         if last is None or last.type in ("goal.added", "goal.resumed"):
             return
         goal = self.board.goals.get(id)
@@ -117,6 +119,10 @@ class TakenBack:
     def _last_step(self, kind: str, id: str, steps: tuple[str, ...]) -> Event | None:
         events = self.store.events.about(kind, id, [f"{kind}.{step}" for step in steps])
         return events[-1] if events else None
+
+
+def _has_begun(goal: Goal) -> bool:
+    return bool(goal.fields.plans or goal.fields.meeting)
 
 
 def _is_about(stamp: str, other: str) -> bool:
