@@ -102,7 +102,8 @@ class Evidence:
         return {str(path.relative_to(self._root)): path.read_text(errors="replace") for path in used}
 
     def _count(self, word: str, *folders: str) -> int:
-        return sum(text.count(word) for name, text in self._texts.items() if name.startswith(folders))
+        inside = (name for name in self._texts if name.startswith(folders) and not name.endswith("/incoming.md"))
+        return sum(self._texts[name].count(word) for name in inside)
 
     def _in_memory(self, word: str) -> int:
         """How often a word occurs in live and archived notes. Summaries are left out, since they may quote a note."""
@@ -180,7 +181,7 @@ class Evidence:
                     stored.add(asked.question)
 
     def _shared_questions(self) -> set[str]:
-        """The questions that two different tasks rightly ask."""
+        """The questions that are rightly asked more than once."""
         return set()
 
     def _money(self, org: Org) -> Iterator[Problem]:
@@ -206,6 +207,7 @@ class Evidence:
             return
         rows = (row.partition("\t") for row in git("ls-tree", "-r", "HEAD").stdout.splitlines())
         held = {name: about.split()[2] for about, _, name in rows if name.endswith((".md", ".jsonl"))}
+        held = {name: blob for name, blob in held.items() if SYNC_MARK not in name}
         logs = (str(path.relative_to(self._root)) for path in self._root.glob("workspace/audit/*.jsonl"))
         names = [name for name in (*self._texts, *logs) if not name.endswith("/incoming.md")]
         present = dict(zip(names, git("hash-object", "--", *names).stdout.split(), strict=True))

@@ -54,6 +54,8 @@ def _move(agent: str, said: str) -> Reply:
 def _structured(fields: Json, said: str) -> tuple[str, Json]:
     if "tasks" in fields and scene.CAPPED_GOAL in said:
         return "capped plan", {"tasks": scene.CAPPED_PLAN}
+    if "tasks" in fields and "what the operator cancelled" in said:
+        return "second plan", {"tasks": scene.SECOND_PLAN}
     if "tasks" in fields:
         return "plan", {"tasks": scene.PLAN}
     if "outcome" in fields:
@@ -69,7 +71,9 @@ def _structured(fields: Json, said: str) -> tuple[str, Json]:
         return "ballot", {"choice": fields["choice"]["enum"][0], "reason": "It keeps."}
     if "rationale" in fields:
         return "minutes", {"rationale": "Rye keeps.", "open_questions": [], "action_items": []}
-    return f"takeaway {digest(said)}", {"claims": ["Rye keeps"], "counter_arguments": [], "still_open": []}
+    # A memory's compaction gets this reply too, finds it unusable, and does without a model.
+    purpose = "takeaway" if "claims" in fields else "compaction"
+    return f"{purpose} {digest(said)}", {"claims": ["Rye keeps"], "counter_arguments": [], "still_open": []}
 
 
 def _text(content: Any) -> str:

@@ -71,14 +71,16 @@ TASKS: dict[str, list[Move]] = {
     "tick": [END],
     "typed": [END],
     "copied": [END],
+    "instead": [END],
     "spend": [_do("list_files", path="workspace/docs")] * 10,  # its cap stops it first
 }
-OPTIONAL = ("typed", "copied")  # tasks that only a habit of the person's adds
+OPTIONAL = ("typed", "copied", "instead")  # tasks that only a habit of the person's leads to
 DOCUMENTS = {"workspace/docs/draft.md": f"# draft\n{FILLER}\nMended.\nThe end.\n"}
 PLAN = [
     {"agent": "cto", "text": "Do job-draft.", "after": [], "done_when": "", "file": ""},
     {"agent": "ceo", "text": "Do job-launch.", "after": [0], "done_when": "", "file": ""},
 ]
+SECOND_PLAN = [{"agent": "cto", "text": "Do job-instead.", "after": [], "done_when": "", "file": ""}]
 CAPPED_PLAN = [{"agent": SPENDER, "text": "Do job-spend.", "after": [], "done_when": "", "file": ""}]
 SENT_BACK = "draft"
 SPEAKERS = ("ceo", "cto")

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from benchmarks.simulation.checks import GOAL, Effect, Evidence, Problem
 from benchmarks.simulation.habits.acts import Jumped, Renamed, Reverted, Rewound, Synced, Typed
+from benchmarks.simulation.world import Asked
 from quorum import Org
 
 # The work that may never happen, or never end, once other work is taken back.
@@ -42,6 +43,8 @@ class Outcome(Evidence):
     def _right_counts(self, effect: Effect) -> tuple[int, ...]:
         if effect.name == "the task tick" and self._world.all(Jumped):
             return (1, 2)  # `_clock` checks which days they are for
+        if effect.name == "the event goal.planned" and self._tasks("job-instead"):
+            return (2,)  # a goal that loses a task to git is planned again without it
         rewinds = self._world.all(Rewound)
         if not rewinds or effect.name in rewinds[-1].left:
             return (1,)
@@ -57,6 +60,8 @@ class Outcome(Evidence):
         return [["budget"], []] if "spend" in self._cut_short else [["budget"]]
 
     def _shared_questions(self) -> set[str]:
+        if self._world.all(Rewound):  # a compaction that git took back is due again
+            return {asked.question for asked in self._world.all(Asked) if asked.question.startswith("compaction")}
         return {"task tick 0"} if self._world.all(Jumped) else set()
 
     def _typed_text(self) -> Iterator[Problem]:

@@ -13,6 +13,7 @@ from benchmarks.simulation.habits.turns import Turns
 from benchmarks.simulation.trials import MOST_EVENTS, Simulation, failing_into
 from benchmarks.simulation.wrecks import Replay, wrecks
 from quorum import Org
+from quorum.errors import DamagedFile
 from quorum.store import Event
 
 FAMILIES = {
@@ -25,7 +26,7 @@ FAMILIES = {
 }
 HABITS = {habit.name: habit for family in FAMILIES.values() for habit in family}
 MOST_EVENTS_BEFORE = 12  # between the restart and a habit that is played while the org runs
-MOST_EVENTS_IN_A_PAUSE = 30
+EVENTS_IN_A_PAUSE = range(1, 31)
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Story:
     def __post_init__(self) -> None:
         self._random = Random(f"{self.trial.world.seed} {self.habit.name} {self.down} {self.number}")
         self._events_before = self._random.randrange(MOST_EVENTS_BEFORE)
-        self._turns = Turns(self._random.randint(1, MOST_EVENTS_IN_A_PAUSE))
+        self._turns = Turns(self._random.choice(EVENTS_IN_A_PAUSE))
         self.step = self.step or self._random.choice(moments(self.trial, self.habit))
 
     def __str__(self) -> str:
@@ -67,8 +68,16 @@ class Story:
         try:
             with Org.open(self.trial.root, clock=self.trial.world.clock) as org:
                 self.trial.person.begin(org)
-                org.run(until_idle=True, on_event=partial(self._on_event, org))
+                run = partial(org.run, until_idle=True, on_event=partial(self._on_event, org))
+                run()
+                if not self._turns.begun:  # the org had too little left to do
+                    self._events_before = 0
+                    run()
                 self._turns.end()
+        except DamagedFile as error:
+            # Nothing can start without quorum.toml. The person ends the save, and starts the org again.
+            if not (self.down and "quorum.toml: it is missing" in str(error)):
+                raise
         finally:
             self._turns.end()
 

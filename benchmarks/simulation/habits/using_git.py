@@ -33,7 +33,7 @@ def _insist(hands: Hands, *arguments: str) -> None:
             if (hands.root / ".git/REVERT_HEAD").exists():
                 _git(hands, "revert", "--abort")
                 break
-    raise GaveUp(done.stderr)
+    raise GaveUp(done.stdout + done.stderr)
 
 
 @contextmanager
@@ -82,6 +82,10 @@ def _revert_an_earlier(hands: Hands, _: str) -> None:
     _revert(hands, hands.random.choice(_commits(hands, "--skip=1", '--grep= finished "')))
 
 
+def _revert_the_draft(hands: Hands, _: str) -> None:
+    _revert(hands, _commits(hands, '--grep= finished "Do job-draft')[0])
+
+
 def _revert(hands: Hands, commit: str) -> None:
     _insist(hands, "revert", "--no-edit", commit)
     subject = _git(hands, "log", "-1", "--format=%s", commit).stdout
@@ -120,6 +124,7 @@ _WORK_DONE = files_with("tasks", "status: done")
 REVERTS = [
     Habit("the latest commit of an agent reverted", _WORK_DONE, _revert_the_latest),
     Habit("an earlier finished task reverted", files_with("tasks", "job-launch", "started:"), _revert_an_earlier),
+    Habit("the writing of a document reverted", files_with("tasks", "job-draft", "status: done"), _revert_the_draft),
 ]
 REWINDS = [
     Habit("a switch to an older branch", _AT_WORK, _switch),
