@@ -104,11 +104,13 @@ class TakenBack:
         goal = self.board.goals.get(id)
         if goal.status in CLOSED:
             return
+        if not _has_begun(goal) and (last is None or last.type == "goal.added"):
+            last = self._last_step("goal", id, ["goal.added", "meeting.opened"])
         if last is None or last.type in ("goal.added", "goal.resumed"):
             if begun:
                 self._restore_progress(goal, begun)
             return
-        under_way = last.type == "goal.planned"
+        under_way = last.type in ("goal.planned", "meeting.opened")
         if under_way and goal.fields.plans:
             return
         cause = self._cause(goal, last, has_results=bool(goal.fields.plans))
@@ -117,7 +119,7 @@ class TakenBack:
                 reason = f"{_TAKEN_BACK} To go on with it: quorum goal amend {id} TEXT"
                 self.goals.close(id, "cancelled", OPERATOR, reason)
                 self.store.describe(id, f'Close "{one_line(goal.title, 50)}", whose work git took back')
-        elif under_way and (begun or _same_title(goal, last)) and (begun := begun or self._last_planned(id)):
+        elif under_way and (begun or _same_title(goal, last)) and (begun := begun or self._last_begun(id)):
             self._restore_progress(goal, begun)
 
     def _restore_progress(self, goal: Goal, begun: Goal) -> None:
@@ -128,11 +130,11 @@ class TakenBack:
             said = f"The file of {goal.id} went back to before its start. It goes on where it was: {goal.title}"
             self.store.event("goal.carried", RUNTIME, said, goal=goal.id)
 
-    def _last_planned(self, id: str) -> Goal | None:
+    def _last_begun(self, id: str) -> Goal | None:
         name = self.store.relative(self.board.goals.file(id))
         for version in provenance.versions(self.store.history.repository, name):
             with suppress(DamagedFile):
-                if (goal := self.board.goals.parse(id, version)).fields.plans:
+                if _has_begun(goal := self.board.goals.parse(id, version)):
                     return goal
         return None
 

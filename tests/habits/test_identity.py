@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from quorum.store import conflict_copies
+from quorum.store import conflict_copies, saves
 from quorum.testing import calls, prompt_of, says
 from tests.habits.people import PRICE, Till, dear, head, pays_and_asks, running, spent, story
 from tests.org import frozen
@@ -79,14 +79,18 @@ def test_a_renamed_task_repeats_neither_its_payment_nor_its_question(home, by_ha
     assert [event["data"]["task"] for event in home.events("file.renamed")] == [id]
 
 
-def test_a_task_that_is_renamed_in_the_middle_of_a_step_goes_on(home, long_rests):
+def test_a_task_that_is_renamed_in_the_middle_of_a_step_goes_on(home, monkeypatch, long_rests):
     id = home.task()
 
     def renaming(request):
         rename(home, "tasks", id, "mine")
         return calls("remember", text="Half way")
 
-    model = home.run(obliging(renaming, says("All done.")))
+    def ending(request):
+        monkeypatch.setattr(saves, "LONG_REST", 0)  # so that the stop does not wait for the old name
+        return says("All done.")
+
+    model = home.run(obliging(renaming, ending))
     assert (len(model.requests), home.show("mine")["id"], home.show(id)["result"]) == (2, id, "All done.")
 
 

@@ -38,7 +38,7 @@ def forty_notes(home):
 
 
 def test_a_task_that_is_written_after_a_pause_runs_with_its_text(home, any_system):
-    home.write("workspace/tasks/.keep", "")
+    home.write("workspace/tasks/.keep", "\n")
     home.run()
     settle(home)
     model = obliging()
