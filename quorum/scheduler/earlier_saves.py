@@ -13,14 +13,14 @@ from quorum.work.board import Board
 
 def outwait(store: Store, board: Board) -> None:
     with saves.waiting(True):
-        _outwait_shortened(store, board)
+        _outwait_settings(store)
+        _outwait_damaged(store, board)
         _outwait_awaited(store, board)
 
 
-def _outwait_shortened(store: Store, board: Board) -> None:
-    """Half of a settings file may lack its cap, and half of a record looks damaged."""
-    damaged = (error.path for error in board.damaged())
-    paths = (store.root / "quorum.toml", *store.root.glob("agents/*/agent.yaml"), *damaged)
+def _outwait_settings(store: Store) -> None:
+    """Half of a settings file may lack its cap."""
+    paths = (store.root / "quorum.toml", *store.root.glob("agents/*/agent.yaml"))
     fresh = [path for path in paths if 0 <= files.age(path) < saves.LONG_REST]
     with suppress(GitFailed, BeingSaved):  # a save that lasts is reported when the file is read again
         committed = store.history.committed("") if fresh else {}
@@ -29,6 +29,13 @@ def _outwait_shortened(store: Store, board: Board) -> None:
             if blob and files.length(path) < blob.size:
                 store.saves.accept(path, blob.size)
                 store.saves.wait(path)
+
+
+def _outwait_damaged(store: Store, board: Board) -> None:
+    """Half of a record looks damaged, so a damaged one rests like a file that is much shorter."""
+    for error in board.damaged():
+        with suppress(BeingSaved):
+            store.saves.wait_for_rest(error.path)
 
 
 def _outwait_awaited(store: Store, board: Board) -> None:

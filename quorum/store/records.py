@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic
 
-from quorum.errors import DamagedFile, NotFound, QuorumError
-from quorum.store import encoding, files, frontmatter
+from quorum.errors import BeingSaved, DamagedFile, NotFound, QuorumError
+from quorum.store import encoding, files, frontmatter, saves
 from quorum.store.folder_view import FolderView
 from quorum.store.record import F, Fields, Record, RenamableFields, oldest_first, parse
 from quorum.store.record_ids import ID_KEY
@@ -64,6 +64,9 @@ class Folder(Generic[F]):
         known = self.ids()
         if record := self.find(id):
             return record
+        if id in known and not (saves.may_wait() or self._store.is_pending(self.file(id))):
+            self.mark_stale([self._store.relative(self.file(id))])
+            raise BeingSaved(self.file(id))  # the scheduler acted on its view, and the file has gone since
         raise NotFound.among(self._schema.noun, id, known)
 
     def new_id(self, text: str) -> str:

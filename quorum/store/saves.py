@@ -44,6 +44,10 @@ def waiting(waits: bool) -> Iterator[None]:
         _WAITS.reset(token)
 
 
+def may_wait() -> bool:
+    return _WAITS.get()
+
+
 @dataclass
 class _Unfinished:
     """A save that is under way. The times are by the monotonic clock."""
@@ -94,6 +98,13 @@ class Saves:
             if self._is_finished(str(path), version, size_before):
                 return version
             self._pause_or_raise(path)
+
+    def wait_for_rest(self, path: Path) -> None:
+        """Return once a file that looks cut short has been left alone for the longest rest, or has grown."""
+        version = _version(path)
+        while 0 <= files.age(path) < self.longest_rest() and version and _version(path) == version:
+            self._pause_or_raise(path)
+        self.wait(path)
 
     def wait_to_replace(self, path: Path) -> None:
         """An open file may be read while it is unchanged. If it were replaced, what is written later would be lost."""
@@ -198,7 +209,7 @@ class Saves:
 
     def _pause_or_raise(self, path: Path) -> None:
         error = self._error(path)
-        if error.lasting or not _WAITS.get():
+        if error.lasting or not may_wait():
             raise error
         time.sleep(POLL)
 

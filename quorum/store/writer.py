@@ -1,5 +1,6 @@
 """Putting a change on disk, so that a crash at any point leaves all of it or none."""
 
+import os
 import time
 from dataclasses import replace
 from functools import partial
@@ -82,7 +83,7 @@ class Writer:
             try:
                 if write.offset is not None:
                     self._add(self._root / name, write.offset, write.after or b"", again)
-                elif not (files_done or self._put(name, write)):
+                elif not (files_done or self._put(name, write, again)):
                     events.append(_conflict(name, change.at))
             except (DamagedFile, files.Obstructed):  # insisting would hold up every later change
                 events += [] if files_done else [_conflict(name, change.at)]
@@ -99,10 +100,12 @@ class Writer:
             files.write_at(log, offset, data, synced=False)
         self._journal.covers(log, new=not offset)
 
-    def _put(self, name: str, write: Write) -> bool:
+    def _put(self, name: str, write: Write, again: bool) -> bool:
         """Replace or remove one file. False if part of the write gave way to a person's edit."""
         path = self._root / name
         if not name.startswith(_PRIVATE):
+            if again or write.before is not None:
+                path = _where_it_is_now(path, write)
             return self._put_shared(path, write)
         if write.after is None:
             files.remove(path)
@@ -142,6 +145,16 @@ class Writer:
                 if error.lasting:
                     raise
                 time.sleep(POLL)
+
+
+def _where_it_is_now(path: Path, write: Write) -> Path:
+    """A person may have renamed a record since it was read, above all between a crash and its recovery."""
+    if write.after is None or path.parent.name not in ("tasks", "goals", "requests") or os.path.lexists(path):
+        return path
+    versions = [version for version in (write.before, write.after) if version]
+    sizes = set(map(len, versions))
+    alike = (Path(entry.path) for entry in files.entries(path.parent) if files.length(entry.path) in sizes)
+    return next((other for other in alike if other.suffix == ".md" and files.read_at(other, 0) in versions), path)
 
 
 def _is_untouched(path: Path, content: bytes | None) -> bool:

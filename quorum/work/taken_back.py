@@ -77,7 +77,7 @@ class TakenBack:
             if cause == "revert" or (cause == "earlier" and not under_way):
                 self._close_task(task, last)
             elif under_way and (begun or _same_title(task, last)):
-                self._go_on(task, last)
+                self._go_on(task, last, cause)
             elif cause == "rewritten" and _same_title(task, last):
                 said = f"{id} was written again after it had ended, so it runs afresh: {task.title}"
                 self.store.event("task.retried", OPERATOR, said, task=id)
@@ -88,11 +88,11 @@ class TakenBack:
         self.goal_updates.task_cancelled(task, f"{_TAKEN_BACK} Its result and its documents no longer hold.")
         self.store.describe(task.id, f'Close "{one_line(task.title, 50)}", whose work git took back')
 
-    def _go_on(self, task: Task, last: Event) -> None:
+    def _go_on(self, task: Task, last: Event, cause: Cause) -> None:
         """Mark the task as under way again, or it would start a new session and repeat its calls."""
         waiting = last.data.get("waiting") or None
         progress = {"agent": task.fields.agent or last.actor, "started": last.at, "waiting": waiting}
-        if task.status != "blocked":  # as a person may have set it
+        if task.status != "blocked" or cause == "earlier":  # a person may have blocked it just now
             progress["status"] = "blocked" if waiting else "doing"
             progress["reason"] = waiting and f"Waiting for {', '.join(waiting)}."
         self.board.tasks.update(task.id, **progress)

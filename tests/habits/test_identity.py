@@ -5,11 +5,13 @@ import shutil
 
 import pytest
 
-from quorum.store import conflict_copies, saves
+from quorum.store import conflict_copies, files, saves
 from quorum.testing import calls, prompt_of, says
+from quorum.work.board import Board
 from tests.habits.people import PRICE, Till, dear, head, pays_and_asks, running, spent, story
 from tests.org import frozen
 from tests.orgs import obliging
+from tests.stores import open_store
 from tests.work.scenes import add_goal, asked, goal, inbox_messages, plan, requests, set_key, tasks
 
 
@@ -203,3 +205,20 @@ def test_a_conflict_copy_of_a_memory_says_how_to_merge_it(home):
     home.write("agents/cto/MEMORY (conflicted copy 2026-03-02).md", "- A note.\n")
     home.run()
     assert "quorum memory merge cto" in home.events("file.conflict_copy")[0]["data"]["text"]
+
+
+@pytest.mark.parametrize("change", ["create", "update"])
+def test_a_record_that_is_renamed_between_a_crash_and_its_recovery_gets_its_write(home, monkeypatch, change):
+    store = open_store(home.root, home.clock)
+    folder = Board(store).tasks
+    if change == "update":
+        with store.change("operator"):
+            folder.create("a", "Do it.")
+    victim = (store.audit, "append") if change == "create" else (files, "write")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(*victim, lambda *_, **__: exit())
+        with store.change("cto"):
+            folder.create("a", "Do it.", agent="cto") if change == "create" else folder.update("a", agent="cto")
+            store.event("task.changed", "cto", "Changed")
+    rename(home, "tasks", "a", "b")
+    assert [(task["id"], task["agent"]) for task in tasks(home)] == [("a", "cto")]

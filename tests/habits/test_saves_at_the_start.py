@@ -47,3 +47,13 @@ def test_a_request_that_an_editor_has_renamed_away_is_not_deleted(home, when_wai
     when_waited_for(path, backup.read_text().replace("status: open", "status: answered") + "Blue.\n")
     home.run()
     assert [("Blue." in message, "deleted" in message) for message in inbox_messages(home)] == [(True, False)]
+
+
+def test_half_of_a_request_is_not_reported_as_damaged(home, when_waited_for):
+    task, request = asked(home)
+    path = home.root / f"workspace/requests/{request}.md"
+    text = path.read_text().replace("status: open", "status: answered") + "Blue.\n"
+    path.write_text(text[:30])
+    when_waited_for(path, text)
+    home.run()
+    assert (home.show(task)["status"], home.events("file.damaged")) == ("done", [])
