@@ -50,9 +50,12 @@ class Rewinds:
         if version == self._checked:
             return None
         rewind = Rewind()
-        if not kept.names():
+        had_kept = bool(kept.names())
+        if not had_kept:
             self._keep_what_history_had()
         if unlinked := self._unlinked():
+            # A copy of a running org may have caught the log and its links at different moments.
+            new_copy = had_kept and self._log.clone not in map(clone_of, self._log.segments())
             if kept.names().intersection(unlinked):
                 self._git_activity.wait_for_checkout()
             forked: set[str] = set()  # clones whose chain has gone another way than the kept one
@@ -60,7 +63,7 @@ class Rewinds:
                 if segment in self._log.gone_back and self._repository.is_halfway():
                     version = None  # `--abort` needs the file as git left it, so events go to the kept one for now
                     continue
-                self._mend_segment(segment, forked, rewind)
+                self._mend_segment(segment, forked, rewind, new_copy)
         self._checked = version
         return rewind if rewind.events else None
 
@@ -101,7 +104,7 @@ class Rewinds:
         names = {*self._log.segments(), *filter(clone_of, kept.names())}
         return sorted(name for name in names if not kept.is_linked(name))
 
-    def _mend_segment(self, segment: str, forked: set[str], rewind: Rewind) -> None:
+    def _mend_segment(self, segment: str, forked: set[str], rewind: Rewind, new_copy: bool) -> None:
         kept = self._log.kept
         path = self._log.folder / segment
         present = files.read(path)
@@ -115,9 +118,8 @@ class Rewinds:
             kept.keep(segment)
         elif known.startswith(present or b"") and clone not in forked:
             lost = known[len(whole_lines(present or b"")) :].splitlines()
-            # A copy of a running org may have caught the two names of another chain's segment at different moments.
-            copied = clone != self._log.clone and present is not None
-            (rewind.by_git if conflicted or copied or self.done_by_git(segment) else rewind.by_hand).append(segment)
+            by_git = conflicted or new_copy or self.done_by_git(segment)
+            (rewind.by_git if by_git else rewind.by_hand).append(segment)
             rewind.events += len(lost)
             if first := next(filter(None, (parse(line, clone) for line in lost)), None):
                 rewind.first_lost.setdefault(clone, first.seq)

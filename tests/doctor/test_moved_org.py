@@ -161,7 +161,8 @@ def test_a_log_that_was_copied_before_its_history_is_mended_as_doctor_says(origi
     shutil.copytree(origin.root / ".git", home.root / ".git")
     (text,) = home.left_behind()
     assert home.cli(*text.split("`")[1].split()[1:]).exit_code == 0
-    assert (home.left_behind(), home.cli("audit", "verify").exit_code) == ([], 0)
+    verdict = home.cli("audit", "verify")
+    assert (home.left_behind(), verdict.exit_code) == ([], 0), verdict.stdout
 
 
 def test_a_meeting_goes_on_in_a_clone_from_its_minutes(home, tmp_path):

@@ -54,6 +54,8 @@ class Outcome(Evidence):
     def _right_statuses(self, job: str) -> tuple[str, ...]:
         if any(reverted.job == job for reverted in self._world.all(Reverted)):
             return ("cancelled",)
+        if job == "hand" and job in self._cut_short:  # git may have taken back the person's own edit that unblocked it
+            return ("done", "cancelled", "blocked")
         return ("done", "cancelled") if job in self._cut_short else ("done",)
 
     def _right_requests(self) -> list[list[str]]:
