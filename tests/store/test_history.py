@@ -47,11 +47,8 @@ def test_a_unit_is_one_commit_by_its_author_and_hand_edits_stand_apart(home, sto
     home.write(DOC, "a\nmine\n")
     save(store, DOC, "a\nmine\nmore\n", actor="ceo", unit="task:2")
     store.close()
-    assert commits(home) == [
-        "cto: cto wrote workspace/docs/b.md",
-        f"operator: Edit {DOC} by hand",
-        f"ceo: ceo wrote {DOC}",
-    ]
+    first = "cto: cto wrote workspace/docs/b.md"
+    assert commits(home) == [first, f"operator: Edit {DOC} by hand", f"ceo: ceo wrote {DOC}"]
     assert home.git("show", f"HEAD~1:{DOC}") == "a\nmine\n"
     assert home.git("status", "--porcelain") == ""
 
