@@ -157,13 +157,15 @@ class FolderView(Generic[F]):
                 record, original = self._identified(record) if record and self.renamable else (record, "")
         except DamagedFile as error:
             # Until a save is finished, the view keeps what it had.
-            if isinstance(error, BeingSaved) and not error.lasting and id in self.known:
-                self.being_saved[id] = error
-            elif is_its_file or not (self.path / self.file_name(id)).exists():
+            saving = error if isinstance(error, BeingSaved) and not error.lasting else None
+            keeps = saving and id in self.known
+            if not keeps and (is_its_file or not (self.path / self.file_name(id)).exists()):
                 self._forget(id)
                 self._place(id, name)
                 self.damaged[id] = error
                 self.known[id] = ("damaged", 0)
+            if saving:
+                self.being_saved[id] = saving
             return
         if is_its_file:
             self._forget(id)

@@ -92,6 +92,7 @@ class Dispatcher:
                     self.goals.advance(goal, {})
 
     def _add_task(self, task: Task, obstacle: Obstacle | None, due_work: DueWork) -> None:
+        self._wait_for_saves(task)
         self.tasks.update_blocked(task, obstacle)
         if obstacle or task.status == "blocked" or self._awaits_new_plan(task):
             return
@@ -111,11 +112,14 @@ class Dispatcher:
             job = Job(key, (owner.id,), group, task.title, partial(self.task_runner.work_on, task.id), still_due)
         due_work.jobs.append(job)
 
+    def _wait_for_saves(self, task: Task) -> None:
+        """A task is neither started nor blocked while a file that decides this is being saved."""
+        self.board.goals.wait_for_save(task.fields.goal)
+        for id in (task.id, *task.fields.after):
+            self.board.tasks.wait_for_save(id)
+
     def _preconditions(self, task: Task) -> tuple[object, ...]:
         """What lets a task run, besides its own file. The chart is made anew when any setting or agent changes."""
-        self.board.goals.wait_for_save(task.fields.goal)
-        for id in task.fields.after:
-            self.board.tasks.wait_for_save(id)
         goal_status = self.board.goals.status(task.fields.goal) if task.fields.goal else None
         return (
             self.config.chart,
@@ -126,11 +130,13 @@ class Dispatcher:
 
     def _unchanged(self, task: Task, preconditions: tuple[object, ...]) -> bool:
         with suppress(QuorumError):
+            self._wait_for_saves(task)
             return self._preconditions(task) == preconditions and self.board.tasks.find(task.id) == task
         return False
 
     def _add_goal(self, goal: Goal, obstacles: dict[str, Obstacle], cap: str, due_work: DueWork) -> None:
         """`cap` is the reached cap that holds the goal back, if any."""
+        self.board.goals.wait_for_save(goal.id)
         step = self.goals.advance(goal, obstacles)
         if step is None:
             self.goals.say_what_holds_it(goal, "")

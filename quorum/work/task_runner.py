@@ -46,7 +46,7 @@ class _TaskOnDisk:
         context = self.context(task)
         if context.agent.id != self.agent or context.agent.status != "active":
             raise Interrupted(f"Task {self.id} is no longer {self.agent}'s to work on.")
-        if any(self.board.tasks.status(id) in ("todo", "doing", "blocked") for id in task.fields.after):
+        if any(other.status in ("todo", "doing", "blocked") for other in self.board.find_tasks(task.fields.after)):
             raise Interrupted(f"Task {self.id} now comes after a task that is still open.")
         topic = f"{text_of(task)}\n{task.fields.done_when}".strip()
         goal = self.board.find_goal(task.fields.goal)

@@ -10,7 +10,7 @@ from quorum.testing import calls, prompt_of, says
 from tests.habits.people import PRICE, dear, eventually, finish, running, spent
 from tests.orgs import obliging
 from tests.stores import open_store
-from tests.work.scenes import asked, inbox_messages
+from tests.work.scenes import asked, edit, inbox_messages
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who has a file open")
 MEMORY = "agents/cto/MEMORY.md"
@@ -207,3 +207,46 @@ def test_a_half_saved_document_is_not_committed(home):
             file.write("two\nthree\n")
         eventually(lambda: "three" in home.git("show", f"HEAD:{DOC}"))
     assert home.git("log", "--format=%s", "--", DOC).splitlines() == [f"Edit {DOC} by hand", "Start the org's history"]
+
+
+def test_a_task_gets_no_turn_on_its_old_text_while_it_is_saved(home):
+    home.configure("[work]\nconcurrency = 1")
+    home.write("workspace/tasks/z.md", "---\nagent: cto\nafter: first\n---\nDo it.\n")
+    home.write("workspace/tasks/first.md", "---\nagent: ceo\nnot_before: 2999-01-01\n---\nPrepare.\n")
+    settle(home)
+    path = home.root / "workspace/tasks/z.md"
+    with running(home, obliging()) as run:
+        run.until("org.idle")
+        with path.open("w") as file:
+            run.until_it_waits_for(path)
+            edit(home, "workspace/tasks/first.md", "2999", "2000")
+            run.until("task.done")
+            other = run.org.tasks.add("Sweep up.", agent="ceo")["id"]
+            assert run.until("task.done").data["task"] == other
+            file.write("---\nagent: cto\nafter: nothing\n---\nDo it.\n")
+        assert run.until("task.blocked").data["task"] == "z"
+    assert [event.data["task"] for event in run.seen if event.type == "task.started"] == ["first", other]
+    assert "file.damaged" not in {event.type for event in run.seen}
+
+
+def test_a_task_under_way_waits_for_an_earlier_one_that_is_still_being_written(home):
+    home.write("workspace/tasks/z.md", "---\nagent: cto\n---\nDo it.\n")
+    settle(home)
+    path = home.root / "workspace/tasks/figures.md"
+    files_open = []
+
+    def step(request):
+        if files_open:
+            return says("Done.")
+        files_open.append(path.open("w"))
+        edit(home, "workspace/tasks/z.md", "agent: cto", "agent: cto\nafter: figures")
+        return calls("list_files")
+
+    with running(home, obliging(step)) as run:
+        run.until_it_waits_for(path)
+        other = run.org.tasks.add("Sweep up.", agent="ceo")["id"]
+        assert run.until("task.done").data["task"] == other
+        with files_open[0] as file:
+            file.write("---\nagent: ceo\n---\nGet the figures.\n")
+        assert [run.until("task.done").data["task"] for _ in range(2)] == ["figures", "z"]
+    assert "task.blocked" not in {event.type for event in run.seen}

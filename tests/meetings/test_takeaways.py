@@ -17,7 +17,7 @@ def test_each_speaker_gets_one_entry_in_the_panels_memory(home):
     for part in ("2026-01-05", f"Panel money debated: {TOPIC}", "Outcome: Blue", "My claims: Blue is cheaper"):
         assert part in entry
     assert "Against them: Red is faster" in entry and "Still open: Who pays" in entry and meeting["path"] in entry
-    assert not (home.root / "agents/cto/MEMORY.md").exists()
+    assert "debated" not in home.read("agents/cto/MEMORY.md")
 
 
 def test_the_memory_commands_cover_panels(home):

@@ -46,6 +46,7 @@ RECORDS = {
     "knowledge": ("knowledge", "status: proposed\nauthor: cto"),
     "task": ("tasks", "agent: cto"),
     "goal": ("goals", "status: todo"),
+    "undo": ("tasks", "agent: cto\nstatus: done"),
 }
 
 
@@ -129,7 +130,7 @@ def test_commands_run(block, sample, monkeypatch):
         if "ID" in arguments:
             arguments = [new_record(sample, arguments, number) if word == "ID" else word for word in arguments]
         if all(arguments) and can_run(context, [word for word in arguments if not word.startswith(str(sample.parent))]):
-            typed = "y\n" if "reset" in arguments else "What standard input holds.\n"
+            typed = "y\n" if {"reset", "undo"} & set(arguments) else "What standard input holds.\n"
             result = CliRunner().invoke(quorum, arguments, input=typed, catch_exceptions=False)
             assert result.exit_code == 0, f"quorum {' '.join(arguments)}\n{result.output}"
         else:
