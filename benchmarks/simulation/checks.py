@@ -138,7 +138,8 @@ class Evidence:
             yield Effect(
                 f"{name} as it was written", mends if mends > 1 else int(self._texts.get(name) == text), "draft"
             )
-        yield Effect("the operator's deletion", int(not self._in_memory("note-doomed")))
+        if "deletion" in self._did:
+            yield Effect("the operator's deletion", int(not self._in_memory("note-doomed")))
         yield Effect("the charge", len(self._world.all(Charged)), "sell", lasting=True)
         of_capped_goal = {event["data"]["goal"] for event in self.events if _adds_the_capped_goal(event)}
         events = [event for event in self.events if event["data"].get("goal") not in of_capped_goal]

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from benchmarks.simulation import scene
 from benchmarks.simulation.world import KEY, Did, World
 from quorum import Org
-from quorum.errors import CannotWrite
+from quorum.errors import CannotWrite, NotFound
 
 # The operator's notes, and whose memory each is in.
 NOTES = {"note-command": "ceo", "note-typed": "cto", "note-meanwhile": "cto"}
@@ -41,12 +42,13 @@ class Person:
     def attend(self, org: Org) -> None:
         """Deal with what the org has asked, and make the edits that go with each."""
         for request in org.requests.list():
-            if request.get("kind") == "question":
-                self._once("note-typed", partial(self._type_note, "note-typed"))
-                self._once("answer", partial(org.requests.answer, request["id"], "The low one, word-answer."))
-            elif request.get("kind") == "approval":
-                self._once("deletion", partial(self._edit, "agents/seller/MEMORY.md", scene.DOOMED, ""))
-                self._once("approval", partial(org.requests.approve, request["id"]))
+            with suppress(NotFound):  # their own use of git has just taken the request away
+                if request.get("kind") == "question":
+                    self._once("note-typed", partial(self._type_note, "note-typed"))
+                    self._once("answer", partial(org.requests.answer, request["id"], "The low one, word-answer."))
+                elif request.get("kind") == "approval":
+                    self._once("deletion", partial(self._edit, "agents/seller/MEMORY.md", scene.DOOMED, ""))
+                    self._once("approval", partial(org.requests.approve, request["id"]))
 
     def come_back(self) -> bool:
         """Give the idle org more work, and move the clock on an hour. Returns False if that was already done."""

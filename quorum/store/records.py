@@ -64,9 +64,11 @@ class Folder(Generic[F]):
         known = self.ids()
         if record := self.find(id):
             return record
-        if id in known and not (saves.may_wait() or self._store.is_pending(self.file(id))):
+        if id in known and not self._store.is_pending(self.file(id)):  # the file has gone since the view saw it
             self.mark_stale([self._store.relative(self.file(id))])
-            raise BeingSaved(self.file(id))  # the scheduler acted on its view, and the file has gone since
+            if not saves.may_wait():
+                raise BeingSaved(self.file(id))
+            raise NotFound(f"No {self._schema.noun} is called {id[:80]!r} any more: its file is gone.")
         raise NotFound.among(self._schema.noun, id, known)
 
     def new_id(self, text: str) -> str:

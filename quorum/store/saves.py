@@ -122,7 +122,7 @@ class Saves:
     def accept(self, path: Path, size: int = 0) -> None:
         """Note that Quorum has written `size` bytes to the file. With none, that it is gone for good."""
         version = _version(path)
-        if version and version[0] != size:  # a person is saving it already
+        if (version[0] if version else 0) != size:  # a person is saving it already
             version = (size, 0, 0)
         self._note_finished(str(path), version)
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from quorum.errors import NotFound
 from quorum.store import saves
 from quorum.testing import calls, prompt_of, says
 from tests.habits.people import (
@@ -21,7 +22,7 @@ from tests.habits.people import (
 )
 from tests.org import frozen
 from tests.orgs import obliging
-from tests.work.scenes import goal, plan, requests, tasks
+from tests.work.scenes import asked, goal, plan, requests, tasks
 
 TASK = "workspace/tasks/flour.md"
 BUFFER = "---\nagent: cto\n---\nBuy flour.\n"
@@ -184,3 +185,14 @@ def test_each_rename_is_logged_also_back_to_the_first_name(home):
             old = path.name
             path = path.rename(path.with_name(name))
             assert f"{old} to {name}" in run.until("file.renamed").text
+
+
+def test_a_request_whose_file_goes_during_a_command_is_said_to_be_gone(home):
+    _, id = asked(home)
+    with home.open() as org:
+        folder = org._runtime.board.requests
+        assert folder.ids() == [id]
+        folder.file(id).unlink()
+        with pytest.raises(NotFound, match="its file is gone"):
+            folder.get(id)
+        assert folder.ids() == []

@@ -57,3 +57,18 @@ def test_half_of_a_request_is_not_reported_as_damaged(home, when_waited_for):
     when_waited_for(path, text)
     home.run()
     assert (home.show(task)["status"], home.events("file.damaged")) == ("done", [])
+
+
+def test_settings_that_are_renamed_away_as_the_run_starts_are_not_called_missing(home, when_waited_for):
+    home.task()
+    text = home.read("quorum.toml")
+    path = home.root / "quorum.toml"
+
+    def rename_away(event):
+        if event.type == "org.running":
+            path.rename(home.root / "quorum.toml~")
+            when_waited_for(path, text)
+
+    with home.open(obliging()) as org:
+        org.run(until_idle=True, on_event=rename_away)
+    assert (len(home.events("task.done")), home.events("file.damaged")) == (1, [])

@@ -63,7 +63,9 @@ class Outcome(Evidence):
 
     def _shared_questions(self) -> set[str]:
         if self._world.all(Rewound):  # a compaction that git took back is due again
-            return {asked.question for asked in self._world.all(Asked) if asked.question.startswith("compaction")}
+            due = {asked.question for asked in self._world.all(Asked) if asked.question.startswith("compaction")}
+            # So is the closing check of a goal whose tasks have changed since it was made.
+            return due | ({"closing check ceo"} if GOAL in self._cut_short else set())
         return {"task tick 0"} if self._world.all(Jumped) else set()
 
     def _typed_text(self) -> Iterator[Problem]:
