@@ -25,6 +25,10 @@ class BudgetHolds:
 
     def still_held(self, request: Request) -> dict[WorkKey, str]:
         """The work that the cap still holds back, each with the reason. When there is none, the request is closed."""
+        first = next((other for other in self.board.requests.open() if other.fields.cap == request.fields.cap), request)
+        if first.id != request.id:  # git brought one back; this one's work joins it when it next meets the cap
+            self.requests.withdraw(request.id, f"request {first.id} is about the same cap.")
+            return {}
         held = {}
         for key in request.fields.held_work:
             with suppress(QuorumError):  # work whose file is damaged cannot run, and must not free the rest

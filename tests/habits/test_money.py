@@ -21,7 +21,7 @@ from tests.habits.people import (
 )
 from tests.org import frozen
 from tests.orgs import obliging
-from tests.work.scenes import add_goal, goal, requests, set_key
+from tests.work.scenes import add_goal, edit, goal, requests, set_key
 
 WAYS_BACK = {
     "checkout": lambda home, start: home.git("checkout", "main"),
@@ -228,3 +228,20 @@ def test_an_org_of_the_release_is_protected_from_its_first_command_on(tmp_path):
     home.git("reset", "--hard", "HEAD~8")
     home.cli("resume")
     assert (len(home.events()), verdict(home)["problems"]) == (events + 2, [])
+
+
+def test_a_stash_and_its_pop_leave_one_request_about_a_cap(home):
+    home.configure(f"{PRICE}[budget]\ntotal_usd = 0.2")
+    spend(home, 4)
+    (first,) = (home.root / "workspace/requests").glob("*.md")
+    stashed = first.rename(home.root.parent / first.name)
+    home.run(obliging(otherwise=dear))
+    stashed.rename(first)
+    assert len(requests(home)) == 2
+    home.run(obliging(otherwise=dear))
+    assert len(requests(home)) == 1
+    assert 0.15 < spent(home) <= 0.2
+
+    edit(home, "quorum.toml", "total_usd = 0.2", "total_usd = 1.2")
+    home.run(obliging(otherwise=dear))
+    assert (len(home.events("task.done")), requests(home)) == (4, [])
