@@ -134,12 +134,14 @@ class Claim:
     def take(self, **about: str) -> bool:
         if self.is_mine or not self._lock_anchor():
             return False
+        taken = False
         try:
             self._details = json.dumps({"pid": os.getpid(), "host": os.uname().nodename, **about}).encode()
-            return self.renew()
+            taken = self.renew()
         finally:
-            if not self.is_mine:
-                self._unlock_anchor()
+            if not taken:
+                self.release()
+        return taken
 
     def renew(self) -> bool:
         """Take the lock and write the holder's details, as is needed again after their folder was deleted."""

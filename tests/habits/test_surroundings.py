@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from quorum import Org
+from quorum.errors import CannotWrite
 from quorum.runtime.event_loop import AlreadyRunning
 from quorum.scheduler import surroundings
+from quorum.store import files
 from quorum.testing import Clock, calls, says
 from tests.habits.people import PRICE, Till, dear, running, spent, verdict
 from tests.orgs import obliging
@@ -178,3 +180,19 @@ def test_an_org_can_be_made_again_where_one_was(tmp_path):
     first.root.rename(tmp_path / "moved")
     with Org.init(tmp_path / "org") as second:
         assert second.tasks.add("Begin.")["status"] == "todo"
+
+
+def test_a_run_that_cannot_write_its_claim_leaves_the_org_free_to_run(home, monkeypatch):
+    write = files.write
+
+    def full_disk(path, *rest, **options):
+        if path.name == "scheduler.json":
+            raise CannotWrite("No space left on device.")
+        return write(path, *rest, **options)
+
+    home.task()
+    with monkeypatch.context() as patch, pytest.raises(CannotWrite):
+        patch.setattr(files, "write", full_disk)
+        home.run()
+    home.run()
+    assert len(home.events("task.done")) == 1
