@@ -25,7 +25,7 @@ class BudgetHolds:
 
     def still_held(self, request: Request) -> dict[WorkKey, str]:
         """The work that the cap still holds back, each with the reason. When there is none, the request is closed."""
-        first = next((other for other in self.board.requests.open() if other.fields.cap == request.fields.cap), request)
+        first = self.requests.about_cap(request.fields.cap) or request
         if first.id != request.id:  # git brought one back; this one's work joins it when it next meets the cap
             self.requests.withdraw(request.id, f"request {first.id} is about the same cap.")
             return {}

@@ -98,11 +98,15 @@ class OperatorRequests:
             raise OtherCallApproved(f"The operator approved something else: {other}")
         return True
 
+    def about_cap(self, cap: str) -> Request | None:
+        """The oldest unsettled request about the cap with this digest."""
+        return next((request for request in self._folder.open() if request.fields.cap == cap), None)
+
     def hold_for_budget(self, work: WorkKey, error: BudgetReached) -> None:
         """Make `work` wait until the cap that it reached changes. All work that waits for a cap shares one request."""
         cap = error.cap.digest
         with self._store.change(RUNTIME):
-            request = next((request for request in self._folder.open() if request.fields.cap == cap), None)
+            request = self.about_cap(cap)
             if request is None:
                 id = self._folder.new_id("budget")
                 self.ask(error.agent, "budget", str(error), id=id, cap=cap, holds=[str(work)])
