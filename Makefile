@@ -2,7 +2,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --disable-pip-version-check --progress-bar off -c constraints.txt
-EVERY_EXTRA := local,openai,semantic,documents,notify,stripe,dev
+EVERY_EXTRA := local,providers,semantic,documents,notify,stripe,dev
 
 .PHONY: run test test-models test-install docs bench constraints
 
