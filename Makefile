@@ -1,7 +1,11 @@
 PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --disable-pip-version-check --progress-bar off -c constraints.txt
+# pip's output is shown only if it fails. `pip -q` would also hide the cause of a conflict between versions.
+install = echo "Installing $(2) into .venv."; \
+	$(BIN)/pip install --disable-pip-version-check --progress-bar off -c constraints.txt -e '$(1)' > $@.log 2>&1 \
+	|| { tail -n 40 $@.log; echo "The install failed. All of pip's output is in $@.log."; exit 1; } >&2; \
+	touch $@
 EVERY_EXTRA := local,providers,semantic,documents,notify,stripe,dev
 
 .PHONY: run test test-models test-install docs bench constraints
@@ -40,13 +44,13 @@ constraints: .venv/.dev
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Quorum needs Python 3.11 or later."; exit 1; }
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -e . && touch $@
+	@$(call install,.,Quorum)
 
 .venv/.local: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -e '.[local]' && touch $@
+	@$(call install,.[local],Quorum and llama.cpp)
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -q -e '.[$(EVERY_EXTRA)]' && touch $@
+	@$(call install,.[$(EVERY_EXTRA)],Quorum and every extra)
