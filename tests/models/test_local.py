@@ -21,8 +21,9 @@ import pytest
 from pydantic import BaseModel, Field
 
 from quorum.models.contract import HistoryRejected, LastingFault, Message, PassingFault, Request, ToolSpec
-from quorum.models.local import LocalModel, cached, download
+from quorum.models.local import DEFAULT_MODEL, LocalModel, cached, download
 from quorum.models.local.convert import convert
+from quorum.models.reply_schemas import one_of, table
 from quorum.text import digest
 
 HELLO = Request((), (Message("user", "Hello"),), max_tokens=3)
@@ -162,9 +163,37 @@ def test_a_model_is_converted_when_its_gguf_is_refused_and_then_needs_no_hub(hub
     assert cached("acme/tiny") is None
     assert using("acme/tiny", progress=lines.append).usage.output
     assert lines[0].startswith("Downloading acme/tiny/model.safetensors (0 MB)")
+    assert lines[0].endswith("Expect under a minute at 100 Mbit/s, and under a minute to convert it")
     assert not list(cached("acme/tiny").parent.glob("*.partial"))
     hub.repos.clear()
     assert using("acme/tiny").usage.output
+
+
+def test_the_size_and_the_expected_times_are_said_before_the_weights_arrive(hub):
+    hub.repos[DEFAULT_MODEL] = repository()
+    hub.stall_on = "model.safetensors"
+    lines = []
+    announced = asyncio.Event()
+
+    def hear(line):
+        lines.append(line)
+        if line.startswith("Downloading"):
+            announced.set()
+
+    async def until_announced(model):
+        preparing = asyncio.create_task(model.prepare())
+        await asyncio.wait_for(announced.wait(), 60)
+        preparing.cancel()
+        await asyncio.wait([preparing])
+
+    using(DEFAULT_MODEL, until_announced, progress=hear)
+    assert "a first goal takes about" in lines[0]
+    assert "(0 MB)" in lines[1]
+
+
+def test_the_expected_time_follows_the_size():
+    assert download.expected_time(1_060_000_000, to_convert=False) == "Expect about 2 minutes at 100 Mbit/s"
+    assert download.expected_time(3_420_000_000, to_convert=True).startswith("Expect about 5 minutes")
 
 
 def test_the_publishers_gguf_is_preferred_and_two_processes_download_it_once(hub, tiny):
@@ -282,6 +311,14 @@ def test_agents_who_alternate_keep_their_cached_prompts(tiny):
 
     fresh = [reply.usage.input for reply in using(tiny, two_rounds)]
     assert min(fresh[:3]) > 100 > 5 > max(fresh[3:])
+
+
+@pytest.mark.parametrize("name", ['"Teen Zone"', "C:\\Zoné"])
+def test_a_long_choice_that_needs_escaping_comes_back_whole(tiny, name):
+    choices = [f"We should {verb} a weekly {name} event with a mix of book exchanges and games." for verb in "ab"]
+    request = replace(HELLO, max_tokens=200, schema=table(choice=one_of(choices)))
+    reply = using(tiny, lambda model: model.reply(request))
+    assert json.loads(reply.text)["choice"] in choices
 
 
 def test_a_prompt_past_the_context_asks_for_a_fresh_history(tiny):

@@ -1,5 +1,6 @@
 """Getting weights from Hugging Face into the cache. Blocks for minutes, so only the worker calls it."""
 
+import math
 import os
 import re
 import shutil
@@ -15,7 +16,7 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from quorum.models.contract import LastingFault
 from quorum.models.local.convert import DESCRIPTIONS, WEIGHTS, Unconvertible, check_convertible, convert
-from quorum.models.local.weights import NAMES, HubModel, check_gguf
+from quorum.models.local.weights import DEFAULT_MODEL, NAMES, HubModel, check_gguf
 from quorum.text import one_line
 
 Progress = Callable[[str], None]
@@ -23,6 +24,9 @@ Progress = Callable[[str], None]
 _PROGRESS_SECONDS = 4
 _CONVERTED_SHARE = 0.55  # the most that a converted file takes of its 16-bit source
 _SPARE_BYTES = 100_000_000
+_DOWNLOAD_MBIT = 100  # a second; the speed that the expected time assumes
+_CONVERTED_BYTES_A_SECOND = 120_000_000
+_FIRST_RUN = "The model has to be downloaded. After that, a first goal takes about 3 minutes on two idle cores"
 _PREFERRED = ("q4_k_m", "q4_0", "q8_0")
 _NOT_A_WHOLE_MODEL = re.compile(r"mmproj|-\d{5}-of-\d{5}")
 
@@ -58,6 +62,8 @@ def _install(model: HubModel, progress: Progress) -> None:
     scratch.mkdir(exist_ok=True)
     for leftover in scratch.rglob("*.incomplete"):
         leftover.unlink()
+    if model.repo == DEFAULT_MODEL:
+        progress(_FIRST_RUN)
     try:
         whole = _obtain(model, scratch, progress)
         check_gguf(whole)
@@ -112,7 +118,7 @@ def _convert(repo: str, files: list[str], scratch: Path, progress: Progress) -> 
     for name in DESCRIPTIONS:
         hub.hf_hub_download(repo, name, local_dir=scratch)
     check_convertible(scratch)
-    _download(repo, WEIGHTS, scratch, progress, extra_room=_CONVERTED_SHARE)
+    _download(repo, WEIGHTS, scratch, progress, to_convert=True)
     progress("Converting the model for llama.cpp")
     last_report = time.monotonic()
 
@@ -126,11 +132,13 @@ def _convert(repo: str, files: list[str], scratch: Path, progress: Progress) -> 
     return scratch / "converted"
 
 
-def _download(repo: str, file: str, scratch: Path, progress: Progress, extra_room: float = 0) -> Path:
+def _download(repo: str, file: str, scratch: Path, progress: Progress, *, to_convert: bool = False) -> Path:
     size = hub.get_hf_file_metadata(hub.hf_hub_url(repo, file)).size or 0
     to_download = 0 if (scratch / file).exists() else size
-    _check_room(scratch, int(size * extra_room) + to_download)
-    progress(f"Downloading {repo}/{file} ({_size(size)}) from Hugging Face; this happens once")
+    converted = int(size * _CONVERTED_SHARE) if to_convert else 0
+    _check_room(scratch, converted + to_download)
+    expected = expected_time(size, to_convert=to_convert)
+    progress(f"Downloading {repo}/{file} ({_size(size)}) from Hugging Face; this happens once. {expected}")
     with ThreadPoolExecutor(1) as pool:
         job = pool.submit(lambda: hub.hf_hub_download(repo, file, local_dir=scratch))
         while not wait([job], _PROGRESS_SECONDS).done:
@@ -138,6 +146,19 @@ def _download(repo: str, file: str, scratch: Path, progress: Progress, extra_roo
                 if arrived := sum(part.stat().st_size for part in scratch.rglob("*.incomplete")):
                     progress(f"Downloaded {_size(arrived)} of {_size(size)}")
     return Path(job.result())
+
+
+def expected_time(size: int, *, to_convert: bool) -> str:
+    """How long a file of `size` bytes should take. The connection's speed is not known yet, so one is named."""
+    download = _duration(size * 8 / (_DOWNLOAD_MBIT * 1e6))
+    conversion = f", and {_duration(size / _CONVERTED_BYTES_A_SECOND)} to convert it" if to_convert else ""
+    return f"Expect {download} at {_DOWNLOAD_MBIT} Mbit/s{conversion}"
+
+
+def _duration(seconds: float) -> str:
+    if seconds <= 60:
+        return "under a minute"
+    return f"about {math.ceil(seconds / 60)} minutes"
 
 
 def _check_room(scratch: Path, size: int) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from quorum.extras import install_command
 from quorum.json_types import Json
 from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, Request, ToolCall, Usage
-from quorum.models.local import decoding, steps
+from quorum.models.local import decoding, quoted_choices, steps
 from quorum.models.local.server import WorkerProcess
 from quorum.models.local.weights import DEFAULT_MODEL, installed
 from quorum.models.openai_compatible import OpenAIModel
@@ -142,9 +142,10 @@ def _merged_usage(first: Usage, second: Usage) -> Usage:
 
 async def _ask(server: WorkerProcess, request: Request, sampling: Json) -> Reply:
     """Each request gets a new connection: llama.cpp drops used ones unannounced, and closing one ends generation."""
-    body = decoding.shaped(sampling, request.schema)
+    body = decoding.shaped(sampling, request.schema and quoted_choices.replaced(request.schema))
     client = OpenAIModel(server.name, server.key, base_url=server.url, context=server.context, extra_body=body)
     try:
-        return await client.reply(replace(request, schema=None))
+        reply = await client.reply(replace(request, schema=None))
     finally:
         await client.close()
+    return replace(reply, text=quoted_choices.restored(reply.text, request.schema or {}))
