@@ -103,5 +103,18 @@ def test_a_led_model_gives_its_note_as_a_plain_sentence():
     request = replace(TASK, next_tools=(REMEMBER,))
     asked = steps.writing_request(request, steps.foregone_call(request))
     assert asked.schema is None
-    assert asked.messages[-1].text.endswith("Does remember. Say it in one full, specific sentence.")
+    assert asked.messages[-1].text.endswith("Does remember. Say it in one short, specific sentence.")
     assert steps.written_argument(TASK, REMEMBER) is None
+
+
+def test_a_led_models_answer_follows_its_document_with_no_note_or_result_between():
+    wrote = after(TASK, ToolCall("1", "write_file", {"path": "a.md", "content": "# A\n"}))
+    noted = after(wrote, ToolCall("2", "remember", {"text": "Launch in May."}))
+    _, document, cue = steps.step_request(replace(noted, next_tools=())).messages
+    assert document.text == "# A\n"
+    assert cue.text.startswith("Now reply")
+
+
+def test_a_led_model_is_shown_a_write_that_failed():
+    wrote = after(TASK, ToolCall("1", "write_file", {"path": "a.md", "content": "# A\n"}), "Full.", failed=True)
+    assert "write_file failed: Full." in steps.step_request(replace(wrote, next_tools=())).messages[-1].text

@@ -17,18 +17,27 @@ PROSE: Json = {
     "dry_penalty_last_n": 512,
 }
 
+# The rest of a sentence, after its opening. It may have commas only early on: later, each would begin one more clause.
+_REST = r"rest ::= [^\n<.]{12} ([^.<\n] | [.] [a-z0-9]){0,50} ([^.,;<\n] | [.] [a-z0-9]){0,300} [.]"
+# Asked for a short sentence, a small model still writes forty words. This makes a full stop likelier.
+_BRIEF: Json = {"logit_bias": [[".", 3.0]]}
+
 # Left to itself, a small model may write headings with nothing under them, or never stop.
-ARTICLE: Json = PROSE | {
+# A colon would promise a list, and a square bracket would open a placeholder.
+ARTICLE: Json = {
+    **PROSE,
+    **_BRIEF,
     "grammar": r"""
-root    ::= "# " heading section section section
-section ::= "\n## " heading "\n" line (gap line){0,3}
-heading ::= [^#\n] [^\n]{2,90} "\n"
-line    ::= ([^#`{<\n-] | "- ") [^\n]{24,} "\n"
-gap     ::= "\n"?
-"""
+root     ::= "# " heading section section section?
+section  ::= "\n\n## " heading "\n\n" (prose | bullets | steps)
+prose    ::= sentence (" " sentence)?
+bullets  ::= "- " sentence "\n- " sentence ("\n- " sentence)?
+steps    ::= "1. " sentence "\n2. " sentence ("\n3. " sentence)?
+heading  ::= [^#\n0-9 ] [^\n]{2,90}
+sentence ::= [^#`{<*\[\n0-9 -] [^\n<.:\[]{12} ([^\n<.:\[] | [.] [a-z0-9] | [0-9] [:] [0-9]){0,300} [.]
+""",
 }
-_SENTENCE_REST = r"[^\n<.]{12} ([^.<\n] | [.] [a-z0-9]){0,400} [.]"
-SENTENCE: Json = CALL | {"grammar": f"root ::= [A-Za-z] {_SENTENCE_REST}"}
+SENTENCE: Json = CALL | _BRIEF | {"grammar": f"root ::= [A-Za-z] rest\n{_REST}"}
 
 # Indentation is paid for by the token, and this is also how a past call is shown to the model.
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
@@ -40,7 +49,7 @@ def outlined(openings: Sequence[str]) -> Json:
     The grammar ends the reply, so there is no repeat penalty, which could garble a word.
     """
     lines = ' "\\n" '.join(f"{json.dumps(opening + ' ', ensure_ascii=False)} rest" for opening in openings)
-    return {"temperature": 0.7, "min_p": 0.1, "grammar": f"root ::= {lines}\nrest ::= {_SENTENCE_REST}"}
+    return {"temperature": 0.7, "min_p": 0.1, **_BRIEF, "grammar": f"root ::= {lines}\n{_REST}"}
 
 
 def shaped(sampling: Json, schema: Json | None) -> Json:

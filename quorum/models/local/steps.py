@@ -23,7 +23,8 @@ _LONGEST_LIST = 8
 _FIXED_FORM = {"const", "enum", "pattern", "format"}
 _SUBSCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "additionalProperties")
 _OPEN_CUE = 'If the task is now done, reply {"answer": TEXT}. If not, take the next step.'
-_ANSWER_CUE = "Now reply to me in one to three plain sentences: what is the result of the task?"
+_ARTICLE_CUE = "Write it now in Markdown: a short title and three sections, each of two short, specific sentences."
+_ANSWER_CUE = "Now reply to me briefly: what is the result of the task?"
 
 
 def choices(request: Request) -> tuple[ToolSpec, ...]:
@@ -202,20 +203,29 @@ def _call_cue(tools: tuple[ToolSpec, ...]) -> str:
 
 
 def _history(request: Request) -> list[Message]:
-    called: dict[str, str] = {}
+    called: dict[str, ToolCall] = {}
     messages = []
     for message in request.messages:
         for result in message.results:
-            name = called.get(result.call_id, "The tool")
+            call = called.get(result.call_id)
+            if call and not result.failed and _guided_writing(request, call):
+                continue  # the result only says that the text was saved
+            name = call.name if call else "The tool"
             verb = "failed" if result.failed else "gave"
             messages.append(Message("user", f"{name} {verb}: {result.text}"))
         if message.results and request.tools and request.next_tools is None and request.schema is None:
             messages.append(Message("user", _OPEN_CUE))
         messages.append(Message(message.role, message.text))
         for call in message.calls:
-            called[call.id] = call.name
-            messages += _past_call(request, call)
+            called[call.id] = call
+            if _guided_writing(request, call) != NOTE:  # the model would copy its note into its answer
+                messages += _past_call(request, call)
     return messages
+
+
+def _guided_writing(request: Request, call: ToolCall) -> str | None:
+    """The written argument of a call of a model that `next_tools` guides."""
+    return None if request.next_tools is None else written_argument(request, tool_of(request, call))
 
 
 def _past_call(request: Request, call: ToolCall) -> list[Message]:
@@ -231,11 +241,12 @@ def _writing_cue(request: Request, call: ToolCall) -> Message:
     """The message that asks for the written argument. It replaces the call, whose JSON would leak into the text."""
     tool = tool_of(request, call)
     if tool and written_argument(request, tool) == NOTE:
-        return Message("user", f"{_first_sentence(tool)} Say it in one full, specific sentence.")
-    cue = f"Write the full text of {call.arguments.get('path', 'the document')} now, and nothing else."
+        return Message("user", f"{_first_sentence(tool)} Say it in one short, specific sentence.")
     if wants_article(request, call):
-        cue += " Use Markdown: a short title and three short sections."
-    return Message("user", cue)
+        return Message("user", _ARTICLE_CUE)
+    return Message(
+        "user", f"Write the full text of {call.arguments.get('path', 'the document')} now, and nothing else."
+    )
 
 
 def _call_message(name: str, arguments: Json) -> Message:

@@ -17,6 +17,7 @@ from quorum.models.local.weights import HubModel, check_gguf, locate
 
 _PROMPT_CACHE_MIB = 3072  # 16,000 tokens of the default model
 _BATCH_TOKENS = 128  # the server notices a cancelled request only between batches
+_FLASH_ATTENTION_OFF = 0  # on a processor, it slows generation
 
 
 def main() -> None:
@@ -78,6 +79,7 @@ def _serve(path: Path, context: int, key: str) -> Any:
     params.cpuparams_batch.n_threads = threads
     params.n_batch = _BATCH_TOKENS
     params.n_ubatch = _BATCH_TOKENS
+    params.flash_attn_type = _FLASH_ATTENTION_OFF
     # With no slot ever judged "similar enough", each request first sets the last prompt aside in
     # memory and takes up the best stored one, so agents who alternate all keep their prefixes.
     params.slot_prompt_similarity = 0.0
