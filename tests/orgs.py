@@ -32,6 +32,13 @@ def obliging(*steps, **purposes):
     return Scripted(*steps, **usual | purposes)
 
 
+def as_the_local_model(model, monkeypatch):
+    """Put a scripted model behind the `local` provider, which an org with no key and no given model runs on."""
+    model.context = 8192
+    monkeypatch.setattr("quorum.models.local.LocalModel", lambda *_, **__: model)
+    return model
+
+
 class Home:
     """An org's folder. `run` opens the org afresh each time, so every run is also a restart."""
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from quorum.errors import NotFound, QuorumError
 from quorum.json_types import Json
-from quorum.meetings import ballot, removed_calls, stances
+from quorum.meetings import ballot, objections, removed_calls, stances
 from quorum.meetings.ballot import Framing, Vote
 from quorum.meetings.debate import SURVIVABLE_ERRORS, each_speaker, is_shared_cap, raise_if_being_saved
-from quorum.meetings.minutes import BALLOT, CASTING_VOTE, UNDECIDED, tally, vote_cast
+from quorum.meetings.minutes import BALLOT, CASTING_VOTE, UNDECIDED, is_vote_for, tally, vote_cast, vote_reason
 from quorum.meetings.positions import terms
 from quorum.meetings.state import WRITE_UP, MeetingState
 from quorum.models.contract import LastingFault, PassingFault
@@ -19,6 +19,10 @@ from quorum.text import one_line
 from quorum.wire_model import WireModel
 
 NONE = "none"
+NO_WRITE_UP = (
+    "The local model is too small to weigh objections or to write up a meeting: "
+    "the reason and the open questions are quotations, and there are no action items."
+)
 
 
 class Action(WireModel):
@@ -50,8 +54,9 @@ async def decide(state: MeetingState, ended: str) -> dict[str, Any]:
     by = "vote"
     if not decision and count.contenders and not state.fields.review_gate:
         decision, by = await _casting_vote(state, count)
+    sums_up = state.limits(state.chair).tier.sums_up_debates
     try:
-        found = await _write_up(state, decision)
+        found = await _write_up(state, decision) if sums_up else _quotations(state, decision)
     except SURVIVABLE_ERRORS as error:
         raise_if_being_saved(error)
         if not (decision or count.quorate) and isinstance(error, PassingFault | LastingFault):
@@ -61,7 +66,7 @@ async def decide(state: MeetingState, ended: str) -> dict[str, Any]:
     return {
         "decision": decision or UNDECIDED,
         "decided_by": by if decision else None,
-        "ended": f"{ended} {count.problem}".strip(),
+        "ended": " ".join(filter(None, [ended, count.problem, "" if sums_up else NO_WRITE_UP])),
         **_conclusions(state, found, bool(decision)),
     }
 
@@ -188,6 +193,16 @@ async def _write_up(state: MeetingState, decision: str | None) -> WriteUp:
     return await state.services.gate.structured(
         replace(request, schema=schema), state.account(chair), WriteUp, check=check, keep=state.reply_key(WRITE_UP)
     )
+
+
+def _quotations(state: MeetingState, decision: str | None) -> WriteUp:
+    """A write-up with no model: the reason of the first vote for the decision, and the objections to the decision."""
+    if decision is None:
+        return WriteUp()
+    reasons = [f"{vote.speaker}: {vote_reason(vote)}" for vote in state.speeches if is_vote_for(vote, decision)]
+    proposers = [id for id, position in state.positions().items() if position == decision]
+    raised = objections.raised_against(state.debate, state.fields.speakers, proposers)
+    return WriteUp(rationale=reasons[0] if reasons else "", open_questions=raised)
 
 
 def _conclusions(state: MeetingState, found: WriteUp, decided: bool) -> dict[str, Any]:

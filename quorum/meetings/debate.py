@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from quorum.agents.loop import ModelCall
 from quorum.errors import BeingSaved, DamagedFile, NotFound, QuorumError
-from quorum.meetings import removed_calls, stances
+from quorum.meetings import objections, removed_calls, stances
 from quorum.meetings.closing_lines import says_more
-from quorum.meetings.minutes import ADVOCATE, SENT_BACK, SILENT, Speech
+from quorum.meetings.minutes import ADVOCATE, OBJECTION, SENT_BACK, SILENT, Speech
 from quorum.meetings.positions import empty_agreement, has_finished, keeps_position, position, stated_answer, terms
 from quorum.meetings.research import Repo, research
 from quorum.meetings.state import MeetingState, asked_again
@@ -74,6 +74,8 @@ def _reason_to_stop_early(state: MeetingState, done: int) -> str:
     """Why a further round would add nothing."""
     if not state.services.config.settings.meetings.stop_early:
         return ""
+    if objections.all_heard(state.debate, done):
+        return "each speaker had objected to another's proposal, and the local model only repeats itself after that"
     fields = state.fields
     declared = all(stance.declared for stance in stances.latest_stances(state.debate, fields).values())
     if done > 1 and not declared and stances.nothing_more(state.debate, done, fields.options):
@@ -149,7 +151,9 @@ async def _speak(state: MeetingState, number: int, speaker: str) -> None:
     state.refresh()
     if not blind:
         await state.roll_summary()
-    marks = (ADVOCATE,) if _is_advocate(state, number, speaker) else ()
+    marks: tuple[str, ...] = (ADVOCATE,) if _is_advocate(state, number, speaker) else ()
+    if _opponent(state, number, speaker):
+        marks += (OBJECTION,)
     request = await _speech_request(state, number, speaker)
     heading = state.marked(Speech(number, speaker, "", marks)).heading
     if not blind:
@@ -175,6 +179,13 @@ def _is_advocate(state: MeetingState, number: int, speaker: str) -> bool:
     return state.fields.devils_advocate and number > 1 and speaker == speakers[(1 - number) % len(speakers)]
 
 
+def _opponent(state: MeetingState, number: int, speaker: str) -> str:
+    """Whose proposal the speaker objects to in this round. Empty if its speech is no objection."""
+    if number == 1 or not state.limits(speaker).tier.only_objects or objections.operator_spoke(state.debate):
+        return ""
+    return objections.opponent(state.debate, state.fields.speakers, speaker, number)
+
+
 async def _speech_request(state: MeetingState, number: int, speaker: str) -> Request:
     blind = number == 1
     words = state.word_limit(speaker)
@@ -185,19 +196,24 @@ async def _speech_request(state: MeetingState, number: int, speaker: str) -> Req
         "repo": bool(state.working_notes.repo),
         "plans_next": state.fields.precedes_a_plan,
     }
-    request = await state.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
+    if opponent := _opponent(state, number, speaker):
+        values = {"opponent": state.name(opponent), "proposal": state.positions()[opponent]}
+        values["is_mission"] = state.fields.topic == state.services.config.settings.org.mission.strip()
+        request = await state.request(speaker, "speech", "objection", blind=True, **values)
+    else:
+        request = await state.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
     tier = state.limits(speaker).tier
     request = replace(request, max_tokens=words * 2 + tier.thinking_tokens)
     if tier.guided:
         role = state.masked(state.services.config.agent(speaker).role)
-        request = small_model.guide_speech(request, round=number, role=role)
+        request = small_model.guide_speech(request, round=number, role=role, opponent=state.name(opponent))
     return request
 
 
 def _only_agrees(state: MeetingState, speech: Speech) -> bool:
     """Whether a speech is assent that leaves it unclear where its speaker stands, or is all that an advocate said."""
     text = speech.text
-    if says_more(text) is not None or has_finished(text):
+    if OBJECTION in speech.marks or says_more(text) is not None or has_finished(text):
         return False
     if not empty_agreement(text, terms(" ".join(earlier.text for earlier in state.debate))):
         return False

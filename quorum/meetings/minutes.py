@@ -30,6 +30,7 @@ SENT_BACK = "sent back"
 SILENT = "did not answer"
 SIMULATED = "simulated"
 ADVOCATE = "devil's advocate"
+OBJECTION = "objection"  # to another speaker's proposal; its speaker's own position stays as it was
 
 
 class ActionItem(Schema):
@@ -121,6 +122,14 @@ def vote_cast(stage: int, voter: str, choice: str, reason: str) -> Speech:
     return Speech(stage, voter, f"{_VOTE}{choice}\n\n{reason.strip()}".strip())
 
 
+def is_vote_for(speech: Speech, choice: str) -> bool:
+    return speech.round < 0 and speech.text.partition("\n")[0] == f"{_VOTE}{choice}"
+
+
+def vote_reason(vote: Speech) -> str:
+    return re.sub(rf"\A{_VOTE}.*\s*", "", vote.text)
+
+
 def transcript(meeting: Meeting) -> list[Speech]:
     return [
         Speech(
@@ -148,7 +157,7 @@ def dissent(meeting: Meeting) -> list[dict[str, str]]:
     """Each vote against the meeting's own decision (with none, every vote), with the reason in the voter's words."""
     fields = meeting.fields
     ballots = (speech for speech in transcript(meeting) if speech.round == BALLOT)
-    reasons = {speech.speaker: re.sub(rf"\A{_VOTE}.*\s*", "", speech.text) for speech in ballots}
+    reasons = {speech.speaker: vote_reason(speech) for speech in ballots}
     if fields.agreed_without_ballot:
         return []
     decided = fields.overruled or fields.decision

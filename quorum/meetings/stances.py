@@ -12,7 +12,7 @@ from quorum.meetings import closing_lines, positions
 from quorum.meetings.anonymise import alias
 from quorum.meetings.ballot import distinct
 from quorum.meetings.closing_lines import DECORATION, says_more
-from quorum.meetings.minutes import MeetingFields, Speech
+from quorum.meetings.minutes import OBJECTION, MeetingFields, Speech
 from quorum.meetings.positions import terms
 from quorum.store import OPERATOR
 
@@ -36,7 +36,7 @@ def latest_stances(debate: Sequence[Speech], fields: MeetingFields) -> dict[str,
     """The stance of each speaker who has spoken. Backing a speaker means the answer that it held at that moment."""
     held: dict[str, Stance] = {}
     for speech in debate:
-        if speech.speaker in fields.speakers:
+        if speech.speaker in fields.speakers and OBJECTION not in speech.marks:
             answers = {id: stance.answer for id, stance in held.items()} if speech.round > 1 else {}
             held[speech.speaker] = Stance(speech, _answer(speech, answers, fields), says_more(speech.text))
     return held
@@ -177,7 +177,7 @@ def held_positions(debate: Sequence[Speech], fields: MeetingFields) -> dict[str,
 
     found = {}
     for id in filter(held.__contains__, fields.speakers):
-        spoken = [speech for speech in debate if speech.speaker == id]
+        spoken = [speech for speech in debate if speech.speaker == id and OBJECTION not in speech.marks]
         own = [speech.text for speech in [spoken[0], *filter(says_something, spoken[1:])]]
         found[id] = held[id].answer if held[id].declared and held[id].answer else positions.latest_position(own)
     return found

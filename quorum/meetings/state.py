@@ -148,7 +148,7 @@ class MeetingState:
         return replace(own, caps=own.caps + self._caps)
 
     def limits(self, speaker: str) -> Limits:
-        return self.services.gate.limits(self.account(speaker).model)
+        return self.services.limits(self.account(speaker).model)
 
     def reply_key(self, speaker: str) -> str:
         return reply_key_for(self.id, speaker)
@@ -195,7 +195,10 @@ class MeetingState:
         return replace(request, schema=ballot.Framing.model_json_schema())
 
     async def vote_request(self, voter: str, options: Sequence[str], problem: str = "") -> Request:
-        request = await self.request(voter, "ballot", "ballot", options=options, problem=problem)
+        # Options that are the speakers' positions stand in for the debate. Shown an objection to an option, a model
+        # that only objects gives the objection as its reason to vote for that option.
+        blind = self.limits(voter).tier.only_objects and set(options) <= set(self.positions().values())
+        request = await self.request(voter, "ballot", "ballot", blind=blind, options=options, problem=problem)
         return replace(request, schema=ballot.vote_schema(options))
 
     async def request(
@@ -211,7 +214,15 @@ class MeetingState:
         topic = clip(self.fields.topic, limits.excerpt)
         ask = render(f"meeting/{template}", topic=topic, me=self.name(speaker), limits=limits, agent=agent, **values)
         prompt = Message("user", f"{context}\n\n{ask}".strip())
-        return Request(system, (prompt,), max_tokens=min(limits.reply, 4000), purpose=purpose, agent=speaker, gist=ask)
+        return Request(
+            system,
+            (prompt,),
+            max_tokens=min(limits.reply, 4000),
+            purpose=purpose,
+            agent=speaker,
+            gist=ask,
+            has_time=limits.tier.bare_prompts,
+        )
 
     def debate_text(self) -> str:
         """The debate as a prompt shows it: the summary, each speaker's position, and the speeches since the summary."""
@@ -297,9 +308,13 @@ class MeetingState:
                 agent, memories, self.fields.topic, limits, decisions=False
             )
             self._attached[agent.id] = self.masked(attached.text)
-        own = self.masked(view(memories[0].read(), limits.memory).text)
+        bare = limits.tier.bare_prompts
+        document = memories[0].read()
+        own = self.masked(view(document, limits.memory).text)
+        if bare and not (document.contents or document.summary):
+            own = ""
         panel = self.masked(self._panel_memory(memories[1], limits)) if self.fields.panel else ""
-        *stable, last = services.prompt_builder.system(agent, limits, own, panel, alone=self.fields.anonymous)
+        *stable, last = services.prompt_builder.system(agent, limits, own, panel, alone=bare or self.fields.anonymous)
         # The brief is the same at every turn, so it goes where the provider caches it.
         brief = {one_line(name): text for name, text in self.working_notes.brief.items()}
         return (*stable, f"{last}\n\n{render('meeting/brief', brief=brief)}".strip())

@@ -37,6 +37,7 @@ class SpeakerNote:
     speaker: str
     lines: list[str]
     fallback: str = ""  # why the model's extraction was not used
+    with_open_questions: bool = True
 
     def entry(self, fields: MeetingFields, id: str) -> str:
         where = f"Panel {fields.panel}" if fields.panel else "Meeting"
@@ -47,7 +48,8 @@ class SpeakerNote:
         elif vote and vote != fields.decision:
             outcome += f" (I voted: {vote})"
         lines = [f"{where} debated: {one_line(fields.topic, 200)}", outcome, *self.lines]
-        if fields.open_questions and not any(line.startswith("Still open") for line in self.lines):
+        has_its_own = any(line.startswith("Still open") for line in self.lines)
+        if fields.open_questions and self.with_open_questions and not has_its_own:
             lines.append(f"Still open: {'; '.join(fields.open_questions[:MOST_POINTS])}")
         return "\n".join([*lines, f"Minutes: workspace/meetings/{id}.md"])
 
@@ -58,6 +60,9 @@ async def take_notes(state: MeetingState, speaker: str, decision: str) -> Speake
     verbatim = [f"I said: {speech}" for speech in own[-settings.meetings.keep_turns :]]
     if state.heuristic or not own:
         return SpeakerNote(speaker, verbatim)
+    if not _limits(state, speaker).tier.sums_up_debates:
+        # With an objection in its memory, such a model plans and writes about the objection.
+        return SpeakerNote(speaker, [_opening_line(state, speaker)], with_open_questions=False)
     try:
         if state.fields.agreed_without_ballot and len(state.fields.votes) > 1:
             lines = await _notes_of_agreement(state, speaker, decision)
@@ -79,7 +84,11 @@ async def _notes_of_agreement(state: MeetingState, speaker: str, decision: str) 
         request = _request(state, speaker, decision)
         if found := await removed_calls.structured(script, request, Takeaway, lambda found: found.claims):
             return _lines(state, speaker, found)
-    return [f"I opened with: {position(state.speeches_by(speaker)[0])}", *await state.shared_notes]
+    return [_opening_line(state, speaker), *await state.shared_notes]
+
+
+def _opening_line(state: MeetingState, speaker: str) -> str:
+    return f"I opened with: {position(state.speeches_by(speaker)[0])}"
 
 
 async def _extract(state: MeetingState, speaker: str, decision: str, *, shared: bool = False) -> list[str]:
@@ -95,7 +104,7 @@ def _account(state: MeetingState, speaker: str) -> Account:
 
 
 def _limits(state: MeetingState, speaker: str) -> Limits:
-    return state.services.gate.limits(_account(state, speaker).model)
+    return state.services.limits(_account(state, speaker).model)
 
 
 def _request(state: MeetingState, speaker: str, decision: str, shared: bool = False) -> Request:

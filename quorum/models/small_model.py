@@ -7,18 +7,15 @@ Prompts keep their short wording beside the long one, under `limits.tier.short_p
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
-
-from pydantic import Field
 
 from quorum.json_types import Json
 from quorum.models.contract import Message, Request, ToolSpec
 from quorum.models.reply_schemas import one_of, table
 from quorum.prompts import render
-from quorum.wire_model import WireModel
 
 SMALL_CONTEXT = 16_000  # tokens; a model with a shorter context is small
 MOST_GUIDED_STEPS = 6
+_WRITING_TASK = r'^Write [^."\\\n]{12,190}\.$'
 _ASKS_TO_REMEMBER = re.compile(r"(?i)(?:^|[.!?]\s+|please\s+)(?:remember|don.t forget)\b[^?]*$")
 
 
@@ -27,6 +24,7 @@ class ModelTier:
     """How much is asked of a model. The defaults are for a capable one."""
 
     short_prompts: bool = False
+    bare_prompts: bool = False  # a meeting or a plan is told no time, and a speaker no colleagues or empty memory
     basic_tools_only: bool = False
     guided: bool = False  # code chooses the order of a task's steps, and the form of a speech
     reply_divisor: int = 4  # a reply may take the context divided by this
@@ -35,13 +33,16 @@ class ModelTier:
     edits_memory: bool = True  # it changes and retires summary lines, and says which notes are out of date
     # Plans and reviews
     simple_plans: bool = False
+    task_pattern: bool = False  # a planned task is held to one sentence that starts with "Write"
     most_plan_tasks: int | None = None
-    skims_reviews: bool = False
+    judges_work: bool = True  # it reviews tasks, and checks whether a goal was met
     inspects: bool = True  # as a reviewer, it has tools and may raise concerns about other work
     # Meetings
     most_speech_words: int | None = None
     research_steps: int = 10
+    only_objects: bool = False  # after the openings it is shown one other proposal, and says what is wrong with it
     frames_options: bool = True
+    sums_up_debates: bool = True  # it writes up the minutes, and extracts what each speaker should remember
     most_action_items: int = 6
     most_takeaways: int = 3
     separates_sides: bool = False
@@ -53,9 +54,9 @@ class ModelTier:
         """The output allowance for a summary of `bound` tokens. A capable model's thinking spends from it too."""
         return bound + 50 if self.short_prompts else bound * 2 + self.thinking_tokens
 
-    def skims(self, provider: str) -> bool:
-        """Whether a review is a `skim_request`. Only the local provider's model is known to need that."""
-        return self.skims_reviews and provider == "local"
+    def on(self, provider: str) -> "ModelTier":
+        """The tier for a model of this size on `provider`. Only the local provider's is known to need `LOCAL`."""
+        return LOCAL if self is SMALL and provider == "local" else self
 
 
 CAPABLE = ModelTier()
@@ -68,7 +69,6 @@ SMALL = ModelTier(
     edits_memory=False,  # it cannot keep numbered lines apart, and a wrong edit would hide a true note
     simple_plans=True,  # it cannot count positions, name files or judge whether a goal needs a debate
     most_plan_tasks=3,
-    skims_reviews=True,  # shown the task, it gives the same verdict on any work
     inspects=False,  # with tools, it cannot also keep to the form of a verdict
     most_speech_words=70,
     research_steps=2,
@@ -78,6 +78,15 @@ SMALL = ModelTier(
     separates_sides=True,  # it credits a speaker with whatever was said first
     training_divisor=6,
     trains_in_parallel=False,
+)
+LOCAL = replace(
+    SMALL,
+    bare_prompts=True,  # it makes no use of them, and each costs most of a second in every call
+    task_pattern=True,  # otherwise it gives a proposal from the meeting as a task
+    most_plan_tasks=2,  # on two cores, each takes over half a minute
+    judges_work=False,  # it gives the same verdict on any work, and cannot reliably name a document's subject
+    only_objects=True,  # shown the debate, it copies the speech before
+    sums_up_debates=False,  # it copies sentences, and credits them to the wrong speaker
 )
 
 
@@ -130,33 +139,22 @@ def guide_chat_step(request: Request, *, plain: tuple[Message, ...], text: str, 
     return replace(request, messages=plain, tools=())
 
 
-def guide_speech(request: Request, *, round: int, role: str) -> Request:
-    """Give a speech the opening words of each sentence. Only the local provider can hold a model to them."""
-    outline = render("meeting/outline", number=round, role=role)
+def guide_speech(request: Request, *, round: int, role: str, opponent: str = "") -> Request:
+    """Give a speech the opening words of each sentence. Only the local provider can hold a model to them.
+
+    `opponent` names the speaker whose proposal the speech objects to, if it is an objection.
+    """
+    outline = render("meeting/outline", number=round, role=role, opponent=opponent)
     return replace(request, outline=tuple(outline.split("\n")))
 
 
-def simple_plan_schema(roster: Sequence[str], most: int) -> Json:
+def simple_plan_schema(roster: Sequence[str], most: int, tier: ModelTier) -> Json:
     """A plan that says only who does what. Its order and file names are left to code."""
-    step = table(agent=one_of(roster), text={"type": "string", "maxLength": 200})
+    form = {"pattern": _WRITING_TASK} if tier.task_pattern else {"maxLength": 200}
+    step = table(agent=one_of(roster), text={"type": "string", **form})
     return table(tasks={"type": "array", "items": step, "minItems": min(most, len(roster)), "maxItems": most})
 
 
 def document_name(task_id: str) -> str:
     """The file that a task of a simple plan must write."""
     return f"{re.sub('^write-(an?-|the-)?', '', task_id)}.md"
-
-
-class Gist(WireModel):
-    """What a skimmed document is about."""
-
-    subject: Annotated[str, Field(json_schema_extra={"maxLength": 160})]
-
-
-def skim_request(content: str, reviewer: str) -> Request:
-    """Ask for a document's `Gist`, without showing the task. Code then compares the two.
-
-    The time is left out too, or the model may take it for part of the document.
-    """
-    prompt = Message("user", render("skim", content=content))
-    return Request((), (prompt,), max_tokens=100, purpose="review", agent=reviewer, has_time=True)

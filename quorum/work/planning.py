@@ -95,7 +95,7 @@ class Planning:
             lead, [memory], briefing.text, limits, known_decision=briefing.decision_id
         )
         if limits.tier.simple_plans:
-            schema = small_model.simple_plan_schema(roster, most_asked)
+            schema = small_model.simple_plan_schema(roster, most_asked, limits.tier)
         else:
             schema = plan_schema.schema(roster, list(earlier.open), **choices)
         request = Request(
@@ -106,6 +106,7 @@ class Planning:
             purpose="plan",
             agent=lead.id,
             gist=render_prompt(attached=""),
+            has_time=limits.tier.bare_prompts,
         )
         check = partial(plan_schema.check, roster=roster, most=most, earlier_work=earlier, **choices)
         return await services.gate.structured(request, account, Plan, check=check, keep=keep)
@@ -134,7 +135,7 @@ class Planning:
         }
 
     def _limits(self, goal: Goal, lead: Agent) -> Limits:
-        return self.services.gate.limits(goal.fields.model or lead.model)
+        return self.services.limits(goal.fields.model or lead.model)
 
     def _call_meeting(self, goal: Goal, lead: Agent, question: str) -> None:
         text = goal_text(goal)

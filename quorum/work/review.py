@@ -10,9 +10,6 @@ from quorum.agents.plugin_check import PluginCheck
 from quorum.agents.services import AgentServices
 from quorum.errors import DamagedFile, NotFound
 from quorum.json_types import Json
-from quorum.meetings.positions import terms
-from quorum.models import small_model
-from quorum.models.budget import Account
 from quorum.models.contract import Message, Request, Script
 from quorum.models.gate import NO_ANSWER, UnusableReply
 from quorum.models.reply_schemas import one_of, table
@@ -25,7 +22,7 @@ from quorum.wire_model import WireModel
 from quorum.work.board import Board, Task, result_of, text_of
 from quorum.work.delivery import Delivery
 from quorum.work.goal_briefing import GoalBriefing, GoalBriefings
-from quorum.work.inspection import MISSING, Inspection
+from quorum.work.inspection import Inspection
 from quorum.work.project_work import ProjectWork
 from quorum.work.requests import request_subject, request_word
 from quorum.work.review_concerns import MOST_CONCERNS, ReviewConcerns
@@ -126,11 +123,13 @@ class Reviews:
     async def _ask(self, task: Task, briefing: GoalBriefing, reviewer: Agent, keep: str) -> Review:
         services = self.services
         account = self.board.account(task, reviewer.model)
-        limits = services.gate.limits(account.model)
+        limits = services.limits(account.model)
+        if not limits.tier.judges_work:
+            if file := self.tasks.missing_file(task):
+                return _missing(file)
+            raise UnusableReply("the local model is too small to judge work.")
         names = [task.fields.file, *task.fields.written]
         made, unseen = self.inspection.made(reviewer, names, limits, self.projects.evidence(task.id))
-        if limits.tier.skims(services.gate.providers.route(account.model).provider):
-            return await self._skim(task, reviewer, account, made, keep)
         text = clip(text_of(task), limits.excerpt)
         told = [] if briefing.id else self._told_by_the_operator(task)  # a goal keeps these among its words
         values = {
@@ -170,27 +169,12 @@ class Reviews:
         retries = self.services.store.events.find(task=task.id, type="task.retried", limit=MOST_TOLD)
         return told + [event.data["note"] for event in retries if event.data.get("note")]
 
-    async def _skim(self, task: Task, reviewer: Agent, account: Account, made: dict[str, str], keep: str) -> Review:
-        """The local model says what the document is about, and code compares that with the task."""
-        if not made:
-            raise UnusableReply("the local model can only review a document, and the task made none.")
-        name, content = next(iter(made.items()))
-        if content == MISSING:
-            return Review(verdict="rework", feedback=f"{name} does not exist.")
-        request = small_model.skim_request(content, reviewer.id)
-        gist = await self.services.gate.structured(request, account, small_model.Gist, keep=keep)
-        subject = gist.subject.rstrip(". ")
-        task_terms = terms(f"{text_of(task)} {task.fields.done_when}") - terms("write document")
-        if terms(subject) & task_terms:
-            return Review(verdict="accept", feedback=f"It is on the task's subject: {subject}.")
-        return Review(verdict="rework", feedback=f"It is not on the task's subject, but on this: {subject}.")
-
     def _apply_verdict(self, task: Task, reviewer: str, review: Review) -> None:
         id = task.id
         owner = self.tasks.owner(task).id
         reworks = task.fields.reworks
         if review.verdict == "accept" and (file := self.tasks.missing_file(task)):
-            review = Review(verdict="rework", feedback=f"{file} does not exist. Write it, or give up and say why.")
+            review = _missing(file)
         verb = "accepts" if review.verdict == "accept" else "sends back"
         said = f"{reviewer} {verb} {id}: {one_line(review.feedback)}"
         self.services.store.event(
@@ -204,6 +188,10 @@ class Reviews:
         else:
             self.delivery.write(owner, reviewer, render("rework", feedback=review.feedback), [id])
             self.board.tasks.update(id, in_review=None, reworks=reworks + 1, reviewer=reviewer)
+
+
+def _missing(file: str) -> Review:
+    return Review(verdict="rework", feedback=f"{file} does not exist. Write it, or give up and say why.")
 
 
 def _schema(*, with_concerns: bool) -> Json:

@@ -4,9 +4,9 @@ import re
 import pytest
 
 from quorum.models.contract import HistoryRejected, ToolCall
-from quorum.testing import Reply, answers, calls, prompt_of, says
+from quorum.testing import Reply, calls, prompt_of, says
 from quorum.tools import Tool
-from tests.orgs import obliging
+from tests.orgs import as_the_local_model, obliging
 
 
 def results(request):
@@ -215,15 +215,43 @@ def test_a_small_model_gets_few_tools_and_is_led_through_the_steps(home):
     assert write.max_tokens < 1000
 
 
-@pytest.mark.parametrize(("subject", "status"), [("How to bake a loaf of bread", "done"), ("Tomatoes", "failed")])
-def test_the_local_models_review_compares_the_documents_subject_with_the_task(home, monkeypatch, subject, status):
-    model = obliging(
-        calls("write_file", path="workspace/docs/a.md", content="Some text."), review=answers(subject=subject)
-    )
-    model.context = 8192
-    monkeypatch.setattr("quorum.models.local.LocalModel", lambda *_, **__: model)
-    home.configure("[work]\nmax_rework = 0")
-    task = home.task("Write a guide to bread.", file="workspace/docs/a.md")
+def test_the_local_model_reviews_nothing_and_the_task_says_so(home, monkeypatch):
+    model = as_the_local_model(obliging(calls("write_file", path="workspace/docs/a.md", content="Text.")), monkeypatch)
+    home.configure("[work]")
+    task = home.task(file="workspace/docs/a.md")
     assert home.cli("run", "--until-idle").exit_code == 0
-    assert "bread" not in prompt_of(model.asked("review")[0])
-    assert home.show(task)["status"] == status
+    assert model.asked("review") == []
+    assert home.show(task)["status"] == "done"
+    assert home.show(task)["reason"] == "Not reviewed: the local model is too small to judge work."
+    assert [len(home.events(type)) for type in ("review.skipped", "task.reviewed")] == [1, 0]
+
+
+def test_on_the_local_model_a_task_without_its_file_is_still_sent_back(home, monkeypatch):
+    steps = says("Done."), calls("write_file", path="workspace/docs/a.md", content="Text.")
+    model = as_the_local_model(obliging(*steps), monkeypatch)
+    home.configure("[work]")
+    task = home.task(file="workspace/docs/a.md")
+    assert home.cli("run", "--until-idle").exit_code == 0
+    assert "a.md does not exist" in prompt_of(model.requests[1])
+    assert home.show(task)["status"] == "done"
+
+
+def test_the_local_model_plans_two_writing_tasks_and_its_goal_closes_unchecked(home, monkeypatch):
+    def write(request):
+        if not request.next_tools or request.next_tools[0].name != "write_file":
+            return says("Written.")
+        return calls("write_file", path=request.next_tools[0].schema["properties"]["path"]["const"], content="Text.")
+
+    model = as_the_local_model(obliging(otherwise=write), monkeypatch)
+    home.write("agents/sales/agent.yaml", "role: Seller\n")
+    with home.open() as org:
+        goal = org.goals.add("Launch the app.")["id"]
+    assert home.cli("run", "--until-idle").exit_code == 0
+
+    tasks = model.asked("plan")[0].schema["properties"]["tasks"]
+    form = re.compile(tasks["items"]["properties"]["text"]["pattern"])
+    assert tasks["maxItems"] == 2
+    assert form.match("Write a launch plan for May.")
+    assert not form.match("We should launch in May.")
+    with home.open() as org:
+        assert org.goals.show(goal)["reason"].startswith("Not checked")
