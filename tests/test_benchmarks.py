@@ -4,7 +4,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import meeting, truth
+from benchmarks import first_run, meeting, truth
 from benchmarks.__main__ import NAMES, main
 from benchmarks.kit.changing_facts import lines_of_work
 from benchmarks.kit.figures import Figure
@@ -68,3 +68,15 @@ def test_only_the_tuning_half_has_its_failures_printed(monkeypatch):
     output = CliRunner().invoke(truth.print_failures, ["apart"], catch_exceptions=False).output
     shown = {half: {task in output for line in lines_of_work(half) for task in line.tasks} for half in truth.HALVES}
     assert shown == {"tuning": {True}, "held_out": {False}}
+
+
+@pytest.mark.parametrize(
+    ("speeches", "share"),
+    [
+        (["We sell rye bread.", "Nobody has that data."], 0),
+        (["We sell rye bread.", "we sell RYE bread"], 0.5),
+        (["We sell rye bread.", "We sell rye bread on Monday."], 0.25),
+    ],
+)
+def test_repetition_counts_the_phrases_that_an_earlier_speech_had(speeches, share):
+    assert first_run.repeated_share(speeches) == share

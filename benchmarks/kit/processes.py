@@ -52,16 +52,22 @@ def quorum_run(folder: Path, *options: str) -> Iterator["subprocess.Popen[str]"]
             process.communicate()
 
 
-def _proc(pid: int, name: str) -> Path:
+def _proc(*parts: int | str) -> Path:
     if not Path("/proc/self/stat").exists():
         raise Skipped("it reads /proc, so it needs Linux.")
-    return Path("/proc", str(pid), name)
+    return Path("/proc", *map(str, parts))
 
 
 def processor_seconds(pid: int) -> float:
     """The processor time of a process's threads, and of its children that have ended."""
     ticks = _proc(pid, "stat").read_text().rpartition(")")[2].split()[11:15]
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def machine_seconds() -> float:
+    """The processor time that all processes have used since the machine started."""
+    user, nice, system = map(int, _proc("stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pid: int, *, peak: bool = False) -> float:
