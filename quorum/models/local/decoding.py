@@ -17,39 +17,43 @@ PROSE: Json = {
     "dry_penalty_last_n": 512,
 }
 
-# The rest of a sentence, after its opening. It may have commas only early on: later, each would begin one more clause.
-_REST = r"rest ::= [^\n<.]{12} ([^.<\n] | [.] [a-z0-9]){0,50} ([^.,;<\n] | [.] [a-z0-9]){0,300} [.]"
-# Asked for a short sentence, a small model still writes forty words. This makes a full stop likelier.
-_BRIEF: Json = {"logit_bias": [[".", 3.0]]}
-
 # Left to itself, a small model may write headings with nothing under them, or never stop.
-# A colon would promise a list, and a square bracket would open a placeholder.
-ARTICLE: Json = {
-    **PROSE,
-    **_BRIEF,
+# A colon must lead to a list, and a square bracket would open a placeholder.
+ARTICLE: Json = PROSE | {
     "grammar": r"""
 root     ::= "# " heading section section section?
-section  ::= "\n\n## " heading "\n\n" (prose | bullets | steps)
+section  ::= "\n\n## " heading "\n\n" (prose | (words ":\n\n")? (bullets | steps))
+heading  ::= [^#\n0-9 ] [^\n]{2,90}
 prose    ::= sentence (" " sentence)?
 bullets  ::= "- " sentence "\n- " sentence ("\n- " sentence)?
 steps    ::= "1. " sentence "\n2. " sentence ("\n3. " sentence)?
-heading  ::= [^#\n0-9 ] [^\n]{2,90}
-sentence ::= [^#`{<*\[\n0-9 -] [^\n<.:\[]{12} ([^\n<.:\[] | [.] [a-z0-9] | [0-9] [:] [0-9]){0,300} [.]
-""",
+sentence ::= words "."
+words    ::= [^#`{<*\[\n0-9 -] [^\n<.:\[]{12} ([^\n<.:\[] | [.] [a-z0-9] | [0-9] [:] [0-9]){0,300}
+"""
 }
-SENTENCE: Json = CALL | _BRIEF | {"grammar": f"root ::= [A-Za-z] rest\n{_REST}"}
+SENTENCE: Json = CALL | {"grammar": r"root ::= [A-Za-z] [^\n<.]{12} ([^.<\n] | [.] [a-z0-9]){0,400} [.]"}
+
+# Asked for a short sentence, a small model still writes forty words. So a full stop is made likelier,
+# and there are no commas, since each would begin one more clause.
+_SHORT_SENTENCE = r"[^.,;<\n]{12} ([^.,;<\n] | [.] [a-z0-9] | [0-9] [,] [0-9]){0,300} [.]"
+_SOONER_STOP: Json = {"logit_bias": [[".", 3.0]]}
 
 # Indentation is paid for by the token, and this is also how a past call is shown to the model.
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
 
 
 def outlined(openings: Sequence[str]) -> Json:
-    """Sampling for one sentence per opening, each on its own line.
+    """Sampling for one short sentence per opening, each on its own line.
 
     The grammar ends the reply, so there is no repeat penalty, which could garble a word.
     """
     lines = ' "\\n" '.join(f"{json.dumps(opening + ' ', ensure_ascii=False)} rest" for opening in openings)
-    return {"temperature": 0.7, "min_p": 0.1, **_BRIEF, "grammar": f"root ::= {lines}\n{_REST}"}
+    return {
+        "temperature": 0.7,
+        "min_p": 0.1,
+        **_SOONER_STOP,
+        "grammar": f"root ::= {lines}\nrest ::= {_SHORT_SENTENCE}",
+    }
 
 
 def shaped(sampling: Json, schema: Json | None) -> Json:
