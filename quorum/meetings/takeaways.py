@@ -61,8 +61,8 @@ async def take_notes(state: MeetingState, speaker: str, decision: str) -> Speake
     if state.heuristic or not own:
         return SpeakerNote(speaker, verbatim)
     if not _limits(state, speaker).tier.sums_up_debates:
-        # With an objection in its memory, such a model plans and writes about the objection.
-        return SpeakerNote(speaker, [_opening_line(state, speaker)], with_open_questions=False)
+        # With an objection or a losing proposal in its memory, such a model plans and writes about that.
+        return SpeakerNote(speaker, [], with_open_questions=False)
     try:
         if state.fields.agreed_without_ballot and len(state.fields.votes) > 1:
             lines = await _notes_of_agreement(state, speaker, decision)
@@ -84,11 +84,7 @@ async def _notes_of_agreement(state: MeetingState, speaker: str, decision: str) 
         request = _request(state, speaker, decision)
         if found := await removed_calls.structured(script, request, Takeaway, lambda found: found.claims):
             return _lines(state, speaker, found)
-    return [_opening_line(state, speaker), *await state.shared_notes]
-
-
-def _opening_line(state: MeetingState, speaker: str) -> str:
-    return f"I opened with: {position(state.speeches_by(speaker)[0])}"
+    return [f"I opened with: {position(state.speeches_by(speaker)[0])}", *await state.shared_notes]
 
 
 async def _extract(state: MeetingState, speaker: str, decision: str, *, shared: bool = False) -> list[str]:

@@ -59,8 +59,8 @@ def test_the_minutes_quote_the_speakers_and_say_what_was_left_out(home, local):
     assert "It stopped after round 2 of 3" in minutes
     assert "too small to weigh objections or to write up a meeting" in minutes
     memory = home.read("agents/cto/MEMORY.md")
-    assert f"Outcome: {SPLIT}" in memory
-    assert f"I opened with: {KEEP}" in memory
+    assert f"Outcome: {SPLIT} (I voted: {KEEP})" in memory
+    assert AUDIT not in home.read("agents/security/MEMORY.md")
 
 
 def test_one_round_is_still_one_round(home, local):
