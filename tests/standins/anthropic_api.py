@@ -3,10 +3,10 @@
 import hashlib
 import json
 import secrets
-from dataclasses import replace
 
 from tests.standins import anthropic_rules as rules
-from tests.standins.server import Fault, StandIn, Verbatim, pieces, require
+from tests.standins.script import Fault, within
+from tests.standins.server import Bill, StandIn, pieces, require
 
 _ERROR_TYPES = {
     400: "invalid_request_error",
@@ -23,53 +23,82 @@ _LOOKBACK = 20
 
 
 class AnthropicStandIn(StandIn):
-    """Four bytes are a token. The cache never expires by itself: `cache.clear()` is time passing."""
+    """Four bytes are a token. The cache never expires by itself: `cache.clear()` is time passing.
+
+    With `workspace`, the key belongs to no workspace, and each request must name that one in a header.
+    Source: the `anthropic` SDK's types, and SenteLabsAI/OpenExecutive#128 (the wording about workspaces).
+    """
 
     path = "/v1/messages"
+    context = 1_000_000
+    ping = 'event: ping\ndata: {"type": "ping"}\n\n'
+    overloaded = Fault(529, "Overloaded")
 
-    def __init__(self, script=(), *, thinking=True, context=1_000_000, cache_minimum=512, record=True):
-        super().__init__(script, record=record)
-        self.thinking, self.context, self.cache_minimum = thinking, context, cache_minimum
+    def __init__(self, script=(), *, thinking=True, cache_minimum=512, workspace=None, **options):
+        super().__init__(script, **options)
+        self.thinking = thinking
+        self.cache_minimum = cache_minimum
+        self.workspace = workspace
         self.cache = set()
         self.usages = []  # what each answer was billed, in the API's words
 
-    def check(self, body, headers):
-        require(headers.get("anthropic-version"), "anthropic-version: header is required")
-        rules.check(body)
-        prompt = _Prompt(body)
+    def check(self, request):
+        require(request.headers.get("anthropic-version"), "anthropic-version: header is required")
+        if self.workspace:
+            self._check_workspace(request.headers.get("anthropic-workspace-id"))
+        rules.check(request.body)
+        require(self.knows(request.body["model"]), f"model: {request.body['model']}", 404)
+        prompt = _Prompt(request.body)
         require(prompt.size <= self.context, f"prompt is too long: {prompt.size} tokens > {self.context} maximum")
         return prompt
 
-    def answer(self, answer, body, prompt):
-        answer, written = _within(answer, body["max_tokens"])
+    def answer(self, answer, request, prompt):
+        body = request.body
+        answer, written = within(answer, body["max_tokens"], "max_tokens")
         usage = self._read(body["model"], prompt) | {"output_tokens": written}
         final = {"output_tokens": written} | _server_usage(answer, usage)
-        if self._record:
-            self.usages.append(usage | final)
+        self._book(usage | final, answer.thinking)
         message = {"id": f"msg_{secrets.token_hex(8)}", "type": "message", "role": "assistant"}
-        message |= {"model": body["model"], "content": self._content(answer, prompt), "usage": usage}
+        message |= {"model": body["model"], "content": self._content(answer, body, prompt), "usage": usage}
         ending = _ending(answer)
         if not body.get("stream"):
-            return Verbatim(json.dumps(message | ending), "application/json")
+            return self.unstreamed(answer, message | ending, request)
         start = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
         events = [{"type": "message_start", "message": start}, {"type": "ping"}]
         for index, block in enumerate(message["content"]):
             events += _block_events(index, block)
-        if isinstance(answer.cut, Fault):
-            events.append(self.error(answer.cut))
-        elif not answer.cut:
-            events.append({"type": "message_delta", "delta": ending, "usage": final})
-            events.append({"type": "message_stop"})
-        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-        return Verbatim(stream, drop=answer.cut == "drop")
+        last = [{"type": "message_delta", "delta": ending, "usage": final}, {"type": "message_stop"}]
+        return self.streamed(answer, events, last)
+
+    def frame(self, event):
+        return f"event: {event['type']}\n{super().frame(event)}"
 
     def error(self, fault):
         error = {"type": _ERROR_TYPES.get(fault.status, "api_error"), "message": fault.message}
         details = {"details": {"error_code": fault.code}} if fault.code else {}
         return {"type": "error", "error": error | details}
 
-    def _content(self, answer, prompt):
-        blocks = [{"type": "thinking", "thinking": "", "signature": prompt.sign("")}] if self.thinking else []
+    def _check_workspace(self, given):
+        missing = (
+            "This API key is not scoped to a workspace, so this request must include the "
+            "anthropic-workspace-id header with the ID of the workspace to use."
+        )
+        require(given is not None, missing)
+        require(given.startswith("wrkspc_"), "anthropic-workspace-id header must be a valid workspace ID.")
+        require(given == self.workspace, f"Workspace `{given}` not found.", 404)
+
+    def _book(self, usage, thinking):
+        cache = (usage["cache_read_input_tokens"], usage["cache_creation_input_tokens"])
+        self.charge(Bill(usage["input_tokens"], *cache, usage["output_tokens"], thinking))
+        if self._record:
+            self.usages.append(usage)
+
+    def _content(self, answer, body, prompt):
+        """Thinking is billed in full, but its text is sent only to a request that asks for it."""
+        thought = answer.thought if body.get("thinking", {}).get("display") == "summarized" else ""
+        blocks = []
+        if self.thinking or answer.thinking:
+            blocks.append({"type": "thinking", "thinking": thought, "signature": prompt.sign(thought)})
         blocks += answer.blocks
         if answer.text:
             blocks.append({"type": "text", "text": answer.text})
@@ -146,15 +175,6 @@ def _server_usage(answer, usage):
     return {"input_tokens": usage["input_tokens"] + answer.read_again, "server_tool_use": counts} if results else {}
 
 
-def _within(answer, limit):
-    """An answer past `max_tokens` is cut off there, so that a bill never exceeds what was allowed."""
-    size = (len(answer.text) + sum(len(json.dumps(call.arguments)) for call in answer.calls)) // 4 + 1
-    if size <= limit:
-        return answer, size
-    partial = tuple(replace(call, arguments='{"') for call in answer.calls[:1])
-    return replace(answer, text=answer.text[: limit * 4], calls=partial, stop="max_tokens"), limit
-
-
 def _ending(answer):
     reason = answer.stop or ("tool_use" if answer.calls else "end_turn")
     refusal = {"type": "refusal", "category": "general_harms", "explanation": "Declined by the script."}
@@ -171,8 +191,9 @@ def _block_events(index, block):
         start = block | {"text": ""}
         deltas = [{"type": "text_delta", "text": part} for part in pieces(block["text"])]
     elif block["type"] == "thinking":
-        start = block | {"signature": ""}
-        deltas = [{"type": "signature_delta", "signature": block["signature"]}]
+        start = block | {"thinking": "", "signature": ""}
+        deltas = [{"type": "thinking_delta", "thinking": part} for part in pieces(block["thinking"])]
+        deltas.append({"type": "signature_delta", "signature": block["signature"]})
     elif "input" in block:
         start = block | {"input": {}}
         text = block["input"] if isinstance(block["input"], str) else json.dumps(block["input"])
