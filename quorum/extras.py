@@ -14,3 +14,15 @@ def install_command(extra: str) -> str:
     python = sys.executable
     installer = [python, "-m", "pip", "install"] if find_spec("pip") else ["uv", "pip", "install", "--python", python]
     return shlex.join([*installer, f"quorum-org[{extra}]"])
+
+
+def needs_extra(subject: str, extra: str) -> str:
+    return f"{subject} needs the `{extra}` extra. Run: {install_command(extra)}"
+
+
+def is_installed(module: str) -> bool:
+    """Whether a module is there, without importing it."""
+    try:
+        return find_spec(module) is not None
+    except ImportError:  # its parent package is missing
+        return False

@@ -17,9 +17,8 @@ LONGEST_CAUSE = 1000  # characters of a plug-in's exception in a message; some q
 
 # Declared as an installed package would declare them. They are listed here so that they need no package metadata.
 BUILT_IN_PROVIDERS = {
-    "anthropic": "quorum.models.builtin_providers:anthropic",
-    "openai": "quorum.models.builtin_providers:openai",
-    "local": "quorum.models.builtin_providers:local",
+    name: f"quorum.models.builtin_providers:{name}"
+    for name in "anthropic openai google openrouter deepseek mistral ollama bedrock vertex local".split()
 }
 
 

@@ -1,17 +1,25 @@
+import os
+
 import pytest
 import structlog
 from hypothesis.internal.conjecture import providers
 
 from quorum import search
 from quorum.store import saves
+from quorum.store.secrets import PROVIDER_KEYS
 from tests.orgs import Home
 
 
 @pytest.fixture(autouse=True)
 def _nothing_outside(monkeypatch, request):
     """No test may use this machine's keys, or download a model unless it is marked as doing so."""
-    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"):
+    of_providers = [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "OLLAMA_"))]
+    for name in (*PROVIDER_KEYS, "ANTHROPIC_AUTH_TOKEN", *of_providers):
         monkeypatch.delenv(name, raising=False)
+    for name in ("AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK"):  # the cloud SDKs ask a metadata server for keys
+        monkeypatch.setenv(name, "true")
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(name, os.devnull)
     for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):
         monkeypatch.setenv(name, "http://127.0.0.1:9")
     if not request.node.get_closest_marker("real_model"):

@@ -21,6 +21,7 @@ from quorum.agents.session_entries import (
 )
 from quorum.errors import DamagedFile
 from quorum.models.contract import Message, Reply, ToolCall, ToolResult, ToolSpec
+from quorum.models.thinking import thinking_tokens
 from quorum.store import Store, files
 from quorum.store.audit import whole_lines
 from quorum.text import digest, tokens
@@ -216,6 +217,5 @@ def _with_size(entry: SessionEntry) -> SessionEntry:
     thinking = 0
     if isinstance(entry, ModelReply):
         text += "".join(json.dumps(call["arguments"], ensure_ascii=False) for call in entry.calls)
-        # Thinking is signed, not shown. Its signature's length tells how much the provider reads again.
-        thinking = sum(len(block.get("signature", "")) for block in entry.raw) // 6
+        thinking = thinking_tokens(entry.raw)
     return replace(entry, size=tokens(text) + thinking + 10)

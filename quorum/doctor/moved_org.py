@@ -250,7 +250,7 @@ class _MovedOrg:
         names |= {source.key for source in settings.sources.values() if source.sentry}
         if any(agent.is_granted("charge") for agent in config.roster()):
             names.add(settings.stripe.key)
-        names.update(_SECRET_REFERENCE.findall(settings.model_dump_json(include={"mcp", "notify"})))
+        names.update(_SECRET_REFERENCE.findall(settings.model_dump_json(include={"mcp", "notify", "model", "models"})))
         return names - {""}
 
     def _tokens_elsewhere(self, include_local: bool = True) -> set[tuple[str, str]]:

@@ -187,7 +187,7 @@ async def _speech_request(state: MeetingState, number: int, speaker: str) -> Req
     }
     request = await state.request(speaker, "speech", "opening" if blind else "answer", blind=blind, **values)
     tier = state.limits(speaker).tier
-    request = replace(request, max_tokens=words * 2 + tier.thinking_tokens)
+    request = replace(request, max_tokens=words * 2 + 20)
     if tier.guided:
         role = state.masked(state.services.config.agent(speaker).role)
         request = small_model.guide_speech(request, round=number, role=role)

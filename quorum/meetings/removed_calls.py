@@ -19,7 +19,7 @@ from quorum.meetings.minutes import Speech
 from quorum.meetings.positions import empty_agreement, terms
 from quorum.meetings.state import MeetingState, asked_again
 from quorum.models.contract import PassingFault, Reply, Request, Script
-from quorum.models.gate import QUICK_RETRIES
+from quorum.models.retries import QUICK_RETRIES
 
 M = TypeVar("M", bound=BaseModel)
 

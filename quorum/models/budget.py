@@ -47,6 +47,7 @@ class Account:
     meeting: str = ""
     origin: str = ""  # the task that a chain of messages and delegations began with
     caps: tuple[Cap, ...] = ()  # beyond those in the settings
+    falls_back: bool = True  # to the model's `fallback`, during an outage
 
     def subjects(self) -> dict[str, str]:
         return {name: getattr(self, name) for name in SUBJECTS if getattr(self, name)}
@@ -113,9 +114,12 @@ class Budget:
         return caps
 
     def reserve(
-        self, agent: str, caps: list[Cap], rates: Rates, prompt: int, max_tokens: int, about: dict[str, Any]
+        self, agent: str, caps: list[Cap], rates: Rates, prompt: int, max_tokens: int, least: int, about: dict[str, Any]
     ) -> Reservation | None:
-        """None means wait: calls in flight have reserved money that this call needs, and may give some back."""
+        """Reserve for a reply of `max_tokens`, or for as much as the caps allow if that is `least` or more.
+
+        None means wait: calls in flight have reserved money that this call needs, and may give some back.
+        """
         with self._store.lock:
             self._store.mend_log()
             tightest = None
@@ -125,7 +129,7 @@ class Budget:
             if cap and usd > cap.usd - spent[cap.key]:
                 if self.settle_orphans() or any(cap.key in other.keys for other in self.ledger.open_reservations()):
                     return None
-                least = min(LEAST_OUTPUT, max_tokens)
+                least = min(least, max_tokens)
                 room = cap.usd - spent[cap.key]
                 max_tokens = rates.affordable_output(prompt, room)
                 tightest = cap

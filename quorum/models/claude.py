@@ -1,14 +1,16 @@
 """Claude, through Anthropic's Messages API."""
 
 import re
+from collections.abc import Mapping
 
 from quorum.json_types import Json
+from quorum.models.claude_endpoint import ClaudeEndpoint
 from quorum.models.claude_request import request_body
 from quorum.models.contract import HistoryRejected, ModelFault, PassingFault, Reply, Request, Stop, ToolCall, Usage
-from quorum.models.endpoint import SdkEndpoint, arguments
+from quorum.models.tool_arguments import arguments
 from quorum.text import one_line
 
-_MILLION_CONTEXT = re.compile(r"claude-[a-z]+-(4-[6-9]|[5-9])\b")
+_MILLION_CONTEXT = re.compile(r"claude-[a-z]+-(4[-.][6-9]|[5-9])\b")
 _THINKING = ("thinking", "redacted_thinking")
 
 # Any other reason counts as "length": the text may be unfinished, and no call runs.
@@ -38,16 +40,17 @@ class ClaudeModel:
         base_url: str | None = None,
         context: int | None = None,
         effort: str | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
         self.name = name
         self.context = context or (1_000_000 if _MILLION_CONTEXT.search(name) else 200_000)
         self._effort = effort
-        self._endpoint = SdkEndpoint("anthropic", name, api_key, base_url)
+        self._endpoint = ClaudeEndpoint(name, api_key, base_url, headers or {})
 
     async def reply(self, request: Request) -> Reply:
         body = request_body(self.name, request, self._effort)
         draft = _Draft()
-        await self._endpoint.stream("/v1/messages", body, draft, request.on_text)
+        await self._endpoint.stream(body, draft, request.on_text)
         if not draft.reason:
             raise PassingFault(f"The reply from {self.name} ended early. It can be asked again.", None)
         if draft.reason in _UNUSABLE:

@@ -5,6 +5,7 @@ import re
 from quorum.json_types import Json
 from quorum.models.contract import Message, Request, ToolResult, ToolSpec
 from quorum.models.strict_schemas import enforceable
+from quorum.models.thinking import LAYER_REPLY
 from quorum.text import digest
 
 _BREAKPOINTS = 4
@@ -55,7 +56,7 @@ def _conversation(messages: tuple[Message, ...]) -> list[Json]:
 def _blocks(message: Message) -> list[Json]:
     if message.role == "user":
         return [*map(_result, message.results), *_text(message.text)]
-    if message.raw:
+    if message.raw and message.raw[0].get("type") != LAYER_REPLY:
         return list(message.raw)
     return _text(message.text) + [
         {"type": "tool_use", "id": _call_id(call.id), "name": call.name, "input": call.arguments}

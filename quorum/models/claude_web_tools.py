@@ -1,5 +1,6 @@
 """Anthropic's server-side search and fetch: how to ask for them, and what a reply says that they did."""
 
+import re
 from dataclasses import dataclass
 
 from quorum.json_types import Json
@@ -18,6 +19,11 @@ class Use:
     error: str = ""
     sources: tuple[str, ...] = ()
     page: str = ""
+
+
+def served(model: str, base_url: str | None) -> bool:
+    """Whether a model on Anthropic's protocol has these tools. Bedrock has none, also behind a gateway."""
+    return not re.search(r"(?i)bedrock|anthropic\.claude|\.amazonaws\.com", f"{model} {base_url}")
 
 
 def server_tool(name: str, settings: WebSettings) -> ServerTool:

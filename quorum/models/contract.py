@@ -1,6 +1,6 @@
 """What every model provider takes, gives and raises. SDK types stay inside their adapters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, runtime_checkable
@@ -69,7 +69,7 @@ class Request:
     system: tuple[str, ...]  # most stable part first; each part may end a cached prefix
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...] = ()
-    max_tokens: int = 4096
+    max_tokens: int = 4096  # for the answer; the gate adds room for thinking before a model sees it
     schema: Json | None = None  # ask for JSON of this shape; the caller validates it
     # Advice for a model too small to plan its own steps: the schema-constrained tools it may call
     # now, with () meaning "answer". None leaves the choice open. Other providers ignore it.
@@ -111,6 +111,7 @@ class Reply:
     usage: Usage = Usage()
     raw: tuple[Json, ...] = ()
     detail: str = ""  # why it was refused or cut, in the provider's words
+    billed_usd: float | None = None  # where the provider says what the call cost
 
     def message(self) -> Message:
         """The reply as a message of the history."""
@@ -129,6 +130,8 @@ class ModelSettings:
     effort: str | None
     folder: Path  # the org's
     progress: Callable[[str], None]  # shows the operator a line, such as how far a download is
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # with each `secret:NAME` filled in
+    timeout: float = 1200  # seconds for one call; the gate keeps this deadline
 
 
 class Model(Protocol):

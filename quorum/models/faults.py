@@ -1,5 +1,6 @@
 """What a provider's error means, and who must act on it."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
+from quorum.json_types import Json
 from quorum.models.contract import (
     HistoryRejected,
     LastingFault,
@@ -16,6 +18,9 @@ from quorum.models.contract import (
     RequestRejected,
     Usage,
 )
+
+# What reading JSON of the wrong shape raises.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 # An error inside a stream has status 200, so its type stands in for the status.
 _STATUS_OF_TYPE = {
@@ -34,78 +39,151 @@ _NO_CREDIT = re.compile(
     "|specified (workspace )?api usage limits|credit balance"
 )
 _TOO_LONG = re.compile(
-    "prompt is too long|context_length_exceeded|exceed_context_size|maximum (context|model) length"
+    "(prompt|input) is too long|context_length_exceeded|exceed_context_size|maximum (context|model) length"
     "|exceeds? (the )?(available |model's )?context|context (size|length) (has been |is )?exceeded"
-    "|request too large for"
+    "|request too large for|input token count.{0,40}exceeds|too many input tokens"
 )
-_THINKING = re.compile("bound to a different conversation|invalid .?signature|thinking.* cannot be modified")
-_ACCOUNT = re.compile("organization_on_hold|organization has been disabled|data retention|cmek_|inference_geo")
-_SETTING = re.compile(r"\beffort\b|does not support tools|tool.choice requires|--jinja|invalid model")
+_THINKING = re.compile(
+    "bound to a different conversation|invalid .?signature|thinking.* cannot be modified"
+    "|thought.signature|reasoning_content.{0,60}(passed back|missing)|missing .?reasoning_content|encrypted.content"
+)
+_BAD_KEY = re.compile(r"api.?key (is )?(not valid|invalid|expired)|(invalid|incorrect).(x-)?api.?key")
+_NO_SUCH_MODEL = re.compile(
+    r"invalid.model|model.not.(exist|found)|not a valid model|model identifier is invalid|(unknown|no such) model"
+    r"|supported (api )?model names|model\b.{0,80}(does not exist|not found|decommissioned)|unexpected model name"
+)
+_REPLY_LIMIT = re.compile(r"max.?(output.?|completion.?)?tokens|maximum tokens you requested")
+_ACCOUNT = re.compile(
+    "organization_on_hold|organization has been disabled|data retention|cmek_|inference_geo"
+    "|location is not supported|must be verified"
+)
+_SETTING = re.compile(
+    r"(\b|_)effort\b|thinking.(level|budget)|(does not|doesn't) support tool|tool.choice\W+requires|--jinja"
+    "|unsupported.(parameter|value)|on-demand throughput|v1/responses|anthropic-beta"
+)
 
-_Diagnosis = tuple[type[ModelFault], str, str]  # the fault, its cause and its remedy
+
+class TooLong(HistoryRejected):
+    """The prompt does not fit the model's context. `said` is the provider's own message."""
+
+    said = ""
+
+
+Diagnosis = tuple[type[ModelFault], str, str]  # the fault, its cause and its remedy
+
+TOO_LONG: Diagnosis = (
+    TooLong,
+    "the conversation is too long",
+    "If this recurs, set `context` to what the server allows.",
+)
+BAD_KEY: Diagnosis = LastingFault, "the API key was not accepted", "Set a valid key."
+NO_SUCH_MODEL: Diagnosis = LastingFault, "no such model at this address", "Check the model's name and base_url."
+NO_CREDIT: Diagnosis = (
+    LastingFault,
+    "the account is out of credit or at its spend limit",
+    "Add credit or raise the limit in the provider's console.",
+)
+_WORKSPACE = (
+    'Set headers = { anthropic-workspace-id = "wrkspc_..." } for this model in quorum.toml, with the id from the '
+    "provider's console, or use a key that is tied to one workspace."
+)
+# What a 400 can mean, the most particular wording first.
+_REJECTIONS: list[tuple[re.Pattern[str], Diagnosis]] = [
+    (re.compile("workspace.id"), (LastingFault, "the key needs a valid workspace", _WORKSPACE)),
+    (_THINKING, (HistoryRejected, "earlier thinking no longer fits the history", "A fresh session can work.")),
+    (_BAD_KEY, BAD_KEY),
+    (_NO_SUCH_MODEL, NO_SUCH_MODEL),
+    (_ACCOUNT, (LastingFault, "the account may not make this call", "Check it in the provider's console.")),
+    (_REPLY_LIMIT, (LastingFault, "the reply limit was refused", "Set max_tokens in quorum.toml to what it allows.")),
+    (
+        _SETTING,
+        (
+            LastingFault,
+            "the model cannot be used as it is set up",
+            "Change the model, its settings or how its server is started.",
+        ),
+    ),
+]
 
 
 @dataclass(frozen=True)
 class ProviderError:
-    """An error response from a provider, in one form for both APIs, from which a `ModelFault` is chosen."""
+    """An error response in one form for all providers, from which a `ModelFault` is chosen."""
 
     status: int
     codes: str
     message: str
     retry_after: float
+    known: Diagnosis | None = None  # what the model layer makes of it
 
     @classmethod
     def read(cls, status: int, body: object, headers: Mapping[str, str]) -> "ProviderError":
-        """Parse an error body of either API, or a proxy's plain text."""
-        error = body.get("error", body) if isinstance(body, dict) else body
-        if not isinstance(error, dict):
-            error = {"message": error}
+        """Parse any provider's error body, or a proxy's plain text."""
+        error = _error_in(body)
         details = error.get("details")
         code = details.get("error_code") if isinstance(details, dict) else error.get("code")
         kind = str(error.get("type"))
         if status == 200:
             status = code if isinstance(code, int) and code >= 400 else _STATUS_OF_TYPE.get(kind, 500)
-        message = error.get("message") or error.get("detail") or f"status {status}"
-        return cls(status, f"{kind} {code}", str(message), _retry_after(headers))
+        message = str(error.get("message") or error.get("detail") or f"status {status}")
+        metadata = error.get("metadata")
+        if isinstance(metadata, dict) and metadata.get("raw"):  # OpenRouter passes on the seller's own error
+            message += f": {metadata['raw']}"
+        return cls(status, f"{kind} {code}", message, _retry_after(headers))
 
     def fault(self, model: str, safe: Callable[[str], str], usage: Usage | None) -> ModelFault:
         kind, cause, remedy = self._by_wording() or self._by_status()
-        message = f"{model}: {cause} ({safe(self.message).rstrip('.')}). {remedy}"
-        if kind is PassingFault:
-            return PassingFault(message, usage, self.retry_after)
-        return kind(message, usage)
+        said = safe(self.message).rstrip(".")
+        # A gateway that gave up waiting cannot say what the model had done by then.
+        fault = kind(f"{model}: {cause} ({said}). {remedy}", None if self.status == 504 else usage)
+        if isinstance(fault, PassingFault):
+            fault.retry_after = self.retry_after
+        if isinstance(fault, TooLong):
+            fault.said = said
+        return fault
 
-    def _by_wording(self) -> _Diagnosis | None:
+    def _by_wording(self) -> Diagnosis | None:
         words = f"{self.codes} {self.message[:2000]}".lower()
         if self.status == 402 or _NO_CREDIT.search(words):
-            remedy = "Add credit or raise the limit in the provider's console."
-            return LastingFault, "the account is out of credit or at its spend limit", remedy
+            return NO_CREDIT
         if self.status == 413 or _TOO_LONG.search(words):
-            remedy = "If this recurs, set `context` to what the server allows."
-            return HistoryRejected, "the conversation is too long", remedy
-        if self.status not in (400, 422):
-            return None
-        if _THINKING.search(words):
-            return HistoryRejected, "earlier thinking no longer fits the history", "A fresh session can work."
-        if _ACCOUNT.search(words):
-            return LastingFault, "the account may not make this call", "Check it in the provider's console."
-        if _SETTING.search(words):
-            remedy = "Change the model, its settings or how its server is started."
-            return LastingFault, "the model cannot be used as it is set up", remedy
+            return TOO_LONG
+        if self.status in (400, 422):
+            return next((diagnosis for wording, diagnosis in _REJECTIONS if wording.search(words)), None)
         return None
 
-    def _by_status(self) -> _Diagnosis:
-        if self.status == 401:
-            return LastingFault, "the API key was not accepted", "Set a valid key."
+    def _by_status(self) -> Diagnosis:
         if self.status in (403, 407):
             return LastingFault, "access was denied", "Check what the key may use, or choose another model."
+        if self.known:
+            return self.known
+        if self.status == 401:
+            return BAD_KEY
         if self.status in (404, 405, 410, 501) or self.status < 400:
-            return LastingFault, "no such model at this address", "Check the model's name and base_url."
+            return NO_SUCH_MODEL
         if self.status == 429:
             return PassingFault, "the rate limit was reached", "If this recurs, run fewer agents at once."
-        if self.status in (408, 409, 499) or self.status >= 500:
+        if self.status in (408, 409, 424, 499) or self.status >= 500:
             return PassingFault, "the server is overloaded or failing", "If this lasts, check its status."
         return RequestRejected, "the request was rejected", "It must change before it can be sent again."
+
+
+def past_deadline(model: str, seconds: float) -> PassingFault:
+    """Such a call is charged its worst case, so there is no quick retry."""
+    message = f"{model} did not finish its reply in {seconds:g} s. If it is only slow, raise `timeout` in quorum.toml."
+    return PassingFault(message, usage=None, retry_after=60)
+
+
+def _error_in(body: object) -> Json:
+    """The object that describes an error, with its keys in lower case, as Bedrock's are not."""
+    if isinstance(body, str):
+        with suppress(*MALFORMED):
+            body = json.loads(body)
+    if isinstance(body, list) and body:  # Gemini's OpenAI endpoint
+        body = body[0]
+    if isinstance(body, dict):
+        body = body.get("error") or body.get("Error") or body
+    return {str(key).lower(): value for key, value in body.items()} if isinstance(body, dict) else {"message": body}
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

@@ -1,26 +1,28 @@
 """From an alias in the settings to a model that can be called."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
 from quorum.errors import QuorumError, suggestion
-from quorum.extras import install_command
+from quorum.extras import install_command, is_installed, needs_extra
 from quorum.models.budget import Account, Budget
+from quorum.models.builtin_providers import SERVICES, address, is_own_server
 from quorum.models.contract import LastingFault, Model, ModelSettings, Provider, ProviderUnavailable
 from quorum.models.limits import Limits, mission_tokens
-from quorum.models.prices import Rates, rates_for
+from quorum.models.prices import FREE, Rates, own_rates
 from quorum.models.progress import Progress
+from quorum.models.route import Route
 from quorum.models.user_models import MissingModel, UserModel
 from quorum.plugins import BUILT_IN_PROVIDERS, LONGEST_CAUSE, PROVIDERS, BrokenPlugin, Registry, described
 from quorum.settings import Config
-from quorum.settings.org import ID, ModelChoice
+from quorum.settings.org import HEADER_VALUE, ID, ModelChoice
 from quorum.store import Store
+from quorum.store.secrets import KEY_NAMES, MissingSecret
 from quorum.text import one_line
 
 RESERVED_NAMES = ("auto", "given", *BUILT_IN_PROVIDERS)
-_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 _SET_KEY = "set ANTHROPIC_API_KEY, or store it with `quorum secret set ANTHROPIC_API_KEY`"
 _WHY_CHOSEN = {"anthropic": ", because ANTHROPIC_API_KEY is set", "local": ", because ANTHROPIC_API_KEY is not set"}
 
@@ -35,28 +37,6 @@ def provider_registry(given: Mapping[str, Provider], org: Path) -> Registry:
         if not callable(provider):
             raise QuorumError(f"The provider {name} must be a function that takes the settings and returns a model.")
     return Registry(PROVIDERS, BUILT_IN_PROVIDERS, {name.lower(): provider for name, provider in given.items()}, org)
-
-
-@dataclass(frozen=True)
-class Route:
-    """The model behind an alias, with its prices and limits."""
-
-    provider: str  # as in the settings, or "given" for a model passed to Org.open
-    model: Model
-    rates: Rates | None
-    limits: Limits
-    unusable: str = ""  # why no call can be made, with the remedy
-    mission_problem: str = ""  # one such reason: the mission is too long for this model
-
-    @property
-    def plugin_problem(self) -> str:
-        return self.model.problem if isinstance(self.model, MissingModel) else ""
-
-    def require_usable(self) -> None:
-        if self.unusable:
-            raise LastingFault(self.unusable)
-        if self.plugin_problem:
-            raise ProviderUnavailable(self.plugin_problem)
 
 
 class Providers:
@@ -84,14 +64,42 @@ class Providers:
             unusable = ""
         else:
             provider, key = self._provider(choice)
-            model = self._model(provider, choice, key)
-            unusable = self._unusable(provider, choice, key)
-        rates = rates_for(model.name, provider, settings)
-        if rates is None and isinstance(model, UserModel):  # it may call itself otherwise than the settings do
-            rates = rates_for(choice.name, provider, settings)
+            headers, headers_problem = self._headers(choice)
+            model = self._model(provider, choice, key, headers)
+            unusable = self._unusable(provider, choice, key) or headers_problem
         limits = Limits.of(settings, choice.context or model.context, choice.max_tokens)
         too_long = _mission_problem(settings.org.mission, model, limits)
-        return Route(provider, model, rates, limits, unusable or too_long, too_long)
+        return Route(provider, choice, model, limits, unusable or too_long, too_long)
+
+    def fallbacks(self, alias: str = "") -> list[Route]:
+        """The models that may stand in for an alias, in order. The local one is among them only if it is named."""
+        settings = self._config.settings
+        models = [self.route(alias).model]
+        routes = []
+        for spare in settings.fallbacks(alias):
+            route = self.route(spare)
+            if route.model not in models and not route.is_local_for_want_of_a_key:
+                models.append(route.model)
+                routes.append(route)
+        return routes
+
+    def rates(self, route: Route) -> Rates | None:
+        """A model's prices now, or None if they are unknown."""
+        prices = self._config.settings.prices
+        provider = route.provider
+        # A plug-in's model may call itself otherwise than the settings do.
+        names = [route.model.name, route.choice.name] if isinstance(route.model, UserModel) else [route.model.name]
+        if price := next((prices[name] for name in names if name in prices), None):
+            hosted = provider == "anthropic" or provider in SERVICES
+            return own_rates(
+                price, read_factor=0.1 if provider == "anthropic" else 1, write_factor=1.25 if hosted else 1
+            )
+        if provider in ("local", "given") or (provider == "ollama" and route.on_own_server):
+            return FREE
+        from quorum.models.price_list import listed_rates
+
+        now = self._store.clock.now()
+        return next(filter(None, (listed_rates(name, provider, route.address, now) for name in names)), None)
 
     def plugin_problem(self, alias: str) -> str:
         """Why the plug-in that an alias needs cannot be used, or "". Quick enough to ask for every open task."""
@@ -107,7 +115,7 @@ class Providers:
             for route in map(self.route, dict.fromkeys([agent.model, *summariser])):
                 if route.unusable:
                     raise LastingFault(route.unusable)
-                unpriced = route.rates is None and not route.plugin_problem
+                unpriced = not route.plugin_problem and self.rates(route) is None
                 if unpriced and (caps := self._budget.caps(agent.id, Account(task="any"))):
                     raise refuse_unpriced(route, caps[0].setting)
         if roster and all(self.plugin_problem(agent.model) for agent in roster):
@@ -131,24 +139,35 @@ class Providers:
         key = None
         if choice.key:
             key = self._store.secrets.get(choice.key.removeprefix("secret:"))
-        elif wanted in _KEYS:
-            key = self._store.secrets.provider_key(_KEYS[wanted])
+        elif not (wanted == "vertex" and os.environ.get("GOOGLE_CLOUD_PROJECT")):  # a project signs in without one
+            key = next(filter(None, map(self._store.secrets.provider_key, KEY_NAMES.get(wanted, ()))), None)
         # `auto` only moves up: a small model must never rewrite the memory of an org that has run on Claude.
         if choice.provider == "auto" and not key and not self._budget.ledger.has_used("anthropic"):
             return "local", None
         return wanted, key
 
-    def _model(self, provider: str, choice: ModelChoice, key: str | None) -> Model:
-        identity: tuple[object, ...] = (provider, choice, key)
+    def _headers(self, choice: ModelChoice) -> tuple[dict[str, str], str]:
+        """The headers with their secrets filled in, and what is wrong with them, if anything."""
+        try:
+            headers = {name: self._store.secrets.filled(value) for name, value in choice.headers.items()}
+        except MissingSecret as missing:
+            return {}, f"The model's headers need a secret. {missing}"
+        if stray := next((name for name, value in headers.items() if not HEADER_VALUE.fullmatch(value)), None):
+            return {}, f"The secret in the model's header {stray} has a line break or a stray character. Set it again."
+        return headers, ""
+
+    def _model(self, provider: str, choice: ModelChoice, key: str | None, headers: dict[str, str]) -> Model:
+        reached_by = (choice.name, choice.base_url, key, *headers.items())
+        identity: tuple[object, ...] = (provider, choice.context, choice.effort, *reached_by)
         if provider == "local":
             # Under `auto`, the name is the Claude model to use when there is a key.
-            choice = choice if choice.provider == "local" else ModelChoice()
-            identity = (provider, choice.name, choice.context)
+            choice = choice if choice.provider == "local" else ModelChoice(timeout=choice.timeout)
+            identity = (provider, choice.name, choice.context, choice.timeout)
         if identity not in self._models:
-            self._models[identity] = self._build(provider, choice, key)
+            self._models[identity] = self._build(provider, choice, key, headers)
         return self._models[identity]
 
-    def _build(self, provider: str, choice: ModelChoice, key: str | None) -> Model:
+    def _build(self, provider: str, choice: ModelChoice, key: str | None, headers: dict[str, str]) -> Model:
         settings = ModelSettings(
             name=choice.name,
             base_url=choice.base_url,
@@ -157,6 +176,8 @@ class Providers:
             effort=choice.effort,
             folder=self._store.root,
             progress=self._progress.report,
+            headers=headers,
+            timeout=choice.timeout,
         )
         try:
             model = self._make(provider, settings)
@@ -191,8 +212,8 @@ class Providers:
                 f"This org has run on Claude, and now there is no key: {_SET_KEY}. "
                 'To let a small local model take over its memory, set provider = "local" in quorum.toml.'
             )
-        if provider == "openai" and not choice.name:
-            return 'With provider = "openai", say which model: set name under [model] in quorum.toml.'
+        if provider in SERVICES:
+            return _service_problem(provider, choice, key)
         if provider == "local":
             from quorum.models.local import installed
 
@@ -202,6 +223,22 @@ class Providers:
                     f"Or use a free local model: install the `local` extra, with `{install_command('local')}`."
                 )
         return ""
+
+
+def _service_problem(provider: str, choice: ModelChoice, key: str | None) -> str:
+    service = SERVICES[provider]
+    if not choice.name:
+        return f'With provider = "{provider}", say which model in quorum.toml, such as name = "{service.example}".'
+    if not (is_installed("pydantic_ai") and is_installed(service.sdk)):
+        return needs_extra(choice.name, service.extra)
+    own_server = is_own_server(provider, choice.name, address(provider, choice.base_url))
+    if service.needs_key and not (key or own_server or choice.headers):
+        name = KEY_NAMES[provider][0]
+        return (
+            f"The model's provider is {provider}, and there is no key: "
+            f"set {name}, or store it with `quorum secret set {name}`."
+        )
+    return ""
 
 
 def _mission_problem(mission: str, model: Model, limits: Limits) -> str:

@@ -30,7 +30,6 @@ class ModelTier:
     basic_tools_only: bool = False
     guided: bool = False  # code chooses the order of a task's steps, and the form of a speech
     reply_divisor: int = 4  # a reply may take the context divided by this
-    thinking_tokens: int = 2000  # added to the allowance for a speech
     # Memory
     edits_memory: bool = True  # it changes and retires summary lines, and says which notes are out of date
     # Plans and reviews
@@ -50,8 +49,8 @@ class ModelTier:
     trains_in_parallel: bool = True
 
     def summary_tokens(self, bound: int) -> int:
-        """The output allowance for a summary of `bound` tokens. A capable model's thinking spends from it too."""
-        return bound + 50 if self.short_prompts else bound * 2 + self.thinking_tokens
+        """The output allowance for a summary of `bound` tokens."""
+        return bound + 50 if self.short_prompts else bound * 2
 
     def skims(self, provider: str) -> bool:
         """Whether a review is a `skim_request`. Only the local provider's model is known to need that."""
@@ -64,7 +63,6 @@ SMALL = ModelTier(
     basic_tools_only=True,  # its prompt has room for few tools
     guided=True,  # left alone, it claims work that it has not done
     reply_divisor=10,
-    thinking_tokens=20,
     edits_memory=False,  # it cannot keep numbered lines apart, and a wrong edit would hide a true note
     simple_plans=True,  # it cannot count positions, name files or judge whether a goal needs a debate
     most_plan_tasks=3,

@@ -24,6 +24,8 @@ from quorum.store.secrets import SHORTEST, SecretStore
 from quorum.store.typed_keys import typed_keys
 
 ID = re.compile(r"[^\W_][\w.-]{0,63}")  # agents, panels and triggers: safe as a file name
+_HEADER_NAME = re.compile(r"[\w.-]+", re.ASCII)
+HEADER_VALUE = re.compile(r"[ -~]*")
 
 
 def _zone(name: str) -> str:
@@ -44,6 +46,15 @@ def _url(url: str) -> str:
     if not URL.fullmatch(url):
         raise ValueError("write a whole address, such as 'http://127.0.0.1:11434/v1'.")
     return url
+
+
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError(f"{name[:80]!r} is not a header's name. Use letters, digits and hyphens.")
+        if not HEADER_VALUE.fullmatch(value):
+            raise ValueError(f"the header {name} has a line break or a character outside ASCII.")
+    return {name: value.strip() for name, value in headers.items()}
 
 
 def _provider(name: str) -> str:
@@ -77,6 +88,9 @@ class ModelChoice(Schema):
     context: Annotated[int, Field(ge=2048)] | None = None
     max_tokens: Annotated[int, Field(ge=64)] = 8000
     effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"], AnyCase] | None = None
+    headers: Annotated[dict[str, str], AfterValidator(_headers)] = {}  # a value may hold secret:NAME
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 1200  # seconds, for the whole of one call
+    fallback: str = ""  # the alias to use while this model is down
 
 
 class Price(Schema):
@@ -194,7 +208,16 @@ class Settings(Schema):
         other_provider = own.get("provider", "auto") not in ("auto", provider)
         if other_provider:
             return ModelChoice(**own)
+        if own.get("base_url", self.model.base_url) != self.model.base_url:
+            own.setdefault("headers", {})  # they may hold one server's credentials
         return self.model.model_copy(update=own)
+
+    def fallbacks(self, alias: str = "") -> list[str]:
+        """The aliases that stand in for `alias` during an outage: its `fallback`, then that one's, and so on."""
+        chain = [alias]
+        while (spare := self.choice(chain[-1]).fallback) and spare not in chain:
+            chain.append(spare)
+        return chain[1:]
 
     def unknown_model(self, alias: str) -> str:
         """A sentence saying that `alias` names no model, or "" if the alias is usable."""
@@ -267,6 +290,8 @@ def _check_names(settings: Settings, parsed: parsing.Parsed, providers: Containe
         if problem := _misspelt_provider(choice.provider, providers):
             raise parsed.damaged((*table_path, "provider"), problem)
     aliases: dict[tuple[str, ...], str] = {("memory", "model"): settings.memory.model}
+    for table_path, choice in [(("model",), settings.model), *named]:
+        aliases[*table_path, "fallback"] = choice.fallback
     for name, trigger in settings.triggers.items():
         aliases["triggers", name, "model"] = trigger.model
     for where, alias in aliases.items():

@@ -14,10 +14,30 @@ from quorum.errors import NotFound, QuorumError
 from quorum.store import files
 from quorum.store.keys import find_keys, without_keys
 
-PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+# The variables, or stored secrets, in which each provider's key is looked for, in order.
+KEY_NAMES = {
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "openai": ("OPENAI_API_KEY",),
+    "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "openrouter": ("OPENROUTER_API_KEY",),
+    "deepseek": ("DEEPSEEK_API_KEY",),
+    "mistral": ("MISTRAL_API_KEY",),
+    "ollama": ("OLLAMA_API_KEY",),
+    "bedrock": ("AWS_BEARER_TOKEN_BEDROCK",),
+    "vertex": ("GOOGLE_API_KEY",),
+}
+PROVIDER_KEYS = tuple(dict.fromkeys(name for names in KEY_NAMES.values() for name in names))
 SHORTEST = 6
 LONGEST = 65_536
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
+REFERENCE = re.compile(rf"\bsecret:({NAME.pattern})")
+
+
+class MissingSecret(QuorumError):
+    """A setting names a secret that is not stored."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"Store it with `quorum secret set {name}`.")
 
 
 class SecretStore:
@@ -36,6 +56,16 @@ class SecretStore:
 
     def provider_key(self, name: str) -> str | None:
         return os.environ.get(name, "").strip() or self.get(name)
+
+    def filled(self, setting: str) -> str:
+        """A setting with each `secret:NAME` replaced by its value. Raises `MissingSecret`."""
+
+        def value(reference: re.Match[str]) -> str:
+            if (found := self.get(reference[1])) is None:
+                raise MissingSecret(reference[1])
+            return found
+
+        return REFERENCE.sub(value, setting)
 
     def set(self, name: str, value: str) -> None:
         path = self._path(name)

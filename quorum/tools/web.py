@@ -39,7 +39,7 @@ class WebTools:
         return [declare(self.web_search), declare(self.web_fetch)]
 
     def available(self, agent: Agent) -> bool:
-        return bool(agent.tools.keys() & NAMES) and self.gate.providers.route(agent.model).provider == "anthropic"
+        return bool(agent.tools.keys() & NAMES) and self.gate.providers.route(agent.model).has_web_tools
 
     async def web_search(
         self, context: ToolContext, query: Annotated[str, Field(min_length=1, max_length=1000)]

@@ -10,7 +10,7 @@ import pytest
 from quorum import Org, QuorumError
 from quorum.models.budget import dollars
 from quorum.models.contract import Usage
-from quorum.models.prices import most_prompt_tokens
+from quorum.models.prompt_size import most_prompt_tokens
 from quorum.testing import Reply, calls
 from tests.orgs import obliging
 from tests.standins import AnthropicStandIn

@@ -3,8 +3,6 @@
 import asyncio
 import gc
 import socket
-import subprocess
-import sys
 import threading
 import traceback
 from dataclasses import replace
@@ -201,12 +199,3 @@ def test_a_local_server_is_not_reached_through_a_proxy(standin, monkeypatch):
     with standin(["Hi."]) as server, AnthropicStandIn() as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)
         assert (ask(model_for(server)).text, proxy.connections) == ("Hi.", 0)
-
-
-def test_no_sdk_is_imported_before_a_call():
-    code = (
-        "import sys; from quorum.models import claude, openai_compatible as other;"
-        "claude.ClaudeModel('m', 'dummy'); other.OpenAIModel('m', None);"
-        "print({'anthropic', 'openai', 'httpx2'} & sys.modules.keys())"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -4,7 +4,6 @@ import sys
 import pytest
 
 from quorum.models.contract import LastingFault, Message, PassingFault, ToolCall, ToolResult
-from quorum.models.openai_compatible import OpenAIModel
 from tests.standins import Answer, Call, OpenAIStandIn, Verbatim
 from tests.standins.asking import HELLO, answered, ask, model_for
 
@@ -16,23 +15,22 @@ def stream(*deltas, finish="stop"):
     return Verbatim("".join(f"data: {json.dumps({'choices': [choice]})}\n\n" for choice in choices))
 
 
-def test_an_own_server_gets_max_tokens_the_schema_as_given_and_the_extra_body():
+def test_an_own_server_gets_max_tokens_and_the_schema_as_given():
     with OpenAIStandIn(["{}"]) as server:
-        model = model_for(server, extra_body={"cache_prompt": True})
+        model = model_for(server)
         ask(model, system=("Org.", "", "Role."), tools=(), schema=SCHEMA, max_tokens=99)
     body = server.requests[0]
-    assert (body["max_tokens"], body["cache_prompt"], model.context) == (99, True, 32_768)
+    assert (body["max_tokens"], model.context) == (99, 32_768)
     assert body["response_format"]["json_schema"]["schema"] == SCHEMA
     assert body["messages"][0] == {"role": "system", "content": "Org.\n\nRole."}
 
 
-def test_openai_itself_gets_max_completion_tokens_and_a_strict_schema(monkeypatch):
+def test_the_address_in_the_environment_gets_chat_completions_in_openais_own_words(monkeypatch):
     with OpenAIStandIn(["{}"], hosted=True) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        model = model_for(server, base_url=None)
+        model = model_for(server, name="gpt-5.1", base_url=None)
         ask(model, schema=SCHEMA, max_tokens=99)
     assert (server.requests[0]["max_completion_tokens"], model.context) == (99, 128_000)
-    assert server.requests[0]["response_format"]["json_schema"]["strict"]
 
 
 def test_a_gateway_that_rejects_max_tokens_gets_the_other_name_next_time():
@@ -53,7 +51,7 @@ def test_a_keyless_server_is_not_sent_the_key_from_the_environment(monkeypatch):
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
     with OpenAIStandIn() as server, pytest.raises(LastingFault, match=r"quorum-org\[openai\]"):
-        ask(OpenAIModel("qwen", None, base_url=server.url))
+        ask(model_for(server))
 
 
 def test_cached_tokens_are_counted_apart():

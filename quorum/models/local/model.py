@@ -7,10 +7,11 @@ from dataclasses import replace
 from quorum.extras import install_command
 from quorum.json_types import Json
 from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, Request, ToolCall, Usage
+from quorum.models.layer.model import LayerModel
+from quorum.models.layer.target import Target
 from quorum.models.local import decoding, steps
 from quorum.models.local.server import WorkerProcess
 from quorum.models.local.weights import DEFAULT_MODEL, installed
-from quorum.models.openai_compatible import OpenAIModel
 
 DEFAULT_CONTEXT = 8192
 
@@ -143,7 +144,8 @@ def _merged_usage(first: Usage, second: Usage) -> Usage:
 async def _ask(server: WorkerProcess, request: Request, sampling: Json) -> Reply:
     """Each request gets a new connection: llama.cpp drops used ones unannounced, and closing one ends generation."""
     body = decoding.shaped(sampling, request.schema)
-    client = OpenAIModel(server.name, server.key, base_url=server.url, context=server.context, extra_body=body)
+    target = Target("openai", server.name, server.key, server.url, server.context, "local", True, extra_body=body)
+    client = LayerModel(target)
     try:
         return await client.reply(replace(request, schema=None))
     finally:

@@ -33,7 +33,9 @@ class HubModel:
 
 def installed() -> bool:
     """Whether the `local` extra is there, without importing it."""
-    return all(find_spec(module) for module in ("xllamacpp", "openai", "gguf", "numpy", "huggingface_hub"))
+    return all(
+        find_spec(module) for module in ("xllamacpp", "pydantic_ai", "openai", "gguf", "numpy", "huggingface_hub")
+    )
 
 
 def cached(name: str | None = None) -> Path | None:

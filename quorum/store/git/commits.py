@@ -27,7 +27,7 @@ ENDINGS = {
 ROUTINE = {
     *("task.added", "task.started", "task.unblocked", "task.carried", "task.submitted", "meeting.opened"),
     *("tool.called", "model.reserved", "model.called", "model.failed", "memory.given", "result.delivered"),
-    *("trigger.fired", "org.started", "org.stopped", "work.deferred", "sessions.pruned"),
+    *("trigger.fired", "org.started", "org.stopped", "work.deferred", "model.cut_off", "sessions.pruned"),
 }
 Contents = dict[str, bytes | None]
 
