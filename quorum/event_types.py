@@ -152,6 +152,7 @@ LoggedType = Literal[
 # News for whoever follows a run. These are not actions, so the audit log does not keep them.
 AnnouncedType = Literal[
     "model.loading",
+    "model.unused",
     "notify.degraded",
     "org.idle",
     "org.running",

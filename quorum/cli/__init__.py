@@ -15,6 +15,7 @@ from quorum.cli import (
     completion,
     decisions,
     history,
+    init,
     knowledge,
     meetings,
     memory,
@@ -64,6 +65,7 @@ def quorum(folder: Path | None) -> None:
 
 
 _MODULES = (
+    init,
     org,
     work,
     agents,

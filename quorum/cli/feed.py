@@ -22,6 +22,8 @@ _STYLES = {
         "missed",
         "waiting",
         "fallback",
+        "fallback_failed",
+        "unused",
         "degraded",
         "skipped",
         "rejected",

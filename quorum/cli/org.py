@@ -1,7 +1,5 @@
 """Commands for the org as a whole."""
 
-import shlex
-from pathlib import Path
 from typing import Any
 
 import click
@@ -9,38 +7,7 @@ import click
 from quorum.cli import names
 from quorum.cli.serving import port_option, with_server
 from quorum.cli.status_text import status_text
-from quorum.cli.terminal import chosen_folder, json_option, open_org, plain, say, show, table, tell
-
-
-@click.command()
-@click.argument(
-    "folder", metavar="[DIR]", type=click.Path(path_type=Path), required=False, shell_complete=names.folders
-)
-@click.option(
-    "--template",
-    default="starter",
-    show_default=True,
-    metavar="NAME",
-    shell_complete=names.templates,
-    help="The org to start from: starter, product-team, architecture-review or product-council.",
-)
-def init(folder: Path | None, template: str) -> None:
-    """Make a new org from a template.
-
-    It goes in DIR, or in the current folder. No file that is already there is changed.
-    """
-    from quorum.org import Org
-
-    parent = chosen_folder() or Path()
-    with Org.init(parent / (folder or ""), template) as org:
-        say(str(org.root))
-        for event in org.audit.list(type="history"):
-            tell(event["data"]["text"])
-        folder_option = "" if org.root == Path.cwd() else f" -C {shlex.quote(str(org.root))}"
-        tell(f"Made an org of {plain([agent['id'] for agent in org.agents.list()])}.")
-        panel = next(iter(org.status()["panels"]), None)
-        first = f'meet "A question?" --panel {panel}' if panel else "run"
-        tell(f"Read quorum.toml, then start it: quorum{folder_option} {first}")
+from quorum.cli.terminal import json_option, open_org, say, show, table, tell
 
 
 @click.command()
@@ -86,13 +53,14 @@ def dismiss(id: str) -> None:
 
 @click.command()
 @click.option("--notify", is_flag=True, help="Also send a test message to each address under [notify].")
+@click.option("--models", is_flag=True, help="Also make a few small calls to each model, which cost about a cent.")
 @json_option
-def doctor(notify: bool, as_json: bool) -> None:
+def doctor(notify: bool, models: bool, as_json: bool) -> None:
     """Check the org's files, model, triggers and history.
 
-    It calls no model, and exits 1 if it finds a problem.
+    It exits 1 if it finds a problem. Without --models, it calls no model.
     """
-    findings = open_org(needs_settings=False).doctor(notify=notify)
+    findings = open_org(needs_settings=False).doctor(notify=notify, models=models, progress=tell)
     show(findings, as_json, lambda rows: "\n".join(f"{row['level']:<8}{row['id']:<9}{row['text']}" for row in rows))
     if any(row["level"] == "problem" for row in findings):
         click.get_current_context().exit(1)
@@ -151,4 +119,4 @@ def resume() -> None:
     say("Resumed." if changed else "It was not paused.")
 
 
-COMMANDS = [init, run, status, dismiss, doctor, cost, pause, resume]
+COMMANDS = [run, status, dismiss, doctor, cost, pause, resume]

@@ -16,9 +16,10 @@ from quorum.doctor import (
     triggers,
     work,
 )
-from quorum.doctor.findings import Findings, Level
+from quorum.doctor.findings import Finding, Findings
 from quorum.errors import QuorumError
 from quorum.json_types import Json
+from quorum.models.progress import ProgressListener
 from quorum.runtime.runtime import Runtime
 
 CHECKS: dict[str, Callable[[Runtime], Findings]] = {
@@ -43,12 +44,16 @@ CHECKS: dict[str, Callable[[Runtime], Findings]] = {
 }
 
 
-def examine(runtime: Runtime, notify: bool = False) -> list[Json]:
-    """Run every check, and return a row for each finding. `notify` also sends a test notification."""
+def examine(runtime: Runtime, notify: bool, models: bool, progress: ProgressListener) -> list[Json]:
+    """Run every check, and return a row for each finding. `notify` sends a notification, and `models` calls each."""
     checks = CHECKS | {"notify": partial(notifications.check, send=notify)}
+    if models:
+        from quorum.doctor import model_calls
+
+        checks["models"] = partial(model_calls.check, progress=progress)
     rows = []
     for name, check in checks.items():
-        found: list[tuple[Level, str]] = []
+        found: list[Finding] = []
         try:
             for finding in check(runtime):
                 found.append(finding)

@@ -4,4 +4,5 @@ from collections.abc import Iterator
 from typing import Literal
 
 Level = Literal["ok", "warning", "problem"]
-Findings = Iterator[tuple[Level, str]]
+Finding = tuple[Level, str]
+Findings = Iterator[Finding]

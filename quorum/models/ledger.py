@@ -24,6 +24,7 @@ _SCHEMA = """
 """
 _TOKENS = ("input", "output", "cache_read", "cache_write")
 _SUMS = ("calls", "unpriced", "usd", "saved", *_TOKENS)
+DOCTOR = "doctor"  # the purpose of a call that only checks a model
 SUBJECTS = ("task", "goal", "meeting", "origin")
 
 
@@ -131,7 +132,7 @@ class Ledger(Projection):
             db.execute("DELETE FROM held WHERE id = ?", (data["call"],))
         self._add(db, self._keys(at, event.actor, data), usd - reserved)
         answered = event.type == "model.called"
-        if answered:
+        if answered and data.get("purpose") != DOCTOR:
             db.execute("INSERT OR IGNORE INTO providers VALUES (?)", (data.get("provider"),))
         unpriced = answered and data.get("usd") is None
         tokens = [data.get(f"{name}_tokens", 0) for name in _TOKENS]

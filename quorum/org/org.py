@@ -252,11 +252,16 @@ class Org:
         budget = self._runtime.fresh().budget
         return budget.ledger.report() | {"caps": status.caps(self._runtime)}
 
-    def doctor(self, *, notify: bool = False) -> list[Json]:
-        """Checks, each with `id`, `level` (ok, warning or problem) and `text`. `notify` sends a test message."""
+    def doctor(
+        self, *, notify: bool = False, models: bool = False, progress: Callable[[str], None] | None = None
+    ) -> list[Json]:
+        """Checks, each with `id`, `level` (ok, warning or problem) and `text`.
+
+        `notify` sends a test message. `models` makes a few small calls to each model, of which `progress` is told.
+        """
         from quorum.doctor.checks import examine
 
-        return examine(self._runtime, notify)
+        return examine(self._runtime, notify, models, progress or (lambda line: None))
 
     @contextmanager
     def _new_run(self, on_event: Callable[[Event], None] | None, heuristic: bool, **until: Any) -> Iterator["Run"]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from quorum.errors import QuorumError
+from quorum.models.environment import unused_providers
 from quorum.runtime.event_loop import AlreadyRunning
 from quorum.runtime.runtime import Runtime
 from quorum.runtime.wiring import RunParts
@@ -86,6 +87,9 @@ class Run:
         self._scheduler = parts.scheduler
         feed = parts.scheduler.feed
         feed.announce("org.running", f"{runtime.config.settings.org.name} runs on {runtime.providers.describe()}")
+        if runtime.providers.route().is_local_for_want_of_a_key:
+            for line in unused_providers(runtime.store.secrets):
+                feed.announce("model.unused", line)
         if runtime.config.settings.notify.urls and not notifications.installed():
             feed.announce("notify.degraded", notifications.NO_EXTRA)
         runtime.services.recall.embed_in_background(map(runtime.memories.of, runtime.config.agents))

@@ -13,13 +13,18 @@ def names() -> list[str]:
     return [entry.name for entry in files.entries(_FOLDER) if entry.is_dir()]
 
 
-def copy(template: str, root: Path) -> None:
+def check(template: str, root: Path) -> None:
+    """Raise if an org cannot be made from this template in this folder."""
     if template not in names():
         raise NotFound.among("template", template, names())
     if root.is_file():
         raise QuorumError(f"{root} is a file. Name a folder.")
     if (root / "quorum.toml").exists():
         raise QuorumError(f"{root.absolute()} is already an org. Nothing was changed.")
+
+
+def copy(template: str, root: Path) -> None:
+    check(template, root)
     files.ORG_FOLDERS.discard(root.resolve())
     source = _FOLDER / template
     found = (path for path in source.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
