@@ -17,7 +17,7 @@ test: .venv/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto $(ARGS)
 
-test-models: .venv/.dev
+test-models: .venv/.dev $(if $(shell command -v ollama),,$(if $(shell command -v micromamba),.venv/ollama/bin/ollama))
 	$(BIN)/pytest -q -m real_model $(ARGS)
 
 test-install: .venv/.dev
@@ -37,6 +37,10 @@ constraints: .venv/.dev
 .venv/peers/.ready: benchmarks/peers/requirements.txt | $(BIN)/pip
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/pip install --disable-pip-version-check -q -r $< && touch $@
+
+# Some of the real-model tests run against Ollama, and skip without it.
+.venv/ollama/bin/ollama: | $(BIN)/pip
+	micromamba create -y -q -p "$(CURDIR)/.venv/ollama" --override-channels -c conda-forge 'ollama=*=cpu*'
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Quorum needs Python 3.11 or later."; exit 1; }
