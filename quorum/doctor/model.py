@@ -32,7 +32,8 @@ def aliases_in_use(runtime: Runtime) -> list[str]:
 def _fallbacks(runtime: Runtime) -> Findings:
     """A fallback that cannot be used would otherwise come to light in the middle of an outage."""
     settings = runtime.config.settings
-    for alias in dict.fromkeys(spare for alias in aliases_in_use(runtime) for spare in settings.fallbacks(alias)):
+    spares = (spare for usual in aliases_in_use(runtime) for spare in settings.fallbacks(usual))
+    for alias in dict.fromkeys(spares):
         route = runtime.providers.route(alias)
         if route.is_local_for_want_of_a_key:
             yield "warning", f"The fallback {alias} is not used: with no key, `auto` is the small local model."

@@ -78,9 +78,8 @@ class _Trial:
             remedy = "Choose a model that can use tools. A server of your own may need to be started with them on."
             return "problem", f"it made no tool call, and {_did_instead(first)}. {remedy}"
         results = Message("user", results=tuple(ToolResult(call.id, f"{_KILOS} kilos") for call in first.calls))
-        second = await self._ask(
-            replace(request, messages=(*request.messages, first.message(), results), next_tools=())
-        )
+        follow_up = replace(request, messages=(*request.messages, first.message(), results), next_tools=())
+        second = await self._ask(follow_up)
         if _KILOS not in second.text:
             return "warning", f"a tool call and its follow-up went through, but it then {_did_instead(second)}."
         return "ok", "a tool call and its follow-up work."
