@@ -37,6 +37,10 @@ def turns(*contents):
     return {"messages": [{"role": roles[n % 2], "content": content} for n, content in enumerate(contents)]}
 
 
+def takes(**schema):
+    return {"tools": [TOOL | {"input_schema": {"type": "object", **schema}}]}
+
+
 def output(**schema):
     return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
 
@@ -55,6 +59,12 @@ def output(**schema):
         ({"tools": [TOOL | {"name": "web.search"}]}, "pattern"),
         ({"tools": [TOOL | {"input_schema": {}}]}, "object"),
         ({"tools": [TOOL | {"strict": True}]}, "additionalProperties"),
+        (takes(properties={"StartTime<": {}}), "Property keys"),
+        (takes(properties={"query": {"items": {"properties": {"x" * 65: {}}}}}), "Property keys"),
+        (takes(oneOf=[{"required": ["id"]}]), "top level"),
+        (takes(allOf=[{"required": ["id"]}]), "top level"),
+        (takes(properties={"pair": {"items": [{}, {}]}}), "draft 2020-12"),
+        (takes(properties={"ttl": {"minimum": 0, "exclusiveMinimum": True}}), "draft 2020-12"),
         ({"system": [text(" ")]}, "non-whitespace"),
         ({"system": [text("Part.", **MARK)] * 4, **MARK}, "Found 5"),
         (turns(""), "non-whitespace"),

@@ -1,6 +1,10 @@
 """What the Messages API refuses with a 400, from its documentation and its SDK's types."""
 
+import json
 import re
+from functools import cache
+
+from jsonschema import Draft202012Validator
 
 from tests.standins.server import require
 
@@ -14,6 +18,7 @@ _KEYWORDS = {
     *("anyOf", "allOf", "$ref", "$defs", "format", "description", "title", "default"),
 }
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid")
+_PROPERTY = "[a-zA-Z0-9_.-]{1,64}"
 _FIELDS = {
     "text": {"text", "citations"},
     "tool_use": {"id", "name", "input", "caller"},
@@ -67,10 +72,36 @@ def _check_tools(tools):
             _check_server_tool(tool)
             continue
         schema = tool.get("input_schema", {})
-        require(schema.get("type") == "object", "tools.input_schema.type: Input should be 'object'")
-        require(not schema.keys() & {"anyOf", "oneOf", "allOf"}, "input_schema: no unions at the top level")
+        _check_input_schema(json.dumps(schema))
         if tool.get("strict"):
             _check_schema(schema, schema)
+
+
+@cache  # validation is slow, and each request repeats its tools
+def _check_input_schema(encoded):
+    schema = json.loads(encoded)
+    require(schema.get("type") == "object", "tools.input_schema.type: Input should be 'object'")
+    unions = schema.keys() & {"anyOf", "oneOf", "allOf"}
+    require(not unions, "input_schema does not support oneOf, allOf, or anyOf at the top level")
+    valid = Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(schema)
+    require(valid, "input_schema: JSON schema is invalid. It must match JSON Schema draft 2020-12")
+    for name in _property_names(schema):
+        complaint = f"input_schema.properties: Property keys should match pattern '^{_PROPERTY}$'"
+        require(re.fullmatch(_PROPERTY, name), complaint)
+
+
+def _property_names(node):
+    """At every depth. Only the top is known to be checked, so this errs on the strict side."""
+    if isinstance(node, list):
+        for child in node:
+            yield from _property_names(child)
+    elif isinstance(node, dict):
+        for keyword, value in node.items():
+            if keyword == "properties" and isinstance(value, dict):
+                yield from value
+                yield from _property_names(list(value.values()))
+            elif keyword not in ("default", "const", "enum", "examples"):
+                yield from _property_names(value)
 
 
 def _check_server_tool(tool):
