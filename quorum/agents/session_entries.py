@@ -31,6 +31,7 @@ class Opening:
     size: int = 0  # in tokens, here and in the other entries
     at: str = field(default="", metadata=_OPTIONAL)  # the time that `text` gives
     mission: str = field(default="", metadata=_OPTIONAL)  # a digest of the org's mission
+    schemas: str = field(default="", metadata=_OPTIONAL)  # a digest of the outside tools' schemas
     redacted: bool = field(default=False, metadata=_OPTIONAL)  # private context was removed from the file
 
 

@@ -10,6 +10,7 @@ from quorum.agents.inbox import Inboxes, InboxMessage
 from quorum.agents.services import AgentServices
 from quorum.agents.session import Session, new_session_id
 from quorum.agents.session_entries import CallResult, ModelReply, Opening, SessionEntry, UserMessage
+from quorum.json_types import Json
 from quorum.memory import Note
 from quorum.memory.current import Successors, keys_of, mark_key, within
 from quorum.memory.given import Given
@@ -19,6 +20,7 @@ from quorum.search import Hit
 from quorum.text import clip, digest, tokens
 from quorum.tools import ToolContext
 from quorum.tools.catalogue import ToolCatalogue
+from quorum.tools.outside import OutsideTool
 
 MOST_MESSAGES_SHOWN = 10
 TELL_TIME_AFTER = timedelta(minutes=5)
@@ -123,6 +125,7 @@ class TaskSessions:
             id=new_session_id(),
             role=self._role_digest(context),
             mission=self._mission_digest(),
+            schemas=_schemas_digest(self._outside_schemas(context)),
             system=list(self._prompt_builder.system(context.agent, context.limits, memory.text)),
             tools=[vars(tool.spec) for tool in self._catalogue.offered(context.agent, context.limits)],
             text=text,
@@ -167,6 +170,17 @@ class TaskSessions:
     def _mission_digest(self) -> str:
         return digest(self._config.settings.org.mission.strip())
 
+    def _outside_schemas(self, context: ToolContext) -> Json:
+        offered = self._catalogue.offered(context.agent, context.limits)
+        return {tool.name: tool.spec.schema for tool in offered if isinstance(tool, OutsideTool)}
+
+    def _schemas_changed(self, context: ToolContext, session: Session) -> bool:
+        """A session from before the digest was kept is judged by the schemas that it holds."""
+        current = self._outside_schemas(context)
+        if session.opening.schemas:
+            return session.opening.schemas != _schemas_digest(current)
+        return any(spec.schema != current.get(spec.name, spec.schema) for spec in session.tools())
+
     def _outdated(self, context: ToolContext, session: Session) -> str:
         """Why the session must be reopened, or ""."""
         if session.opening.retractions != context.memory.retractions():
@@ -175,6 +189,8 @@ class TaskSessions:
             return "private context in it was forgotten"
         if session.opening.role != self._role_digest(context):
             return "the agent's definition changed"
+        if self._schemas_changed(context, session):
+            return "the arguments of a tool changed"
         if session.opening.mission not in ("", self._mission_digest()):
             return "the org's mission changed"
         return "it outgrew its bound" if session.size() > context.limits.session else ""
@@ -220,6 +236,10 @@ def _replaced_since(context: ToolContext, session: Session) -> list[tuple[Hit, s
     # The agent needs no telling of a replacement that it made in this conversation.
     untold = [group for group in groups if mark_key(group[-1]) not in known and group[0].text not in own]
     return within(untold, context.limits.excerpt)
+
+
+def _schemas_digest(schemas: Json) -> str:
+    return digest(json.dumps(schemas, sort_keys=True)) if schemas else ""
 
 
 def _new_goal_facts(session: Session, work: Assignment) -> list[str]:

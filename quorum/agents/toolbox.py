@@ -27,6 +27,7 @@ from quorum.store.secrets import each_text
 from quorum.text import digest, one_line, tidy
 from quorum.tools import Tool, ToolContext, output
 from quorum.tools.catalogue import ToolCatalogue
+from quorum.tools.outside import OutsideTool
 
 LASTING_TOKENS = 25_000
 UNKNOWN_OUTCOME = (
@@ -55,6 +56,7 @@ class Toolbox:
 
     async def run(self, context: ToolContext, session: Session, call: ToolCall) -> bool:
         """Give the call its result. False if it must first wait for the operator."""
+        call = self._with_real_names(call)
         key = digest(f"{session.opening.id} {len(session.all(CallResult))}", 24)
         context = replace(context, key=key, arguments=call.arguments, seen=session.files_seen())
         try:
@@ -87,6 +89,11 @@ class Toolbox:
             with context.store.change(context.agent.id, unit=context.task):
                 self._store_result(context, session, call, tool.function(context, **arguments))
         return True
+
+    def _with_real_names(self, call: ToolCall) -> ToolCall:
+        """Done first, so that the operator approves, and the audit log keeps, what the tool will be given."""
+        tool = self.catalogue.by_name().get(call.name)
+        return replace(call, arguments=tool.with_real_names(call.arguments)) if isinstance(tool, OutsideTool) else call
 
     def _permitted(self, context: ToolContext, call: ToolCall) -> Tool:
         tool = self.catalogue.by_name().get(call.name)

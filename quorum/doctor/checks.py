@@ -30,6 +30,7 @@ CHECKS: dict[str, Callable[[Runtime], Findings]] = {
     "skills": outside_tools.skills,
     "projects": outside_tools.projects,
     "mcp": outside_tools.mcp,
+    "tools": outside_tools.left_out,
     "web": outside_tools.web,
     "jobs": outside_tools.jobs,
     "memory": memory.check,

@@ -80,6 +80,14 @@ def mcp(runtime: Runtime) -> Findings:
                 yield "warning", f"{file}: MCP server {name} has no tool {grant!r}{suggestion(grant, tools)}"
 
 
+def left_out(runtime: Runtime) -> Findings:
+    """Name the tools that an agent is granted and goes without. A server's tools are those that it last listed."""
+    for agent in runtime.config.roster():
+        limits = runtime.providers.route(agent.model).limits
+        for group in runtime.services.tool_catalogue.left_out(agent, limits):
+            yield "warning", str(group)
+
+
 def web(runtime: Runtime) -> Findings:
     for agent in runtime.config.roster():
         granted = list(filter(agent.is_granted, NAMES))

@@ -28,9 +28,10 @@ class Limits:
     excerpt: int  # one tool result, or one file put into a prompt
     reply: int
     tier: ModelTier
+    most_tools: int | None = None  # in one request, if the provider has a limit
 
     @classmethod
-    def of(cls, settings: Settings, context: int, max_tokens: int) -> "Limits":
+    def of(cls, settings: Settings, context: int, max_tokens: int, most_tools: int | None = None) -> "Limits":
         tier = tier_of(context)
         memory = min(settings.memory.compact_above, context // 8)
         keep_recent = settings.memory.keep_recent * memory // settings.memory.compact_above
@@ -50,4 +51,5 @@ class Limits:
             excerpt=min(4000, context // 10, max(settings.work.compact_above // 2, 400)),
             reply=min(max_tokens, context // tier.reply_divisor),
             tier=tier,
+            most_tools=most_tools,
         )

@@ -89,7 +89,8 @@ class Providers:
         rates = rates_for(model.name, provider, settings)
         if rates is None and isinstance(model, UserModel):  # it may call itself otherwise than the settings do
             rates = rates_for(choice.name, provider, settings)
-        limits = Limits.of(settings, choice.context or model.context, choice.max_tokens)
+        most_tools = getattr(model, "most_tools", None)
+        limits = Limits.of(settings, choice.context or model.context, choice.max_tokens, most_tools)
         too_long = _mission_problem(settings.org.mission, model, limits)
         return Route(provider, model, rates, limits, unusable or too_long, too_long)
 

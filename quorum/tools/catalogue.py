@@ -5,7 +5,10 @@ from typing import Protocol
 
 from quorum.models.limits import Limits
 from quorum.settings import Agent
+from quorum.store import RUNTIME
+from quorum.text import digest
 from quorum.tools.context import ToolContext
+from quorum.tools.left_out import LeftOut, left_out
 from quorum.tools.tool import Tool
 
 
@@ -48,16 +51,28 @@ class ToolCatalogue:
         return {tool.name: tool for source in self._sources for tool in source.tools()}
 
     def offered(self, agent: Agent, limits: Limits) -> list[Tool]:
+        granted = self._granted(agent, limits)
+        missing = {name for group in left_out(granted, agent, limits.most_tools) for name in group.tools}
+        return [tool for tool in granted if tool.name not in missing]
+
+    def left_out(self, agent: Agent, limits: Limits) -> list[LeftOut]:
+        """The tools that the agent is granted, and cannot be offered."""
+        return left_out(self._granted(agent, limits), agent, limits.most_tools)
+
+    async def prepare(self, context: ToolContext) -> None:
+        for source in self._sources:
+            await source.prepare(context)
+        for group in self.left_out(context.agent, context.limits):
+            facts = {"agent": group.agent, "tools": group.tools}
+            context.store.event_once("tool.skipped", RUNTIME, str(group), digest=digest(repr(group)), **facts)
+
+    async def close(self) -> None:
+        for source in self._sources:
+            await source.close()
+
+    def _granted(self, agent: Agent, limits: Limits) -> list[Tool]:
         tools = list(self.by_name().values())
         if limits.tier.basic_tools_only:
             # A tool that is denied by default is there only if agent.yaml asks for it.
             tools = [tool for tool in tools if tool.basic or tool.name in agent.tools or tool.default == "deny"]
         return [tool for tool in tools if tool.permission(agent) != "deny"]
-
-    async def prepare(self, context: ToolContext) -> None:
-        for source in self._sources:
-            await source.prepare(context)
-
-    async def close(self) -> None:
-        for source in self._sources:
-            await source.close()

@@ -428,3 +428,33 @@ def test_a_tool_always_has_a_time_limit(timeout):
 def test_the_reserved_names_are_those_of_the_built_in_tools(home):
     with home.open() as org:
         assert {tool.name for tool in org._runtime.services.built_in_tools.tools()} == BUILT_IN_TOOLS
+
+
+def test_a_name_that_a_provider_refuses_is_replaced_for_the_model_only(home):
+    class Query(BaseModel):
+        filter: str = Field(alias="$filter")
+
+    def search(größe: int, query: Query) -> str:
+        """Find loaves."""
+        return f"{größe} {query.filter}"
+
+    def call(request):
+        (schema,) = (spec.schema for spec in request.tools if spec.name == "search")
+        size, _ = schema["required"]
+        (condition,) = schema["$defs"]["Query"]["properties"]
+        assert size.isascii() and "$" not in condition
+        return calls("search", **{size: 2, "query": {condition: "rye"}})
+
+    home.task()
+    (result,) = run(home, search, call, says("Done."))
+    assert "2 rye" in result.text
+
+
+def test_a_tool_whose_schema_is_invalid_is_left_out_and_the_task_goes_on(home):
+    def weigh(grams: Annotated[int, Field(json_schema_extra={"type": "whole"})]) -> str:
+        """Weigh a loaf."""
+
+    task = home.task()
+    run(home, weigh, lambda request: says(f"Offered: {'weigh' in [spec.name for spec in request.tools]}"))
+    assert "Offered: False" in home.show(task)["result"]
+    assert "without weigh: its schema is not valid" in home.events("tool.skipped")[0]["data"]["text"]

@@ -16,24 +16,33 @@ from quorum.settings import Config
 from quorum.settings.outside_tools import McpServer
 from quorum.store import RUNTIME, Store, files
 from quorum.store.secrets import each_text
-from quorum.text import digest
+from quorum.text import digest, tidy
 from quorum.tools.context import ToolContext
+from quorum.tools.mcp.listing import checked
 from quorum.tools.mcp.remote import PREFIX, RemoteTool, local_names, servers_of
 from quorum.tools.tool import Tool
 
 if TYPE_CHECKING:
     from quorum.tools.mcp.connection import Connection
 
+LONGEST_DESCRIPTION = 2000
+_SECRET = re.compile(r"\bsecret:([A-Za-z_][A-Za-z0-9_]{0,63})")
 _Remote = partial(RemoteTool, default="deny", timeout=None, outside_text=True)
 
 
 @dataclass
 class _Server:
     settings: McpServer
-    tools: list[Tool] | None = None  # None until it has answered once
+    tools: list[RemoteTool] | None = None  # None until it has answered once
     connection: "Connection | None" = None
-    listed: bool = False  # whether `tools` was listed on the current connection
+    listing: list[Json] | None = None  # what `tools` was made from, if that was listed on the current connection
     tried_for: set[str] = field(default_factory=set)  # the tasks for which `prepare` tried to connect
+
+    def should_be_asked(self, task: str) -> bool:
+        """Once, or once for each task until it has answered, and whenever it says that its tools have changed."""
+        if self.connection and self.connection.usable and self.connection.tools_changed:
+            return True
+        return not self.tried_for or (self.tools is None and task not in self.tried_for)
 
 
 class McpServers:
@@ -58,10 +67,10 @@ class McpServers:
         return self._current()[name].tools is not None
 
     async def prepare(self, context: ToolContext) -> None:
-        """Ask the agent's servers for their tools: once, or once for each task until a server has answered."""
+        """Ask the agent's servers for their tools, where those may be out of date."""
 
         async def ask(name: str, server: _Server) -> None:
-            if not server.tried_for or (server.tools is None and context.task not in server.tried_for):
+            if server.should_be_asked(context.task):
                 server.tried_for.add(context.task)
                 try:
                     await self._connect(name)
@@ -80,7 +89,7 @@ class McpServers:
             return found
 
         server = self._config.settings.mcp[name]
-        fill = partial(re.sub, r"\bsecret:([A-Za-z_][A-Za-z0-9_]{0,63})", value)
+        fill = partial(_SECRET.sub, value)
         filled = {key: each_text(getattr(server, key), fill) for key in ("url", "env", "headers")}
         return server.model_copy(update=filled)
 
@@ -106,7 +115,7 @@ class McpServers:
 
     async def _connect(self, name: str) -> "Connection":
         await asyncio.to_thread(import_module, "quorum.tools.mcp.connection")
-        from quorum.tools.mcp.connection import Broken, Connection
+        from quorum.tools.mcp.connection import Broken, Connection, Refused
 
         if not (server := self._current().get(name)):
             raise ToolError(f"MCP server {name} is no longer in quorum.toml.")
@@ -117,28 +126,43 @@ class McpServers:
                 connection.retire()
             connection = Connection(settings, self._store.root)
             server.connection = connection
-            server.listed = False
+            server.listing = None
             unfinished = [other for other in self._connections if not other.holder.done()]
             self._connections = [*unfinished, connection]
         try:
-            await connection.opened()
+            listing = await connection.tools()
+        except Refused as status:
+            raise ToolError(self._refusal(name, status)) from None
         except Broken as error:
             raise ToolError(self._store.secrets.scrub(f"MCP server {name} cannot be reached: {error}")) from None
-        if not server.listed:
-            listing = each_text(connection.listing, self._store.secrets.scrub)
-            server.tools = self._declare(name, listing)
-            server.listed = True
-            files.write(self._cache_file(name, server.settings), json.dumps(listing).encode())
-            said = f"Connected to MCP server {name}, which has {len(server.tools)} tools"
-            self._store.event("mcp.connected", RUNTIME, said, server=name, tools=[tool.name for tool in server.tools])
+        if listing is not server.listing:
+            self._adopt(name, server, listing)
         return connection
+
+    def _adopt(self, name: str, server: _Server, listing: list[Json]) -> None:
+        changed = server.listing is not None
+        scrubbed = each_text(listing, self._store.secrets.scrub)
+        tools = self._declare(name, scrubbed)
+        server.listing = listing
+        server.tools = tools
+        files.write(self._cache_file(name, server.settings), json.dumps(scrubbed).encode())
+        names = [tool.name for tool in tools if not tool.problem]
+        if changed:
+            said = f"MCP server {name} changed its tools, and now has {len(names)}"
+        else:
+            said = f"Connected to MCP server {name}, which has {len(names)} tools"
+        self._store.event("mcp.changed" if changed else "mcp.connected", RUNTIME, said, server=name, tools=names)
 
     async def _call(self, name: str, tool: str, context: ToolContext, arguments: Json) -> str:
         connection = await self._connect(name)
-        from quorum.tools.mcp.connection import Broken
+        from quorum.tools.mcp.connection import Broken, Refused
 
         try:
             return await connection.call(tool, arguments)
+        except Refused as status:
+            refusal = self._refusal(name, status)
+            self._store.event("mcp.failed", RUNTIME, refusal, server=name)
+            raise ToolError(refusal) from None
         except Broken as error:
             raise ToolError(
                 f"MCP server {name} failed: {error}\nThe call may have taken effect. The next one reconnects."
@@ -148,23 +172,33 @@ class McpServers:
         await self._connect(name)
         return f"{name} is connected. You have its tools from your next step on."
 
-    def _placeholder(self, name: str) -> Tool:
+    def _refusal(self, name: str, status: Exception) -> str:
+        settings = self._config.settings.mcp.get(name)
+        secrets = _SECRET.findall(repr((settings.url, settings.headers))) if settings else []
+        if secrets:
+            remedy = f"store a token that is valid and permits this, with `quorum secret set {secrets[-1]}`"
+        else:
+            remedy = f'give it a token under [mcp.{name}] in quorum.toml: headers.Authorization = "Bearer secret:NAME"'
+        return f"MCP server {name} cannot be reached: it answered {status}. The operator must {remedy}."
+
+    def _placeholder(self, name: str) -> RemoteTool:
         description = f"The {name} server has not answered, so its tools are missing. Call this to try it again."
         return _Remote(partial(self._retry, name), repeatable=True, called=PREFIX + name, description=description)
 
-    def _declare(self, name: str, listing: list[Json]) -> list[Tool]:
-        tools = {tool["name"]: tool for tool in listing}
+    def _declare(self, name: str, listing: list[Json]) -> list[RemoteTool]:
+        tools = {entry["name"]: checked(entry) for entry in listing}
         return [
             _Remote(
                 partial(self._call, name, tool),
                 called=local,
-                description=tools[tool]["description"],
+                description=tidy(tools[tool]["description"])[:LONGEST_DESCRIPTION],
                 schema=tools[tool]["schema"],
+                problem=tools[tool]["problem"],
             )
             for tool, local in local_names(name, sorted(tools)).items()
         ]
 
-    def _cached_tools(self, name: str) -> list[Tool] | None:
+    def _cached_tools(self, name: str) -> list[RemoteTool] | None:
         with suppress(ValueError, KeyError, TypeError, DamagedFile):  # the file is only a cache
             data = files.read(self._cache_file(name, self._config.settings.mcp[name])) or b""
             return self._declare(name, json.loads(data))

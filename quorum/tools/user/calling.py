@@ -14,13 +14,14 @@ from pydantic_core import to_json
 
 from quorum.errors import ToolError
 from quorum.json_types import Json
-from quorum.models.contract import ToolSpec
 from quorum.plugins import described
 from quorum.store import Store
 from quorum.store.crash_log import log_crash
 from quorum.tools import output
 from quorum.tools.context import ToolContext
-from quorum.tools.tool import Tool, without_titles
+from quorum.tools.outside import OutsideTool
+from quorum.tools.schemas.portable import schema_problem
+from quorum.tools.tool import without_titles
 from quorum.tools.user import threads
 from quorum.tools.user.declaring import CallContext, ToolOptions, options_of
 from quorum.tools.user.signature import Signature, read_signature
@@ -29,20 +30,11 @@ MOST_OVERDUE = 8  # calls of one tool that ran out of time and have still not en
 
 
 @dataclass(frozen=True, kw_only=True)
-class UserTool(Tool):
-    """A `Tool` that takes its name and schema from a user's function. No agent has it until it is granted."""
+class UserTool(OutsideTool):
+    """A tool that takes its name and schema from a user's function. No agent has it until it is granted."""
 
-    called: str
     signature: Signature
     secrets: tuple[str, ...]
-
-    @property
-    def name(self) -> str:
-        return self.called
-
-    @cached_property
-    def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.signature.description, without_titles(self.signature.schema))
 
     def checked(self, arguments: Json) -> Json:
         """A null counts as an argument left out, unless the parameter takes None or must be given."""
@@ -63,6 +55,8 @@ def user_tool(name: str, function: Any) -> UserTool:
     signature = read_signature(name, function)
     options = options_of(function)
     caller = _Caller(name, function, signature, options)
+    schema = without_titles(signature.schema)
+    problem = schema_problem(schema)
     return UserTool(
         caller.call,
         default="deny",
@@ -71,6 +65,9 @@ def user_tool(name: str, function: Any) -> UserTool:
         outside_text=True,
         vet=caller.vet,
         called=name,
+        description=signature.description,
+        schema=schema,
+        problem=problem and f"{problem}. Mend the type hints of its function.",
         signature=signature,
         secrets=options.secrets,
     )
