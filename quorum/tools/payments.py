@@ -25,6 +25,21 @@ _DECIMALS = {
     **dict.fromkeys(("isk", "ugx"), (2, 0)),
     **dict.fromkeys(("bhd", "jod", "kwd", "omr", "tnd"), (3, 2)),
 }
+# From the same page: the least that an account which is paid out in the currency can charge.
+_MINIMUMS = {
+    **dict.fromkeys("ars aud brl cad chf cop eur idr ils inr nzd php rub sgd usd zar".split(), "0.50"),
+    **dict.fromkeys(("aed", "myr", "pln", "ron"), "2.00"),
+    **dict.fromkeys(("nok", "sek"), "3.00"),
+    **dict.fromkeys(("mxn", "thb"), "10.00"),
+    **dict.fromkeys(("jpy", "krw"), "50"),
+    "czk": "15.00",
+    "dkk": "2.50",
+    "gbp": "0.30",
+    "hkd": "4.00",
+    "huf": "175.00",
+}
+MOST_UNITS = 999_999_999_999  # no payment method takes more, and many take less
+DEFAULT_SUCCESS_URL = "https://stripe.com"  # a hosted Checkout page needs one
 SAFE_TO_REPEAT = timedelta(hours=23)  # Stripe may forget an idempotency key after 24
 
 
@@ -62,10 +77,18 @@ def charge(
 
 
 def _vet(context: ToolContext, arguments: Json) -> None:
-    minor_units(arguments["amount"], arguments["currency"])
+    _check_range(arguments["amount"], arguments["currency"])
     _api_key(context)
     if not find_spec("stripe"):
         raise ToolError(f"Stripe's library is missing. Ask the operator to run `{install_command('stripe')}`.")
+
+
+def _check_range(amount: str, currency: str) -> None:
+    if minor_units(amount, currency) > MOST_UNITS:
+        raise ToolError(f"{amount} {currency.upper()} is more than Stripe takes in one payment.")
+    minimum = _MINIMUMS.get(currency, "0")
+    if Decimal(amount) < Decimal(minimum):
+        raise ToolError(f"Stripe takes at least {minimum} {currency.upper()}, so {amount} cannot be charged.")
 
 
 async def _make_link(context: ToolContext, amount: str, currency: str, description: str) -> JobResult:
@@ -89,19 +112,24 @@ def _api_key(context: ToolContext) -> str:
     name = context.config.settings.stripe.key
     if not (key := context.store.secrets.get(name)):
         raise ToolError(f"secret:{name} is not stored. Ask the operator to run `quorum secret set {name}`.")
+    if key.startswith("pk_"):
+        raise ToolError(
+            f"secret:{name} is a publishable key, which cannot make a payment link. "
+            f"Ask the operator to store a secret or restricted key with `quorum secret set {name}`."
+        )
     return key
 
 
 def _parameters(context: ToolContext, units: int, currency: str, description: str) -> Json:
     price = {"currency": currency, "unit_amount": units, "product_data": {"name": description}}
-    parameters: Json = {
+    return {
         "mode": "payment",
         "line_items": [{"price_data": price, "quantity": 1}],
         "client_reference_id": context.key,
+        "success_url": context.config.settings.stripe.success_url or DEFAULT_SUCCESS_URL,
+        # It is on for new accounts. It refuses a price that has no tax code, and adds tax to the approved amount.
+        "managed_payments": {"enabled": False},
     }
-    if success_url := context.config.settings.stripe.success_url:
-        parameters["success_url"] = success_url
-    return parameters
 
 
 def _first_request(context: ToolContext, key: str, parameters: Json) -> Json:

@@ -38,7 +38,11 @@ class Service:
 
 
 class Stripe(Service):
+    """As a new account behaves: Managed Payments is on, unless a request turns it off."""
+
     ITEM = "line_items[0][price_data]"
+    OPTIONAL = {"success_url", "client_reference_id", "managed_payments[enabled]"}
+    MINIMUMS = {"usd": 50, "eur": 50, "gbp": 30, "jpy": 50, "isk": 1, "kwd": 1}
     REQUIRED = {"mode", "line_items[0][quantity]", f"{ITEM}[currency]", f"{ITEM}[unit_amount]"}
 
     def __init__(self):
@@ -59,11 +63,17 @@ class Stripe(Service):
             first, session = self._keys[key]
             changed = self.error(400, "This key was used with other parameters", type="idempotency_error")
             return (200, session, {}) if first == fields else changed
-        if set(fields) - {"success_url", "client_reference_id"} != self.REQUIRED | {f"{self.ITEM}[product_data][name]"}:
+        if set(fields) - self.OPTIONAL != self.REQUIRED | {f"{self.ITEM}[product_data][name]"}:
             return self.error(400, "Missing or unknown parameter")
         currency, amount = fields[f"{self.ITEM}[currency]"], int(fields[f"{self.ITEM}[unit_amount]"])
-        if currency not in ("usd", "eur", "jpy", "isk", "kwd"):
+        if currency not in self.MINIMUMS:
             return self.error(400, f"Invalid currency: {currency}")
+        if not fields.get("success_url"):
+            return self.error(400, "Missing required param: success_url.")
+        if fields.get("managed_payments[enabled]") != "false":
+            return self.error(400, "Invalid line_items[0]: the product tax code is missing.")
+        if amount < self.MINIMUMS[currency]:
+            return self.error(400, "The Checkout Session's total amount due must add up to at least the minimum")
         id = f"cs_test_{len(self.sessions)}"
         url = f"{self.url}/c/pay/{id}#{Random(id).randbytes(220).hex()}"  # real links are about this long
         session = {"id": id, "object": "checkout.session", "url": url, "amount_total": amount, "currency": currency}

@@ -83,9 +83,26 @@ def test_the_operator_is_not_asked_about_what_is_no_amount(home, stripe, amount)
 
 def test_the_operator_is_not_asked_about_a_charge_that_cannot_be_made(home, stripe):
     assert "cannot be charged" in results(ask(home, "10.5", "JPY"))[0]
+    assert "at least 0.50 USD" in results(ask(home, "0.49"))[0]
+    assert "at least 50 JPY" in results(ask(home, "49", "jpy"))[0]
+    assert "more than Stripe takes" in results(ask(home, "10000000000"))[0]
+    home.cli("secret", "set", "STRIPE_KEY", input="pk_test_dummy")
+    assert "publishable key" in results(ask(home))[0]
     home.cli("secret", "remove", "STRIPE_KEY")
     assert "quorum secret set STRIPE_KEY" in results(ask(home))[0]
     assert not requests(home)
+
+
+@pytest.mark.parametrize("success_url", [None, "https://example.com/thanks"])
+def test_the_least_amount_is_charged_on_a_new_account_with_or_without_a_success_url(home, stripe, success_url):
+    if success_url:
+        home.configure(f'[stripe]\nbase_url = "{stripe.url}"\nsuccess_url = "{success_url}"')
+    approve(home, amount="0.30", currency="GBP")
+    home.run()
+    ((_, sent, _),) = stripe.requests
+    assert sent["success_url"] == (success_url or "https://stripe.com")
+    assert [session["amount_total"] for session in stripe.sessions] == [30]
+    assert ("success_url" in home.cli("doctor").output) == (not success_url)
 
 
 def test_no_job_tool_is_in_a_prompt_until_it_is_named(home, stripe):
