@@ -10,9 +10,11 @@ from quorum.doctor.findings import Findings
 from quorum.errors import ToolError, suggestion
 from quorum.projects.mirror import address
 from quorum.runtime.runtime import Runtime
+from quorum.sandbox import usage
 from quorum.skills.listing import skill_findings
 from quorum.sources import logfiles
 from quorum.tools.mcp.remote import PREFIX, server_in
+from quorum.tools.payments import DEFAULT_SUCCESS_URL
 from quorum.tools.web import NAMES
 
 
@@ -25,6 +27,8 @@ def sandbox(runtime: Runtime) -> Findings:
     if needed:
         cost = "Commands and work on projects need your approval, and then run as you."
         yield "warning", f"There is no sandbox: {missing}. {cost}"
+        if not usage.measurable():
+            yield "warning", "There is neither /proc nor `ps` here, so [sandbox] memory_mb is not enforced."
     else:
         yield "ok", f"There is no sandbox: {missing}. No agent needs one."
 
@@ -113,6 +117,8 @@ def jobs(runtime: Runtime) -> Findings:
         key = settings.stripe.key
         if agent.is_granted("charge") and not secrets.get(key):
             yield "warning", f"{agent.id} cannot charge without a key. Store it with `quorum secret set {key}`."
+        elif agent.is_granted("charge") and not settings.stripe.success_url:
+            yield "warning", f"Customers land on {DEFAULT_SUCCESS_URL} after paying. Set success_url under [stripe]."
 
 
 def _program_exists(runtime: Runtime, program: str, path: str | None) -> bool:

@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from quorum.sandbox.usage import MOST_PROCESSES, resident_bytes
 from quorum.store.files import MB
 
 MOST_OUTPUT = 2 * MB
-MOST_PROCESSES = 512
 CHECK_SECONDS = 0.1
 # A helper waits on a pipe that only Quorum holds open, so the group dies even if Quorum is killed.
 _DIE_WITH_PARENT = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
@@ -106,29 +106,9 @@ async def _watch_limits(pid: int, exited: asyncio.Event, memory_mb: int) -> str:
     while not exited.is_set():
         with suppress(TimeoutError):
             await asyncio.wait_for(exited.wait(), CHECK_SECONDS)
-        tree = _process_tree(pid)
-        if len(tree) > MOST_PROCESSES:
+        sizes = await resident_bytes(pid)
+        if len(sizes) > MOST_PROCESSES:
             return f"it started more than {MOST_PROCESSES} processes"
-        if sum(map(_resident_bytes, tree)) > memory_mb * MB:
+        if sum(sizes) > memory_mb * MB:
             return f"it used more than its {memory_mb} MB of memory"
     return ""
-
-
-def _process_tree(pid: int) -> list[int]:
-    """A process and its descendants. Without /proc, as on macOS, only the process."""
-    found = [pid]
-    for parent in found:
-        with suppress(OSError):
-            for thread in os.listdir(f"/proc/{parent}/task"):
-                found += map(int, Path(f"/proc/{parent}/task/{thread}/children").read_text().split())
-        if len(found) > MOST_PROCESSES:
-            break
-    return found
-
-
-def _resident_bytes(pid: int) -> int:
-    try:
-        lines = Path(f"/proc/{pid}/status").read_bytes().split(b"\n")
-    except OSError:
-        return 0
-    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith((b"RssAnon:", b"RssShmem:")))

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from quorum.sandbox import Command, Sandbox, bubblewrap
+from quorum.sandbox import Command, Sandbox, bubblewrap, process, usage
 from quorum.settings import Config
 from quorum.testing import calls, prompt_of, says
 from tests.orgs import obliging
@@ -96,6 +96,25 @@ def test_time_memory_and_output_are_limited(home):
     assert "more than its 64 MB" in many.text
     assert len(loud.text) < 20_000
     assert 'read_file(path="output:' in loud.text
+
+
+@pytest.mark.skipif(not shutil.which("ps"), reason="ps is not installed")
+def test_memory_is_limited_where_there_is_no_proc(tmp_path, monkeypatch):
+    def run(line):
+        return asyncio.run(process.run(["/bin/sh", "-c", line], tmp_path, os.environ, seconds=30, memory_mb=100))
+
+    monkeypatch.setattr(usage, "_has_proc", lambda: False)
+    hog = f"({sys.executable} -c 'import signal; held = b\"x\" * 40_000_000; signal.pause()'; true) & "
+    assert run(hog * 3 + "wait").stopped == "it used more than its 100 MB of memory"
+    assert run("echo small").ok
+
+
+def test_doctor_says_when_memory_cannot_be_measured(home, monkeypatch):
+    home.write("agents/cto/agent.yaml", "role: Engineer\ntools: [shell]")
+    monkeypatch.setattr(bubblewrap, "why_not", lambda: "bubblewrap is not installed")
+    assert "memory_mb" not in home.cli("doctor").output
+    monkeypatch.setattr(usage, "measurable", lambda: False)
+    assert "memory_mb" in home.cli("doctor").output
 
 
 @pytest.mark.parametrize("walls", [pytest.param(True, marks=sandboxed), False])
