@@ -30,8 +30,11 @@ docs: .venv/.dev
 bench: .venv/.dev .venv/peers/.ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# After 48.0.1, cryptography has no wheel for an Intel Mac, and building it needs Rust.
 constraints: .venv/.dev
-	$(BIN)/pip freeze --exclude-editable | grep == > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | grep == \
+		| sed '/^cryptography==/s/$$/; sys_platform != "darwin" or platform_machine != "x86_64"/' > constraints.txt
+	echo 'cryptography==48.0.1; sys_platform == "darwin" and platform_machine == "x86_64"' >> constraints.txt
 
 # The frameworks that Quorum is compared with are no dependency of it, so they get an environment of their own.
 .venv/peers/.ready: benchmarks/peers/requirements.txt | $(BIN)/pip
