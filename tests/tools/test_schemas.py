@@ -73,6 +73,13 @@ def test_alternatives_at_the_top_keep_their_arguments_and_are_described():
     assert not accepts(schema, {"kind": "square"})
 
 
+def test_a_schema_that_refers_to_its_own_top_keeps_its_meaning():
+    schema = shown({"properties": {"name": TEXT, "parent": {"$ref": "#"}}})
+    assert schema["properties"]["parent"]["$ref"].startswith("#/$defs/")
+    assert accepts(schema, {"parent": {"parent": {"name": "a"}}})
+    assert not accepts(schema, {"parent": {"parent": {"name": 1}}})
+
+
 def test_parts_that_all_hold_are_merged():
     paged = {"properties": {"page": NUMBER}, "required": ["page"], "allOf": [{"$ref": "#/$defs/Paged"}]}
     conditional = {"if": {"required": ["page"]}, "then": {"properties": {"size": NUMBER}}}

@@ -9,7 +9,7 @@ from quorum.text import digest
 from quorum.tools.schemas.walk import rewrite
 
 DEFINITIONS = "#/$defs/"
-_PLAIN = re.compile(r"#|#/\$defs/[\w.-]+")
+_PLAIN = re.compile(r"#/\$defs/[\w.-]+")
 
 
 def with_plain_references(schema: Json) -> Json:
@@ -29,7 +29,7 @@ def with_plain_references(schema: Json) -> Json:
             part["$ref"] = DEFINITIONS + name
             if name not in copies:
                 copies[name] = {}  # first, because the target may refer to itself
-                copies[name] = rewrite(target, redirect)
+                copies[name] = rewrite({key: each for key, each in target.items() if key != "$defs"}, redirect)
         return part
 
     plain: Json = rewrite(schema, redirect)
