@@ -20,7 +20,6 @@ from quorum.search import Hit
 from quorum.text import clip, digest, tokens
 from quorum.tools import ToolContext
 from quorum.tools.catalogue import ToolCatalogue
-from quorum.tools.outside import OutsideTool
 
 MOST_MESSAGES_SHOWN = 10
 TELL_TIME_AFTER = timedelta(minutes=5)
@@ -125,7 +124,7 @@ class TaskSessions:
             id=new_session_id(),
             role=self._role_digest(context),
             mission=self._mission_digest(),
-            schemas=_schemas_digest(self._outside_schemas(context)),
+            schemas=_schemas_digest(self._catalogue.outside_schemas(context.agent, context.limits)),
             system=list(self._prompt_builder.system(context.agent, context.limits, memory.text)),
             tools=[vars(tool.spec) for tool in self._catalogue.offered(context.agent, context.limits)],
             text=text,
@@ -170,13 +169,9 @@ class TaskSessions:
     def _mission_digest(self) -> str:
         return digest(self._config.settings.org.mission.strip())
 
-    def _outside_schemas(self, context: ToolContext) -> Json:
-        offered = self._catalogue.offered(context.agent, context.limits)
-        return {tool.name: tool.spec.schema for tool in offered if isinstance(tool, OutsideTool)}
-
     def _schemas_changed(self, context: ToolContext, session: Session) -> bool:
         """A session from before the digest was kept is judged by the schemas that it holds."""
-        current = self._outside_schemas(context)
+        current = self._catalogue.outside_schemas(context.agent, context.limits)
         if session.opening.schemas:
             return session.opening.schemas != _schemas_digest(current)
         return any(spec.schema != current.get(spec.name, spec.schema) for spec in session.tools())

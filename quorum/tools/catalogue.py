@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from quorum.json_types import Json
 from quorum.models.limits import Limits
 from quorum.settings import Agent
 from quorum.store import RUNTIME
 from quorum.text import digest
 from quorum.tools.context import ToolContext
 from quorum.tools.left_out import LeftOut, left_out
+from quorum.tools.names import BUILT_IN_TOOLS
+from quorum.tools.outside import OutsideTool
 from quorum.tools.tool import Tool
 
 
@@ -57,7 +60,12 @@ class ToolCatalogue:
 
     def left_out(self, agent: Agent, limits: Limits) -> list[LeftOut]:
         """The tools that the agent is granted, and cannot be offered."""
-        return left_out(self._granted(agent, limits), agent, limits.most_tools)
+        return left_out(self._granted(agent, limits), agent, limits.most_tools) if self._any_outside(agent) else []
+
+    def outside_schemas(self, agent: Agent, limits: Limits) -> Json:
+        """The schemas of the offered tools that are not Quorum's own, by name."""
+        offered = self.offered(agent, limits) if self._any_outside(agent) else []
+        return {tool.name: tool.spec.schema for tool in offered if isinstance(tool, OutsideTool)}
 
     async def prepare(self, context: ToolContext) -> None:
         for source in self._sources:
@@ -69,6 +77,10 @@ class ToolCatalogue:
     async def close(self) -> None:
         for source in self._sources:
             await source.close()
+
+    def _any_outside(self, agent: Agent) -> bool:
+        """Spares most agents' steps the cost of working out every permission again."""
+        return not agent.tools.keys() <= BUILT_IN_TOOLS
 
     def _granted(self, agent: Agent, limits: Limits) -> list[Tool]:
         tools = list(self.by_name().values())

@@ -29,8 +29,8 @@ class OutsideTool(Tool):
 
     def with_real_names(self, arguments: Json) -> Json:
         """A model's arguments, under the names that the tool's author gave them."""
-        restored: Json = with_real_names(arguments, self._portable.real_names)
-        return restored
+        real_names = self._portable.real_names
+        return dict(with_real_names(arguments, real_names)) if real_names else arguments
 
     @cached_property
     def _portable(self) -> PortableSchema:
