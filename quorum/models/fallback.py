@@ -90,4 +90,6 @@ def _can_take(spare: Route, request: Request) -> bool:
     """The request was made for the usual model, whose context may be longer and whose tools may be more."""
     if request.server_tool and not spare.has_web_tools:
         return False
+    if spare.limits.most_tools and len(request.tools) > spare.limits.most_tools:
+        return False
     return likely_prompt_tokens(request) + spare.limits.reply <= spare.limits.context

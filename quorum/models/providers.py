@@ -67,7 +67,8 @@ class Providers:
             headers, headers_problem = self._headers(choice)
             model = self._model(provider, choice, key, headers)
             unusable = self._unusable(provider, choice, key) or headers_problem
-        limits = Limits.of(settings, choice.context or model.context, choice.max_tokens)
+        most_tools = getattr(model, "most_tools", None)
+        limits = Limits.of(settings, choice.context or model.context, choice.max_tokens, most_tools)
         too_long = _mission_problem(settings.org.mission, model, limits)
         return Route(provider, choice, model, limits, unusable or too_long, too_long)
 
@@ -90,10 +91,9 @@ class Providers:
         # A plug-in's model may call itself otherwise than the settings do.
         names = [route.model.name, route.choice.name] if isinstance(route.model, UserModel) else [route.model.name]
         if price := next((prices[name] for name in names if name in prices), None):
-            hosted = provider == "anthropic" or provider in SERVICES
-            return own_rates(
-                price, read_factor=0.1 if provider == "anthropic" else 1, write_factor=1.25 if hosted else 1
-            )
+            read_factor = 0.1 if provider == "anthropic" else 1
+            write_factor = 1.25 if provider == "anthropic" or provider in SERVICES else 1
+            return own_rates(price, read_factor=read_factor, write_factor=write_factor)
         if provider in ("local", "given") or (provider == "ollama" and route.on_own_server):
             return FREE
         from quorum.models.price_list import listed_rates
