@@ -10,9 +10,11 @@ from quorum.doctor.findings import Findings
 from quorum.errors import ToolError, suggestion
 from quorum.projects.mirror import address
 from quorum.runtime.runtime import Runtime
+from quorum.sandbox import usage
 from quorum.skills.listing import skill_findings
 from quorum.sources import logfiles
 from quorum.tools.mcp.remote import PREFIX, server_in
+from quorum.tools.payments import DEFAULT_SUCCESS_URL
 from quorum.tools.web import NAMES
 
 
@@ -25,6 +27,8 @@ def sandbox(runtime: Runtime) -> Findings:
     if needed:
         cost = "Commands and work on projects need your approval, and then run as you."
         yield "warning", f"There is no sandbox: {missing}. {cost}"
+        if not usage.measurable():
+            yield "warning", "There is neither /proc nor `ps` here, so [sandbox] memory_mb is not enforced."
     else:
         yield "ok", f"There is no sandbox: {missing}. No agent needs one."
 
@@ -80,6 +84,14 @@ def mcp(runtime: Runtime) -> Findings:
                 yield "warning", f"{file}: MCP server {name} has no tool {grant!r}{suggestion(grant, tools)}"
 
 
+def left_out(runtime: Runtime) -> Findings:
+    """Name the tools that an agent is granted and goes without. A server's tools are those that it last listed."""
+    for agent in runtime.config.roster():
+        limits = runtime.providers.route(agent.model).limits
+        for group in runtime.services.tool_catalogue.left_out(agent, limits):
+            yield "warning", str(group)
+
+
 def web(runtime: Runtime) -> Findings:
     for agent in runtime.config.roster():
         granted = list(filter(agent.is_granted, NAMES))
@@ -105,6 +117,8 @@ def jobs(runtime: Runtime) -> Findings:
         key = settings.stripe.key
         if agent.is_granted("charge") and not secrets.get(key):
             yield "warning", f"{agent.id} cannot charge without a key. Store it with `quorum secret set {key}`."
+        elif agent.is_granted("charge") and not settings.stripe.success_url:
+            yield "warning", f"Customers land on {DEFAULT_SUCCESS_URL} after paying. Set success_url under [stripe]."
 
 
 def _program_exists(runtime: Runtime, program: str, path: str | None) -> bool:
