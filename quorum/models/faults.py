@@ -59,7 +59,7 @@ _ACCOUNT = re.compile(
 )
 _SETTING = re.compile(
     r"(\b|_)effort\b|thinking.(level|budget)|(does not|doesn't) support tool|tool.choice\W+requires|--jinja"
-    "|unsupported.(parameter|value)|on-demand throughput|v1/responses|anthropic-beta"
+    "|unsupported.(parameter|value)|on-demand throughput|extra inputs are not permitted|v1/responses|anthropic-beta"
 )
 
 

@@ -23,6 +23,7 @@ class Retries:
         self._attempts = attempts
         # By model and purpose, for as long as the process lasts: whether a call starts with the most room.
         self._needs_most_room: dict[tuple[str, str], bool] = {}
+        self._refused_tasks: set[str] = set()  # those with a prompt that was too long
 
     async def reply(self, request: Request, account: Account, route: Route, record: Recorder | None) -> Reply:
         """`request.max_tokens` is the room for the answer. The room for thinking is added here."""
@@ -71,9 +72,17 @@ class Retries:
                     raise
                 await self._store.clock.sleep(fault.retry_after or pause)
             except TooLong as fault:
-                if _should_have_fitted(request, route):
+                if not self._caller_can_shorten(request, account) and _should_have_fitted(request, route):
                     raise _context_is_wrong(route, fault) from None
                 raise
+
+    def _caller_can_shorten(self, request: Request, account: Account) -> bool:
+        """A summary can be written by rule instead, and a task gets one fresh session."""
+        if request.purpose != "task":
+            return request.purpose == "summary"
+        first_time = account.task not in self._refused_tasks
+        self._refused_tasks.add(account.task)
+        return first_time
 
 
 def _should_have_fitted(request: Request, route: Route) -> bool:

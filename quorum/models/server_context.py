@@ -81,7 +81,7 @@ class ServerContext:
 
 def shortfall(name: str, configured: int, actual: int) -> str:
     return (
-        f"The server reads about {actual:,} tokens for {name}, and `context` is {configured:,}, so the start of a "
-        f"longer prompt is lost. Give the server more (for Ollama, start it with OLLAMA_CONTEXT_LENGTH={configured}), "
-        f"or set context = {actual} for this model in quorum.toml."
+        f"The server reads only {actual:,} tokens for {name}, and `context` is {configured:,}. "
+        f"Give the server more (Ollama takes OLLAMA_CONTEXT_LENGTH={configured} when it starts), "
+        f"or set `context` for this model in quorum.toml to what it has."
     )

@@ -30,6 +30,10 @@ class ChatServerModel(OpenAIChatModel):
             openai_chat_streaming_requires_finish_reason=True,
             openai_chat_streaming_repeats_usage_totals=True,
         )
+        if Quirk.ALWAYS_REASONING in quirks:
+            profile["openai_chat_thinking_field"] = "reasoning_content"
+            profile["openai_chat_send_back_thinking_parts"] = "field"
+            profile["openai_chat_thinking_requires_field_on_tool_calls"] = True
         super().__init__(name, provider=provider, profile=profile)
 
     @property

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import httpx2
 from pydantic_ai.models import Model
+from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
 from quorum.models.connection import CONNECT_SECONDS, NO_KEY, READ_SECONDS, host_of, is_loopback
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 # Services that `provider = "openai"` may point at, and that the library knows better than a server of unknown make.
 _KNOWN_HOSTS = {"api.deepseek.com": "deepseek", "openrouter.ai": "openrouter"}
+# Without this, the library takes a stream that just stops for a finished reply.
+_WHOLE_REPLIES_ONLY = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
 
 
 class Client:
@@ -48,9 +51,15 @@ class Client:
         target = self.target
         settings: dict[str, Any] = {"max_tokens": request.max_tokens, "extra_headers": dict(target.headers)}
         if target.effort and Quirk.NO_EFFORT not in quirks:
-            settings["thinking"] = target.effort
+            # Few servers know a level above "high", and the library cannot tell which.
+            unknown = self.unknown_make and not self.model(quirks).profile.get("openai_supports_reasoning")
+            settings["thinking"] = "high" if unknown and target.effort in ("xhigh", "max") else target.effort
         if target.extra_body:
             settings["extra_body"] = target.extra_body
+        if Quirk.NO_STREAM_OPTIONS in quirks:
+            from openai import omit
+
+            settings["extra_body"] = target.extra_body | {"stream_options": omit}
         if self._provider == "bedrock" and self.key:
             settings["extra_headers"].setdefault("Authorization", f"Bearer {self.key}")
         # These two cache a prompt only when asked to. The others do it by themselves.
@@ -98,14 +107,16 @@ def _deepseek(client: Client, quirks: frozenset[Quirk]) -> Model:
     from pydantic_ai.models.deepseek import DeepSeekChatModel
     from pydantic_ai.providers.deepseek import DeepSeekProvider
 
-    return DeepSeekChatModel(client.target.name, provider=DeepSeekProvider(openai_client=client.openai_sdk()))
+    provider = DeepSeekProvider(openai_client=client.openai_sdk())
+    return DeepSeekChatModel(client.target.name, provider=provider, profile=_WHOLE_REPLIES_ONLY)
 
 
 def _openrouter(client: Client, quirks: frozenset[Quirk]) -> Model:
     from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-    return OpenRouterModel(client.target.name, provider=OpenRouterProvider(openai_client=client.openai_sdk()))
+    provider = OpenRouterProvider(openai_client=client.openai_sdk())
+    return OpenRouterModel(client.target.name, provider=provider, profile=_WHOLE_REPLIES_ONLY)
 
 
 def _mistral(client: Client, quirks: frozenset[Quirk]) -> Model:

@@ -14,6 +14,8 @@ class Quirk(Enum):
     RESPONSES_ONLY = "wants the Responses API, so the next call uses that"
     NO_RESPONSES = "has no Responses API, so the next call uses chat completions"
     NO_SCHEMA = "takes no JSON schema, so the next call puts it in the prompt"
+    NO_STREAM_OPTIONS = "takes no stream_options, so the next call leaves them out"
+    ALWAYS_REASONING = "wants reasoning_content with every tool call, so the next call sends it even if empty"
     NO_EFFORT = "does not take this effort, so the next call leaves it out"
 
 
@@ -22,7 +24,9 @@ _WORDING = {
     Quirk.RESPONSES_ONLY: r"v1/responses",
     Quirk.NO_SCHEMA: r"response_format type is unavailable|(json_schema|response.format)\W[^.]{0,40}not supported"
     r"|(not support|unsupported)[^.]{0,30}(json_schema|response.format)",
-    Quirk.NO_EFFORT: r"reasoning.effort|does not support thinking|invalid (think|reasoning) value",
+    Quirk.ALWAYS_REASONING: r"reasoning_content.{0,60}(passed back|missing)|missing .?reasoning_content",
+    Quirk.NO_STREAM_OPTIONS: r"stream_options",
+    Quirk.NO_EFFORT: r"reasoning.effort|thinking.level|does not support thinking|invalid (think|reasoning) value",
 }
 
 
