@@ -28,12 +28,8 @@ class Retries:
     async def reply(self, request: Request, account: Account, route: Route, record: Recorder | None) -> Reply:
         """`request.max_tokens` is the room for the answer. The room for thinking is added here."""
         kind = (route.model.name, request.purpose)
-        most = route.most_reply
-        room = (
-            most
-            if self._needs_most_room.get(kind)
-            else min(request.max_tokens + route.thinking_room, route.limits.reply)
-        )
+        usual, most = _rooms(request, route)
+        room = most if self._needs_most_room.get(kind) else usual
 
         def wants_more(reply: Reply) -> bool:
             rambled = tokens(reply.text) >= request.max_tokens  # more room would only bring more of that
@@ -83,6 +79,14 @@ class Retries:
         first_time = account.task not in self._refused_tasks
         self._refused_tasks.add(account.task)
         return first_time
+
+
+def _rooms(request: Request, route: Route) -> tuple[int, int]:
+    """The room for a reply at the first try, and at the second."""
+    longest = route.limits.reply
+    if request.server_tool:  # its room is reserved again for each use of the tool, so it starts small
+        return min(request.max_tokens, longest), longest
+    return min(request.max_tokens + route.thinking_room, longest), route.most_reply
 
 
 def _should_have_fitted(request: Request, route: Route) -> bool:
