@@ -139,7 +139,8 @@ def _ending(session: Session, max_steps: int) -> Ending | None:
         return Ending("failed", f"The model refused the task. {last.detail}".strip())
     replies = session.in_attempt(ModelReply)[-UNUSABLE_REPLIES:]
     if len(replies) == UNUSABLE_REPLIES and not any(reply.usable for reply in replies):
-        return Ending("failed", f"{UNUSABLE_REPLIES} replies in a row were empty or cut off. Raise [model] max_tokens.")
+        remedy = "Raise [model] max_tokens if the model allows it, or lower its effort."
+        return Ending("failed", f"{UNUSABLE_REPLIES} replies in a row were empty or cut off. {remedy}")
     if stuck := _repeated_failure(session):
         return Ending("failed", f"Stopped early: the same call failed {SAME_FAILURES} times. {stuck}")
     if session.steps >= max_steps:

@@ -111,7 +111,11 @@ def _ask_for_model(answers: _Answers) -> None:
         answers.settings["model.context"] = _ask("Its context, in tokens", context, click.IntRange(min=2048))
     if not (provider == "ollama" and own_server):
         _ask_for_price(answers, provider, name, base_url, own_server)
-        _ask_for_key(answers, KEY_NAMES[provider], optional=own_server or bool(service and not service.needs_key))
+        if own_server:
+            _ask_for_servers_key(answers)
+        elif not any(os.environ.get(variable, "").strip() for variable in KEY_NAMES[provider]):
+            optional = service and not service.needs_key
+            _ask_for_key(answers, KEY_NAMES[provider][0], "if it needs none" if optional else "to set it later")
 
 
 def _ask_for_price(answers: _Answers, provider: str, name: str, base_url: str | None, own_server: bool) -> None:
@@ -126,16 +130,20 @@ def _ask_for_price(answers: _Answers, provider: str, name: str, base_url: str | 
     answers.settings[f"prices.{name}"] = price
 
 
-def _ask_for_key(answers: _Answers, variables: tuple[str, ...], optional: bool) -> None:
+def _ask_for_servers_key(answers: _Answers) -> None:
+    has_other = os.environ.get("OPENAI_API_KEY", "").strip()
+    _ask_for_key(answers, "SERVER_KEY", "to send it your OPENAI_API_KEY" if has_other else "if it needs none")
+    if answers.secrets:
+        answers.settings["model.key"] = "SERVER_KEY"
+
+
+def _ask_for_key(answers: _Answers, name: str, without: str) -> None:
     from quorum.store.secrets import LONGEST, SHORTEST
 
-    if any(os.environ.get(variable, "").strip() for variable in variables):
-        return
-    without = "if it needs none" if optional else "to set it later"
-    question = f"{variables[0]}, to be kept outside git (leave it empty {without})"
+    question = f"Its key, to be kept outside git as {name} (leave it empty {without})"
     while key := click.prompt(question, default="", show_default=False, hide_input=True, err=True).strip():
         if SHORTEST <= len(key) <= LONGEST:
-            answers.secrets[variables[0]] = key
+            answers.secrets[name] = key
             return
         tell(f"A key has {SHORTEST} to {LONGEST:,} characters.")
 

@@ -34,11 +34,12 @@ class Sky(WireModel):
 def check(runtime: Runtime, progress: ProgressListener) -> Findings:
     services = runtime.services
     routes = {alias: runtime.providers.route(alias) for alias in aliases_in_use(runtime)}
-    first_alias = {id(route.model): alias for alias, route in reversed(routes.items())}
+    checked = set()
     with services.event_loop.borrow(progress) as runner:
         for alias, route in routes.items():
-            if first_alias[id(route.model)] != alias:
+            if (id(route.model), route.limits.reply) in checked:
                 continue
+            checked.add((id(route.model), route.limits.reply))
             label = f"{route.model.name} ({alias})" if alias in runtime.config.settings.models else route.model.name
             if route.provider == "local" and not route.unusable and not cached(route.model.name):
                 yield "warning", f"{label}: not checked, because it is not downloaded yet. `quorum run` does that."
@@ -72,7 +73,8 @@ class _Trial:
         return findings
 
     async def _tools(self) -> Finding:
-        request = replace(_request("tool"), tools=(_STOCK,), next_tools=(_STOCK,))
+        """The request has all that a task's has, and allows as long a reply."""
+        request = replace(_request("tool"), tools=(_STOCK,), next_tools=(_STOCK,), max_tokens=self.route.limits.reply)
         first = await self._ask(request)
         if not first.calls:
             remedy = "Choose a model that can use tools. A server of your own may need to be started with them on."
@@ -89,7 +91,7 @@ class _Trial:
             await self.gate.structured(_request("structured"), self.account, Sky)
         except UnusableReply as error:
             remedy = "Plans, votes and reviews need one. Choose another model, or a server that enforces JSON schemas."
-            return "problem", f"a structured reply failed ({one_line(str(error), 300).rstrip('.')}). {remedy}"
+            return "problem", f"a structured reply failed ({one_line(error.problem, 300).rstrip('.')}). {remedy}"
         return "ok", "a structured reply works."
 
     async def _context(self) -> Finding:
@@ -101,7 +103,8 @@ class _Trial:
 
 def _request(step: str) -> Request:
     prompt = Message("user", render("doctor", step=step))
-    return Request((), (prompt,), max_tokens=200, purpose=DOCTOR, agent=OPERATOR, has_time=True)
+    system = (render("doctor", step="system"),)
+    return Request(system, (prompt,), max_tokens=200, purpose=DOCTOR, agent=OPERATOR, has_time=True)
 
 
 def _did_instead(reply: Reply) -> str:

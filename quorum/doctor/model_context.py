@@ -13,6 +13,8 @@ from quorum.models.route import Route
 from quorum.models.server_context import shortfall
 from quorum.prompts import render
 
+Ask = Callable[[Request], Awaitable[Reply]]
+
 MOST_USD = 0.02  # for the long prompt, where the context cannot be looked up
 LEAST_TOKENS = 6000  # more than Ollama reads by default
 MOST_TOKENS = 32_000
@@ -21,7 +23,7 @@ _ONE_TOKEN_WORDS = "the old man and his dog sat out all day but not one red bus 
 _TURNS = 8
 
 
-async def check(route: Route, rates: Rates | None, ask: Callable[[Request], Awaitable[Reply]]) -> Finding:
+async def check(route: Route, rates: Rates | None, ask: Ask) -> Finding:
     model = route.model
     configured = route.limits.context
     if route.provider in ("local", "given"):
@@ -37,14 +39,15 @@ async def check(route: Route, rates: Rates | None, ask: Callable[[Request], Awai
         return "problem", f"its listed context is {size:,} tokens, not {configured:,}. Set context = {size}."
     if entry and entry.context_window and not (route.choice.base_url or route.on_own_server):
         return "ok", f"its listed context is {entry.context_window:,} tokens, and Quorum uses {configured:,}."
-    return await _try_a_long_prompt(route, rates, ask)
+    return await _try_a_long_prompt(route, rates, ask, is_listed=bool(entry and entry.context_window))
 
 
-async def _try_a_long_prompt(route: Route, rates: Rates | None, ask: Callable[[Request], Awaitable[Reply]]) -> Finding:
+async def _try_a_long_prompt(route: Route, rates: Rates | None, ask: Ask, is_listed: bool) -> Finding:
     configured = route.limits.context
     usd_a_token = rates.worst(MILLION, 0) / MILLION if rates else 0
     affordable = max(int(MOST_USD / usd_a_token), LEAST_TOKENS) if usd_a_token else MOST_TOKENS
-    size = min((configured - route.limits.reply) * 9 // 10 - 200, affordable, MOST_TOKENS)
+    whole = (configured - route.limits.reply) * 9 // 10 - 200
+    size = min(whole, affordable, MOST_TOKENS)
     try:
         reply = await ask(_long_request(size))
     except TooLong as fault:
@@ -54,10 +57,13 @@ async def _try_a_long_prompt(route: Route, rates: Rates | None, ask: Callable[[R
         return "problem", str(fault)
     if 0 < reply.usage.prompt < size * 3 // 4 and _PASSWORD not in reply.text.lower():
         return "problem", shortfall(route.model.name, configured, reply.usage.prompt)
-    tried = f"it took a prompt of {size:,} tokens, with `context` at {configured:,}"
     if _PASSWORD not in reply.text.lower():
-        return "warning", f"{tried}, but did not recall its first line. Check the server's context."
-    return "ok", f"{tried}, and recalled its first line."
+        return "warning", f"it took a prompt of {size:,} tokens, but did not recall its first line. Check its context."
+    recalled = f"it recalled the first line of a prompt of {size:,} tokens"
+    if size == whole:
+        return "ok", f"{recalled}, which is about all that Quorum sends with `context` at {configured:,}."
+    untried = f"{recalled}. The rest of its `context` of {configured:,} was not tried"
+    return ("ok", f"{untried}, but is listed.") if is_listed else ("warning", f"{untried}, so check that yourself.")
 
 
 def _long_request(size: int) -> Request:

@@ -1,6 +1,7 @@
 """One attempt at a model call: scrub, reserve, call, settle."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -8,14 +9,14 @@ from dataclasses import asdict, replace
 from quorum.errors import QuorumError
 from quorum.event_types import LoggedType
 from quorum.json_types import Json
-from quorum.models.budget import LEAST_OUTPUT, Account, Budget, Reservation, dollars
+from quorum.models.budget import Account, Budget, Reservation, dollars
 from quorum.models.contract import Message, ModelFault, Reply, Request, RequestRejected, Script, Usage
 from quorum.models.faults import past_deadline
 from quorum.models.prices import FREE, Rates
 from quorum.models.prompt_size import most_prompt_tokens
 from quorum.models.providers import Providers, refuse_unpriced
 from quorum.models.route import Route
-from quorum.models.thinking import without_thinking
+from quorum.models.thinking_aloud import ThinkingAloud
 from quorum.run_state import RunState
 from quorum.store import Store, saves
 from quorum.store.secrets import each_text
@@ -32,22 +33,27 @@ class Attempts:
         self._budget = budget
         self._providers = providers
         self._run_state = run_state
+        self._thinking_aloud = defaultdict[str, ThinkingAloud](ThinkingAloud)  # by model
         self._waiting: list[asyncio.Event] = []  # calls that wait for another call to give back reserved money
 
     async def make(
-        self, request: Request, account: Account, route: Route, record: Recorder | None, least: int = LEAST_OUTPUT
+        self, request: Request, room: int, account: Account, route: Route, record: Recorder | None, least: int
     ) -> Reply:
-        """`record` runs in the change that settles the call. A cap may lower `max_tokens`, down to `least`."""
+        """Ask for a reply of up to `room` tokens. A cap may lower that, down to `least`.
+
+        `record` runs in the change that settles the call.
+        """
         self._run_state.raise_if_interrupted()
         route.require_usable()
-        request = self._scrubbed(request)
+        asked_for = request.max_tokens
+        request = self._scrubbed(replace(request, max_tokens=room))
         rates = self._providers.rates(route)
         rates = rates and rates.for_request(request)
         about = {"purpose": request.purpose, "model": route.model.name, "provider": route.provider}
         about |= account.subjects()
         reservation = await self._reserve(request, account, route, rates, least, about)
         try:
-            reply = self._cleaned(await _ask(route, replace(request, max_tokens=reservation.max_tokens)), route)
+            reply = await self._answer(replace(request, max_tokens=reservation.max_tokens), route, asked_for)
         except BaseException as fault:
             # When the bill cannot be known, as for a call cut off midway, the worst case stands.
             bill = _bill(rates, reservation, fault.usage if isinstance(fault, ModelFault) else None)
@@ -110,12 +116,16 @@ class Attempts:
         messages = tuple(_without_secrets(message, scrub) for message in request.messages)
         return replace(request, system=tuple(map(scrub, request.system)), messages=messages)
 
-    def _cleaned(self, reply: Reply, route: Route) -> Reply:
-        message = _without_secrets(reply.message(), self._store.secrets.scrubber())
-        text = tidy(message.text)
+    async def _answer(self, request: Request, route: Route, asked_for: int) -> Reply:
+        """The model's reply, fit to store."""
         if route.may_think_aloud:
-            text = without_thinking(text)
-        return replace(reply, text=text, calls=message.calls, raw=message.raw)
+            thinking = self._thinking_aloud[route.model.name]
+            listener = request.on_text and thinking.listener(request.on_text)
+            reply = thinking.cleaned(await _ask(route, replace(request, on_text=listener)), asked_for)
+        else:
+            reply = await _ask(route, request)
+        message = _without_secrets(reply.message(), self._store.secrets.scrubber())
+        return replace(reply, text=tidy(message.text), calls=message.calls, raw=message.raw)
 
 
 async def _ask(route: Route, request: Request) -> Reply:

@@ -1,6 +1,7 @@
 """The providers that come with Quorum. Each imports its adapter only when it is used."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,6 +13,7 @@ DEFAULT_CLAUDE = "claude-sonnet-5-6"
 HOSTED_CONTEXT = 128_000
 OWN_SERVER_CONTEXT = 32_768
 OLLAMA_CONTEXT = 4096  # what Ollama gives a model on most machines
+_CLOSED = re.compile(r"(?i)claude|gemini|(^|/)(gpt-\d|o\d\b|deepseek-(chat|reasoner|flash))")
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ def _target(provider: str, settings: ModelSettings) -> Target:
         most_tools=service.most_tools,
         effort=settings.effort,
         headers=settings.headers,
+        timeout=settings.timeout,
     )
 
 
@@ -124,3 +127,8 @@ def is_own_server(provider: str, name: str, base_url: str | None) -> bool:
     if provider == "ollama":
         return host != "ollama.com" and not name.endswith((":cloud", "-cloud"))
     return provider == "openai" and not f".{host}".endswith(".api.openai.com")
+
+
+def is_closed_model(name: str) -> bool:
+    """Whether only its maker serves this model. Behind any gateway, it is then the same model at about one price."""
+    return bool(_CLOSED.search(name))

@@ -7,7 +7,7 @@ from quorum.json_types import Json
 from quorum.models.claude_endpoint import ClaudeEndpoint
 from quorum.models.claude_request import request_body
 from quorum.models.contract import HistoryRejected, ModelFault, PassingFault, Reply, Request, Stop, ToolCall, Usage
-from quorum.models.tool_arguments import arguments
+from quorum.models.tool_arguments import BAD_CALL, arguments
 from quorum.text import one_line
 
 _MILLION_CONTEXT = re.compile(r"claude-[a-z]+-(4[-.][6-9]|[5-9])\b")
@@ -75,6 +75,8 @@ class _Draft:
     def add(self, event: Json) -> str:
         match event["type"]:
             case "message_start":
+                if self._blocks:  # a gateway has retried in the middle of the stream
+                    raise ValueError("a second reply began inside the first")
                 self._update_usage(event["message"].get("usage") or {})
             case "content_block_start":
                 return self._start(event["index"], event["content_block"])
@@ -127,7 +129,7 @@ class _Draft:
         blocks = list(self._blocks.values())
         if stop == "tools" and any(map(_is_broken_call, blocks)):
             stop = "length"
-            detail = "A tool call was not valid JSON, so no call was run."
+            detail = f"A tool call was not valid JSON, {BAD_CALL}"
         raw = _resendable_blocks(blocks, with_calls=stop == "tools")
         calls = tuple(ToolCall(b["id"], b["name"], b["input"]) for b in raw if b["type"] == "tool_use")
         text = "".join(block["text"] for block in blocks if block["type"] == "text")

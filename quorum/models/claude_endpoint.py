@@ -28,7 +28,7 @@ class ClaudeEndpoint:
         self._model = model
         self._base_url = base_url
         self._headers = headers
-        self._connection = Connection(model, api_key, self._base_url, self._new_client)
+        self._connection = Connection(model, api_key, self._base_url, headers, self._new_client)
 
     async def stream(self, body: Json, draft: StreamedReply, on_text: Callable[[str], None] | None) -> None:
         """Send `body` once and give `draft` every event. The caller checks that the reply is whole."""

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Generic, TypeVar
 from urllib.parse import urlsplit
@@ -28,20 +28,32 @@ _NEVER_SENT = {
 }
 
 
+class NotAStream(LastingFault):
+    """A server answered 200 with a document. `body` is its JSON, if it was that."""
+
+    body: object = None
+
+
 class Connection(Generic[Client]):
     """Holds the client that `make` builds on an HTTP client, and words the faults of reaching its server."""
 
     def __init__(
-        self, model: str, key: str | None, base_url: str | None, make: Callable[["httpx2.AsyncClient"], Client]
+        self,
+        model: str,
+        key: str | None,
+        base_url: str | None,
+        headers: Iterable[str],
+        make: Callable[["httpx2.AsyncClient"], Client],
     ) -> None:
         self.key = (key or "").strip()
         self._model = model
         self._base_url = base_url
+        self._headers = list(headers)  # the names of those in the settings
         self._make = make
         self._opened: tuple[httpx2.AsyncClient, Client] | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._opening = asyncio.Lock()
-        self._address = urlsplit(base_url or "").netloc.rpartition("@")[2] or "its server"
+        self._address = ""  # the host and port of `base_url`, once a client is made
 
     async def client(self) -> Client:
         return (await self._open())[1]
@@ -63,7 +75,7 @@ class Connection(Generic[Client]):
             return fault  # raised by `_require_stream`, and wrapped by an SDK
         if unsent := next((cause for cause in causes if type(cause).__name__ in _NEVER_SENT), None):
             return PassingFault(
-                f"Cannot reach {self._model} at {self._address} ({self._why(unsent)}). "
+                f"Cannot reach {self._model} at {self._address or 'its server'} ({self._why(unsent)}). "
                 "If this lasts, check the network, base_url and that the server is running."
             )
         why = self._why(error.__cause__ or error)
@@ -101,12 +113,13 @@ class Connection(Generic[Client]):
         if self._base_url and not _is_address(self._base_url):
             raise LastingFault(f"The base_url of {self._model} must look like http://HOST:PORT or https://HOST.")
         try:
+            self._address = httpx2.URL(self._base_url or "").netloc.decode()
             http = httpx2.AsyncClient(
                 timeout=httpx2.Timeout(READ_SECONDS, connect=CONNECT_SECONDS),
                 limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
                 follow_redirects=True,
                 trust_env=not is_loopback(self._base_url),  # a proxy cannot reach this machine's servers
-                event_hooks={"response": [self._require_stream]},
+                event_hooks={"request": [self._keep_headers_home], "response": [self._require_stream]},
             )
             return http, self._make(http)
         except ModelFault:
@@ -117,18 +130,29 @@ class Connection(Generic[Client]):
                 "Check its name and base_url, and any proxy or certificate variables."
             ) from None
 
+    async def _keep_headers_home(self, request: "httpx2.Request") -> None:
+        """The headers in the settings may hold secrets, so they follow no redirect to another server."""
+        if self._address and request.url.netloc.decode() != self._address:
+            for name in self._headers:
+                request.headers.pop(name, None)
+
     async def _require_stream(self, response: "httpx2.Response") -> None:
-        """A gateway may answer 200 with an error document, and a wrong address with a web page."""
+        """A gateway may answer 200 with an error document or a whole reply, and a wrong address with a web page."""
         kind = response.headers.get("content-type", "").partition(";")[0]
         is_reply = response.request.method == "POST" and response.status_code == 200
         if not is_reply or kind not in ("application/json", "text/html"):
             return
         body = None
         with suppress(Exception):  # whatever stops it being read, it was not a stream
-            body = json.loads(await response.aread())
+            content = await response.aread()
+            if content.lstrip().startswith((b"data:", b"event:", b":")):  # a stream under the wrong label
+                return
+            body = json.loads(content)
         if isinstance(body, dict) and body.get("error"):
             raise ProviderError.read(200, body, response.headers).fault(self._model, self.redact, Usage())
-        raise LastingFault(f"The server for {self._model} answered with {kind}, not a stream. Check base_url.", None)
+        fault = NotAStream(f"The server for {self._model} answered with {kind}, not a stream. Check base_url.", None)
+        fault.body = body
+        raise fault
 
 
 def causes_of(error: BaseException) -> list[BaseException]:

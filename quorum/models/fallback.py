@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from quorum.models.attempt import Recorder
 from quorum.models.budget import Account, BudgetReached
-from quorum.models.contract import ModelFault, PassingFault, Reply, Request
+from quorum.models.contract import ModelFault, PassingFault, Reply, Request, Usage
 from quorum.models.prompt_size import likely_prompt_tokens
 from quorum.models.providers import Providers
 from quorum.models.retries import Retries
@@ -38,8 +38,6 @@ class Fallbacks:
         spares = self._providers.fallbacks(account.model) if account.falls_back else []
         if not spares:
             return await self._retries.reply(request, account, usual, record)
-        # The sizes in a history may have been measured by another model, so they bound nothing.
-        request = replace(request, messages=tuple(replace(message, tokens=0) for message in request.messages))
         spares = [spare for spare in spares if _can_take(spare, request) and not self._is_down(spare)]
         if not (spares and self._is_down(usual)):
             try:
@@ -50,13 +48,23 @@ class Fallbacks:
         for spare in spares:
             self._announce(usual, spare, outage)
             try:
-                return await self._ask(request, account, spare, record)
+                return await self._ask_spare(request, account, spare, record)
             except (ModelFault, BudgetReached) as fault:
                 # Whatever is wrong with a spare, the work only waits for the usual model.
                 text = f"The fallback {spare.model.name} could not stand in for {usual.model.name}. {fault}"
                 self._store.warn_once("model.fallback_failed", text, digest=digest(f"{text} {outage.until}"))
         self._outages[id(usual.model)] = replace(outage, until=self._store.clock.now())
         raise outage.fault
+
+    async def _ask_spare(self, request: Request, account: Account, spare: Route, record: Recorder | None) -> Reply:
+        """One model's count of tokens bounds nothing for another, so no count goes to the spare or comes from it."""
+
+        def record_uncounted(reply: Reply) -> None:
+            if record:
+                record(replace(reply, usage=Usage()))
+
+        uncounted = replace(request, messages=tuple(replace(message, tokens=0) for message in request.messages))
+        return replace(await self._ask(uncounted, account, spare, record_uncounted), usage=Usage())
 
     async def _ask(self, request: Request, account: Account, route: Route, record: Recorder | None) -> Reply:
         try:

@@ -15,9 +15,11 @@ from quorum.models.contract import (
     LastingFault,
     ModelFault,
     PassingFault,
+    Reply,
     RequestRejected,
     Usage,
 )
+from quorum.models.tool_arguments import BAD_CALL
 
 # What reading JSON of the wrong shape raises.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -36,12 +38,14 @@ _STATUS_OF_TYPE = {
 # Several causes share a status and have no code, so only their wording tells them apart.
 _NO_CREDIT = re.compile(
     "spend_limit_reached|insufficient_quota|billing_(hard_limit|not_active|required|unavailable)"
-    "|specified (workspace )?api usage limits|credit balance"
+    "|specified (workspace )?api usage limits|credit balance|insufficient balance|exceeded_current_quota_error"
 )
 _TOO_LONG = re.compile(
     "(prompt|input) is too long|context_length_exceeded|exceed_context_size|maximum (context|model) length"
     "|exceeds? (the )?(available |model's )?context|context (size|length) (has been |is )?exceeded"
-    "|request too large for|input token count.{0,40}exceeds|too many input tokens"
+    "|request too large for|input token count.{0,40}exceeds|too many input tokens|maximum prompt length"
+    "|greater than the context length|exceeded model token limit|context window exceeds|prompt exceeds max length"
+    "|prompt token count.{0,30}exceeds|max_seq_len|max_new_tokens.? must be <=|max_tokens must be at least 1, got -"
 )
 _THINKING = re.compile(
     "bound to a different conversation|invalid .?signature|thinking.* cannot be modified"
@@ -51,16 +55,28 @@ _BAD_KEY = re.compile(r"api.?key (is )?(not valid|invalid|expired)|(invalid|inco
 _NO_SUCH_MODEL = re.compile(
     r"invalid.model|model.not.(exist|found)|not a valid model|model identifier is invalid|(unknown|no such) model"
     r"|supported (api )?model names|model\b.{0,80}(does not exist|not found|decommissioned)|unexpected model name"
+    "|no models loaded"
 )
 _REPLY_LIMIT = re.compile(r"max.?(output.?|completion.?)?tokens|maximum tokens you requested")
 _ACCOUNT = re.compile(
     "organization_on_hold|organization has been disabled|data retention|cmek_|inference_geo"
-    "|location is not supported|must be verified"
+    "|location is not supported|must be verified|operation not allowed"
 )
 _SETTING = re.compile(
     r"(\b|_)effort\b|thinking.(level|budget)|(does not|doesn't) support tool|tool.choice\W+requires|--jinja"
-    "|unsupported.(parameter|value)|on-demand throughput|extra inputs are not permitted|v1/responses|anthropic-beta"
+    "|(function calling|developer instruction) is not enabled"
+    "|(unsupported|unknown).(parameter|value)|on-demand throughput"
+    "|extra inputs are not permitted|v1/responses|anthropic-beta"
 )
+# These quote a tool's schema, or what the model wrote, so no other wording in them counts.
+_BAD_GENERATION = re.compile(
+    "tool_use_failed|json_validate_failed|output_parse_failed|error parsing tool call|tool call validation failed"
+)
+_ABOUT_ONE_REQUEST = re.compile(r"invalid schema for|\btools[.\[]\d|input was flagged")
+
+
+class ReplyLimitRefused(LastingFault):
+    """The model cannot write a reply as long as the one that it was allowed."""
 
 
 class TooLong(HistoryRejected):
@@ -83,6 +99,7 @@ NO_CREDIT: Diagnosis = (
     "the account is out of credit or at its spend limit",
     "Add credit or raise the limit in the provider's console.",
 )
+_REJECTED: Diagnosis = RequestRejected, "the request was rejected", "It must change before it can be sent again."
 _WORKSPACE = (
     'Set headers = { anthropic-workspace-id = "wrkspc_..." } for this model in quorum.toml, with the id from the '
     "provider's console, or use a key that is tied to one workspace."
@@ -94,7 +111,7 @@ _REJECTIONS: list[tuple[re.Pattern[str], Diagnosis]] = [
     (_BAD_KEY, BAD_KEY),
     (_NO_SUCH_MODEL, NO_SUCH_MODEL),
     (_ACCOUNT, (LastingFault, "the account may not make this call", "Check it in the provider's console.")),
-    (_REPLY_LIMIT, (LastingFault, "the reply limit was refused", "Set max_tokens in quorum.toml to what it allows.")),
+    (_REPLY_LIMIT, (ReplyLimitRefused, "the reply limit was refused", "Set max_tokens to what it allows.")),
     (
         _SETTING,
         (
@@ -129,7 +146,7 @@ class ProviderError:
         metadata = error.get("metadata")
         if isinstance(metadata, dict) and metadata.get("raw"):  # OpenRouter passes on the seller's own error
             message += f": {metadata['raw']}"
-        return cls(status, f"{kind} {code}", message, _retry_after(headers))
+        return cls(status, f"{kind} {code}", message, _retry_after(headers) or _retry_delay(details))
 
     def fault(self, model: str, safe: Callable[[str], str], usage: Usage | None) -> ModelFault:
         kind, cause, remedy = self._by_wording() or self._by_status()
@@ -142,8 +159,22 @@ class ProviderError:
             fault.said = said
         return fault
 
+    def as_reply(self) -> Reply | None:
+        """Some servers send as an error what is only an unusable reply. Its cost is not known."""
+        if _BAD_GENERATION.search(self._words):
+            return Reply(stop="length", detail=f"The server could not read what the model wrote, {BAD_CALL}")
+        if "token limit reached" in self._words:
+            return Reply(stop="length", detail="length")
+        return Reply(stop="refusal", detail="content_filter") if "content_filter" in self.codes else None
+
+    @property
+    def _words(self) -> str:
+        return f"{self.codes} {self.message[:2000]}".lower()
+
     def _by_wording(self) -> Diagnosis | None:
-        words = f"{self.codes} {self.message[:2000]}".lower()
+        words = self._words
+        if self.status in (400, 403, 422) and _ABOUT_ONE_REQUEST.search(words):
+            return _REJECTED
         if self.status == 402 or _NO_CREDIT.search(words):
             return NO_CREDIT
         if self.status == 413 or _TOO_LONG.search(words):
@@ -165,7 +196,7 @@ class ProviderError:
             return PassingFault, "the rate limit was reached", "If this recurs, run fewer agents at once."
         if self.status in (408, 409, 424, 499) or self.status >= 500:
             return PassingFault, "the server is overloaded or failing", "If this lasts, check its status."
-        return RequestRejected, "the request was rejected", "It must change before it can be sent again."
+        return _REJECTED
 
 
 def past_deadline(model: str, seconds: float) -> PassingFault:
@@ -197,3 +228,9 @@ def _retry_after(headers: Mapping[str, str]) -> float:
         else:
             seconds = float(value)
     return max(seconds, 0) if math.isfinite(seconds) else 0
+
+
+def _retry_delay(details: object) -> float:
+    """Google puts the wait in the body, such as "34s"."""
+    found = re.search(r"retryDelay': '(\d{1,6}(\.\d+)?)s", str(details))
+    return float(found[1]) if found else 0

@@ -31,6 +31,10 @@ M = TypeVar("M", bound=BaseModel)
 class UnusableReply(QuorumError):
     """A structured reply was still wrong after one repair."""
 
+    def __init__(self, message: str, problem: str = "") -> None:
+        super().__init__(message)
+        self.problem = problem
+
 
 # After these, asking the same again is of no use, though other requests may work.
 NO_ANSWER = (UnusableReply, RequestRejected, HistoryRejected)
@@ -113,7 +117,9 @@ class Gate:
             request = replace(request, messages=(*request.messages, answer, repair))
         with self._store.change(request.agent):
             self.forget(keep)
-        raise UnusableReply(f"The model's {request.purpose} could not be used, also after one repair: {problem}")
+        raise UnusableReply(
+            f"The model's {request.purpose} could not be used, also after one repair: {problem}", problem
+        )
 
 
 def _json_in(reply: Reply) -> Any:

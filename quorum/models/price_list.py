@@ -10,11 +10,13 @@ from functools import cache
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, ModelPrice, TieredPrices
 
+from quorum.models.builtin_providers import is_closed_model, is_own_server
 from quorum.models.prices import Rates
 
-_SELLER_OF = {"bedrock": "aws", "bedrock_converse": "aws", "vertex": "google", "vertex_ai": "google", "ollama": ""}
+_SELLER_OF = {"bedrock": "aws", "bedrock_converse": "aws", "vertex": "google", "vertex_ai": "google"}
 _BEDROCK_NAME = re.compile(r"([a-z-]+\.)?(anthropic|amazon|meta|mistral|deepseek|openai|qwen)\.")
-_OLLAMA_TAG = re.compile(r":(latest|\d+(\.\d+)?[bm])", re.IGNORECASE)
+# Those that name a seller, and cannot be the owner of a model on Hugging Face.
+_GATEWAY_PREFIXES = ("bedrock", "bedrock_converse", "vertex_ai", "openrouter", "groq", "deepseek", "mistral", "azure")
 _TOKEN_PRICES = ("input_mtok", "output_mtok", "output_reasoning_mtok", "cache_read_mtok", "cache_write_mtok")
 
 
@@ -42,16 +44,22 @@ def _guesses(name: str, provider: str, base_url: str | None) -> Iterator[tuple[s
     """A model's name with a seller or an address to look it up under, the surest first."""
     if base_url:
         yield name, None, base_url
-    yield name, _SELLER_OF.get(provider, provider), None
-    if not base_url or _OLLAMA_TAG.search(name):
+    # An open model's name says nothing of who serves it, or at what price.
+    closed = is_closed_model(name)
+    if closed or not is_own_server(provider, name, base_url):
+        yield name, _SELLER_OF.get(provider, provider), None
+    if not base_url or provider == "ollama":
         return
     while "/" in name:  # such as bedrock/us.anthropic.claude-sonnet-5-6
         prefix, _, name = name.partition("/")
+        if not (closed or prefix in _GATEWAY_PREFIXES):
+            return
         yield name, _SELLER_OF.get(prefix, prefix), None
     if _BEDROCK_NAME.match(name):
         yield name, "aws", None
-    yield name, None, None
-    yield name.replace(".", "-"), "anthropic", None  # gateways write claude-sonnet-5.6
+    if closed:
+        yield name, None, None
+        yield name.replace(".", "-"), "anthropic", None  # gateways write claude-sonnet-5.6
 
 
 def _token_rates(price: ModelPrice, prompt: int) -> tuple[float, float, float, float]:

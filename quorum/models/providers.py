@@ -158,7 +158,7 @@ class Providers:
 
     def _model(self, provider: str, choice: ModelChoice, key: str | None, headers: dict[str, str]) -> Model:
         reached_by = (choice.name, choice.base_url, key, *headers.items())
-        identity: tuple[object, ...] = (provider, choice.context, choice.effort, *reached_by)
+        identity: tuple[object, ...] = (provider, choice.context, choice.effort, choice.timeout, *reached_by)
         if provider == "local":
             # Under `auto`, the name is the Claude model to use when there is a key.
             choice = choice if choice.provider == "local" else ModelChoice(timeout=choice.timeout)

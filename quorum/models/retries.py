@@ -1,13 +1,15 @@
-"""Asking one model again: after a passing fault, and with more room after a reply that was cut off."""
+"""Asking one model again: after a passing fault, without a refused tool, and with more room after a cut-off reply."""
 
-from dataclasses import replace
+from collections import Counter
 
 from quorum.models.attempt import Attempts, Recorder
 from quorum.models.budget import LEAST_OUTPUT, Account
-from quorum.models.contract import HistoryRejected, LastingFault, PassingFault, Reply, Request, RequestRejected
-from quorum.models.faults import TooLong
+from quorum.models.contract import LastingFault, PassingFault, Reply, Request, RequestRejected
+from quorum.models.faults import ReplyLimitRefused, TooLong
 from quorum.models.prompt_size import likely_prompt_tokens
+from quorum.models.refused_tools import RefusedTools
 from quorum.models.route import Route
+from quorum.models.tool_arguments import BAD_CALL
 from quorum.store import Store
 from quorum.text import tokens
 
@@ -16,69 +18,89 @@ LONGEST_QUICK_WAIT = 5  # seconds; a longer wait is raised to the caller, so tha
 
 
 class Retries:
-    """Gets one reply from one model. Each attempt is reserved and settled by itself."""
+    """Gets one reply from one model. Each attempt is reserved and settled by itself.
+
+    What it learns of a model lasts as long as the process.
+    """
 
     def __init__(self, store: Store, attempts: Attempts) -> None:
         self._store = store
         self._attempts = attempts
-        # By model and purpose, for as long as the process lasts: whether a call starts with the most room.
-        self._needs_most_room: dict[tuple[str, str], bool] = {}
-        self._refused_tasks: set[str] = set()  # those with a prompt that was too long
+        self._refused_tools = RefusedTools(store)
+        self._needs_more_room: set[tuple[str, str]] = set()  # by model and purpose
+        self._has_no_more_room: set[str] = set()
+        self._too_long = Counter[str]()  # by task, how often a prompt was refused as too long
 
     async def reply(self, request: Request, account: Account, route: Route, record: Recorder | None) -> Reply:
         """`request.max_tokens` is the room for the answer. The room for thinking is added here."""
-        kind = (route.model.name, request.purpose)
-        usual, most = _rooms(request, route)
-        room = most if self._needs_most_room.get(kind) else usual
+        try:
+            return await self._with_room(request, account, route, record)
+        except TooLong as fault:
+            self._too_long[account.task] += 1
+            # A summary can be written by rule instead, and a task gets one fresh session.
+            first_of_task = request.purpose == "task" and self._too_long[account.task] == 1
+            if request.purpose == "summary" or first_of_task or not _should_have_fitted(request, route):
+                raise
+            raise _context_is_wrong(route, fault) from None
 
-        def wants_more(reply: Reply) -> bool:
-            rambled = tokens(reply.text) >= request.max_tokens  # more room would only bring more of that
-            return reply.stop == "length" and room < most and route.retries_cut_replies and not rambled
+    async def _with_room(self, request: Request, account: Account, route: Route, record: Recorder | None) -> Reply:
+        model = route.model.name
+        kind = (model, request.purpose)
+        usual, most = _rooms(request, route)
+        if most <= usual or not route.retries_cut_replies or model in self._has_no_more_room:
+            return await self._patiently(request, usual, account, route, record)
 
         def record_if_final(reply: Reply) -> None:
-            if record and not wants_more(reply):
+            if record and not _wants_more(reply, request, usual):
                 record(reply)
 
-        cut = await self._patiently(replace(request, max_tokens=room), account, route, record_if_final)
-        if not wants_more(cut):
-            return cut
-        text = f"{request.agent}'s {request.purpose} was cut off at {room:,} tokens. Asking again with {most:,}."
-        self._store.event("model.cut_off", request.agent, text, purpose=request.purpose, **account.subjects())
+        first = None
+        if kind not in self._needs_more_room:
+            first = await self._patiently(request, usual, account, route, record_if_final)
+            if not _wants_more(first, request, usual):
+                return first
+            self._needs_more_room.add(kind)  # now, so that the first try is not bought again if the second must wait
+            text = f"{request.agent}'s {request.purpose} was cut off at {usual:,} tokens. Asking again with {most:,}."
+            self._store.event("model.cut_off", request.agent, text, purpose=request.purpose, **account.subjects())
         try:
-            reply = await self._patiently(replace(request, max_tokens=most), account, route, record, least=room + 1)
-        except (LastingFault, RequestRejected, HistoryRejected):  # the model cannot write that much
+            reply = await self._patiently(request, most, account, route, record, least=usual + 1)
+        except (ReplyLimitRefused, TooLong, RequestRejected) as fault:
+            self._needs_more_room.discard(kind)
+            if isinstance(fault, ReplyLimitRefused):
+                self._has_no_more_room.add(model)
+            if first is None:
+                return await self._patiently(request, usual, account, route, record)
             with self._store.change(request.agent):
                 if record:
-                    record(cut)
-            return cut
-        self._needs_most_room[kind] = reply.stop != "length" and reply.usage.output > room
+                    record(first)
+            return first
+        if reply.usage.output < usual // 2:
+            self._needs_more_room.discard(kind)
         return reply
 
     async def _patiently(
-        self, request: Request, account: Account, route: Route, record: Recorder | None, least: int = LEAST_OUTPUT
+        self,
+        request: Request,
+        room: int,
+        account: Account,
+        route: Route,
+        record: Recorder | None,
+        least: int = LEAST_OUTPUT,
     ) -> Reply:
-        """Make the call, and again after a passing fault if the wait is short."""
+        """Make the call, and again after a passing fault if the wait is short, or without a tool that is refused."""
         pauses = iter(QUICK_RETRIES)
         while True:
+            request = self._refused_tools.without(request, route.model.name)
             try:
-                return await self._attempts.make(request, account, route, record, least)
+                return await self._attempts.make(request, room, account, route, record, least)
             except PassingFault as fault:
                 pause = next(pauses, None)
                 if pause is None or fault.retry_after > LONGEST_QUICK_WAIT:
                     raise
                 await self._store.clock.sleep(fault.retry_after or pause)
-            except TooLong as fault:
-                if not self._caller_can_shorten(request, account) and _should_have_fitted(request, route):
-                    raise _context_is_wrong(route, fault) from None
-                raise
-
-    def _caller_can_shorten(self, request: Request, account: Account) -> bool:
-        """A summary can be written by rule instead, and a task gets one fresh session."""
-        if request.purpose != "task":
-            return request.purpose == "summary"
-        first_time = account.task not in self._refused_tasks
-        self._refused_tasks.add(account.task)
-        return first_time
+            except RequestRejected as fault:
+                if not self._refused_tools.learn(request, route.model.name, fault):
+                    raise
 
 
 def _rooms(request: Request, route: Route) -> tuple[int, int]:
@@ -89,10 +111,16 @@ def _rooms(request: Request, route: Route) -> tuple[int, int]:
     return min(request.max_tokens + route.thinking_room, longest), route.most_reply
 
 
+def _wants_more(reply: Reply, request: Request, room: int) -> bool:
+    only_malformed = reply.detail.endswith(BAD_CALL) and reply.usage.output < room * 9 // 10
+    rambled = tokens(reply.text) >= request.max_tokens  # more room would only bring more of that
+    return reply.stop == "length" and not (only_malformed or rambled)
+
+
 def _should_have_fitted(request: Request, route: Route) -> bool:
     """Whether a request that was too long has no history to shed, and is well within the context in the settings."""
     has_history = any(message.role == "assistant" for message in request.messages)
-    return not has_history and likely_prompt_tokens(request) + request.max_tokens < route.limits.context * 3 // 4
+    return not has_history and likely_prompt_tokens(request) + route.limits.reply < route.limits.context * 3 // 4
 
 
 def _context_is_wrong(route: Route, fault: TooLong) -> LastingFault:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from quorum.models import claude_web_tools
-from quorum.models.builtin_providers import address, is_own_server
+from quorum.models.builtin_providers import address, is_closed_model, is_own_server
 from quorum.models.contract import LastingFault, Model, ProviderUnavailable
 from quorum.models.limits import Limits
 from quorum.models.user_models import MissingModel
@@ -45,8 +45,8 @@ class Route:
 
     @property
     def may_think_aloud(self) -> bool:
-        """Whether its thinking may come inside its text. Claude's never does, and a test's reply is as written."""
-        return self.provider != "given" and "claude" not in self.model.name.lower()
+        """Whether its thinking may come inside its text. A test's reply is taken as it was written."""
+        return self.provider != "given" and not is_closed_model(self.model.name)
 
     @property
     def thinking_room(self) -> int:

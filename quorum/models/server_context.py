@@ -60,8 +60,7 @@ class ServerContext:
             self._asked = True
         if self._ollama_has and self._too_small(needed):
             raise LastingFault(shortfall(self._name, self._configured, self._ollama_has), usage)
-        sent = least_prompt_tokens(request)
-        if sent > _OLLAMA_DEFAULT and _SURELY_FITS < usage.prompt < sent:
+        if usage.prompt == _OLLAMA_DEFAULT < least_prompt_tokens(request):  # Ollama behind a gateway
             raise LastingFault(shortfall(self._name, self._configured, usage.prompt), usage)
 
     def _too_small(self, needed: int) -> bool:

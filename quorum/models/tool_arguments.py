@@ -4,6 +4,8 @@ import json
 
 from quorum.json_types import Json
 
+BAD_CALL = "so no call was run."  # ends the `detail` of a reply that was whole, but held a malformed call
+
 
 def arguments(text: str) -> Json | None:
     """A tool call's arguments, or None if they are not one JSON object."""

@@ -43,12 +43,13 @@ def test_it_asks_for_the_mission_and_the_model_and_checks_the_model(tmp_path):
             ("context", "16384\n"),
             ("input tokens", "\n"),
             ("output tokens", "\n"),
-            ("OPENAI_API_KEY", f"{server.key}\n"),
+            ("Its key", f"{server.key}\n"),
         ]
         code, screen = on_a_terminal(root, answers=answers)
     settings = tomllib.loads((root / "quorum.toml").read_text())
     assert (code, settings["org"]["name"], settings["org"]["mission"]) == (0, "Tea Shop", 'Sell "good" tea \\ 茶.')
-    assert settings["model"] == {"provider": "openai", "base_url": server.url, "name": "qwen3.5", "context": 16384}
+    model = {"provider": "openai", "base_url": server.url, "name": "qwen3.5", "context": 16384, "key": "SERVER_KEY"}
+    assert settings["model"] == model
     assert settings["prices"] == {"qwen3.5": {"input": 0, "output": 0}}
     assert "a tool call and its follow-up work" in screen and "problem" not in screen
     assert server.key not in screen + subprocess.check_output(["git", "log", "-p"], cwd=root, text=True)

@@ -30,7 +30,7 @@ def test_a_working_model_passes_in_a_few_cheap_calls(home, brought):
     with brought.serve(able) as server:
         brought.set_up(home, server)
         code, rows = examine(home)
-    assert (code, [level for level, _ in rows]) == (0, ["ok"] * 4), rows
+    assert (code, [level for level, text in rows if "was not tried, so check" not in text][:3]) == (0, ["ok"] * 3), rows
     assert (server.lost, "cost" in rows[-1][1]) == ([], True)
     report = spent(home)
     assert report["calls"] <= 4 and report["total_usd"] < 0.05
@@ -121,3 +121,21 @@ def test_keys_in_the_environment_are_named_and_not_used(home, monkeypatch):
         ):
             assert any(variable in line and f'provider = "{provider}"' in line for line in text.splitlines())
     assert server.connections == 0
+
+
+def test_an_alias_whose_reply_limit_the_model_refuses_is_found_out(home):
+    def limited(body):
+        return Fault(400, "max_tokens is too large") if body["max_tokens"] > 8000 else able(body)
+
+    with CLAUDE.serve(limited) as server:
+        CLAUDE.set_up(home, server, "[models.long]\nmax_tokens = 9000")
+        code, rows = examine(home)
+    (problem,) = [text for level, text in rows if level == "problem"]
+    assert (code, "(long): the reply limit was refused" in problem) == (1, True)
+
+
+def test_a_context_that_could_be_checked_only_in_part_is_a_warning(home):
+    with OWN_SERVER.serve(able, context=40_000) as server:
+        OWN_SERVER.set_up(home, server, context=200_000)
+        level, text = examine(home)[1][2]
+    assert (level, "was not tried" in text) == ("warning", True)

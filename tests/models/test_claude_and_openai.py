@@ -92,6 +92,12 @@ def test_an_error_inside_a_200_is_sorted_by_its_type_and_is_free_before_any_outp
         (Fault(413), HistoryRejected, "too long"),
         (Fault(400, "the request exceeds the available context size"), HistoryRejected, "too long"),
         (Fault(500, "Context size has been exceeded."), HistoryRejected, "too long"),
+        (Fault(400, "This model's maximum prompt length is 131072"), HistoryRejected, "too long"),
+        (Fault(400, "max_tokens must be at least 1, got -186."), HistoryRejected, "too long"),
+        (Fault(429, "Insufficient balance. Please recharge."), LastingFault, "Add credit"),
+        (Fault(400, "Function calling is not enabled for this model"), LastingFault, "Change the model"),
+        (Fault(400, "No models loaded."), LastingFault, "model's name"),
+        (Fault(403, "Your input was flagged"), RequestRejected, "flagged"),
         (Fault(400, "Something new"), RequestRejected, "Something new"),
     ],
 )

@@ -84,3 +84,14 @@ def test_models_that_name_each_other_are_each_tried_once(home):
         CLAUDE.set_up(home, server, circle, fallback="a")
         run_until_deferred(home)
     assert [body["model"] for body in server.requests] == [CLAUDE.name, "claude-opus-5-6", "claude-haiku-5-5"]
+
+
+def test_naming_a_fallback_does_not_raise_what_the_usual_model_reserves(home):
+    reserved = []
+    with CLAUDE.serve([LOOK, "Done."] * 2) as usual, GEMINI.serve() as spare:
+        for named in ({}, {"fallback": "spare"}):
+            home.task()
+            CLAUDE.set_up(home, usual, GEMINI.table(spare, "models.spare"), **named)
+            run(home)
+            reserved.append(home.events("model.reserved")[-1]["data"]["usd"])
+    assert reserved[1] == pytest.approx(reserved[0], rel=0.02)

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from quorum.models.contract import LastingFault, Message, PassingFault, ToolCall, ToolResult
-from tests.standins import Answer, Call, OpenAIStandIn, Verbatim
+from quorum.models.contract import LastingFault, Message, PassingFault, ToolCall, ToolResult, Usage
+from tests.standins import Answer, Call, Fault, OpenAIStandIn, Verbatim
 from tests.standins.asking import HELLO, answered, ask, model_for
 
 SCHEMA = {"type": "object", "properties": {"why": {"type": "string", "maxLength": 80}}}
@@ -125,3 +125,42 @@ def test_an_untidy_history_alternates_with_results_next_to_their_calls():
         ("tool", "Error: No index."),
         ("user", "A note.\n\nAnd more."),
     ]
+
+
+def test_a_call_whose_name_follows_its_id_is_read():
+    parts = [{"id": "a", "type": "function"}, {"id": "a", "function": {"name": "search", "arguments": "{}"}}]
+    with OpenAIStandIn([stream(*({"tool_calls": [{"index": 0, **part}]} for part in parts))]) as server:
+        assert ask(model_for(server)).calls == (ToolCall("a", "search", {}),)
+
+
+def test_a_last_chunk_of_zeros_does_not_wipe_out_the_usage():
+    counts = [{"prompt_tokens": 1000, "completion_tokens": 500}, {"prompt_tokens": 0, "completion_tokens": 0}]
+    chunks = "".join(f"data: {json.dumps({'choices': [], 'usage': usage})}\n\n" for usage in counts)
+    with OpenAIStandIn([Verbatim(stream({"content": "Yes."}).body + chunks)]) as server:
+        assert ask(model_for(server)).usage == Usage(1000, 500)
+
+
+def test_a_server_that_does_not_stream_or_mislabels_its_stream_is_still_read():
+    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Whole."}}
+    usage = {"prompt_tokens": 9, "completion_tokens": 2, "total_tokens": 11}
+    whole = {"id": "1", "object": "chat.completion", "created": 1, "model": "qwen", "choices": [choice], "usage": usage}
+    steps = [json.dumps(whole), stream({"content": "Streamed."}).body, '{"hello": "world"}']
+    with OpenAIStandIn([Verbatim(step, "application/json") for step in steps]) as server:
+        first, second = ask(model_for(server)), ask(model_for(server))
+        with pytest.raises(LastingFault, match="base_url"):
+            ask(model_for(server))
+    assert (first.text, first.usage, second.text, len(server.requests)) == ("Whole.", Usage(9, 2), "Streamed.", 3)
+
+
+@pytest.mark.parametrize(
+    ("step", "stop"),
+    [
+        (Fault(400, "The arguments lack the property 'effort'", "tool_use_failed"), "length"),
+        (Fault(500, "error parsing tool call: raw='a credit balance of'"), "length"),
+        (Answer("Half", cut=Fault(400, "Token limit reached")), "length"),
+        (Fault(400, "The prompt was filtered", "content_filter"), "refusal"),
+    ],
+)
+def test_an_error_that_is_about_the_reply_is_an_unusable_reply(step, stop):
+    with OpenAIStandIn([step]) as server:
+        assert ask(model_for(server)).stop == stop

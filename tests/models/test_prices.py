@@ -67,8 +67,11 @@ def test_a_gateways_name_for_a_model_has_its_price(provider, name):
     assert 10 <= listed_rates(name, provider, GATEWAY, NOON).output <= 11
 
 
-@pytest.mark.parametrize("name", ["claude-next", "qwen", "deepseek-r1:14b", "mistral:latest", "", "a/"])
-def test_an_unknown_model_or_one_on_ollama_has_no_listed_price(name):
+@pytest.mark.parametrize(
+    "name",
+    ["claude-next", "qwen", "deepseek-r1", "mistral:latest", "google/gemma-3-27b-it", "openai/gpt-oss-120b", "", "a/"],
+)
+def test_an_unknown_model_or_an_open_one_on_an_unknown_server_has_no_listed_price(name):
     assert listed(name, "openai", GATEWAY) is None
 
 

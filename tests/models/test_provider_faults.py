@@ -4,13 +4,14 @@ import itertools
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from quorum import Org, QuorumError
 from quorum.models.contract import PassingFault
 from tests.models.brought import CLAUDE, EVERY, GPT, OLLAMA, OWN_SERVER, Brought, assert_paused_without_harm, run
-from tests.standins import THOUGHT, Answer, Call, Fault, MistralStandIn, calls
+from tests.standins import THOUGHT, Answer, Call, Fault, MistralStandIn, Verbatim, calls
 from tests.standins.asking import ask, model_for
 
 LONG_TASK = "Count the rye loaves. " * 700
@@ -178,7 +179,7 @@ def test_openai_gets_the_responses_api_and_is_asked_to_keep_nothing():
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), list(itertools.permutations(["anthropic", "openai", "google", "deepseek"], 2))
+    ("first", "second"), [*itertools.product(["anthropic"], EVERY), *itertools.product(EVERY, ["anthropic", "openai"])]
 )
 def test_a_session_goes_on_with_another_provider(home, first, second):
     task = home.task()
@@ -190,8 +191,9 @@ def test_a_session_goes_on_with_another_provider(home, first, second):
     with EVERY[second].serve(["Done."]) as server:
         EVERY[second].set_up(home, server)
         run(home)
-    assert (home.show(task)["result"], server.rejections) == ("Done.", [])
-    (sent,) = server.requests
+    assert (home.show(task)["result"], home.events("context.truncated")) == ("Done.", [])
+    sent = server.requests[-1]
+    assert first == second or THOUGHT not in json.dumps(sent)
     assert "list_files" in json.dumps([sent.get(name) for name in ("messages", "input", "contents")])
 
 
@@ -217,3 +219,70 @@ def test_help_and_status_import_no_provider(home, provider):
     )
     shown = subprocess.check_output([sys.executable, "-c", code, home.root], text=True)
     assert shown.splitlines()[-1] == "[]"
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Invalid schema for function 'list_files': In context=('properties', 'max_tokens'), it has no type.",
+        "tools.{position}.custom.input_schema: JSON schema is invalid.",
+        "* GenerateContentRequest.tools[0].function_declarations[{position}].parameters: only allowed for STRING type",
+    ],
+)
+def test_a_tool_that_the_provider_refuses_costs_only_that_tool(home, refusal):
+    tasks = [home.task("One."), home.task("Two.")]
+
+    def answer(body):
+        names = [tool["name"] for tool in body["tools"]]
+        return Fault(400, refusal.format(position=names.index("list_files"))) if "list_files" in names else "Done."
+
+    with CLAUDE.serve(answer) as server:
+        CLAUDE.set_up(home, server, "[work]\nreview = false\nconcurrency = 1")
+        run(home)
+    assert [home.show(task)["result"] for task in tasks] == ["Done.", "Done."]
+    offered = [len(body["tools"]) for body in server.requests]
+    assert offered == [offered[0], offered[0] - 1, offered[0] - 1]
+    assert [event["data"]["tools"] for event in home.events("tool.skipped")] == [["list_files"]]
+
+
+@pytest.mark.parametrize("brought", [CLAUDE, OWN_SERVER])
+def test_headers_follow_no_redirect_to_another_server(brought):
+    with brought.serve(["Hi."]) as other:
+        other.key = None
+        moved = Verbatim("", status=307, headers={"location": other.root + other.path})
+        with brought.serve([moved]) as server:
+            assert ask(brought.model(server, headers={"x-gate": "dummy-token"})).text == "Hi."
+    assert ("x-gate" in server.headers[0], "x-gate" in other.headers[0]) == (True, False)
+
+
+def test_a_bedrock_call_to_a_silent_server_ends_soon_after_its_deadline():
+    release = threading.Event()
+    with EVERY["bedrock"].serve(lambda body: str(release.wait())) as server:
+        with pytest.raises(PassingFault):
+            ask(EVERY["bedrock"].model(server, timeout=0.1))
+        release.set()
+
+
+def test_openais_commentary_is_not_part_of_its_answer():
+    def message(id, phase, text):
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        return {
+            "type": "message",
+            "id": id,
+            "role": "assistant",
+            "status": "completed",
+            "phase": phase,
+            "content": content,
+        }
+
+    output = [message("msg_1", "commentary", '{"ok": false}'), message("msg_2", "final_answer", '{"ok": true}')]
+    whole = {
+        "id": "resp_1",
+        "object": "response",
+        "created_at": 1,
+        "model": GPT.name,
+        "status": "completed",
+        "output": output,
+    }
+    with GPT.serve([Verbatim(json.dumps(whole), "application/json")]) as server:
+        assert ask(GPT.model(server)).text == '{"ok": true}'

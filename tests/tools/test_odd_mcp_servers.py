@@ -303,3 +303,14 @@ def test_a_session_that_the_server_has_forgotten_is_replaced(home, gateway, stat
     assert "The next one reconnects" in lost.text
     assert not fine.failed
     assert len(home.events("mcp.connected")) == 2
+
+
+def test_a_denied_tool_stays_denied_when_the_server_adds_one_that_is_spelt_alike(home):
+    grant(
+        home,
+        raw_server(home, [tool("delete"), tool("Delete"), tool("echo")]),
+        "{mcp__raw: allow, mcp__raw__delete: deny}",
+    )
+    home.task()
+    offered = [spec.name for spec in home.run().requests[0].tools]
+    assert [name for name in offered if name.startswith("mcp__")] == ["mcp__raw__echo"]

@@ -1,15 +1,16 @@
 """One streamed call through pydantic-ai, with its errors sorted into `ModelFault`s."""
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 
+import httpx2
 from pydantic_ai import exceptions
-from pydantic_ai.direct import model_request_stream
-from pydantic_ai.messages import ModelResponse, PartDeltaEvent, PartStartEvent, TextPart, TextPartDelta
+from pydantic_ai.direct import model_request, model_request_stream
+from pydantic_ai.messages import ModelRequest, ModelResponse, PartDeltaEvent, PartStartEvent, TextPart, TextPartDelta
 
 from quorum.models import faults
-from quorum.models.connection import Connection, causes_of
+from quorum.models.connection import Connection, NotAStream, causes_of
 from quorum.models.contract import LastingFault, Reply, Request, RequestRejected, Usage
 from quorum.models.faults import ProviderError
 from quorum.models.layer import history
@@ -36,6 +37,8 @@ async def call(client: Client, quirks: frozenset[Quirk], request: Request, conne
             try:
                 piece = await anext(pieces)
             except Exception as error:  # eight SDKs, and what each raises on a stream of the wrong shape
+                if reply := await _reply_in(error, client, quirks, request):
+                    return reply
                 raise _fault(error, client, quirks, request, connection, began) from None
             if isinstance(piece, ModelResponse):
                 return reply_from(piece, request, client.target.name)
@@ -49,9 +52,10 @@ async def _stream(
 ) -> AsyncGenerator[str | ModelResponse, None]:
     """The text that each event adds for a reader, and at last the whole response."""
     model = client.model(quirks)
+    request = history.with_call_ids_of_length(request, model.profile.get("tool_call_id_length"))
     async with model_request_stream(
         model,
-        history.messages(request),
+        history.messages(request, client.target.name, quirks),
         model_settings=client.settings(request, quirks),
         model_request_parameters=history.parameters(request, model),
         instrument=False,
@@ -67,6 +71,24 @@ async def _stream(
                     yield ""
         response = stream.get()
     yield response
+
+
+async def _reply_in(error: Exception, client: Client, quirks: frozenset[Quirk], request: Request) -> Reply | None:
+    """The reply that came in the form of an error, or whole where a stream was asked for."""
+    if answer := _error_response(error):
+        return answer.as_reply()
+    whole = next((cause.body for cause in causes_of(error) if isinstance(cause, NotAStream)), None)
+    if not isinstance(whole, dict):
+        return None
+    # The library reads a whole reply only as the answer to a request, so it makes one that never leaves the process.
+    async with httpx2.AsyncClient(
+        transport=httpx2.MockTransport(lambda _: httpx2.Response(200, json=whole)), timeout=None
+    ) as http:
+        model = Client(client.target, client.key, http).model(quirks)
+        with suppress(Exception):  # it was some other document
+            response = await model_request(model, [ModelRequest.user_text_prompt("-")], instrument=False)
+            return reply_from(response, request, client.target.name)
+    return None
 
 
 def _fault(

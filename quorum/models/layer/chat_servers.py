@@ -1,6 +1,7 @@
 """The library's chat completions model, set up for a server of unknown make: llama.cpp, vLLM, Ollama, a gateway."""
 
 import json
+import re
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -30,10 +31,8 @@ class ChatServerModel(OpenAIChatModel):
             openai_chat_streaming_requires_finish_reason=True,
             openai_chat_streaming_repeats_usage_totals=True,
         )
-        if Quirk.ALWAYS_REASONING in quirks:
-            profile["openai_chat_thinking_field"] = "reasoning_content"
-            profile["openai_chat_send_back_thinking_parts"] = "field"
-            profile["openai_chat_thinking_requires_field_on_tool_calls"] = True
+        if re.search(r"(?i)(s|x)tral\b", name):  # Mistral's models, whose chat template insists on it
+            profile["tool_call_id_length"] = 9
         super().__init__(name, provider=provider, profile=profile)
 
     @property
@@ -45,6 +44,8 @@ class _LenientStream(OpenAIStreamedResponse):
     async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
         numbering = _CallNumbering()
         async for chunk in super().validate_chunks():
+            if chunk.usage and not chunk.usage.prompt_tokens:  # it must not replace a real count
+                chunk.usage = None
             if usage := chunk.usage:
                 # Gemini's and xAI's thinking shows only in the total.
                 beyond_prompt = (usage.total_tokens or 0) - (usage.prompt_tokens or 0)
@@ -62,16 +63,20 @@ class _CallNumbering:
     def __init__(self) -> None:
         self._count = 0
         self._open: dict[int | None, tuple[int, str | None]] = {}  # by the server's index: our number, and the id
+        self._named: set[int] = set()
 
     def number(self, part: Any) -> None:
         function = part.function
         number, id = self._open.get(part.index, (0, None))
-        if number and part.id and part.id == id and function:
+        named_again = bool(function and function.name and number in self._named)
+        if named_again and part.id and part.id == id:
             function.name = None  # repeated with each piece
-        elif not number or (function and function.name):
+        elif named_again or not number or (part.id and id and part.id != id and not function):
             self._count += 1
             number = self._count
             self._open[part.index] = (number, part.id)
+        if function and function.name:
+            self._named.add(number)
         part.index = number
         if function and not isinstance(function.arguments, str | None):
             function.arguments = json.dumps(function.arguments)

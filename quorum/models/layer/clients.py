@@ -9,7 +9,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
-from quorum.models.connection import CONNECT_SECONDS, NO_KEY, READ_SECONDS, host_of, is_loopback
+from quorum.models.connection import CONNECT_SECONDS, NO_KEY, host_of, is_loopback
 from quorum.models.contract import LastingFault, Request
 from quorum.models.layer.quirks import Quirk
 from quorum.models.layer.target import Target
@@ -163,7 +163,7 @@ def _bedrock(client: Client, quirks: frozenset[Quirk]) -> Model:
     config = Config(
         retries={"total_max_attempts": 1},
         connect_timeout=CONNECT_SECONDS,
-        read_timeout=READ_SECONDS,
+        read_timeout=client.target.timeout + 1,  # its thread outlives the deadline, and the process waits for it
         max_pool_connections=100,
         signature_version=UNSIGNED if client.key else None,  # a key goes in a header instead
         proxies={} if is_loopback(base_url) else None,

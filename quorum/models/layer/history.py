@@ -1,6 +1,6 @@
 """A `Request` as pydantic-ai's messages and parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from pydantic import TypeAdapter, ValidationError
@@ -11,6 +11,7 @@ from pydantic_ai.messages import (
     ModelResponse,
     SystemPromptPart,
     TextPart,
+    ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
@@ -20,11 +21,14 @@ from pydantic_ai.output import OutputMode, OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
 from quorum.models.contract import Message, Request, ToolSpec
+from quorum.models.layer.quirks import Quirk
 from quorum.models.thinking import LAYER_REPLY
 from quorum.store.secrets import each_text
-from quorum.text import tidy
+from quorum.text import digest, tidy
 
 RESPONSE = TypeAdapter(ModelResponse)
+# What Gemini takes in place of a signature, on a call that it did not make.
+_UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
 
 def parameters(request: Request, model: Model) -> ModelRequestParameters:
@@ -38,19 +42,36 @@ def parameters(request: Request, model: Model) -> ModelRequestParameters:
 
 
 def _tool(tool: ToolSpec) -> ToolDefinition:
-    schema = {"type": "object", "properties": {}} | tool.schema
+    schema = each_text({"type": "object", "properties": {}} | tool.schema, tidy)
+    description = tidy(tool.description)
     # Not strict, which would make every optional argument a required one.
-    return ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=schema, strict=False)
+    return ToolDefinition(name=tool.name, description=description, parameters_json_schema=schema, strict=False)
 
 
-def messages(request: Request) -> list[ModelMessage]:
+def with_call_ids_of_length(request: Request, length: int | None) -> Request:
+    """Mistral's models take only ids of nine letters and digits, and another model may have begun the session."""
+    if length is None:
+        return request
+
+    def fitted(id: str) -> str:
+        return id if len(id) == length and id.isalnum() else digest(id, length)
+
+    def with_fitted_ids(message: Message) -> Message:
+        calls = tuple(replace(call, id=fitted(call.id)) for call in message.calls)
+        results = tuple(replace(result, call_id=fitted(result.call_id)) for result in message.results)
+        return replace(message, calls=calls, results=results, raw=message.raw if calls == message.calls else ())
+
+    return replace(request, messages=tuple(map(with_fitted_ids, request.messages)))
+
+
+def messages(request: Request, model: str, quirks: Container[Quirk]) -> list[ModelMessage]:
     """The conversation with sides that take turns, as many chat templates demand."""
     system = tidy("\n\n".join(part for part in request.system if part.strip()))
     tool_names = {call.id: call.name for message in request.messages for call in message.calls}
     turns: list[ModelMessage] = []
     for message in _taking_turns(request.messages):
         if message.role == "assistant":
-            turns.append(_stored_response(message) or _plain_response(message))
+            turns.append(_stored_response(message, model) or _plain_response(message, quirks))
         else:
             opening = [SystemPromptPart(system)] if system and not turns else []
             turns.append(ModelRequest([*opening, *_user_parts(message, tool_names)]))
@@ -80,10 +101,10 @@ def _user_parts(message: Message, tool_names: dict[str, str]) -> Iterator[ModelR
         yield UserPromptPart(tidy(message.text) if message.text.strip() else "Continue.")
 
 
-def _stored_response(message: Message) -> ModelResponse | None:
-    """The reply as the provider gave it, with its thinking and signatures. None if it came another way."""
+def _stored_response(message: Message, model: str) -> ModelResponse | None:
+    """The reply as this model gave it, with its thinking and signatures. Another model's thinking is of no use."""
     for block in message.raw:
-        if block.get("type") == LAYER_REPLY:
+        if block.get("type") == LAYER_REPLY and block["model"] == model:
             try:
                 return RESPONSE.validate_python(block["response"])
             except ValidationError:  # stored by another version of the library; the text and calls still serve
@@ -91,7 +112,12 @@ def _stored_response(message: Message) -> ModelResponse | None:
     return None
 
 
-def _plain_response(message: Message) -> ModelResponse:
+def _plain_response(message: Message, quirks: Container[Quirk]) -> ModelResponse:
     text = [TextPart(tidy(message.text))] if message.text.strip() else []
     calls = [ToolCallPart(call.name, each_text(call.arguments, tidy), call.id) for call in message.calls]
-    return ModelResponse([*text, *calls])
+    if calls and Quirk.SIGNED_CALLS in quirks:
+        calls[0].provider_name = "openai"
+        calls[0].provider_details = _UNSIGNED
+    wants_thinking = calls and Quirk.ALWAYS_REASONING in quirks
+    thinking = [ThinkingPart("", id="reasoning_content", provider_name="openai")] if wants_thinking else []
+    return ModelResponse([*thinking, *text, *calls])

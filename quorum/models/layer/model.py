@@ -24,7 +24,7 @@ class LayerModel:
         self.most_tools = target.most_tools
         self._target = target
         self._quirks: frozenset[Quirk] = frozenset()
-        self._connection = Connection(target.name, target.key, target.base_url, self._new_client)
+        self._connection = Connection(target.name, target.key, target.base_url, target.headers, self._new_client)
         self.server_context = None
         if target.own_server and target.base_url:
             self.server_context = ServerContext(target.name, target.base_url, target.context, self._connection)

@@ -16,6 +16,7 @@ class Quirk(Enum):
     NO_SCHEMA = "takes no JSON schema, so the next call puts it in the prompt"
     NO_STREAM_OPTIONS = "takes no stream_options, so the next call leaves them out"
     ALWAYS_REASONING = "wants reasoning_content with every tool call, so the next call sends it even if empty"
+    SIGNED_CALLS = "wants a signature with every tool call, so the next call marks those that have none"
     NO_EFFORT = "does not take this effort, so the next call leaves it out"
 
 
@@ -25,6 +26,7 @@ _WORDING = {
     Quirk.NO_SCHEMA: r"response_format type is unavailable|(json_schema|response.format)\W[^.]{0,40}not supported"
     r"|(not support|unsupported)[^.]{0,30}(json_schema|response.format)",
     Quirk.ALWAYS_REASONING: r"reasoning_content.{0,60}(passed back|missing)|missing .?reasoning_content",
+    Quirk.SIGNED_CALLS: r"missing a thought.signature",
     Quirk.NO_STREAM_OPTIONS: r"stream_options",
     Quirk.NO_EFFORT: r"reasoning.effort|thinking.level|does not support thinking|invalid (think|reasoning) value",
 }

@@ -11,7 +11,7 @@ from quorum.models.contract import PassingFault, Reply, Request, ToolCall, Usage
 from quorum.models.layer.history import RESPONSE
 from quorum.models.prompt_size import likely_prompt_tokens
 from quorum.models.thinking import LAYER_REPLY, signed_tokens
-from quorum.models.tool_arguments import arguments
+from quorum.models.tool_arguments import BAD_CALL, arguments
 from quorum.store.secrets import each_text
 from quorum.text import one_line, tidy, tokens
 
@@ -25,42 +25,50 @@ _STORED_FIELDS = {"parts", "model_name", "provider_name", "canonical_system", "f
 def reply_from(response: ModelResponse, request: Request, model: str) -> Reply:
     details = response.provider_details or {}
     reason = str(details.get("finish_reason") or "").lower()
-    text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
-    billed = response.usage.cost
-    reply = Reply(text, usage=_usage(response, request), billed_usd=None if billed is None else float(billed))
+    billed = None if response.usage.cost is None else float(response.usage.cost)
+    reply = Reply(_text(response), usage=_usage(response, request), billed_usd=billed)
     if response.finish_reason == "content_filter":
-        return replace(reply, stop="refusal", detail=one_line(str(details.get("refusal") or reason), 400))
+        why = details.get("refusal") or details.get("block_reason") or reason
+        return replace(reply, stop="refusal", detail=one_line(str(why), 400))
     if reason in _BAD_CALL:
-        return replace(reply, stop="length", detail="A tool call was malformed, so no call was run.")
+        return replace(reply, stop="length", detail=f"A tool call was malformed, {BAD_CALL}")
     if reason in _FAILED or response.finish_reason == "error" or not (reason or response.finish_reason):
         usage = reply.usage if response.usage.input_tokens else None
         raise PassingFault(f"The reply from {model} ended early. It can be asked again.", usage)
     if response.finish_reason not in ("stop", "tool_call") and reason not in _FINISHED:
         return replace(reply, stop="length", detail=one_line(reason))
-    return _with_calls(reply, response, request)
+    return _with_calls(reply, response, request, model)
 
 
-def _with_calls(reply: Reply, response: ModelResponse, request: Request) -> Reply:
+def _text(response: ModelResponse) -> str:
+    """OpenAI's models may put commentary before their final answer."""
+    texts = [part for part in response.parts if isinstance(part, TextPart)]
+    final = [part for part in texts if (part.provider_details or {}).get("phase") == "final_answer"]
+    return "".join(part.content for part in final or texts)
+
+
+def _with_calls(reply: Reply, response: ModelResponse, request: Request, model: str) -> Reply:
     taken = {call.id for message in request.messages for call in message.calls}
     calls = []
     for part in response.tool_calls:
+        part.tool_name = part.tool_name.partition("<|")[0]  # gpt-oss may leave a control token in it
         parsed = arguments(_written(part))
         if parsed is None or not part.tool_name:
-            detail = f"The call to {one_line(part.tool_name) or 'a tool'} was not valid JSON, so no call was run."
+            detail = f"The call to {one_line(part.tool_name) or 'a tool'} was not valid JSON, {BAD_CALL}"
             return replace(reply, stop="length", detail=detail)
         # Results are matched by id, and some servers give none or count from zero in each reply.
         if not part.tool_call_id or part.tool_call_id in taken:
             part.tool_call_id = f"call_{secrets.token_hex(8)}"
         taken.add(part.tool_call_id)
         calls.append(ToolCall(part.tool_call_id, part.tool_name, parsed))
-    return replace(reply, calls=tuple(calls), stop="tools" if calls else "end", raw=_raw(response))
+    return replace(reply, calls=tuple(calls), stop="tools" if calls else "end", raw=_raw(response, model))
 
 
 def _written(call: ToolCallPart) -> str:
     return call.args if isinstance(call.args, str) else json.dumps(call.args or {})
 
 
-def _raw(response: ModelResponse) -> tuple[Json, ...]:
+def _raw(response: ModelResponse, model: str) -> tuple[Json, ...]:
     """The response for the session to store, if it holds more than its text and calls."""
     thinking = [part for part in response.parts if isinstance(part, ThinkingPart)]
     marks = [part.provider_details for part in response.parts if part.provider_details]
@@ -69,7 +77,7 @@ def _raw(response: ModelResponse) -> tuple[Json, ...]:
     size = sum(signed_tokens(part.content, part.signature or "") for part in thinking)
     size += signed_tokens("", json.dumps(marks, default=str))
     stored = each_text(RESPONSE.dump_python(response, mode="json", include=_STORED_FIELDS, exclude_none=True), tidy)
-    return ({"type": LAYER_REPLY, "response": stored, "thinking_tokens": size},)
+    return ({"type": LAYER_REPLY, "model": model, "response": stored, "thinking_tokens": size},)
 
 
 def _usage(response: ModelResponse, request: Request) -> Usage:

@@ -20,4 +20,5 @@ class Target:
     most_tools: int | None = None
     effort: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    timeout: float = 1200
     extra_body: Json = field(default_factory=dict)

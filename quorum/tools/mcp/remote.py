@@ -13,6 +13,7 @@ from quorum.tools.outside import OutsideTool
 
 PREFIX = "mcp__"
 LONGEST_NAME = 64
+_SUFFIX = re.compile(r"_[0-9a-f]{6}$")
 
 
 def server_in(name: str) -> str:
@@ -43,7 +44,10 @@ class RemoteTool(OutsideTool):
         server = server_in(self.name)
         if self.name == PREFIX + server:  # the placeholder for the tools of a server that has never answered
             return "allow" if server in servers_of(agent) else "deny"
-        return agent.tools.get(self.name, agent.tools.get(PREFIX + server, "deny"))
+        of_server = agent.tools.get(PREFIX + server, "deny")
+        # A name gains a suffix when the server adds a tool that is spelt alike. That must not lift a restriction.
+        of_namesake = agent.tools.get(_SUFFIX.sub("", self.name), "allow")
+        return agent.tools.get(self.name) or max(of_server, of_namesake, key=("allow", "ask", "deny").index)
 
     def checked(self, arguments: Json) -> Json:
         return {"arguments": arguments}
