@@ -11,7 +11,7 @@ from quorum.event_types import LoggedType
 from quorum.json_types import Json
 from quorum.models.budget import Account, Budget, Reservation, dollars
 from quorum.models.contract import Message, ModelFault, Reply, Request, RequestRejected, Script, Usage
-from quorum.models.faults import past_deadline
+from quorum.models.deadline import deadline
 from quorum.models.prices import FREE, Rates
 from quorum.models.prompt_size import most_prompt_tokens
 from quorum.models.providers import Providers, refuse_unpriced
@@ -131,14 +131,9 @@ class Attempts:
 async def _ask(route: Route, request: Request) -> Reply:
     # The local model's calls wait in line, and for its download, so it keeps the deadline itself.
     seconds = None if route.provider == "local" else route.choice.timeout
-    try:
-        async with asyncio.timeout(seconds) as deadline:
-            with saves.waiting(True):  # a model may be a person's own code, which uses the org
-                return await route.model.reply(request)
-    except TimeoutError:
-        if deadline.expired():
-            raise past_deadline(route.model.name, route.choice.timeout) from None
-        raise
+    async with deadline(route.model.name, seconds):
+        with saves.waiting(True):  # a model may be a person's own code, which uses the org
+            return await route.model.reply(request)
 
 
 def _bill(rates: Rates | None, reservation: Reservation, usage: Usage | None) -> Json:

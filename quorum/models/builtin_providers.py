@@ -59,7 +59,7 @@ def local(settings: ModelSettings) -> Model:
 
     file = settings.folder / settings.name
     name = str(file) if settings.name and file.is_file() else settings.name
-    return LocalModel(name or None, context=settings.context, progress=settings.progress)
+    return LocalModel(name or None, context=settings.context, progress=settings.progress, timeout=settings.timeout)
 
 
 def _through_the_layer(provider: str, settings: ModelSettings) -> Model:

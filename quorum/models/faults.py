@@ -199,12 +199,6 @@ class ProviderError:
         return _REJECTED
 
 
-def past_deadline(model: str, seconds: float) -> PassingFault:
-    """Such a call is charged its worst case, so there is no quick retry."""
-    message = f"{model} did not finish its reply in {seconds:g} s. If it is only slow, raise `timeout` in quorum.toml."
-    return PassingFault(message, usage=None, retry_after=60)
-
-
 def _error_in(body: object) -> Json:
     """The object that describes an error, with its keys in lower case, as Bedrock's are not."""
     if isinstance(body, str):

@@ -7,9 +7,10 @@ from dataclasses import replace
 from quorum.extras import install_command
 from quorum.json_types import Json
 from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, Request, ToolCall, Usage
+from quorum.models.deadline import deadline
 from quorum.models.layer.model import LayerModel
 from quorum.models.layer.target import Target
-from quorum.models.local import decoding, steps
+from quorum.models.local import decoding, quoted_choices, steps
 from quorum.models.local.server import WorkerProcess
 from quorum.models.local.weights import DEFAULT_MODEL, installed
 
@@ -25,10 +26,12 @@ class LocalModel:
         *,
         context: int | None = None,
         progress: Callable[[str], None] = lambda line: None,
+        timeout: float | None = None,
     ) -> None:
         self.name = name or DEFAULT_MODEL
         self.context = context or DEFAULT_CONTEXT
         self._progress = progress
+        self._timeout = timeout
         self._server: WorkerProcess | None = None
         self._starting = asyncio.Lock()
         self._serving = asyncio.Lock()
@@ -38,11 +41,12 @@ class LocalModel:
         await self._running()
 
     async def reply(self, request: Request) -> Reply:
-        # Requests queue here and not in the server, where an HTTP timeout would be running.
+        # Requests queue here and not in the server, where their deadline would be running.
         async with self._serving:
             server = await self._running()
             try:
-                return await _step(server, request)
+                async with deadline(self.name, self._timeout):
+                    return await _step(server, request)
             except ModelFault as fault:
                 if server.alive:
                     raise
@@ -143,10 +147,13 @@ def _merged_usage(first: Usage, second: Usage) -> Usage:
 
 async def _ask(server: WorkerProcess, request: Request, sampling: Json) -> Reply:
     """Each request gets a new connection: llama.cpp drops used ones unannounced, and closing one ends generation."""
-    body = decoding.shaped(sampling, request.schema)
-    target = Target("openai", server.name, server.key, server.url, server.context, "local", True, extra_body=body)
+    body = decoding.shaped(sampling, request.schema and quoted_choices.replaced(request.schema))
+    target = Target(
+        "openai", server.name, server.key, server.url, server.context, "local", own_server=True, extra_body=body
+    )
     client = LayerModel(target)
     try:
-        return await client.reply(replace(request, schema=None))
+        reply = await client.reply(replace(request, schema=None))
     finally:
         await client.close()
+    return replace(reply, text=quoted_choices.restored(reply.text, request.schema or {}))
