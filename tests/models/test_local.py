@@ -369,3 +369,12 @@ def test_a_real_model_calls_a_tool_and_fills_in_a_schema():
     assert "\n## " in content
     assert "tool" in content.lower()
     assert Plan.model_validate_json(planned.text).tasks
+
+
+def test_a_call_past_its_deadline_is_a_passing_fault_and_loading_does_not_count(tiny):
+    async def ask(model):
+        with pytest.raises(PassingFault, match="raise `timeout`"):
+            await model.reply(HELLO)
+        return model._server.alive
+
+    assert using(tiny, ask, timeout=0.0001)
