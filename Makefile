@@ -21,7 +21,7 @@ test: .venv/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto $(ARGS)
 
-test-models: .venv/.dev
+test-models: .venv/.dev $(if $(shell command -v ollama),,$(if $(shell command -v micromamba),.venv/ollama/bin/ollama))
 	$(BIN)/pytest -q -m real_model $(ARGS)
 
 test-install: .venv/.dev
@@ -34,13 +34,20 @@ docs: .venv/.dev
 bench: .venv/.dev .venv/peers/.ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# After 48.0.1, cryptography has no wheel for an Intel Mac, and building it needs Rust.
 constraints: .venv/.dev
-	$(BIN)/pip freeze --exclude-editable | grep == > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | grep == \
+		| sed '/^cryptography==/s/$$/; sys_platform != "darwin" or platform_machine != "x86_64"/' > constraints.txt
+	echo 'cryptography==48.0.1; sys_platform == "darwin" and platform_machine == "x86_64"' >> constraints.txt
 
 # The frameworks that Quorum is compared with are no dependency of it, so they get an environment of their own.
 .venv/peers/.ready: benchmarks/peers/requirements.txt | $(BIN)/pip
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/pip install --disable-pip-version-check -q -r $< && touch $@
+
+# Some of the real-model tests run against Ollama, and skip without it.
+.venv/ollama/bin/ollama: | $(BIN)/pip
+	micromamba create -y -q -p "$(CURDIR)/.venv/ollama" --override-channels -c conda-forge 'ollama=*=cpu*'
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Quorum needs Python 3.11 or later."; exit 1; }

@@ -35,6 +35,7 @@ class UserModel:
             raise BrokenPlugin(f"{label} did not make a model: {problem}.")
         self.name = model.name
         self.context = model.context
+        self.most_tools = getattr(model, "most_tools", None)
         self._store = store
         self._label = label
         self._model = model

@@ -3,9 +3,8 @@ import sys
 
 import pytest
 
-from quorum.models.contract import LastingFault, Message, PassingFault, ToolCall, ToolResult
-from quorum.models.openai_compatible import OpenAIModel
-from tests.standins import Answer, Call, OpenAIStandIn, Verbatim
+from quorum.models.contract import LastingFault, Message, PassingFault, ToolCall, ToolResult, Usage
+from tests.standins import Answer, Call, Fault, OpenAIStandIn, Verbatim
 from tests.standins.asking import HELLO, answered, ask, model_for
 
 SCHEMA = {"type": "object", "properties": {"why": {"type": "string", "maxLength": 80}}}
@@ -16,23 +15,22 @@ def stream(*deltas, finish="stop"):
     return Verbatim("".join(f"data: {json.dumps({'choices': [choice]})}\n\n" for choice in choices))
 
 
-def test_an_own_server_gets_max_tokens_the_schema_as_given_and_the_extra_body():
+def test_an_own_server_gets_max_tokens_and_the_schema_as_given():
     with OpenAIStandIn(["{}"]) as server:
-        model = model_for(server, extra_body={"cache_prompt": True})
+        model = model_for(server)
         ask(model, system=("Org.", "", "Role."), tools=(), schema=SCHEMA, max_tokens=99)
     body = server.requests[0]
-    assert (body["max_tokens"], body["cache_prompt"], model.context) == (99, True, 32_768)
+    assert (body["max_tokens"], model.context) == (99, 32_768)
     assert body["response_format"]["json_schema"]["schema"] == SCHEMA
     assert body["messages"][0] == {"role": "system", "content": "Org.\n\nRole."}
 
 
-def test_openai_itself_gets_max_completion_tokens_and_a_strict_schema(monkeypatch):
+def test_the_address_in_the_environment_gets_chat_completions_in_openais_own_words(monkeypatch):
     with OpenAIStandIn(["{}"], hosted=True) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        model = model_for(server, base_url=None)
+        model = model_for(server, name="gpt-5.1", base_url=None)
         ask(model, schema=SCHEMA, max_tokens=99)
     assert (server.requests[0]["max_completion_tokens"], model.context) == (99, 128_000)
-    assert server.requests[0]["response_format"]["json_schema"]["strict"]
 
 
 def test_a_gateway_that_rejects_max_tokens_gets_the_other_name_next_time():
@@ -53,7 +51,7 @@ def test_a_keyless_server_is_not_sent_the_key_from_the_environment(monkeypatch):
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
     with OpenAIStandIn() as server, pytest.raises(LastingFault, match=r"quorum-org\[openai\]"):
-        ask(OpenAIModel("qwen", None, base_url=server.url))
+        ask(model_for(server))
 
 
 def test_cached_tokens_are_counted_apart():
@@ -127,3 +125,42 @@ def test_an_untidy_history_alternates_with_results_next_to_their_calls():
         ("tool", "Error: No index."),
         ("user", "A note.\n\nAnd more."),
     ]
+
+
+def test_a_call_whose_name_follows_its_id_is_read():
+    parts = [{"id": "a", "type": "function"}, {"id": "a", "function": {"name": "search", "arguments": "{}"}}]
+    with OpenAIStandIn([stream(*({"tool_calls": [{"index": 0, **part}]} for part in parts))]) as server:
+        assert ask(model_for(server)).calls == (ToolCall("a", "search", {}),)
+
+
+def test_a_last_chunk_of_zeros_does_not_wipe_out_the_usage():
+    counts = [{"prompt_tokens": 1000, "completion_tokens": 500}, {"prompt_tokens": 0, "completion_tokens": 0}]
+    chunks = "".join(f"data: {json.dumps({'choices': [], 'usage': usage})}\n\n" for usage in counts)
+    with OpenAIStandIn([Verbatim(stream({"content": "Yes."}).body + chunks)]) as server:
+        assert ask(model_for(server)).usage == Usage(1000, 500)
+
+
+def test_a_server_that_does_not_stream_or_mislabels_its_stream_is_still_read():
+    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Whole."}}
+    usage = {"prompt_tokens": 9, "completion_tokens": 2, "total_tokens": 11}
+    whole = {"id": "1", "object": "chat.completion", "created": 1, "model": "qwen", "choices": [choice], "usage": usage}
+    steps = [json.dumps(whole), stream({"content": "Streamed."}).body, '{"hello": "world"}']
+    with OpenAIStandIn([Verbatim(step, "application/json") for step in steps]) as server:
+        first, second = ask(model_for(server)), ask(model_for(server))
+        with pytest.raises(LastingFault, match="base_url"):
+            ask(model_for(server))
+    assert (first.text, first.usage, second.text, len(server.requests)) == ("Whole.", Usage(9, 2), "Streamed.", 3)
+
+
+@pytest.mark.parametrize(
+    ("step", "stop"),
+    [
+        (Fault(400, "The arguments lack the property 'effort'", "tool_use_failed"), "length"),
+        (Fault(500, "error parsing tool call: raw='a credit balance of'"), "length"),
+        (Answer("Half", cut=Fault(400, "Token limit reached")), "length"),
+        (Fault(400, "The prompt was filtered", "content_filter"), "refusal"),
+    ],
+)
+def test_an_error_that_is_about_the_reply_is_an_unusable_reply(step, stop):
+    with OpenAIStandIn([step]) as server:
+        assert ask(model_for(server)).stop == stop

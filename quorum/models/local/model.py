@@ -7,10 +7,12 @@ from dataclasses import replace
 from quorum.extras import install_command
 from quorum.json_types import Json
 from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, Request, ToolCall, Usage
+from quorum.models.deadline import deadline
+from quorum.models.layer.model import LayerModel
+from quorum.models.layer.target import Target
 from quorum.models.local import decoding, quoted_choices, steps
 from quorum.models.local.server import WorkerProcess
 from quorum.models.local.weights import DEFAULT_MODEL, installed
-from quorum.models.openai_compatible import OpenAIModel
 
 DEFAULT_CONTEXT = 8192
 
@@ -24,10 +26,12 @@ class LocalModel:
         *,
         context: int | None = None,
         progress: Callable[[str], None] = lambda line: None,
+        timeout: float | None = None,
     ) -> None:
         self.name = name or DEFAULT_MODEL
         self.context = context or DEFAULT_CONTEXT
         self._progress = progress
+        self._timeout = timeout
         self._server: WorkerProcess | None = None
         self._starting = asyncio.Lock()
         self._serving = asyncio.Lock()
@@ -37,11 +41,12 @@ class LocalModel:
         await self._running()
 
     async def reply(self, request: Request) -> Reply:
-        # Requests queue here and not in the server, where an HTTP timeout would be running.
+        # Requests queue here and not in the server, where their deadline would be running.
         async with self._serving:
             server = await self._running()
             try:
-                return await _step(server, request)
+                async with deadline(self.name, self._timeout):
+                    return await _step(server, request)
             except ModelFault as fault:
                 if server.alive:
                     raise
@@ -143,7 +148,10 @@ def _merged_usage(first: Usage, second: Usage) -> Usage:
 async def _ask(server: WorkerProcess, request: Request, sampling: Json) -> Reply:
     """Each request gets a new connection: llama.cpp drops used ones unannounced, and closing one ends generation."""
     body = decoding.shaped(sampling, request.schema and quoted_choices.replaced(request.schema))
-    client = OpenAIModel(server.name, server.key, base_url=server.url, context=server.context, extra_body=body)
+    target = Target(
+        "openai", server.name, server.key, server.url, server.context, "local", own_server=True, extra_body=body
+    )
+    client = LayerModel(target)
     try:
         reply = await client.reply(replace(request, schema=None))
     finally:
