@@ -7,6 +7,7 @@ import json
 import re
 import resource
 import subprocess
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from quorum.models import local
 FIRST_RELEASE = "19b7632"  # the commit of Quorum 0.1
 STARTER_ORG = ("quorum.toml", "agents", "skills", "workspace")
 PHRASE_WORDS = 4
+PATIENCE = 5  # Quorum 0.1 may rework and replan for a long time, so it gets this many times the present version's time
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class FirstRun:
     """One version's run. Each event has `seconds` added: when it was printed, from the launch."""
 
     events: list[Json]
+    seconds: float  # until it ended or was stopped
     speeches: list[str]
     processor_seconds: float
     others_seconds: float  # the processor time of everything else on the machine
@@ -39,6 +42,15 @@ class FirstRun:
     def seconds_to(self, type: str) -> float:
         require(self.named(type), f"a run had no {type} event")
         return float(self.named(type)[0]["seconds"])
+
+    @property
+    def closed(self) -> bool:
+        return bool(self.named("goal.done"))
+
+    @property
+    def seconds_to_close(self) -> float:
+        """For a run that did not close its goal, the least that it could have taken."""
+        return self.seconds_to("goal.done") if self.closed else self.seconds
 
     def tokens(self, kind: str) -> int:
         return sum(call.get(f"{kind}_tokens", 0) for call in self.named("model.called"))
@@ -51,18 +63,23 @@ def run(options: Options) -> Iterator[Figure]:
         raise Skipped("it needs the default local model. `make run`, with no key set, downloads it.")
     release = _export(FIRST_RELEASE, options.folder / "release", "quorum")
     # The checkout is itself an org, and may have been run. Its last commit has the starter org as it ships.
-    present = _first_run(ROOT, _export("HEAD", options.folder / "present-org", *STARTER_ORG))
+    present = _first_run(ROOT, _export("HEAD", options.folder / "present-org", *STARTER_ORG), limit=3600)
+    require(present.closed, "this version did not close its goal")
     yield from _figures("This version", present)
-    earlier = _first_run(release, _export(FIRST_RELEASE, options.folder / "release-org", *STARTER_ORG))
+    release_org = _export(FIRST_RELEASE, options.folder / "release-org", *STARTER_ORG)
+    earlier = _first_run(release, release_org, limit=present.seconds_to_close * PATIENCE)
     yield from _figures("Quorum 0.1", earlier)
-    ratio = present.seconds_to("goal.done") / earlier.seconds_to("goal.done")
-    yield Figure("Time to the closed goal, over Quorum 0.1's", ratio, "{:.3f}", at_most=1 / 3)
-    yield Figure("Processor time, over Quorum 0.1's", present.processor_seconds / earlier.processor_seconds, "{:.3f}")
+    bound = "" if earlier.closed else "under "
+    ratio = present.seconds_to_close / earlier.seconds_to_close
+    yield Figure("Time to the closed goal, over Quorum 0.1's", ratio, bound + "{:.3f}", at_most=1 / 3)
+    processor_ratio = present.processor_seconds / earlier.processor_seconds
+    yield Figure("Processor time, over Quorum 0.1's", processor_ratio, bound + "{:.3f}")
 
 
 def _figures(title: str, measured: FirstRun) -> Iterator[Figure]:
     yield Figure(f"{title}: seconds to the first minutes", measured.seconds_to("meeting.closed"))
-    yield Figure("  seconds to the closed goal", measured.seconds_to("goal.done"))
+    ending = "the closed goal" if measured.closed else "the end of the run, with its goal not closed"
+    yield Figure(f"  seconds to {ending}", measured.seconds_to_close)
     yield Figure("  calls", len(measured.named("model.called")))
     yield Figure("  prompt tokens read", measured.tokens("input"))
     yield Figure("  prompt tokens from the cache", measured.tokens("cache_read"))
@@ -94,13 +111,15 @@ def _export(commit: str, folder: Path, *paths: str) -> Path:
     return folder
 
 
-def _first_run(source: Path, folder: Path) -> FirstRun:
+def _first_run(source: Path, folder: Path, limit: float) -> FirstRun:
     machine_before = machine_seconds()
     own_before = _children_seconds()
-    events = _events_of_a_run(source, folder)
+    start = time.perf_counter()
+    events = _events_of_a_run(source, folder, limit)
+    seconds = time.perf_counter() - start
     own = _children_seconds() - own_before
     others = max(machine_seconds() - machine_before - own, 0)
-    return FirstRun(events, _speeches(folder), own, others)
+    return FirstRun(events, seconds, _speeches(folder), own, others)
 
 
 def _children_seconds() -> float:
@@ -114,7 +133,7 @@ def _speeches(folder: Path) -> list[str]:
     return [entry["text"] for meeting in meetings for entry in meeting["transcript"] if entry["round"] > 0]
 
 
-def _events_of_a_run(source: Path, folder: Path) -> list[Json]:
+def _events_of_a_run(source: Path, folder: Path, limit: float) -> list[Json]:
     command = [*QUORUM, "run", "--until-idle"]
     variables = environment() | {"PYTHONPATH": str(source)}
     start = time.perf_counter()
@@ -122,5 +141,10 @@ def _events_of_a_run(source: Path, folder: Path) -> list[Json]:
         command, cwd=folder, env=variables, text=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as process:
         assert process.stderr
+        timer = threading.Timer(limit, process.terminate)
+        timer.start()
         lines = (line for line in process.stderr if line.startswith("{"))
-        return [json.loads(line) | {"seconds": time.perf_counter() - start} for line in lines]
+        try:
+            return [json.loads(line) | {"seconds": time.perf_counter() - start} for line in lines]
+        finally:
+            timer.cancel()

@@ -22,14 +22,13 @@ from quorum.store import OPERATOR, Event, files
 from quorum.store.audit import clone_of
 from quorum.store.git.repository import GitFailed
 from quorum.store.git.tracking import AUDIT
-from quorum.store.secrets import PROVIDER_KEYS
+from quorum.store.secrets import PROVIDER_KEYS, REFERENCE
 from quorum.tools.grants import Grants
 from quorum.triggers.watched_files import COPIES
 from quorum.work.background_jobs import awaited_jobs
 
 # Once a copy is this old, missing things are reported only if a setting, a grant or open work needs them.
 RECENT_FOR = timedelta(days=30)
-_SECRET_REFERENCE = re.compile(r"(?i)\bsecret: *([A-Za-z_][A-Za-z0-9_]{0,63})")
 _LEFT_OUT = re.compile(r"(.+?)(?::\d+ holds something| is left out of history)")
 
 
@@ -250,7 +249,7 @@ class _MovedOrg:
         names |= {source.key for source in settings.sources.values() if source.sentry}
         if any(agent.is_granted("charge") for agent in config.roster()):
             names.add(settings.stripe.key)
-        names.update(_SECRET_REFERENCE.findall(settings.model_dump_json(include={"mcp", "notify", "model", "models"})))
+        names.update(REFERENCE.findall(settings.model_dump_json(include={"mcp", "notify", "model", "models"})))
         return names - {""}
 
     def _tokens_elsewhere(self, include_local: bool = True) -> set[tuple[str, str]]:

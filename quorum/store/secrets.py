@@ -30,7 +30,7 @@ PROVIDER_KEYS = tuple(dict.fromkeys(name for names in KEY_NAMES.values() for nam
 SHORTEST = 6
 LONGEST = 65_536
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
-REFERENCE = re.compile(rf"\bsecret:({NAME.pattern})")
+REFERENCE = re.compile(rf"\b(?i:secret): *({NAME.pattern})")
 
 
 class MissingSecret(QuorumError):

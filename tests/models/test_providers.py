@@ -136,7 +136,7 @@ def test_a_history_that_has_grown_too_long_gets_a_fresh_session(home, brought):
 def test_headers_are_sent_with_their_secrets_filled_in(home, brought):
     home.task()
     with brought.serve(["Done."]) as server:
-        brought.set_up(home, server, 'headers = { X-Team = "bakery", x-gate = "Token secret:GATE" }')
+        brought.set_up(home, server, 'headers = { X-Team = "bakery", x-gate = "Token Secret: GATE" }')
         home.cli("secret", "set", "GATE", input="dummy-gate-token")
         run(home)
     assert (server.headers[0]["x-team"], server.headers[0]["x-gate"]) == ("bakery", "Token dummy-gate-token")
