@@ -148,7 +148,7 @@ class MeetingState:
         return replace(own, caps=own.caps + self._caps)
 
     def limits(self, speaker: str) -> Limits:
-        return self.services.limits(self.account(speaker).model)
+        return self.services.gate.limits(self.account(speaker).model)
 
     def reply_key(self, speaker: str) -> str:
         return reply_key_for(self.id, speaker)

@@ -100,7 +100,7 @@ def _account(state: MeetingState, speaker: str) -> Account:
 
 
 def _limits(state: MeetingState, speaker: str) -> Limits:
-    return state.services.limits(_account(state, speaker).model)
+    return state.services.gate.limits(_account(state, speaker).model)
 
 
 def _request(state: MeetingState, speaker: str, decision: str, shared: bool = False) -> Request:

@@ -31,8 +31,10 @@ class Limits:
     most_tools: int | None = None  # in one request, if the provider has a limit
 
     @classmethod
-    def of(cls, settings: Settings, context: int, max_tokens: int, most_tools: int | None = None) -> "Limits":
-        tier = tier_of(context)
+    def of(
+        cls, settings: Settings, provider: str, context: int, max_tokens: int, most_tools: int | None = None
+    ) -> "Limits":
+        tier = tier_of(context, provider)
         memory = min(settings.memory.compact_above, context // 8)
         keep_recent = settings.memory.keep_recent * memory // settings.memory.compact_above
         mission = context // (8 if tier.short_prompts else 4)

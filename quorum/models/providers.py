@@ -68,7 +68,7 @@ class Providers:
             model = self._model(provider, choice, key, headers)
             unusable = self._unusable(provider, choice, key) or headers_problem
         most_tools = getattr(model, "most_tools", None)
-        limits = Limits.of(settings, choice.context or model.context, choice.max_tokens, most_tools)
+        limits = Limits.of(settings, provider, choice.context or model.context, choice.max_tokens, most_tools)
         too_long = _mission_problem(settings.org.mission, model, limits)
         return Route(provider, choice, model, limits, unusable or too_long, too_long)
 

@@ -24,7 +24,7 @@ class ModelTier:
     """How much is asked of a model. The defaults are for a capable one."""
 
     short_prompts: bool = False
-    bare_prompts: bool = False  # a meeting or a plan is told no time, and a speaker no colleagues or empty memory
+    bare_prompts: bool = False  # no empty memory is shown, no time in a meeting or plan, and no colleagues to a speaker
     basic_tools_only: bool = False
     guided: bool = False  # code chooses the order of a task's steps, and the form of a speech
     reply_divisor: int = 4  # a reply may take the context divided by this
@@ -52,10 +52,6 @@ class ModelTier:
     def summary_tokens(self, bound: int) -> int:
         """The output allowance for a summary of `bound` tokens."""
         return bound + 50 if self.short_prompts else bound * 2
-
-    def on(self, provider: str) -> "ModelTier":
-        """The tier for a model of this size on `provider`. Only the local provider's is known to need `LOCAL`."""
-        return LOCAL if self is SMALL and provider == "local" else self
 
 
 CAPABLE = ModelTier()
@@ -88,8 +84,10 @@ LOCAL = replace(
 )
 
 
-def tier_of(context: int) -> ModelTier:
-    return SMALL if context < SMALL_CONTEXT else CAPABLE
+def tier_of(context: int, provider: str) -> ModelTier:
+    if context >= SMALL_CONTEXT:
+        return CAPABLE
+    return LOCAL if provider == "local" else SMALL
 
 
 def guide_task_step(request: Request, *, file: str, steps: int, called: Collection[str], failed: bool) -> Request:

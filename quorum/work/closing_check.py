@@ -94,7 +94,7 @@ class ClosingChecks:
     async def _ask(self, goal: Goal, briefing: GoalBriefing, lead: Agent, keep: str) -> Finding:
         services = self.services
         account = self.board.goal_account(goal, lead.model)
-        limits = services.limits(account.model)
+        limits = services.gate.limits(account.model)
         if not limits.tier.judges_work:
             raise UnusableReply("the local model is too small to judge whether a goal was met.")
         tasks = self._tasks(goal)

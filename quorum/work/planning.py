@@ -135,7 +135,7 @@ class Planning:
         }
 
     def _limits(self, goal: Goal, lead: Agent) -> Limits:
-        return self.services.limits(goal.fields.model or lead.model)
+        return self.services.gate.limits(goal.fields.model or lead.model)
 
     def _call_meeting(self, goal: Goal, lead: Agent, question: str) -> None:
         text = goal_text(goal)

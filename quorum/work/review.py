@@ -123,7 +123,7 @@ class Reviews:
     async def _ask(self, task: Task, briefing: GoalBriefing, reviewer: Agent, keep: str) -> Review:
         services = self.services
         account = self.board.account(task, reviewer.model)
-        limits = services.limits(account.model)
+        limits = services.gate.limits(account.model)
         if not limits.tier.judges_work:
             if file := self.tasks.missing_file(task):
                 return _missing(file)

@@ -118,7 +118,7 @@ def test_an_alias_inherits_an_address_only_from_its_own_provider(home):
 
 
 def test_thresholds_shrink_to_fit_a_small_context(home):
-    large, small = (Limits.of(Config(home.root).settings, context, 8000) for context in (200_000, 4096))
+    large, small = (Limits.of(Config(home.root).settings, "openai", context, 8000) for context in (200_000, 4096))
     assert (large.memory, large.keep_recent, large.recall, large.meeting) == (4000, 1500, 1000, 3000)
     assert small.keep_recent < small.memory
     assert small.memory + small.recall + small.session + small.excerpt + small.reply < 4096
