@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from importlib import import_module
 from random import Random
+from types import SimpleNamespace
 from typing import Any
 
 from benchmarks.kit import reports
@@ -50,7 +51,7 @@ def run(options: Options) -> Iterator[Figure]:
 def _before_the_memory(server: Any, body: dict[str, Any]) -> int:
     """The tokens of the tools and the system prompt, without its last part, as the stand-in counts them."""
     require("Memory" in body["system"][-1]["text"], "the memory is not the last part of the system prompt")
-    prompt = server.check(body, {"anthropic-version": "any"})
+    prompt = server.check(SimpleNamespace(body=body, headers={"anthropic-version": "any"}))
     return int(prompt.prefixes[len(body["tools"]) + len(body["system"]) - 2][1])
 
 

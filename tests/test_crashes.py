@@ -12,7 +12,7 @@ from benchmarks.simulation.trials import simulation
 from benchmarks.simulation.world import Asked, Charged
 from benchmarks.simulation.wrecks import unseen, wrecks
 from quorum import search
-from quorum.models.gate import Gate
+from quorum.models.kept_replies import KeptReplies
 from quorum.models.ledger import Ledger
 from quorum.store import files
 
@@ -104,7 +104,7 @@ def test_a_store_that_syncs_only_files_or_only_folders_is_caught(trial, spared):
 
 
 def test_a_gate_that_keeps_no_reply_is_caught(trial, monkeypatch):
-    monkeypatch.setattr(Gate, "_kept", lambda self, keep: {})
+    monkeypatch.setattr(KeptReplies, "find", lambda *_: None)
     assert "was bought again" in str(trial.survive(wreck(trial, logging(trial, SPOKEN))))
 
 

@@ -13,7 +13,7 @@ def check(runtime: Runtime) -> Findings:
         yield from (("ok", line) for line in unused_providers(runtime.store.secrets))
     providers.check()
     yield "ok", f"Runs on {providers.describe()}."
-    if providers.rates(route) != FREE and not runtime.budget.caps():
+    if route.provider != "given" and providers.rates(route) != FREE and not runtime.budget.caps():
         yield "warning", "No cap limits the org's spend. Set daily_usd under [budget] in quorum.toml."
     yield from _fallbacks(runtime)
     if paused := runtime.pause.state():

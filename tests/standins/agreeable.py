@@ -2,11 +2,15 @@
 
 import json
 
+from tests.standins.script import calls
+
 SPEECH = "Position: Blue.\nIt is cheaper."
 _FILLED = ("tasks", "priorities", "points")  # lists that must not be empty
 
 
 def agreeable(body):
+    if [tool["name"] for tool in body.get("tools", ())] == ["stock"]:  # `doctor --models`
+        return calls("stock", item="flour") if len(body["messages"]) == 1 else "731 kilos."
     schema = body.get("output_config", {}).get("format", {}).get("schema")
     return json.dumps(_instance(schema, schema, "")) if schema else SPEECH
 
