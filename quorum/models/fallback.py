@@ -35,7 +35,7 @@ class Fallbacks:
 
     async def reply(self, request: Request, account: Account, record: Recorder | None) -> Reply:
         usual = self._providers.route(account.model)
-        spares = self._providers.fallbacks(account.model) if account.falls_back else []
+        spares = self._providers.fallbacks(account.model, usual.model) if account.falls_back else []
         if not spares:
             return await self._retries.reply(request, account, usual, record)
         spares = [spare for spare in spares if _can_take(spare, request) and not self._is_down(spare)]

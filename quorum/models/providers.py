@@ -72,12 +72,11 @@ class Providers:
         too_long = _mission_problem(settings.org.mission, model, limits)
         return Route(provider, choice, model, limits, unusable or too_long, too_long)
 
-    def fallbacks(self, alias: str = "") -> list[Route]:
-        """The models that may stand in for an alias, in order. The local one is among them only if it is named."""
-        settings = self._config.settings
-        models = [self.route(alias).model]
+    def fallbacks(self, alias: str, usual: Model) -> list[Route]:
+        """The fallbacks of `usual`, the alias's model, in order. The local one is among them only if it is named."""
+        models = [usual]
         routes = []
-        for spare in settings.fallbacks(alias):
+        for spare in self._config.settings.fallbacks(alias):
             route = self.route(spare)
             if route.model not in models and not route.is_local_for_want_of_a_key:
                 models.append(route.model)

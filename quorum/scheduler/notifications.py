@@ -6,11 +6,10 @@ import threading
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import Any
 
 from quorum.errors import CannotWrite, QuorumError
-from quorum.extras import install_command
+from quorum.extras import install_command, is_installed
 from quorum.settings import Config
 from quorum.store import RUNTIME, Event, Store
 from quorum.text import one_line
@@ -23,7 +22,7 @@ NO_EXTRA = f"Notifications need the `notify` extra: {install_command('notify')}"
 
 
 def installed() -> bool:
-    return find_spec("apprise") is not None
+    return is_installed("apprise")
 
 
 def notification_text(event: Event) -> str:

@@ -3,12 +3,11 @@
 import threading
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from quorum.errors import QuorumError
-from quorum.extras import install_command
+from quorum.extras import install_command, is_installed
 from quorum.text import one_line, tidy
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
@@ -43,7 +42,7 @@ class Embedder(Protocol):
 
 
 def installed() -> bool:
-    return all(find_spec(module) for module in _LIBRARIES)
+    return all(map(is_installed, _LIBRARIES))
 
 
 class OnnxEmbedder:

@@ -4,13 +4,12 @@ import asyncio
 import re
 from datetime import timedelta
 from decimal import Decimal
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from quorum.errors import ToolError
-from quorum.extras import install_command
+from quorum.extras import install_command, is_installed
 from quorum.json_types import Json
 from quorum.text import digest, one_line
 from quorum.tools.context import ToolContext
@@ -79,7 +78,7 @@ def charge(
 def _vet(context: ToolContext, arguments: Json) -> None:
     _check_range(arguments["amount"], arguments["currency"])
     _api_key(context)
-    if not find_spec("stripe"):
+    if not is_installed("stripe"):
         raise ToolError(f"Stripe's library is missing. Ask the operator to run `{install_command('stripe')}`.")
 
 

@@ -3,9 +3,9 @@
 import os
 import re
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
+from quorum.extras import is_installed
 from quorum.models.contract import LastingFault
 from quorum.text import digest
 
@@ -33,9 +33,7 @@ class HubModel:
 
 def installed() -> bool:
     """Whether the `local` extra is there, without importing it."""
-    return all(
-        find_spec(module) for module in ("xllamacpp", "pydantic_ai", "openai", "gguf", "numpy", "huggingface_hub")
-    )
+    return all(map(is_installed, ("xllamacpp", "pydantic_ai", "openai", "gguf", "numpy", "huggingface_hub")))
 
 
 def cached(name: str | None = None) -> Path | None:
