@@ -6,7 +6,7 @@ install = echo "Installing $(2) into .venv."; \
 	$(BIN)/pip install --disable-pip-version-check --progress-bar off -c constraints.txt -e '$(1)' > $@.log 2>&1 \
 	|| { tail -n 40 $@.log; echo "The install failed. All of pip's output is in $@.log."; exit 1; } >&2; \
 	touch $@
-EVERY_EXTRA := local,providers,semantic,documents,notify,stripe,dev
+EVERY_EXTRA := local,providers,semantic,documents,notify,stripe,brains,github,dev
 
 .PHONY: run test test-models test-install docs bench constraints
 
