@@ -10,6 +10,7 @@ LoggedType = Literal[
     "agent.resumed",
     "agent.retired",
     "audit.rewound",
+    "brain.started",
     "branch.proposed",
     "budget.orphaned",
     "budget.reached",

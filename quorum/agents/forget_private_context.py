@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from quorum.agents.brain_folders import erase_brain_folder
 from quorum.json_types import Json
 from quorum.knowledge.operations import OPERATIONS
 from quorum.knowledge.schemas import Item
@@ -33,6 +34,7 @@ def redact(store: Store, agent: str, items: Sequence[Item]) -> None:
                     continue
                 clean = _redacted(data, quotes)
                 if clean != data:
+                    erase_brain_folder(store, path.stem)  # a coding agent's own session cannot be edited
                     store.write_bytes(path, clean)
 
 

@@ -10,6 +10,8 @@ from typing import TypeVar
 
 from quorum.agents import session_entries
 from quorum.agents.session_entries import (
+    BrainStep,
+    BrainTold,
     CallOutline,
     CallResult,
     CallStarted,
@@ -44,6 +46,9 @@ class Session:
         self.task = task
         self._store = store
         self._path = session_file(store, task)
+        self.reload()
+
+    def reload(self) -> None:
         lines = whole_lines(files.read(self._path) or b"").split(b"\n")[:-1]
         self.entries = [self._parse(line, number) for number, line in enumerate(lines, 1)]
 
@@ -91,7 +96,8 @@ class Session:
 
     @property
     def last(self) -> SessionEntry:
-        return next(entry for entry in reversed(self.entries) if not isinstance(entry, Logged))
+        """The last entry of the conversation itself."""
+        return next(entry for entry in reversed(self.entries) if not isinstance(entry, Logged | BrainStep | BrainTold))
 
     @property
     def topic(self) -> str:
@@ -137,11 +143,11 @@ class Session:
 
     def last_results(self) -> list[CallResult]:
         """The results of the last reply's calls."""
-        return self._results_after(ModelReply)
+        return _only(CallResult, self._since(ModelReply))
 
     def unlogged_steps(self) -> tuple[str, ...]:
         """A line for each tool call that is not in the worklog yet."""
-        return tuple(result.log for result in self._results_after(Logged))
+        return tuple(entry.log for entry in self._since(Logged) if isinstance(entry, CallResult | BrainStep))
 
     def note_keys(self) -> set[str]:
         """The keys of the notes that the agent has been shown."""
@@ -180,10 +186,10 @@ class Session:
         """Tokens added since the session opened."""
         return sum(entry.size for entry in self.entries if isinstance(entry, UserMessage | ModelReply | CallResult))
 
-    def _results_after(self, kind: type[SessionEntry]) -> list[CallResult]:
-        """The results that follow the last entry of this kind."""
+    def _since(self, kind: type[SessionEntry]) -> list[SessionEntry]:
+        """The entries from the last one of this kind on."""
         last = max((n for n, entry in enumerate(self.entries) if isinstance(entry, kind)), default=0)
-        return _only(CallResult, self.entries[last:])
+        return self.entries[last:]
 
     def _parse(self, line: bytes, number: int) -> SessionEntry:
         try:
@@ -211,7 +217,7 @@ def _outline(result: CallResult) -> CallOutline:
 
 
 def _with_size(entry: SessionEntry) -> SessionEntry:
-    if isinstance(entry, CallStarted | Logged):
+    if isinstance(entry, CallStarted | Logged | BrainStep | BrainTold):
         return entry
     text = entry.text
     thinking = 0

@@ -1,6 +1,7 @@
 """The kinds of line in a session's file, and how each is stored."""
 
 from dataclasses import dataclass, field, fields
+from typing import Literal
 
 from quorum.json_types import Json
 from quorum.models.contract import Stop
@@ -90,6 +91,27 @@ class Logged:
     """The results before this entry are in the worklog."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class BrainStep:
+    """A coding agent used one of its own tools. Only the coding agent keeps the result."""
+
+    log: str  # its line in the worklog
+    kind: str  # in the Agent Client Protocol's words, such as "execute" or "edit"
+    approval: str = field(default="", metadata=_OPTIONAL)  # a digest of the call, if it used up an approval
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrainTold:
+    """A coding agent's own session holds the messages among the first `entries` of this one."""
+
+    brain: str
+    session: str  # the coding agent's id for it
+    folder: str  # where it works, as it sees that
+    entries: int
+    # Empty while it works. Otherwise it stopped in good order, and so has the results before this entry too.
+    ended: Literal["", "stopped", "held"] = field(default="", metadata=_OPTIONAL)
+
+
 @dataclass(frozen=True)
 class CallOutline:
     """As much of a `CallResult` as a later session needs, to notice a call that keeps failing."""
@@ -100,7 +122,7 @@ class CallOutline:
     log: str
 
 
-SessionEntry = Opening | UserMessage | ModelReply | CallStarted | CallResult | Logged
+SessionEntry = Opening | UserMessage | ModelReply | CallStarted | CallResult | Logged | BrainStep | BrainTold
 
 _KINDS: dict[str, type[SessionEntry]] = {
     "open": Opening,
@@ -109,6 +131,8 @@ _KINDS: dict[str, type[SessionEntry]] = {
     "start": CallStarted,
     "result": CallResult,
     "logged": Logged,
+    "step": BrainStep,
+    "told": BrainTold,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 

@@ -9,7 +9,7 @@ from quorum.agents.brain import Assignment
 from quorum.agents.inbox import Inboxes, InboxMessage
 from quorum.agents.services import AgentServices
 from quorum.agents.session import Session, new_session_id
-from quorum.agents.session_entries import CallResult, ModelReply, Opening, SessionEntry, UserMessage
+from quorum.agents.session_entries import BrainStep, CallResult, ModelReply, Opening, SessionEntry, UserMessage
 from quorum.json_types import Json
 from quorum.memory import Note
 from quorum.memory.current import Successors, keys_of, mark_key, within
@@ -184,6 +184,8 @@ class TaskSessions:
             return "private context in it was forgotten"
         if session.opening.role != self._role_digest(context):
             return "the agent's definition changed"
+        if not context.agent.brain and session.all(BrainStep):
+            return "the agent no longer has the brain that began it"
         if self._schemas_changed(context, session):
             return "the arguments of a tool changed"
         if session.opening.mission not in ("", self._mission_digest()):
@@ -208,7 +210,7 @@ class TaskSessions:
     async def _carry(self, context: ToolContext, session: Session) -> _Carried:
         """Recent steps go over as plain text: a provider would reject their signed thinking in a new history."""
         limits = context.limits
-        steps = [*session.opening.recent, *filter(None, map(_retold, session.entries))]
+        steps = [*session.opening.recent, *filter(None, map(retold, session.entries))]
         previous, *steps = context.memory.without_deleted([session.opening.summary, *steps])
         recent = _last_that_fit(steps, limits.session // 3)
         if not recent:  # the last step is what the agent must act on next, so its start is kept even when it is long
@@ -287,7 +289,7 @@ def _already_said(note: Note, session: Session, messages: list[InboxMessage]) ->
     return bool(note.id) and any(note.text.removesuffix(" […]") in text for text in said)
 
 
-def _retold(entry: SessionEntry) -> str:
+def retold(entry: SessionEntry) -> str:
     """An entry as text. What quotes the memory is left out, so that a deleted note does not live on here."""
     if isinstance(entry, CallResult):
         if entry.quiet or entry.lasting:
@@ -295,6 +297,8 @@ def _retold(entry: SessionEntry) -> str:
         arguments = clip(json.dumps(entry.arguments, ensure_ascii=False), 200)
         label = "It failed" if entry.failed else "Result"
         return f"You called {entry.name} {arguments}\n{label}: {entry.text}"
+    if isinstance(entry, BrainStep):
+        return f"You ran {entry.log}"
     if isinstance(entry, ModelReply) and entry.usable and entry.text.strip():
         return f"You said: {entry.text}"
     if isinstance(entry, UserMessage) and not entry.quiet:

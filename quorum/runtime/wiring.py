@@ -14,6 +14,8 @@ from quorum.agents.services import AgentServices
 from quorum.agents.system_prompt import PromptBuilder
 from quorum.agents.task_session import TaskSessions
 from quorum.agents.toolbox import Toolbox
+from quorum.brains.coding_brain import ChosenBrain, CodingBrain
+from quorum.brains.programs import Programs
 from quorum.knowledge.knowledge_base import KnowledgeBase
 from quorum.knowledge.members import Member
 from quorum.knowledge.operations import Caller
@@ -146,7 +148,8 @@ class Services:
         self.knowledge_base = KnowledgeBase(self.config, self.board.concepts, self.recall.search)
         self.review_queue = ReviewQueue(self.store, self.board.concepts, self.delivery.deliver_verdict)
         self.tool_contexts = ToolContexts(self.store, self.config, self.recall, self.memories, self.gate, self.sandbox)
-        self.plugin_check = PluginCheck(self.providers, self.user_tools)
+        self.brain_programs = Programs(self.config, self.store.secrets, self.providers)
+        self.plugin_check = PluginCheck(self.providers, self.user_tools, self.brain_programs.problem)
 
     def _wire_prompts(self) -> None:
         self.personas = Personas(self.store, self.recall)
@@ -233,12 +236,25 @@ class Services:
         self.tool_catalogue = ToolCatalogue([self.built_in_tools, self.user_tools, self.mcp_servers])
         self.event_loop = SharedEventLoop(self.progress, [self.providers, self.tool_catalogue])
 
+    def _brain(self) -> ChosenBrain:
+        sessions = TaskSessions(self.agent_services, self.inboxes, self.tool_catalogue)
+        toolbox = Toolbox(self.tool_catalogue, self.requests)
+        coding = CodingBrain(
+            programs=self.brain_programs,
+            gate=self.gate,
+            sessions=sessions,
+            toolbox=toolbox,
+            approvals=self.requests,
+            sandbox=self.sandbox,
+            checkouts=self.checkouts,
+            run_state=self.run_state,
+        )
+        return ChosenBrain(BuiltinBrain(self.gate, sessions, toolbox), coding)
+
     def _wire_work(self) -> None:
         store = self.store
         config = self.config
         board = self.board
-        sessions = TaskSessions(self.agent_services, self.inboxes, self.tool_catalogue)
-        brain = BuiltinBrain(self.gate, sessions, Toolbox(self.tool_catalogue, self.requests))
         briefings = GoalBriefings(board, self.decisions)
         inspection = Inspection(self.agent_services, self.tool_contexts)
         reviews = Reviews(
@@ -263,7 +279,7 @@ class Services:
             contexts=self.tool_contexts,
             briefings=briefings,
             goal_updates=self.goal_updates,
-            brain=brain,
+            brain=self._brain(),
         )
         assignments = PlanAssignment(store, board, self.tasks, self.goals)
         meeting_runner = MeetingRunner(self.agent_services, self.meetings, self.decisions)

@@ -26,6 +26,11 @@ def why_not() -> str:
     return f"bubblewrap does not work here: {done.stderr.strip()}" if done.returncode else ""
 
 
+def shows(path: Path, hidden: Sequence[Path]) -> bool:
+    """Whether every sandbox shows `path`, as part of the system."""
+    return any(map(path.is_relative_to, _SYSTEM)) and not any(map(path.is_relative_to, hidden))
+
+
 def arguments(
     *, mounts: Mapping[Path, tuple[Path, bool]], hidden: Sequence[Path], tools: Sequence[Path], network: bool, tmp: int
 ) -> list[str]:

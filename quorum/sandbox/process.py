@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from quorum.sandbox.usage import MOST_PROCESSES, resident_bytes
+from quorum.sandbox.usage import limit_passed
 from quorum.store.files import MB
 
 MOST_OUTPUT = 2 * MB
@@ -106,9 +106,6 @@ async def _watch_limits(pid: int, exited: asyncio.Event, memory_mb: int) -> str:
     while not exited.is_set():
         with suppress(TimeoutError):
             await asyncio.wait_for(exited.wait(), CHECK_SECONDS)
-        sizes = await resident_bytes(pid)
-        if len(sizes) > MOST_PROCESSES:
-            return f"it started more than {MOST_PROCESSES} processes"
-        if sum(sizes) > memory_mb * MB:
-            return f"it used more than its {memory_mb} MB of memory"
+        if limit := await limit_passed(pid, memory_mb):
+            return limit
     return ""

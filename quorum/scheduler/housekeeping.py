@@ -3,6 +3,8 @@
 from datetime import timedelta
 from pathlib import Path
 
+from quorum.agents.brain_folders import erase_brain_folder, tasks_with_brain_folders
+from quorum.agents.session import session_file
 from quorum.knowledge.private_contexts import PrivateContexts
 from quorum.store import RUNTIME, Store, files
 from quorum.work.board import CLOSED, Board
@@ -36,6 +38,9 @@ class Housekeeping:
         ]
         for path in old:
             files.remove(path)
+        for task in tasks_with_brain_folders(self._store):
+            if not session_file(self._store, task).exists():
+                erase_brain_folder(self._store, task)
         if old:
             text = f"Removed {len(old)} working files of closed work"
             self._store.event("sessions.pruned", RUNTIME, text, count=len(old))

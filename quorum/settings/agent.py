@@ -59,12 +59,13 @@ class Agent(Schema):
     stance: str = ""
     reports_to: Name = ""
     model: str = ""
+    brain: Name = ""  # a coding agent that does its tasks
     skills: Names | None = None
     tools: Annotated[dict[Name, Permission], BeforeValidator(_as_permissions)] = {}
     budget: BudgetSettings = Field(default_factory=BudgetSettings)
     documents: str = ""
     projects: Names = ()
-    network: bool = False  # for its shell commands
+    network: bool = False  # for its shell commands, and its brain
     status: Status = "active"
     _folder: Path = PrivateAttr()
 
@@ -126,4 +127,6 @@ def load(path: Path, settings: Settings) -> Agent | None:
     agent = parsed.validate(Agent)
     if problem := settings.unknown_model(agent.model):
         raise parsed.damaged(("model",), problem)
+    if problem := settings.unknown_brain(agent.brain):
+        raise parsed.damaged(("brain",), problem)
     return agent.with_folder(path.parent)

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_v
 
 from quorum.errors import DamagedFile, suggestion
 from quorum.plugins import BUILT_IN_PROVIDERS
+from quorum.settings.brains import READY_COMMANDS, BrainSettings
 from quorum.settings.outside_tools import URL, McpServer, Project, SandboxSettings, ShortName, WebSettings
 from quorum.settings.server import Retention, ServerSettings
 from quorum.settings.sources_and_stripe import Source, StripeSettings
@@ -190,6 +191,7 @@ class Settings(Schema):
     triggers: dict[Name, Trigger] = {}
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     projects: dict[ShortName, Project] = {}
+    brains: dict[ShortName, BrainSettings] = {}
     mcp: dict[ShortName, McpServer] = {}
     web: WebSettings = Field(default_factory=WebSettings)
     sources: dict[Name, Source] = {}
@@ -218,6 +220,16 @@ class Settings(Schema):
         while (spare := self.choice(chain[-1]).fallback) and spare not in chain:
             chain.append(spare)
         return chain[1:]
+
+    def brain(self, name: str) -> BrainSettings:
+        return self.brains.get(name) or BrainSettings()
+
+    def unknown_brain(self, name: str) -> str:
+        """A sentence saying that there is no such brain, or ""."""
+        known = {*READY_COMMANDS, *self.brains}
+        if not name or name in known:
+            return ""
+        return f"there is no [brains.{name[:80]}] in quorum.toml{suggestion(name, known)}"
 
     def unknown_model(self, alias: str) -> str:
         """A sentence saying that `alias` names no model, or "" if the alias is usable."""
@@ -284,7 +296,7 @@ def _validated(text: str, path: Path, providers: Container[str]) -> Settings:
 
 
 def _check_names(settings: Settings, parsed: parsing.Parsed, providers: Container[str]) -> None:
-    """Raise `DamagedFile` for a misspelt provider, an unknown model alias, or an unsafe panel or trigger name."""
+    """Raise `DamagedFile` for a misspelt provider, an unknown alias, a brain with no command, or an unsafe name."""
     named = [(("models", name), choice) for name, choice in settings.models.items()]
     for table_path, choice in [(("model",), settings.model), *named]:
         if problem := _misspelt_provider(choice.provider, providers):
@@ -294,6 +306,11 @@ def _check_names(settings: Settings, parsed: parsing.Parsed, providers: Containe
         aliases[*table_path, "fallback"] = choice.fallback
     for name, trigger in settings.triggers.items():
         aliases["triggers", name, "model"] = trigger.model
+    for name, brain in settings.brains.items():
+        aliases["brains", name, "model"] = brain.model
+        if not (brain.command or name in READY_COMMANDS):
+            ready = ", ".join(READY_COMMANDS)
+            raise parsed.damaged(("brains", name), f"give this brain a `command`. Only these need none: {ready}.")
     for where, alias in aliases.items():
         if problem := settings.unknown_model(alias):
             raise parsed.damaged(where, problem)

@@ -1,0 +1,81 @@
+"""What a coding agent has yet to be told of a task's session."""
+
+from dataclasses import dataclass
+
+from quorum.agents.session import Session
+from quorum.agents.session_entries import BrainStep, BrainTold, CallResult, SessionEntry, UserMessage
+from quorum.agents.task_session import retold
+from quorum.prompts import render
+
+MOST_STEPS_RETOLD = 60
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """Reads a task's session for one brain in one folder. A brain's own session cannot move to another of either."""
+
+    session: Session
+    brain: str
+    folder: str
+
+    @property
+    def told(self) -> BrainTold | None:
+        """How far the brain's own session has got, if it has one."""
+        marks = self.session.all(BrainTold)
+        return marks[-1] if marks and (marks[-1].brain, marks[-1].folder) == (self.brain, self.folder) else None
+
+    def instructions(self, *, checkout: bool, sandboxed: bool, network: bool) -> str:
+        """The agent's role and memory, which stay the same for a session."""
+        setting = render("brain/setting", checkout=checkout, sandboxed=sandboxed, network=network)
+        return "\n\n".join([*self.session.opening.system, setting])
+
+    def opening(self) -> str:
+        """The first message of a new session of the brain: the task, and all that has been done and said since."""
+        entries = self.session.entries
+        skipped = {id(step) for step in self.session.all(BrainStep)[:-MOST_STEPS_RETOLD]}
+        done = [entry for entry in entries if id(entry) not in skipped and not isinstance(entry, UserMessage)]
+        return render(
+            "brain/opening",
+            text=self.session.opening.text,
+            steps=list(filter(None, map(retold, done))),
+            messages=_texts(entries),
+        )
+
+    def continuation(self, entries_told: int) -> str:
+        """The next message of a session that holds the messages among the first `entries_told` entries."""
+        messages = _texts(self.session.entries[entries_told:])
+        results = list(map(retold, self._unseen_results()))
+        killed = bool(self.told and not self.told.ended)
+        return render("brain/continuation", killed=killed, results=results, messages=messages)
+
+    def has_news(self, entries_told: int) -> bool:
+        """Whether a message has come that is worth an interruption. The time alone is not."""
+        later = self.session.entries[entries_told:]
+        return any(isinstance(entry, UserMessage) and not _is_the_time(entry) for entry in later)
+
+    def still_held(self) -> bool:
+        """Whether the brain stopped to wait, and nothing has come since."""
+        told = self.told
+        if not (told and told.ended == "held") or self._unseen_results():
+            return False
+        return not any(isinstance(entry, UserMessage) and entry.resumed for entry in self._since_last_stop())
+
+    def _unseen_results(self) -> list[CallResult]:
+        """Those of Quorum's tools since the brain last stopped in good order. It may not have stored them."""
+        return [entry for entry in self._since_last_stop() if isinstance(entry, CallResult)]
+
+    def _since_last_stop(self) -> list[SessionEntry]:
+        entries = self.session.entries
+        stops = (n for n, entry in enumerate(entries) if isinstance(entry, BrainTold) and entry.ended)
+        return entries[max(stops, default=0) :]
+
+
+def _is_the_time(message: UserMessage) -> bool:
+    return message.quiet and message.keys is None
+
+
+def _texts(entries: list[SessionEntry]) -> list[str]:
+    """The text of each message, without the times that a later one outdates."""
+    messages = [entry for entry in entries if isinstance(entry, UserMessage)]
+    last_timed = next((message for message in reversed(messages) if message.at), None)
+    return [message.text for message in messages if message is last_timed or not _is_the_time(message)]
