@@ -14,7 +14,7 @@ _MILLION_CONTEXT = re.compile(r"claude-[a-z]+-(4[-.][6-9]|[5-9])\b")
 _THINKING = ("thinking", "redacted_thinking")
 
 # Any other reason counts as "length": the text may be unfinished, and no call runs.
-_STOPS: dict[str, Stop] = {
+STOPS: dict[str, Stop] = {
     "end_turn": "end",
     "stop_sequence": "end",
     "tool_use": "tools",
@@ -77,27 +77,17 @@ class _Draft:
             case "message_start":
                 if self._blocks:  # a gateway has retried in the middle of the stream
                     raise ValueError("a second reply began inside the first")
-                self._update_usage(event["message"].get("usage") or {})
+                self.usage = updated_usage(self.usage, event["message"].get("usage") or {})
             case "content_block_start":
                 return self._start(event["index"], event["content_block"])
             case "content_block_delta":
                 return self._extend(event["index"], event["delta"])
             case "message_delta":
-                self._update_usage(event.get("usage") or {})
+                self.usage = updated_usage(self.usage, event.get("usage") or {})
                 self.reason = str(event["delta"].get("stop_reason") or self.reason)
                 details = event["delta"].get("stop_details") or {}
                 self._detail = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
         return ""
-
-    def _update_usage(self, reported: Json) -> None:
-        """The API's usage figures are running totals, and a figure that is absent has not changed."""
-        self.usage = Usage(
-            _usage_field(reported, "input_tokens", self.usage.input),
-            _usage_field(reported, "output_tokens", self.usage.output),
-            _usage_field(reported, "cache_read_input_tokens", self.usage.cache_read),
-            _usage_field(reported, "cache_creation_input_tokens", self.usage.cache_write),
-            _usage_field(reported.get("server_tool_use") or {}, "web_search_requests", self.usage.searches),
-        )
 
     def _start(self, index: int, block: Json) -> str:
         self._blocks[index] = block
@@ -122,7 +112,7 @@ class _Draft:
         return str(delta["text"]) if block["type"] == "text" and "text" in delta else ""
 
     def reply(self) -> Reply:
-        stop = _STOPS.get(self.reason, "length")
+        stop = STOPS.get(self.reason, "length")
         detail = one_line(self._detail or self.reason, 400) if stop in ("length", "refusal") else ""
         for index, text in self._inputs.items():
             self._blocks[index]["input"] = arguments(text)
@@ -136,6 +126,17 @@ class _Draft:
         if stop == "tools" and not calls:
             stop = "end"
         return Reply(text, calls, stop, self.usage, raw, detail)
+
+
+def updated_usage(usage: Usage, reported: Json) -> Usage:
+    """The API's usage figures are running totals, and a figure that is absent has not changed."""
+    return Usage(
+        _usage_field(reported, "input_tokens", usage.input),
+        _usage_field(reported, "output_tokens", usage.output),
+        _usage_field(reported, "cache_read_input_tokens", usage.cache_read),
+        _usage_field(reported, "cache_creation_input_tokens", usage.cache_write),
+        _usage_field(reported.get("server_tool_use") or {}, "web_search_requests", usage.searches),
+    )
 
 
 def _usage_field(reported: Json, name: str, so_far: int) -> int:

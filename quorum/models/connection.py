@@ -44,12 +44,15 @@ class Connection(Generic[Client]):
         base_url: str | None,
         headers: Iterable[str],
         make: Callable[["httpx2.AsyncClient"], Client],
+        *,
+        streams_only: bool = True,
     ) -> None:
         self.key = (key or "").strip()
         self._model = model
         self._base_url = base_url
         self._headers = list(headers)  # the names of those in the settings
         self._make = make
+        self._streams_only = streams_only
         self._opened: tuple[httpx2.AsyncClient, Client] | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._opening = asyncio.Lock()
@@ -83,12 +86,13 @@ class Connection(Generic[Client]):
 
     def redact(self, message: str) -> str:
         """A server's message as one line without the API key, which some servers repeat in their errors."""
+        return one_line(self.without_key(message), 400)
+
+    def without_key(self, text: str) -> str:
         key = re.escape(self.key)
         # A placeholder key such as "x" must not take letters out of other words.
         pattern = key if len(self.key) >= 8 else rf"(?<!\w){key}(?!\w)"
-        if key:
-            message = re.sub(pattern, "[key]", message)
-        return one_line(message, 400)
+        return re.sub(pattern, "[key]", text) if key else text
 
     def _why(self, error: BaseException) -> str:
         return self.redact(str(error) or type(error).__name__).rstrip(".")
@@ -140,7 +144,7 @@ class Connection(Generic[Client]):
         """A gateway may answer 200 with an error document or a whole reply, and a wrong address with a web page."""
         kind = response.headers.get("content-type", "").partition(";")[0]
         is_reply = response.request.method == "POST" and response.status_code == 200
-        if not is_reply or kind not in ("application/json", "text/html"):
+        if not (is_reply and self._streams_only) or kind not in ("application/json", "text/html"):
             return
         body = None
         with suppress(Exception):  # whatever stops it being read, it was not a stream

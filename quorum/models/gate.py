@@ -1,19 +1,22 @@
 """The one gate that every model call passes.
 
-A call goes down through `fallback` (which model), `retries` (how often, with how much room) and `attempt` (the money).
+A call goes down through `fallback` (which model), `retries` (how often, with how much room) and `attempt` (one try).
+A brain's calls come in through `endpoint`. Both kinds are reserved and settled by `charges`.
 """
 
 import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from quorum.errors import QuorumError
 from quorum.models.attempt import Attempts, Recorder
 from quorum.models.budget import Account, Budget
+from quorum.models.charges import Charges
 from quorum.models.contract import HistoryRejected, Message, Reply, Request, RequestRejected, Script
 from quorum.models.fallback import Fallbacks
 from quorum.models.kept_replies import KeptReplies
@@ -24,6 +27,10 @@ from quorum.prompts import render, time_line
 from quorum.run_state import RunState
 from quorum.settings import Config
 from quorum.store import Store
+
+if TYPE_CHECKING:
+    from quorum.models.endpoint import Caller, Endpoint
+    from quorum.models.endpoint.prompt_bound import MeasuredPrompts
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -47,7 +54,10 @@ class Gate:
         self._store = store
         self._config = config
         self._kept = KeptReplies(store)
-        self._fallbacks = Fallbacks(store, providers, Retries(store, Attempts(store, budget, providers, run_state)))
+        self._run_state = run_state
+        self._charges = Charges(store, budget)
+        attempts = Attempts(store, self._charges, providers, run_state)
+        self._fallbacks = Fallbacks(store, providers, Retries(store, attempts))
         self.budget = budget
         self.providers = providers
 
@@ -72,6 +82,19 @@ class Gate:
                 record(reply)
 
         return await self._fallbacks.reply(self.with_time(request), account, keep_and_record)
+
+    def endpoint(self, caller: "Caller") -> "Endpoint":
+        """An ASGI app through which one run of a brain makes its model calls. Close it when the run ends."""
+        from quorum.models.endpoint import Endpoint
+
+        return Endpoint(caller, self._store, self.providers, self._charges, self._run_state, self._measured_prompts)
+
+    @cached_property
+    def _measured_prompts(self) -> "MeasuredPrompts":
+        """Shared by the endpoints, because a conversation goes on in its task's next run."""
+        from quorum.models.endpoint.prompt_bound import MeasuredPrompts
+
+        return MeasuredPrompts()
 
     def with_time(self, request: Request) -> Request:
         """Open the first message with the time. A conversation does this once, since its history must not change."""

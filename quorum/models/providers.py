@@ -61,6 +61,8 @@ class Providers:
         if self._given:
             provider = "given"
             model = self._given
+            key = None
+            headers: dict[str, str] = {}
             unusable = ""
         else:
             provider, key = self._provider(choice)
@@ -70,7 +72,7 @@ class Providers:
         most_tools = getattr(model, "most_tools", None)
         limits = Limits.of(settings, provider, choice.context or model.context, choice.max_tokens, most_tools)
         too_long = _mission_problem(settings.org.mission, model, limits)
-        return Route(provider, choice, model, limits, unusable or too_long, too_long)
+        return Route(provider, choice, model, limits, unusable or too_long, too_long, key, headers)
 
     def fallbacks(self, alias: str, usual: Model) -> list[Route]:
         """The fallbacks of `usual`, the alias's model, in order. The local one is among them only if it is named."""
@@ -83,17 +85,20 @@ class Providers:
                 routes.append(route)
         return routes
 
-    def rates(self, route: Route) -> Rates | None:
-        """A model's prices now, or None if they are unknown."""
+    def rates(self, route: Route, name: str = "") -> Rates | None:
+        """A model's prices now, or None if they are unknown. `name` is another model at the route's provider."""
         prices = self._config.settings.prices
         provider = route.provider
-        # A plug-in's model may call itself otherwise than the settings do.
-        names = [route.model.name, route.choice.name] if isinstance(route.model, UserModel) else [route.model.name]
+        names = [name or route.model.name]
+        if isinstance(route.model, UserModel):  # a plug-in's model may call itself otherwise than the settings do
+            names.append(route.choice.name)
         if price := next((prices[name] for name in names if name in prices), None):
             read_factor = 0.1 if provider == "anthropic" else 1
             write_factor = 1.25 if provider == "anthropic" or provider in SERVICES else 1
             return own_rates(price, read_factor=read_factor, write_factor=write_factor)
-        if provider in ("local", "given") or (provider == "ollama" and route.on_own_server):
+        if provider in ("local", "given") or (
+            provider == "ollama" and is_own_server(provider, names[0], route.address)
+        ):
             return FREE
         from quorum.models.price_list import listed_rates
 
@@ -116,7 +121,7 @@ class Providers:
                     raise LastingFault(route.unusable)
                 unpriced = not route.plugin_problem and self.rates(route) is None
                 if unpriced and (caps := self._budget.caps(agent.id, Account(task="any"))):
-                    raise refuse_unpriced(route, caps[0].setting)
+                    raise refuse_unpriced(route.model.name, caps[0].setting)
         if roster and all(self.plugin_problem(agent.model) for agent in roster):
             raise ProviderUnavailable(self.plugin_problem(roster[0].model))
 
@@ -251,8 +256,7 @@ def _mission_problem(mission: str, model: Model, limits: Limits) -> str:
     )
 
 
-def refuse_unpriced(route: Route, setting: str) -> LastingFault:
-    name = route.model.name
+def refuse_unpriced(name: str, setting: str) -> LastingFault:
     return LastingFault(
         f'{name} has no known price, so {setting} cannot be kept. Add [prices."{name}"] to quorum.toml, '
         "with input and output in dollars per million tokens (0 for a server of your own), or remove the cap."

@@ -1,9 +1,11 @@
 """`Route`: the model behind an alias, and what may be asked of it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 from quorum.models import claude_web_tools
-from quorum.models.builtin_providers import address, is_closed_model, is_own_server
+from quorum.models.builtin_providers import SERVICES, address, is_closed_model, is_own_server
 from quorum.models.contract import LastingFault, Model, ProviderUnavailable
 from quorum.models.limits import Limits
 from quorum.models.user_models import MissingModel
@@ -22,6 +24,8 @@ class Route:
     limits: Limits
     unusable: str = ""  # why no call can be made, with the remedy
     mission_problem: str = ""  # one such reason: the mission is too long for this model
+    key: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # with each `secret:NAME` filled in
 
     @property
     def plugin_problem(self) -> str:
@@ -69,3 +73,11 @@ class Route:
             raise LastingFault(self.unusable)
         if self.plugin_problem:
             raise ProviderUnavailable(self.plugin_problem)
+
+
+def protocol_of(route: Route) -> Literal["anthropic", "openai", ""]:
+    """The protocol in which a brain's calls can be passed to the route's provider, or "" if there is none."""
+    if route.provider == "anthropic":
+        return "anthropic"
+    service = SERVICES.get(route.provider)
+    return "openai" if service and service.sdk == "openai" else ""

@@ -6,7 +6,7 @@ import secrets
 
 from tests.standins import anthropic_rules as rules
 from tests.standins.script import Fault, within
-from tests.standins.server import Bill, StandIn, pieces, require
+from tests.standins.server import Bill, StandIn, as_json, pieces, require
 
 _ERROR_TYPES = {
     400: "invalid_request_error",
@@ -41,6 +41,14 @@ class AnthropicStandIn(StandIn):
         self.workspace = workspace
         self.cache = set()
         self.usages = []  # what each answer was billed, in the API's words
+
+    def endpoint(self, path):
+        return super().endpoint(path.removesuffix("?beta=true"))
+
+    def respond(self, path, headers, content):
+        if path.removesuffix("?beta=true") == f"{self.path}/count_tokens":
+            return as_json({"input_tokens": _Prompt(json.loads(content)).size})
+        return super().respond(path, headers, content)
 
     def check(self, request):
         require(request.headers.get("anthropic-version"), "anthropic-version: header is required")

@@ -1,0 +1,94 @@
+"""Decides whether a brain's call may be made, and reserves its worst case."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from starlette.requests import ClientDisconnect
+
+from quorum.models.budget import Account, Reservation
+from quorum.models.charges import Charge, Charges
+from quorum.models.contract import LastingFault
+from quorum.models.endpoint.caller import Caller
+from quorum.models.endpoint.prompt import UNKNOWN_SIZE
+from quorum.models.endpoint.prompt_bound import Conversation, MeasuredPrompts
+from quorum.models.endpoint.request import BrainRequest
+from quorum.models.endpoint.upstream import Upstream, Upstreams
+from quorum.models.price_list import listed
+from quorum.models.providers import Providers
+from quorum.models.route import Route, protocol_of
+from quorum.run_state import RunState
+
+_PROVIDERS_FOR = {"anthropic": "anthropic", "openai": "openai, openrouter, deepseek or ollama"}
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """A call whose money is reserved. It must be settled."""
+
+    request: BrainRequest
+    route: Route
+    upstream: Upstream
+    charge: Charge
+    reservation: Reservation
+    conversation: Conversation
+
+
+@dataclass
+class Admission:
+    """Admits the calls of one run of a brain."""
+
+    caller: Caller
+    providers: Providers
+    charges: Charges
+    run_state: RunState
+    measured: MeasuredPrompts
+    upstreams: Upstreams
+
+    def route(self, request: BrainRequest) -> tuple[Account, Route]:
+        """Raises if no call may be made now."""
+        self.run_state.raise_if_interrupted()
+        account = self.caller.account()
+        route = self.providers.route(account.model)
+        protocol = request.api.protocol
+        if protocol_of(route) != protocol:
+            raise LastingFault(
+                f"The brain {self.caller.brain} speaks the {protocol} protocol, which the provider {route.provider} "
+                f"does not take. Give {self.caller.agent} a `model` whose provider is {_PROVIDERS_FOR[protocol]}."
+            )
+        route.require_usable()
+        return account, route
+
+    async def admit(self, request: BrainRequest, hung_up: Callable[[], Awaitable[bool]]) -> Admitted:
+        """Waits while other calls hold the money."""
+        while True:
+            account, route = self.route(request)
+            upstream = self.upstreams.of(route)
+            await upstream.connect()
+            conversation = (self.caller.agent, account.task, route.provider, request.model)
+            prompt = self.measured.most_tokens(conversation, request.prompt)
+            charge = self._charge(request, account, route, prompt)
+            if reservation := self.charges.reserve(charge):
+                return Admitted(request, route, upstream, charge, reservation, conversation)
+            await self.charges.wait()
+            if await hung_up():
+                raise ClientDisconnect
+
+    def _charge(self, request: BrainRequest, account: Account, route: Route, prompt: int) -> Charge:
+        return Charge(
+            agent=self.caller.agent,
+            account=account,
+            purpose="task",
+            provider=route.provider,
+            model=request.model,
+            rates=self.providers.rates(route, request.model),
+            prompt=prompt if prompt < UNKNOWN_SIZE else _context(route, request.model),
+            room=min(request.limit or route.most_reply, route.most_reply),
+            least=request.least,
+            more={"brain": self.caller.brain} | ({"removed": request.removed} if request.removed else {}),
+        )
+
+
+def _context(route: Route, model: str) -> int:
+    """The longest prompt that the provider would take."""
+    entry = listed(model, route.provider, route.address)
+    return max(route.limits.context, (entry and entry.context_window) or 0)
