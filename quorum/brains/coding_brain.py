@@ -113,7 +113,9 @@ class CodingBrain:
             return None
         if (result := await actions.call("open_project", {})) is None:
             return Ending("held")
-        return Ending("failed", f"The checkout for the brain could not be made. {result.log}") if result.failed else None
+        return (
+            Ending("failed", f"The checkout for the brain could not be made. {result.log}") if result.failed else None
+        )
 
     async def _answer(self, actions: Actions, work: Assignment) -> Ending | None:
         """The coding agent's final reply. Once in an attempt, it is first reminded of changes that would be lost."""

@@ -97,7 +97,7 @@ class Connection:
         """Returns why the coding agent stopped, such as "end_turn"."""
         self._client.begin_prompt()
         try:
-            return (await self._agent.prompt(self.session, [acp.text_block(text)])).stop_reason
+            return (await self._agent.prompt(self.session, [schema.TextContentBlock(type="text", text=text)])).stop_reason
         finally:
             self._client.prompting = False
 

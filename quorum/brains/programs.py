@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from quorum.brains.ready import Ready, ready_for
 from quorum.errors import QuorumError
 from quorum.extras import is_installed, needs_extra
-from quorum.models.endpoint.protocols import protocol_of
 from quorum.models.providers import Providers
-from quorum.models.route import Route
+from quorum.models.route import Route, protocol_of
 from quorum.sandbox import installed
 from quorum.sandbox.installed import Installed
 from quorum.settings import Agent, Config
@@ -85,7 +84,9 @@ class Programs:
         route = self.providers.route(alias)
         if protocol_of(route) not in ready.protocols:
             wanted = ", or on ".join(_PROVIDERS_OF[protocol] for protocol in ready.protocols)
-            why = "there is no ANTHROPIC_API_KEY" if route.is_local_for_want_of_a_key else f"its own is {route.provider}"
+            why = (
+                "there is no ANTHROPIC_API_KEY" if route.is_local_for_want_of_a_key else f"its own is {route.provider}"
+            )
             raise BrainUnavailable(
                 f"The brain {name} needs a model on {wanted}, and {why}. "
                 f"Set `model` under [brains.{name}] in quorum.toml to one from [models]."

@@ -25,6 +25,10 @@ class Gateway:
     context: int
     most_reply: int
 
+    @property
+    def is_openais(self) -> bool:
+        return bool(re.match(r"gpt-\d|o\d", self.model))
+
     def environment(self) -> dict[str, str]:
         return {
             "ANTHROPIC_BASE_URL": self.url,
@@ -101,10 +105,11 @@ def _opencode(situation: Situation) -> Launch:
         "experimental": {"mcp_timeout": _TOOL_SECONDS * 1000, "continue_loop_on_deny": True},
     }
     if gateway := situation.gateway:
-        provider = "anthropic" if gateway.protocol == "anthropic" else "gate"
+        # OpenAI's own models take tools only at /responses, which most other servers lack.
+        provider = gateway.protocol if gateway.protocol == "anthropic" or gateway.is_openais else "openai-compatible"
         config["provider"] = {
             provider: {
-                "npm": "@ai-sdk/anthropic" if gateway.protocol == "anthropic" else "@ai-sdk/openai-compatible",
+                "npm": f"@ai-sdk/{provider}",
                 "options": {"baseURL": f"{gateway.url}/v1", "apiKey": gateway.token},
                 "models": {gateway.model: {"limit": {"context": gateway.context, "output": gateway.most_reply}}},
             }

@@ -13,7 +13,7 @@ from quorum.brains.programs import Program
 from quorum.brains.ready import Gateway, Launch
 from quorum.brains.server import TOOLS_PATH, BrainServer
 from quorum.brains.workplace import Workplace
-from quorum.models.endpoint.protocols import protocol_of
+from quorum.models.route import protocol_of
 from quorum.sandbox.long_lived import LongLived
 from quorum.sandbox.usage import limit_passed
 from quorum.text import one_line
@@ -103,7 +103,9 @@ class Run:
             doing = "" if connection.session else " as it started"
             self._fail(f"gave no sign of life for {patience:g} seconds{doing}.{self._said(process, connection)}")
         elif asyncio.get_running_loop().time() > self.deadline:
-            self._fail(f"ran for its limit of {settings.timeout:g} seconds. Retry to go on, or raise `timeout` {table}.")
+            self._fail(
+                f"ran for its limit of {settings.timeout:g} seconds. Retry to go on, or raise `timeout` {table}."
+            )
         elif limit := await limit_passed(process.pid, settings.memory_mb):
             self._fail(f"was stopped, because {limit}. Retry to go on, or raise `memory_mb` {table}.")
 

@@ -28,7 +28,9 @@ CallTool = Callable[[str, Json], Awaitable[ToolResult]]
 class BrainServer:
     """Serves one start of one brain, for one task. Its token is good nowhere else, and ends with it."""
 
-    def __init__(self, listener: socket.socket, tools: Sequence[ToolSpec], call: CallTool, gate: ASGIApp | None) -> None:
+    def __init__(
+        self, listener: socket.socket, tools: Sequence[ToolSpec], call: CallTool, gate: ASGIApp | None
+    ) -> None:
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.token = f"quorum-task-{secrets.token_hex(24)}"
         self._listener = listener

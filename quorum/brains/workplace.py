@@ -19,7 +19,16 @@ from quorum.text import digest
 from quorum.tools import ToolContext, access
 
 # With these, a repository can have a coding agent run programs or change its permissions.
-_AGENT_SETTINGS = (".claude", ".codex", ".cursor", ".gemini", ".mcp.json", ".opencode", "opencode.json", "opencode.jsonc")
+_AGENT_SETTINGS = (
+    ".claude",
+    ".codex",
+    ".cursor",
+    ".gemini",
+    ".mcp.json",
+    ".opencode",
+    "opencode.json",
+    "opencode.jsonc",
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ class Workplace:
         return replace(launch, environment=environment)
 
     def may_start(self, program: Program, approvals: Approvals) -> bool:
-        """False while the operator has yet to allow a start with no sandbox. Raises `ToolError` if it must not start."""
+        """False until the operator allows a start with no sandbox. Raises `ToolError` if it must not start."""
         if not self.sandbox.missing:
             return True
         found = [name for name in _AGENT_SETTINGS if (self.folder / name).exists()]

@@ -54,7 +54,7 @@ class AnthropicStandIn(StandIn):
         require(request.headers.get("anthropic-version"), "anthropic-version: header is required")
         if self.workspace:
             self._check_workspace(request.headers.get("anthropic-workspace-id"))
-        rules.check(request.body)
+        rules.check(request.body, request.headers.get("anthropic-beta", ""))
         require(self.knows(request.body["model"]), f"model: {request.body['model']}", 404)
         prompt = _Prompt(request.body)
         require(prompt.size <= self.context, f"prompt is too long: {prompt.size} tokens > {self.context} maximum")

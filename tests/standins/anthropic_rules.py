@@ -13,6 +13,7 @@ _PARAMETERS = {
     *("model", "max_tokens", "messages", "system", "tools", "tool_choice", "stream", "stop_sequences"),
     *("thinking", "output_config", "cache_control", "metadata", "service_tier", "diagnostics"),
 }
+_BETA_PARAMETERS = {"context_management": "context-management-"}  # each with the start of its anthropic-beta header
 _KEYWORDS = {
     *("type", "properties", "required", "additionalProperties", "items", "minItems", "enum", "const"),
     *("anyOf", "allOf", "$ref", "$defs", "format", "description", "title", "default"),
@@ -31,8 +32,8 @@ def blocks_of(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def check(body):
-    _check_parameters(body)
+def check(body, betas=""):
+    _check_parameters(body, betas)
     _check_tools(body.get("tools", []))
     system, turns = blocks_of(body.get("system") or []), _turns(body["messages"])
     blocks = [*system, *(block for _, content in turns for block in content)]
@@ -46,9 +47,10 @@ def check(body):
     require(role != "assistant" or paused, "This model does not support assistant message prefill.")
 
 
-def _check_parameters(body):
+def _check_parameters(body, betas):
+    known = _PARAMETERS | {name for name, beta in _BETA_PARAMETERS.items() if beta in betas}
     for name in body:
-        require(name in _PARAMETERS, f"{name}: Extra inputs are not permitted")
+        require(name in known, f"{name}: Extra inputs are not permitted")
     for name in ("model", "messages", "max_tokens"):
         require(body.get(name), f"{name}: Field required")
     require(0 < body["max_tokens"] <= 128_000, "max_tokens: must be between 1 and 128000")
