@@ -74,6 +74,7 @@ def _agent_ids(root: Path) -> set[str]:
 
 agents = _from_org(_agent_ids)
 secrets = _from_org(lambda root: os.listdir(root / ".quorum" / "secrets"))
+branches = _from_org(lambda root: [path.stem for path in (root / ".quorum" / "branches").glob("*.json")])
 goals = _record_ids("workspace/goals")
 tasks = _record_ids("workspace/tasks")
 requests = _record_ids("workspace/requests")

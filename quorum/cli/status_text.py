@@ -1,10 +1,13 @@
 """`quorum status` as text: what came of the work and what waits for the operator, then the rest."""
 
+import shlex
+
 from quorum.cli.triggers import minute
 from quorum.json_types import Json
 from quorum.text import one_line
 
 MOST_ENTRIES = 15
+MOST_FILES = 5  # of a branch's diffstat
 WIDTH = 400
 Entry = list[str]  # a line, and the details that stand below it
 Sections = dict[str, list[Entry]]
@@ -69,6 +72,7 @@ def _leading_sections(report: Json) -> Sections:
         "Waiting for you": [
             [f"{row['agent']} ({row['kind']}): {row['title']} [{row['id']}]"] for row in report["waiting_for_you"]
         ],
+        "Branches waiting for you": [_branch(row) for row in report["branches"]],
         "Failed": [_failure(row) for row in report["failures"]],
         "Stuck": [[f"{row['id']}: {row['reason'] or 'blocked by hand'}"] for row in report["stuck"]],
         "Problems": [[problem] for problem in report["problems"]],
@@ -80,6 +84,22 @@ def _leading_sections(report: Json) -> Sections:
 def _outcome(row: Json) -> Entry:
     report = row["report"] and f"Report: {row['report']}"
     return [f"{row['verdict'].capitalize()}: {row['title']} [{row['id']}]", row["reasons"], row["state"], report]
+
+
+def _branch(row: Json) -> Entry:
+    target = row["target"] and f" into {row['target']}"
+    *changed, _ = row["diffstat"].split("\n")
+    more = ["…"] if len(changed) > MOST_FILES else []
+    return [
+        f"{row['agent']}: {row['title']} [{row['id']}]",
+        f"{row['branch']}{target} of {row['project']}: {row['changes']}",
+        *changed[:MOST_FILES],
+        *more,
+        f"Tests: {row['tests']}{', before someone else pushed to it' if row['moved'] else ''}",
+        row["pull_request"] and f"Pull request: {row['pull_request']}",
+        "Its task is still open, so more may be added." if row["task_status"] in ("todo", "doing", "blocked") else "",
+        f"Read it with `quorum branches show {shlex.quote(row['id'])}`. Then merge it, or use `task revise`.",
+    ]
 
 
 def _failure(row: Json) -> Entry:

@@ -153,9 +153,10 @@ def show_task(id: str, as_json: bool) -> None:
 
     def render(task: dict[str, Any]) -> str:
         keys = ["id", "status", "reason", "agent", "goal", "after", "not_before", "done_when", "reviewer", "written"]
+        keys += ["branch", "undone_at", "cost_usd"]
         steps = "\n".join(f"{step['at'][:19].replace('T', ' ')}  {step['text']}" for step in task["steps"])
         result = f"Result:\n{task['result']}" if task["result"] else ""
-        return details(task, [*keys, "undone_at", "cost_usd"], task["text"], given_notes(task["notes"]), steps, result)
+        return details(task, keys, task["text"], given_notes(task["notes"]), steps, result)
 
     show(open_org().tasks.show(id), as_json, render)
 
@@ -170,6 +171,21 @@ def retry(id: str, note: str) -> None:
     """
     retried = open_org().tasks.retry(id, note)
     say(f"{retried['id']} will run again.")
+
+
+@task.command()
+@_task
+@click.argument("text")
+@click.option("--merge-base", is_flag=True, help="Merge the project's base into the branch, even with no conflict.")
+@json_option
+def revise(id: str, text: str, merge_base: bool, as_json: bool) -> None:
+    """Ask for changes to a finished task.
+
+    The agent goes on in the same conversation. If the task has a branch, its checkout is restored, and the changes
+    are added to that branch. TEXT may be - for standard input.
+    """
+    revised = open_org().tasks.revise(id, given(text), merge_base=merge_base)
+    show(revised, as_json, lambda task: f"{task['id']} will be revised as soon as the org runs.")
 
 
 @task.command("cancel")

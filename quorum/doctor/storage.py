@@ -26,6 +26,8 @@ _STATE_FILES = {
     "receipts/*.json": "an old copy of the request, if saved again, counts as a new answer",
     "meetings/*.json": "the meeting goes on from its minutes, without its brief",
     "checkouts/*.json": "the task loses its checkout, so first copy its folder in workspace/projects/",
+    "branches/*.json": "the next run takes the branch from the log",
+    "revisions/*.json": "the task goes on as a retry, and its agent opens the project itself",
     "sources/*.json": "every error in that source counts as new once more",
     "chats/*/current.json": "the next chat starts a new conversation",
 }

@@ -15,6 +15,7 @@ from quorum.models.contract import Model, Provider
 from quorum.org import failures, status
 from quorum.org.agents import AgentHandle, Agents
 from quorum.org.audit import Audit
+from quorum.org.branches import WaitingBranches
 from quorum.org.docs import Docs
 from quorum.org.knowledge import Knowledge
 from quorum.org.meetings import Meetings
@@ -60,6 +61,7 @@ class Org:
         self.root = runtime.store.root
         self.agents = Agents(runtime)
         self.audit = Audit(runtime)
+        self.branches = WaitingBranches(runtime)
         self.docs = Docs(runtime)
         self.goals = Goals(runtime)
         self.meetings = Meetings(runtime)

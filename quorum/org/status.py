@@ -10,11 +10,13 @@ from quorum.errors import DamagedFile, QuorumError
 from quorum.json_types import Json
 from quorum.meetings.minutes import UNDECIDED
 from quorum.models.ledger import period_keys
+from quorum.org.branches import waiting_rows
 from quorum.org.failures import failures
 from quorum.org.outcomes import not_reviewed, outcomes
 from quorum.org.readable import if_readable
 from quorum.org.rows import Rows
 from quorum.org.standing_decisions import decision_id, standing, standing_decisions
+from quorum.projects.branch_records import BranchRecords
 from quorum.runtime.runtime import Runtime
 from quorum.store import Event
 from quorum.store.records import Record
@@ -26,6 +28,7 @@ _NOTICES = (
     "trigger.skipped",
     "trigger.missed",
     "notify.failed",
+    "branch.unchecked",
     "budget.reached",
     "org.paused",
     "persona.limited",
@@ -65,6 +68,7 @@ def status(runtime: Runtime, since: str | timedelta | datetime | None) -> Json:
         "stuck": [_row(record) for record in work if _is_stuck(record)],
         "upcoming": _upcoming(runtime),
         "waiting_for_you": [request_json(request) for request in board.requests.open() if awaits_answer(request)],
+        "branches": waiting_rows(runtime),
         "spent": {
             name: spent[key] for name, key in zip(("today_usd", "month_usd", "total_usd"), keys.values(), strict=True)
         },
@@ -86,6 +90,7 @@ def caps(runtime: Runtime) -> Rows:
 
 def _problems(runtime: Runtime) -> list[str]:
     errors = [*runtime.config.problems.values(), *runtime.board.damaged(), *_damaged_memories(runtime)]
+    errors += BranchRecords(runtime.store).damaged()
     return [str(error) for error in errors] + _long_mission(runtime) + _provider_fault(runtime)
 
 

@@ -135,6 +135,16 @@ class Tasks:
         id = runtime.board.tasks.id_of(id)
         return task_json(runtime.services.tasks.retry(id, note))
 
+    def revise(self, id: str, text: str, *, merge_base: bool = False) -> Json:
+        """Ask for changes to a task that is done, failed or cancelled, and return it.
+
+        Its agent goes on in the same session, with its checkout restored, and adds to the same branch. The project's
+        base is merged into the checkout if the two conflict, or with `merge_base`.
+        """
+        runtime = self._runtime.fresh()
+        id = runtime.board.tasks.id_of(id)
+        return task_json(runtime.services.revisions.revise(id, text, merge_base=merge_base))
+
     def cancel(self, id: str, note: str = "") -> Json:
         """Cancel a task that is still open, and return it. Its goal's lead is told, with `note` as the reason."""
         runtime = self._runtime.fresh()

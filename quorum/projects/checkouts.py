@@ -1,40 +1,24 @@
 """A task's checkout, from making it to removing it. Each step is safe to repeat after a crash."""
 
 import asyncio
-import os
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from quorum.errors import QuorumError, ToolError
-from quorum.projects.mirror import Mirror
+from quorum.errors import ToolError
+from quorum.projects.branch_records import BranchRecords, WaitingBranch
+from quorum.projects.checkout_folder import UNPUSHED_PATCH, CheckoutFolder, erase
+from quorum.projects.merges import TRAILER
+from quorum.projects.mirror import Mirror, diffstat, patch
 from quorum.projects.snapshot import Snapshot
-from quorum.sandbox import Command, Finished, Sandbox, process
+from quorum.sandbox import Command, Finished, Sandbox
 from quorum.settings import Agent, Config
 from quorum.store import RUNTIME, Store, files
 from quorum.text import digest, tidy
 
 LONGEST_PATCH = 100_000
-_COPY = """
-set -e
-git init -q --template= --object-format="$FORMAT"
-git symbolic-ref HEAD refs/heads/unborn
-git fetch -q --tags --update-shallow "$MIRROR" "$BASE:refs/heads/base" "$START:refs/heads/$BRANCH"
-git checkout -q base
-git config user.name "$AGENT"
-git config user.email agent@quorum.invalid
-"""
-# What `setup` left behind is not the agent's work, whether or not the repository ignores it.
-_BEGIN = r"""
-set -e
-mkdir -p .git/info
-printf '%s\n' __pycache__/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .venv/ node_modules/ >> .git/info/exclude
-git ls-files -z --others --directory --no-empty-directory --exclude-standard | tr '\0' '\n' > .git/left
-sed 's/[][*?\\]/\\&/g; s,^,/,' .git/left >> .git/info/exclude
-git checkout -q --force "$BRANCH" --
-"""
 
 
 @dataclass(frozen=True)
@@ -44,13 +28,39 @@ class Checkout:
     task: str
     project: str
     branch: str
-    base: str = ""
+    base: str = ""  # the commit at which the branch leaves its target
     ready: bool = False
-    known: tuple[str, ...] = ()  # commits of the branch that the files already account for
+    known: tuple[str, ...] = ()  # commits of the branch that the files already account for, the start first
     pushed: str = ""
     diffstat: str = ""
     patch: str = ""
     tests: str = ""  # the outcome for what was pushed, or else for the last try
+    base_name: str = ""  # the project's base branch; empty if that is not known
+    onto: str = ""  # a person's branch that the work builds on, and that is its target in place of the base
+    merging: str = ""  # the commit of the target that is merged into the files, and not yet into the branch
+    conflicts: tuple[str, ...] = ()  # files that were left with conflicts; emptied by the next push
+    carried: str = ""  # unpushed changes of the checkout before this one: "applied", or "kept" as a patch
+    replaces: str = ""  # the task's earlier branch, if that could not be added to
+    replaced_because: str = ""  # it was "merged" or "deleted"
+
+    @property
+    def start(self) -> str:
+        """The commit that the checkout was made from."""
+        return self.known[0]
+
+    @property
+    def added_to(self) -> bool:
+        """Whether this checkout has pushed a commit. `pushed` may also be one that the task pushed before."""
+        return self.pushed in self.known[1:]
+
+    @property
+    def tip(self) -> str:
+        """The commit that the files were made from, or were last pushed as."""
+        return self.pushed if self.added_to else self.start
+
+    @property
+    def target(self) -> str:
+        return self.onto or self.base_name
 
 
 class Checkouts:
@@ -60,6 +70,7 @@ class Checkouts:
         self._store = store
         self._config = config
         self._sandbox = sandbox
+        self._branches = BranchRecords(store)
         self._locks = defaultdict[Path, asyncio.Lock](asyncio.Lock)
 
     def of(self, task: str) -> Checkout | None:
@@ -81,75 +92,102 @@ class Checkouts:
     def folder(self, checkout: Checkout) -> Path:
         return self._store.workspace / "projects" / f"{checkout.project}-{digest(checkout.task, 8)}"
 
-    async def make(self, checkout: Checkout, agent: Agent) -> Finished | None:
-        """Make the checkout from the branch if it exists, and else from the base. Returns the outcome of `setup`."""
+    @asynccontextmanager
+    async def mirror(self, project: str) -> AsyncIterator[Mirror]:
+        """The project's mirror, which nothing else fetches into meanwhile."""
+        mirror = Mirror(self._store, project, self._config.settings.projects[project])
+        async with self._locked(mirror.folder):
+            yield mirror
+
+    async def make(self, checkout: Checkout, agent: Agent, setup_at: str) -> tuple[Checkout, Finished | None]:
+        """Make the checkout anew, from commits that the mirror has. Returns it, and the outcome of `setup`.
+
+        `setup` has the network, so `setup_at` must be a commit of the base: a branch holds what an agent wrote.
+        """
         project = self._config.settings.projects[checkout.project]
-        folder = self.folder(checkout)
-        mirror = Mirror(self._store, checkout.project, project)
-        async with self._locked(folder):
+        folder = CheckoutFolder(self._sandbox, self.folder(checkout), checkout.branch)
+        async with self._locked(folder.path):
             self._save(checkout)
-            await _erase(folder)
-            async with self._locked(mirror.folder):
-                tips = await mirror.fetch()
-                start = tips.get(checkout.branch, tips["base"])
-                base = await mirror.fork_point(start)
-                names = {"BASE": base, "START": start, "BRANCH": checkout.branch, "AGENT": agent.id}
-                names["FORMAT"] = mirror.object_format
-                mounts = {"MIRROR": (mirror.folder, False)}
-                await self._run_or_fail(Command(_COPY, folder, environment=names, extra_mounts=mounts))
-            # `setup` has the network, so it runs on the base: the branch holds what an agent wrote.
-            setup = Command(project.setup, folder, network=True, timeout=project.timeout)
+            await erase(folder.path)
+            async with self.mirror(checkout.project) as mirror:
+                base = checkout.merging or checkout.base
+                await folder.copy(mirror, agent.id, base=base, start=checkout.start, setup=setup_at)
+            setup = Command(project.setup, folder.path, network=True, timeout=project.timeout)
             outcome = await self._sandbox.run(setup) if project.setup else None
-            await self._run_or_fail(Command(_BEGIN, folder, environment=names))
+            await folder.switch_to_branch()
+            checkout = await self._bring_in_changes(checkout, folder)
             with self._store.change(agent.id, unit=checkout.task):
-                self._save(replace(checkout, base=base, ready=True, known=(start,)))
+                checkout = self._save(replace(checkout, ready=True))
                 said = f"{agent.id} has a checkout of {checkout.project}"
-                facts = {"project": checkout.project, "commit": start, "setup": outcome and outcome.ok}
-                self._store.event("project.opened", agent.id, said, task=checkout.task, **facts)
-        return outcome
+                facts = {"commit": checkout.start, "setup": outcome and outcome.ok, **_whereabouts(checkout)}
+                self._store.event("project.opened", agent.id, said, **facts)
+            await erase(self._unpushed(checkout))
+        return checkout, outcome
+
+    async def _bring_in_changes(self, checkout: Checkout, folder: CheckoutFolder) -> Checkout:
+        """Add what `set_changes_aside` kept, and then the base."""
+        conflicts: list[str] = []
+        if files.length(self._unpushed(checkout) / UNPUSHED_PATCH):
+            applied, conflicts = await folder.apply(self._unpushed(checkout))
+            checkout = replace(checkout, carried="applied" if applied else "kept")
+        if checkout.merging:
+            conflicts += await folder.merge_base()
+        return replace(checkout, conflicts=tuple(dict.fromkeys(conflicts)))
+
+    async def has_changes(self, checkout: Checkout) -> bool:
+        """Whether anything would be lost with the folder."""
+        folder = CheckoutFolder(self._sandbox, self.folder(checkout), checkout.branch)
+        async with self._locked(folder.path), self._own_changes(checkout) as snapshot:
+            return await snapshot.differs_from(snapshot.parent) or await folder.has_own_commits(checkout.start)
+
+    async def set_changes_aside(self, checkout: Checkout) -> None:
+        """Keep what has not been pushed, for `make` to bring back."""
+        async with self._locked(self.folder(checkout)), self._own_changes(checkout) as snapshot:
+            await snapshot.write_patch(self._unpushed(checkout) / UNPUSHED_PATCH)
+
+    async def forget_changes_set_aside(self, checkout: Checkout) -> None:
+        await erase(self._unpushed(checkout))
 
     async def propose(self, checkout: Checkout, agent: Agent, message: str, even_if_failing: bool) -> Checkout:
-        project = self._config.settings.projects[checkout.project]
         folder = self.folder(checkout)
-        mirror = Mirror(self._store, checkout.project, project)
-        scratch = self._scratch(checkout)
         async with self._locked(folder):
-            async with self._locked(mirror.folder):
-                branch, parent = _branch_and_parent(checkout, await mirror.fetch())
-            await _erase(scratch)
-            try:
-                snapshot = await Snapshot.take(self._sandbox, mirror, folder, parent, scratch)
-                changed = await snapshot.differs_from(parent)
-                if not changed and parent == checkout.base:
+            async with self.mirror(checkout.project) as mirror:
+                aimed, parent = await _aim(checkout, mirror)
+            async with self._snapshot(aimed, mirror, parent, aimed.merging) as snapshot:
+                changed = bool(aimed.merging) or await snapshot.differs_from(parent)
+                if not changed and parent == aimed.base:
                     raise ToolError(f"Nothing has changed in {self._store.relative(folder)}, so nothing was pushed.")
-                await snapshot.check(parent, self._store.secrets)
+                await snapshot.check(self._store.secrets, had_conflicts=bool(checkout.merging or checkout.conflicts))
                 tests = await self._test(checkout, even_if_failing)
                 commit = parent
                 if changed:
-                    text = self._store.secrets.withhold(f"{tidy(message).strip()}\n\nQuorum-Task: {checkout.task}")
-                    commit = await snapshot.commit(parent, text, agent, self._store.now()[:19] + "Z")
+                    text = self._store.secrets.withhold(f"{tidy(message).strip()}\n\n{TRAILER}: {checkout.task}")
+                    commit = await snapshot.commit(text, agent, self._store.now()[:19] + "Z")
                     # Saved before the push, so that after a crash the commit is not taken for someone else's.
                     checkout = self._save(replace(checkout, known=(*checkout.known, commit)))
-                    await mirror.push(snapshot.repository, commit, branch)
-                diffstat = await snapshot.diffstat(checkout.base)
-                patch = await snapshot.patch(checkout.base)
-            finally:
-                await _erase(scratch)
-        patch = self._store.secrets.scrub(patch)[:LONGEST_PATCH]
-        proposed = replace(checkout, branch=branch, pushed=commit, diffstat=diffstat, patch=patch, tests=tests)
-        return self._record_push(proposed, agent)
+                    async with self._locked(mirror.folder):
+                        await mirror.keep(snapshot.repository, commit)
+                    await mirror.push(snapshot.repository, commit, aimed.branch)
+                base = aimed.merging or aimed.base
+                stat = await diffstat(snapshot.repository, base, snapshot.tree)
+                diff = self._store.secrets.scrub(await patch(snapshot.repository, base, snapshot.tree))
+        merged = replace(checkout, branch=aimed.branch, base=base, merging="", conflicts=())
+        proposed = replace(merged, pushed=commit, diffstat=stat, patch=diff[:LONGEST_PATCH], tests=tests)
+        return self._record_push(proposed, agent, diff)
 
     async def run_tests(self, checkout: Checkout) -> Finished:
         async with self._locked(self.folder(checkout)):
             return await self._sandbox.run(self._test_command(checkout))
 
-    async def remove(self, task: str) -> None:
+    async def remove(self, task: str, only_if: Callable[[], bool] = lambda: True) -> None:
         if checkout := self.of(task):
             folder = self.folder(checkout)
             async with self._locked(folder):
+                if not only_if():
+                    return
                 self._save(replace(checkout, ready=False))
-                await _erase(folder)
-                await _erase(self._scratch(checkout))
+                for path in (folder, self._scratch(checkout), self._unpushed(checkout)):
+                    await erase(path)
                 with self._store.change(RUNTIME):
                     self._store.remove(self._file(task))
                     self._store.event("project.closed", RUNTIME, f"Removed the checkout of {task}", task=task)
@@ -173,13 +211,32 @@ class Checkouts:
         project = self._config.settings.projects[checkout.project]
         return Command(project.test, self.folder(checkout), timeout=project.timeout)
 
-    def _record_push(self, checkout: Checkout, agent: Agent) -> Checkout:
+    def _record_push(self, checkout: Checkout, agent: Agent, diff: str) -> Checkout:
         with self._store.change(agent.id, unit=checkout.task):
             said = f"{agent.id} proposes {checkout.branch} in {checkout.project}. Tests: {checkout.tests}"
-            facts = {"project": checkout.project, "branch": checkout.branch, "commit": checkout.pushed}
+            facts = {"commit": checkout.pushed, "base": checkout.base, **_whereabouts(checkout)}
             once = digest(f"{checkout.branch} {checkout.pushed}")
-            self._store.event_once("branch.proposed", agent.id, said, digest=once, task=checkout.task, **facts)
+            if self._store.event_once("branch.proposed", agent.id, said, digest=once, **facts):
+                self._branches.add(_waiting_branch(checkout, agent, self._store.now()), diff)
             return self._save(checkout)
+
+    @asynccontextmanager
+    async def _own_changes(self, checkout: Checkout) -> AsyncIterator[Snapshot]:
+        """A snapshot whose changes are those that have not been pushed."""
+        async with self.mirror(checkout.project) as mirror:
+            parent = checkout.tip if await mirror.has(checkout.tip) else checkout.base
+        async with self._snapshot(checkout, mirror, parent, "") as snapshot:
+            yield snapshot
+
+    @asynccontextmanager
+    async def _snapshot(self, checkout: Checkout, mirror: Mirror, parent: str, merging: str) -> AsyncIterator[Snapshot]:
+        scratch = self._scratch(checkout)
+        await erase(scratch)
+        try:
+            commits = {"parent": parent, "merging": merging, "fork": checkout.base}
+            yield await Snapshot.take(self._sandbox, mirror, self.folder(checkout), scratch, **commits)
+        finally:
+            await erase(scratch)
 
     @asynccontextmanager
     async def _locked(self, folder: Path) -> AsyncIterator[None]:
@@ -187,11 +244,6 @@ class Checkouts:
         async with self._locks[folder]:
             with self._sandbox.occupying(folder):
                 yield
-
-    async def _run_or_fail(self, command: Command) -> None:
-        done = await self._sandbox.run(command)
-        if not done.ok:
-            raise ToolError(f"The checkout could not be made. {done.report()}")
 
     def _save(self, checkout: Checkout) -> Checkout:
         with self._store.change(RUNTIME):
@@ -204,28 +256,44 @@ class Checkouts:
     def _scratch(self, checkout: Checkout) -> Path:
         return self._store.private / "proposals" / self.folder(checkout).name
 
+    def _unpushed(self, checkout: Checkout) -> Path:
+        return self._store.private / "proposals" / f"{self.folder(checkout).name}-unpushed"
 
-def _branch_and_parent(checkout: Checkout, tips: dict[str, str]) -> tuple[str, str]:
-    """The branch to push and the commit to build on. A branch that someone else has moved is left to them."""
+
+async def _aim(checkout: Checkout, mirror: Mirror) -> tuple[Checkout, str]:
+    """The checkout with the branch to push, and the commit to build on.
+
+    A branch that someone else has moved is left to them.
+    """
+    tips = (await mirror.fetch()).branches
     branch = checkout.branch
     number = 1
     while branch in tips and tips[branch] not in checkout.known:
         number += 1
         branch = f"{checkout.branch}-{number}"
-    return branch, tips.get(branch, checkout.base)
+    aimed = replace(checkout, branch=branch)
+    # A new branch starts at the base that the files have. After a crash, the merge may have been pushed already.
+    if checkout.merging and (branch not in tips or await mirror.contains(tips[branch], checkout.merging)):
+        aimed = replace(aimed, base=checkout.merging, merging="")
+    return aimed, tips.get(branch, aimed.base)
 
 
-async def _erase(folder: Path) -> None:
-    """Delete a folder without following links.
+def _whereabouts(checkout: Checkout) -> dict[str, str]:
+    """What the log keeps of a checkout, so that it can be made again."""
+    return {name: getattr(checkout, name) for name in ("task", "project", "branch", "base_name", "onto")}
 
-    This uses `rm`, because builds leave read-only folders, and trees too deep for `shutil.rmtree`.
-    """
-    if folder.is_symlink():
-        files.remove(folder)
-    elif folder.exists():
-        script = 'rm -rf "$1" 2>/dev/null || { chmod -R u+rwx "$1"; rm -rf "$1"; }'
-        done = await process.run(
-            ["sh", "-c", script, "sh", str(folder)], folder.parent, {"PATH": os.defpath}, 600, 1024
-        )
-        if not done.ok:
-            raise QuorumError(f"Cannot remove {folder}. {done.report()}")
+
+def _waiting_branch(checkout: Checkout, agent: Agent, now: str) -> WaitingBranch:
+    return WaitingBranch(
+        task=checkout.task,
+        agent=agent.id,
+        project=checkout.project,
+        name=checkout.branch,
+        commit=checkout.pushed,
+        diffstat=checkout.diffstat,
+        tests=checkout.tests,
+        proposed=now,
+        base=checkout.base,
+        base_name=checkout.base_name,
+        onto=checkout.onto,
+    )

@@ -13,6 +13,7 @@ from quorum.store.secrets import SecretStore
 
 MOST_FILES = 1000
 MOST_BYTES = 20 * files.MB
+_CONFLICT_MARKER = re.compile(r"(?:<{7,}|>{7,})(?: |\r?$)")
 _ADVICE = "Delete what does not belong in the repository, or list it in .gitignore."
 
 # A fresh git folder, so that no setting or hook of the checkout is read even where there is no sandbox.
@@ -22,12 +23,16 @@ set -e
 export GIT_DIR="$OUT/git" GIT_WORK_TREE="$PWD" GIT_ALTERNATE_OBJECT_DIRECTORIES="$MIRROR/objects"
 git init -q --template= --object-format="$FORMAT"
 git read-tree "$PARENT"
+if [ -n "$MERGING" ]; then  # what the base added is tracked, even if it is ignored or is a submodule
+    git diff-tree -r "$FORK" "$MERGING" > "$OUT/merged"
+    sed -E 's/^:[0-7]+ ([0-7]+) [0-9a-f]+ ([0-9a-f]+) [A-Z]/\1 \2/' "$OUT/merged" | git update-index --index-info
+fi
 set --; [ ! -f .git/info/exclude ] || set -- --exclude-from=.git/info/exclude
 git ls-files -z --cached > "$OUT/names"
 git ls-files -z --others --exclude-standard "$@" >> "$OUT/names"
 git update-index -z --add --remove --replace --stdin < "$OUT/names"
 git write-tree > "$OUT/tree"
-{ cat "$OUT/tree"; echo "^$PARENT^{tree}"; } |
+{ cat "$OUT/tree"; printf '^%s^{tree}\n' $PARENT $MERGING; } |
     git pack-objects -q --revs --window=0 --no-reuse-delta --stdout > "$OUT/pack"
 """
 
@@ -38,13 +43,18 @@ class Snapshot:
 
     repository: Path  # outside the sandbox, with the tree in it
     tree: str
+    parent: str
+    merging: str  # a second parent, or ""
+    fork: str  # the last commit that the two parents share
 
     @classmethod
-    async def take(cls, sandbox: Sandbox, mirror: Mirror, checkout: Path, parent: str, scratch: Path) -> "Snapshot":
+    async def take(
+        cls, sandbox: Sandbox, mirror: Mirror, checkout: Path, scratch: Path, *, parent: str, merging: str, fork: str
+    ) -> "Snapshot":
         out = scratch / "out"
         files.make_folder(out)
         extra_mounts = {"MIRROR": (mirror.folder, False), "OUT": (out, True)}
-        names = {"PARENT": parent, "FORMAT": mirror.object_format}
+        names = {"PARENT": parent, "MERGING": merging, "FORK": fork, "FORMAT": mirror.object_format}
         packed = await sandbox.run(Command(_PACK_SCRIPT, checkout, environment=names, extra_mounts=extra_mounts))
         if not packed.ok:
             raise ToolError(f"The checkout's files could not be read. {packed.report()}")
@@ -52,22 +62,38 @@ class Snapshot:
         pack = repository / "objects/pack/work.pack"
         files.move(out / "pack", pack)
         await git(repository, "index-pack", "--strict", str(pack))
-        return cls(repository, (out / "tree").read_text().strip())
+        return cls(repository, (out / "tree").read_text().strip(), parent, merging, fork)
 
     async def differs_from(self, commit: str) -> bool:
         return self.tree not in await git(self.repository, "rev-parse", f"{commit}^{{tree}}")
 
-    async def check(self, parent: str, secrets: SecretStore) -> None:
-        """Refuse what no one means to push: a flood of files, a huge one, or a credential."""
-        await self._check_size(parent)
-        await self._check_for_secrets(parent, secrets)
+    async def check(self, secrets: SecretStore, *, had_conflicts: bool) -> None:
+        """Refuse what no one means to push: a flood of files, a huge one, a credential, or half a merge.
 
-    async def _check_size(self, parent: str) -> None:
-        changes = await self._diff(parent, "--raw")
-        paths = dict(re.findall(r"(?m)^:\d+ \d+ \w+ (\w+) \w+\t(.*)", changes))  # by blob id
-        if changes.count("\n") >= MOST_FILES:
-            middle = changes.split("\n")[MOST_FILES // 2].partition("\t")[2]
+        In a merge, only what neither parent has is the agent's work.
+        """
+        await self._check_size()
+        added = await self._added_lines(self.parent)
+        if self.merging:
+            await self._check_merge_is_there()
+            also = await self._added_lines(self.merging)
+            added = {name: _among(lines, also[name]) for name, lines in added.items() if name in also}
+        for name, lines in added.items():
+            if secrets.leak_in("\n".join([name, *lines])):
+                raise ToolError(f"{name} holds a secret, or text shaped like a key. Take it out. Nothing was pushed.")
+        marked = [name for name, lines in added.items() if had_conflicts and any(map(_CONFLICT_MARKER.match, lines))]
+        if marked:
+            raise ToolError(f"Conflict markers remain in {', '.join(marked[:20])}. Settle them. Nothing was pushed.")
+
+    async def _check_size(self) -> None:
+        changes = await self._changes(self.parent, self.tree)
+        if self.merging:
+            also = await self._changes(self.merging, self.tree)
+            changes = {path: blob for path, blob in changes.items() if path in also}
+        if len(changes) > MOST_FILES:
+            middle = list(changes)[MOST_FILES // 2]
             raise ToolError(f"More than {MOST_FILES:,} files have changed, such as {middle}. {_ADVICE}")
+        paths = {blob: path for path, blob in changes.items()}
         listed = await git(self.repository, "verify-pack", "-v", "objects/pack/work.pack")
         blobs = re.findall(r"(?m)^(\w+) blob +(\d+)", listed)
         sizes = {blob: int(size) for blob, size in blobs if blob in paths}
@@ -77,29 +103,54 @@ class Snapshot:
                 f"The changed files hold over {files.format_size(MOST_BYTES)}, most of all {largest}. {_ADVICE}"
             )
 
-    async def _check_for_secrets(self, parent: str, secrets: SecretStore) -> None:
-        patch = self.repository / "added.patch"
-        await self._diff(parent, "--text", "--unified=0", "--diff-filter=d", f"--output={patch}")
-        for part in patch.read_bytes().decode(errors="replace").split("\ndiff --git "):
-            heading, *lines = part.split("\n")
-            added = [line[1:] for line in lines if line.startswith("+")]
-            if secrets.leak_in("\n".join([heading, *added])):
-                name = heading.rpartition(" b/")[2]
-                raise ToolError(f"{name} holds a secret, or text shaped like a key. Take it out. Nothing was pushed.")
+    async def _check_merge_is_there(self) -> None:
+        """After `git merge --abort`, a merge commit of these files would undo the base's work and not show it."""
+        on_the_base = await self._changes(self.fork, self.merging)
+        only_there = on_the_base.keys() - (await self._changes(self.fork, self.parent)).keys()
+        if only_there and only_there.isdisjoint(await self._changes(self.parent, self.tree)):
+            raise ToolError(
+                f"The base's changes, such as to {min(only_there)}, are no longer in your files. "
+                "Bring them back with `git merge base`. Nothing was pushed."
+            )
 
-    async def commit(self, parent: str, message: str, agent: Agent, at: str) -> str:
+    async def _changes(self, old: str, new: str) -> dict[str, str]:
+        """The new blob of each path that differs."""
+        listed = await self._diff_text(old, new, "--raw")
+        return {path: blob for blob, path in re.findall(r"(?m)^:\d+ \d+ \w+ (\w+) \w+\t(.*)", listed)}
+
+    async def _added_lines(self, commit: str) -> dict[str, list[str]]:
+        """The lines that each new or changed file has gained since `commit`."""
+        patch = await self._diff_text(commit, self.tree, "--text", "--unified=0", "--diff-filter=d")
+        added: dict[str, list[str]] = {}
+        for part in f"\n{patch}".split("\ndiff --git ")[1:]:
+            heading, *lines = part.split("\n")
+            name = heading[len(heading) // 2 + 1 :].replace("b/", "", 1)  # the heading has the same path twice
+            added.setdefault(name, []).extend(line[1:] for line in lines if line.startswith("+"))
+        return added
+
+    async def _diff_text(self, old: str, new: str, *options: str) -> str:
+        """Through a file, because a command's long output is cut."""
+        output = self.repository / "diff"
+        await git(self.repository, "diff-tree", "-r", *options, f"--output={output}", old, new)
+        return output.read_bytes().decode(errors="replace")
+
+    async def write_patch(self, path: Path) -> None:
+        """Save the changes since the parent, in a form that `git apply --3way` takes."""
+        whole = self.repository / "whole.patch"
+        options = ("-r", "--binary", "--full-index", f"--output={whole}")
+        await git(self.repository, "diff-tree", *options, self.parent, self.tree)
+        files.write(path, whole.read_bytes())
+
+    async def commit(self, message: str, agent: Agent, at: str) -> str:
         facts = {"NAME": agent.id, "EMAIL": "agent@quorum.invalid", "DATE": at}
         identity = {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in facts.items()}
+        parents = ["-p", self.parent, *(["-p", self.merging] if self.merging else [])]
         made = await git(
-            self.repository, "commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, self.tree, **identity
+            self.repository, "commit-tree", "--no-gpg-sign", *parents, "-m", message, self.tree, **identity
         )
         return made.split()[-1]
 
-    async def diffstat(self, base: str) -> str:
-        return await self._diff(base, "--stat=100", "--stat-count=30")
 
-    async def patch(self, base: str) -> str:
-        return await self._diff(base, "--patch", "--irreversible-delete")
-
-    async def _diff(self, commit: str, *options: str) -> str:
-        return await git(self.repository, "diff-tree", "-r", *options, commit, self.tree)
+def _among(lines: list[str], others: list[str]) -> list[str]:
+    known = set(others)
+    return [line for line in lines if line in known]

@@ -68,7 +68,10 @@ from quorum.triggers.state import TriggerState
 from quorum.triggers.webhooks import Webhooks
 from quorum.work.background_jobs import BackgroundJobs
 from quorum.work.board import Board
+from quorum.work.branch_watch import BranchWatch
+from quorum.work.branches import Branches
 from quorum.work.budget_holds import BudgetHolds
+from quorum.work.checkout_opening import CheckoutOpening
 from quorum.work.closing_check import ClosingChecks
 from quorum.work.decision_work import DecisionWork
 from quorum.work.delivery import Delivery
@@ -88,6 +91,8 @@ from quorum.work.reports import Reports
 from quorum.work.requests import OperatorRequests
 from quorum.work.review import Reviews
 from quorum.work.review_concerns import ReviewConcerns
+from quorum.work.revision_start import RevisionStart
+from quorum.work.revisions import PendingRevisions, Revisions
 from quorum.work.taken_back import TakenBack
 from quorum.work.task_runner import TaskRunner
 from quorum.work.task_updates import TaskUpdates
@@ -140,7 +145,19 @@ class Services:
         self.grants = Grants(self.store)
         self.sandbox = Sandbox(self.config)
         self.checkouts = Checkouts(self.store, self.config, self.sandbox)
-        self.projects = ProjectWork(self.store, self.config, self.board, self.sandbox, self.checkouts)
+        self.branches = Branches(self.store, self.config, self.board, self.memories)
+        self.pending_revisions = PendingRevisions(self.store)
+        opening = CheckoutOpening(self.store, self.board, self.checkouts, self.branches)
+        self.projects = ProjectWork(
+            self.store,
+            self.config,
+            self.board,
+            self.sandbox,
+            self.checkouts,
+            opening,
+            self.branches,
+            self.pending_revisions,
+        )
         self.skill_tools = SkillTools(SkillCatalogue(self.store))
         self.private_contexts = PrivateContexts(self.store, self.config, partial(redact, self.store))
         self.knowledge_base = KnowledgeBase(self.config, self.board.concepts, self.recall.search)
@@ -182,6 +199,7 @@ class Services:
         self.tasks = TaskLifecycle(
             store, config, board, self.delivery, self.requests, self.meetings, self.plugin_check, self.goal_updates
         )
+        self.revisions = Revisions(store, board, self.tasks, self.delivery, self.goal_updates, self.pending_revisions)
         self.goals = GoalLifecycle(
             store,
             config,
@@ -263,6 +281,7 @@ class Services:
             contexts=self.tool_contexts,
             briefings=briefings,
             goal_updates=self.goal_updates,
+            revision_start=RevisionStart(store, board, self.delivery, self.projects, self.pending_revisions),
             brain=brain,
         )
         assignments = PlanAssignment(store, board, self.tasks, self.goals)
@@ -306,6 +325,7 @@ class Services:
             lambda due_work: self.review_queue.settle(),
             self.background_jobs.add_due_work,
             self.projects.add_due_work,
+            BranchWatch(store, config, self.checkouts, self.branches).add_due_work,
             triggers.add_due_work,
         ]
         scheduler = Scheduler(

@@ -29,6 +29,8 @@ def notification_text(event: Event) -> str:
     """What to tell the operator of an event; empty for most."""
     if event.type == "request.raised":
         return f"{event.text} See: quorum requests show {event.data.get('request')}"
+    if event.type == "branch.waiting":
+        return f"{event.text} See: quorum branches show {event.data.get('task')}"
     if event.type == "review.skipped":
         # In an org of one, this would follow every task. `status` says it once.
         return "" if event.data.get("alone") else event.text

@@ -202,14 +202,14 @@ class Scheduler:
         chosen = self._queue.choose(self._occupied(), room, from_last_pass=from_last_pass)
         if self._had_turn and not chosen and not self._running:
             self._end_cycle()
-        if chosen and not self._worked:
+        if not self._worked and any(not job.quiet for job in chosen):
             self._worked = True
             self._rescanned_since_work = False
             self.store.event("org.started", RUNTIME, "The org is at work")
         for job in chosen:
             self._running[job.key] = job, asyncio.create_task(self._attempt(job))
         if self.until.cycles is not None:
-            self._had_turn += chosen
+            self._had_turn += [job for job in chosen if not job.quiet]
 
     def _end_cycle(self) -> None:
         self._cycles += 1
@@ -220,7 +220,7 @@ class Scheduler:
 
     async def _attempt(self, job: Job) -> None:
         try:
-            if await self.failures.attempt(job):
+            if await self.failures.attempt(job) and not job.quiet:
                 self.idle.job_succeeded()
                 self._rescanned_since_work = False
         except BeingSaved:
@@ -278,7 +278,7 @@ class Scheduler:
         with suppress(TimeoutError):
             async with asyncio.timeout(min(seconds, HEARTBEAT)):
                 await self.wakeup.event.wait()
-        self.idle.heartbeat(self._running_jobs())
+        self.idle.heartbeat([job for job in self._running_jobs() if not job.quiet])
 
     async def _end_jobs(self) -> None:
         self.run_state.stopping = True

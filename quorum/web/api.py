@@ -36,6 +36,19 @@ class Amendment(Arguments):
     text: Prose
 
 
+class ChangeRequest(Arguments):
+    """The body of `POST /tasks/{id}/revise`."""
+
+    text: Prose
+    merge_base: bool = Field(False, description="Merge the project's base into the branch, even with no conflict.")
+
+
+class Dismissal(Arguments):
+    """The body of `POST /branches/{id}/dismiss`."""
+
+    note: str = ""
+
+
 class NewDecision(Arguments):
     """The body of `POST /decisions`."""
 
@@ -151,6 +164,29 @@ ENDPOINTS = [
         "Correct a goal, and have the lead plan again. A closed goal is reopened.",
         lambda call, text: call.org.goals.amend(call.id, text),
         Amendment,
+    ),
+    Endpoint(
+        "revise_task",
+        "POST",
+        "/tasks/{id}/revise",
+        "Ask for changes to a finished task.",
+        lambda call, **given: call.org.tasks.revise(call.id, **given),
+        ChangeRequest,
+    ),
+    Endpoint(
+        "show_branch",
+        "GET",
+        "/branches/{id}",
+        "The waiting branch of a task, with its diff.",
+        lambda call: call.org.branches.show(call.id),
+    ),
+    Endpoint(
+        "dismiss_branch",
+        "POST",
+        "/branches/{id}/dismiss",
+        "Stop waiting for a task's branch.",
+        lambda call, **given: call.org.branches.dismiss(call.id, **given),
+        Dismissal,
     ),
     Endpoint(
         "decide",

@@ -19,6 +19,7 @@ class Job:
     title: str
     run: Callable[[], Awaitable[object]]
     still_due: Callable[[], bool] = lambda: False  # True if it certainly may start without a new pass
+    quiet: bool = False  # a periodic look: an org that runs only such jobs is still idle
 
 
 @dataclass

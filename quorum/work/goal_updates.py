@@ -40,7 +40,7 @@ class GoalUpdates:
         self.store.write(path, operator_words.with_word(self.store.read(path) or "", word), "both")
         said = f"The operator's {kind} is kept on {id}: {one_line(word.text or about)}"
         self.store.event("goal.word_kept", OPERATOR, said, goal=id, kind=kind)
-        if goal.fields.meeting and word.text and kind in ("answer", "amendment", "retry"):
+        if goal.fields.meeting and word.text and kind in ("answer", "amendment", "retry", "revision"):
             self.decisions.add_later_word(goal.fields.meeting, word.at, word.text, word.about)
         self.reports.refresh(id)
 
@@ -62,6 +62,23 @@ class GoalUpdates:
         if goal and (note.strip() or task.id in operator_words.cancelled_tasks(words_on(goal))):
             about = f"The operator had this task run again: {task.title}"
             self.add_word(goal.id, "retry", note, about=about, task=task.id)
+        self._reopen_for(task, goal)
+
+    def task_revised(self, task: Task, text: str) -> None:
+        """Keep the operator's request on the task's goal, which is then checked again as after a retry."""
+        goal = self.board.find_goal(task.fields.goal)
+        about = f"The operator asked for changes to this finished task: {task.title}"
+        self.add_word(task.fields.goal, "revision", text, about=about, task=task.id)
+        self._reopen_for(task, goal)
+
+    def task_closed(self, task: Task) -> None:
+        """A task that ran again while its goal stayed closed has a new result, which the goal's report quotes."""
+        if self.board.goals.status(task.fields.goal) in CLOSED and task.fields.started:
+            goal = self.board.goals.get(task.fields.goal)
+            if task.id in goal.fields.tasks and "" < goal.fields.finished <= task.fields.started:
+                self.reports.refresh(goal.id)
+
+    def _reopen_for(self, task: Task, goal: Goal | None) -> None:
         if goal and goal.status in ("done", "failed") and task.id in goal.fields.tasks:
             self.reopen(goal)
 

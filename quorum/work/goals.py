@@ -335,7 +335,7 @@ class GoalLifecycle:
         for event in reversed(self.store.events.find(actor=OPERATOR, since=goal.fields.logged_since, limit=500)):
             if event.data.get("request") == request:
                 break
-            if event.type == "task.retried" and event.data.get("task") in goal.fields.tasks:
+            if event.type in ("task.retried", "task.revised") and event.data.get("task") in goal.fields.tasks:
                 return True
         return False
 

@@ -10,7 +10,7 @@ from quorum.text import digest, one_line, quoted, unquoted
 START = "## What the operator has said <!-- kept by Quorum -->"
 END = "<!-- end of what the operator has said -->"
 LONGEST = 100_000  # characters
-WordKind = Literal["answer", "amendment", "retry", "cancellation", "decision"]
+WordKind = Literal["answer", "amendment", "retry", "revision", "cancellation", "decision"]
 _SPACE = "[ \xa0]"  # text that was pasted through a web page or chat has no-break spaces
 _START = re.compile(START.replace(" ", _SPACE))
 _END = re.compile(END.replace(" ", _SPACE))
@@ -61,8 +61,9 @@ def parse(body: str) -> list[Word]:
 
 
 def cancelled_tasks(words: Sequence[Word]) -> list[str]:
-    """The tasks that the operator has cancelled, and not retried since."""
-    latest = {word.task: word.kind for word in words if word.task and word.kind in ("cancellation", "retry")}
+    """The tasks that the operator has cancelled, and not retried or revised since."""
+    kinds = ("cancellation", "retry", "revision")
+    latest = {word.task: word.kind for word in words if word.task and word.kind in kinds}
     return [task for task, kind in latest.items() if kind == "cancellation"]
 
 

@@ -1,6 +1,7 @@
 """Work on the operator's repositories: the two tools, the task's result, and clearing up."""
 
-import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, timedelta
 from functools import partial
@@ -11,19 +12,22 @@ from pydantic import Field
 from quorum.errors import ToolError
 from quorum.models.limits import Limits
 from quorum.projects.checkouts import Checkout, Checkouts
-from quorum.projects.mirror import PREFIX
+from quorum.projects.contributor_notes import ContributorNote, contributor_notes
 from quorum.prompts import render
 from quorum.sandbox import Sandbox
 from quorum.settings import Agent, Config
 from quorum.store import Store
-from quorum.text import slug
 from quorum.tools import Tool, ToolContext
 from quorum.work.board import Board
+from quorum.work.branches import Branches
+from quorum.work.checkout_opening import CheckoutOpening, Opened
 from quorum.work.due_work import DueWork, Job
+from quorum.work.revisions import PendingRevisions, Revision
 from quorum.work.work_key import WorkKey
 
 KEEP_FAILED = timedelta(days=7)  # a retry goes on with the files as they were left
-_BRANCH = re.compile(rf"{PREFIX}[\w-]+")
+MOST_NOTES_TOKENS = 2500
+SETUP_OUTPUT = 3000  # characters, from its end
 
 
 @dataclass
@@ -35,6 +39,9 @@ class ProjectWork:
     board: Board
     sandbox: Sandbox
     checkouts: Checkouts
+    opening: CheckoutOpening
+    branches: Branches
+    revisions: PendingRevisions
 
     def tools(self) -> list[Tool]:
         declare = partial(
@@ -48,9 +55,11 @@ class ProjectWork:
         )
         return [declare(self.open_project), declare(self.propose_branch)]
 
-    async def open_project(self, context: ToolContext, project: str = "") -> str:
-        """Get this task's own checkout of one of your projects, freshly fetched and set up. From then on, your
-        shell commands run in it. `project` may be left out if you have only one."""
+    async def open_project(self, context: ToolContext, project: str = "", branch: str = "") -> str:
+        """Get this task's own checkout of one of your projects, freshly fetched and set up, and read its notes for
+        contributors. From then on, your shell commands run in it. `project` may be left out if you have only one.
+        Give `branch` only to start from an existing branch instead of the base, before you change anything. Your
+        proposals then add to it if it is a quorum/* branch, and else go to a new branch on top of it."""
         granted = self.checkouts.granted(context.agent)
         name = project.strip().lower()
         if not name and len(granted) == 1:
@@ -58,16 +67,57 @@ class ProjectWork:
         if name not in granted:
             raise ToolError(f"Name one of your projects: {', '.join(granted)}.")
         checkout = self.checkouts.of(context.task)
-        setup = None
-        if checkout and checkout.ready and checkout.project != name:
-            raise ToolError(f"This task works on {checkout.project}. Another project needs another task.")
-        if not (checkout and checkout.ready and self.checkouts.folder(checkout).is_dir()):
-            if checkout and checkout.project != name:
-                await self.checkouts.remove(context.task)
-            checkout = Checkout(context.task, name, self._branch(context))
-            setup = await self.checkouts.make(checkout, context.agent)
-        said = f"Your checkout of {name} is {self.store.relative(self.checkouts.folder(checkout))}/."
-        return f"{said} Its setup failed. {setup.report()}" if setup and not setup.ok else said
+        if checkout and checkout.project != name:
+            if checkout.ready:
+                raise ToolError(f"This task works on {checkout.project}. Another project needs another task.")
+            await self.checkouts.remove(context.task)
+        opened = await self._open(context.task, context.agent, name, branch.strip().removeprefix("refs/heads/"))
+        return self.describe(opened, await self._notes(opened.checkout, context.limits))
+
+    async def _open(self, task: str, agent: Agent, project: str, branch: str) -> Opened:
+        restored = None
+        if revision := self.revisions.of(task):
+            restored = await self.restore(task, agent, project, revision)
+            with self.store.change(agent.id, unit=task):
+                self.revisions.remove(task)
+        if branch:
+            return await self.opening.other_branch(task, agent, project, branch)
+        if present := self.opening.present(task):
+            return restored or Opened(present)
+        return await self.opening.own_branch(task, agent, project)
+
+    def opens_unasked(self, agent: Agent, project: str) -> bool:
+        """Whether a checkout may be made with no call of `open_project`, which the operator might have to approve."""
+        unconfined_setup = self.sandbox.missing and self.config.settings.projects[project].setup
+        return agent.tools.get("open_project", "allow") == "allow" and not unconfined_setup
+
+    async def restore(self, task: str, agent: Agent, project: str, revision: Revision) -> Opened:
+        """Bring a revised task's checkout up to date with its branch."""
+        merge_base = revision.merge_base
+        return await self.opening.own_branch(task, agent, project, merge_base=merge_base, merge_conflicts=True)
+
+    def describe(self, opened: Opened, notes: Sequence[ContributorNote] = ()) -> str:
+        """Tells an agent where its checkout is, and what state that and its branch are in."""
+        checkout = opened.checkout
+        failure = ""
+        if opened.setup and not opened.setup.ok:
+            output = self.store.secrets.scrub(opened.setup.output)[-SETUP_OUTPUT:]
+            failure = replace(opened.setup, output=output).report()
+        return render(
+            "checkout",
+            checkout=checkout,
+            folder=self.store.relative(self.checkouts.folder(checkout)),
+            anew=opened.anew,
+            setup=failure,
+            notes=notes,
+        )
+
+    async def _notes(self, checkout: Checkout, limits: Limits) -> list[ContributorNote]:
+        with suppress(ToolError, FileNotFoundError):  # a checkout can be used without its mirror
+            async with self.checkouts.mirror(checkout.project) as mirror:
+                room = min(limits.excerpt // 2, MOST_NOTES_TOKENS)
+                return await contributor_notes(mirror.folder, checkout.merging or checkout.start, room)
+        return []
 
     async def propose_branch(
         self,
@@ -121,8 +171,10 @@ class ProjectWork:
     def add_due_work(self, due_work: DueWork) -> None:
         for id in self.checkouts.tasks():
             with due_work.collect_errors():
+                if self.board.tasks.status(id) in ("done", "failed"):
+                    self.branches.announce(id)
                 if self._finished(id):
-                    remove = partial(self.checkouts.remove, id)
+                    remove = partial(self.checkouts.remove, id, partial(self._finished, id))  # it may be revised first
                     due_work.jobs.append(Job(WorkKey("checkout", id), (), "checkouts", "removing a checkout", remove))
 
     def _finished(self, id: str) -> bool:
@@ -131,10 +183,3 @@ class ProjectWork:
             cutoff = self.store.clock.now().astimezone(UTC) - KEEP_FAILED
             return finished[:19] < cutoff.isoformat()[:19]
         return status in ("done", "cancelled", None)
-
-    def _branch(self, context: ToolContext) -> str:
-        """The name of the task's branch. A task that is taken up again keeps its earlier branch."""
-        earlier = self.board.tasks.get(context.task).fields.branch
-        if _BRANCH.fullmatch(earlier):
-            return earlier
-        return f"{PREFIX}{slug(context.task, 40) or 'task'}-{context.key[:4]}"

@@ -15,7 +15,7 @@ from quorum.models.gate import NO_ANSWER, UnusableReply
 from quorum.models.reply_schemas import one_of, table
 from quorum.prompts import render
 from quorum.settings import Agent
-from quorum.store import RUNTIME
+from quorum.store import OPERATOR, RUNTIME
 from quorum.store.schema import AnyCase
 from quorum.text import clip, one_line
 from quorum.wire_model import WireModel
@@ -132,7 +132,10 @@ class Reviews:
         made, unseen = self.inspection.made(reviewer, names, limits, self.projects.evidence(task.id))
         text = clip(text_of(task), limits.excerpt)
         told = [] if briefing.id else self._told_by_the_operator(task)  # a goal keeps these among its words
+        revisions = self.services.store.events.find(task=task.id, type="task.revised", limit=MOST_TOLD)
+        asked = [event.data for event in revisions if event.actor != OPERATOR]
         values = {
+            "asked": [(each.get("source"), clip(each.get("note", ""), limits.excerpt // len(asked))) for each in asked],
             "task": task,
             "text": text,
             "goal": briefing.for_a_task(limits),
@@ -158,7 +161,7 @@ class Reviews:
         return await self.inspection.judge(request, account, Review, keep, self.projects.review_tools(task.id))
 
     def _told_by_the_operator(self, task: Task) -> list[str]:
-        """The latest answers and retry notes that the task's agent got from the operator."""
+        """The latest answers, retry notes and requests for changes that the task's agent got from the operator."""
         events = self.services.store.events.find(task=task.id, type="request.raised", limit=MOST_TOLD)
         told = []
         for event in events:
@@ -167,7 +170,9 @@ class Reviews:
                 if (answer := request_word(request)) is not None:
                     told.append(f"{request.status.capitalize()}: {answer}\n({request_subject(request)})")
         retries = self.services.store.events.find(task=task.id, type="task.retried", limit=MOST_TOLD)
-        return told + [event.data["note"] for event in retries if event.data.get("note")]
+        revisions = self.services.store.events.find(task=task.id, type="task.revised", actor=OPERATOR, limit=MOST_TOLD)
+        notes = sorted([*retries, *revisions], key=lambda event: event.at)
+        return told + [event.data["note"] for event in notes if event.data.get("note")]
 
     def _apply_verdict(self, task: Task, reviewer: str, review: Review) -> None:
         id = task.id

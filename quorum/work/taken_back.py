@@ -19,7 +19,7 @@ from quorum.work.tasks import TaskLifecycle
 from quorum.work.work_key import WorkKey
 
 LOOK_AGAIN = timedelta(seconds=2)  # while git is halfway; nothing tells of its end
-_TASK_STEPS = [f"task.{step}" for step in ("added", "started", "waiting", "retried", *CLOSED)]
+_TASK_STEPS = [f"task.{step}" for step in ("added", "started", "waiting", "retried", "revised", *CLOSED)]
 _GOAL_STEPS = [f"goal.{step}" for step in ("added", "planned", "resumed", *CLOSED)]
 _TAKEN_BACK = "Its work was taken back with git."
 _SAME_MOMENT = timedelta(seconds=2)
@@ -66,7 +66,7 @@ class TakenBack:
     def _check_task(self, id: str, begun: Task | None) -> None:
         """`begun` is the task as it was a moment ago, if it was under way."""
         last = self._last_step("task", id, _TASK_STEPS)
-        if last is None or last.type in ("task.added", "task.retried"):
+        if last is None or last.type in ("task.added", "task.retried", "task.revised"):
             return
         task = self.board.tasks.get(id)
         under_way = last.type in ("task.started", "task.waiting")

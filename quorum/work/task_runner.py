@@ -22,6 +22,7 @@ from quorum.work.goal_briefing import GoalBriefing, GoalBriefings
 from quorum.work.goal_updates import GoalUpdates
 from quorum.work.project_work import ProjectWork
 from quorum.work.review import ALONE, Reviews
+from quorum.work.revision_start import RevisionStart
 from quorum.work.tasks import TaskLifecycle
 
 _LEAST_RESULT_TOKENS = 60  # of each earlier task's result that a prompt shows
@@ -87,11 +88,14 @@ class TaskRunner:
     contexts: ToolContexts
     briefings: GoalBriefings
     goal_updates: GoalUpdates
+    revision_start: RevisionStart
     brain: Brain
 
     async def work_on(self, id: str) -> None:
         session = self._start(id)
-        agent = self.tasks.owner(_workable(self.board, id)).id
+        owner = self.tasks.owner(_workable(self.board, id))
+        agent = owner.id
+        await self.revision_start.prepare(id, owner, has_session=bool(session.entries))
         outcome = await self.brain.take_turn(self._assigned(id, agent), session)
         with self.store.change(agent, unit=id):
             task = self.board.tasks.find(id)
@@ -128,9 +132,10 @@ class TaskRunner:
                 and self._is_the_operators(task)
             ):
                 self.delivery.hear(agent, text, f"task:{id}")
-            if fields.finished:  # a person may have retried it in its file
+            retried = fields.finished and not self.revision_start.is_due(id)
+            if retried:  # a person may have retried it in its file
                 self.goal_updates.task_retried(task)
-            if fields.finished and session.entries:
+            if retried and session.entries:
                 self.delivery.write(agent, OPERATOR, render("retry", reason=fields.reason), [id])
             if not fields.started and session.entries:  # an earlier task had this file name
                 session.discard()

@@ -205,6 +205,7 @@ class TaskLifecycle:
             facts = {"agent": task.fields.agent, "goal": task.fields.goal or None, "reason": reason or None}
             self._store.event(_CLOSING_EVENTS[status], actor, said, task=id, **facts)
             self._cancel_awaited(before, actor)
+            self._goal_updates.task_closed(task)
             if status == "done" and not task.fields.parent:  # a parent task gets the result as what it waited for
                 self._reply_to_sender(task)
         return task

@@ -1,4 +1,4 @@
-"""The board, and a page for each goal and task."""
+"""The board, and a page for each goal, task and waiting branch."""
 
 from quorum.web.dashboard.page import Done, Facts, PageRequest, Pages, address
 from quorum.web.dashboard.render import QUIET
@@ -47,6 +47,7 @@ def task(request: PageRequest) -> Facts:
         "task": shown,
         "steps": steps,
         "cut": len(events) == MOST_STEPS,
+        "branch": next((row for row in org.branches.list() if row["id"] == shown["id"]), None),
         "needs": org.overview.these_tasks(shown["after"]),
     }
 
@@ -55,6 +56,23 @@ def task(request: PageRequest) -> Facts:
 def retry(request: PageRequest) -> Done:
     request.org.tasks.retry(request.id, request["note"])
     return Done("It will be tried again.", address("tasks", request.id))
+
+
+@pages.form("/tasks/{id}/revise")
+def revise(request: PageRequest) -> Done:
+    request.org.tasks.revise(request.id, request["text"], merge_base=bool(request["merge_base"]))
+    return Done("Its agent will make the changes.", address("tasks", request.id))
+
+
+@pages.page("/branches/{id}", "branch.html")
+def branch(request: PageRequest) -> Facts:
+    return {"branch": request.org.branches.show(request.id)}
+
+
+@pages.form("/branches/{id}/dismiss")
+def dismiss_branch(request: PageRequest) -> Done:
+    merged = request.org.branches.dismiss(request.id)["ended"] == "merged"
+    return Done("It has been merged." if merged else "Dismissed. The branch stays in the repository.", "/")
 
 
 @pages.form("/tasks/{id}/cancel")

@@ -1,0 +1,116 @@
+"""`org.branches`: the branches that agents have pushed, and that wait to be merged."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from quorum.errors import NotFound, QuorumError, ToolError
+from quorum.json_types import Json
+from quorum.org.readable import if_readable
+from quorum.org.rows import Rows
+from quorum.projects.branch_records import BranchRecords, WaitingBranch
+from quorum.runtime.runtime import Runtime
+from quorum.store import OPERATOR
+
+PATIENCE = 2.0  # seconds that a listing spends on asking local repositories
+
+
+class WaitingBranches:
+    """The branches that agents have pushed, until each is merged or dismissed."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def list(self) -> Rows:
+        """The waiting branches, oldest first.
+
+        Each has `id` (its task's), `title`, `task_status`, `agent`, `project`, `branch`, `target` (the branch to merge
+        it into), `commit`, `proposed`, `diffstat`, `changes` (the diffstat's last line), `tests` and `pull_request`.
+        `moved` says that someone has pushed to it since `commit`, which is what was tested.
+        """
+        return waiting_rows(self._runtime.fresh())
+
+    def show(self, id: str) -> Json:
+        """One waiting branch, by its task's id or its own name, with its whole `diff`."""
+        runtime = self._runtime.fresh()
+        branch = _find(runtime, id)
+        if ended := _ended_locally(runtime, [branch]).get(branch.task):
+            raise NotFound(f"{branch.name} no longer waits: it was {ended}.")
+        return _row(runtime, branch) | {"diff": BranchRecords(runtime.store).diff(branch.task)}
+
+    def dismiss(self, id: str, note: str = "") -> Json:
+        """Stop waiting for a branch, and return it with `ended`. It stays in the repository.
+
+        Its agent remembers that, with `note` as your reason. If it turns out to be merged, `ended` says so.
+        """
+        runtime = self._runtime.fresh()
+        branch = _find(runtime, id)
+        if _ended_locally(runtime, [branch]).get(branch.task) == "merged":
+            runtime.services.branches.close(branch.task, "merged")
+            return _row(runtime, branch) | {"ended": "merged"}
+        runtime.services.branches.close(branch.task, "dismissed", OPERATOR, note)
+        return _row(runtime, branch) | {"ended": "dismissed"}
+
+
+def waiting_rows(runtime: Runtime) -> Rows:
+    waiting = BranchRecords(runtime.store).all()
+    ended = _ended_locally(runtime, waiting)
+    return [_row(runtime, branch) for branch in waiting if not ended.get(branch.task)]
+
+
+def _find(runtime: Runtime, id: str) -> WaitingBranch:
+    waiting = BranchRecords(runtime.store).all()
+    found = [branch for branch in waiting if id in (branch.task, branch.name)]
+    if not found:
+        with suppress(NotFound):
+            task = runtime.board.tasks.id_of(id)
+            found = [branch for branch in waiting if branch.task == task]
+    if not found:
+        raise NotFound(f"No waiting branch has the task or the name {id[:100]!r}. See `quorum branches list`.")
+    if len(found) > 1:
+        raise QuorumError(f"Several projects have {id}. Name its task: {', '.join(each.task for each in found)}.")
+    return found[0]
+
+
+def _row(runtime: Runtime, branch: WaitingBranch) -> Json:
+    task = if_readable(runtime.board.tasks, branch.task)
+    return {
+        "id": branch.task,
+        "title": task.title if task else branch.task,
+        "task_status": task.status if task else None,
+        "agent": branch.agent,
+        "project": branch.project,
+        "branch": branch.name,
+        "target": branch.target,
+        "commit": branch.commit,
+        "moved": bool(branch.tip),
+        "proposed": branch.proposed,
+        "diffstat": branch.diffstat,
+        "changes": branch.diffstat.rpartition("\n")[2].strip() or "no changes",
+        "tests": branch.tests,
+        "pull_request": branch.pull_request,
+    }
+
+
+def _ended_locally(runtime: Runtime, waiting: list[WaitingBranch]) -> dict[str, str]:
+    """How each branch has ended, by task, where its repository is on this machine. The next run records that."""
+    if not waiting:
+        return {}
+    from quorum.projects.merges import MergeCheck
+    from quorum.projects.mirror import Tips, address, is_remote
+
+    deadline = time.monotonic() + PATIENCE
+    read: dict[tuple[str, str], Tips] = {}
+    fates: dict[str, str] = {}
+    for branch in waiting:
+        project = runtime.config.settings.projects.get(branch.project)
+        if project is None or is_remote(project) or time.monotonic() > deadline:
+            continue
+        with suppress(ToolError):  # then it is shown as waiting, and a run says what is wrong
+            folder = Path(address(runtime.store, branch.project, project))
+            check = MergeCheck(folder / ".git" if (folder / ".git").exists() else folder, PATIENCE)
+            key = branch.project, branch.base_name
+            if key not in read:
+                read[key] = check.local_tips(project.base, branch.base_name)
+            fates[branch.task] = check.fate(branch, read[key])
+    return fates
