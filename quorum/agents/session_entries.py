@@ -6,6 +6,7 @@ from typing import Literal
 from quorum.json_types import Json
 from quorum.models.contract import Stop
 
+BrainStop = Literal["", "stopped", "held", "answered"]
 _OPTIONAL = {"optional": True}  # such a field is left out of the file while it is empty or false
 
 
@@ -109,7 +110,7 @@ class BrainTold:
     folder: str  # where it works, as it sees that
     entries: int
     # Empty while it works. Otherwise it stopped in good order, and so has the results before this entry too.
-    ended: Literal["", "stopped", "held"] = field(default="", metadata=_OPTIONAL)
+    ended: BrainStop = field(default="", metadata=_OPTIONAL)
 
 
 @dataclass(frozen=True)

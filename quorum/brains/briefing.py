@@ -1,11 +1,14 @@
 """What a coding agent has yet to be told of a task's session."""
 
+import json
+import re
 from dataclasses import dataclass
 
 from quorum.agents.session import Session
 from quorum.agents.session_entries import BrainStep, BrainTold, CallResult, SessionEntry, UserMessage
 from quorum.agents.task_session import retold
-from quorum.prompts import render
+from quorum.prompts import data, render
+from quorum.text import clip
 
 MOST_STEPS_RETOLD = 60
 
@@ -37,16 +40,16 @@ class Briefing:
         return render(
             "brain/opening",
             text=self.session.opening.text,
-            steps=list(filter(None, map(retold, done))),
+            steps=list(filter(None, map(_as_text, done))),
             messages=_texts(entries),
         )
 
     def continuation(self, entries_told: int) -> str:
         """The next message of a session that holds the messages among the first `entries_told` entries."""
         messages = _texts(self.session.entries[entries_told:])
-        results = list(map(retold, self._unseen_results()))
-        killed = bool(self.told and not self.told.ended)
-        return render("brain/continuation", killed=killed, results=results, messages=messages)
+        results = list(map(_as_text, self._unseen_results()))
+        ended = self.told.ended if self.told else "stopped"
+        return render("brain/continuation", ended=ended, results=results, messages=messages)
 
     def has_news(self, entries_told: int) -> bool:
         """Whether a message has come that is worth an interruption. The time alone is not."""
@@ -68,6 +71,19 @@ class Briefing:
         entries = self.session.entries
         stops = (n for n, entry in enumerate(entries) if isinstance(entry, BrainTold) and entry.ended)
         return entries[max(stops, default=0) :]
+
+
+def _as_text(entry: SessionEntry) -> str:
+    """A step, escaped for a prompt. A result is set off as outside text, which some are already."""
+    if not isinstance(entry, CallResult):
+        return data(retold(entry))
+    text = entry.text
+    if marked := re.fullmatch(r'<outside source="[^"\n]*">\n(.*)\n</outside>', text, re.DOTALL):
+        text = marked[1]
+    arguments = clip(json.dumps(entry.arguments, ensure_ascii=False), 200)
+    return render(
+        "brain/result", call=entry, arguments=arguments, result=render("outside", source=entry.name, text=text)
+    )
 
 
 def _is_the_time(message: UserMessage) -> bool:

@@ -16,7 +16,6 @@ from quorum.brains.briefing import Briefing
 from quorum.brains.programs import Program, Programs
 from quorum.brains.workplace import Workplace
 from quorum.errors import Interrupted, ToolError
-from quorum.models.contract import HistoryRejected
 from quorum.models.gate import Gate
 from quorum.projects.checkouts import Checkouts
 from quorum.prompts import render
@@ -38,6 +37,12 @@ class ChosenBrain:
         return await brain.take_turn(task, session)
 
 
+@dataclass
+class _Turn:
+    began: float  # by the event loop's clock
+    began_afresh: bool = False  # after the provider rejected the coding agent's history, which is tried once
+
+
 @dataclass(frozen=True)
 class CodingBrain:
     """Runs a coding agent's program as often as one turn at a task needs."""
@@ -53,10 +58,10 @@ class CodingBrain:
 
     async def take_turn(self, task: AssignedTask, session: Session) -> Outcome:
         actions = Actions(_OnTheBrainsModel(task, self.gate), session, self.toolbox, self.approvals)
-        began = asyncio.get_running_loop().time()
+        turn = _Turn(asyncio.get_running_loop().time())
         ending = None
         while ending is None:
-            ending = await self._prepare(actions) or await self._run(actions, began)
+            ending = await self._prepare(actions) or await self._run(actions, turn)
         return Outcome(ending.kind, ending.text, session.unlogged_steps(), tuple(session.files_written()))
 
     async def _prepare(self, actions: Actions) -> Ending | None:
@@ -79,7 +84,7 @@ class CodingBrain:
         await self.sessions.update(session, work)
         return await self._open_the_only_project(actions, work)
 
-    async def _run(self, actions: Actions, began: float) -> Ending | None:
+    async def _run(self, actions: Actions, turn: _Turn) -> Ending | None:
         await asyncio.to_thread(import_module, "quorum.brains.run")  # its SDKs are slow to import, and optional
         from quorum.brains.dialogue import Dialogue
         from quorum.brains.run import Run
@@ -97,10 +102,11 @@ class CodingBrain:
         if not briefing.told:  # an earlier session may hold a note that has since been deleted
             await asyncio.to_thread(erase_brain_folder, work.context.store, work.context.task)
         dialogue = Dialogue(program, work, briefing, actions, self.sessions, self.gate, self.run_state, self._footing)
-        try:
-            ending = await Run(program, place, dialogue, began + program.settings.timeout).run()
-        except HistoryRejected as error:
-            await self.sessions.open(actions.session, work, f"the provider rejected its history: {error}")
+        ending = await Run(program, place, dialogue, turn.began + program.settings.timeout).run()
+        if dialogue.rejected_history and not turn.began_afresh:
+            turn.began_afresh = True
+            reason = f"the provider rejected its history: {dialogue.rejected_history}"
+            await self.sessions.open(actions.session, work, reason)
             return None
         return None if ending and ending.kind == "answered" else ending  # `_prepare` takes the answer from the session
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, Protocol, cast
 
@@ -60,6 +61,14 @@ class Connection:
         """Whether the last prompt has led to anything."""
         return bool(self._client.reply or self._client.steps)
 
+    async def steps_ended(self, seconds: float) -> None:
+        """Wait, for at most `seconds`, until no step is under way."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.is_in_a_step:
+                    self._client.step_ended.clear()
+                    await self._client.step_ended.wait()
+
     async def initialize(self, folder: str, tools_url: str, token: str, launch: Launch) -> str:
         """Returns why Quorum cannot work with this coding agent, or ""."""
         quorum = schema.Implementation(name="quorum", version=version("quorum-org"))
@@ -97,7 +106,9 @@ class Connection:
         """Returns why the coding agent stopped, such as "end_turn"."""
         self._client.begin_prompt()
         try:
-            return (await self._agent.prompt(self.session, [schema.TextContentBlock(type="text", text=text)])).stop_reason
+            return (
+                await self._agent.prompt(self.session, [schema.TextContentBlock(type="text", text=text)])
+            ).stop_reason
         finally:
             self._client.prompting = False
 
@@ -124,6 +135,7 @@ class _Client:
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
         self.steps: dict[str, Step] = {}
+        self.step_ended = asyncio.Event()
         self.reply = ""
         self.prompting = False  # at other times, an update replays a session that is being loaded
         self.cancelled = False
@@ -144,6 +156,7 @@ class _Client:
             if not step.ended:
                 step.update(update)
                 if step.ended:
+                    self.step_ended.set()
                     await self._listener.step_ended(step)
 
     async def request_permission(

@@ -8,14 +8,13 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import acp
 from starlette.types import Receive, Scope, Send
 
 from quorum.agents.brain import Assignment
 from quorum.agents.loop import Ending
-from quorum.agents.session_entries import BrainTold
+from quorum.agents.session_entries import BrainStop, BrainTold
 from quorum.agents.task_session import TaskSessions
 from quorum.brains.actions import Actions
 from quorum.brains.briefing import Briefing
@@ -33,6 +32,8 @@ from quorum.run_state import RunState
 from quorum.text import tidy
 
 CANCEL_SECONDS = 2  # for a coding agent to end its prompt when it is asked to
+REPORT_SECONDS = 1  # the report that a step has ended can come after the next model call
+_ANSWERED = Ending("answered")
 _NOT_YET = "Not run yet: a call waits for the operator. Stop here. You will be told what came of it."
 _FAILED_STOPS = {
     "refusal": "refused the task",
@@ -65,6 +66,7 @@ class Dialogue:
         self._started_on: object = None
         self._entries_told = 0
         self._model_calls = 0
+        self._has_history = False  # whether its session holds more than the first prompt
         self._tool_calls: set[asyncio.Task[ToolResult]] = set()
         self._prompt_is_over = asyncio.Event()
         self._prompt_is_over.set()
@@ -78,6 +80,7 @@ class Dialogue:
         self._ending: Ending | None = None
         self._restart = False
         self.must_stop = False
+        self.rejected_history: Exception | None = None  # why it failed, if a new session of its own may work
 
     async def hold(self, connection: Connection, instructions: str) -> None:
         """Prompt until the turn ends. `instructions` open a new session, if the coding agent has no place for them."""
@@ -89,7 +92,8 @@ class Dialogue:
             await self.look()
             if not self._interrupted and not self._has_news():
                 self._conclude(stop, connection.reply)
-            self._mark("held" if self._is_held() else "stopped")
+            if self._ending != _ANSWERED:
+                self._mark("held" if self._is_held() else "stopped")
             if self._is_over():
                 return
             text = self.briefing.continuation(self._entries_told)
@@ -100,7 +104,8 @@ class Dialogue:
         return self._ending or (Ending("held") if self._is_held() else None)
 
     def fail(self, reason: str) -> None:
-        if self._rejection:
+        if self._rejection and not self._ending:
+            self.rejected_history = self._rejection if self._has_history else None
             reason += f" Its last model call was refused: {self._rejection}"
         self._ending = self._ending or Ending("failed", reason)
         self.must_stop = True
@@ -148,13 +153,18 @@ class Dialogue:
     async def pass_model_call(self, scope: Scope, receive: Receive, send: Send) -> None:
         assert self._endpoint
         self._model_calls += scope["method"] == "POST" and "count_tokens" not in scope["path"]
+        await self.look()
+        if self._has_news() and self._connection:
+            await self._connection.steps_ended(REPORT_SECONDS)
         self._keep_to_max_turns()
         if self._is_over() or self._interrupted or self._should_hear_news():
             await self.interrupt()
             await refusal(400, "Quorum has interrupted this turn.")(scope, receive, send)
-        else:
+            return
+        earlier = self._rejection
+        await self._endpoint(scope, receive, send)
+        if self._rejection is earlier:
             self._rejection = None
-            await self._endpoint(scope, receive, send)
 
     async def call_tool(self, name: str, arguments: Json) -> ToolResult:
         """The call goes on if the coding agent hangs up, since it may have begun to take effect."""
@@ -175,12 +185,13 @@ class Dialogue:
 
     async def step_ended(self, step: Step) -> None:
         with self._stopping_at_a_fault():
+            self._has_history = True
             if not self._marked:
                 self._mark("")
             if not step.is_quorums and not (self._interrupted and step.status == "failed"):
                 self.actions.log(step)
-        await self.look()
         if not self._endpoint:  # there is no model call to stop it at
+            await self.look()
             self._keep_to_max_turns()
             if self._is_over() or self._should_hear_news():
                 await self._cancel()
@@ -202,6 +213,7 @@ class Dialogue:
         told = self.briefing.told
         lost = await connection.resume(told.session) if told else ""
         resumed = bool(told and not lost)
+        self._has_history = resumed
         if not resumed:
             await connection.new_session()
         context = self.work.context
@@ -226,8 +238,6 @@ class Dialogue:
             if self._interrupted or self.must_stop:
                 return "cancelled"
             self._mark("stopped")
-            if isinstance(self._rejection, HistoryRejected) and self._model_calls > 1:
-                raise self._rejection from None
             raise
         finally:
             self._prompt_is_over.set()
@@ -237,20 +247,22 @@ class Dialogue:
         context = self.work.context
         if self._is_over():
             return
-        if stop in _FAILED_STOPS:
+        if self._rejection:  # Codex gives the provider's error as its reply
+            self.fail(f"The brain {self.brain} could not go on.")
+        elif stop in _FAILED_STOPS:
             self.fail(f"The brain {self.brain} {_FAILED_STOPS[stop]}.")
         elif reply:
             with context.store.change(self.agent):
                 self.session.record(Reply(tidy(reply)))
-                self._mark("stopped")
-            self._ending = Ending("answered")
-        elif self._rejection or self._was_reminded_to_reply:
+                self._mark("answered")
+            self._ending = _ANSWERED
+        elif self._was_reminded_to_reply:
             self.fail(f"The brain {self.brain} ended its turn with no reply. Retry to go on.")
         else:
             self._was_reminded_to_reply = True
             self.actions.tell(context, render("brain/unanswered"))
 
-    def _mark(self, ended: Literal["", "stopped", "held"]) -> None:
+    def _mark(self, ended: BrainStop) -> None:
         """Note that the coding agent's own session holds this prompt. Until it has acted on it, that is not certain."""
         connection = self._connection
         if not (connection and connection.has_acted) or self.session.opening.id != self._opening:

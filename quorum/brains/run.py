@@ -59,7 +59,7 @@ class Run:
         server = BrainServer(await process.listener(), dialogue.session.tools(), dialogue.call_tool, gate)
         await serving.enter_async_context(server.serving())
         launch = self._launch(server)
-        await process.become(self.program.installed.words, launch.environment)
+        await process.run(self.program.installed.words, launch.environment)
         if problem := await connection.initialize(self.place.seen_as, server.url + TOOLS_PATH, server.token, launch):
             self._fail(f"{problem}. Install another version of it.")
         else:
@@ -88,11 +88,6 @@ class Run:
             await self.dialogue.look()
             if self.dialogue.is_waiting_for_quorum:
                 busy_at = clock()
-            if process.status is not None:  # something that it started holds its output open
-                await asyncio.wait([talk], timeout=LOOK_SECONDS)
-                if not talk.done():
-                    self._fail(self._death(process, connection))
-                return
             await self._keep_limits(process, connection, clock() - max(busy_at, connection.lines.heard_at))
 
     async def _keep_limits(self, process: LongLived, connection: Connection, silent_for: float) -> None:

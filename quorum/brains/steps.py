@@ -22,7 +22,7 @@ _RULED_BY = {
     "fetch": ("web_fetch",),
 }
 _STRICTEST_FIRST: tuple[Permission, ...] = ("deny", "ask", "allow")
-_QUORUM_TOOL = re.compile(rf"(?:mcp[_.]+)?{SERVER}[_./]+[\w-]+")
+_QUORUM_TOOL = re.compile(rf"(?:mcp[_.]+)?{SERVER}(?:[_./]+|: )[\w-]+")
 
 
 @dataclass

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from quorum.sandbox import installed
 from quorum.sandbox.installed import Installed
-from quorum.sandbox.usage import process_tree
 from quorum.store.files import MB
 
 LONGEST_LINE = 32 * MB
@@ -29,7 +28,7 @@ def launcher() -> Installed:
 
 
 class LongLived:
-    """A started launcher. Call `listener`, and then `become`."""
+    """A started launcher. Call `listener`, and then `run`."""
 
     def __init__(self, process: asyncio.subprocess.Process, control: socket.socket) -> None:
         assert process.stdin and process.stdout and process.stderr
@@ -58,7 +57,7 @@ class LongLived:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
 
-    async def become(self, words: Sequence[str], environment: Mapping[str, str]) -> None:
+    async def run(self, words: Sequence[str], environment: Mapping[str, str]) -> None:
         line = json.dumps([list(words), dict(environment)]).encode() + b"\n"
         await asyncio.get_running_loop().sock_sendall(self._control, line)
 
@@ -75,14 +74,14 @@ class LongLived:
     async def stop(self) -> None:
         """End the program and all that it started."""
         try:
-            started = await process_tree(self.pid) if self.status is None else []
             self.input.close()
             await self._wait(EXIT_SECONDS)
-            _kill(started)  # with no sandbox, a command may have left the group
         finally:
+            self._control.close()  # at which the launcher kills them
+        await self._wait(EXIT_SECONDS)
+        if self.status is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal.SIGKILL)
-            self._control.close()
         with suppress(TimeoutError):
             async with asyncio.timeout(EXIT_SECONDS):
                 while await self.output.read(MB):  # its pipes are released once they are read to the end
@@ -92,7 +91,7 @@ class LongLived:
         self._reading_errors.cancel()
 
     async def _wait(self, seconds: float) -> None:
-        """`Process.wait` also waits for the pipes, which a child may hold open."""
+        """`Process.wait` also waits until the pipes have been read to their end."""
         for _ in range(int(seconds / 0.02)):
             if self.status is not None:
                 return
@@ -129,9 +128,3 @@ async def started(sandbox: Sequence[str], cwd: Path) -> AsyncIterator[LongLived]
             yield program
         finally:
             await program.stop()
-
-
-def _kill(processes: Sequence[int]) -> None:
-    for pid in processes:
-        with suppress(ProcessLookupError, PermissionError):
-            os.kill(pid, signal.SIGKILL)

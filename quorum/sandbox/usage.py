@@ -23,7 +23,7 @@ async def resident_bytes(pid: int) -> list[int]:
     """A figure for each process of the tree. Counting stops soon after `MOST_PROCESSES`."""
     if _has_proc():
         return [_bytes_in_proc(each) for each in _tree(pid, _children_in_proc)]
-    return list((await asyncio.to_thread(_bytes_by_ps, pid)).values())
+    return await asyncio.to_thread(_bytes_by_ps, pid)
 
 
 async def limit_passed(pid: int, memory_mb: int) -> str:
@@ -32,13 +32,6 @@ async def limit_passed(pid: int, memory_mb: int) -> str:
     if len(sizes) > MOST_PROCESSES:
         return f"it started more than {MOST_PROCESSES} processes"
     return f"it used more than its {memory_mb} MB of memory" if sum(sizes) > memory_mb * MB else ""
-
-
-async def process_tree(pid: int) -> list[int]:
-    """The ids of a process and its descendants."""
-    if _has_proc():
-        return _tree(pid, _children_in_proc)
-    return list(await asyncio.to_thread(_bytes_by_ps, pid))
 
 
 def _tree(pid: int, children: Callable[[int], list[int]]) -> list[int]:
@@ -75,7 +68,7 @@ def _ps() -> str | None:
     return shutil.which("ps", path="/bin:/usr/bin")
 
 
-def _bytes_by_ps(pid: int) -> dict[int, int]:
+def _bytes_by_ps(pid: int) -> list[int]:
     children = defaultdict(list)
     sizes = {}
     for row in _ps_table().splitlines():
@@ -83,7 +76,7 @@ def _bytes_by_ps(pid: int) -> dict[int, int]:
             process, parent, kilobytes = map(int, row.split())
             children[parent].append(process)
             sizes[process] = kilobytes * 1024
-    return {each: sizes.get(each, 0) for each in _tree(pid, children.__getitem__)}
+    return [sizes.get(each, 0) for each in _tree(pid, children.__getitem__)]
 
 
 def _ps_table() -> bytes:

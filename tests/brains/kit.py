@@ -1,7 +1,9 @@
 """An org whose engineer has a coding agent for a brain, and the model that tells that coding agent what to do."""
 
+import asyncio
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -15,7 +17,7 @@ from quorum import Org
 from quorum.sandbox.usage import _children_in_proc, _tree
 from tests.models.brought import CLAUDE, GPT, Brought, run
 from tests.repositories import Repository
-from tests.standins import Answer, Call, coding_agent
+from tests.standins import Answer, Call, Verbatim, coding_agent
 
 INSTALLED = Path(__file__).parents[2] / ".venv/brains/node_modules/.bin"  # by `make test-brains`
 
@@ -48,13 +50,14 @@ def coders(*real):
     return pytest.mark.parametrize("coder", [pytest.param(SMALL, id="small"), *marked])
 
 
-def sh(command):
-    """A step that runs a command, with whichever tool the coding agent has for that."""
+def sh(command, escalate=False):
+    """A step that runs a command, with whichever tool the coding agent has. Codex asks only if told to `escalate`."""
+    reason = {"sandbox_permissions": "require_escalated", "justification": "It writes."} if escalate else {}
 
     def step(body):
         names = tool_names(body)
-        if "exec_command" in names:
-            return Answer(calls=(Call("exec_command", {"cmd": command}),))
+        if not names:
+            return _codex_calls("exec_command", {"cmd": command, **reason})
         name = "Bash" if "Bash" in names else "bash"
         return Answer(calls=(Call(name, {"command": command, "description": f"Step {os.urandom(2).hex()}"}),))
 
@@ -65,10 +68,25 @@ def use(tool, /, **arguments):
     """A step that calls one of Quorum's tools."""
 
     def step(body):
+        if not tool_names(body):
+            return _codex_calls(f"mcp__quorum__{tool}", arguments)
         [name] = [name for name in tool_names(body) if name.endswith((f"quorum_{tool}", f"quorum__{tool}"))]
         return Answer(calls=(Call(name, arguments),))
 
     return step
+
+
+def _codex_calls(tool, arguments):
+    """Codex gives its newest models one tool, which runs JavaScript that calls the others."""
+    script = f"text(await tools.{tool}({json.dumps(arguments)}))"
+    call = {"type": "custom_tool_call", "call_id": f"call_{os.urandom(8).hex()}", "name": "exec", "input": script}
+    usage = {"input_tokens": 10_000, "output_tokens": 50, "total_tokens": 10_050}
+    events = [
+        {"type": "response.created", "response": {"id": "resp_1"}},
+        {"type": "response.output_item.done", "output_index": 0, "item": call},
+        {"type": "response.completed", "response": {"id": "resp_1", "output": [call], "usage": usage}},
+    ]
+    return Verbatim("".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events))
 
 
 def meanwhile(action, step):
@@ -98,7 +116,9 @@ class Shop:
         self.coder = coder
         self.repository = Repository(home.root.parent / "app")
         self.steps = deque()
-        self.asked = []  # the requests that took a step. A coding agent's side calls, which have no tools, take none.
+        self.verdicts = deque()  # of reviews
+        self.repeats = False  # whether the last step is taken again and again
+        self.asked = []  # the requests that took a step. A coding agent's side call for a title takes none.
         self.server = coder.provider.serve(self._next_step)
 
     def __enter__(self):
@@ -143,12 +163,38 @@ class Shop:
         command = [sys.executable, "-m", "quorum", "-C", str(self.home.root), "run", "--until-idle"]
         environment = {"PATH": os.environ["PATH"], "HOME": str(self.home.root.parent / "empty")}
         with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
-            assert process.stderr.read() is not None and process.wait() == -signal.SIGKILL
+            printed = process.stderr.read()
+        assert process.returncode == -signal.SIGKILL, printed
+        return started
+
+    def pause_at(self, pattern, *steps):
+        return self.act_at(pattern, lambda org: org.pause(), *steps)
+
+    def act_at(self, pattern, action, *steps):
+        """Work, and act as the operator once a file matches `pattern`. Returns the processes that ran then."""
+        self.steps += steps
+        started = []
+
+        async def work():
+            with self.open() as org, self.open() as operator:
+                running = asyncio.create_task(org.run_async(until_idle=True))
+                while not (running.done() or any(self.home.root.glob(pattern))):
+                    await asyncio.wait([running], timeout=0.05)
+                started.extend(descendants())
+                await asyncio.to_thread(action, operator)
+                await running
+
+        asyncio.run(work())
         return started
 
     def requests(self):
         with self.open() as org:
             return org.requests.list()
+
+    def resumptions(self):
+        """For each start of the brain, whether it resumed its session."""
+        started = sorted(self.home.events("brain.started"), key=lambda event: event["seq"])
+        return [event["data"]["resumed"] for event in started]
 
     def memory(self):
         return self.home.read("agents/cto/MEMORY.md")
@@ -157,21 +203,27 @@ class Shop:
         return self.home.read(f"agents/cto/worklog/{task}.md")
 
     def _next_step(self, body):
-        if not body.get("tools"):
-            return "A side call's answer."
+        if shape := (body.get("output_config") or body.get("text") or {}).get("format"):
+            return json.dumps(self.verdicts.popleft() if "verdict" in json.dumps(shape) else {"title": "A title"})
         self.asked.append(body)
         assert self.steps, f"The model has no step left for: {text_of(body.get('messages', body.get('input')))[-1500:]}"
-        step = self.steps.popleft()
+        step = self.steps[0] if self.repeats and len(self.steps) == 1 else self.steps.popleft()
         return step(body) if callable(step) else step
 
 
-def processes_in(folder):
-    """The ids of the live processes whose command line or working folder names `folder`."""
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
+def still_running(processes):
+    """Those of these processes that have not ended within a few seconds."""
+    running = []
+    for pid in processes:
         try:
-            if str(folder) in (process / "cmdline").read_text() + os.readlink(process / "cwd"):
-                found.append(int(process.name))
-        except (OSError, UnicodeError):
+            ended = os.pidfd_open(pid)
+        except ProcessLookupError:
             continue
-    return found
+        if not select.select([ended], [], [], 10)[0]:
+            running.append(pid)
+        os.close(ended)
+    return running
+
+
+def descendants():
+    return _tree(os.getpid(), _children_in_proc)[1:]

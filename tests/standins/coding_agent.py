@@ -105,7 +105,7 @@ class Agent:
     def ask_model(self):
         """None if the prompt is cancelled first."""
         body = {"model": "claude-sonnet-5-6", "max_tokens": 128_000, "tools": self.tools, "messages": self.messages}
-        headers = {"x-api-key": os.environ["ANTHROPIC_API_KEY"], "anthropic-version": "2023-06-01"}
+        headers = {"authorization": f"Bearer {os.environ['ANTHROPIC_API_KEY']}", "anthropic-version": "2023-06-01"}
         outcome = []
 
         def ask():
