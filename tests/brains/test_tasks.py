@@ -57,7 +57,7 @@ def test_it_is_given_skills_and_recalled_notes(home, shop):
             "The wombat module owns rounding.",
             *(f"Filler note number {n} about nothing." for n in range(30)),
         ]:
-            org.memories.add("cto", text)
+            org.agent("cto").memory.add(text)
     home.task("Where is rounding done in the wombat module?")
     last = shop.work(use("load_skill", name="carts"), "Done.")
     assert "carts: How carts work" in text_of(shop.asked[0])
@@ -151,7 +151,7 @@ def test_it_writes_the_tasks_document_with_quorums_tool(home, shop):
 
 def test_a_deleted_note_leaves_the_brains_own_session_too(home, shop):
     with shop.open() as org:
-        org.memories.add("cto", "The launch is on Friday.")
+        org.agent("cto").memory.add("The launch is on Friday.")
 
     def delete():
         home.write("agents/cto/MEMORY.md", "".join(n for n in shop.memory().splitlines(True) if "Friday" not in n))
@@ -236,7 +236,7 @@ def test_without_a_sandbox_a_refusal_fails_the_task(home, shop, no_sandbox):
     assert "The brain small was not started" in home.show(task)["reason"]
 
 
-def test_without_a_sandbox_nothing_outlives_a_cancellation_or_a_kill(home, shop, no_sandbox):
+def test_without_a_sandbox_nothing_outlives_a_cancellation_or_a_kill(home, shop, no_sandbox, monkeypatch):
     shop.configure(toml=f"[sandbox]\nallow_unsandboxed = [{json.dumps(SMALL.command[0])}]\n")
     task = home.task()
     before = set(descendants())
