@@ -61,7 +61,8 @@ class Charges:
         self._waiting.append(settled)
         try:
             with suppress(TimeoutError):  # another process's settlement sets no event here
-                await asyncio.wait_for(settled.wait(), 0.25)
+                async with asyncio.timeout(0.25):
+                    await settled.wait()
         finally:
             self._waiting.remove(settled)
 

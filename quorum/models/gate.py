@@ -8,7 +8,6 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -30,7 +29,6 @@ from quorum.store import Store
 
 if TYPE_CHECKING:
     from quorum.models.endpoint import Caller, Endpoint
-    from quorum.models.endpoint.prompt_bound import MeasuredPrompts
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -87,14 +85,7 @@ class Gate:
         """An ASGI app through which one run of a brain makes its model calls. Close it when the run ends."""
         from quorum.models.endpoint import Endpoint
 
-        return Endpoint(caller, self._store, self.providers, self._charges, self._run_state, self._measured_prompts)
-
-    @cached_property
-    def _measured_prompts(self) -> "MeasuredPrompts":
-        """Shared by the endpoints, because a conversation goes on in its task's next run."""
-        from quorum.models.endpoint.prompt_bound import MeasuredPrompts
-
-        return MeasuredPrompts()
+        return Endpoint(caller, self._store, self.providers, self._charges, self._run_state)
 
     def with_time(self, request: Request) -> Request:
         """Open the first message with the time. A conversation does this once, since its history must not change."""

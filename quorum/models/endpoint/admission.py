@@ -18,6 +18,7 @@ from quorum.models.providers import Providers
 from quorum.models.route import Route, protocol_of
 from quorum.run_state import RunState
 
+LONGEST_CONTEXT = 2_000_000  # of any model
 _PROVIDERS_FOR = {"anthropic": "anthropic", "openai": "openai, openrouter, deepseek or ollama"}
 
 
@@ -81,14 +82,16 @@ class Admission:
             provider=route.provider,
             model=request.model,
             rates=self.providers.rates(route, request.model),
-            prompt=prompt if prompt < UNKNOWN_SIZE else _context(route, request.model),
+            prompt=prompt if prompt < UNKNOWN_SIZE else _context(route, request),
             room=min(request.limit or route.most_reply, route.most_reply),
             least=request.least,
             more={"brain": self.caller.brain} | ({"removed": request.removed} if request.removed else {}),
         )
 
 
-def _context(route: Route, model: str) -> int:
-    """The longest prompt that the provider would take."""
-    entry = listed(model, route.provider, route.address)
-    return max(route.limits.context, (entry and entry.context_window) or 0)
+def _context(route: Route, request: BrainRequest) -> int:
+    """The longest prompt that the provider would take. A beta may allow more than the price list says."""
+    entry = listed(request.model, route.provider, route.address)
+    if not (entry and entry.context_window) or "context-1m" in request.headers.get("anthropic-beta", ""):
+        return LONGEST_CONTEXT
+    return max(route.limits.context, entry.context_window)

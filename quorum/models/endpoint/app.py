@@ -40,20 +40,14 @@ class Endpoint:
     """
 
     def __init__(
-        self,
-        caller: Caller,
-        store: Store,
-        providers: Providers,
-        charges: Charges,
-        run_state: RunState,
-        measured: MeasuredPrompts,
+        self, caller: Caller, store: Store, providers: Providers, charges: Charges, run_state: RunState
     ) -> None:
         self._caller = caller
         self._secrets = store.secrets
         self._charges = charges
-        self._measured = measured
+        self._measured = MeasuredPrompts(store.cache / "prompt-sizes")
         self._upstreams = Upstreams(store.secrets)
-        self._admission = Admission(caller, providers, charges, run_state, measured, self._upstreams)
+        self._admission = Admission(caller, providers, charges, run_state, self._measured, self._upstreams)
         self._calls: set[asyncio.Task[None]] = set()
         self._sent: set[asyncio.Task[object] | None] = set()  # the calls that have money reserved
         self._closed = False
@@ -94,6 +88,7 @@ class Endpoint:
                 call.cancel()
             if self._calls:
                 await asyncio.wait(self._calls)
+            self._measured.save()
             await self._upstreams.close()
 
     def _start(self, api: Api, request: Request, outbox: Outbox) -> None:

@@ -9,6 +9,7 @@ from quorum.models.route import Route
 
 OPENAI_IMAGE_TOKENS = 50_000  # the smallest models count an image as many cheap tokens
 _STOPS: dict[str, Stop] = {"length": "length", "tool_calls": "tools", "content_filter": "refusal"}
+_PLAIN_REASONING = ("effort", "summary", "generate_summary", "context", "max_tokens", "exclude", "enabled")
 _OPENAIS_OWN = re.compile(r"(^|/)(gpt-\d|o\d\b)")
 _SEARCHES = re.compile(r"(?i):online|-search\b|deep-research|(^|/)sonar|(^|/)compound|@preset/")
 
@@ -72,7 +73,7 @@ class Chat(Api):
         refuse_searching_model(body["model"])
         if body.get("n") not in (None, 1):
             raise not_passed("`n` above 1", "Ask for one reply at a time.")
-        removed = super().prepare(body)
+        removed = super().prepare(body) + remove_dear_reasoning(body)
         if body.get("stream"):
             body["stream_options"] = (body.get("stream_options") or {}) | {"include_usage": True}
         return removed
@@ -83,14 +84,13 @@ class Chat(Api):
             body.pop(name, None)
         at_openai = route.provider == "openai" and (not route.on_own_server or _OPENAIS_OWN.search(body["model"]))
         body["max_completion_tokens" if at_openai else "max_tokens"] = limit
-        for field, name in (("reasoning", "max_tokens"), ("thinking", "budget_tokens")):
-            if isinstance(body.get(field), dict) and count(body[field], name) >= limit:
-                body[field][name] = limit * 3 // 4
+        for setting, name in _thinking_budgets(body):
+            if count(setting, name) >= limit:
+                setting[name] = limit * 3 // 4
 
     def least_limit(self, body: Json) -> int:
-        budgets = (("reasoning", "max_tokens"), ("thinking", "budget_tokens"))
-        thinks = any(isinstance(body.get(field), dict) and count(body[field], name) for field, name in budgets)
-        return super().least_limit(body) * (2 if thinks else 1)
+        """Claude, behind a router, takes no thinking budget below the usual least."""
+        return super().least_limit(body) * (2 if _thinking_budgets(body) else 1)
 
     def asked_for(self, event: Json, stream_options: Json) -> bool:
         only_usage = event.get("usage") and not event.get("choices") and not event.get("error")
@@ -104,6 +104,21 @@ class Chat(Api):
 
     def error_event(self, message: str) -> bytes:
         return frame("message", error_body(self.protocol, 502, message))
+
+
+def _thinking_budgets(body: Json) -> list[tuple[Json, str]]:
+    """Each setting that has a budget for thinking, with that budget's name."""
+    places = ((body.get("reasoning"), "max_tokens"), (body.get("thinking"), "budget_tokens"))
+    return [(setting, name) for setting, name in places if isinstance(setting, dict) and count(setting, name)]
+
+
+def remove_dear_reasoning(body: Json) -> list[str]:
+    """Such as the "pro" mode, which runs the model several times."""
+    reasoning = body.get("reasoning")
+    removed = [name for name in reasoning if name not in _PLAIN_REASONING] if isinstance(reasoning, dict) else []
+    for name in removed:
+        del body["reasoning"][name]
+    return [f"reasoning.{name}" for name in removed]
 
 
 def refuse_searching_model(name: str) -> None:

@@ -1,6 +1,5 @@
 """Splits a request's prompt into parts whose size is known, and refuses parts whose size cannot be."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +7,7 @@ from pydantic_core import to_json
 
 from quorum.json_types import Json
 from quorum.models.endpoint.api import Api, not_passed
+from quorum.text import digest
 
 PART_TOKENS = 20  # allowed for what a provider puts around each part
 BUILT_IN_TOOL_TOKENS = 2000  # allowed for the description of a tool that the provider has defined
@@ -24,7 +24,7 @@ _FILES = ("file", "input_file")
 _KEPT_BY_PROVIDER = ("item_reference", "container_upload", "compaction", "compaction_trigger", "mcp_tool_listing")
 _SEND_IT = "Put the content itself in the request."
 
-PartId = tuple[int, int]  # a hash of the part, and how many equal parts come before it
+PartId = str  # a hash of the part, and how many equal parts come before it
 
 
 @dataclass
@@ -33,7 +33,8 @@ class Prompt:
 
     sizes: dict[PartId, int] = field(default_factory=dict)  # the most tokens that each part can be
     thinking: set[PartId] = field(default_factory=set)
-    user_texts: set[PartId] = field(default_factory=set)
+    # A provider may skip thinking because of a later text of the user's, or of a setting. These are those parts.
+    hiding: set[PartId] = field(default_factory=set)
 
 
 def read_prompt(api: Api, body: Json) -> Prompt:
@@ -48,7 +49,7 @@ class _Reader:
         self._api = api
         self._body = body
         self._prompt = Prompt()
-        self._seen = Counter[int]()
+        self._seen: dict[str, int] = {}
         self._tool_sizes: dict[str, int] = {}
         self._added = 0  # tokens that the part being read has beyond its bytes
 
@@ -63,20 +64,25 @@ class _Reader:
         for name in _SETTINGS:
             if name in body:
                 self._add(name, body[name])
+        self._prompt.hiding.add(self._add("thinking", _thinking_setting(body)))
         for name in self._api.prompt_fields:
-            for item in _as_blocks(body.get(name)):
-                self._read_item(name, item)
+            items = _as_blocks(body.get(name))
+            for item in items:
+                self._read_item(name, item, is_last=item is items[-1])
         return self._prompt
 
-    def _read_item(self, field: str, item: Json) -> None:
+    def _read_item(self, field: str, item: Json, is_last: bool) -> None:
         """A message has a part for each block, because clients add blocks to a message that they have sent."""
         role = item.get("role")
         if role is None or "content" not in item:
             self._read_block(field, item)
             return
-        for block in _as_blocks(item["content"]):
+        if item.get("clear_at") and is_last:  # the provider skips it in a later request
+            role = f"{role}, shown"
+        blocks = _as_blocks(item["content"])
+        for block in blocks:
             self._read_block(role, block)
-        if len(item) > 2:
+        if len(item) > 2 or not blocks:
             self._read_block(role, {name: value for name, value in item.items() if name != "content"})
 
     def _read_block(self, role: str, block: Json) -> None:
@@ -85,14 +91,14 @@ class _Reader:
         if kind in _THINKING or "reasoning_details" in block or "reasoning_content" in block:
             self._prompt.thinking.add(id)
         elif role == "user" and kind in ("text", "input_text"):
-            self._prompt.user_texts.add(id)
+            self._prompt.hiding.add(id)
 
     def _add(self, role: str, part: Any) -> PartId:
         """No token is shorter than a byte."""
         encoded = to_json(part)
-        digest = hash((role, encoded))
-        id = (digest, self._seen[digest])
-        self._seen[digest] += 1
+        hashed = digest(role.encode() + encoded, 24)
+        earlier = self._seen[hashed] = self._seen.get(hashed, -1) + 1
+        id = f"{hashed}{earlier}"
         self._prompt.sizes[id] = len(encoded) + PART_TOKENS + self._added
         self._added = 0
         return id
@@ -107,9 +113,9 @@ class _Reader:
             return block
         _refuse_outside_content(kind, block)
         self._refuse_server_tools(block)
-        if kind in _IMAGES:
+        if kind in _IMAGES or "image_url" in block:
             self._added += self._api.image_tokens
-            return {"image": hash(to_json(block))}
+            return {"image": digest(to_json(block), 24)}
         if kind in _FILES or kind == "base64":
             self._added += UNKNOWN_SIZE
         elif kind == "tool_reference":  # the provider puts the tool's definition in its place
@@ -125,6 +131,8 @@ class _Reader:
     def _refuse_server_tools(self, block: Json) -> None:
         """Tools can also be declared in the middle of a conversation."""
         tools = [block["definition"]] if "definition" in block else block.get("tools") or ()
+        if isinstance(tools, dict):  # a change to the list
+            tools = [*tools.get("add", ()), *tools.get("replace", ())]
         if not all(map(self._api.runs_in_brain, tools)):
             raise not_passed("a tool that the provider runs", "Use a tool that runs on this machine.")
 
@@ -137,15 +145,34 @@ def _refuse_outside_content(kind: str, block: Json) -> None:
         raise not_passed("sound or video", "Send text or images.")
     if kind == "None" and block.keys() <= {"id", "type"}:
         raise not_passed("a reference to a stored item", _SEND_IT)
-    if kind not in (*_IMAGES, *_FILES, "document"):
-        return
-    for place in (block, block.get("source"), block.get("file"), block.get("image_url")):
-        if not isinstance(place, dict):
-            continue
-        addresses = (place.get(name) for name in ("url", "image_url", "file_url", "file_data"))
-        is_remote = any(isinstance(url, str) and ":" in url[:2000] and url[:5] != "data:" for url in addresses)
-        if is_remote or place.get("file_id") or place.get("type") == "url":
-            raise not_passed("an image or a file that is given by its address or id", _SEND_IT)
+    addresses = (value for name, value in block.items() if name.endswith("_url") and value)
+    if kind == "url" or block.get("file_id") or not all(map(_is_inline, addresses)) or _is_remote_file(kind, block):
+        raise not_passed("an image or a file that is given by its address or id", _SEND_IT)
+
+
+def _is_inline(address: str | Json) -> bool:
+    url = address["url"] if isinstance(address, dict) else address
+    return bool(url.startswith("data:"))
+
+
+def _is_remote_file(kind: str, block: Json) -> bool:
+    """OpenRouter takes an address in place of a file's data. Base64 has no colon."""
+    if kind not in _FILES:
+        return False
+    file = block.get("file") or block
+    data = file.get("file_data") or ""
+    return bool(file.get("file_id")) or (":" in data and not _is_inline(data))
+
+
+def _thinking_setting(body: Json) -> list[object]:
+    """The settings that decide whether earlier thinking is read again."""
+    thinking = body.get("thinking")
+    reasoning = body.get("reasoning")
+    return [
+        thinking.get("type") if isinstance(thinking, dict) else thinking,
+        reasoning.get("context") if isinstance(reasoning, dict) else reasoning,
+        body.get("context_management"),
+    ]
 
 
 def _as_blocks(content: str | list[Json] | None) -> list[Json]:

@@ -3,7 +3,7 @@
 from quorum.json_types import Json
 from quorum.models.contract import Stop
 from quorum.models.endpoint.api import Api, Meter, error_body, frame
-from quorum.models.endpoint.chat import OPENAI_IMAGE_TOKENS, OpenAIMeter, refuse_searching_model
+from quorum.models.endpoint.chat import OPENAI_IMAGE_TOKENS, OpenAIMeter, refuse_searching_model, remove_dear_reasoning
 
 _BEFORE_WORK = ("response.created", "response.queued", "response.in_progress", "keepalive")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
@@ -49,7 +49,7 @@ class Responses(Api):
         refuse_searching_model(body["model"])
         # A stored item could be named in a later prompt, which would then be larger than it looks.
         body["store"] = False
-        return super().prepare(body)
+        return super().prepare(body) + remove_dear_reasoning(body)
 
     def runs_in_brain(self, tool: Json) -> bool:
         match tool.get("type"):

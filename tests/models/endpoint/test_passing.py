@@ -30,7 +30,8 @@ def test_a_streamed_call_is_answered_and_costs_what_the_provider_billed(home):
 
 def test_a_call_that_is_not_streamed(home):
     with served(home, [calls("ls", path=".")]) as gate:
-        reply = gate.brain().anthropic.beta.messages.create(model=CLAUDE.name, max_tokens=500, messages=HELLO)
+        client = gate.brain().anthropic
+        reply = client.messages.create(model=CLAUDE.name, max_tokens=500, messages=HELLO, extra_query={"beta": "true"})
         assert reply.content[-1].input == {"path": "."}
         assert gate.server.paths == ["/v1/messages?beta=true"]
         assert gate.server.requests[0]["max_tokens"] == 500
@@ -121,9 +122,9 @@ def test_counting_tokens_is_free_even_at_the_cap(home):
 
 
 def test_the_providers_error_reaches_the_brain_in_its_own_words_and_is_free(home):
-    with served(home, standin=CLAUDE.serve(context=10)) as gate:
+    with served(home, standin=CLAUDE.serve(context=5)) as gate:
         brain = gate.brain()
-        with pytest.raises(anthropic.BadRequestError, match=r"prompt is too long: \d+ tokens > 10 maximum"):
+        with pytest.raises(anthropic.BadRequestError, match=r"prompt is too long: \d+ tokens > 5 maximum"):
             brain.messages()
         assert [type(fault) for fault in brain.faults] == [TooLong]
         assert gate.spent == 0
