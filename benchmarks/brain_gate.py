@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import IO, Any
 
 import httpx2
 import uvicorn
@@ -51,13 +51,30 @@ class Caller:
         self.faults.append(fault)
 
 
+@dataclass(frozen=True)
+class Outside:
+    """A second process, which holds the provider's stand-in and the client that is timed."""
+
+    address: str  # the stand-in's
+    orders: IO[str]
+    results: IO[str]
+
+    def time_calls(self, gate: str, kilobytes: int, rounds: int) -> list[list[float]]:
+        """Milliseconds to each first token with no gate, and what the gate added to each."""
+        print(json.dumps([gate, kilobytes, rounds]), file=self.orders, flush=True)
+        result = self.results.readline()
+        require(result, "the client stopped")
+        return list(json.loads(result))
+
+
 def run(options: Options) -> Iterator[Figure]:
     rounds = 2 if options.quick else 100
-    with _instant_provider() as address, _org(options.folder / "time", address, cap=1000) as org:
+    with _outside() as outside, _org(options.folder / "time", outside.address, cap=1000) as org:
         for kilobytes in KILOBYTES[:1] if options.quick else KILOBYTES:
-            direct, added = asyncio.run(_first_tokens(org, address, kilobytes, rounds))
+            direct, (first, *added) = asyncio.run(_time_calls(org, outside, kilobytes, rounds))
             yield Figure(f"Added to the first token, {kilobytes} KB prompt", median(added), MILLISECONDS, under=10)
             yield Figure("  95th percentile", sorted(added)[len(added) * 95 // 100], MILLISECONDS)
+            yield Figure("  a run's first call, which also sets up its client", first, MILLISECONDS)
             yield Figure("  the first token with no gate", median(direct), MILLISECONDS)
     cap = 0.3 if options.quick else 5
     billed, counted, calls = _spend_to_the_cap(options.folder / "cap", cap)
@@ -105,32 +122,12 @@ def _request(steps: int, name: str) -> bytes:
     return json.dumps(body, ensure_ascii=False).encode()
 
 
-async def _first_tokens(org: Org, provider: str, kilobytes: int, rounds: int) -> tuple[list[float], list[float]]:
-    """Milliseconds to the first token with no gate, and what the gate added. The two take turns."""
+async def _time_calls(org: Org, outside: Outside, kilobytes: int, rounds: int) -> list[list[float]]:
     caller = Caller(f"task-{kilobytes}")
-    content = _request(kilobytes, caller.task)
-    key = import_module("tests.standins").AnthropicStandIn.key
-    headers = HEADERS | {"authorization": f"Bearer {key}"}
-    direct = []
-    added = []
-    async with _served(org, caller) as gate, httpx2.AsyncClient(headers=headers, trust_env=False) as http:
-        await _first_token(http, gate, content)  # a run's first call also sets up its connection
-        for _ in range(rounds):
-            direct.append(await _first_token(http, provider, content))
-            added.append(await _first_token(http, gate, content) - direct[-1])
+    async with _served(org, caller) as gate:
+        times = await asyncio.to_thread(outside.time_calls, gate, kilobytes, rounds)
     require(not caller.faults, f"a call failed: {caller.faults}")
-    return direct, added
-
-
-async def _first_token(http: httpx2.AsyncClient, address: str, content: bytes) -> float:
-    times = []
-    start = time.perf_counter()
-    async with http.stream("POST", f"{address}/v1/messages", content=content) as response:
-        async for chunk in response.aiter_raw():
-            if b"text_delta" in chunk:
-                times.append(time.perf_counter())
-    require(times, "a reply had no text")
-    return (times[0] - start) * 1000
+    return times
 
 
 def _spend_to_the_cap(folder: Path, cap: float) -> tuple[float, float, int]:
@@ -167,17 +164,16 @@ async def _work_at_once(org: Org, callers: list[Caller]) -> None:
 
 
 @contextmanager
-def _instant_provider() -> Iterator[str]:
-    """Gives the address of a stand-in, in a process of its own, whose own time does not blur the gate's."""
+def _outside() -> Iterator[Outside]:
     pipe = subprocess.PIPE
     command = [sys.executable, "-m", __name__]
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment()) as server:
-        assert server.stdout
-        yield server.stdout.readline().strip()
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment()) as process:
+        assert process.stdin and process.stdout
+        yield Outside(process.stdout.readline().strip(), process.stdin, process.stdout)
 
 
-def _serve() -> None:
-    """The stand-in answers one request in full, and then repeats that answer without reading any other."""
+def _be_outside() -> None:
+    """The stand-in answers one request in full and then repeats that answer, so that its own time blurs nothing."""
     server = import_module("tests.standins").AnthropicStandIn(lambda body: "Done.", thinking=False, record=False)
     respond = server.respond
     answers: list[Any] = []
@@ -188,10 +184,32 @@ def _serve() -> None:
         return answers[0]
 
     server.respond = repeat
-    with server:
+    headers = HEADERS | {"authorization": f"Bearer {server.key}"}
+    with server, httpx2.Client(headers=headers, trust_env=False, timeout=60) as http:
+        _first_token(http, server.url, _request(1, "warm-up"))
         print(server.url, flush=True)
-        sys.stdin.read()
+        for order in sys.stdin:
+            print(json.dumps(_first_tokens(http, server.url, *json.loads(order))), flush=True)
+
+
+def _first_tokens(http: httpx2.Client, provider: str, gate: str, kilobytes: int, rounds: int) -> list[list[float]]:
+    """The two take turns. Each request has a step more than the last, and every tenth goes ten steps back."""
+    direct = []
+    added = []
+    for number in range(rounds + 1):
+        content = _request(kilobytes + number % 10, "the shop")
+        direct.append(_first_token(http, provider, content))
+        added.append(_first_token(http, gate, content) - direct[-1])
+    return [direct, added]
+
+
+def _first_token(http: httpx2.Client, address: str, content: bytes) -> float:
+    start = time.perf_counter()
+    with http.stream("POST", f"{address}/v1/messages", content=content) as response:
+        times = [time.perf_counter() for chunk in response.iter_raw() if b"text_delta" in chunk]
+    require(times, "a reply had no text")
+    return (times[0] - start) * 1000
 
 
 if __name__ == "__main__":
-    _serve()
+    _be_outside()

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 from quorum.json_types import Json
@@ -44,7 +44,8 @@ class Api(ABC):
     passed: Collection[str]  # a field that is not known to be covered by the reservation is left out
     refused: Collection[str]  # leaving these out would change what the request means
     limit_names: tuple[str, ...]
-    prompt_fields: tuple[str, ...]  # the instructions and the conversation
+    instructions = ""  # the field that holds them, if they are not among the messages
+    conversation = "messages"  # the field that holds it
     image_tokens: int  # the most that one image is billed as
     free = False
 
@@ -122,16 +123,3 @@ def count(reported: Any, name: str, default: int = 0) -> int:
     """A figure from a provider's usage, which may be absent or null."""
     figure = (reported or {}).get(name)
     return default if figure is None else max(int(figure), 0)
-
-
-def texts_in(value: Any) -> Iterator[str]:
-    """Every string in JSON data, keys included."""
-    pending = [value]
-    for item in pending:
-        if type(item) is str:
-            yield item
-        elif type(item) is dict:
-            pending += item
-            pending += item.values()
-        elif type(item) is list:
-            pending += item

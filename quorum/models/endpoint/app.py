@@ -18,7 +18,7 @@ from quorum.models.endpoint.messages import CountTokens, Messages
 from quorum.models.endpoint.outbox import Outbox
 from quorum.models.endpoint.prompt_bound import MeasuredPrompts
 from quorum.models.endpoint.relay import Relay
-from quorum.models.endpoint.request import BrainRequest, read_request
+from quorum.models.endpoint.request import BrainRequest, RequestReader
 from quorum.models.endpoint.responses import Responses
 from quorum.models.endpoint.upstream import Upstreams
 from quorum.models.providers import Providers
@@ -43,7 +43,7 @@ class Endpoint:
         self, caller: Caller, store: Store, providers: Providers, charges: Charges, run_state: RunState
     ) -> None:
         self._caller = caller
-        self._secrets = store.secrets
+        self._reader = RequestReader(store.secrets)
         self._charges = charges
         self._measured = MeasuredPrompts(store.cache / "prompt-sizes")
         self._upstreams = Upstreams(store.secrets)
@@ -105,7 +105,7 @@ class Endpoint:
 
     async def _call(self, api: Api, http_request: Request, outbox: Outbox) -> None:
         try:
-            request = await read_request(api, http_request, self._secrets)
+            request = await self._reader.read(api, http_request)
             if api.free:
                 await self._pass_free(request, outbox)
                 return

@@ -66,7 +66,6 @@ class Chat(Api):
     }
     refused = ()
     limit_names = ("max_tokens", "max_completion_tokens")
-    prompt_fields = ("messages",)
     image_tokens = OPENAI_IMAGE_TOKENS
 
     def prepare(self, body: Json) -> list[str]:

@@ -51,7 +51,7 @@ class Messages(Api):
     }
     refused = ("thread", "compaction")
     limit_names = ("max_tokens",)
-    prompt_fields = ("system", "messages")
+    instructions = "system"
     image_tokens = 6000  # a larger image is scaled down to 4,784 tokens
 
     def prepare(self, body: Json) -> list[str]:

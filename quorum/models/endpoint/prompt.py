@@ -1,7 +1,9 @@
 """Splits a request's prompt into parts whose size is known, and refuses parts whose size cannot be."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -13,7 +15,7 @@ PART_TOKENS = 20  # allowed for what a provider puts around each part
 BUILT_IN_TOOL_TOKENS = 2000  # allowed for the description of a tool that the provider has defined
 UNKNOWN_SIZE = 10**9  # of a PDF: its text is compressed, and each page is also read as an image
 
-# These reach the prompt too. No other field does, bar the API's `prompt_fields` and the tools.
+# These reach the prompt too. No other field does, bar the instructions, the conversation and the tools.
 _SETTINGS = (
     *("functions", "tool_choice", "response_format", "text", "output_config", "output_format"),
     *("thinking", "reasoning", "chat_template_kwargs"),
@@ -24,117 +26,135 @@ _FILES = ("file", "input_file")
 _KEPT_BY_PROVIDER = ("item_reference", "container_upload", "compaction", "compaction_trigger", "mcp_tool_listing")
 _SEND_IT = "Put the content itself in the request."
 
-PartId = str  # a hash of the part, and how many equal parts come before it
+PartId = str  # a part's hash, with a number if an equal part comes before it
+
+
+class Part(NamedTuple):
+    """A tool, a setting or a block of a message. It is the same in each request, wherever the cache marks are."""
+
+    hash: str
+    tokens: int  # at most: no token is shorter than a byte
+    is_thinking: bool = False
+    hides_thinking: bool = False  # a provider may skip earlier thinking because of a user's text, or of a setting
+    tools_named: tuple[str, ...] = ()  # the provider puts their definitions here
 
 
 @dataclass
 class Prompt:
-    """The parts of one prompt. A part is the same in each request that has it, wherever the cache marks are."""
+    """The parts of one prompt."""
 
     sizes: dict[PartId, int] = field(default_factory=dict)  # the most tokens that each part can be
     thinking: set[PartId] = field(default_factory=set)
-    # A provider may skip thinking because of a later text of the user's, or of a setting. These are those parts.
-    hiding: set[PartId] = field(default_factory=set)
+    hiding: set[PartId] = field(default_factory=set)  # the parts that may hide thinking
 
 
-def read_prompt(api: Api, body: Json) -> Prompt:
-    """Also takes the lifetime off each cache mark in `body`, since a longer-lived cache has a higher price."""
-    return _Reader(api, body).read()
+def read_prompt(api: Api, body: Json, conversation: Iterable[Iterable[Part]]) -> Prompt:
+    """`conversation` has the parts of each message. The cache marks in `body` lose their lifetimes."""
+    _shorten_cache(body)
+    tools = [(str(tool.get("name")), _tool_part(tool)) for tool in body.get("tools") or ()]
+    tool_tokens = {name: part.tokens for name, part in tools}
+    settings = [_part(name, body[name]) for name in _SETTINGS if name in body]
+    settings.append(_part("thinking", _thinking_setting(body))._replace(hides_thinking=True))
+    instructions = [_block_part(api, "system", block) for block in as_blocks(body.get(api.instructions))]
+    prompt = Prompt()
+    seen: dict[str, int] = {}
+    for part in chain((part for _, part in tools), settings, instructions, *conversation):
+        id, tokens, is_thinking, hides_thinking, tools_named = part
+        seen[id] = seen.get(id, 0) + 1
+        if id in prompt.sizes:
+            id = f"{id}.{seen[id]}"
+        for name in tools_named:
+            tokens += tool_tokens.get(name, 0)
+        prompt.sizes[id] = tokens
+        if is_thinking:
+            prompt.thinking.add(id)
+        if hides_thinking:
+            prompt.hiding.add(id)
+    return prompt
 
 
-class _Reader:
-    """Walks one request."""
+def parts_of(api: Api, message: Json, is_last: bool) -> list[Part]:
+    """One part for each block, because clients add blocks to a message that they have sent."""
+    role = message.get("role")
+    if role is None or "content" not in message:
+        return [_block_part(api, "item", message)]
+    if message.get("clear_at") and is_last:  # the provider skips it in a later request
+        role = f"{role}, shown"
+    parts = [_block_part(api, role, block) for block in as_blocks(message["content"])]
+    if len(message) > 2 or not parts:
+        parts.append(_block_part(api, role, _without(message, "content")))
+    return parts
 
-    def __init__(self, api: Api, body: Json) -> None:
-        self._api = api
-        self._body = body
-        self._prompt = Prompt()
-        self._seen: dict[str, int] = {}
-        self._tool_sizes: dict[str, int] = {}
-        self._added = 0  # tokens that the part being read has beyond its bytes
 
-    def read(self) -> Prompt:
-        body = self._body
-        _shorten_cache(body)
-        for tool in body.get("tools") or ():
-            _shorten_cache(tool)
-            described = tool.keys() & {"input_schema", "function", "parameters", "description"}
-            self._added = 0 if described else BUILT_IN_TOOL_TOKENS
-            self._tool_sizes[str(tool.get("name"))] = self._prompt.sizes[self._add("tool", _unmarked(tool))]
-        for name in _SETTINGS:
-            if name in body:
-                self._add(name, body[name])
-        self._prompt.hiding.add(self._add("thinking", _thinking_setting(body)))
-        for name in self._api.prompt_fields:
-            items = _as_blocks(body.get(name))
-            for item in items:
-                self._read_item(name, item, is_last=item is items[-1])
-        return self._prompt
+def as_blocks(content: str | list[Json] | None) -> list[Json]:
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return list(content or ())
 
-    def _read_item(self, field: str, item: Json, is_last: bool) -> None:
-        """A message has a part for each block, because clients add blocks to a message that they have sent."""
-        role = item.get("role")
-        if role is None or "content" not in item:
-            self._read_block(field, item)
-            return
-        if item.get("clear_at") and is_last:  # the provider skips it in a later request
-            role = f"{role}, shown"
-        blocks = _as_blocks(item["content"])
-        for block in blocks:
-            self._read_block(role, block)
-        if len(item) > 2 or not blocks:
-            self._read_block(role, {name: value for name, value in item.items() if name != "content"})
 
-    def _read_block(self, role: str, block: Json) -> None:
-        id = self._add(role, self._checked(block))
-        kind = block.get("type")
-        if kind in _THINKING or "reasoning_details" in block or "reasoning_content" in block:
-            self._prompt.thinking.add(id)
-        elif role == "user" and kind in ("text", "input_text"):
-            self._prompt.hiding.add(id)
+def _part(role: str, content: Any, added: int = 0) -> Part:
+    encoded = to_json(content)
+    return Part(digest(role.encode() + encoded, 24), len(encoded) + PART_TOKENS + added)
 
-    def _add(self, role: str, part: Any) -> PartId:
-        """No token is shorter than a byte."""
-        encoded = to_json(part)
-        hashed = digest(role.encode() + encoded, 24)
-        earlier = self._seen[hashed] = self._seen.get(hashed, -1) + 1
-        id = f"{hashed}{earlier}"
-        self._prompt.sizes[id] = len(encoded) + PART_TOKENS + self._added
-        self._added = 0
-        return id
 
-    def _checked(self, block: Json) -> Json:
-        """The block without cache marks, and with a hash in place of each image."""
+def _tool_part(tool: Json) -> Part:
+    _shorten_cache(tool)
+    described = tool.keys() & {"input_schema", "function", "parameters", "description"}
+    return _part("tool", _without(tool, "cache_control"), 0 if described else BUILT_IN_TOOL_TOKENS)
+
+
+def _block_part(api: Api, role: str, block: Json) -> Part:
+    kind = block.get("type")
+    found = _Found(api)
+    plain = found.look_through(block)
+    return _part(role, plain, found.tokens)._replace(
+        is_thinking=kind in _THINKING or "reasoning_details" in block or "reasoning_content" in block,
+        hides_thinking=role == "user" and kind in ("text", "input_text"),
+        tools_named=found.tools_named,
+    )
+
+
+@dataclass
+class _Found:
+    """What one block holds that its bytes do not measure."""
+
+    api: Api
+    tokens: int = 0
+    tools_named: tuple[str, ...] = ()
+
+    def look_through(self, block: Json) -> Json:
+        """Returns the block without cache marks, and with a hash in place of each image."""
         kind = str(block.get("type"))
         if "cache_control" in block:
             _shorten_cache(block)
-            block = _unmarked(block)
+            block = _without(block, "cache_control")
         if kind == "text":
             return block
         _refuse_outside_content(kind, block)
-        self._refuse_server_tools(block)
+        _refuse_server_tools(self.api, block)
         if kind in _IMAGES or "image_url" in block:
-            self._added += self._api.image_tokens
+            self.tokens += self.api.image_tokens
             return {"image": digest(to_json(block), 24)}
         if kind in _FILES or kind == "base64":
-            self._added += UNKNOWN_SIZE
-        elif kind == "tool_reference":  # the provider puts the tool's definition in its place
-            self._added += self._tool_sizes.get(str(block.get("tool_name") or block.get("name")), 0)
+            self.tokens += UNKNOWN_SIZE
+        elif kind == "tool_reference":
+            self.tools_named += (str(block.get("tool_name") or block.get("name")),)
         for name in ("content", "output", "source", "tool", "tool_references"):
             inner = block.get(name)
             if isinstance(inner, dict):
-                block = block | {name: self._checked(inner)}
+                block = block | {name: self.look_through(inner)}
             elif isinstance(inner, list):
-                block = block | {name: [self._checked(each) if isinstance(each, dict) else each for each in inner]}
+                block = block | {name: [self.look_through(each) if isinstance(each, dict) else each for each in inner]}
         return block
 
-    def _refuse_server_tools(self, block: Json) -> None:
-        """Tools can also be declared in the middle of a conversation."""
-        tools = [block["definition"]] if "definition" in block else block.get("tools") or ()
-        if isinstance(tools, dict):  # a change to the list
-            tools = [*tools.get("add", ()), *tools.get("replace", ())]
-        if not all(map(self._api.runs_in_brain, tools)):
-            raise not_passed("a tool that the provider runs", "Use a tool that runs on this machine.")
+
+def _refuse_server_tools(api: Api, block: Json) -> None:
+    """Tools can also be declared in the middle of a conversation."""
+    tools = [block["definition"]] if "definition" in block else block.get("tools") or ()
+    if isinstance(tools, dict):  # a change to the list
+        tools = [*tools.get("add", ()), *tools.get("replace", ())]
+    if not all(map(api.runs_in_brain, tools)):
+        raise not_passed("a tool that the provider runs", "Use a tool that runs on this machine.")
 
 
 def _refuse_outside_content(kind: str, block: Json) -> None:
@@ -175,16 +195,11 @@ def _thinking_setting(body: Json) -> list[object]:
     ]
 
 
-def _as_blocks(content: str | list[Json] | None) -> list[Json]:
-    if isinstance(content, str):
-        return [{"type": "text", "text": content}]
-    return content or []
-
-
 def _shorten_cache(marked: Json) -> None:
+    """A cache that lives longer than the usual five minutes has a higher price."""
     if isinstance(marked.get("cache_control"), dict):
         marked["cache_control"].pop("ttl", None)
 
 
-def _unmarked(block: Json) -> Json:
-    return {name: value for name, value in block.items() if name != "cache_control"}
+def _without(block: Json, left_out: str) -> Json:
+    return {name: value for name, value in block.items() if name != left_out}

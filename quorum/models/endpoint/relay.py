@@ -105,6 +105,7 @@ class Relay:
             content = self._read(event)
             if self._meter.ended:
                 self._ending = content
+                await asyncio.sleep(0)  # settling takes a moment, so the brain is first sent what has come
                 await self._read_to_close(events)
                 break
             if content:

@@ -1,7 +1,7 @@
 """A brain's request: read, checked and scrubbed."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,11 @@ from starlette.requests import Request
 
 from quorum.json_types import Json
 from quorum.models.contract import RequestRejected
-from quorum.models.endpoint.api import Api, texts_in
+from quorum.models.endpoint.api import Api
 from quorum.models.endpoint.prompt import Prompt, read_prompt
+from quorum.models.endpoint.seen_messages import SeenMessages, scrubbed
 from quorum.models.faults import MALFORMED, TooLong
-from quorum.store.secrets import SecretStore, each_text
+from quorum.store.secrets import SecretStore
 
 MOST_BYTES = 32_000_000  # Anthropic's own limit
 LONGEST_NAME = 200
@@ -45,32 +46,46 @@ class BrainRequest:
         return str(self.body["model"])
 
 
-async def read_request(api: Api, request: Request, secrets: SecretStore) -> BrainRequest:
-    """Raises `RequestRejected` or `TooLarge` for a request that cannot be passed on."""
-    if request.headers.get("content-encoding", "identity").lower() != "identity":
-        raise RequestRejected("The request's body is compressed. Send it as plain JSON.")
-    body = _parsed(await _content(request))
-    if secrets.any():
-        body = _scrubbed(body, secrets.scrubber())
-    model = body.get("model")
-    if not (isinstance(model, str) and 0 < len(model) <= LONGEST_NAME and model.isprintable()):
-        raise RequestRejected("The request's `model` must be a model's name.")
-    try:
+class RequestReader:
+    """Reads the requests of one run of a brain."""
+
+    def __init__(self, secrets: SecretStore) -> None:
+        self._secrets = secrets
+        self._seen = SeenMessages(secrets)
+
+    async def read(self, api: Api, request: Request) -> BrainRequest:
+        """Raises `RequestRejected` or `TooLarge` for a request that cannot be passed on."""
+        if request.headers.get("content-encoding", "identity").lower() != "identity":
+            raise RequestRejected("The request's body is compressed. Send it as plain JSON.")
+        body = _parsed(await _content(request))
+        model = body.get("model")
+        if not (isinstance(model, str) and 0 < len(model) <= LONGEST_NAME and model.isprintable()):
+            raise RequestRejected("The request's `model` must be a model's name.")
+        try:
+            return self._checked(api, request, body)
+        except (*MALFORMED, OverflowError):
+            raise RequestRejected(f"The request does not have the shape that {request.url.path} takes.") from None
+
+    def _checked(self, api: Api, request: Request, body: Json) -> BrainRequest:
+        scrub = self._secrets.scrubber()
+        messages = body.pop(api.conversation)
+        body = scrubbed(body, scrub)
         stream_options = dict(body.get("stream_options") or {})
         removed = api.prepare(body)
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        body[api.conversation], parts = self._seen.read(api, messages, scrub)
         return BrainRequest(
             api=api,
             body=body,
             headers=request.headers,
             beta=request.query_params.get("beta") == "true",
-            prompt=read_prompt(api, body),
+            prompt=read_prompt(api, body, parts),
             limit=api.asked_limit(body),
             least=api.least_limit(body),
             stream_options=stream_options,
             removed=[name[:60] for name in removed[:10]],
         )
-    except (*MALFORMED, OverflowError):
-        raise RequestRejected(f"The request does not have the shape that {request.url.path} takes.") from None
 
 
 async def _content(request: Request) -> bytes:
@@ -101,9 +116,3 @@ def _loads(content: bytes) -> Any:
         # JavaScript writes a lone surrogate where it has cut a text inside a character. Providers refuse those.
         mended = json.dumps(json.loads(content), ensure_ascii=False).encode("utf-8", "replace")
         return from_json(mended, allow_inf_nan=False)
-
-
-def _scrubbed(body: Json, scrub: Callable[[str], str]) -> Json:
-    """One search of all the text is much quicker than one of each string, and it seldom finds anything."""
-    everything = "\0".join(texts_in(body))
-    return body if scrub(everything) == everything else dict(each_text(body, scrub))

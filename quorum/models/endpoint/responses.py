@@ -42,7 +42,8 @@ class Responses(Api):
     }
     refused = ("previous_response_id", "conversation", "prompt", "background")
     limit_names = ("max_output_tokens",)
-    prompt_fields = ("instructions", "input")
+    instructions = "instructions"
+    conversation = "input"
     image_tokens = OPENAI_IMAGE_TOKENS
 
     def prepare(self, body: Json) -> list[str]:
