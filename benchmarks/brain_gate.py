@@ -70,11 +70,12 @@ class Outside:
 def run(options: Options) -> Iterator[Figure]:
     rounds = 2 if options.quick else 100
     with _outside() as outside, _org(options.folder / "time", outside.address, cap=1000) as org:
-        for kilobytes in KILOBYTES[:1] if options.quick else KILOBYTES:
-            direct, (first, *added) = asyncio.run(_time_calls(org, outside, kilobytes, rounds))
+        sizes = KILOBYTES[:1] if options.quick else KILOBYTES
+        times = asyncio.run(_time_calls(org, outside, sizes, rounds))
+        for kilobytes, (direct, (first, *added)) in zip(sizes, times, strict=True):
             yield Figure(f"Added to the first token, {kilobytes} KB prompt", median(added), MILLISECONDS, under=10)
             yield Figure("  95th percentile", sorted(added)[len(added) * 95 // 100], MILLISECONDS)
-            yield Figure("  a run's first call, which also sets up its client", first, MILLISECONDS)
+            yield Figure("  a run's first call, in which every message is new", first, MILLISECONDS)
             yield Figure("  the first token with no gate", median(direct), MILLISECONDS)
     cap = 0.3 if options.quick else 5
     billed, counted, calls = _spend_to_the_cap(options.folder / "cap", cap)
@@ -122,12 +123,16 @@ def _request(steps: int, name: str) -> bytes:
     return json.dumps(body, ensure_ascii=False).encode()
 
 
-async def _time_calls(org: Org, outside: Outside, kilobytes: int, rounds: int) -> list[list[float]]:
-    caller = Caller(f"task-{kilobytes}")
-    async with _served(org, caller) as gate:
-        times = await asyncio.to_thread(outside.time_calls, gate, kilobytes, rounds)
-    require(not caller.faults, f"a call failed: {caller.faults}")
-    return times
+async def _time_calls(org: Org, outside: Outside, sizes: tuple[int, ...], rounds: int) -> list[list[list[float]]]:
+    """One run for each size, after one that is not counted: a process's first call also loads certificates."""
+    times = []
+    for kilobytes, calls in [(1, 0), *((size, rounds) for size in sizes)]:
+        caller = Caller(f"task-{kilobytes}")
+        async with _served(org, caller) as gate:
+            times.append(await asyncio.to_thread(outside.time_calls, gate, kilobytes, calls))
+        require(not caller.faults, f"a call failed: {caller.faults}")
+    await org._runtime.providers.close()
+    return times[1:]
 
 
 def _spend_to_the_cap(folder: Path, cap: float) -> tuple[float, float, int]:
@@ -161,6 +166,7 @@ async def _work_at_once(org: Org, callers: list[Caller]) -> None:
         gates = [await stack.enter_async_context(_served(org, caller)) for caller in callers]
         http = await stack.enter_async_context(httpx2.AsyncClient(headers=HEADERS, trust_env=False, timeout=120))
         await asyncio.gather(*(work(http, gate, caller) for gate, caller in zip(gates, callers, strict=True)))
+    await org._runtime.providers.close()
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from quorum.errors import QuorumError, suggestion
 from quorum.extras import install_command, is_installed, needs_extra
 from quorum.models.budget import Account, Budget
 from quorum.models.builtin_providers import SERVICES, address, is_own_server
+from quorum.models.connection import Connection
 from quorum.models.contract import LastingFault, Model, ModelSettings, Provider, ProviderUnavailable
 from quorum.models.limits import Limits, mission_tokens
 from quorum.models.prices import FREE, Rates, own_rates
@@ -21,6 +22,9 @@ from quorum.settings.org import HEADER_VALUE, ID, ModelChoice
 from quorum.store import Store
 from quorum.store.secrets import KEY_NAMES, MissingSecret
 from quorum.text import one_line
+
+if TYPE_CHECKING:
+    import httpx2
 
 RESERVED_NAMES = ("auto", "given", *BUILT_IN_PROVIDERS)
 _SET_KEY = "set ANTHROPIC_API_KEY, or store it with `quorum secret set ANTHROPIC_API_KEY`"
@@ -53,6 +57,7 @@ class Providers:
         self._progress = progress
         self._given = given
         self._models: dict[tuple[object, ...], Model] = {}
+        self._connections: dict[tuple[object, ...], Connection[httpx2.AsyncClient]] = {}
 
     def route(self, alias: str = "") -> Route:
         """Cheap and offline: no SDK is imported and nothing is contacted until the model is called."""
@@ -131,9 +136,20 @@ class Providers:
         why = _WHY_CHOSEN.get(route.provider, "") if self._config.settings.model.provider == "auto" else ""
         return f"{route.model.name} ({route.provider}{why})"
 
+    def connection(self, route: Route) -> "Connection[httpx2.AsyncClient]":
+        """A plain HTTP client for the route's provider. Every brain's calls share it."""
+        identity = (route.model.name, route.address, route.key, *route.headers)
+        if identity not in self._connections:
+            self._connections[identity] = Connection(
+                route.model.name, route.key, route.address, route.headers, lambda http: http, streams_only=False
+            )
+        return self._connections[identity]
+
     async def close(self) -> None:
         for model in list(self._models.values()):
             await model.close()
+        for connection in list(self._connections.values()):
+            await connection.close()
 
     def _provider(self, choice: ModelChoice) -> tuple[str, str | None]:
         """The provider's name, and its key."""

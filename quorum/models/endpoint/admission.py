@@ -12,11 +12,12 @@ from quorum.models.endpoint.caller import Caller
 from quorum.models.endpoint.prompt import UNKNOWN_SIZE
 from quorum.models.endpoint.prompt_bound import Conversation, MeasuredPrompts
 from quorum.models.endpoint.request import BrainRequest
-from quorum.models.endpoint.upstream import Upstream, Upstreams
+from quorum.models.endpoint.upstream import Upstream
 from quorum.models.price_list import listed
 from quorum.models.providers import Providers
 from quorum.models.route import Route, protocol_of
 from quorum.run_state import RunState
+from quorum.store.secrets import SecretStore
 
 LONGEST_CONTEXT = 2_000_000  # of any model
 _PROVIDERS_FOR = {"anthropic": "anthropic", "openai": "openai, openrouter, deepseek or ollama"}
@@ -43,7 +44,10 @@ class Admission:
     charges: Charges
     run_state: RunState
     measured: MeasuredPrompts
-    upstreams: Upstreams
+    secrets: SecretStore
+
+    def upstream(self, route: Route) -> Upstream:
+        return Upstream(route, self.providers.connection(route), self.secrets)
 
     def route(self, request: BrainRequest) -> tuple[Account, Route]:
         """Raises if no call may be made now."""
@@ -63,7 +67,7 @@ class Admission:
         """Waits while other calls hold the money."""
         while True:
             account, route = self.route(request)
-            upstream = self.upstreams.of(route)
+            upstream = self.upstream(route)
             await upstream.connect()
             conversation = (self.caller.agent, account.task, route.provider, request.model)
             prompt = self.measured.most_tokens(conversation, request.prompt)

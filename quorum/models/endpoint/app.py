@@ -20,7 +20,6 @@ from quorum.models.endpoint.prompt_bound import MeasuredPrompts
 from quorum.models.endpoint.relay import Relay
 from quorum.models.endpoint.request import BrainRequest, RequestReader
 from quorum.models.endpoint.responses import Responses
-from quorum.models.endpoint.upstream import Upstreams
 from quorum.models.providers import Providers
 from quorum.run_state import RunState
 from quorum.store import Store
@@ -46,8 +45,7 @@ class Endpoint:
         self._reader = RequestReader(store.secrets)
         self._charges = charges
         self._measured = MeasuredPrompts(store.cache / "prompt-sizes")
-        self._upstreams = Upstreams(store.secrets)
-        self._admission = Admission(caller, providers, charges, run_state, self._measured, self._upstreams)
+        self._admission = Admission(caller, providers, charges, run_state, self._measured, store.secrets)
         self._calls: set[asyncio.Task[None]] = set()
         self._sent: set[asyncio.Task[object] | None] = set()  # the calls that have money reserved
         self._closed = False
@@ -89,7 +87,6 @@ class Endpoint:
             if self._calls:
                 await asyncio.wait(self._calls)
             self._measured.save()
-            await self._upstreams.close()
 
     def _start(self, api: Api, request: Request, outbox: Outbox) -> None:
         """A call has a task of its own, so that it is read to its end and settled whatever becomes of the request."""
@@ -121,7 +118,7 @@ class Endpoint:
     async def _pass_free(self, request: BrainRequest, outbox: Outbox) -> None:
         """Its faults are not reported: many servers cannot count tokens, and a brain then does without."""
         _, route = self._admission.route(request)
-        upstream = self._upstreams.of(route)
+        upstream = self._admission.upstream(route)
         try:
             async with deadline(request.model, route.choice.timeout), upstream.post(request) as response:
                 await response.aread()

@@ -24,6 +24,7 @@ _THINKING = ("thinking", "redacted_thinking", "reasoning")
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
 _FILES = ("file", "input_file")
 _KEPT_BY_PROVIDER = ("item_reference", "container_upload", "compaction", "compaction_trigger", "mcp_tool_listing")
+_BY_ADDRESS = "an image or a file that is given by its address or id"
 _SEND_IT = "Put the content itself in the request."
 
 PartId = str  # a part's hash, with a number if an equal part comes before it
@@ -165,9 +166,12 @@ def _refuse_outside_content(kind: str, block: Json) -> None:
         raise not_passed("sound or video", "Send text or images.")
     if kind == "None" and block.keys() <= {"id", "type"}:
         raise not_passed("a reference to a stored item", _SEND_IT)
+    source = block.get("source")
+    if isinstance(source, dict) and source.get("type") not in ("base64", "text", "content"):
+        raise not_passed(_BY_ADDRESS, _SEND_IT)
     addresses = (value for name, value in block.items() if name.endswith("_url") and value)
-    if kind == "url" or block.get("file_id") or not all(map(_is_inline, addresses)) or _is_remote_file(kind, block):
-        raise not_passed("an image or a file that is given by its address or id", _SEND_IT)
+    if block.get("file_id") or not all(map(_is_inline, addresses)) or _is_remote_file(kind, block):
+        raise not_passed(_BY_ADDRESS, _SEND_IT)
 
 
 def _is_inline(address: str | Json) -> bool:

@@ -111,7 +111,7 @@ def _parsed(content: bytes) -> Json:
 
 def _loads(content: bytes) -> Any:
     try:
-        return from_json(content, allow_inf_nan=False)
+        return from_json(content, allow_inf_nan=False, cache_strings="keys")
     except ValueError:
         # JavaScript writes a lone surrogate where it has cut a text inside a character. Providers refuse those.
         mended = json.dumps(json.loads(content), ensure_ascii=False).encode("utf-8", "replace")

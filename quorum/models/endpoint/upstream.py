@@ -1,4 +1,4 @@
-"""The provider's side of the endpoint: its address, its key, and connections that are kept between calls."""
+"""The provider's side of the endpoint: its address, its key and its errors."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -25,14 +25,12 @@ _PASSED_HEADERS = {
 class Upstream:
     """Sends requests to one provider, with the key that the brain never sees."""
 
-    def __init__(self, route: Route, secrets: SecretStore) -> None:
+    def __init__(self, route: Route, connection: Connection[httpx2.AsyncClient], secrets: SecretStore) -> None:
         self._protocol = protocol_of(route)
         self._address = (route.address or ANTHROPIC_ADDRESS).rstrip("/")
         self._own_headers = {name.lower(): value for name, value in route.headers.items()}
         self._secrets = secrets
-        self._connection = Connection[httpx2.AsyncClient](
-            route.model.name, route.key, self._address, route.headers, lambda http: http, streams_only=False
-        )
+        self._connection = connection
 
     async def connect(self) -> None:
         """Make the client, which takes a moment the first time. Raises a `ModelFault` for bad settings."""
@@ -60,9 +58,6 @@ class Upstream:
         """Some servers repeat the key, or another header, in their errors."""
         return self._secrets.scrub(self._connection.without_key(text))
 
-    async def close(self) -> None:
-        await self._connection.close()
-
     def _headers(self, request: BrainRequest) -> dict[str, str]:
         headers = {
             "authorization": f"Bearer {self._connection.key or NO_KEY}",  # as both providers' SDKs send it
@@ -77,21 +72,3 @@ class Upstream:
         if "anthropic-beta" in passed and "anthropic-beta" in self._own_headers:
             headers["anthropic-beta"] += f",{passed['anthropic-beta']}"
         return headers
-
-
-class Upstreams:
-    """Keeps one `Upstream` for each provider that a brain's calls have gone to."""
-
-    def __init__(self, secrets: SecretStore) -> None:
-        self._secrets = secrets
-        self._made: dict[tuple[object, ...], Upstream] = {}
-
-    def of(self, route: Route) -> Upstream:
-        identity = (route.provider, route.address, route.key, *route.headers.items())
-        if identity not in self._made:
-            self._made[identity] = Upstream(route, self._secrets)
-        return self._made[identity]
-
-    async def close(self) -> None:
-        while self._made:
-            await self._made.popitem()[1].close()

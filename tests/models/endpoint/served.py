@@ -81,6 +81,7 @@ class Served:
         brain = Brain(**options)
         brain.endpoint = self.org._runtime.services.gate.endpoint(brain)
         listener = self._stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         web = uvicorn.Server(uvicorn.Config(brain.endpoint, lifespan="off", ws="none", log_config=None))
         serving = self.portal.start_task_soon(web.serve, [listener])
 
@@ -121,4 +122,6 @@ def served(home, script=(), brought=CLAUDE, toml="", cap=None, standin=None, **m
         budget = "" if cap is None else f"[budget]\ntotal_usd = {cap}\n"
         brought.set_up(home, server, toml + PRICES + budget, **model)
         org = stack.enter_context(Org.open(home.root, clock=home.clock))
-        yield Served(org, server, stack.enter_context(start_blocking_portal()), stack)
+        portal = stack.enter_context(start_blocking_portal())
+        stack.callback(portal.call, org._runtime.providers.close)
+        yield Served(org, server, portal, stack)
