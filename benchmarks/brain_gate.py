@@ -113,14 +113,14 @@ def _request(steps: int, name: str) -> bytes:
     """A conversation in which each step has read a kilobyte or so of code."""
     messages: list[Json] = [{"role": "user", "content": [{"type": "text", "text": f"Fix the bug in {name}."}]}]
     for step in range(steps):
-        start = step * 750 % (len(CODE) - 750)
+        start = step * 780 % (len(CODE) - 780)
         call = {"type": "tool_use", "id": f"call_{step}", "name": "read", "input": {"path": f"{step}.py"}}
-        result = {"type": "tool_result", "tool_use_id": call["id"], "content": CODE[start : start + 750]}
+        result = {"type": "tool_result", "tool_use_id": call["id"], "content": CODE[start : start + 780]}
         messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
     messages[-1]["content"][-1]["cache_control"] = {"type": "ephemeral"}
     tools = [{"name": "read", "description": "Read a file.", "input_schema": {"type": "object"}}]
     body = {"model": MODEL, "max_tokens": 128_000, "stream": True, "tools": tools, "messages": messages}
-    return json.dumps(body, ensure_ascii=False).encode()
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()  # as the brains write it
 
 
 async def _time_calls(org: Org, outside: Outside, sizes: tuple[int, ...], rounds: int) -> list[list[list[float]]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 from starlette.requests import Request
 
 from quorum.json_types import Json
@@ -32,7 +32,8 @@ class BrainRequest:
     """A request that may go to the provider once its output limit is set."""
 
     api: Api
-    body: Json
+    body: Json  # without the conversation
+    messages: list[bytes]  # each as JSON
     headers: Mapping[str, str]  # as the brain sent them
     beta: bool  # whether its address ended in ?beta=true
     prompt: Prompt
@@ -45,19 +46,25 @@ class BrainRequest:
     def model(self) -> str:
         return str(self.body["model"])
 
+    def content(self) -> bytes:
+        """The body to send."""
+        fields = to_json(self.body).removesuffix(b"}")
+        return b'%b,"%b":[%b]}' % (fields, self.api.conversation.encode(), b",".join(self.messages))
+
 
 class RequestReader:
     """Reads the requests of one run of a brain."""
 
     def __init__(self, secrets: SecretStore) -> None:
         self._secrets = secrets
-        self._seen = SeenMessages(secrets)
+        self._seen: dict[Api, SeenMessages] = {}
 
     async def read(self, api: Api, request: Request) -> BrainRequest:
         """Raises `RequestRejected` or `TooLarge` for a request that cannot be passed on."""
         if request.headers.get("content-encoding", "identity").lower() != "identity":
             raise RequestRejected("The request's body is compressed. Send it as plain JSON.")
-        body = _parsed(await _content(request))
+        seen = self._seen.setdefault(api, SeenMessages(api, self._secrets))
+        body = seen.parse(await _content(request), _parsed)
         model = body.get("model")
         if not (isinstance(model, str) and 0 < len(model) <= LONGEST_NAME and model.isprintable()):
             raise RequestRejected("The request's `model` must be a model's name.")
@@ -74,13 +81,14 @@ class RequestReader:
         removed = api.prepare(body)
         if isinstance(messages, str):
             messages = [{"role": "user", "content": messages}]
-        body[api.conversation], parts = self._seen.read(api, messages, scrub)
+        checked = self._seen[api].check(messages, scrub)
         return BrainRequest(
             api=api,
             body=body,
+            messages=[message.encoded for message in checked],
             headers=request.headers,
             beta=request.query_params.get("beta") == "true",
-            prompt=read_prompt(api, body, parts),
+            prompt=read_prompt(api, body, (message.parts for message in checked)),
             limit=api.asked_limit(body),
             least=api.least_limit(body),
             stream_options=stream_options,

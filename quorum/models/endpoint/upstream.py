@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import httpx2
-from pydantic_core import to_json
 
 from quorum.models.connection import NO_KEY, Connection
 from quorum.models.contract import ModelFault, Usage
@@ -41,7 +40,7 @@ class Upstream:
         http = await self._connection.client()
         url = self._address + request.api.path + ("?beta=true" if request.beta else "")
         headers = self._headers(request)
-        content = to_json(request.body)
+        content = request.content()
         # A redirect would take the key to another server.
         async with http.stream("POST", url, content=content, headers=headers, follow_redirects=False) as response:
             yield response
