@@ -1,4 +1,4 @@
-"""The gate's endpoint for brains: the time that it adds to a call, and a cap with eight callers. No brain runs."""
+"""The gate for brains: the time that it adds to a call, and a cap with eight callers. No coding agent runs."""
 
 import asyncio
 import json
@@ -16,8 +16,10 @@ from typing import IO, Any
 import httpx2
 import uvicorn
 
+from benchmarks.kit import idle_brain
+from benchmarks.kit.brains import brain_table, require_brains, running_org, wait_until
 from benchmarks.kit.figures import Figure, Options
-from benchmarks.kit.orgs import AGENT, KEYWORDS_ONLY, new_org, require
+from benchmarks.kit.orgs import AGENT, KEYWORDS_ONLY, import_notes, new_org, require
 from benchmarks.kit.processes import ROOT, environment
 from benchmarks.kit.timing import MILLISECONDS
 from quorum import Org
@@ -30,6 +32,8 @@ PRICES = {"input": 2, "output": 10, "cache_read": 0.2, "cache_write": 2.5}
 KILOBYTES = (5, 50, 500)
 SECRETS = 10
 CALLERS = 8
+NOTES = 60  # in the agent's memory,
+STEPS = 150  # and in its task's session, when the whole path is timed
 HEADERS = {"content-type": "application/json", "anthropic-version": "2023-06-01"}
 # What a coding agent's prompt mostly holds: source code, with quotes and line breaks to escape.
 CODE = "".join(path.read_text() for path in sorted((ROOT / "quorum" / "models").glob("*.py")))
@@ -59,9 +63,9 @@ class Outside:
     orders: IO[str]
     results: IO[str]
 
-    def time_calls(self, gate: str, kilobytes: int, rounds: int) -> list[list[float]]:
+    def time_calls(self, gate: str, kilobytes: int, rounds: int, token: str = "") -> list[list[float]]:
         """Milliseconds to each first token with no gate, and what the gate added to each."""
-        print(json.dumps([gate, kilobytes, rounds]), file=self.orders, flush=True)
+        print(json.dumps([gate, token, kilobytes, rounds]), file=self.orders, flush=True)
         result = self.results.readline()
         require(result, "the client stopped")
         return list(json.loads(result))
@@ -69,8 +73,8 @@ class Outside:
 
 def run(options: Options) -> Iterator[Figure]:
     rounds = 2 if options.quick else 100
+    sizes = KILOBYTES[:1] if options.quick else KILOBYTES
     with _outside() as outside, _org(options.folder / "time", outside.address, cap=1000) as org:
-        sizes = KILOBYTES[:1] if options.quick else KILOBYTES
         times = asyncio.run(_time_calls(org, outside, sizes, rounds))
         for kilobytes, (direct, (first, *added)) in zip(sizes, times, strict=True):
             yield Figure(f"Added to the first token, {kilobytes} KB prompt", median(added), MILLISECONDS, under=10)
@@ -82,12 +86,19 @@ def run(options: Options) -> Iterator[Figure]:
     yield Figure(f"The provider's bill with {CALLERS} callers at once", billed, "${:.4f}", at_most=cap)
     yield Figure("  what the ledger counted", counted, "${:.4f}")
     yield Figure("  calls", calls)
+    require_brains()
+    for kilobytes, added in zip(sizes, _time_the_whole_path(options.folder / "path", sizes, rounds), strict=True):
+        name = f"Added by the whole path from a brain, {kilobytes} KB prompt"
+        yield Figure(name, median(added), MILLISECONDS, under=10)
+        yield Figure("  95th percentile", sorted(added)[len(added) * 95 // 100], MILLISECONDS)
 
 
-def _org(folder: Path, address: str, cap: float) -> Org:
+def _org(folder: Path, address: str, cap: float, more: str = "") -> Org:
     model = f'[model]\nprovider = "anthropic"\nname = "{MODEL}"\nbase_url = "{address}"\nkey = "KEY"\n'
     prices = "".join(f"{name} = {usd}\n" for name, usd in PRICES.items())
-    with new_org(folder, f'{KEYWORDS_ONLY}{model}[prices."{MODEL}"]\n{prices}[budget]\ntotal_usd = {cap}\n') as org:
+    with new_org(
+        folder, f'{KEYWORDS_ONLY}{model}[prices."{MODEL}"]\n{prices}[budget]\ntotal_usd = {cap}\n{more}'
+    ) as org:
         org.secrets.set("KEY", import_module("tests.standins").AnthropicStandIn.key)
         for number in range(1, SECRETS):
             org.secrets.set(f"SECRET_{number}", f"made-up-{digest(str(number), 32)}")
@@ -133,6 +144,26 @@ async def _time_calls(org: Org, outside: Outside, sizes: tuple[int, ...], rounds
         require(not caller.faults, f"a call failed: {caller.faults}")
     await org._runtime.providers.close()
     return times[1:]
+
+
+def _time_the_whole_path(folder: Path, sizes: tuple[int, ...], rounds: int) -> list[list[float]]:
+    """What is added to each call at the address of a running brain, where Quorum also reads the task again."""
+    table = brain_table("idle", [sys.executable, "-IS", idle_brain.__file__, str(STEPS)]) + "max_turns = 10_000\n"
+    with _outside() as outside:
+        with _org(folder, outside.address, 1000, table) as org:
+            import_notes(org, ({"text": f"Supplier {number} delivers in week {number}."} for number in range(NOTES)))
+            org.tasks.add("Fix the bug in the shop.", AGENT)
+        # With the network, the brain's port is on this machine's loopback, where the timed client can reach it.
+        (folder / "agents" / AGENT / "agent.yaml").write_text("role: Engineer\nbrain: idle\nnetwork: true\n")
+        gate_file = folder / "workspace" / "projects" / AGENT / idle_brain.GATE_FILE
+        with running_org(folder, "--until-idle"):
+            wait_until(lambda: gate_file.exists() and _logged(folder, "tool.called") >= STEPS, folder)
+            gate, token = json.loads(gate_file.read_text())
+            return [outside.time_calls(gate, size, rounds, token)[1][1:] for size in sizes]
+
+
+def _logged(folder: Path, event: str) -> int:
+    return sum(path.read_text().count(f'"{event}"') for path in folder.glob("workspace/audit/*.jsonl"))
 
 
 def _spend_to_the_cap(folder: Path, cap: float) -> tuple[float, float, int]:
@@ -198,20 +229,23 @@ def _be_outside() -> None:
             print(json.dumps(_first_tokens(http, server.url, *json.loads(order))), flush=True)
 
 
-def _first_tokens(http: httpx2.Client, provider: str, gate: str, kilobytes: int, rounds: int) -> list[list[float]]:
+def _first_tokens(
+    http: httpx2.Client, provider: str, gate: str, token: str, kilobytes: int, rounds: int
+) -> list[list[float]]:
     """The two take turns. Each request has a step more than the last, and every tenth goes ten steps back."""
     direct = []
     added = []
     for number in range(rounds + 1):
         content = _request(kilobytes + number % 10, "the shop")
         direct.append(_first_token(http, provider, content))
-        added.append(_first_token(http, gate, content) - direct[-1])
+        added.append(_first_token(http, gate, content, token) - direct[-1])
     return [direct, added]
 
 
-def _first_token(http: httpx2.Client, address: str, content: bytes) -> float:
+def _first_token(http: httpx2.Client, address: str, content: bytes, token: str = "") -> float:
+    headers = {"x-api-key": token} if token else {}
     start = time.perf_counter()
-    with http.stream("POST", f"{address}/v1/messages", content=content) as response:
+    with http.stream("POST", f"{address}/v1/messages", content=content, headers=headers) as response:
         times = [time.perf_counter() for chunk in response.iter_raw() if b"text_delta" in chunk]
     require(times, "a reply had no text")
     return (times[0] - start) * 1000

@@ -10,20 +10,13 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.kit.figures import Figure, Options
-from benchmarks.simulation.report import figures, require_extras
+from benchmarks.simulation.report import CRASHES, figures, require_extras
 from benchmarks.simulation.trials import Tally, simulation
 from benchmarks.simulation.wrecks import wrecks
 
 SEEDS = "1,2"  # the environment variable CRASH_SEEDS overrides these
 FULL_DISKS = 40  # for each seed; every full disk needs a whole run of its own
 SAMPLED_FULL_DISKS = 10  # if the environment variable CRASH_STEPS limits the crashes to that many steps
-_KINDS = {
-    "kill": "Kills after a step",
-    "torn": "Kills in the middle of a step",
-    "power": "Power cuts",
-    "hole": "Power cuts that keep the end of a write and lose its start",
-    "full": "Full disks",
-}
 
 
 def run(options: Options) -> Iterator[Figure]:
@@ -37,7 +30,7 @@ def run(options: Options) -> Iterator[Figure]:
     crashes = sum((tally.crashes for tally in tallies), Counter[str]())
     yield Figure("Seeds", len(tallies))
     yield Figure("Steps: writes, syncs and other changes to the disk", sum(tally.steps for tally in tallies))
-    for kind, name in _KINDS.items():
+    for kind, name in CRASHES.items():
         yield Figure(name, crashes[kind])
     yield Figure("Different recovered orgs, each run to the end", sum(tally.finished for tally in tallies))
     yield from figures([problem for tally in tallies for problem in tally.problems])

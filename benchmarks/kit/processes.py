@@ -1,11 +1,13 @@
 """Child processes, and what they use."""
 
 import os
+import re
+import select
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 
@@ -74,6 +76,49 @@ def megabytes(pid: int, *, peak: bool = False) -> float:
     """A process's resident memory, now or at its peak."""
     rows = dict(line.split(":", 1) for line in _proc(pid, "status").read_text().splitlines())
     return int(rows["VmHWM" if peak else "VmRSS"].split()[0]) * 1024 / 10**6
+
+
+def shared_megabytes(pids: Iterable[int]) -> float:
+    """The sum of the processes' PSS, in which a page that several processes share is divided among them."""
+    kilobytes = 0
+    for pid in pids:
+        with suppress(OSError):
+            kilobytes += sum(map(int, re.findall(r"(?m)^Pss: +(\d+)", _proc(pid, "smaps_rollup").read_text())))
+    return kilobytes * 1024 / 10**6
+
+
+def with_descendants(pids: Iterable[int]) -> set[int]:
+    found = list(pids)
+    for pid in found:
+        with suppress(OSError):
+            for thread in _proc(pid, "task").iterdir():
+                with suppress(OSError):
+                    found += map(int, (thread / "children").read_text().split())
+    return set(found)
+
+
+def working_in(folder: Path) -> list[int]:
+    """Other processes that name `folder` or work in it. A sandbox names it, and lasts as long as anything inside."""
+    found = []
+    for process in _proc().glob("[0-9]*"):
+        with suppress(OSError):
+            named = re.search(rf"{re.escape(str(folder))}(?![\w.-])", os.fsdecode((process / "cmdline").read_bytes()))
+            if named or (process / "cwd").readlink().is_relative_to(folder):
+                found.append(int(process.name))
+    return [pid for pid in found if pid != os.getpid()]
+
+
+def wait_for_ends(pids: Iterable[int], seconds: float) -> list[int]:
+    """Wait for processes that need not be children. Returns those that still run after `seconds`."""
+    deadline = time.monotonic() + seconds
+    running = []
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            ended = os.pidfd_open(pid)
+            if not select.select([ended], [], [], max(deadline - time.monotonic(), 0))[0]:
+                running.append(pid)
+            os.close(ended)
+    return running
 
 
 def open_files(pid: int) -> int:

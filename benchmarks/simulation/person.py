@@ -70,32 +70,33 @@ class Person:
     def _type_note(self, word: str) -> None:
         folder = self._root / "agents" / NOTES[word]
         if not any(word in path.read_text(errors="replace") for path in folder.rglob("*.md")):
-            self._save(folder / "MEMORY.md", f"{(folder / 'MEMORY.md').read_text()}- {word} holds.\n")
+            save(folder / "MEMORY.md", f"{(folder / 'MEMORY.md').read_text()}- {word} holds.\n")
 
     def _create(self, name: str, text: str) -> None:
         if not (self._root / name).exists():
-            self._save(self._root / name, text)
+            save(self._root / name, text)
 
     def _edit(self, name: str, old: str, new: str) -> None:
         path = self._root / name
         text = path.read_text() if path.exists() else ""  # they may have taken the file back with git
         if old in text:
-            self._save(path, text.replace(old, new))
+            save(path, text.replace(old, new))
 
-    def _save(self, path: Path, text: str) -> None:
-        """Save atomically and sync, as a careful editor does, so that no loss is the editor's fault."""
-        draft = path.with_name(f".{path.name}.swp")
-        try:
-            with open(draft, "w") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:  # the operator meets the full disk first, stops the org and makes room
-            raise CannotWrite(f"The editor cannot save {path}.") from error
-        os.replace(draft, path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
+
+def save(path: Path, text: str) -> None:
+    """Save atomically and sync, as a careful editor does, so that no loss is the editor's fault."""
+    draft = path.with_name(f".{path.name}.swp")
+    try:
+        with open(draft, "w") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:  # the operator meets the full disk first, stops the org and makes room
+        raise CannotWrite(f"The editor cannot save {path}.") from error
+    os.replace(draft, path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)
 
 
 def _add_capped_goal(org: Org) -> None:

@@ -31,13 +31,17 @@ class Step:
     git: Image | None = None
     git_synced: bytes | None = None  # the content of a file in .git that this process synced
     cache: Image | None = None
+    copied: Image | None = None  # the folders that other programs write
     outside: int = 0  # how far the outside world got before the disk changed again
 
 
 class Recorder:
-    """Records each change to a folder as a `Step`. `outside` returns how many facts the outside world has so far."""
+    """Records each change to a folder as a `Step`. `outside` returns how many facts the outside world has so far.
 
-    def __init__(self, root: Path, outside: Callable[[], int]) -> None:
+    `copied` names folders that other programs write. They are read whole before each call of this process.
+    """
+
+    def __init__(self, root: Path, outside: Callable[[], int], copied: tuple[str, ...] = ()) -> None:
         self.steps: list[Step] = []
         self._root = root
         self._outside = outside
@@ -49,12 +53,16 @@ class Recorder:
         self._open: list[tuple[IO[Any], int]] = []  # file objects, whose writes do not go through `os`
         self._children: list[Any] = []
         self._git: Image = {}
+        self._copied_folders = copied
+        self._copied: Image = {}
+        self._unfollowed = (CACHE, KEPT_LOG, *copied)
 
     @contextmanager
     def recording(self) -> Iterator[None]:
         """What the folder holds at the start counts as synced."""
         first = Step("the start", git=read_image(self._root, GIT))
         self._record_entries(ROOT, first)
+        self._record_copied(first)
         self._add_step(first)
         with intercepted(self._handle):
             yield
@@ -91,7 +99,7 @@ class Recorder:
 
     def _path_of(self, target: Path | int) -> Path | None:
         if isinstance(target, Path):
-            unfollowed = self._within(target, CACHE) or self._within(target, KEPT_LOG)
+            unfollowed = any(self._within(target, name) for name in self._unfollowed)
             return target if target.is_relative_to(self._root) and not unfollowed else None
         info = os.fstat(target)
         if info.st_dev != self._root.stat().st_dev:
@@ -149,7 +157,18 @@ class Recorder:
             self._record_git(step)
             if not step.data:
                 step.label = "git"
+        self._record_copied(step)
+        if step.copied is not None and not step.data and step.git is None:
+            step.label = "another program"
         self._add_step(step)
+
+    def _record_copied(self, step: Step) -> None:
+        seen: Image = {}
+        for name in self._copied_folders:
+            seen |= read_image(self._root, name, self._copied)
+        if seen != self._copied:
+            step.copied = seen
+            self._copied = seen
 
     def _record_git(self, step: Step) -> None:
         seen = read_image(self._root, GIT, self._git)
@@ -158,7 +177,8 @@ class Recorder:
             self._git = seen
 
     def _add_step(self, step: Step) -> None:
-        if step.data or step.entries or step.synced is not None or step.git is not None or step.git_synced:
+        whole = step.git is not None or step.copied is not None
+        if step.data or step.entries or step.synced is not None or whole or step.git_synced:
             if len(self.steps) % CACHE_EVERY == 0:
                 step.cache = read_image(self._root, CACHE)
             self.steps.append(step)
@@ -181,7 +201,7 @@ class Recorder:
         found = {}
         with os.scandir(path) as entries:
             for entry in entries:
-                if entry.path in (f"{self._root}/{name}" for name in (GIT, CACHE, KEPT_LOG)):
+                if entry.path in (f"{self._root}/{name}" for name in (GIT, *self._unfollowed)):
                     continue
                 number = self._numbers.get(entry.inode())
                 if number is None or self._entries[folder].get(entry.name) != number:

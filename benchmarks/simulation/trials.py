@@ -107,7 +107,7 @@ class Simulation:
                 self.person.edit_while_it_is_down()
             self._recover()
             problems += Evidence(self.root, self.world).after_recovery()
-            new = self._is_new("recovered", _without_bookkeeping(read_image(self.root)), self.world.facts)
+            new = self._is_new("recovered", without_bookkeeping(read_image(self.root)), self.world.facts)
             if new or wreck.near_git or draw > 0.99:
                 problems += self._finish()
         self.tally.problems += [(str(wreck), problem) for problem in problems]
@@ -171,13 +171,9 @@ class Simulation:
             org.run(until_idle=True, on_event=watch)
 
     def _is_new(self, stage: str, image: Image, facts: list[object]) -> bool:
-        timeless = [fact for fact in facts if not isinstance(fact, Time)]
-        hasher = hashlib.sha256(f"{stage} {timeless}".encode())
-        for name, data in sorted(image.items()):
-            if not name.startswith(CACHE):
-                hasher.update(repr((name, data and len(data))).encode() + (data or b""))
-        new = hasher.digest() not in self._seen
-        self._seen.add(hasher.digest())
+        state = fingerprint(stage, image, facts)
+        new = state not in self._seen
+        self._seen.add(state)
         return new
 
     def _was_busy(self) -> bool:
@@ -186,7 +182,17 @@ class Simulation:
         return scopes >= {"memory", "session", "meeting"} and any(asked.fault for asked in self.world.all(Asked))
 
 
-def _without_bookkeeping(image: Image) -> Image:
+def fingerprint(stage: str, image: Image, facts: list[object]) -> bytes:
+    """The same for two states that differ only in their caches and clocks."""
+    timeless = [fact for fact in facts if not isinstance(fact, Time)]
+    hasher = hashlib.sha256(f"{stage} {timeless}".encode())
+    for name, data in sorted(image.items()):
+        if not name.startswith(CACHE):
+            hasher.update(repr((name, data and len(data))).encode() + (data or b""))
+    return hasher.digest()
+
+
+def without_bookkeeping(image: Image) -> Image:
     """The image without folders, hidden temporary files and bookkeeping, which differ in almost every recovery."""
     kept = ((name, data) for name, data in image.items() if data is not None and "/." not in name)
     return {name: data for name, data in kept if not name.startswith(_BOOKKEEPING)}

@@ -46,6 +46,7 @@ class Replay:
         self._git: Image = {}
         self._safe_in_git: set[bytes | None] = set()
         self._caches: list[Image] = [{}]
+        self._copied: Image = {}  # no crash takes anything from these
 
     def apply(self, step: Step) -> None:
         self._data |= step.data
@@ -59,6 +60,8 @@ class Replay:
         self._safe_in_git.add(step.git_synced)
         if step.cache is not None:
             self._caches.append(step.cache)
+        if step.copied is not None:
+            self._copied = step.copied
 
     def sync_all(self) -> None:
         for number in (*self._data, *self._entries):
@@ -70,7 +73,7 @@ class Replay:
         return _image(self._entries, self._data)
 
     def killed(self) -> Image:
-        return self.followed() | self._git | self._caches[-1]
+        return self.followed() | self._git | self._caches[-1] | self._copied
 
     def torn(self, step: Step, random: Random) -> Image | None:
         """The folder with only the start of `step` done. None if the step cannot be done in part."""
@@ -78,7 +81,7 @@ class Replay:
         git = _part_of_git(self._git, step.git, random) if step.git and step.label == "git" else self._git
         if git == self._git and all(data == self._data[number] for number, data in parts.items()):
             return None
-        return _image(self._entries, self._data | parts) | git | self._caches[-1]
+        return _image(self._entries, self._data | parts) | git | self._caches[-1] | self._copied
 
     def without_power(self, random: Random, holed: bool = False) -> Image:
         """The folder after a power cut. With `holed`, only the first changed sector of each unsynced file is lost."""
@@ -98,7 +101,7 @@ class Replay:
         cache = random.choice(self._caches)
         if random.random() < 0.3:
             cache = {name: content and bytes(len(content)) for name, content in cache.items()}
-        return _image(entries, data) | git | cache
+        return _image(entries, data) | git | cache | self._copied
 
     def _sync(self, number: int) -> None:
         if number in self._entries:
@@ -131,13 +134,13 @@ def wrecks(steps: Sequence[Step], seed: int, wanted: Sequence[int] | None = None
                 yield wreck("hole", image=disk.without_power(random, holed=True))
 
 
-def unseen(steps: Sequence[Step], real: Image) -> list[str]:
+def unseen(steps: Sequence[Step], real: Image, copied: tuple[str, ...] = ()) -> list[str]:
     """The files that the recording has wrong, because something wrote them by a way that is not intercepted."""
     disk = Replay()
     for step in steps:
         disk.apply(step)
     ours = disk.followed()
-    unfollowed = tuple(f"{name}/" for name in (GIT, CACHE, KEPT_LOG))
+    unfollowed = tuple(f"{name}/" for name in (GIT, CACHE, KEPT_LOG, *copied))
     theirs = {name: data for name, data in real.items() if not f"{name}/".startswith(unfollowed)}
     return sorted({name for name, _ in ours.items() ^ theirs.items()})
 

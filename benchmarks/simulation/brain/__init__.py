@@ -1,0 +1,1 @@
+"""The crash checks of a task that a coding agent does."""
