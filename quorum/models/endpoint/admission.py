@@ -12,12 +12,14 @@ from quorum.models.endpoint.caller import Caller
 from quorum.models.endpoint.prompt import UNKNOWN_SIZE
 from quorum.models.endpoint.prompt_bound import Conversation, MeasuredPrompts
 from quorum.models.endpoint.request import BrainRequest
-from quorum.models.endpoint.upstream import Upstream, Upstreams
+from quorum.models.endpoint.upstream import Upstream
 from quorum.models.price_list import listed
 from quorum.models.providers import Providers
 from quorum.models.route import Route, protocol_of
 from quorum.run_state import RunState
+from quorum.store.secrets import SecretStore
 
+LONGEST_CONTEXT = 2_000_000  # of any model
 _PROVIDERS_FOR = {"anthropic": "anthropic", "openai": "openai, openrouter, deepseek or ollama"}
 
 
@@ -42,7 +44,10 @@ class Admission:
     charges: Charges
     run_state: RunState
     measured: MeasuredPrompts
-    upstreams: Upstreams
+    secrets: SecretStore
+
+    def upstream(self, route: Route) -> Upstream:
+        return Upstream(route, self.providers.connection(route), self.secrets)
 
     def route(self, request: BrainRequest) -> tuple[Account, Route]:
         """Raises if no call may be made now."""
@@ -62,7 +67,7 @@ class Admission:
         """Waits while other calls hold the money."""
         while True:
             account, route = self.route(request)
-            upstream = self.upstreams.of(route)
+            upstream = self.upstream(route)
             await upstream.connect()
             conversation = (self.caller.agent, account.task, route.provider, request.model)
             prompt = self.measured.most_tokens(conversation, request.prompt)
@@ -81,14 +86,16 @@ class Admission:
             provider=route.provider,
             model=request.model,
             rates=self.providers.rates(route, request.model),
-            prompt=prompt if prompt < UNKNOWN_SIZE else _context(route, request.model),
+            prompt=prompt if prompt < UNKNOWN_SIZE else _context(route, request),
             room=min(request.limit or route.most_reply, route.most_reply),
             least=request.least,
             more={"brain": self.caller.brain} | ({"removed": request.removed} if request.removed else {}),
         )
 
 
-def _context(route: Route, model: str) -> int:
-    """The longest prompt that the provider would take."""
-    entry = listed(model, route.provider, route.address)
-    return max(route.limits.context, (entry and entry.context_window) or 0)
+def _context(route: Route, request: BrainRequest) -> int:
+    """The longest prompt that the provider would take. A beta may allow more than the price list says."""
+    entry = listed(request.model, route.provider, route.address)
+    if not (entry and entry.context_window) or "context-1m" in request.headers.get("anthropic-beta", ""):
+        return LONGEST_CONTEXT
+    return max(route.limits.context, entry.context_window)

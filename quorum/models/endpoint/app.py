@@ -18,9 +18,8 @@ from quorum.models.endpoint.messages import CountTokens, Messages
 from quorum.models.endpoint.outbox import Outbox
 from quorum.models.endpoint.prompt_bound import MeasuredPrompts
 from quorum.models.endpoint.relay import Relay
-from quorum.models.endpoint.request import BrainRequest, read_request
+from quorum.models.endpoint.request import BrainRequest, RequestReader
 from quorum.models.endpoint.responses import Responses
-from quorum.models.endpoint.upstream import Upstreams
 from quorum.models.providers import Providers
 from quorum.run_state import RunState
 from quorum.store import Store
@@ -40,20 +39,13 @@ class Endpoint:
     """
 
     def __init__(
-        self,
-        caller: Caller,
-        store: Store,
-        providers: Providers,
-        charges: Charges,
-        run_state: RunState,
-        measured: MeasuredPrompts,
+        self, caller: Caller, store: Store, providers: Providers, charges: Charges, run_state: RunState
     ) -> None:
         self._caller = caller
-        self._secrets = store.secrets
+        self._reader = RequestReader(store.secrets)
         self._charges = charges
-        self._measured = measured
-        self._upstreams = Upstreams(store.secrets)
-        self._admission = Admission(caller, providers, charges, run_state, measured, self._upstreams)
+        self._measured = MeasuredPrompts(store.cache / "prompt-sizes")
+        self._admission = Admission(caller, providers, charges, run_state, self._measured, store.secrets)
         self._calls: set[asyncio.Task[None]] = set()
         self._sent: set[asyncio.Task[object] | None] = set()  # the calls that have money reserved
         self._closed = False
@@ -94,7 +86,7 @@ class Endpoint:
                 call.cancel()
             if self._calls:
                 await asyncio.wait(self._calls)
-            await self._upstreams.close()
+            self._measured.save()
 
     def _start(self, api: Api, request: Request, outbox: Outbox) -> None:
         """A call has a task of its own, so that it is read to its end and settled whatever becomes of the request."""
@@ -110,7 +102,7 @@ class Endpoint:
 
     async def _call(self, api: Api, http_request: Request, outbox: Outbox) -> None:
         try:
-            request = await read_request(api, http_request, self._secrets)
+            request = await self._reader.read(api, http_request)
             if api.free:
                 await self._pass_free(request, outbox)
                 return
@@ -126,7 +118,7 @@ class Endpoint:
     async def _pass_free(self, request: BrainRequest, outbox: Outbox) -> None:
         """Its faults are not reported: many servers cannot count tokens, and a brain then does without."""
         _, route = self._admission.route(request)
-        upstream = self._upstreams.of(route)
+        upstream = self._admission.upstream(route)
         try:
             async with deadline(request.model, route.choice.timeout), upstream.post(request) as response:
                 await response.aread()
