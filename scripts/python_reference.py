@@ -17,6 +17,7 @@ from quorum import testing, web
 from quorum.org import Org
 from quorum.org.agents import AgentHandle, Agents, Chat
 from quorum.org.audit import Audit
+from quorum.org.branches import WaitingBranches
 from quorum.org.docs import Docs
 from quorum.org.knowledge import Knowledge
 from quorum.org.meetings import Meetings
@@ -37,6 +38,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "python.md"
 HANDLES: dict[str, type] = {
     "org.goals": Goals,
     "org.tasks": Tasks,
+    "org.branches": WaitingBranches,
     "org.requests": Requests,
     "org.meetings": Meetings,
     "org.agents": Agents,

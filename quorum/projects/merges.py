@@ -12,7 +12,8 @@ from quorum.projects.mirror import SETTINGS, Tips, git_environment
 from quorum.text import digest
 
 TRAILER = "Quorum-Task"
-MOST_COMMITS = 300  # of the target, that are compared with a squashed branch
+MOST_COMMITS = 300  # that are compared to find a squashed or rebased branch
+MOST_PATHS = 100
 Fate = Literal["", "merged", "deleted"]  # empty while the branch is there and unmerged
 
 
@@ -66,6 +67,7 @@ class MergeCheck:
         return versions
 
     def _holds(self, target: str, commit: str) -> bool:
+        """Whether the target has the commit, its files, its whole change as one commit, or a copy of each commit."""
         fork = self._git("merge-base", target, commit, none_is_fine=True).strip()
         if fork == commit:
             return True
@@ -74,19 +76,17 @@ class MergeCheck:
         changed = self._changed(fork, commit)
         if not changed or not changed & self._changed(fork, target):
             return False
-        same_files = not changed & self._changed(commit, target)
-        return same_files or self._squashed(fork, commit, target, min(changed)) or self._rebased(commit, target)
+        if not changed & self._changed(commit, target):
+            return True
+        in_target = self._patch_ids(self._commits(fork, target, sorted(changed)[:MOST_PATHS]))
+        squashed = self._patch_ids(f"{commit} {fork}\n")
+        rebased = self._patch_ids(self._commits(fork, commit, []))
+        return any(ids and ids <= in_target for ids in (squashed, rebased))
 
-    def _squashed(self, fork: str, commit: str, target: str, path: str) -> bool:
-        """Whether one commit of the target makes the branch's whole change, of which `path` is a part."""
-        listed = self._git("rev-list", "--no-merges", "--reverse", f"{fork}..{target}", "--", path)
-        candidates = "".join(f"{id}\n" for id in listed.split()[:MOST_COMMITS])
-        return bool(self._patch_ids(f"{commit} {fork}\n") & self._patch_ids(candidates))
-
-    def _rebased(self, commit: str, target: str) -> bool:
-        """Whether each commit of the branch has a copy in the target."""
-        marks = [line[0] for line in self._git("cherry", target, commit).splitlines()]
-        return bool(marks) and "+" not in marks
+    def _commits(self, fork: str, tip: str, paths: list[str]) -> str:
+        """The first commits after `fork` that change any of `paths`, a line each."""
+        listed = self._git("rev-list", "--no-merges", "--reverse", f"{fork}..{tip}", "--", *paths)
+        return "".join(listed.splitlines(keepends=True)[:MOST_COMMITS])
 
     def _patch_ids(self, commits: str) -> set[str]:
         # With no context lines, a change keeps its id when the lines around it have changed.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from quorum.projects.branch_records import BranchRecords
 from quorum.scheduler.feed import Feed
 from quorum.store import Store
 from quorum.work.board import Board
@@ -54,6 +55,9 @@ class IdleReporter:
             return "Nothing more can run now. `quorum status` says what is waiting, and for what."
         if self._work_has_failed():
             return "Nothing is left to run, and some work failed. `quorum status` says what needs you."
+        if branches := len(BranchRecords(self.store).tasks()):
+            noun = "branch" if branches == 1 else "branches"
+            return f"Nothing is left to do. Waiting to be merged: {branches} {noun}. See `quorum branches`."
         return _NOTHING_LEFT
 
     def _work_has_failed(self) -> bool:

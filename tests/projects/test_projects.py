@@ -7,38 +7,11 @@ from quorum.projects.mirror import Mirror
 from quorum.sandbox import bubblewrap
 from quorum.testing import LastingFault, answers, calls, prompt_of, says
 from tests.orgs import obliging
+from tests.projects.scenes import OPEN, PROPOSE, checkouts, declare, results, sh, work
 from tests.repositories import EMPTY_CART, Repository
 from tests.tools.test_shell import sandboxed
 
 pytestmark = sandboxed
-OPEN, PROPOSE = calls("open_project"), calls("propose_branch", message="Add a note")
-
-
-def sh(command, **arguments):
-    return calls("shell", command=command, **arguments)
-
-
-def declare(home, keys='test = "sh check.sh"', repo="../app"):
-    home.configure(f'[projects.app]\nrepo = "{repo}"\n{keys}')
-
-
-@pytest.fixture
-def app(home):
-    declare(home)
-    home.write("agents/cto/agent.yaml", "role: Engineer\nprojects: [App]\ntools: [shell]")
-    return Repository(home.root.parent / "app")
-
-
-def results(model):
-    return [result for message in model.asked("task")[-1].messages for result in message.results]
-
-
-def work(home, *steps):
-    return home.task(), results(home.run(obliging(*steps, says("All is well."))))
-
-
-def checkouts(home):
-    return sorted((home.root / "workspace/projects").glob("app-*"))
 
 
 def test_only_an_agent_with_the_project_has_its_tools(home, app):

@@ -45,6 +45,7 @@ RECORDS = {
     "requests": ("requests", "kind: question\nagent: cto"),
     "knowledge": ("knowledge", "status: proposed\nauthor: cto"),
     "task": ("tasks", "agent: cto"),
+    "branches": ("tasks", "agent: cto\nstatus: done"),
     "goal": ("goals", "status: todo"),
     "undo": ("tasks", "agent: cto\nstatus: done"),
 }
@@ -110,6 +111,12 @@ def new_record(root, arguments, number):
     folder, fields = RECORDS[arguments[0]]
     if "--secret" in arguments:
         fields = fields.replace("question", "credential")
+    if "revise" in arguments:
+        fields += "\nstatus: done"
+    if arguments[0] == "branches":
+        branch = {"task": f"example-{number}", "agent": "cto", "project": "app", "name": "quorum/a", "commit": "a" * 40}
+        (root / ".quorum/branches").mkdir(exist_ok=True)
+        (root / f".quorum/branches/example-{number}.json").write_text(json.dumps(branch))
     (root / "workspace" / folder).mkdir(exist_ok=True)
     (root / "workspace" / folder / f"example-{number}.md").write_text(f"---\n{fields}\n---\n> Blue or red?\n")
     return f"example-{number}"
