@@ -11,6 +11,8 @@ from quorum.sandbox import Command, Sandbox, process
 from quorum.store import files
 
 UNPUSHED_PATCH = "unpushed.patch"
+# `setup` may install the repository's hooks, which could refuse or change what these steps do.
+_NO_HOOKS = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.hooksPath", "GIT_CONFIG_VALUE_0": "/dev/null"}
 _COPY = """
 set -e
 git init -q --template= --object-format="$FORMAT"
@@ -83,7 +85,7 @@ class CheckoutFolder:
         return done.output.startswith("commit ")
 
     async def _run(self, script: str, names: dict[str, str], mounts: dict[str, tuple[Path, bool]]) -> str:
-        environment = names | {"BRANCH": self.branch}
+        environment = names | _NO_HOOKS | {"BRANCH": self.branch}
         done = await self.sandbox.run(Command(script, self.path, environment=environment, extra_mounts=mounts))
         if not done.ok:
             raise ToolError(f"The checkout could not be made. {done.report()}")

@@ -99,7 +99,8 @@ class MergeCheck:
     def _names_task(self, branch: WaitingBranch, commit: str) -> bool:
         """Whether a commit since the branch's base, up to `commit`, has the task's trailer."""
         since = [f"^{branch.base}"] if self._exists(branch.base) else []
-        grep = ("--fixed-strings", f"--grep={TRAILER}: {branch.task}")
+        task = re.sub(r"[][.*+?(){}|^$\\]", r"\\\g<0>", branch.task)
+        grep = ("--extended-regexp", f"--grep={TRAILER}: {task}[[:space:]]*$")
         return bool(self._git("rev-list", "--max-count=1", *grep, commit, *since))
 
     def _exists(self, commit: str) -> bool:

@@ -51,6 +51,7 @@ class RevisionStart:
             by_operator=revision.source == OPERATOR,
             by_runtime=revision.source == RUNTIME,
             result="" if has_session or revision.undone else clip(result_of(task), RESULT_TOKENS),
+            has_session=has_session,
             project=project,
             can_open=can_open,
             checkout=checkout,

@@ -149,6 +149,7 @@ def test_a_failed_task_goes_on_with_its_files_as_they_are(home, app):
 
 
 def test_changes_that_were_not_pushed_outlive_a_restore_that_is_killed(home, app, monkeypatch):
+    declare(home, 'setup = "mkdir .git/hooks; ln -s /bin/false .git/hooks/pre-commit"')
     task = home.task()
     home.run(obliging(OPEN, sh("echo one > note"), PROPOSE, sh("echo draft > draft; echo mine > note"), GIVE_UP))
     (branch,) = app.proposed()

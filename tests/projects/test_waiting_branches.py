@@ -100,7 +100,8 @@ def test_trying_a_branch_out_or_taking_part_of_it_is_no_merge(home, app):
 
 
 def test_a_deleted_branch_is_remembered_as_that(home, app):
-    _, branch = propose(home)
+    task, branch = propose(home)
+    app.git("commit", "-q", "--allow-empty", "-m", f"Another's work\n\nQuorum-Task: {task}-2")
     app.git("branch", "-qD", branch)
     home.run()
     assert "was deleted, and no merge of it was found" in memory(home)
