@@ -3,14 +3,25 @@
 import os
 import re
 import shlex
-from typing import Annotated, Self
+from datetime import timedelta
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
+from quorum.dates import parse_span
 from quorum.store.parsing import BadKey
 from quorum.store.schema import Name, Schema, Words
+from quorum.store.secrets import REFERENCE
 
 URL = re.compile(r"https?://[^\s/]+\S*")
+GITHUB_API = "https://api.github.com"
+_OWNER_AND_NAME = r"[A-Za-z0-9][\w-]*/(?!\.+(?:/|$))[\w.-]+?"
+_REPOSITORY_ADDRESS = re.compile(
+    rf"(?:\w+://[^/]+/|[^/:]+:|[^/]+\.[^/]+/)?({_OWNER_AND_NAME})(?:\.git)?(?:[/?#].*)?", re.ASCII
+)
+_API_ADDRESS = re.compile(
+    r"(?:https://[\w.-]+|http://(?:localhost|127\.0\.0\.1|\[::1\]))(?::\d{1,5})?[\w./-]*", re.ASCII
+)
 
 
 def _check_short_name(name: str) -> str:
@@ -24,6 +35,45 @@ def _check_branch(name: str) -> str:
     if re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|^[-/.]|[/.]$", name):
         raise ValueError(f"{name[:60]!r} is not the name of a branch, such as 'main'.")
     return name
+
+
+def repository_in(address: str) -> str:
+    """The `owner/name` in a repository's web or git address. Empty if there is none."""
+    found = _REPOSITORY_ADDRESS.fullmatch(address)
+    return found[1] if found else ""
+
+
+def _check_github(text: str) -> str:
+    """The message never quotes `text`, since a pasted address may hold a token."""
+    meant = repository_in(text)
+    if meant != text:
+        raise ValueError(f'write only the repository\'s owner and name: github = "{meant or "owner/name"}".')
+    return text
+
+
+def _check_token(text: str) -> str:
+    if text and not REFERENCE.fullmatch(text):
+        raise ValueError(
+            "`token` names a stored secret, and never holds the token itself. "
+            'Run `quorum secret set GITHUB_TOKEN`, and write token = "secret:GITHUB_TOKEN".'
+        )
+    return text
+
+
+def _check_api_url(text: str) -> str:
+    if re.match(r"(?i)(?:https?://)?(?:www\.)?github\.com(?:/|$)", text):
+        raise ValueError("that is GitHub's website, and not its API. For github.com, leave `api_url` out.")
+    if not _API_ADDRESS.fullmatch(text):
+        raise ValueError("write the API's https address, with no password, such as 'https://git.example.com/api/v3'.")
+    return text.rstrip("/")
+
+
+def _poll_interval(value: Any) -> timedelta:
+    text = str(value).strip()
+    span = parse_span(f"{text}s" if text.isdecimal() else text)
+    if not timedelta(seconds=10) <= span <= timedelta(days=1):
+        raise ValueError(f"{text[:40]!r} is out of range. Write a span from 10s to 1d.")
+    return span
 
 
 ShortName = Annotated[Name, AfterValidator(_check_short_name)]
@@ -48,6 +98,25 @@ class Project(Schema):
     setup: Line = ""
     test: Line = ""
     timeout: PositiveInt = 1200  # seconds, for each of `setup` and `test`
+    github: Annotated[Line, AfterValidator(_check_github)] = ""  # owner/name, where pull requests are opened
+    token: Annotated[Line, AfterValidator(_check_token)] = ""
+    api_url: Annotated[Line, AfterValidator(_check_api_url)] = GITHUB_API
+    poll_every: Annotated[timedelta, BeforeValidator(_poll_interval)] = timedelta(minutes=1)
+    max_rounds: NonNegativeInt = 5  # times that one pull request's feedback goes back to its task
+
+    @model_validator(mode="after")
+    def _token_for_github(self) -> Self:
+        if self.github and not self.token:
+            raise BadKey(
+                "github",
+                '`github` needs a token. Run `quorum secret set GITHUB_TOKEN`, and add token = "secret:GITHUB_TOKEN".',
+            )
+        return self
+
+    @property
+    def token_name(self) -> str:
+        """The name of the secret that holds the GitHub token."""
+        return self.token.partition(":")[2].strip()
 
 
 class McpServer(Schema):

@@ -1,0 +1,88 @@
+"""One look at an open pull request: what is new on it, and whose word counts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from quorum.github import feedback
+from quorum.github.client import Client
+from quorum.github.faults import Refused
+from quorum.github.feedback import FailedCheck, Remark
+from quorum.github.records import CheckRun, CommitStatus, PullRequest
+
+MOST_REMARKS = 50  # in one round; the others go in the next
+MOST_OUTPUTS = 4  # checks whose output is fetched; the others are only named
+MOST_ANNOTATIONS = 10
+
+
+@dataclass
+class Survey:
+    """What a pull request has that its task has not heard of."""
+
+    remarks: list[Remark] = field(default_factory=list)  # by people with write access
+    ignored: list[Remark] = field(default_factory=list)  # by bots and everyone else
+    checks: list[FailedCheck] = field(default_factory=list)
+    conflict: str = ""  # its key
+    unreadable: Refused | None = None  # why some checks could not be read
+
+    @property
+    def keys(self) -> list[str]:
+        """Names each piece of feedback that calls for work."""
+        keys = [remark.key for remark in self.remarks] + [check.key for check in self.checks]
+        return [*keys, self.conflict] if self.conflict else keys
+
+
+async def survey(client: Client, pull: PullRequest, seen: Collection[str], now: datetime, *, outdated: bool) -> Survey:
+    """`outdated` says that GitHub has yet to notice the last push, so its checks and conflicts are not today's."""
+    found = Survey()
+    await _add_remarks(found, client, pull, seen)
+    if not outdated:
+        found.conflict = feedback.new_conflict(pull, seen)
+        await _add_checks(found, client, pull.head.sha, seen, now)
+    return found
+
+
+async def with_logs(client: Client, checks: Sequence[FailedCheck]) -> list[FailedCheck]:
+    """The checks, with their annotations and logs. GitHub Actions puts nothing in a check's own output."""
+    detailed = []
+    for check in checks[:MOST_OUTPUTS]:
+        if check.run:
+            failures = [note for note in await client.annotations(check.run) if note.annotation_level == "failure"]
+            notes = [f"{note.path}:{note.start_line}: {note.message}" for note in failures[:MOST_ANNOTATIONS]]
+            output = "\n".join(filter(None, [*notes, check.output]))
+            check = replace(check, output=output, log=await client.job_log(check.run))
+        detailed.append(check)
+    return detailed + [replace(check, output="") for check in checks[MOST_OUTPUTS:]]
+
+
+async def _add_remarks(found: Survey, client: Client, pull: PullRequest, seen: Collection[str]) -> None:
+    reviews = await client.reviews(pull.number)  # first, so that a review is never split between two rounds
+    inline = await client.inline_comments(pull.number)
+    conversation = await client.conversation(pull.number)
+    may_write: dict[str, bool] = {}
+    for remark in feedback.new_remarks(reviews, inline, conversation, seen):
+        login = remark.author.login
+        if login not in may_write:
+            # A bot may repeat what anyone tells it, whatever access it has.
+            may_write[login] = remark.author.type == "User" and await client.may_write(login)
+        if not may_write[login]:
+            found.ignored.append(remark)
+        elif len(found.remarks) < MOST_REMARKS:
+            found.remarks.append(remark)
+
+
+async def _add_checks(found: Survey, client: Client, commit: str, seen: Collection[str], now: datetime) -> None:
+    """Each kind needs a permission of its own, and a token that lacks one can still follow the rest."""
+    runs: list[CheckRun] = []
+    statuses: list[CommitStatus] = []
+    try:
+        runs = await client.check_runs(commit)
+    except Refused as error:
+        found.unreadable = error
+    try:
+        statuses = await client.statuses(commit)
+    except Refused as error:
+        found.unreadable = error
+    failed = feedback.failed_checks(commit, runs, statuses, seen)
+    if found.keys or not feedback.more_may_fail(failed, runs, statuses, now):
+        found.checks = failed
