@@ -29,6 +29,8 @@ LoggedType = Literal[
     "file.edited",
     "file.renamed",
     "file.written",
+    "github.failed",
+    "github.recovered",
     "goal.added",
     "goal.amended",
     "goal.cancelled",
@@ -103,6 +105,10 @@ LoggedType = Literal[
     "project.closed",
     "project.opened",
     "project.unusable",
+    "pull_request.feedback",
+    "pull_request.ignored",
+    "pull_request.limit",
+    "pull_request.opened",
     "report.written",
     "request.answered",
     "request.approved",
@@ -153,6 +159,7 @@ LoggedType = Literal[
 
 # News for whoever follows a run. These are not actions, so the audit log does not keep them.
 AnnouncedType = Literal[
+    "github.degraded",
     "model.loading",
     "model.unused",
     "notify.degraded",

@@ -5,6 +5,7 @@ from functools import partial
 
 from quorum.doctor import (
     agents,
+    github,
     memory,
     model,
     moved_org,
@@ -30,6 +31,7 @@ CHECKS: dict[str, Callable[[Runtime], Findings]] = {
     "sandbox": outside_tools.sandbox,
     "skills": outside_tools.skills,
     "projects": outside_tools.projects,
+    "github": github.check,
     "mcp": outside_tools.mcp,
     "tools": outside_tools.left_out,
     "web": outside_tools.web,

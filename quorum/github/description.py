@@ -26,7 +26,14 @@ def inert(text: str) -> str:
 
 
 def describe(
-    *, message: str, task_title: str, account: str, diffstat: str, withhold: Callable[[str], str], **facts: str
+    *,
+    message: str,
+    task_title: str,
+    account: str,
+    diffstat: str,
+    follows: bool,
+    withhold: Callable[[str], str],
+    **facts: str,
 ) -> tuple[str, str]:
     """The title and body, from the branch's first commit message and the agent's account of its work.
 
@@ -37,4 +44,4 @@ def describe(
     parts = {"reasons": reasons, "account": account, "diffstat": diffstat}
     parts = {name: inert(clip(withhold(text).strip("\n"), PART_TOKENS)) for name, text in parts.items()}
     lines = {name: inert(one_line(withhold(text), 300)) for name, text in facts.items()}
-    return title, render("github/description", **parts, **lines)
+    return title, render("github/description", follows=follows, **parts, **lines)

@@ -20,7 +20,7 @@ _REPOSITORY_ADDRESS = re.compile(
     rf"(?:\w+://[^/]+/|[^/:]+:|[^/]+\.[^/]+/)?({_OWNER_AND_NAME})(?:\.git)?(?:[/?#].*)?", re.ASCII
 )
 _API_ADDRESS = re.compile(
-    r"(?:https://[\w.-]+|http://(?:localhost|127\.0\.0\.1|\[::1\]))(?::\d{1,5})?[\w./-]*", re.ASCII
+    r"(?:https://[\w.-]+|http://(?:localhost|127\.0\.0\.1|\[::1\]))(?::\d{1,5})?(?:/[\w./-]*)?", re.ASCII
 )
 
 
