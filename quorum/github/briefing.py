@@ -6,11 +6,10 @@ from dataclasses import replace
 from quorum.github.records import PullRequest
 from quorum.github.survey import Survey
 from quorum.prompts import render
-from quorum.text import clip, one_line
+from quorum.text import clip, one_line, tokens
 
-REMARK_TOKENS = 6000  # shared by a round's comments
-LEAST_REMARK_TOKENS = 300
-HUNK_TOKENS = 200
+REMARK_TOKENS = 8000  # shared by a round's comments
+HUNK_TOKENS = 150
 OUTPUT_TOKENS = 600  # for each check, and again for its log
 MOST_CHECKS = 20
 _CUT = " [Cut. The rest is on GitHub.]"
@@ -18,7 +17,7 @@ _CUT = " [Cut. The rest is on GitHub.]"
 
 def briefing(pull: PullRequest, found: Survey, withhold: Callable[[str], str]) -> str:
     """`withhold` removes secrets, which a log may well print. It runs before any text is cut."""
-    share = max(REMARK_TOKENS // max(len(found.remarks), 1), LEAST_REMARK_TOKENS)
+    share = _share([tokens(remark.text) for remark in found.remarks])
     remarks = [
         replace(
             remark,
@@ -36,6 +35,17 @@ def briefing(pull: PullRequest, found: Survey, withhold: Callable[[str], str]) -
     return render(
         "github/feedback", pull=pull, remarks=remarks, checks=checks, more_checks=more_checks, conflict=found.conflict
     )
+
+
+def _share(sizes: list[int]) -> int:
+    """The most tokens that one comment may take. Short ones leave the rest of their part to long ones."""
+    left = REMARK_TOKENS
+    for count, size in enumerate(sorted(sizes)):
+        share = left // (len(sizes) - count)
+        if size > share:
+            return share
+        left -= size
+    return REMARK_TOKENS
 
 
 def _end(text: str, limit: int) -> str:

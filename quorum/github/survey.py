@@ -10,7 +10,7 @@ from quorum.github.faults import Refused
 from quorum.github.feedback import FailedCheck, Remark
 from quorum.github.records import CheckRun, CommitStatus, PullRequest
 
-MOST_REMARKS = 50  # in one round; the others go in the next
+MOST_REMARKS = 30  # in one round; the others go in the next
 MOST_OUTPUTS = 4  # checks whose output is fetched; the others are only named
 MOST_ANNOTATIONS = 10
 

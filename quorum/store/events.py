@@ -183,11 +183,11 @@ class EventIndex(Projection):
         return "".join(id for (id,) in self.rows(sql, digest, type))
 
     def about(self, kind: str, id: str, types: list[str]) -> list[Event]:
-        """The events of these types about one task or goal, oldest first."""
+        """The events of these types about one task, goal or branch, oldest first."""
         if kind == "task":
             source = "events INDEXED BY by_task WHERE task = ?"
         else:
-            source = "events INDEXED BY by_type WHERE json_extract(data, '$.goal') = ?"
+            source = f"events INDEXED BY by_type WHERE json_extract(data, '$.{kind}') = ?"
         wanted = ", ".join("?" * len(types))
         sql = f"SELECT type, actor, at, data, seq, prev, clone FROM {source} AND type IN ({wanted}) ORDER BY at, seq"
         events = [_event(row) for row in self.rows(sql, tidy(id), *types)]
