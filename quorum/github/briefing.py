@@ -12,7 +12,7 @@ REMARK_TOKENS = 8000  # shared by a round's comments
 HUNK_TOKENS = 150
 OUTPUT_TOKENS = 600  # for each check, and again for its log
 MOST_CHECKS = 20
-_CUT = " [Cut. The rest is on GitHub.]"
+_CUT = " [Cut, because it is too long.]"
 
 
 def briefing(pull: PullRequest, found: Survey, withhold: Callable[[str], str]) -> str:
@@ -31,9 +31,8 @@ def briefing(pull: PullRequest, found: Survey, withhold: Callable[[str], str]) -
         name = one_line(withhold(check.name))
         parts = [name, clip(withhold(check.output), OUTPUT_TOKENS), _end(withhold(check.log), OUTPUT_TOKENS)]
         checks.append(_outside("\n".join(filter(None, parts))))
-    more_checks = len(found.checks) - len(checks)
     return render(
-        "github/feedback", pull=pull, remarks=remarks, checks=checks, more_checks=more_checks, conflict=found.conflict
+        "github/feedback", pull=pull, summary=found.summary, remarks=remarks, checks=checks, conflict=found.conflict
     )
 
 

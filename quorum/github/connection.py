@@ -68,7 +68,13 @@ def load_library() -> ssl.SSLContext:
         import httpx
     except ImportError as error:
         raise CannotConnect(f"githubkit cannot be imported ({error}). Run: {install_command('github')}") from None
-    return httpx.create_ssl_context()
+    try:
+        certificates = httpx.create_ssl_context()
+        httpx.AsyncClient(verify=certificates)  # the first client imports the transport, and reads the proxy settings
+    except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+        cause = type(error).__name__  # its words may quote a proxy's password
+        raise CannotConnect(f"GitHub cannot be called ({cause}). Check SSL_CERT_FILE and HTTPS_PROXY.") from None
+    return certificates
 
 
 def token_of(project: Project, secrets: SecretStore) -> str:

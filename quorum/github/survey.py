@@ -31,6 +31,14 @@ class Survey:
         keys = [remark.key for remark in self.remarks] + [check.key for check in self.checks]
         return [*keys, self.conflict] if self.conflict else keys
 
+    @property
+    def summary(self) -> str:
+        counts = {"comment": len(self.remarks), "failed check": len(self.checks)}
+        parts = [f"{count} {noun}{'s' if count > 1 else ''}" for noun, count in counts.items() if count]
+        if self.conflict:
+            parts.append("a conflict with the base")
+        return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
 
 async def survey(client: Client, pull: PullRequest, seen: Collection[str], now: datetime, *, outdated: bool) -> Survey:
     """`outdated` says that GitHub has yet to notice the last push, so its checks and conflicts are not today's."""

@@ -87,6 +87,8 @@ from quorum.work.meeting_work import MeetingWork
 from quorum.work.plan_assignment import PlanAssignment
 from quorum.work.planning import Planning
 from quorum.work.project_work import ProjectWork
+from quorum.work.pull_request_polling import PullRequestPolling
+from quorum.work.pull_requests import PullRequests
 from quorum.work.reports import Reports
 from quorum.work.requests import OperatorRequests
 from quorum.work.review import Reviews
@@ -321,11 +323,16 @@ class Services:
         wakeup = Wakeup()
         watcher = Watcher(store.root, store.wake_file, wakeup.soon)
         compactions = DueCompactions(config, self.memories, self.compactor)
+        pull_requests = PullRequests(store, self.board, self.branches, self.revisions, self.requests)
+        github = PullRequestPolling(
+            store, config, self.board, self.branches, pull_requests, partial(feed.announce, "github.degraded")
+        )
         sources: list[WorkSource] = [
             lambda due_work: self.review_queue.settle(),
             self.background_jobs.add_due_work,
             self.projects.add_due_work,
             BranchWatch(store, config, self.checkouts, self.branches).add_due_work,
+            github.add_due_work,
             triggers.add_due_work,
         ]
         scheduler = Scheduler(

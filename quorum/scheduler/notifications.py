@@ -31,6 +31,8 @@ def notification_text(event: Event) -> str:
         return f"{event.text} See: quorum requests show {event.data.get('request')}"
     if event.type == "branch.waiting":
         return f"{event.text} See: quorum branches show {event.data.get('task')}"
+    if event.type in ("pull_request.opened", "github.failed"):
+        return event.text
     if event.type == "review.skipped":
         # In an org of one, this would follow every task. `status` says it once.
         return "" if event.data.get("alone") else event.text

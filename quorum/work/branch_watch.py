@@ -95,6 +95,8 @@ class BranchWatch:
         if branch.seen == state_digest(branch, tips):
             return
         fate = await asyncio.to_thread(MergeCheck(mirror.folder).fate, branch, tips)
+        if fate and branch.pull_request and self._is_on_github(branch):
+            return  # GitHub knows who ended it, and can tell a squashed merge from a deleted branch
         tip = tips.branches.get(branch.name, "")
         described = None
         if not fate and tip and (tip != (branch.tip or branch.commit) or not recorded):
@@ -110,6 +112,10 @@ class BranchWatch:
                 self.branches.records.save(updated, described[1])
             elif present and recorded:
                 self.branches.records.save(replace(present, seen=state_digest(branch, tips)))
+
+    def _is_on_github(self, branch: WaitingBranch) -> bool:
+        project = self.config.settings.projects.get(branch.project)
+        return bool(project and project.github)
 
     def _still_the_latest(self, branch: WaitingBranch, recorded: bool) -> WaitingBranch | None:
         """The branch's record as it is now. None if it has been pushed to or closed since `branch` was read."""

@@ -6,7 +6,10 @@ from typing import Literal, Self, cast
 # `job` is a background job, `memory` a compaction, and `checkout` the removal of one.
 # `steps` is the account of its earlier steps that a task gets when its session is on another machine.
 # `verdict` is the operator's decision on proposed knowledge. `branches` is a look for merged ones.
-WorkKind = Literal["task", "goal", "meeting", "request", "job", "memory", "checkout", "steps", "verdict", "branches"]
+# `github` is a poll of one project's pull requests.
+WorkKind = Literal[
+    "task", "goal", "meeting", "request", "job", "memory", "checkout", "steps", "verdict", "branches", "github"
+]
 
 
 @dataclass(frozen=True)

@@ -77,3 +77,12 @@ def test_doctor_says_how_to_install_the_extra(home, monkeypatch):
     ((level, text),) = findings(home)
     assert level == "problem"
     assert "quorum-org[github]" in text
+
+
+def test_doctor_names_certificates_that_cannot_be_read(home, monkeypatch, tmp_path):
+    declare(home, WORKING)
+    connection.load_library.cache_clear()
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    ((level, text),) = findings(home)
+    assert level == "problem"
+    assert "SSL_CERT_FILE" in text

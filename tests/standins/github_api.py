@@ -80,6 +80,7 @@ class GitHubStandIn(HostedRepository):
     def __init__(self, source, clock=None):
         super().__init__(source, clock)
         self.calls = []
+        self.connections = 0
         self.remaining = 5000  # of the primary rate limit
         self.renewal = self.clock.now().timestamp() + 3600
         self.forbidden = ()  # patterns of paths that the token has no permission for
