@@ -33,6 +33,8 @@ LoggedType = Literal[
     "file.edited",
     "file.renamed",
     "file.written",
+    "github.failed",
+    "github.recovered",
     "goal.added",
     "goal.amended",
     "goal.cancelled",
@@ -107,6 +109,10 @@ LoggedType = Literal[
     "project.closed",
     "project.opened",
     "project.unusable",
+    "pull_request.feedback",
+    "pull_request.ignored",
+    "pull_request.limit",
+    "pull_request.opened",
     "report.written",
     "request.answered",
     "request.approved",
@@ -158,6 +164,7 @@ LoggedType = Literal[
 
 # News for whoever follows a run. These are not actions, so the audit log does not keep them.
 AnnouncedType = Literal[
+    "github.degraded",
     "model.loading",
     "model.unused",
     "notify.degraded",
