@@ -8,7 +8,7 @@ install = echo "Installing $(2) into .venv."; \
 	touch $@
 EVERY_EXTRA := local,providers,semantic,documents,notify,stripe,brains,github,dev
 
-.PHONY: run test test-models test-install docs bench constraints
+.PHONY: run test test-models test-brains test-install docs bench constraints
 
 # With a key, the local model's packages are not needed.
 run: $(if $(ANTHROPIC_API_KEY),.venv/.core,.venv/.local)
@@ -23,6 +23,9 @@ test: .venv/.dev
 
 test-models: .venv/.dev $(if $(shell command -v ollama),,$(if $(shell command -v micromamba),.venv/ollama/bin/ollama))
 	$(BIN)/pytest -q -m real_model $(ARGS)
+
+test-brains: .venv/.dev .venv/brains/.ready
+	$(BIN)/pytest -q -m real_brain $(ARGS)
 
 test-install: .venv/.dev
 	$(BIN)/pytest -q -rP -m install tests/shipping $(ARGS)
@@ -44,6 +47,12 @@ constraints: .venv/.dev
 .venv/peers/.ready: benchmarks/peers/requirements.txt | $(BIN)/pip
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/pip install --disable-pip-version-check -q -r $< && touch $@
+
+# The real coding agents, with a Node of their own. They take 1.5 GB.
+.venv/brains/.ready: tests/brains/package.json | $(BIN)/pip
+	@command -v npm >/dev/null || { echo "Installing the coding agents needs npm."; exit 1; }
+	mkdir -p .venv/brains && cp $< .venv/brains/
+	npm install --prefix .venv/brains --no-package-lock --no-audit --no-fund --loglevel=error && touch $@
 
 # Some of the real-model tests run against Ollama, and skip without it.
 .venv/ollama/bin/ollama: | $(BIN)/pip

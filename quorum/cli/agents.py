@@ -33,7 +33,7 @@ def show_agent(id: str, as_json: bool) -> None:
     def render(agent: dict[str, Any]) -> str:
         memory = agent["memory"]
         size = memory.get("reason") or f"{memory['tokens']:,} of {memory['threshold']:,} tokens"
-        definition = ["id", "name", "role", "status", "manager", "expertise", "stance", "runs_on", "documents"]
+        definition = ["id", "name", "role", "status", "manager", "expertise", "stance", "runs_on", "brain", "documents"]
         resources = ["tools", "granted", "budget", "memory", "panels", "open_tasks", "cost_usd", "notices"]
         return details(agent | {"memory": size}, definition + resources, agent["instructions"].strip())
 

@@ -94,6 +94,9 @@ def _format_cost(report: dict[str, Any]) -> str:
     ]
     if unpriced := report["unpriced_calls"]:
         lines.append(f"{unpriced:,} calls were to a model with no known price, and are not in these sums.")
+    for row in report["unmetered"]:
+        subject = f"{row['agent']}'s brain, {row['brain']},"
+        lines.append(f"{subject} has its own account. It is not in these sums, and caps do not cover it.")
     caps = table(
         ["cap", "spent", "limit"],
         ([cap["setting"], dollars(cap["spent_usd"]), dollars(cap["limit_usd"])] for cap in report["caps"]),

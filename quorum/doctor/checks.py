@@ -5,6 +5,7 @@ from functools import partial
 
 from quorum.doctor import (
     agents,
+    brains,
     github,
     memory,
     model,
@@ -29,6 +30,7 @@ CHECKS: dict[str, Callable[[Runtime], Findings]] = {
     "model": model.check,
     "plugins": plugins.check,
     "sandbox": outside_tools.sandbox,
+    "brains": brains.check,
     "skills": outside_tools.skills,
     "projects": outside_tools.projects,
     "github": github.check,

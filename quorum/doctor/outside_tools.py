@@ -23,7 +23,7 @@ def sandbox(runtime: Runtime) -> Findings:
     if not missing:
         yield "ok", "Commands run in a bubblewrap sandbox."
         return
-    needed = any(agent.projects or agent.is_granted("shell") for agent in runtime.config.roster())
+    needed = any(agent.projects or agent.brain or agent.is_granted("shell") for agent in runtime.config.roster())
     if needed:
         cost = "Commands and work on projects need your approval, and then run as you."
         yield "warning", f"There is no sandbox: {missing}. {cost}"

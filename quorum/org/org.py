@@ -250,9 +250,15 @@ class Org:
         return why(self._runtime.fresh(), query, agent or "", limit)
 
     def cost(self) -> Json:
-        """What the org has spent: `today_usd`, `month_usd`, `total_usd`, `by_day`, `by_agent` and its `caps`."""
+        """What the org has spent: `today_usd`, `month_usd`, `total_usd`, `by_day`, `by_agent` and its `caps`.
+
+        `unmetered` lists each `agent` whose `brain` has its own account, and so is in none of these.
+        """
         budget = self._runtime.fresh().budget
-        return budget.ledger.report() | {"caps": status.caps(self._runtime)}
+        return budget.ledger.report() | {
+            "caps": status.caps(self._runtime),
+            "unmetered": status.unmetered(self._runtime),
+        }
 
     def doctor(
         self, *, notify: bool = False, models: bool = False, progress: Callable[[str], None] | None = None

@@ -88,6 +88,15 @@ def caps(runtime: Runtime) -> Rows:
     return [{"id": cap.key, "setting": cap.setting, "limit_usd": cap.usd, "spent_usd": spent[cap.key]} for cap in found]
 
 
+def unmetered(runtime: Runtime) -> Rows:
+    """Each agent whose brain has an account of its own, which no sum and no cap covers."""
+    settings = runtime.config.settings
+    with_brains = (agent for agent in runtime.config.roster() if agent.brain)
+    return [
+        {"agent": agent.id, "brain": agent.brain} for agent in with_brains if not settings.brain(agent.brain).metered
+    ]
+
+
 def _problems(runtime: Runtime) -> list[str]:
     errors = [*runtime.config.problems.values(), *runtime.board.damaged(), *_damaged_memories(runtime)]
     errors += BranchRecords(runtime.store).damaged()

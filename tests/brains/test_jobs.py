@@ -7,6 +7,7 @@ from quorum.sandbox import bubblewrap
 from tests.brains.kit import SMALL, coders, descendants, meanwhile, sh, still_running, text_of, use
 from tests.models.brought import run, spent
 from tests.repositories import EMPTY_CART, FIXED
+from tests.standins.github_api import GitHubStandIn
 from tests.tools.test_shell import sandboxed
 
 pytestmark = sandboxed
@@ -81,6 +82,26 @@ def test_a_revision_resumes_the_session_and_adds_to_the_branch(home, shop):
     [branch] = shop.repository.proposed()
     assert shop.repository.changed(branch) == ["CHANGES", "cart.sh", "check.sh"]
     assert home.show(task)["result"].endswith("Added.")
+
+
+@coders("claude", "opencode", "codex")
+def test_it_takes_a_review_comment_and_remembers_the_merge(home, shop):
+    with GitHubStandIn(shop.repository.folder, home.clock) as github:
+        github.set_up(home)
+        shop.configure(project=github.settings().partition("\n")[2].partition("\n")[2])
+        task = home.task("An empty cart crashes. Fix it.")
+        shop.work(sh("echo only-$((6*7))-the-brain-saw"), FIX, PROPOSE, "Fixed.")
+        github.review_comment("Say in a comment why zero is special.")
+        last = shop.work(
+            sh("echo '# Nothing to divide.' >> cart.sh"), use("propose_branch", message="Say why"), "Said."
+        )
+        assert "Say in a comment why zero is special." in last
+        assert "only-42-the-brain-saw" in last
+        assert github.token not in last
+        assert shop.repository.git("show", f"{home.show(task)['branch']}:cart.sh").endswith("# Nothing to divide.")
+        github.merge()
+        shop.work()
+    assert "merged" in shop.memory()
 
 
 @coders("claude", "opencode", "codex")
