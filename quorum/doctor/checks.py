@@ -5,6 +5,8 @@ from functools import partial
 
 from quorum.doctor import (
     agents,
+    brains,
+    github,
     memory,
     model,
     moved_org,
@@ -28,8 +30,10 @@ CHECKS: dict[str, Callable[[Runtime], Findings]] = {
     "model": model.check,
     "plugins": plugins.check,
     "sandbox": outside_tools.sandbox,
+    "brains": brains.check,
     "skills": outside_tools.skills,
     "projects": outside_tools.projects,
+    "github": github.check,
     "mcp": outside_tools.mcp,
     "tools": outside_tools.left_out,
     "web": outside_tools.web,
