@@ -160,6 +160,12 @@ class AuditLog:
                     return event.seq
         return 0
 
+    def end_last_line(self) -> None:
+        """Complete this clone's last line, or set it aside, if a crash cut it short. The caller holds the lock."""
+        paths = (self.path(name) for name in {clone_of(name): name for name in self.segments()}.values())
+        if any(files.read_at(path, max(files.length(path) - 1, 0)) not in (b"", b"\n") for path in paths):
+            self._find_head()
+
     def drafts(self) -> list[Event]:
         """This clone's events, as they were given to `append`."""
         self._find_head()

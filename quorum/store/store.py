@@ -13,7 +13,7 @@ from typing import Any
 
 from quorum.clock import SET_BACK, SystemClock
 from quorum.dates import utc_stamp
-from quorum.errors import BeingSaved, DamagedFile
+from quorum.errors import BeingSaved, CannotWrite, DamagedFile
 from quorum.event_types import LoggedType
 from quorum.store import encoding, files
 from quorum.store.audit import AuditLog, Event
@@ -66,6 +66,7 @@ class Store:
         self.wake_file = self.private / "bell" / "rung"
         self.lost_flag = self.private / "lost"  # there until a run has said that .quorum was deleted
         self._scheduler_is_here = False
+        self._log_end_checked = False
         self._open = _OpenChange()
         self._last_stamp = datetime.min.replace(tzinfo=UTC)
         self._prefix = os.path.join(self.root, "")
@@ -357,8 +358,15 @@ class Store:
         self.refuse_if_moved()
         self.git_activity.wait()
         self._check_format()
-        if not self._journal.needs_recovery():
-            return
+        if self._journal.needs_recovery():
+            self._recover()
+        if not self._log_end_checked:
+            # A crash can leave a lone event without its line end. Readers would miss it until the next append.
+            with suppress(CannotWrite):
+                self.audit.end_last_line()
+            self._log_end_checked = True
+
+    def _recover(self) -> None:
         rewind = self.rewinds.mend()  # first, since the journal tells what it has logged by the chain's length
         changes, aside = self._writer.recover()
         self._log_rewind(rewind)

@@ -126,6 +126,17 @@ def test_a_reservation_orphaned_by_a_kill_is_charged_in_full(home):
     assert spent(home) == pytest.approx(0.081)
 
 
+def test_a_call_whose_cost_lost_only_its_line_end_in_a_crash_is_not_also_charged_in_full(home):
+    with home.open() as org:  # a brain's call is settled by an event alone, which the journal does not hold
+        org._runtime.store.event("model.reserved", "cto", "Reserved", call="one", usd=5, process="gone")
+        org._runtime.store.event("model.called", "cto", "Asked", call="one", usd=1)
+    [segment] = home.root.glob("workspace/audit/*.jsonl")
+    segment.write_bytes(segment.read_bytes().removesuffix(b"\n"))
+    with home.open() as org:
+        org._runtime.services.gate.budget.settle_orphans()
+    assert spent(home) == 1
+
+
 def test_another_process_sees_a_reservation_at_once(home):
     home.configure(f"{PRICE}[budget]\ntotal_usd = 1")
     home.task()
