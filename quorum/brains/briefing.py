@@ -63,14 +63,19 @@ class Briefing:
             return False
         return not any(isinstance(entry, UserMessage) and entry.resumed for entry in self._since_last_stop())
 
-    def _unseen_results(self) -> list[CallResult]:
-        """Those of Quorum's tools since the brain last stopped in good order. It may not have stored them."""
-        return [entry for entry in self._since_last_stop() if isinstance(entry, CallResult)]
+    def _unseen_results(self) -> list[SessionEntry]:
+        """What must not run twice, since the brain last stopped in good order. It may not have stored the results."""
+        return [entry for entry in self._since_last_stop() if _runs_once(entry)]
 
     def _since_last_stop(self) -> list[SessionEntry]:
         entries = self.session.entries
         stops = (n for n, entry in enumerate(entries) if isinstance(entry, BrainTold) and entry.ended)
         return entries[max(stops, default=0) :]
+
+
+def _runs_once(entry: SessionEntry) -> bool:
+    """A call of one of Quorum's tools, or a step of the brain's own that has used up an approval."""
+    return isinstance(entry, CallResult) or (isinstance(entry, BrainStep) and bool(entry.approval))
 
 
 def _as_text(entry: SessionEntry) -> str:
