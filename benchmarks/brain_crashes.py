@@ -9,7 +9,7 @@ from benchmarks.kit.figures import Figure, Options
 from benchmarks.kit.orgs import require
 from benchmarks.simulation.brain.checks import KINDS
 from benchmarks.simulation.brain.killer import Killer
-from benchmarks.simulation.brain.trials import simulation
+from benchmarks.simulation.brain.trials import simulation, slow_brain_wrecks
 from benchmarks.simulation.report import CRASHES, figures
 from benchmarks.simulation.trials import Tally
 from benchmarks.simulation.wrecks import wrecks
@@ -48,4 +48,7 @@ def _simulate(options: Options, seed: int) -> Tally:
             wanted_steps = [len(trial.steps) * 9 // 10]
         for wreck in wrecks(trial.steps, seed, wanted_steps):
             trial.survive(wreck)
+        if not options.quick:
+            for wreck in slow_brain_wrecks(trial.steps).values():
+                trial.survive(wreck)
         return trial.tally

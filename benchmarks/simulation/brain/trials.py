@@ -1,8 +1,9 @@
 """Running a brain's job once under the recorder, and then finishing it from each wreck."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.kit.orgs import require
@@ -13,12 +14,14 @@ from benchmarks.simulation.calls import without_syncing
 from benchmarks.simulation.checks import Problem
 from benchmarks.simulation.recorder import Image, Recorder, Step, read_image
 from benchmarks.simulation.trials import Tally, failing_into, fingerprint, without_bookkeeping
-from benchmarks.simulation.wrecks import Wreck, lay_out, unseen
+from benchmarks.simulation.wrecks import Wreck, lay_out, unseen, wrecks
 from quorum import Org
+from quorum.store import Event, audit
 
 MOST_RUNS = 12  # a job with no crash takes 5
+_HOMES = ".quorum/brains"
 # What the brain and git write. A folder that tells of a change is read before the one that was changed.
-COPIED = (".quorum/brains", "workspace/projects", ".quorum/proposals", ".quorum/mirrors", "../app")
+COPIED = (_HOMES, "workspace/projects", ".quorum/proposals", ".quorum/mirrors", "../app")
 
 
 class Simulation:
@@ -87,6 +90,34 @@ class Simulation:
         new = state not in self._seen
         self._seen.add(state)
         return new
+
+
+def slow_brain_wrecks(steps: Sequence[Step]) -> dict[str, Wreck]:
+    """For each call that the log has, by its text: a kill before the brain had stored the call in its own session.
+
+    A recording seldom has that state, since the brain stores a call while the org is still writing of it.
+    """
+    found = {}
+    model_call = 0
+    for number, event in _logged(steps):
+        if event.type == "model.reserved":
+            model_call = number
+        elif event.type == "tool.called" and model_call:
+            earlier, crash = (each for each in wrecks(steps, 0, [model_call, number]) if each.kind == "kill")
+            home = {name: data for name, data in earlier.image.items() if name.startswith(_HOMES)}
+            found[event.text] = replace(crash, image=crash.image | home, label=f"a slow brain, {event.text}")
+    return found
+
+
+def _logged(steps: Sequence[Step]) -> Iterator[tuple[int, Event]]:
+    """Each event, with the step that wrote it."""
+    seen = 0
+    for number, step in enumerate(steps):
+        if step.label.startswith("pwrite workspace/audit/"):
+            for line in b"".join(step.data.values()).splitlines():
+                if (event := audit.parse(line, "")) and event.seq > seen:
+                    seen = event.seq
+                    yield number, event
 
 
 def finish(root: Path, facts: list[object]) -> list[Problem]:
