@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from quorum.agents import worklog
-from quorum.agents.brain import AssignedTask
+from quorum.agents.brain import AssignedTask, Assignment
 from quorum.agents.loop import Ending
 from quorum.agents.session import Session
 from quorum.agents.session_entries import BrainStep, CallResult, UserMessage
@@ -88,8 +88,7 @@ class Actions:
             self.tell(context, render("brain/held", **facts))
             return "held"
 
-    def log(self, step: Step) -> None:
-        work = self.task.current()
+    def log(self, work: Assignment, step: Step) -> None:
         store = work.context.store
         agent = work.context.agent
         tool, _ = rule_for(agent, step.kind)

@@ -29,6 +29,7 @@ from quorum.models.contract import HistoryRejected, Reply, RequestRejected, Tool
 from quorum.models.gate import Gate
 from quorum.prompts import render
 from quorum.run_state import RunState
+from quorum.store import saves
 from quorum.text import tidy
 
 CANCEL_SECONDS = 2  # for a coding agent to end its prompt when it is asked to
@@ -111,17 +112,15 @@ class Dialogue:
         self.must_stop = True
 
     async def look(self) -> None:
-        """Read the task again, and add to the session what has arrived."""
-        with self._stopping_at_a_fault(), suppress(BeingSaved):  # the next look sees the whole save
-            self.run_state.raise_if_interrupted()
-            self.work = self.actions.task.current()
-            if self.actions.lock.locked() or self._ending or self._restart or self._started_on is None:
-                return
-            async with self.actions.lock:
-                if self.footing(self.work) == self._started_on and not self.session.pending_calls():
-                    self.sessions.resume(self.session, self.work)
-                    await self.sessions.update(self.session, self.work)
-            self._restart = self.footing(self.work) != self._started_on or self.session.opening.id != self._opening
+        """Read the task again, and add to the session what has arrived. A person's save is waited for."""
+        with self._stopping_at_a_fault():
+            while True:
+                try:
+                    return await self._take_in_changes()
+                except BeingSaved as save:
+                    if save.lasting:
+                        raise
+                    await asyncio.sleep(saves.POLL)
 
     async def interrupt(self) -> None:
         """Have the coding agent end its prompt, so that it stores its session. One that does not is stopped."""
@@ -175,6 +174,7 @@ class Dialogue:
         return ToolResult("", _NOT_YET, True) if call.cancelled() else call.result()
 
     async def permits(self, step: Step) -> bool:
+        await self.look()
         with self._stopping_at_a_fault():
             permission = "refused" if self.must_stop or self._ending else await self.actions.permission(step)
             if permission == "held":
@@ -189,7 +189,7 @@ class Dialogue:
             if not self._marked:
                 self._mark("")
             if not step.is_quorums and not (self._interrupted and step.status == "failed"):
-                self.actions.log(step)
+                self.actions.log(self.work, step)
         if not self._endpoint:  # there is no model call to stop it at
             await self.look()
             self._keep_to_max_turns()
@@ -208,6 +208,18 @@ class Dialogue:
         elif not (self.must_stop or self._ending):
             self._fault = fault
             self.must_stop = True
+
+    async def _take_in_changes(self) -> None:
+        self.run_state.raise_if_interrupted()
+        self.work = self.actions.task.current()
+        if self._ending or self._restart or self._started_on is None or self.session.pending_calls():
+            return
+        async with self.actions.lock:
+            moved = self.footing(self.work) != self._started_on
+            if not (moved or self.session.pending_calls()):
+                self.sessions.resume(self.session, self.work)
+                await self.sessions.update(self.session, self.work)
+        self._restart = self._restart or moved or self.session.opening.id != self._opening
 
     async def _first_prompt(self, connection: Connection, instructions: str) -> str:
         told = self.briefing.told

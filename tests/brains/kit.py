@@ -118,7 +118,7 @@ class Shop:
         self.steps = deque()
         self.verdicts = deque()  # of reviews
         self.repeats = False  # whether the last step is taken again and again
-        self.asked = []  # the requests that took a step. A coding agent's side call for a title takes none.
+        self.asked = []  # the requests that took a step. A title, a summary or a review takes none.
         self.server = coder.provider.serve(self._next_step)
 
     def __enter__(self):
@@ -130,8 +130,8 @@ class Shop:
     def __exit__(self, *error):
         self.server.__exit__(*error)
 
-    def configure(self, brain="", toml="", project=""):
-        projects = f'[projects.app]\nrepo = "../app"\ntest = "sh check.sh"\n{project}\n'
+    def configure(self, brain="", toml="", project='[projects.app]\nrepo = "../app"\n'):
+        projects = f'{project}test = "sh check.sh"\n'
         self.coder.provider.set_up(self.home, self.server, f"{self.coder.table(brain)}{projects}{toml}")
 
     def define(self, more="projects: [app]"):
@@ -205,6 +205,8 @@ class Shop:
     def _next_step(self, body):
         if shape := (body.get("output_config") or body.get("text") or {}).get("format"):
             return json.dumps(self.verdicts.popleft() if "verdict" in json.dumps(shape) else {"title": "A title"})
+        if not (body.get("tools") or "input" in body):
+            return "- A summary."
         self.asked.append(body)
         assert self.steps, f"The model has no step left for: {text_of(body.get('messages', body.get('input')))[-1500:]}"
         step = self.steps[0] if self.repeats and len(self.steps) == 1 else self.steps.popleft()

@@ -88,7 +88,7 @@ def test_a_revision_resumes_the_session_and_adds_to_the_branch(home, shop):
 def test_it_takes_a_review_comment_and_remembers_the_merge(home, shop):
     with GitHubStandIn(shop.repository.folder, home.clock) as github:
         github.set_up(home)
-        shop.configure(project=github.settings().partition("\n")[2].partition("\n")[2])
+        shop.configure(project=github.settings())
         task = home.task("An empty cart crashes. Fix it.")
         shop.work(sh("echo only-$((6*7))-the-brain-saw"), FIX, PROPOSE, "Fixed.")
         github.review_comment("Say in a comment why zero is special.")
@@ -98,7 +98,7 @@ def test_it_takes_a_review_comment_and_remembers_the_merge(home, shop):
         assert "Say in a comment why zero is special." in last
         assert "only-42-the-brain-saw" in last
         assert github.token not in last
-        assert shop.repository.git("show", f"{home.show(task)['branch']}:cart.sh").endswith("# Nothing to divide.")
+        assert github.git("show", f"{home.show(task)['branch']}:cart.sh").endswith("# Nothing to divide.")
         github.merge()
         shop.work()
     assert "merged" in shop.memory()
