@@ -78,6 +78,7 @@ class Connection:
         tools = schema.HttpMcpServer(type="http", name=SERVER, url=tools_url, headers=headers)
         self._session_arguments = {"cwd": folder, "mcp_servers": [tools], **launch.session_options}
         self._mode = launch.mode
+        self._client.folder = folder
         if answer.protocol_version != acp.PROTOCOL_VERSION:
             return f"speaks version {answer.protocol_version} of the protocol, and not {acp.PROTOCOL_VERSION}"
         return ""
@@ -134,6 +135,7 @@ class _Client:
 
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
+        self.folder = ""
         self.steps: dict[str, Step] = {}
         self.step_ended = asyncio.Event()
         self.reply = ""
@@ -177,7 +179,7 @@ class _Client:
     def _step(self, id: str) -> Step:
         if id not in self.steps:
             self.reply = ""
-        return self.steps.setdefault(id, Step())
+        return self.steps.setdefault(id, Step(self.folder))
 
 
 class _Lines:

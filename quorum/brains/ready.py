@@ -85,9 +85,13 @@ def _claude_code(situation: Situation) -> Launch:
         environment |= {f"ANTHROPIC_{name}": gateway.model for name in models}
     options = {
         "tools": [*asked, "Agent"],
+        "title": "A task in Quorum",  # or it pays a model to think of one
         "settingSources": [],
         "strictMcpConfig": True,
-        "settings": {"permissions": {"ask": asked, "allow": [f"mcp__{SERVER}"]}},
+        "settings": {
+            "permissions": {"ask": asked, "allow": [f"mcp__{SERVER}"]},
+            "attribution": {"commit": "", "pr": ""},
+        },
     }
     session = {"systemPrompt": {"append": situation.instructions}, "claudeCode": {"options": options}}
     return Launch(environment, session, mode="default", has_instructions=True)

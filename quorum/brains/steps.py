@@ -29,6 +29,7 @@ _QUORUM_TOOL = re.compile(rf"(?:mcp[_.]+)?{SERVER}(?:[_./]+|: )[\w-]+")
 class Step:
     """One tool call. A coding agent reports it piece by piece."""
 
+    folder: str  # the working folder, which is left out of paths
     title: str = ""
     reported_kind: str = "other"
     status: str = "pending"
@@ -44,7 +45,7 @@ class Step:
         self.status = report.status or self.status
         if isinstance(report.raw_input, dict) and report.raw_input:
             self.input = report.raw_input
-        self.paths = [location.path for location in report.locations or ()] or self.paths
+        self.paths = [place.path.removeprefix(f"{self.folder}/") for place in report.locations or ()] or self.paths
 
     @property
     def ended(self) -> bool:

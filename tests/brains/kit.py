@@ -64,6 +64,17 @@ def sh(command, escalate=False):
     return step
 
 
+def write(name, content):
+    """A step that writes a file in the working folder, with the coding agent's own tool."""
+
+    def step(body):
+        if "Write" in tool_names(body):
+            return Answer(calls=(Call("Write", {"file_path": name, "content": content}),))
+        return Answer(calls=(Call("write", {"filePath": name, "content": content}),))
+
+    return step
+
+
 def use(tool, /, **arguments):
     """A step that calls one of Quorum's tools."""
 

@@ -4,7 +4,7 @@ import json
 import shlex
 
 from quorum.sandbox import bubblewrap
-from tests.brains.kit import SMALL, coders, descendants, meanwhile, sh, still_running, text_of, use
+from tests.brains.kit import SMALL, coders, descendants, meanwhile, sh, still_running, text_of, use, write
 from tests.models.brought import run, spent
 from tests.repositories import EMPTY_CART, FIXED
 from tests.standins.github_api import GitHubStandIn
@@ -33,6 +33,8 @@ def test_it_fixes_a_bug_and_saves_a_note(home, shop):
     assert tools == ["open_project", "shell", "remember", "propose_branch"]
     assert "- shell(printf %s 'mean()" in shop.worklog(task)
     assert shop.server.rejections == []
+    removed = {name for event in home.events("model.called") for name in event["data"].get("removed", ())}
+    assert removed <= {"client_metadata"}
 
 
 @coders("claude", "opencode", "codex")
@@ -121,6 +123,21 @@ def test_a_command_waits_a_day_for_its_approval_and_then_runs_once(home, shop):
     assert "If it is approved, make the same call again" in last
     assert [file.read_text() for file in home.root.glob("workspace/projects/*/ran.txt")] == ["ran\n"]
     assert [other["id"] != request["id"] for other in shop.requests()] == [True]
+
+
+@coders("claude", "opencode")
+def test_an_edit_waits_for_its_approval(home, shop):
+    shop.define("tools: {edit_file: ask}")
+    task = home.task()
+    shop.work(write("note.txt", "Hello"))
+    [request] = shop.requests()
+    assert (request["tool"], request["arguments"]) == ("edit_file", '{"path": "note.txt"}')
+    assert not (home.root / "workspace/projects/cto/note.txt").exists()
+    with shop.open() as org:
+        org.requests.approve(request["id"])
+    shop.work(write("note.txt", "Hello"), "Done.")
+    assert home.read("workspace/projects/cto/note.txt") == "Hello"
+    assert "- edit_file(note.txt)\n" in shop.worklog(task)
 
 
 @coders("claude", "opencode")
