@@ -86,11 +86,13 @@ def coding_shop(folder: Path, coder: Any, *, agents: int = 1, cap: float = 1000)
     new_repository(folder / "app")
     with shop.server:
         prices = "".join(f"{name} = {usd}\n" for name, usd in PRICES.items())
+        # Codex asks a cheaper model for a title. The bill has one price, so every model is given that.
+        models = dict.fromkeys([coder.provider.name, *(shop.server.models or ())])
         settings = [
             KEYWORDS_ONLY,
             f"{NO_REVIEW}concurrency = {agents}\n",
             coder.provider.table(shop.server),
-            f'[prices."{coder.provider.name}"]\n{prices}',
+            *(f'[prices."{model}"]\n{prices}' for model in models),
             f"[budget]\ntotal_usd = {cap}\n",
             brain_table(coder.name, coder.command),
             '[projects.app]\nrepo = "../app"\n',
