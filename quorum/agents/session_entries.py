@@ -97,8 +97,7 @@ class BrainStep:
     """A coding agent used one of its own tools. Only the coding agent keeps the result."""
 
     log: str  # its line in the worklog
-    kind: str  # in the Agent Client Protocol's words, such as "execute" or "edit"
-    approval: str = field(default="", metadata=_OPTIONAL)  # a digest of the call, if it used up an approval
+    approved: bool = field(default=False, metadata=_OPTIONAL)  # it used up an approval, and was stored before it ran
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -138,7 +138,7 @@ class TaskSessions:
             skills=skills,
         )
         given = Given.by(memory, attached.notes)
-        return _with_progress(opening, session) if carried else opening, given
+        return _with_progress(opening, session, bool(context.agent.brain)) if carried else opening, given
 
     def _tell_time(self, context: ToolContext, session: Session) -> None:
         """Say the time again after a pause, an outage or slow steps, and on a new day."""
@@ -250,11 +250,11 @@ def _kept_as(context: ToolContext) -> str:
     return f"session:{context.task}"
 
 
-def _with_progress(opening: Opening, old: Session) -> Opening:
+def _with_progress(opening: Opening, old: Session, has_brain: bool) -> Opening:
     return replace(
         opening,
         topic=old.topic,
-        steps=old.steps,
+        steps=old.steps + (len(old.in_attempt(BrainStep)) if has_brain else 0),
         results=[vars(outline) for outline in old.outlines()],
         seen=old.files_seen(),
         written=old.files_written(),
@@ -298,7 +298,7 @@ def retold(entry: SessionEntry) -> str:
         label = "It failed" if entry.failed else "Result"
         return f"You called {entry.name} {arguments}\n{label}: {entry.text}"
     if isinstance(entry, BrainStep):
-        return f"You ran {entry.log}"
+        return f"You began the approved {entry.log}" if entry.approved else f"Your step: {entry.log}"
     if isinstance(entry, ModelReply) and entry.usable and entry.text.strip():
         return f"You said: {entry.text}"
     if isinstance(entry, UserMessage) and not entry.quiet:

@@ -73,14 +73,15 @@ class Actions:
         if step.is_quorums:
             return "granted"
         async with self.lock:
-            context = self.task.current().context
+            work = self.task.current()
+            context = work.context
             tool, permission = rule_for(context.agent, step.kind)
             call = ToolCall("", tool, each_text(step.arguments, context.store.secrets.scrub))
             facts = {"tool": tool, "arguments": exact(call.arguments)}
             try:
                 if permission == "deny":
                     raise ToolError(f"You are not permitted to use {tool}. Only the operator can grant it.")
-                if permission == "allow" or self._approved(context, call, step):
+                if permission == "allow" or self._approved(work, call, step):
                     return "granted"
             except ToolError as error:
                 self.tell(context, render("brain/refused", why=str(error), **facts))
@@ -88,17 +89,22 @@ class Actions:
             self.tell(context, render("brain/held", **facts))
             return "held"
 
-    def log(self, work: Assignment, step: Step) -> None:
+    def log(self, work: Assignment, step: Step, approval: str = "") -> None:
+        """Log a step as it ends or is cut off. One that uses up an `approval` is logged before it runs."""
+        if step.is_quorums or (step.approved and step.status == "completed"):
+            return
         store = work.context.store
         agent = work.context.agent
         tool, _ = rule_for(agent, step.kind)
         arguments = {name: one_line(store.secrets.scrub(value), 200) for name, value in step.arguments.items()}
-        failed = step.status == "failed"
-        line = f"{tool}({one_line(next(iter(arguments.values())), 70)}){' failed' if failed else ''}"
-        facts = {"tool": tool, "arguments": arguments, "failed": failed, **work.context.account.subjects()}
+        failed = not approval and step.status != "completed"
+        how = "" if not failed else " was refused" if step.refused else " failed" if step.ended else " was cut off"
+        line = f"{tool}({one_line(next(iter(arguments.values())), 70)}){how}"
+        facts = {"tool": tool, "arguments": arguments, "failed": failed, "approval": approval or None}
         with store.change(agent.id, unit=work.context.task):
-            self.session.add(BrainStep(log=line, kind=step.kind, approval=step.approval))
-            store.event("tool.called", agent.id, f"{agent.id}: {line}", brain=agent.brain, **facts)
+            self.session.add(BrainStep(log=line, approved=bool(approval)))
+            about = work.context.account.subjects()
+            store.event("tool.called", agent.id, f"{agent.id}: {line}", brain=agent.brain, **facts, **about)
             worklog.add_steps(store, self.session, agent.id, work.title)
 
     def tell(self, context: ToolContext, text: str) -> None:
@@ -107,11 +113,16 @@ class Actions:
             with context.store.change(context.agent.id):
                 self.session.add(UserMessage(text=text))
 
-    def _approved(self, context: ToolContext, call: ToolCall, step: Step) -> bool:
+    def _approved(self, work: Assignment, call: ToolCall, step: Step) -> bool:
         """An approval is good for one run of the step, whenever the coding agent next asks for it."""
+        context = work.context
+        if step.approved:  # a coding agent may ask twice about one step
+            return True
         same = digest(f"{call.name} {exact(call.arguments)}")
-        runs = sum(earlier.approval == same for earlier in self.session.all(BrainStep))
-        key = digest(f"{self.session.opening.id} {same} {runs}", 24)
-        approved = self.approvals.approved(replace(context, key=key), call)
-        step.approval = same if approved else ""
-        return approved
+        calls = context.store.events.about("task", context.task, ["tool.called"])
+        runs = sum(earlier.data.get("approval") == same for earlier in calls)
+        if not self.approvals.approved(replace(context, key=digest(f"{context.task} {same} {runs}", 24)), call):
+            return False
+        self.log(work, step, approval=same)
+        step.approved = True
+        return True

@@ -75,7 +75,7 @@ class Briefing:
 
 def _runs_once(entry: SessionEntry) -> bool:
     """A call of one of Quorum's tools, or a step of the brain's own that has used up an approval."""
-    return isinstance(entry, CallResult) or (isinstance(entry, BrainStep) and bool(entry.approval))
+    return isinstance(entry, CallResult) or (isinstance(entry, BrainStep) and entry.approved)
 
 
 def _as_text(entry: SessionEntry) -> str:

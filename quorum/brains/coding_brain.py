@@ -8,7 +8,7 @@ from quorum.agents.brain import AssignedTask, Assignment, Brain, Outcome
 from quorum.agents.brain_folders import erase_brain_folder
 from quorum.agents.loop import Ending
 from quorum.agents.session import Session
-from quorum.agents.session_entries import BrainStep, CallResult, ModelReply, UserMessage
+from quorum.agents.session_entries import ModelReply, UserMessage
 from quorum.agents.task_session import TaskSessions
 from quorum.agents.toolbox import Approvals, Toolbox
 from quorum.brains.actions import Actions
@@ -20,9 +20,7 @@ from quorum.models.gate import Gate
 from quorum.projects.checkouts import Checkouts
 from quorum.prompts import render
 from quorum.run_state import RunState
-from quorum.sandbox import Command, Sandbox
-
-_HAS_CHANGES = 'test -n "$(git status --porcelain)" || test "$(git rev-parse HEAD)" != "$START"'
+from quorum.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -131,23 +129,20 @@ class CodingBrain:
             return None
         reminder = render("brain/unproposed")
         reminded = any(message.text == reminder for message in session.in_attempt(UserMessage))
-        if not (reminded or work.waiting) and await self._has_unproposed_changes(session, work):
+        if not (reminded or work.waiting) and await self._has_unproposed_changes(work):
             actions.tell(work.context, reminder)
             return None
         return Ending("answered", last.text.strip())
 
-    async def _has_unproposed_changes(self, session: Session, work: Assignment) -> bool:
+    async def _has_unproposed_changes(self, work: Assignment) -> bool:
         context = work.context
         checkout = self.checkouts.usable(context.task, context.agent)
         if not checkout or context.agent.tools.get("propose_branch") == "deny":
             return False
-        for entry in reversed(session.entries):
-            if isinstance(entry, CallResult) and entry.name == "propose_branch":
-                return False
-            if isinstance(entry, BrainStep) and entry.kind == "edit":
-                return True
-        start = {"START": checkout.known[0]}
-        return (await self.sandbox.run(Command(_HAS_CHANGES, self.checkouts.folder(checkout), environment=start))).ok
+        try:
+            return await self.checkouts.has_unpushed_files(checkout)
+        except ToolError:  # such as a broken checkout, which `propose_branch` will explain
+            return True
 
     def _program(self, work: Assignment) -> Program:
         agent = work.context.agent
@@ -159,7 +154,10 @@ class CodingBrain:
         return Workplace.of(self.sandbox, self.checkouts, work.context)
 
     def _footing(self, work: Assignment) -> object:
-        return self._place(work).footing()
+        context = work.context
+        settings = context.config.settings
+        model = settings.choice(settings.brain(context.agent.brain).model or context.account.model)
+        return self._place(work).footing(), model
 
     def _briefing(self, session: Session, work: Assignment) -> Briefing:
         return Briefing(session, work.context.agent.brain, self._place(work).seen_as)

@@ -3,8 +3,10 @@
 import asyncio
 import json
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Protocol, cast
 
 import acp
@@ -14,7 +16,7 @@ from acp.client.connection import ClientSideConnection
 from quorum.brains.ready import SERVER, Launch
 from quorum.brains.steps import Step
 from quorum.json_types import Json
-from quorum.sandbox.long_lived import LONGEST_LINE, LongLived
+from quorum.sandbox.long_lived import LONGEST_LINE, LongLived, python_running
 from quorum.store.files import format_size
 
 MOST_STRAY_LINES = 50  # a program may print a banner or a warning
@@ -38,10 +40,10 @@ class Listener(Protocol):
 class Connection:
     """One session with one running coding agent. Its methods raise `ConnectionError` or `acp.RequestError`."""
 
-    def __init__(self, program: LongLived, listener: Listener) -> None:
+    def __init__(self, program: LongLived, listener: Listener, new_step: Callable[[], Step]) -> None:
         self.lines = _Lines(program)
         self.session = ""
-        self._client = _Client(listener)
+        self._client = _Client(listener, new_step)
         self._agent = ClientSideConnection(cast(acp.Client, self._client), self.lines, use_unstable_protocol=True)
         self._abilities = schema.AgentCapabilities()
         self._session_arguments: dict[str, Any] = {}
@@ -54,7 +56,11 @@ class Connection:
 
     @property
     def is_in_a_step(self) -> bool:
-        return any(not step.ended for step in self._client.steps.values())
+        return bool(self.open_steps)
+
+    @property
+    def open_steps(self) -> list[Step]:
+        return [step for step in self._client.steps.values() if not step.ended]
 
     @property
     def has_acted(self) -> bool:
@@ -74,11 +80,10 @@ class Connection:
         quorum = schema.Implementation(name="quorum", version=version("quorum-org"))
         answer = await self._agent.initialize(acp.PROTOCOL_VERSION, client_info=quorum)
         self._abilities = answer.agent_capabilities or self._abilities
-        headers = [schema.HttpHeader(name="Authorization", value=f"Bearer {token}")]
-        tools = schema.HttpMcpServer(type="http", name=SERVER, url=tools_url, headers=headers)
+        over_http = bool(self._abilities.mcp_capabilities and self._abilities.mcp_capabilities.http)
+        tools = _tools_over_http(tools_url, token) if over_http else _tools_over_stdio(tools_url, token)
         self._session_arguments = {"cwd": folder, "mcp_servers": [tools], **launch.session_options}
         self._mode = launch.mode
-        self._client.folder = folder
         if answer.protocol_version != acp.PROTOCOL_VERSION:
             return f"speaks version {answer.protocol_version} of the protocol, and not {acp.PROTOCOL_VERSION}"
         return ""
@@ -125,6 +130,19 @@ class Connection:
             await self._agent.set_session_mode(session_id=self.session, mode_id=self._mode)
 
 
+def _tools_over_http(url: str, token: str) -> schema.HttpMcpServer:
+    headers = [schema.HttpHeader(name="Authorization", value=f"Bearer {token}")]
+    return schema.HttpMcpServer(type="http", name=SERVER, url=url, headers=headers)
+
+
+def _tools_over_stdio(url: str, token: str) -> schema.McpServerStdio:
+    """Every coding agent must take a server of this kind."""
+    command, *arguments = python_running(Path(__file__).with_name("stdio_bridge.py")).words
+    variables = {"QUORUM_TOOLS_URL": url, "QUORUM_TOOLS_TOKEN": token}
+    environment = [schema.EnvVariable(name=name, value=value) for name, value in variables.items()]
+    return schema.McpServerStdio(name=SERVER, command=command, args=arguments, env=environment)
+
+
 def described(error: acp.RequestError) -> str:
     detail = error.data.get("details", "") if isinstance(error.data, dict) else ""
     return f"{error}: {detail}" if detail else str(error)
@@ -133,9 +151,9 @@ def described(error: acp.RequestError) -> str:
 class _Client:
     """What the coding agent calls. Quorum offers it no files and no terminal: it has its own, in the sandbox."""
 
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, listener: Listener, new_step: Callable[[], Step]) -> None:
         self._listener = listener
-        self.folder = ""
+        self._new_step = new_step
         self.steps: dict[str, Step] = {}
         self.step_ended = asyncio.Event()
         self.reply = ""
@@ -179,7 +197,8 @@ class _Client:
     def _step(self, id: str) -> Step:
         if id not in self.steps:
             self.reply = ""
-        return self.steps.setdefault(id, Step(self.folder))
+            self.steps[id] = self._new_step()
+        return self.steps[id]
 
 
 class _Lines:

@@ -74,6 +74,7 @@ class Dialogue:
         self._interrupted = False  # this prompt
         self._marked = False  # whether the session says that the coding agent has this prompt
         self._rejection: Exception | None = None  # of its last model call
+        self._model_answered = False  # since the last prompt or step
         self._waits = False  # a tool has set something going that the task waits for
         self._was_reminded_to_reply = False
         # Why the run ends
@@ -90,11 +91,14 @@ class Dialogue:
         text = await self._first_prompt(connection, instructions)
         while not (self.must_stop or self._restart):
             stop = await self._prompt(connection, text)
+            unfinished = set(self._tool_calls)
             await self.look()
-            if not self._interrupted and not self._has_news():
+            if not (self._interrupted or unfinished or self._has_news()):
                 self._conclude(stop, connection.reply)
             if self._ending != _ANSWERED:
                 self._mark("held" if self._is_held() else "stopped")
+            if unfinished:  # it gave up waiting for a call, and must hear the result before its reply counts
+                await asyncio.wait(unfinished)
             if self._is_over():
                 return
             text = self.briefing.continuation(self._entries_told)
@@ -151,7 +155,8 @@ class Dialogue:
 
     async def pass_model_call(self, scope: Scope, receive: Receive, send: Send) -> None:
         assert self._endpoint
-        self._model_calls += scope["method"] == "POST" and "count_tokens" not in scope["path"]
+        is_a_call = scope["method"] == "POST" and "count_tokens" not in scope["path"]
+        self._model_calls += is_a_call
         await self.look()
         if self._has_news() and self._connection:
             await self._connection.steps_ended(REPORT_SECONDS)
@@ -162,8 +167,9 @@ class Dialogue:
             return
         earlier = self._rejection
         await self._endpoint(scope, receive, send)
-        if self._rejection is earlier:
+        if self._rejection is earlier and is_a_call:
             self._rejection = None
+            self._model_answered = True
 
     async def call_tool(self, name: str, arguments: Json) -> ToolResult:
         """The call goes on if the coding agent hangs up, since it may have begun to take effect."""
@@ -175,21 +181,25 @@ class Dialogue:
 
     async def permits(self, step: Step) -> bool:
         await self.look()
+        permission = "refused"
         with self._stopping_at_a_fault():
-            permission = "refused" if self.must_stop or self._ending else await self.actions.permission(step)
-            if permission == "held":
-                self._ending = Ending("held")
-                await self._cancel()
-            return permission == "granted"
-        return False
+            if not self._is_halted():
+                permission = await self.actions.permission(step)
+        step.permitted = permission == "granted"
+        step.refused = not step.permitted
+        if permission == "held":
+            self._ending = Ending("held")
+        if step.refused and self._is_halted():
+            await self._cancel()
+        return step.permitted
 
     async def step_ended(self, step: Step) -> None:
         with self._stopping_at_a_fault():
             self._has_history = True
             if not self._marked:
                 self._mark("")
-            if not step.is_quorums and not (self._interrupted and step.status == "failed"):
-                self.actions.log(self.work, step)
+            self._model_answered = False
+            self._log(step)
         if not self._endpoint:  # there is no model call to stop it at
             await self.look()
             self._keep_to_max_turns()
@@ -243,6 +253,7 @@ class Dialogue:
         self._entries_told = len(self.session.entries)
         self._interrupted = False
         self._marked = False
+        self._model_answered = False
         self._prompt_is_over.clear()
         try:
             return await connection.prompt(text)
@@ -253,13 +264,18 @@ class Dialogue:
             raise
         finally:
             self._prompt_is_over.set()
+            with self._stopping_at_a_fault():
+                for step in connection.open_steps:
+                    if step.permitted or step.status == "in_progress":
+                        self._log(step)
 
     def _conclude(self, stop: str, reply: str) -> None:
         """Act on a prompt that ended by itself."""
         context = self.work.context
         if self._is_over():
             return
-        if self._rejection:  # Codex gives the provider's error as its reply
+        # A coding agent may give the provider's error as its reply. A refused side call does not spoil a true one.
+        if self._rejection and (reply.startswith("{") or not self._model_answered):
             self.fail(f"The brain {self.brain} could not go on.")
         elif stop in _FAILED_STOPS:
             self.fail(f"The brain {self.brain} {_FAILED_STOPS[stop]}.")
@@ -300,6 +316,11 @@ class Dialogue:
             return ToolResult(result.id, result.text, result.failed)
         return ToolResult("", _NOT_YET, True)
 
+    def _log(self, step: Step) -> None:
+        """A step that waits for an approval or a restart has not been taken."""
+        if not (step.refused and self._interrupted):
+            self.actions.log(self.work, step)
+
     async def _cancel(self) -> None:
         if self._connection and not self._interrupted and not self._prompt_is_over.is_set():
             self._interrupted = True
@@ -315,8 +336,12 @@ class Dialogue:
     def _is_held(self) -> bool:
         return self._ending.kind == "held" if self._ending else self._waits and bool(self.work.waiting)
 
+    def _is_halted(self) -> bool:
+        """Whether no further step may be taken."""
+        return bool(self.must_stop or self._ending or self._restart)
+
     def _is_over(self) -> bool:
-        return bool(self.must_stop or self._ending or self._restart or self._is_held())
+        return self._is_halted() or self._is_held()
 
     def _has_news(self) -> bool:
         return self.briefing.has_news(self._entries_told)

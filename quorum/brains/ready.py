@@ -5,6 +5,7 @@ Each points the coding agent at the gate, has it ask before it acts, and keeps i
 
 import json
 import re
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -30,12 +31,9 @@ class Gateway:
         return bool(re.match(r"gpt-\d|o\d", self.model))
 
     def environment(self) -> dict[str, str]:
-        return {
-            "ANTHROPIC_BASE_URL": self.url,
-            "ANTHROPIC_API_KEY": self.token,
-            "OPENAI_BASE_URL": f"{self.url}/v1",
-            "OPENAI_API_KEY": self.token,
-        }
+        if self.protocol == "anthropic":
+            return {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": self.token}
+        return {"OPENAI_BASE_URL": f"{self.url}/v1", "OPENAI_API_KEY": self.token}
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,7 @@ class Situation:
     instructions: str  # the agent's role and memory
     instructions_file: str  # the same, as a file that the brain can read
     network: bool
+    search_path: str  # its PATH
     unrestricted: bool  # it runs in the sandbox, and none of its steps is denied or needs approval
 
 
@@ -100,6 +99,8 @@ def _claude_code(situation: Situation) -> Launch:
 def _opencode(situation: Situation) -> Launch:
     permission = dict.fromkeys(("bash", "edit", "read", "grep", "glob"), "ask")
     permission |= {"webfetch": "ask" if situation.network else "deny", "question": "deny", "skill": "deny"}
+    if not shutil.which("rg", path=situation.search_path):  # it would try to download ripgrep; commands can search too
+        permission |= {"grep": "deny", "glob": "deny"}
     config: Json = {
         "instructions": [situation.instructions_file],
         "permission": permission | {"external_directory": "allow", "doom_loop": "allow"},

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import acp
 
@@ -12,6 +13,7 @@ from quorum.brains.dialogue import Dialogue
 from quorum.brains.programs import Program
 from quorum.brains.ready import Gateway, Launch
 from quorum.brains.server import TOOLS_PATH, BrainServer
+from quorum.brains.steps import Step
 from quorum.brains.workplace import Workplace
 from quorum.models.route import protocol_of
 from quorum.sandbox.long_lived import LongLived
@@ -38,7 +40,8 @@ class Run:
             stack.push_async_callback(self.dialogue.close, LAST_CALL_SECONDS)
             serving = await stack.enter_async_context(AsyncExitStack())  # so that it outlasts the program
             process = await stack.enter_async_context(self.place.sandbox.start(self.place.command(self.program)))
-            connection = Connection(process, self.dialogue)
+            tools = {tool.name for tool in self.dialogue.session.tools()}
+            connection = Connection(process, self.dialogue, partial(Step, self.place.seen_as, tools))
             stack.push_async_callback(connection.close)
             talk = asyncio.create_task(self._talk(process, connection, serving))
             try:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,7 +23,7 @@ _RULED_BY = {
     "fetch": ("web_fetch",),
 }
 _STRICTEST_FIRST: tuple[Permission, ...] = ("deny", "ask", "allow")
-_QUORUM_TOOL = re.compile(rf"(?:mcp[_.]+)?{SERVER}(?:[_./]+|: )[\w-]+")
+_QUORUM_TOOL = re.compile(rf"(?:mcp[_.]+)?{SERVER}(?:[_./]+|: )(?P<tool>[\w-]+)")
 
 
 @dataclass
@@ -30,18 +31,21 @@ class Step:
     """One tool call. A coding agent reports it piece by piece."""
 
     folder: str  # the working folder, which is left out of paths
+    quorums_tools: Container[str]
     title: str = ""
     reported_kind: str = "other"
     status: str = "pending"
     input: Json = field(default_factory=dict)
     paths: list[str] = field(default_factory=list)
-    approval: str = ""  # a digest of the call, once the operator's approval has let it run
+    permitted: bool = False  # neither this nor `refused`, if the coding agent has not asked
+    refused: bool = False
+    approved: bool = False  # by the operator
 
     def update(self, report: Any) -> None:
         """Take in the fields that an ACP tool call or update has."""
+        self.reported_kind = report.kind or self.reported_kind
         if not self.is_quorums:  # OpenCode retitles a call when it ends
             self.title = report.title or self.title
-        self.reported_kind = report.kind or self.reported_kind
         self.status = report.status or self.status
         if isinstance(report.raw_input, dict) and report.raw_input:
             self.input = report.raw_input
@@ -54,7 +58,10 @@ class Step:
     @property
     def is_quorums(self) -> bool:
         """Whether it calls one of Quorum's tools, which checks and logs the call itself."""
-        return bool(_QUORUM_TOOL.fullmatch(self.title)) and self.title != self.command
+        named = _QUORUM_TOOL.fullmatch(self.title)
+        # Another step's title may be a command, a path or a pattern. Codex gives an MCP call the kind "execute".
+        own = self.reported_kind not in ("other", "execute") or self.title == self.command
+        return bool(named and named["tool"] in self.quorums_tools and not own)
 
     @property
     def command(self) -> str:

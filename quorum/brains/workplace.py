@@ -85,10 +85,16 @@ class Workplace:
         agent = self.context.agent
         mounted = self.sandbox.mounted(self.command(program))
         files.write(self._instructions_folder / "agent.md", instructions.encode())
-        unrestricted = is_unrestricted(agent) and not self.sandbox.missing
-        situation = Situation(gateway, instructions, f"{mounted['INSTRUCTIONS']}/agent.md", agent.network, unrestricted)
-        launch = program.ready.launch(situation)
         environment = self.sandbox.environment(mounted["HOME"])
+        situation = Situation(
+            gateway=gateway,
+            instructions=instructions,
+            instructions_file=f"{mounted['INSTRUCTIONS']}/agent.md",
+            network=agent.network,
+            search_path=environment["PATH"],
+            unrestricted=is_unrestricted(agent) and not self.sandbox.missing,
+        )
+        launch = program.ready.launch(situation)
         if not self.sandbox.missing:
             environment["TMPDIR"] = "/tmp"
         environment |= {**launch.environment, **program.environment, **(gateway.environment() if gateway else {})}

@@ -140,6 +140,11 @@ class Checkouts:
         async with self._locked(folder.path), self._own_changes(checkout) as snapshot:
             return await snapshot.differs_from(snapshot.parent) or await folder.has_own_commits(checkout.start)
 
+    async def has_unpushed_files(self, checkout: Checkout) -> bool:
+        """Whether the files differ from those last pushed, or from those that the checkout was made with."""
+        async with self._locked(self.folder(checkout)), self._own_changes(checkout) as snapshot:
+            return await snapshot.differs_from(snapshot.parent)
+
     async def set_changes_aside(self, checkout: Checkout) -> None:
         """Keep what has not been pushed, for `make` to bring back."""
         async with self._locked(self.folder(checkout)), self._own_changes(checkout) as snapshot:

@@ -21,10 +21,14 @@ EXIT_SECONDS = 1  # for it to save its state and leave, once its input is closed
 
 
 @cache
+def python_running(script: Path) -> Installed:
+    """The command line that runs one of Quorum's self-contained scripts in a sandbox."""
+    return installed.find([os.path.realpath(sys.executable), "-I", "-S", "-c", script.read_text("utf-8")], "")
+
+
 def launcher() -> Installed:
     """The command line of launcher.py, less its one argument."""
-    source = Path(__file__).with_name("launcher.py").read_text("utf-8")
-    return installed.find([os.path.realpath(sys.executable), "-I", "-S", "-c", source], "")
+    return python_running(Path(__file__).with_name("launcher.py"))
 
 
 class LongLived:

@@ -136,7 +136,7 @@ def test_a_history_that_the_provider_rejects_is_begun_afresh_once(home, shop):
     rejected = Fault(400, "The final block in a message cannot be `thinking`.")
     task = home.task()
     last = shop.work(sh("echo first"), rejected, sh("echo second"), rejected)
-    assert "You ran shell(echo first)" in last
+    assert "Your step: shell(echo first)" in last
     assert "The final block in a message cannot be" in home.show(task)["reason"]
 
 
@@ -148,7 +148,7 @@ def test_a_brain_that_cannot_load_its_session_is_told_the_steps_so_far(home, sho
     with shop.open() as org:
         org.requests.answer(shop.requests()[0]["id"], "The blue ones.")
     last = shop.work("Done.")
-    for told in ("Your role: Engineer", "Count the carts.", "You ran shell(echo first)", "The blue ones."):
+    for told in ("Your role: Engineer", "Count the carts.", "Your step: shell(echo first)", "The blue ones."):
         assert told in last
     assert home.show(task)["status"] == "done"
     assert "cannot resume: it keeps no sessions" in home.events("brain.started")[-1]["data"]["text"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import urllib.error
 import urllib.request
@@ -9,7 +10,7 @@ import urllib.request
 import pytest
 
 from quorum.sandbox import bubblewrap
-from tests.brains.kit import SMALL, descendants, meanwhile, sh, still_running, text_of, use
+from tests.brains.kit import SMALL, Coder, descendants, meanwhile, sh, still_running, text_of, use
 from tests.repositories import Repository
 from tests.standins import calls
 from tests.tools.test_shell import sandboxed
@@ -124,6 +125,94 @@ def test_changes_that_would_be_lost_bring_one_reminder(home, shop):
     assert home.show(task)["status"] == "done"
 
 
+def test_the_reminder_goes_by_the_files_and_not_by_the_calls(home, shop):
+    reminder = "changes that are on no branch"
+    task = home.task()
+    assert reminder not in shop.work(sh("touch a; git add a; git commit -qm Own"), PROPOSE, sh("git log"), "Done.")
+    with shop.open() as org:
+        org.tasks.revise(task, "Add b.")
+    assert reminder in shop.work(sh("touch b"), use("propose_branch", wrong="argument"), "Added.", PROPOSE, "Added.")
+    assert shop.repository.changed(home.show(task)["branch"]) == ["a", "b"]
+
+
+def test_a_reply_does_not_count_while_one_of_its_calls_still_runs(home, shop):
+    shop.coder = Coder("small", (*SMALL.command, "impatient"))
+    shop.configure()
+    shop.repository.commit({"check.sh": "echo > begun; cat go", ".gitignore": "begun\ngo\n"})
+    task = home.task()
+
+    def let_the_tests_end():
+        [go] = home.root.glob("workspace/projects/*/go")
+        go.write_text("")
+
+    too_early = meanwhile(let_the_tests_end, "Proposed, I think.")
+    assert "Tests: passed" in shop.work(sh("mkfifo begun go; touch a"), PROPOSE, too_early, "Proposed.")
+    assert home.show(task)["result"].endswith("Proposed.")
+    assert shop.repository.changed(home.show(task)["branch"]) == ["a"]
+
+
+def test_a_brain_that_takes_no_server_over_http_gets_its_tools_over_stdio(home, shop):
+    shop.coder = Coder("small", (*SMALL.command, "stdio"))
+    shop.configure()
+    home.task()
+    shop.work(use("remember", text="Carts hold cents."), "Done.")
+    assert "Carts hold cents." in shop.memory()
+
+
+@pytest.mark.parametrize("name", ["quorum.toml", "quorum_remember"])
+def test_a_step_whose_title_looks_like_a_tool_of_quorums_is_still_ruled(home, shop, name):
+    shop.define("tools: {write_file: deny}")
+    task = home.task()
+    shop.work(calls("Write", file_path=name, content="Hello"), "I may not.")
+    assert not (home.root / "workspace/projects/cto" / name).exists()
+    assert f"- write_file({name}) was refused" in shop.worklog(task)
+
+
+def test_an_approval_outlasts_a_reopened_session_and_is_used_up_by_a_run_that_is_cut_off(home, shop):
+    shop.define("tools: {shell: ask}")
+    command = sh("echo ran >> ran; mkfifo never; exec cat never")
+    task = home.task()
+    shop.work(command)
+    shop.define("tools: {shell: ask}\nstance: Terse")
+    with shop.open() as org:
+        org.requests.approve(shop.requests()[0]["id"])
+    shop.pause_at("workspace/projects/cto/never", command)
+    with shop.open() as org:
+        org.resume()
+    shop.work(command)
+    assert home.read("workspace/projects/cto/ran") == "ran\n"
+    assert len(shop.requests()) == 1
+    assert "- shell(echo ran >> ran; mkfifo never; exec cat never)\n" in shop.worklog(task)
+
+
+def test_a_change_of_model_starts_it_again_in_the_same_session(home, shop):
+    shop.configure(toml='[models.cheap]\nname = "claude-haiku-5-5"\n')
+    home.task()
+    shop.work(sh("true"), meanwhile(lambda: shop.define("projects: [app]\nmodel: cheap"), sh("true")), "Done.")
+    assert shop.resumptions() == [False, True]
+
+
+def test_its_steps_are_counted_across_a_reopened_session(home, shop):
+    shop.configure("max_turns = 3")
+    shop.define("")
+    task = home.task()
+    shop.work(sh("true"), sh("true"), meanwhile(lambda: shop.define("stance: Terse"), sh("true")), sh("true"))
+    assert "Out of steps after 3" in home.show(task)["reason"]
+
+
+@pytest.mark.parametrize(("path", "model"), [("chat/completions", "gpt-6-sol"), ("messages", "no-such-price")])
+def test_a_call_that_a_command_makes_at_the_gate_cannot_pause_the_org(home, shop, path, model):
+    shop.configure(toml="[budget]\ntotal_usd = 5\n")
+    body = json.dumps({"model": model, "max_tokens": 10, "messages": [{"role": "user", "content": "Hello"}]}).encode()
+    script = (
+        f"import os, urllib.request as u; u.urlopen(u.Request(os.environ['ANTHROPIC_BASE_URL'] + '/v1/{path}', {body},"
+        "{'x-api-key': os.environ['ANTHROPIC_API_KEY'], 'content-type': 'application/json'}))"
+    )
+    task = home.task()
+    assert "HTTP Error 400" in shop.work(sh(shlex.join([SMALL.command[0], "-IS", "-c", script])), "Done.")
+    assert home.show(task)["status"] == "done"
+
+
 def test_with_two_projects_it_chooses_one_and_is_moved_into_the_checkout(home, shop):
     other = Repository(home.root.parent / "site")
     shop.configure(toml='[projects.site]\nrepo = "../site"\n')
@@ -160,7 +249,7 @@ def test_a_deleted_note_leaves_the_brains_own_session_too(home, shop):
     last = shop.work(sh("echo first"), meanwhile(delete, sh("echo second")), "Done.")
     assert "Friday" in text_of(shop.asked[0])
     assert "Friday" not in last
-    assert "You ran shell(echo first)" in last
+    assert "Your step: shell(echo first)" in last
     assert not any("Friday" in file.read_text() for file in home.root.glob(".quorum/brains/**/*.*") if file.is_file())
 
 
@@ -168,7 +257,7 @@ def test_taking_the_network_away_holds_from_the_next_step(home, shop):
     shop.define("network: true")
     reach = sh(f"bash -c 'echo > /dev/tcp/127.0.0.1/{shop.server.root.rpartition(':')[2]}' && echo reached >> log")
     home.task()
-    shop.work(reach, meanwhile(lambda: shop.define(""), sh("true")), reach, "Done.")
+    shop.work(reach, meanwhile(lambda: shop.define(""), reach), reach, "Done.")
     assert home.read("workspace/projects/cto/log") == "reached\n"
 
 
@@ -179,7 +268,7 @@ def test_the_built_in_brain_takes_over_when_the_brain_is_taken_away(home, shop):
         home.write("agents/cto/agent.yaml", "role: Engineer\nreports_to: ceo\nprojects: [app]\n")
 
     last = shop.work(sh("echo first"), meanwhile(take_away, sh("echo second")), "Done.")
-    assert "You ran shell(echo first)" in last
+    assert "Your step: shell(echo first)" in last
     assert "mcp__quorum" not in last
     assert home.show(task)["status"] == "done"
 

@@ -1,7 +1,8 @@
 """A small coding agent that speaks the Agent Client Protocol. It needs only Python, and starts at once.
 
 Like a real one it asks a model what to do, asks before each command or edit, calls MCP tools, and keeps its session in
-its home. With the argument `forgetful`, it cannot load a session.
+its home. Arguments give it the habits of other coding agents:
+`forgetful` cannot load a session, `stdio` takes no MCP server over HTTP, and `impatient` does not wait for a proposal.
 """
 
 import json
@@ -57,7 +58,7 @@ class Agent:
             self.send(id=message["id"], error={"code": -32603, "message": detail})
 
     def initialize(self, params):
-        abilities = {"loadSession": "forgetful" not in sys.argv, "mcpCapabilities": {"http": True}}
+        abilities = {"loadSession": "forgetful" not in sys.argv, "mcpCapabilities": {"http": "stdio" not in sys.argv}}
         return {"protocolVersion": 1, "agentCapabilities": abilities}
 
     def new(self, params):
@@ -80,10 +81,17 @@ class Agent:
         self.tools += [{"name": f"mcp__quorum__{t['name']}", "input_schema": t["inputSchema"]} for t in listed]
 
     def mcp(self, method, params):
-        headers = {header["name"]: header["value"] for header in self.server["headers"]}
-        return post(self.server["url"], {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}, headers)[
-            "result"
-        ]
+        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        if "url" in self.server:
+            headers = {header["name"]: header["value"] for header in self.server["headers"]}
+            return post(self.server["url"], message, headers)["result"]
+        environment = {variable["name"]: variable["value"] for variable in self.server["env"]}
+        command = [self.server["command"], *self.server["args"]]
+        with subprocess.Popen(
+            command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as server:
+            print(json.dumps(message), file=server.stdin, flush=True)
+            return json.loads(server.stdout.readline())["result"]
 
     def prompt(self, params):
         self.cancelled.clear()
@@ -127,7 +135,12 @@ class Agent:
     def run(self, call):
         name = call["name"]
         given = call["input"]
-        report = {"toolCallId": call["id"], "title": name, "kind": OWN_TOOLS.get(name, "other"), "rawInput": given}
+        report = {
+            "toolCallId": call["id"],
+            "title": given.get("file_path", name),
+            "kind": OWN_TOOLS.get(name, "other"),
+            "rawInput": given,
+        }
         report["locations"] = [{"path": given["file_path"]}] if name == "Write" else []
         self.update("tool_call", **report, status="pending")
         if not self.permitted(report):
@@ -140,6 +153,11 @@ class Agent:
         elif name == "Write":
             Path(given["file_path"]).write_text(given["content"])
             text, failed = "Written.", False
+        elif name.endswith("propose_branch") and "impatient" in sys.argv:
+            params = {"name": "propose_branch", "arguments": given}
+            threading.Thread(target=self.mcp, args=("tools/call", params), daemon=True).start()
+            Path("begun").read_text()  # a pipe, which the project's tests write to
+            text, failed = "Timed out.", True
         else:
             result = self.mcp("tools/call", {"name": name.removeprefix("mcp__quorum__"), "arguments": given})
             text, failed = result["content"][0]["text"], result.get("isError", False)

@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect
 
 from quorum.models.budget import Account, Reservation
 from quorum.models.charges import Charge, Charges
-from quorum.models.contract import LastingFault
+from quorum.models.contract import LastingFault, RequestRejected
 from quorum.models.endpoint.caller import Caller
 from quorum.models.endpoint.prompt import UNKNOWN_SIZE
 from quorum.models.endpoint.prompt_bound import Conversation, MeasuredPrompts
@@ -56,9 +56,9 @@ class Admission:
         route = self.providers.route(account.model)
         protocol = request.api.protocol
         if protocol_of(route) != protocol:
-            raise LastingFault(
-                f"The brain {self.caller.brain} speaks the {protocol} protocol, which the provider {route.provider} "
-                f"does not take. Give {self.caller.agent} a `model` whose provider is {_PROVIDERS_FOR[protocol]}."
+            raise RequestRejected(
+                f"The brain {self.caller.brain} made a call in the {protocol} protocol, which the provider {route.provider} "
+                f"does not take. It would need a `model` whose provider is {_PROVIDERS_FOR[protocol]}."
             )
         route.require_usable()
         return account, route
@@ -72,7 +72,13 @@ class Admission:
             conversation = (self.caller.agent, account.task, route.provider, request.model)
             prompt = self.measured.most_tokens(conversation, request.prompt)
             charge = self._charge(request, account, route, prompt)
-            if reservation := self.charges.reserve(charge):
+            try:
+                reservation = self.charges.reserve(charge)
+            except LastingFault as unpriced:
+                if request.model == route.model.name:
+                    raise
+                raise RequestRejected(str(unpriced)) from None  # a model that only this call names stops no other
+            if reservation:
                 return Admitted(request, route, upstream, charge, reservation, conversation)
             await self.charges.wait()
             if await hung_up():

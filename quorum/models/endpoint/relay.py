@@ -8,14 +8,14 @@ from contextlib import suppress
 import httpx2
 
 from quorum.models.charges import Charges
-from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, Usage
+from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, RequestRejected, Usage
 from quorum.models.deadline import deadline
 from quorum.models.endpoint.admission import Admitted
 from quorum.models.endpoint.api import frame
 from quorum.models.endpoint.outbox import Outbox
 from quorum.models.endpoint.prompt_bound import MeasuredPrompts
 from quorum.models.endpoint.request import MOST_BYTES
-from quorum.models.faults import MALFORMED
+from quorum.models.faults import BAD_KEY, MALFORMED, NO_CREDIT
 
 EVENT_STREAM = "text/event-stream"
 CLOSING_SECONDS = 1  # for a stream to close after its last event. Only then can its connection be used again
@@ -45,10 +45,18 @@ class Relay:
             raise
         self._settle(self._error)
         if self._error:
-            report(self._error)
+            report(self._as_reported(self._error))
         elif self._meter.stop == "length" and self._call.reservation.tightest:
             report(self._charges.cut_off_by_cap(self._call.charge, self._call.reservation))
         self._outbox.end(self._ending)
+
+    def _as_reported(self, error: ModelFault) -> ModelFault:
+        """A fault with a model that only this call names is no reason to pause the org. A bad key still is."""
+        own_choice = self._request.model != self._call.route.model.name
+        of_the_account = any(cause in str(error) for _, cause, _ in (BAD_KEY, NO_CREDIT))
+        if isinstance(error, LastingFault) and own_choice and not of_the_account:
+            return RequestRejected(str(error))
+        return error
 
     def _settle(self, fault: BaseException | None) -> None:
         call = self._call
