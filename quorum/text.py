@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _WORD = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}")
 _SYMBOL = re.compile(r"[0-9!-/:-@\[-`{-~\n]|[ \t]{2,8}")
@@ -38,6 +39,17 @@ def clip(text: str, limit: int, mark: str = " […]") -> str:
         else:
             high = middle - 1
     return text[:low] + mark if room > 0 else ""
+
+
+def fair_share(texts: Sequence[str], room: int) -> int:
+    """The most tokens that each text may take of `room`. Short ones leave the rest of their part to long ones."""
+    left = room
+    for count, size in enumerate(sorted(map(tokens, texts))):
+        share = left // (len(texts) - count)
+        if size > share:
+            return share
+        left -= size
+    return room
 
 
 def one_line(text: str, width: int = 100) -> str:

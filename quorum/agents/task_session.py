@@ -17,7 +17,7 @@ from quorum.memory.given import Given
 from quorum.memory.summariser import Summary
 from quorum.prompts import render, time_line
 from quorum.search import Hit
-from quorum.text import clip, digest, tokens
+from quorum.text import clip, digest, fair_share, tokens
 from quorum.tools import ToolContext
 from quorum.tools.catalogue import ToolCatalogue
 
@@ -200,7 +200,7 @@ class TaskSessions:
             if "source" not in message.fields.model_fields_set:  # a file that the operator dropped into the inbox
                 context.memory.hear(message.body, f"task:{context.task}")
         shown = messages[-MOST_MESSAGES_SHOWN:]
-        width = context.limits.excerpt // max(len(shown), 1)
+        width = fair_share([message.body for message in shown], context.limits.excerpt)
         bodies = []
         for message in shown:
             rest = f" […the rest is in agents/{agent.id}/inbox/{message.id}.md]"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from quorum.github.records import PullRequest
 from quorum.github.survey import Survey
 from quorum.prompts import render
-from quorum.text import clip, one_line, tokens
+from quorum.text import clip, fair_share, one_line
 
 REMARK_TOKENS = 8000  # shared by a round's comments
 HUNK_TOKENS = 150
@@ -17,7 +17,7 @@ _CUT = " [Cut, because it is too long.]"
 
 def briefing(pull: PullRequest, found: Survey, withhold: Callable[[str], str]) -> str:
     """`withhold` removes secrets, which a log may well print. It runs before any text is cut."""
-    share = _share([tokens(remark.text) for remark in found.remarks])
+    share = fair_share([withhold(remark.text) for remark in found.remarks], REMARK_TOKENS)
     remarks = [
         replace(
             remark,
@@ -34,17 +34,6 @@ def briefing(pull: PullRequest, found: Survey, withhold: Callable[[str], str]) -
     return render(
         "github/feedback", pull=pull, summary=found.summary, remarks=remarks, checks=checks, conflict=found.conflict
     )
-
-
-def _share(sizes: list[int]) -> int:
-    """The most tokens that one comment may take. Short ones leave the rest of their part to long ones."""
-    left = REMARK_TOKENS
-    for count, size in enumerate(sorted(sizes)):
-        share = left // (len(sizes) - count)
-        if size > share:
-            return share
-        left -= size
-    return REMARK_TOKENS
 
 
 def _end(text: str, limit: int) -> str:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from quorum.testing import calls, says
@@ -248,3 +250,17 @@ def test_one_long_comment_among_short_ones_is_whole(home, github, task):
     github.comment("Think it over. " * 500 + "The end.")
     assert "It has 21 comments. If this message is cut, read the rest first." in poll(home)
     assert [path for path in stored_anywhere(home, "The end.") if path.parent.name == "inbox"]
+
+
+def test_a_long_review_gets_the_room_that_the_other_messages_leave(home, github, task):
+    github.review("Think it over. " * 650 + "The end.")
+    assert "The end." in poll(home)
+
+
+def test_the_agent_can_read_the_rest_of_feedback_that_its_prompt_cuts(home, github, task):
+    def read_on(request):
+        (path,) = re.findall(r"the rest is in (\S+)\]", request.messages[-1].text)
+        return calls("read_file", path=path, offset=15_000)
+
+    github.review("Think it over. " * 1300 + "The end.")
+    assert "The end." in everything_in(home.run(obliging(read_on)))
