@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 from quorum.doctor.findings import Findings
 from quorum.github.connection import load_library, token_of
 from quorum.github.faults import CannotConnect
-from quorum.github.trouble import Trouble
 from quorum.runtime.runtime import Runtime
 from quorum.settings.outside_tools import Project, repository_in
+from quorum.work.pull_request_problems import last_poll_problems
 
 
 def check(runtime: Runtime) -> Findings:
@@ -27,9 +27,9 @@ def _check_project(runtime: Runtime, name: str, project: Project) -> Findings:
         return
     if mismatch := _mismatch(project):
         yield "warning", f"[projects.{name}] {mismatch}"
-    problems = Trouble(runtime.store).problems(name)
+    problems = last_poll_problems(runtime.store, name)
     for problem in problems:
-        yield "warning", f"[projects.{name}] At the last poll: {problem}"
+        yield "warning", f"[projects.{name}] {problem}"
     if not (mismatch or problems):
         host = urlsplit(project.api_url).netloc
         yield "ok", f"Project {name} is set to open pull requests in {project.github}, through {host}."

@@ -58,11 +58,15 @@ class PageCache:
         self._used = set()
 
 
+def check_installed() -> None:
+    if not is_installed("githubkit"):
+        raise CannotConnect(needs_extra("Opening pull requests", "github"))
+
+
 @cache
 def load_library() -> ssl.SSLContext:
     """Import githubkit and read the certificates. This takes about half a second, so keep it off the event loop."""
-    if not is_installed("githubkit"):
-        raise CannotConnect(needs_extra("Opening pull requests", "github"))
+    check_installed()
     try:
         import githubkit  # noqa: F401
         import httpx
@@ -207,7 +211,7 @@ class Connection:
         wait = max(min(int(asked), LONGEST_WAIT) if asked.isdecimal() else 0, _seconds_to_renewal(response.headers))
         if status == 429 or (status == 403 and (wait or "rate limit" in reason.lower())):
             return RateLimited(wait)
-        if status >= 500:
+        if status >= 500 and status != 501:  # 501 is a server that lacks this one endpoint
             return Outage(f"{self._project.api_url} is out of order (HTTP {status}). Quorum keeps trying.")
         if status == 401:
             return CannotConnect(

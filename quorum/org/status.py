@@ -100,7 +100,20 @@ def unmetered(runtime: Runtime) -> Rows:
 def _problems(runtime: Runtime) -> list[str]:
     errors = [*runtime.config.problems.values(), *runtime.board.damaged(), *_damaged_memories(runtime)]
     errors += BranchRecords(runtime.store).damaged()
-    return [str(error) for error in errors] + _long_mission(runtime) + _provider_fault(runtime)
+    return [str(error) for error in errors] + _long_mission(runtime) + _provider_fault(runtime) + _github(runtime)
+
+
+def _github(runtime: Runtime) -> list[str]:
+    projects = {name: project for name, project in runtime.config.settings.projects.items() if project.github}
+    if not projects:
+        return []
+    from quorum.work.pull_request_problems import project_problems  # slow to import, and most orgs never need it
+
+    return [
+        f"[projects.{name}] {problem}"
+        for name, project in projects.items()
+        for problem in project_problems(runtime.store, name, project)
+    ]
 
 
 def _long_mission(runtime: Runtime) -> list[str]:

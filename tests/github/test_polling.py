@@ -183,3 +183,26 @@ def test_a_task_that_is_reopened_during_a_poll_keeps_its_feedback_for_later(home
     first, second = home.run(obliging()).asked("task")
     assert "Sign it." not in first.messages[-1].text
     assert "Sign it." in second.messages[-1].text
+
+
+def problems(home):
+    with home.open() as org:
+        return org.status()["problems"]
+
+
+def test_status_names_a_missing_token_before_any_poll(home, github):
+    assert problems(home) == []
+    with home.open() as org:
+        org.secrets.remove("GITHUB_TOKEN")
+    (problem,) = problems(home)
+    assert "quorum secret set GITHUB_TOKEN" in problem
+
+
+def test_a_refused_token_is_a_problem_for_as_long_as_a_branch_waits(home, github, task):
+    home.cli("secret", "set", "GITHUB_TOKEN", input="an-expired-dummy")
+    home.run()
+    (problem,) = problems(home)
+    assert "does not accept the token" in problem
+    home.cli("branches", "dismiss", task)
+    assert problems(home) == []
+    assert "does not accept the token" not in " ".join(home.cli("doctor").output.split())
