@@ -30,8 +30,11 @@ class Client:
         return self._project.base or (await self._one(records.Repository, "")).default_branch
 
     async def first_commit_message(self, base: str, commit: str) -> str:
-        """The message of the oldest commit that `commit` has and `base` lacks. Empty if there is none."""
-        comparison = await self._one(records.Comparison, f"/compare/{quote(base)}...{quote(commit)}?per_page=1")
+        """The message of the oldest commit that `commit` has and `base` lacks. Empty if GitHub gives none."""
+        try:
+            comparison = await self._one(records.Comparison, f"/compare/{quote(base)}...{quote(commit)}?per_page=1")
+        except Refused:  # the token may have no access to contents
+            return ""
         return comparison.commits[0].commit.message if comparison.commits else ""
 
     async def pull_requests_from(self, branch: str) -> list[PullRequest]:
@@ -61,12 +64,16 @@ class Client:
     async def conversation(self, number: int) -> list[Comment]:
         return await self._all(Comment, f"/issues/{number}/comments")
 
-    async def may_write(self, login: str) -> bool:
-        """A comment's `author_association` cannot tell: a member or a collaborator may have only read access."""
+    async def may_write(self, login: str, association: str) -> bool:
+        """Raises `Refused` if that cannot be told. A member or a collaborator may have only read access."""
+        if association == "OWNER":
+            return True
         try:
             found = await self._one(records.Permission, f"/collaborators/{quote(login, safe='')}/permission")
         except Refused as error:
-            if error.status == 404:  # not a user, or no longer one
+            # A server that lacks the endpoint answers 404 too, and that says nothing of a member.
+            is_nobody = "not a user" in error.reason or association not in ("MEMBER", "COLLABORATOR")
+            if error.status == 404 and is_nobody:
                 return False
             raise
         return found.permission in ("admin", "write")

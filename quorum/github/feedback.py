@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from quorum.github.records import CheckRun, Comment, CommitStatus, InlineComment, PullRequest, Review, User
@@ -26,6 +26,7 @@ class Remark:
 
     key: str  # names the comment and its present wording
     author: User
+    association: str  # the author's tie to the repository, such as OWNER or MEMBER
     text: str
     edited: bool  # an earlier wording was dealt with
     verdict: str = ""  # a review's state
@@ -114,10 +115,11 @@ def _wording(text: str) -> str:
 
 
 def _remark(comment: Comment, author: User, key: str, edited: bool) -> Remark:
+    remark = Remark(key, author, comment.author_association, comment.body, edited)
     if isinstance(comment, InlineComment):
         hunk = "\n".join(comment.diff_hunk.split("\n")[-HUNK_LINES:])  # it ends at the line that was commented on
-        return Remark(key, author, comment.body, edited, place=_place(comment), hunk=hunk)
-    return Remark(key, author, comment.body, edited, verdict=comment.state if isinstance(comment, Review) else "")
+        return replace(remark, place=_place(comment), hunk=hunk)
+    return replace(remark, verdict=comment.state) if isinstance(comment, Review) else remark
 
 
 def _place(comment: InlineComment) -> str:

@@ -39,25 +39,35 @@ class Permission(Reply):
     permission: str
 
 
-class BranchTip(Reply):
-    """The head or the base of a pull request."""
+class Branch(Reply):
+    """The base of a pull request."""
 
     ref: Text
+
+
+class BranchTip(Branch):
+    """The head of a pull request."""
+
     sha: Commit
 
 
 class PullRequest(Reply):
-    """A pull request. In a list, GitHub leaves out `mergeable` and `merged_by`."""
+    """A pull request. In a list, GitHub leaves out `mergeable`, `merged` and `merged_by`."""
 
     number: int
     html_url: Annotated[str, Field(pattern=r"^https?://[!-~]+$")]
     state: str
     body: Text = ""
     head: BranchTip
-    base: BranchTip
+    base: Branch
+    merged: bool | None = None
     merged_at: str | None = None
     merged_by: User | None = None
     mergeable: bool | None = None  # None until GitHub has worked it out
+
+    @property
+    def is_merged(self) -> bool:
+        return bool(self.merged or self.merged_at)
 
 
 class Issue(Reply):
@@ -72,6 +82,7 @@ class Comment(Reply):
     id: int
     user: User | None = None  # None if the account was deleted
     body: Text = ""
+    author_association: Text = ""
     minimized: Any = None  # set if a maintainer has hidden the comment
 
 
@@ -117,7 +128,7 @@ class CheckRun(Reply):
     status: str
     conclusion: str | None = None
     completed_at: AwareDatetime | None = None
-    output: CheckOutput = Field(default_factory=CheckOutput)
+    output: Annotated[CheckOutput, BeforeValidator(lambda value: value or {})] = Field(default_factory=CheckOutput)
     app: App | None = None
 
 

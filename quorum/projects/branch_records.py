@@ -66,6 +66,9 @@ class BranchRecords:
                 found.append(self.of(task))
         return sorted(filter(None, found), key=lambda branch: branch.proposed)
 
+    def named(self, project: str, name: str) -> WaitingBranch | None:
+        return next((branch for branch in self.all() if (branch.project, branch.name) == (project, name)), None)
+
     def damaged(self) -> list[DamagedFile]:
         errors = []
         for task in self.tasks():
@@ -80,12 +83,11 @@ class BranchRecords:
 
     def add(self, branch: WaitingBranch, diff: str) -> None:
         """Record a push. The record takes the place of any for the same branch, and keeps its pull request."""
-        for earlier in self.all():
-            if (earlier.project, earlier.name) == (branch.project, branch.name):
-                agents = dict.fromkeys([*earlier.earlier_agents, earlier.agent])
-                others = tuple(agent for agent in agents if agent != branch.agent)
-                branch = replace(branch, pull_request=earlier.pull_request, earlier_agents=others)
-                self.remove(earlier.task)
+        if earlier := self.named(branch.project, branch.name):
+            agents = dict.fromkeys([*earlier.earlier_agents, earlier.agent])
+            others = tuple(agent for agent in agents if agent != branch.agent)
+            branch = replace(branch, pull_request=earlier.pull_request, earlier_agents=others)
+            self.remove(earlier.task)
         self.save(branch, diff)
 
     def save(self, branch: WaitingBranch, diff: str | None = None) -> None:

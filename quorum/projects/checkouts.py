@@ -21,6 +21,10 @@ from quorum.text import digest, tidy
 LONGEST_PATCH = 100_000
 
 
+class BranchMoved(ToolError):
+    """Someone else has pushed to a branch that has a pull request. `Checkouts.catch_up` brings their changes in."""
+
+
 @dataclass(frozen=True)
 class Checkout:
     """The stored state of a task's working copy of a project."""
@@ -41,7 +45,7 @@ class Checkout:
     conflicts: tuple[str, ...] = ()  # files that were left with conflicts; emptied by the next push
     carried: str = ""  # unpushed changes of the checkout before this one: "applied", or "kept" as a patch
     replaces: str = ""  # the task's earlier branch, if that could not be added to
-    replaced_because: str = ""  # it was "merged" or "deleted"
+    replaced_because: str = ""  # it was "merged", "deleted" or "pushed to by someone else"
 
     @property
     def start(self) -> str:
@@ -153,6 +157,8 @@ class Checkouts:
         async with self._locked(folder):
             async with self.mirror(checkout.project) as mirror:
                 aimed, parent = await _aim(checkout, mirror)
+            if aimed.branch != checkout.branch and self._has_pull_request(checkout):
+                raise BranchMoved(f"Someone else has just pushed to {checkout.branch}. Propose again.")
             async with self._snapshot(aimed, mirror, parent, aimed.merging) as snapshot:
                 changed = bool(aimed.merging) or await snapshot.differs_from(parent)
                 if not changed and parent == aimed.base:
@@ -162,7 +168,7 @@ class Checkouts:
                 commit = parent
                 if changed:
                     text = self._store.secrets.withhold(f"{tidy(message).strip()}\n\n{TRAILER}: {checkout.task}")
-                    commit = await snapshot.commit(text, agent, self._store.now()[:19] + "Z")
+                    commit = await snapshot.commit(text, agent, self._commit_time())
                     # Saved before the push, so that after a crash the commit is not taken for someone else's.
                     checkout = self._save(replace(checkout, known=(*checkout.known, commit)))
                     async with self._locked(mirror.folder):
@@ -171,9 +177,28 @@ class Checkouts:
                 base = aimed.merging or aimed.base
                 stat = await diffstat(snapshot.repository, base, snapshot.tree)
                 diff = self._store.secrets.scrub(await patch(snapshot.repository, base, snapshot.tree))
-        merged = replace(checkout, branch=aimed.branch, base=base, merging="", conflicts=())
+        merged = replace(aimed, known=checkout.known, base=base, merging="", conflicts=())
         proposed = replace(merged, pushed=commit, diffstat=stat, patch=diff[:LONGEST_PATCH], tests=tests)
-        return self._record_push(proposed, agent, diff)
+        return self._record_push(proposed, agent, parent, diff)
+
+    async def catch_up(self, checkout: Checkout, agent: Agent) -> tuple[Checkout, list[str]]:
+        """Merge what others have pushed to the branch into the files. Also returns the files left with conflicts."""
+        folder = self.folder(checkout)
+        async with self._locked(folder):
+            async with self.mirror(checkout.project) as mirror:
+                tips = await mirror.survey(checkout.base_name, checkout.onto)
+                theirs = tips.branches.get(checkout.branch)
+                if theirs is None or theirs in checkout.known:
+                    return checkout, []
+                base = await mirror.fork_point(tips.branches.get(checkout.onto, tips.base), theirs) or checkout.base
+                merging = (
+                    "" if checkout.merging and await mirror.contains(theirs, checkout.merging) else checkout.merging
+                )
+            async with self._own_changes(checkout) as snapshot:
+                conflicts = await snapshot.merge_into_files(theirs, self._sandbox, folder, agent, self._commit_time())
+            every_conflict = tuple(dict.fromkeys([*checkout.conflicts, *conflicts]))
+            caught_up = replace(checkout, known=(theirs,), base=base, merging=merging, conflicts=every_conflict)
+            return self._save(caught_up), conflicts
 
     async def run_tests(self, checkout: Checkout) -> Finished:
         async with self._locked(self.folder(checkout)):
@@ -211,10 +236,17 @@ class Checkouts:
         project = self._config.settings.projects[checkout.project]
         return Command(project.test, self.folder(checkout), timeout=project.timeout)
 
-    def _record_push(self, checkout: Checkout, agent: Agent, diff: str) -> Checkout:
+    def _has_pull_request(self, checkout: Checkout) -> bool:
+        waiting = self._branches.named(checkout.project, checkout.branch)
+        return bool(waiting and waiting.pull_request)
+
+    def _commit_time(self) -> str:
+        return self._store.now()[:19] + "Z"
+
+    def _record_push(self, checkout: Checkout, agent: Agent, parent: str, diff: str) -> Checkout:
         with self._store.change(agent.id, unit=checkout.task):
             said = f"{agent.id} proposes {checkout.branch} in {checkout.project}. Tests: {checkout.tests}"
-            facts = {"commit": checkout.pushed, "base": checkout.base, **_whereabouts(checkout)}
+            facts = {"commit": checkout.pushed, "parent": parent, "base": checkout.base, **_whereabouts(checkout)}
             once = digest(f"{checkout.branch} {checkout.pushed}")
             if self._store.event_once("branch.proposed", agent.id, said, digest=once, **facts):
                 self._branches.add(_waiting_branch(checkout, agent, self._store.now()), diff)
@@ -271,7 +303,9 @@ async def _aim(checkout: Checkout, mirror: Mirror) -> tuple[Checkout, str]:
     while branch in tips and tips[branch] not in checkout.known:
         number += 1
         branch = f"{checkout.branch}-{number}"
-    aimed = replace(checkout, branch=branch)
+    aimed = checkout
+    if branch != checkout.branch:
+        aimed = replace(checkout, branch=branch, replaces=checkout.branch, replaced_because="pushed to by someone else")
     # A new branch starts at the base that the files have. After a crash, the merge may have been pushed already.
     if checkout.merging and (branch not in tips or await mirror.contains(tips[branch], checkout.merging)):
         aimed = replace(aimed, base=checkout.merging, merging="")

@@ -10,7 +10,7 @@ from quorum.errors import ToolError
 from quorum.sandbox import Finished, process
 from quorum.settings.outside_tools import Project
 from quorum.store import Store, files
-from quorum.text import digest
+from quorum.text import digest, one_line
 
 PREFIX = "quorum/"
 SECONDS = 900
@@ -28,6 +28,13 @@ _INHERITED_VARIABLE = re.compile(
 )
 _REMOTE = re.compile(r"[^/]+:")  # as git tells an address from a path
 _OTHER_FORMAT = re.compile(r"mismatched algorithms|does not support (?:algorithm|this repository's object format)")
+_NOT_SIGNED_IN = re.compile(
+    r"could not read (?:Username|Password)|Authentication failed|Permission denied \(publickey|returned error: 40[13]"
+)
+_HOW_TO_SIGN_IN = (
+    "Git uses the operator's own credentials, never the project's `token`. They must set up a credential helper "
+    "(such as with `gh auth setup-git`) or an SSH key, with write access, for the user that runs Quorum."
+)
 _NOT_IN_A_BRANCH_NAME = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|^[-/.]|[/.]$")
 
 
@@ -67,7 +74,8 @@ async def _run_git(repository: Path, *arguments: str, **environment: str) -> Fin
 async def git(repository: Path, *arguments: str, **environment: str) -> str:
     done = await _run_git(repository, *arguments, **environment)
     if not done.ok:
-        message = f"git {arguments[0]} failed. {done.report()}"
+        remedy = f" {_HOW_TO_SIGN_IN}" if _NOT_SIGNED_IN.search(done.output) else ""
+        message = f"git {arguments[0]} failed.{remedy} {done.report()}"
         without_credentials = re.sub(r"(?<=://)[^/@\s]+@", "", message)
         raise ToolError(without_credentials)
     return done.output.rstrip()
@@ -79,6 +87,15 @@ async def diffstat(repository: Path, old: str, new: str) -> str:
 
 async def patch(repository: Path, old: str, new: str) -> str:
     return await git(repository, "diff-tree", "-r", "--patch", "--irreversible-delete", old, new)
+
+
+async def merge_trees(repository: Path, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """The merged tree, and the files in it that have conflicts. This needs git 2.38."""
+    done = await _run_git(repository, "merge-tree", "--write-tree", "--name-only", "--no-messages", ours, theirs)
+    merged = re.search(r"(?ms)^([0-9a-f]{40,64})$(.*)", done.output)
+    if done.status not in (0, 1) or not merged:
+        raise ToolError(f"git merge-tree failed. It needs git 2.38 or later. {one_line(done.report(), 200)}")
+    return merged[1], list(filter(None, merged[2].split("\n")))
 
 
 async def make_bare(folder: Path, object_format: str) -> None:

@@ -1,11 +1,11 @@
 """A checkout's files as a git tree: packed inside the sandbox, then checked outside it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from quorum.errors import ToolError
-from quorum.projects.mirror import Mirror, git
+from quorum.projects.mirror import Mirror, git, merge_trees
 from quorum.sandbox import Command, Sandbox
 from quorum.settings import Agent
 from quorum.store import files
@@ -35,6 +35,7 @@ git write-tree > "$OUT/tree"
 { cat "$OUT/tree"; printf '^%s^{tree}\n' $PARENT $MERGING; } |
     git pack-objects -q --revs --window=0 --no-reuse-delta --stdout > "$OUT/pack"
 """
+_APPLY_SCRIPT = 'GIT_DIR="$OUT/git" GIT_WORK_TREE="$PWD" git apply --whitespace=nowarn "$OUT/theirs.patch"'
 
 
 @dataclass(frozen=True)
@@ -136,9 +137,29 @@ class Snapshot:
 
     async def write_patch(self, path: Path) -> None:
         """Save the changes since the parent, in a form that `git apply --3way` takes."""
+        await self._write_patch(self.parent, self.tree, path)
+
+    async def merge_into_files(self, theirs: str, sandbox: Sandbox, checkout: Path, agent: Agent, at: str) -> list[str]:
+        """Add to the checkout's files what `theirs` has changed since the parent. Returns the files with conflicts.
+
+        Both sides are put directly on the parent, so a branch that was rebased merges like one that was added to.
+        The folder is changed in place, because a coding agent may be running in it.
+        """
+        for name, tree in {"yours": self.tree, "theirs": f"{theirs}^{{tree}}"}.items():
+            side = await replace(self, tree=tree, merging="").commit(name, agent, at)
+            await git(self.repository, "update-ref", f"refs/heads/{name}", side)  # names the conflict markers
+        merged, conflicts = await merge_trees(self.repository, "yours", "theirs")
+        if merged != self.tree:
+            out = self.repository.parent / "out"
+            await self._write_patch(self.tree, merged, out / "theirs.patch")
+            applied = await sandbox.run(Command(_APPLY_SCRIPT, checkout, extra_mounts={"OUT": (out, False)}))
+            if not applied.ok:
+                raise ToolError(f"git apply failed. {applied.report()}")
+        return conflicts
+
+    async def _write_patch(self, old: str, new: str, path: Path) -> None:
         whole = self.repository / "whole.patch"
-        options = ("-r", "--binary", "--full-index", f"--output={whole}")
-        await git(self.repository, "diff-tree", *options, self.parent, self.tree)
+        await git(self.repository, "diff-tree", "-r", "--binary", "--full-index", f"--output={whole}", old, new)
         files.write(path, whole.read_bytes())
 
     async def commit(self, message: str, agent: Agent, at: str) -> str:

@@ -29,7 +29,7 @@ def notification_text(event: Event) -> str:
     """What to tell the operator of an event; empty for most."""
     if event.type == "request.raised":
         return f"{event.text} See: quorum requests show {event.data.get('request')}"
-    if event.type == "branch.waiting":
+    if event.type == "branch.waiting" and not event.data.get("pull_request_due"):  # one message is enough
         return f"{event.text} See: quorum branches show {event.data.get('task')}"
     if event.type in ("pull_request.opened", "github.failed"):
         return event.text

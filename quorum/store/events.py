@@ -146,7 +146,7 @@ class EventIndex(Projection):
 
     _SCHEMA = """
         CREATE TABLE events (at TEXT, clone TEXT, seq INT, type TEXT, actor TEXT, task TEXT, digest TEXT,
-                             path TEXT, data TEXT, prev TEXT);
+                             path TEXT, branch TEXT, data TEXT, prev TEXT);
         CREATE INDEX by_time ON events (at, seq);
         CREATE INDEX by_type ON events (type, at, seq);
         CREATE INDEX by_actor ON events (actor, at, seq);
@@ -154,6 +154,7 @@ class EventIndex(Projection):
         CREATE INDEX by_id ON events (clone, seq);
         CREATE INDEX by_path ON events (path, type, at, seq) WHERE path IS NOT NULL;
         CREATE INDEX by_task ON events (task, at, seq) WHERE task IS NOT NULL;
+        CREATE INDEX by_branch ON events (branch, at, seq) WHERE branch IS NOT NULL;
         CREATE INDEX by_digest ON events (digest) WHERE digest IS NOT NULL
     """
 
@@ -161,7 +162,8 @@ class EventIndex(Projection):
         super().__init__(log, path, self._SCHEMA)
 
     def apply(self, db: sqlite3.Connection, event: Event) -> None:
-        keys = [tidy(str(event.data[key])) if event.data.get(key) else None for key in ("task", "digest", "path")]
+        indexed = ("task", "digest", "path", "branch")
+        keys = [tidy(str(event.data[key])) if event.data.get(key) else None for key in indexed]
         row = (
             event.at,
             event.clone,
@@ -172,7 +174,7 @@ class EventIndex(Projection):
             json.dumps(event.data),
             event.prev,
         )
-        db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def seen(self, type: LoggedType, digest: str) -> bool:
         sql = "SELECT 1 FROM events INDEXED BY by_digest WHERE digest = ? AND type = ? LIMIT 1"
@@ -184,8 +186,8 @@ class EventIndex(Projection):
 
     def about(self, kind: str, id: str, types: list[str]) -> list[Event]:
         """The events of these types about one task, goal or branch, oldest first."""
-        if kind == "task":
-            source = "events INDEXED BY by_task WHERE task = ?"
+        if kind in ("task", "branch"):
+            source = f"events INDEXED BY by_{kind} WHERE {kind} = ?"
         else:
             source = f"events INDEXED BY by_type WHERE json_extract(data, '$.{kind}') = ?"
         wanted = ", ".join("?" * len(types))

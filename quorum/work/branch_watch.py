@@ -95,7 +95,7 @@ class BranchWatch:
         if branch.seen == state_digest(branch, tips):
             return
         fate = await asyncio.to_thread(MergeCheck(mirror.folder).fate, branch, tips)
-        if fate and branch.pull_request and self._is_on_github(branch):
+        if fate and self.branches.is_followed_on_github(branch):
             return  # GitHub knows who ended it, and can tell a squashed merge from a deleted branch
         tip = tips.branches.get(branch.name, "")
         described = None
@@ -113,17 +113,12 @@ class BranchWatch:
             elif present and recorded:
                 self.branches.records.save(replace(present, seen=state_digest(branch, tips)))
 
-    def _is_on_github(self, branch: WaitingBranch) -> bool:
-        project = self.config.settings.projects.get(branch.project)
-        return bool(project and project.github)
-
     def _still_the_latest(self, branch: WaitingBranch, recorded: bool) -> WaitingBranch | None:
         """The branch's record as it is now. None if it has been pushed to or closed since `branch` was read."""
         if recorded:
             present = self.branches.records.of(branch.task)
             return present if present and present.commit == branch.commit else None
-        others = self.branches.waiting()
-        taken = any(other.task == branch.task or other.name == branch.name for other in others)
+        taken = self.branches.records.of(branch.task) or self.branches.records.named(branch.project, branch.name)
         return None if taken or self.branches.has_ended(branch) else branch
 
 

@@ -78,7 +78,23 @@ class Branches:
                 if branch := self.records.of(task):
                     self.records.save(replace(branch, announced=True))
                     said = f"{branch.agent}'s branch {branch.name} of {branch.project} waits. Tests: {branch.tests}."
-                    self._store.event("branch.waiting", RUNTIME, said, task=task, branch=branch.name)
+                    due = self._pull_request_is_due(branch) or None
+                    facts = {"task": task, "branch": branch.name, "pull_request_due": due}
+                    self._store.event("branch.waiting", RUNTIME, said, **facts)
+
+    def is_followed_on_github(self, branch: WaitingBranch) -> bool:
+        """Whether polling will see how the branch ends. It follows no branch whose task's file is gone."""
+        has_task = self._board.tasks.status(branch.task) is not None
+        return bool(branch.pull_request) and self._uses_github(branch) and has_task
+
+    def _pull_request_is_due(self, branch: WaitingBranch) -> bool:
+        """Whether a pull request is about to be opened for the branch."""
+        is_done = self._board.tasks.status(branch.task) == "done"
+        return not branch.pull_request and self._uses_github(branch) and is_done
+
+    def _uses_github(self, branch: WaitingBranch) -> bool:
+        project = self._config.settings.projects.get(branch.project)
+        return bool(project and project.github)
 
     def proposals(self, task: str) -> list[WaitingBranch]:
         """Each push of a task, oldest first, as far as the log tells it."""
@@ -86,10 +102,11 @@ class Branches:
 
     def was_merged(self, branch: WaitingBranch) -> bool:
         """Whether the last word on a branch is that it was merged. A forge may know that where git cannot tell."""
-        about = [event for event in self._store.events.find(type="branch.closed") if _is_about(event, branch)]
-        merged = [event for event in about if event.data.get("how") == "merged"]
-        pushed_since = any((other.project, other.name) == (branch.project, branch.name) for other in self.waiting())
-        return bool(merged) and merged[-1] is about[-1] and not pushed_since
+        if self.records.named(branch.project, branch.name):
+            return False
+        closings = self._store.events.about("branch", branch.name, ["branch.closed"])
+        endings = [event.data.get("how") for event in closings if event.data.get("project") == branch.project]
+        return endings[-1:] == ["merged"]
 
     def has_ended(self, branch: WaitingBranch) -> bool:
         return self._store.events.seen("branch.closed", _closing(branch))
@@ -111,10 +128,6 @@ def proposed_in(event: Event) -> WaitingBranch:
         onto=facts["onto"],
         announced=True,
     )
-
-
-def _is_about(event: Event, branch: WaitingBranch) -> bool:
-    return (event.data.get("project"), event.data.get("branch")) == (branch.project, branch.name)
 
 
 def _closing(branch: WaitingBranch) -> str:

@@ -92,10 +92,8 @@ class CheckoutOpening:
     def _plan_for(self, name: str, earlier: Checkout, tips: Tips) -> Checkout:
         task = earlier.task
         if name.startswith(PREFIX) and name != tips.base_name:
-            same = (
-                other for other in self.branches.waiting() if (other.project, other.name) == (earlier.project, name)
-            )
-            return Checkout(task, earlier.project, name, onto=next((other.onto for other in same), ""))
+            waiting = self.branches.records.named(earlier.project, name)
+            return Checkout(task, earlier.project, name, onto=waiting.onto if waiting else "")
         onto = "" if name == tips.base_name else name
         return Checkout(task, earlier.project, self._unused(_new_name(task), task, tips), onto=onto)
 

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from quorum.errors import ToolError
 from quorum.models.limits import Limits
-from quorum.projects.checkouts import Checkout, Checkouts
+from quorum.projects.checkouts import BranchMoved, Checkout, Checkouts
 from quorum.projects.contributor_notes import ContributorNote, contributor_notes
 from quorum.prompts import render
 from quorum.sandbox import Sandbox
@@ -130,10 +130,34 @@ class ProjectWork:
         line, and why. Call it again to add a commit. `even_if_failing` pushes despite failed tests, and says so."""
         if not (checkout := self.checkouts.usable(context.task, context.agent)):
             raise ToolError("This task has no checkout. Call open_project first.")
+        try:
+            return await self._propose(checkout, context, message, even_if_failing)
+        except BranchMoved:
+            checkout, news = await self._catch_up(checkout, context.agent)
+        try:
+            return f"{news}\n{await self._propose(checkout, context, message, even_if_failing)}"
+        except ToolError as error:
+            raise ToolError(f"{news}\n{error}", error.event) from None
+
+    async def _propose(self, checkout: Checkout, context: ToolContext, message: str, even_if_failing: bool) -> str:
         checkout = await self.checkouts.propose(checkout, context.agent, message, even_if_failing)
         with self.store.change(context.agent.id, unit=context.task):
             self.board.tasks.update(context.task, branch=checkout.branch)
         return render("proposal", checkout=checkout)
+
+    async def _catch_up(self, checkout: Checkout, agent: Agent) -> tuple[Checkout, str]:
+        """The checkout with what others have pushed, and what to tell its agent of that."""
+        try:
+            checkout, conflicts = await self.checkouts.catch_up(checkout, agent)
+        except ToolError as error:
+            raise ToolError(
+                f"Nothing was pushed. Someone else has pushed to {checkout.branch}, and their changes could not be "
+                f"merged into your files. If that lasts, call `give_up`: your changes are kept for a revision. {error}"
+            ) from None
+        news = render("caught_up", branch=checkout.branch, conflicts=conflicts)
+        if conflicts:
+            raise ToolError(news)
+        return checkout, news
 
     def review_tools(self, task: str) -> list[Tool]:
         """`run_tests`, if the task has a checkout with tests and there is a sandbox to run them in."""

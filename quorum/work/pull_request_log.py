@@ -22,7 +22,7 @@ _TYPES = [
 class PullRequestLog:
     """The pull request that a branch has now. It stays the same when another task takes the branch over."""
 
-    proposed: list[str] = field(default_factory=list)  # the commits that this org has pushed to the branch
+    commits: set[str] = field(default_factory=set)  # those that this org has pushed to the branch, or pushed on top of
     number: int = 0  # 0 if there is none yet, or the last one has ended
     url: str = ""
     rounds: int = 0
@@ -35,7 +35,7 @@ def read_log(store: Store, branch: WaitingBranch, repository: str) -> PullReques
     events = [one for one in store.events.about("branch", branch.name, _TYPES) if one.data["project"] == branch.project]
     for event in events:
         if event.type == "branch.proposed":
-            log.proposed.append(event.data["commit"])
+            log.commits.update(filter(None, [event.data["commit"], event.data.get("parent")]))
         elif event.type == "branch.closed":
             log.number = 0
         elif event.type == "pull_request.opened" and event.data["repository"] == repository:

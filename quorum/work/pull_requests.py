@@ -96,15 +96,15 @@ class PullRequests:
         )
 
     async def _end(self, client: Client, followed: Followed, pull: PullRequest, log: PullRequestLog) -> None:
-        who = pull.merged_by if pull.merged_at else await client.closed_by(pull.number)
+        who = pull.merged_by if pull.is_merged else await client.closed_by(pull.number)
         by = f"github:{who.login}" if who else ""  # so that no login can pass for the operator
         detail = f"Pull request: {pull.html_url}"
-        left_out = pull.merged_at and _is_outdated(pull, followed, log)
+        left_out = pull.is_merged and _is_outdated(pull, followed, log)
         if left_out:
             detail = f"The last commit, {followed.branch.commit[:10]}, came after the merge and is not in it. {detail}"
         with self.store.change(RUNTIME, unit=followed.task.id):
             if self._unchanged(followed):
-                self.branches.close(followed.task.id, "merged" if pull.merged_at else "closed", by=by, detail=detail)
+                self.branches.close(followed.task.id, "merged" if pull.is_merged else "closed", by=by, detail=detail)
                 self._withdraw_requests(log, "the pull request has ended.")
                 if left_out:
                     text = f"{followed.branch.name} has work that was not merged. {detail}"
@@ -126,11 +126,8 @@ class PullRequests:
                 self._send_back(followed, pull, found, log)
             elif found.keys:
                 self._tell_of_limit(followed, found, log)
-        if found.unreadable:
-            raise GitHubFault(
-                f"Some checks of {followed.project.github} cannot be read ({found.unreadable.reason}), so their "
-                "failures do not go back to the agent. Let the token read checks and commit statuses."
-            )
+        if found.problem:
+            raise GitHubFault(found.problem)
 
     def _send_back(self, followed: Followed, pull: PullRequest, found: Survey, log: PullRequestLog) -> None:
         """The keys are logged in the change that reopens the task, so each piece of feedback goes exactly once."""
@@ -192,4 +189,4 @@ def _existing(pulls: list[PullRequest], commit: str) -> PullRequest | None:
 
 def _is_outdated(pull: PullRequest, followed: Followed, log: PullRequestLog) -> bool:
     """Whether the pull request's head is a commit that the task has since added to."""
-    return pull.head.sha != followed.branch.commit and pull.head.sha in log.proposed
+    return pull.head.sha != followed.branch.commit and pull.head.sha in log.commits

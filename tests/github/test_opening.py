@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from quorum import Org
+from quorum.scheduler.notifications import notification_text
 from quorum.testing import answers, calls, says
 from tests.github.scenes import change, poll, propose, stored_anywhere
 from tests.orgs import obliging
@@ -193,3 +194,25 @@ def test_work_on_a_persons_branch_is_proposed_to_that_branch(home, github):
     home.task()
     home.run(obliging(calls("open_project", branch="olga/cart"), *change()[1:]))
     assert (github.pulls[0].base, github.pulls[0].title) == ("olga/cart", "Add a note")
+
+
+def test_a_new_pull_request_is_one_notification_and_so_is_each_later_push(home, github):
+    def notifications(*steps):
+        heard = []
+        home.run(obliging(*steps), until_idle=True, on_event=heard.append)
+        return [event.type for event in heard if notification_text(event)]
+
+    home.task()
+    assert notifications(*change()) == ["pull_request.opened"]
+    github.comment("Sign it.")
+    assert notifications(*change("echo Bye >> note")) == ["branch.waiting"]
+    home.task()
+    assert notifications(*change()[:-1], calls("give_up", reason="No good.")).count("branch.waiting") == 1
+
+
+def test_a_merge_is_seen_after_the_tasks_file_is_deleted(home, github):
+    task = propose(home)
+    (home.root / f"workspace/tasks/{task}.md").unlink()
+    github.merge()
+    home.run()
+    assert [event["data"]["how"] for event in home.events("branch.closed")] == ["merged"]

@@ -96,6 +96,7 @@ def test_a_branch_that_someone_else_has_moved_is_left_to_them(home, app):
     first, second = app.proposed()
     assert [app.git("rev-parse", first)] == theirs
     assert (app.git("show", f"{second}:note"), home.show(task)["branch"]) == ("two", second)
+    assert f"a new branch, because `{first}` was pushed to by someone else" in home.show(task)["result"]
 
 
 def test_no_other_branch_is_pushed_whatever_the_task_says(home, app):
