@@ -15,7 +15,7 @@ from benchmarks.simulation.trials import Tally
 from benchmarks.simulation.wrecks import wrecks
 
 SEED = 1  # the environment variable CRASH_SEED overrides this,
-KILLS = 60  # and CRASH_KILLS this
+KILLS = 40  # and CRASH_KILLS this
 
 
 def run(options: Options) -> Iterator[Figure]:
