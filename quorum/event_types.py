@@ -20,6 +20,7 @@ LoggedType = Literal[
     "chain.ended",
     "chat.answered",
     "clock.jumped",
+    "command.started",
     "config.reloaded",
     "config.saved",
     "context.truncated",

@@ -89,7 +89,7 @@ def test_the_job_is_finished_unaided_after_a_real_kill(tmp_path):
 
 
 def test_a_brain_that_is_not_told_what_has_run_is_caught(trial, monkeypatch):
-    monkeypatch.setattr(Briefing, "_unseen_results", lambda _: [])
+    monkeypatch.setattr(Briefing, "_unseen_results", lambda *_: [])
     problems = trial.survive(before_the_brain_stores(trial, "propose_branch(commit-revised)"))
     assert ("repeated", "a call of propose_branch is there 3 times") in problems
 

@@ -118,7 +118,7 @@ class Session:
 
     @property
     def last_step_at(self) -> datetime | None:
-        return _latest(reply.at for reply in self.all(ModelReply))
+        return _latest(entry.at for entry in self.entries if isinstance(entry, ModelReply | BrainStep))
 
     def all(self, kind: type[E]) -> list[E]:
         return _only(kind, self.entries)

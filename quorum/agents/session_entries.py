@@ -97,6 +97,7 @@ class BrainStep:
     """A coding agent used one of its own tools. Only the coding agent keeps the result."""
 
     log: str  # its line in the worklog
+    at: str
     approved: bool = field(default=False, metadata=_OPTIONAL)  # it used up an approval, and was stored before it ran
 
 

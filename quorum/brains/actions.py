@@ -89,6 +89,17 @@ class Actions:
             self.tell(context, render("brain/held", **facts))
             return "held"
 
+    def log_start(self, work: Assignment, step: Step) -> None:
+        """A command can take long, and a kill can cut it off, so the log has its start too."""
+        if step.kind == "execute" and not (step.is_quorums or step.approved):
+            context = work.context
+            agent = context.agent
+            command = one_line(context.store.secrets.scrub(step.arguments["command"]), 200)
+            about = context.account.subjects()
+            context.store.event(
+                "command.started", agent.id, f"{agent.id} starts: {command}", brain=agent.brain, **about
+            )
+
     def log(self, work: Assignment, step: Step, approval: str = "") -> None:
         """Log a step as it ends or is cut off. One that uses up an `approval` is logged before it runs."""
         if step.is_quorums or (step.approved and step.status == "completed"):
@@ -102,7 +113,7 @@ class Actions:
         line = f"{tool}({one_line(next(iter(arguments.values())), 70)}){how}"
         facts = {"tool": tool, "arguments": arguments, "failed": failed, "approval": approval or None}
         with store.change(agent.id, unit=work.context.task):
-            self.session.add(BrainStep(log=line, approved=bool(approval)))
+            self.session.add(BrainStep(log=line, approved=bool(approval), at=store.now()))
             about = work.context.account.subjects()
             store.event("tool.called", agent.id, f"{agent.id}: {line}", brain=agent.brain, **facts, **about)
             worklog.add_steps(store, self.session, agent.id, work.title)

@@ -29,7 +29,8 @@ class Briefing:
 
     def instructions(self, *, checkout: bool, sandboxed: bool, network: bool) -> str:
         """The agent's role and memory, which stay the same for a session."""
-        setting = render("brain/setting", checkout=checkout, sandboxed=sandboxed, network=network)
+        has_shell = any(tool.name == "shell" for tool in self.session.tools())
+        setting = render("brain/setting", has_shell=has_shell, checkout=checkout, sandboxed=sandboxed, network=network)
         return "\n\n".join([*self.session.opening.system, setting])
 
     def opening(self) -> str:
@@ -42,12 +43,13 @@ class Briefing:
             text=self.session.opening.text,
             steps=list(filter(None, map(_as_text, done))),
             messages=_texts(entries),
+            killed=bool(self.told and not self.told.ended),
         )
 
     def continuation(self, entries_told: int) -> str:
         """The next message of a session that holds the messages among the first `entries_told` entries."""
         messages = _texts(self.session.entries[entries_told:])
-        results = list(map(_as_text, self._unseen_results()))
+        results = list(map(_as_text, self._unseen_results(entries_told)))
         ended = self.told.ended if self.told else "stopped"
         return render("brain/continuation", ended=ended, results=results, messages=messages)
 
@@ -59,18 +61,18 @@ class Briefing:
     def still_held(self) -> bool:
         """Whether the brain stopped to wait, and nothing has come since."""
         told = self.told
-        if not (told and told.ended == "held") or self._unseen_results():
+        if not (told and told.ended == "held") or self._unseen_results(told.entries):
             return False
         return not any(isinstance(entry, UserMessage) and entry.resumed for entry in self._since_last_stop())
 
-    def _unseen_results(self) -> list[SessionEntry]:
+    def _unseen_results(self, entries_told: int) -> list[SessionEntry]:
         """What must not run twice, since the brain last stopped in good order. It may not have stored the results."""
-        return [entry for entry in self._since_last_stop() if _runs_once(entry)]
+        return [entry for entry in self._since_last_stop(entries_told) if _runs_once(entry)]
 
-    def _since_last_stop(self) -> list[SessionEntry]:
+    def _since_last_stop(self, earliest: int = 0) -> list[SessionEntry]:
         entries = self.session.entries
         stops = (n for n, entry in enumerate(entries) if isinstance(entry, BrainTold) and entry.ended)
-        return entries[max(stops, default=0) :]
+        return entries[max([earliest, *stops]) :]
 
 
 def _runs_once(entry: SessionEntry) -> bool:

@@ -33,6 +33,9 @@ class Listener(Protocol):
     async def permits(self, step: Step) -> bool:
         """Whether the step may run."""
 
+    def step_began(self, step: Step) -> None:
+        """Called at most once for each step. Some coding agents report this before they ask."""
+
     async def step_ended(self, step: Step) -> None:
         """Called once for each step."""
 
@@ -175,6 +178,7 @@ class _Client:
             step = self._step(update.tool_call_id)
             if not step.ended:
                 step.update(update)
+                self._note_a_beginning(step)
                 if step.ended:
                     self.step_ended.set()
                     await self._listener.step_ended(step)
@@ -184,15 +188,22 @@ class _Client:
     ) -> schema.RequestPermissionResponse:
         step = self._step(tool_call.tool_call_id)
         step.update(tool_call.model_copy(update={"status": None}))
-        permitted = self.prompting and not self.cancelled and await self._listener.permits(step)
+        step.permitted = self.prompting and not self.cancelled and await self._listener.permits(step)
+        step.refused = not step.permitted
+        self._note_a_beginning(step)
         # "Always" is the operator's to say, so it is taken only where the coding agent offers nothing else.
-        wanted = ("allow_once", "allow_always") if permitted else ("reject_once", "reject_always")
+        wanted = ("allow_once", "allow_always") if step.permitted else ("reject_once", "reject_always")
         chosen = next((option for kind in wanted for option in options if option.kind == kind), None)
         if self.cancelled or chosen is None:
             return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
         return schema.RequestPermissionResponse(
             outcome=schema.AllowedOutcome(outcome="selected", option_id=chosen.option_id)
         )
+
+    def _note_a_beginning(self, step: Step) -> None:
+        if not step.begun and not step.refused and (step.permitted or step.status == "in_progress"):
+            step.begun = True
+            self._listener.step_began(step)
 
     def _step(self, id: str) -> Step:
         if id not in self.steps:

@@ -185,13 +185,17 @@ class Dialogue:
         with self._stopping_at_a_fault():
             if not self._is_halted():
                 permission = await self.actions.permission(step)
-        step.permitted = permission == "granted"
-        step.refused = not step.permitted
         if permission == "held":
             self._ending = Ending("held")
-        if step.refused and self._is_halted():
+        if permission != "granted" and self._is_halted():
             await self._cancel()
-        return step.permitted
+        return permission == "granted"
+
+    def step_began(self, step: Step) -> None:
+        with self._stopping_at_a_fault():
+            if not self._marked:
+                self._mark("")
+            self.actions.log_start(self.work, step)
 
     async def step_ended(self, step: Step) -> None:
         with self._stopping_at_a_fault():
@@ -266,7 +270,7 @@ class Dialogue:
             self._prompt_is_over.set()
             with self._stopping_at_a_fault():
                 for step in connection.open_steps:
-                    if step.permitted or step.status == "in_progress":
+                    if step.begun:
                         self._log(step)
 
     def _conclude(self, stop: str, reply: str) -> None:

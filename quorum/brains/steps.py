@@ -39,6 +39,7 @@ class Step:
     paths: list[str] = field(default_factory=list)
     permitted: bool = False  # neither this nor `refused`, if the coding agent has not asked
     refused: bool = False
+    begun: bool = False
     approved: bool = False  # by the operator
 
     def update(self, report: Any) -> None:

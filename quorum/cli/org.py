@@ -112,7 +112,11 @@ def pause() -> None:
     No model call starts and no trigger fires until `quorum resume`, even after a restart.
     """
     changed = open_org(needs_settings=False).pause()
-    say("Paused. Calls in flight will finish." if changed else "It is already paused.")
+    say(
+        "Paused. Calls in flight will finish. A coding agent is stopped at once."
+        if changed
+        else "It is already paused."
+    )
 
 
 @click.command()

@@ -158,8 +158,8 @@ class Shop:
         assert not self.steps, [event["data"]["text"] for event in self.home.events()][-8:]
         return text_of(self.asked[-1]) if self.asked else ""
 
-    def work_until_killed(self, *steps):
-        """Run in a process of its own, and kill it during the model call that follows `steps`.
+    def work_until_killed(self, *steps, at=""):
+        """Run in a process of its own, and kill it during the model call that follows `steps`, or once a file is `at`.
 
         Returns the ids of the processes that it had started.
         """
@@ -170,11 +170,17 @@ class Shop:
             process.send_signal(signal.SIGKILL)
             process.wait()
 
-        self.steps += [*steps, meanwhile(kill, "Never heard.")]
+        self.steps += steps if at else [*steps, meanwhile(kill, "Never heard.")]
         command = [sys.executable, "-m", "quorum", "-C", str(self.home.root), "run", "--until-idle"]
         environment = {"PATH": os.environ["PATH"], "HOME": str(self.home.root.parent / "empty")}
         with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
-            printed = process.stderr.read()
+            printed = ""
+            while at and not (any(self.home.root.glob(at)) and "command.started" in printed) and process.poll() is None:
+                if select.select([process.stderr], [], [], 0.05)[0]:
+                    printed += os.read(process.stderr.fileno(), 65_536).decode(errors="replace")
+            if at:
+                kill()
+            printed += process.stderr.read()
         assert process.returncode == -signal.SIGKILL, printed
         return started
 

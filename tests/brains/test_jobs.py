@@ -52,6 +52,18 @@ def test_it_is_killed_and_resumes_its_own_session(home, shop):
     assert len(home.events("budget.orphaned")) == 1
 
 
+@coders("claude", "opencode", "codex")
+def test_it_is_killed_during_its_first_command(home, shop):
+    task = home.task()
+    started = shop.work_until_killed(
+        sh("mkfifo /tmp/never; touch begun; cat /tmp/never"), at="workspace/projects/*/begun"
+    )
+    assert still_running(started) == []
+    assert "You were stopped without warning" in shop.work(sh("rm begun"), "Done.")
+    assert any("touch begun" in event["data"]["text"] for event in home.events("command.started"))
+    assert home.show(task)["status"] == "done"
+
+
 @coders("claude", "opencode", "opencode on openai")
 def test_it_waits_at_a_cap_and_goes_on_when_the_cap_is_raised(home, shop):
     shop.configure(toml="[budget]\ntotal_usd = 0.30\n")
@@ -120,7 +132,7 @@ def test_a_command_waits_a_day_for_its_approval_and_then_runs_once(home, shop):
     with shop.open() as org:
         org.requests.approve(request["id"])
     last = shop.work(sh(command, escalate=True), sh(command, escalate=True))
-    assert "If it is approved, make the same call again" in last
+    assert "If they approve, make the same call again" in last
     assert [file.read_text() for file in home.root.glob("workspace/projects/*/ran.txt")] == ["ran\n"]
     assert [other["id"] != request["id"] for other in shop.requests()] == [True]
 

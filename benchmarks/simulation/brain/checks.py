@@ -109,8 +109,10 @@ class Evidence:
 
     def _approvals(self) -> Iterator[Problem]:
         asked = [text for text in self._texts("workspace/requests/*.md") if "kind: approval" in text]
+        # A step of the brain's own uses up its approval as it begins. One that a crash cuts off needs another.
+        begun = Counter(call["tool"] for call in self.events("tool.called") if call.get("approval"))
         for tool in job.APPROVALS:
-            if (count := sum(tool in text for text in asked)) != 1:
+            if (count := sum(tool in text for text in asked)) != max(begun[tool], 1):
                 yield "asked", f"the approval of {tool} was asked for {count} times"
 
     def _branch(self) -> Iterator[Problem]:

@@ -57,15 +57,16 @@ def moves(root: Path) -> list[Move]:
 
 
 def next_move(root: Path, messages: list[dict[str, Any]]) -> Move | None:
-    """The first move that the conversation does not show as made. Like a real model, this one knows nothing else."""
+    """The first move that the conversation does not show as made. Like a real model, this one remembers nothing."""
     told = "\n".join(message["content"] for message in messages if isinstance(message["content"], str))
     blocks = [block for message in messages if isinstance(message["content"], list) for block in message["content"]]
     calls = {block["id"]: json.dumps(block["input"]) for block in blocks if block["type"] == "tool_use"}
     results = (block for block in blocks if block["type"] == "tool_result")
     made = [calls[result["tool_use_id"]] for result in results if _has_run(result)]
-    made += [
-        line for line in re.findall(r"(?m)^You (?:called|ran) .*", told) if not line.endswith(("failed", "failed."))
-    ]
+    steps = re.findall(r"(?m)^(?:You called|Your step:) .*", told)
+    made += [line for line in steps if not line.endswith(("failed", "failed.", "was refused", "was cut off"))]
+    begun = re.findall(r"(?m)^You began the approved edit_file\((.*)\)", told)
+    made += [name for name in begun if any(root.glob(f"workspace/projects/*/{name}"))]  # it looks whether that ended
     due = (move for move in moves(root) if REVISION in told or not move.revising)
     return next((move for move in due if not any(move.word in call for call in made)), None)
 

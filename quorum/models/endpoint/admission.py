@@ -57,8 +57,8 @@ class Admission:
         protocol = request.api.protocol
         if protocol_of(route) != protocol:
             raise RequestRejected(
-                f"The brain {self.caller.brain} made a call in the {protocol} protocol, which the provider {route.provider} "
-                f"does not take. It would need a `model` whose provider is {_PROVIDERS_FOR[protocol]}."
+                f"The brain {self.caller.brain} made a call in the {protocol} protocol, which the provider "
+                f"{route.provider} does not take. It needs a `model` whose provider is {_PROVIDERS_FOR[protocol]}."
             )
         route.require_usable()
         return account, route

@@ -13,7 +13,7 @@ import pytest
 from quorum import QuorumError
 from quorum.errors import Interrupted
 from quorum.models.budget import BudgetReached
-from quorum.models.contract import LastingFault, PassingFault
+from quorum.models.contract import LastingFault, PassingFault, RequestRejected
 from tests.models.brought import CLAUDE, GPT
 from tests.models.endpoint.served import HELLO, served, usd
 from tests.standins import ENDLESS_PINGS, Answer, Fault, Verbatim
@@ -123,7 +123,7 @@ def test_a_model_with_no_price_is_refused_under_a_cap(home):
         brain = gate.brain()
         with pytest.raises(anthropic.BadRequestError):
             brain.messages(model="unheard-of")
-        assert isinstance(brain.faults[0], LastingFault)
+        assert isinstance(brain.faults[0], RequestRejected)
         assert 'Add [prices."unheard-of"]' in str(brain.faults[0])
 
 

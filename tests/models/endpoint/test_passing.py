@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from quorum import Org
-from quorum.models.contract import LastingFault, PassingFault
+from quorum.models.contract import LastingFault, PassingFault, RequestRejected
 from quorum.models.faults import TooLong
 from quorum.models.route import protocol_of
 from tests.models.brought import CLAUDE, EVERY, GPT, spent
@@ -192,8 +192,8 @@ def test_a_protocol_that_the_provider_does_not_take(home):
         with pytest.raises(openai.BadRequestError):
             brain.responses()
         (fault,) = brain.faults
-        assert isinstance(fault, LastingFault)
-        assert "coder speaks the openai protocol, which the provider anthropic does not take" in str(fault)
+        assert isinstance(fault, RequestRejected)
+        assert "coder made a call in the openai protocol, which the provider anthropic does not take" in str(fault)
 
 
 def test_the_protocol_of_each_provider(home):
