@@ -211,6 +211,11 @@ def test_no_block_is_in_a_language_that_goes_unchecked():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_merge_conflict_is_left_in_a_page(page):
+    assert not frontmatter.CONFLICT.search(page.read_text())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for token in inline(page, "link_open", "image"):
         if not (link := urlsplit(token.attrs.get("href") or token.attrs["src"])).scheme:
