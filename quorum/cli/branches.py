@@ -1,11 +1,15 @@
 """Commands for the branches that wait to be merged."""
 
+import shlex
+
 import click
 
 from quorum.cli import names
 from quorum.cli.terminal import details, json_option, listing, open_org, show
 from quorum.json_types import Json
+from quorum.text import one_line
 
+OPEN_STATUSES = ("todo", "doing", "blocked")
 _branch = click.argument("id", shell_complete=names.branches)
 
 
@@ -25,7 +29,7 @@ def branches(context: click.Context, as_json: bool) -> None:
 @json_option
 def list_branches(as_json: bool) -> None:
     """List the waiting branches, oldest first."""
-    columns = ["id", "project", "branch", "changes", "tests", "pull_request"]
+    columns = ["id", "project", "branch", "changes", "tests", "conflicts", "pull_request"]
     listing(open_org().branches.list(), as_json, columns, "No branch waits.")
 
 
@@ -41,9 +45,22 @@ def show_branch(id: str, as_json: bool) -> None:
     def render(branch: Json) -> str:
         keys = ["id", "title", "agent", "project", "branch", "target", "commit", "tests", "pull_request"]
         moved = "Someone has pushed to it since that commit. The diff has their changes, which were not tested."
-        return details(branch, keys, moved if branch["moved"] else "", branch["diffstat"], branch["diff"])
+        conflict = "\n".join(conflict_lines(branch))
+        return details(branch, keys, moved if branch["moved"] else "", conflict, branch["diffstat"], branch["diff"])
 
     show(open_org().branches.show(id), as_json, render)
+
+
+def conflict_lines(branch: Json) -> list[str]:
+    """Where a branch conflicts with its target, and the remedy if its task can be revised now."""
+    if not branch["conflicts"]:
+        return []
+    paths = one_line(", ".join(branch["conflicts"]), 200)
+    lines = [f"Conflicts with {branch['target'] or 'the base'}: {paths}"]
+    if branch["task_status"] not in (None, *OPEN_STATUSES):
+        command = f'quorum task revise {shlex.quote(branch["id"])} "Settle the conflicts."'
+        lines.append(f"To have its agent mend that: `{command}`")
+    return lines
 
 
 @branches.command("dismiss")

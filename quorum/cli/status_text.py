@@ -2,6 +2,7 @@
 
 import shlex
 
+from quorum.cli.branches import OPEN_STATUSES, conflict_lines
 from quorum.cli.triggers import minute
 from quorum.json_types import Json
 from quorum.text import one_line
@@ -74,11 +75,17 @@ def _leading_sections(report: Json) -> Sections:
         ],
         "Branches waiting for you": [_branch(row) for row in report["branches"]],
         "Failed": [_failure(row) for row in report["failures"]],
-        "Stuck": [[f"{row['id']}: {row['reason'] or 'blocked by hand'}"] for row in report["stuck"]],
+        "Stuck": [[f"{row['id']}: {row['reason'] or 'blocked by hand'}"] for row in _stuck(report)],
         "Problems": [[problem] for problem in report["problems"]],
         "Not reviewed": [[f"{row['agent']}: {row['title']} [{row['id']}]", row["reason"]] for row in unreviewed],
         "Decided": [_decision(row) for row in {row["id"]: row for row in decisions}.values()],
     }
+
+
+def _stuck(report: Json) -> list[Json]:
+    """Blocked work, except what waits for a request that is listed already."""
+    listed = [f"request:{request['id']}" for request in report["waiting_for_you"]]
+    return [row for row in report["stuck"] if not any(key in row["reason"] for key in listed)]
 
 
 def _outcome(row: Json) -> Entry:
@@ -90,15 +97,17 @@ def _branch(row: Json) -> Entry:
     target = row["target"] and f" into {row['target']}"
     *changed, _ = row["diffstat"].split("\n")
     more = ["…"] if len(changed) > MOST_FILES else []
+    next_step = "" if row["conflicts"] else " Then merge it, or use `task revise`."
     return [
         f"{row['agent']}: {row['title']} [{row['id']}]",
         f"{row['branch']}{target} of {row['project']}: {row['changes']}",
         *changed[:MOST_FILES],
         *more,
         f"Tests: {row['tests']}{', before someone else pushed to it' if row['moved'] else ''}",
+        *conflict_lines(row),
         row["pull_request"] and f"Pull request: {row['pull_request']}",
-        "Its task is still open, so more may be added." if row["task_status"] in ("todo", "doing", "blocked") else "",
-        f"Read it with `quorum branches show {shlex.quote(row['id'])}`. Then merge it, or use `task revise`.",
+        "Its task is still open, so more may be added." if row["task_status"] in OPEN_STATUSES else "",
+        f"Read it with `quorum branches show {shlex.quote(row['id'])}`.{next_step}",
     ]
 
 

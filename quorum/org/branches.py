@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from quorum.errors import NotFound, QuorumError, ToolError
@@ -15,6 +16,14 @@ from quorum.store import OPERATOR
 PATIENCE = 2.0  # seconds that a listing spends on asking local repositories
 
 
+@dataclass(frozen=True)
+class _Standing:
+    """A recorded branch as it stands now, as far as that can be told without the network."""
+
+    branch: WaitingBranch
+    ended: str = ""  # "merged" or "deleted"
+
+
 class WaitingBranches:
     """The branches that agents have pushed, until each is merged or dismissed."""
 
@@ -26,16 +35,18 @@ class WaitingBranches:
 
         Each has `id` (its task's), `title`, `task_status`, `agent`, `project`, `branch`, `target` (the branch to merge
         it into), `commit`, `proposed`, `diffstat`, `changes` (the diffstat's last line), `tests` and `pull_request`.
-        `moved` says that someone has pushed to it since `commit`, which is what was tested.
+        `moved` says that someone has pushed to it since `commit`, which is what was tested. `conflicts` lists up
+        to 30 files in which it is known to conflict with its target.
         """
         return waiting_rows(self._runtime.fresh())
 
     def show(self, id: str) -> Json:
         """One waiting branch, by its task's id or its own name, with its whole `diff`."""
         runtime = self._runtime.fresh()
-        branch = _find(runtime, id)
-        if ended := _ended_locally(runtime, [branch]).get(branch.task):
-            raise NotFound(f"{branch.name} no longer waits: it was {ended}.")
+        (standing,) = _read_locally(runtime, [_find(runtime, id)])
+        branch = standing.branch
+        if standing.ended:
+            raise NotFound(f"{branch.name} no longer waits: it was {standing.ended}.")
         return _row(runtime, branch) | {"diff": BranchRecords(runtime.store).diff(branch.task)}
 
     def dismiss(self, id: str, note: str = "") -> Json:
@@ -44,8 +55,9 @@ class WaitingBranches:
         Its agent remembers that, with `note` as your reason. If it turns out to be merged, `ended` says so.
         """
         runtime = self._runtime.fresh()
-        branch = _find(runtime, id)
-        if _ended_locally(runtime, [branch]).get(branch.task) == "merged":
+        (standing,) = _read_locally(runtime, [_find(runtime, id)])
+        branch = standing.branch
+        if standing.ended == "merged":
             runtime.services.branches.close(branch.task, "merged")
             return _row(runtime, branch) | {"ended": "merged"}
         runtime.services.branches.close(branch.task, "dismissed", OPERATOR, note)
@@ -53,9 +65,8 @@ class WaitingBranches:
 
 
 def waiting_rows(runtime: Runtime) -> Rows:
-    waiting = BranchRecords(runtime.store).all()
-    ended = _ended_locally(runtime, waiting)
-    return [_row(runtime, branch) for branch in waiting if not ended.get(branch.task)]
+    standings = _read_locally(runtime, BranchRecords(runtime.store).all())
+    return [_row(runtime, standing.branch) for standing in standings if not standing.ended]
 
 
 def _find(runtime: Runtime, id: str) -> WaitingBranch:
@@ -88,20 +99,22 @@ def _row(runtime: Runtime, branch: WaitingBranch) -> Json:
         "diffstat": branch.diffstat,
         "changes": branch.diffstat.rpartition("\n")[2].strip() or "no changes",
         "tests": branch.tests,
+        "conflicts": list(branch.conflicts),
         "pull_request": branch.pull_request,
     }
 
 
-def _ended_locally(runtime: Runtime, waiting: list[WaitingBranch]) -> dict[str, str]:
-    """How each branch has ended, by task, where its repository is on this machine. The next run records that."""
+def _read_locally(runtime: Runtime, waiting: list[WaitingBranch]) -> list[_Standing]:
+    """Each branch, brought up to date where its repository is on this machine. The next run records that."""
     if not waiting:
-        return {}
+        return []
     from quorum.projects.merges import MergeCheck
     from quorum.projects.mirror import Tips, address, is_remote
 
     deadline = time.monotonic() + PATIENCE
     read: dict[tuple[str, str], Tips] = {}
-    fates: dict[str, str] = {}
+    standings = {branch.task: _Standing(branch) for branch in waiting}
+    unmerged: list[tuple[WaitingBranch, MergeCheck, Tips]] = []
     for branch in waiting:
         project = runtime.config.settings.projects.get(branch.project)
         if project is None or is_remote(project) or time.monotonic() > deadline:
@@ -112,5 +125,11 @@ def _ended_locally(runtime: Runtime, waiting: list[WaitingBranch]) -> dict[str, 
             key = branch.project, branch.base_name
             if key not in read:
                 read[key] = check.local_tips(project.base, branch.base_name)
-            fates[branch.task] = check.fate(branch, read[key])
-    return fates
+            if fate := check.fate(branch, read[key]):
+                standings[branch.task] = _Standing(replace(branch, conflicts=()), fate)
+            else:
+                unmerged.append((branch, check, read[key]))
+    for branch, check, tips in unmerged:  # with the time that is left, since endings matter more
+        if time.monotonic() <= deadline:
+            standings[branch.task] = _Standing(replace(branch, conflicts=check.conflicts(branch, tips)))
+    return list(standings.values())

@@ -30,6 +30,7 @@ class WaitingBranch:
     earlier_agents: tuple[str, ...] = ()  # of other tasks that pushed to it before
     seen: str = ""  # a digest of the repository's state when the branch was last found unmerged
     announced: bool = False
+    conflicts: tuple[str, ...] = ()  # files that conflicted with the target in the state that was `seen`
 
     @property
     def target(self) -> str:
@@ -54,6 +55,7 @@ class BranchRecords:
         known = {field.name: found[field.name] for field in fields(WaitingBranch) if field.name in found}
         try:
             known["earlier_agents"] = tuple(known.get("earlier_agents", ()))
+            known["conflicts"] = tuple(known.get("conflicts", ()))
             return WaitingBranch(**known)
         except TypeError:
             raise DamagedFile(self._file(task), "this is not the JSON that Quorum wrote. Delete it.") from None

@@ -1,25 +1,31 @@
-"""Whether a branch has been merged, told with plain git. Nothing here writes to the repository that it reads."""
+"""Whether a branch has been merged, or would conflict. Nothing here writes to the repository that it reads."""
 
+import os
 import re
 import subprocess
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from quorum.errors import ToolError
 from quorum.projects.branch_records import WaitingBranch
 from quorum.projects.mirror import SETTINGS, Tips, git_environment
+from quorum.store import files
 from quorum.text import digest
 
 TRAILER = "Quorum-Task"
 MOST_COMMITS = 300  # that are compared to find a squashed or rebased branch
 MOST_PATHS = 100
+MOST_CONFLICTS = 30
 Fate = Literal["", "merged", "deleted"]  # empty while the branch is there and unmerged
 
 
 def state_digest(branch: WaitingBranch, tips: Tips) -> str:
-    """Changes whenever `fate` could come out otherwise."""
-    return digest(repr((branch.commit, tips.branches.get(branch.name), _targets(branch, tips))))
+    """Changes whenever `fate` or `conflicts` could come out otherwise."""
+    return digest(repr((branch.commit, tips.branches.get(branch.name), *_targets(branch, tips))))
 
 
 def _targets(branch: WaitingBranch, tips: Tips) -> list[str]:
@@ -56,6 +62,41 @@ class MergeCheck:
             return ""
         # A branch that was changed as it was squashed, and then deleted, leaves only its commit messages.
         return "merged" if any(self._names_task(branch, target) for target in targets) else "deleted"
+
+    def conflicts(self, branch: WaitingBranch, tips: Tips) -> tuple[str, ...]:
+        """The first files that merging the branch would leave with conflicts. Empty if git cannot tell."""
+        if branch.seen == state_digest(branch, tips):
+            return branch.conflicts
+        tip = tips.branches.get(branch.name)
+        targets = _targets(branch, tips)
+        if not (tip and targets):
+            return ()
+        try:
+            return self._conflicts(targets[0], tip)
+        except (ToolError, OSError):  # such as with git before 2.38
+            return ()
+
+    def _conflicts(self, target: str, tip: str) -> tuple[str, ...]:
+        if self._git("merge-base", target, tip, none_is_fine=True).strip() in ("", target):
+            return ()
+        options = ("--write-tree", "--name-only", "--no-messages", "-z")
+        with self._scratch_repository("sha256" if len(tip) == 64 else "sha1") as scratch:
+            listed = scratch._git("merge-tree", *options, target, tip, none_is_fine=True)
+        _tree, *paths = listed.encode(errors="replace").decode().split("\0")
+        return tuple(filter(None, paths))[:MOST_CONFLICTS]
+
+    @contextmanager
+    def _scratch_repository(self, object_format: str) -> Iterator["MergeCheck"]:
+        """A repository that borrows this one's objects. A merge in it writes nothing here, and runs no merge driver."""
+        listed = self._git("rev-parse", "--path-format=absolute", "--git-path", "objects")
+        objects = Path(listed.removesuffix("\n"))
+        with tempfile.TemporaryDirectory(prefix="quorum-merge-") as folder:
+            scratch = replace(self, git_folder=Path(folder) / "scratch.git")
+            scratch._git("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
+            files.write(scratch.git_folder / "objects/info/alternates", os.fsencode(objects))
+            if shallow := files.read(objects.parent / "shallow"):
+                files.write(scratch.git_folder / "shallow", shallow)
+            yield scratch
 
     def _versions(self, branch: WaitingBranch, tip: str) -> list[str]:
         """The commits whose merging would be the branch's: what was pushed, and what people have made of it."""
@@ -109,7 +150,7 @@ class MergeCheck:
         return bool(self._git("rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}", none_is_fine=True))
 
     def _git(self, *arguments: str, given: str = "", none_is_fine: bool = False) -> str:
-        """`none_is_fine` is for a command that exits with 1 when it finds nothing."""
+        """`none_is_fine` is for a command that exits with 1 when it finds nothing, or no clean merge."""
         environment = git_environment(self.git_folder) | {"GIT_LITERAL_PATHSPECS": "1", "GIT_NO_LAZY_FETCH": "1"}
         try:
             done = subprocess.run(

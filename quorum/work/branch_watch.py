@@ -1,4 +1,4 @@
-"""The periodic look at whether waiting branches have been merged, deleted or added to."""
+"""The periodic look at whether waiting branches have been merged, deleted or added to, or now conflict."""
 
 import asyncio
 from dataclasses import dataclass, field, replace
@@ -94,10 +94,13 @@ class BranchWatch:
     async def _look_at_branch(self, branch: WaitingBranch, mirror: Mirror, tips: Tips, *, recorded: bool) -> None:
         if branch.seen == state_digest(branch, tips):
             return
-        fate = await asyncio.to_thread(MergeCheck(mirror.folder).fate, branch, tips)
+        check = MergeCheck(mirror.folder)
+        fate = await asyncio.to_thread(check.fate, branch, tips)
         if fate and self.branches.is_followed_on_github(branch):
             return  # GitHub knows who ended it, and can tell a squashed merge from a deleted branch
         tip = tips.branches.get(branch.name, "")
+        seen = state_digest(branch, tips)
+        conflicts = () if fate else await asyncio.to_thread(check.conflicts, branch, tips)
         described = None
         if not fate and tip and (tip != (branch.tip or branch.commit) or not recorded):
             described = await _describe(branch, mirror, tips)
@@ -108,10 +111,10 @@ class BranchWatch:
                 self.branches.end(present, fate, note=recorded or bool(branch.base))
             elif present and described:
                 moved = "" if tip == branch.commit else tip
-                updated = replace(present, tip=moved, diffstat=described[0], seen=state_digest(branch, tips))
+                updated = replace(present, tip=moved, diffstat=described[0], seen=seen, conflicts=conflicts)
                 self.branches.records.save(updated, described[1])
             elif present and recorded:
-                self.branches.records.save(replace(present, seen=state_digest(branch, tips)))
+                self.branches.records.save(replace(present, seen=seen, conflicts=conflicts))
 
     def _still_the_latest(self, branch: WaitingBranch, recorded: bool) -> WaitingBranch | None:
         """The branch's record as it is now. None if it has been pushed to or closed since `branch` was read."""

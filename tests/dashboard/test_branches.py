@@ -11,9 +11,10 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def test_a_branch_is_read_revised_and_dismissed_from_home(home, browser):
-    with_app(home)
+    app = with_app(home)
     with ThreadPoolExecutor() as pool:  # Playwright keeps this thread's event loop
         task, branch = pool.submit(propose, home, f"echo '{MARKUP}' > '<b>note'", "Add a note").result()
+    app.commit({"<b>note": "theirs\n"})
     with home.open() as org, served(org) as dashboard, browser.new_context() as context:
         org._runtime.services.branches.set_pull_request(task, "https://example.com/pull/1")
         page = context.new_page()
@@ -22,6 +23,7 @@ def test_a_branch_is_read_revised_and_dismissed_from_home(home, browser):
         page.goto(dashboard.server.link)
         needs = page.locator("#needs").inner_text()
         assert all(part in needs for part in (branch, "<b>note | 1 +", "Tests: passed"))
+        assert "Conflicts with main: <b>note. To have its agent mend that" in needs
         assert "Nothing waits" not in needs
         assert page.get_by_role("link", name="Open the pull request").get_attribute("href").endswith("/pull/1")
         page.get_by_role("link", name="Read the diff").click()

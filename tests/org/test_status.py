@@ -47,7 +47,7 @@ def test_the_digest_has_what_was_done_decided_spent_stuck_and_asked_with_no_mode
     assert "Paint the shop." in section(text, "Decided")
     assert "→ Blue" in section(text, "Decided")
     assert "orphan: It waits for nothing" in section(text, "Stuck")
-    assert asking in section(text, "Stuck")
+    assert asking not in section(text, "Stuck")
     assert "cto (question): Which bank?" in section(text, "Waiting for you")
 
 

@@ -11,7 +11,7 @@ from quorum.scheduler.notifications import notification_text
 from quorum.store import Store
 from quorum.testing import LastingFault
 from tests.orgs import obliging
-from tests.projects.scenes import OPEN, PROPOSE, declare, propose, sh, waiting
+from tests.projects.scenes import OPEN, PROPOSE, declare, propose, revise, sh, waiting
 from tests.tools.test_shell import sandboxed
 
 pytestmark = sandboxed
@@ -224,3 +224,31 @@ def test_a_remote_is_asked_by_a_run_and_never_by_status(home, app, tmp_path, mon
     assert len(waiting(home)) == 1
     home.run()
     assert (waiting(home), endings(home)) == ([], ["merged"])
+
+
+def test_a_conflict_with_the_target_is_shown_at_once_and_until_it_is_settled(home, app):
+    task, _ = propose(home)
+    app.commit({"other": "x\n"})
+    assert "Then merge it" in home.cli("status").output
+    app.commit({"note": "theirs\n"})
+    objects = app.git("count-objects")
+    said = home.cli("status").output
+    assert "Conflicts with main: note\n" in said
+    assert f"quorum task revise {task} " in said
+    assert "Then merge it" not in said
+    assert "Conflicts with main: note\n" in home.cli("branches", "show", task).output
+    assert app.git("count-objects") == objects
+    revise(home, task, sh("echo both > note"), PROPOSE)
+    assert waiting(home)[0]["conflicts"] == []
+
+
+def test_a_run_records_conflicts_for_a_repository_that_status_cannot_read(home, app, monkeypatch):
+    propose(home)
+    app.commit({"note": "theirs\n"})
+    monkeypatch.setattr("quorum.org.branches.PATIENCE", -1)
+    assert waiting(home)[0]["conflicts"] == []
+    home.run()
+    assert waiting(home)[0]["conflicts"] == ["note"]
+    app.git("revert", "--no-edit", "HEAD")
+    home.run()
+    assert waiting(home)[0]["conflicts"] == []
