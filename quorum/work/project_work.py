@@ -72,7 +72,8 @@ class ProjectWork:
                 raise ToolError(f"This task works on {checkout.project}. Another project needs another task.")
             await self.checkouts.remove(context.task)
         opened = await self._open(context.task, context.agent, name, branch.strip().removeprefix("refs/heads/"))
-        return self.describe(opened, await self._notes(opened.checkout, context.limits))
+        commit = opened.checkout.merging or opened.checkout.start
+        return self.describe(opened, await self._notes(name, commit, context.limits))
 
     async def _open(self, task: str, agent: Agent, project: str, branch: str) -> Opened:
         restored = None
@@ -112,11 +113,11 @@ class ProjectWork:
             notes=notes,
         )
 
-    async def _notes(self, checkout: Checkout, limits: Limits) -> list[ContributorNote]:
+    async def _notes(self, project: str, commit: str, limits: Limits) -> list[ContributorNote]:
         with suppress(ToolError, FileNotFoundError):  # a checkout can be used without its mirror
-            async with self.checkouts.mirror(checkout.project) as mirror:
+            async with self.checkouts.mirror(project) as mirror:
                 room = min(limits.excerpt // 2, MOST_NOTES_TOKENS)
-                return await contributor_notes(mirror.folder, checkout.merging or checkout.start, room)
+                return await contributor_notes(mirror.folder, commit, room)
         return []
 
     async def propose_branch(
@@ -158,6 +159,14 @@ class ProjectWork:
         if conflicts:
             raise ToolError(news)
         return checkout, news
+
+    async def review_notes(self, task: str, limits: Limits) -> list[ContributorNote]:
+        """The notes for contributors as the target has them: the work under review may have changed its own copy."""
+        checkout = self.checkouts.of(task)
+        if not (checkout and checkout.ready and checkout.project in self.config.settings.projects):
+            return []
+        notes = await self._notes(checkout.project, checkout.merging or checkout.base, limits)
+        return [replace(note, text=self.store.secrets.scrub(note.text)) for note in notes]
 
     def review_tools(self, task: str) -> list[Tool]:
         """`run_tests`, if the task has a checkout with tests and there is a sandbox to run them in."""

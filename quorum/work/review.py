@@ -141,6 +141,7 @@ class Reviews:
             "goal": briefing.for_a_task(limits),
             "told": [clip(message, limits.excerpt // len(told)) for message in told],
             "result": clip(result_of(task), limits.excerpt),
+            "notes": await self.projects.review_notes(task.id, limits),
             "made": made,
             "unseen": unseen,
             "inspects": limits.tier.inspects,
