@@ -157,12 +157,20 @@ def tell(agent: str, text: str, no_wait: bool, as_json: bool) -> None:
         if event.type in ("model.loading", "tool.called", "work.deferred", "org.working", "file.damaged"):
             terminal.tell(event.text)
 
-    task = open_org().tell(agent, given(text), wait=not no_wait, on_event=progress)
+    def queued(message: dict[str, Any], ahead: dict[str, Any]) -> None:
+        terminal.tell(
+            f"{message['agent']} has the message, and replies after its work on {ahead['id']}. "
+            f"Ctrl-C stops the waiting and keeps the message: the reply will be in `quorum task show {message['id']}`."
+        )
+
+    org = open_org()
+    task = org.tell(agent, given(text), wait=not no_wait, on_event=progress, on_queued=queued)
     show(task, as_json, lambda task: task["result"])
     if task["status"] == "failed":
         raise click.ClickException(f"{task['agent']} has the message, but gave no reply. {task['reason']}")
     if task["status"] != "done":
-        terminal.tell(f"{task['agent']} has the message. {task['reason'] or 'It replies when the org runs.'}")
+        when = "It replies in its turn." if org.is_running() else "It replies when the org runs."
+        terminal.tell(f"{task['agent']} has the message. {task['reason'] or when}")
         terminal.tell(f"The reply will be in `quorum task show {task['id']}`.")
 
 

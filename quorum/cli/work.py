@@ -79,14 +79,19 @@ def amend_goal(id: str, text: str, as_json: bool) -> None:
     TEXT is kept on the goal, and reaches its tasks at their next step. The lead plans again. TEXT may be - for
     standard input.
     """
-    amended = open_org().goals.amend(id, given(text))
-    show(amended, as_json, _amended)
+    org = open_org()
+    amended = org.goals.amend(id, given(text))
+    show(amended, as_json, lambda goal: _amended(goal, org.is_running()))
 
 
-def _amended(goal: dict[str, Any]) -> str:
+def _when(running: bool) -> str:
+    return "in its turn" if running else "as soon as the org runs"
+
+
+def _amended(goal: dict[str, Any], running: bool) -> str:
     if goal["status"] == "blocked":
         return f"Amended {goal['id']}. It stays blocked until you change `status` in its file."
-    return f"Amended {goal['id']}. The lead plans for it as soon as the org runs."
+    return f"Amended {goal['id']}. The lead plans for it {_when(running)}."
 
 
 @goal.command("cancel")
@@ -184,8 +189,9 @@ def revise(id: str, text: str, merge_base: bool, as_json: bool) -> None:
     The agent goes on in the same conversation. If the task has a branch, its checkout is restored, and the changes
     are added to that branch. TEXT may be - for standard input.
     """
-    revised = open_org().tasks.revise(id, given(text), merge_base=merge_base)
-    show(revised, as_json, lambda task: f"{task['id']} will be revised as soon as the org runs.")
+    org = open_org()
+    revised = org.tasks.revise(id, given(text), merge_base=merge_base)
+    show(revised, as_json, lambda task: f"{task['id']} will be revised {_when(org.is_running())}.")
 
 
 @task.command("cancel")

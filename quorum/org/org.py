@@ -31,6 +31,7 @@ from quorum.org.work import Goals, Tasks
 from quorum.runtime.runtime import Runtime
 from quorum.settings import templates
 from quorum.store import OPERATOR, Event
+from quorum.work.board import task_json
 from quorum.work.work_key import WorkKey
 
 if TYPE_CHECKING:
@@ -154,12 +155,24 @@ class Org:
         for run in list(self._runs):
             run.stop()
 
+    def is_running(self) -> bool:
+        """Whether some process runs the org now, and the org is not paused."""
+        return bool(self._runtime.store.scheduler_claim.holder()) and not self._runtime.pause.state()
+
     def tell(
-        self, agent: str, text: str, *, wait: bool = True, on_event: Callable[[Event], None] | None = None
+        self,
+        agent: str,
+        text: str,
+        *,
+        wait: bool = True,
+        on_event: Callable[[Event], None] | None = None,
+        on_queued: Callable[[Json, Json], None] | None = None,
     ) -> Json:
         """Put a message in an agent's memory and inbox. Returns the task that deals with it; `result` is the reply.
 
         With `wait`, it returns once the agent has replied or cannot go on, whether or not the org is running.
+        If the reply has to wait for another task of the agent, `on_queued` is called once, with the message's task and
+        that other task.
         """
         from quorum.runtime.event_loop import AlreadyRunning
 
@@ -169,6 +182,9 @@ class Org:
         id = runtime.services.tasks.message(OPERATOR, runtime.config.agent(agent).id, text).id
         while wait and runtime.board.tasks.get(id).status in ("todo", "doing") and not runtime.pause.state():
             if runtime.store.scheduler_claim.holder():
+                if on_queued and (ahead := runtime.services.tasks.ahead_of(id)):
+                    on_queued(task_json(runtime.board.tasks.get(id)), task_json(ahead))
+                    on_queued = None
                 time.sleep(0.1)
                 continue
             try:

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from quorum.agents import worklog
 from quorum.errors import QuorumError
 from quorum.store import OPERATOR, RUNTIME, Store
 from quorum.text import one_line, tidy
@@ -80,6 +81,8 @@ class Revisions:
             who = "The operator" if source == OPERATOR else one_line(source, 60)
             facts = {"source": source, "note": text[:LONGEST_IN_THE_LOG], "merge_base": merge_base or None}
             self.store.event("task.revised", actor, f"{who} asks for changes: {task.title}", task=task.id, **facts)
+            # An outsider's words are left out: the agent recalls its worklog as its own.
+            worklog.add_request(self.store, task.id, agent, task.title, who, text if source == OPERATOR else "")
             self.board.tasks.update(task.id, status="todo")
             if source == OPERATOR:
                 self.delivery.hear(agent, text, f"task:{task.id}")

@@ -54,7 +54,8 @@ class _TaskOnDisk:
         briefing = self.briefings.of(goal)
 
         def prompt() -> str:
-            return _task_prompt(self.board, task, context.limits, briefing, self.briefings.outline(goal, task.id))
+            outline = self.briefings.outline(goal, task.id)
+            return _task_prompt(self.board, task, context.limits, briefing, outline, self.tasks.open_at_message(task))
 
         return Assignment(
             context,
@@ -191,7 +192,9 @@ def _workable(board: Board, id: str) -> Task:
     return task
 
 
-def _task_prompt(board: Board, task: Task, limits: Limits, briefing: GoalBriefing, outline: str) -> str:
+def _task_prompt(
+    board: Board, task: Task, limits: Limits, briefing: GoalBriefing, outline: str, were_open: list[Task]
+) -> str:
     room = limits.excerpt
     earlier = list(filter(None, map(board.tasks.find, task.fields.after)))
     share = max(room // max(len(earlier), 1), _LEAST_RESULT_TOKENS)
@@ -201,4 +204,15 @@ def _task_prompt(board: Board, task: Task, limits: Limits, briefing: GoalBriefin
     ]
     text = clip(text_of(task), room * 2, f"\n[…the rest is in workspace/tasks/{task.id}.md]")
     goal = briefing.for_a_task(limits)
-    return render("task", task=task, text=text, results=results, limits=limits, goal=goal, outline=outline)
+    others = [(other, _standing(other, limits)) for other in were_open]
+    values = {"task": task, "text": text, "results": results, "goal": goal, "outline": outline, "were_open": others}
+    return render("task", limits=limits, **values)
+
+
+def _standing(task: Task, limits: Limits) -> str:
+    """A task's status in one line, with its reason and the start of its result."""
+    in_review = task.status == "doing" and task.fields.in_review
+    status = "in review" if in_review else task.status
+    has_result = in_review or task.status == "done"
+    result = f"Result: {result_of(task)}" if has_result and result_of(task) else ""
+    return one_line(f"{status}. {task.fields.reason} {result}", 100 if limits.tier.short_prompts else 400)

@@ -31,6 +31,7 @@ from quorum.work.requests import OperatorRequests
 from quorum.work.work_key import WorkKey
 
 LONGEST_RESULT = 100_000
+MOST_OPEN_AT_MESSAGE = 5
 SAYS_LITTLE = 12  # characters, as in the result "Done."
 _CLOSING_EVENTS: dict[str, LoggedType] = {"done": "task.done", "failed": "task.failed", "cancelled": "task.cancelled"}
 _CLEARED = {"reason": None, "recheck": None, "in_review": None, "waiting": None}
@@ -81,8 +82,29 @@ class TaskLifecycle:
             if sender == OPERATOR:
                 self._delivery.note(task.fields.agent, OPERATOR, text, message, origin=f"task:{task.id}")
             said = f"{sender} to {task.fields.agent}: {one_line(text)}"
-            self._store.event("message.sent", sender, said, to=task.fields.agent, task=task.id)
+            # Only the operator's message is also a note, which the agent's other tasks see and may act on.
+            others = self._others_of_its_agent(task) if sender == OPERATOR else []
+            open_tasks = [other.id for other in others[:MOST_OPEN_AT_MESSAGE]] or None
+            self._store.event("message.sent", sender, said, to=task.fields.agent, task=task.id, open_tasks=open_tasks)
         return task
+
+    def open_at_message(self, task: Task) -> list[Task]:
+        """The tasks that the agent had open when the operator's message came, as they are now."""
+        if task.fields.sender != OPERATOR:
+            return []
+        sent = self._store.events.about("task", task.id, ["message.sent"])
+        return self._board.find_tasks([id for event in sent[-1:] for id in event.data.get("open_tasks") or ()])
+
+    def ahead_of(self, id: str) -> Task | None:
+        """The task that the same agent is at work on, while this one has yet to start."""
+        task = self.folder.get(id)
+        others = self._others_of_its_agent(task) if task.status == "todo" else []
+        return next((other for other in others if other.status == "doing" and not other.fields.in_review), None)
+
+    def _others_of_its_agent(self, task: Task) -> list[Task]:
+        """The other open tasks of a task's agent, those that have started first."""
+        others = [other for other in self.open() if other.id != task.id and other.fields.agent == task.fields.agent]
+        return sorted(others, key=lambda other: not other.fields.started)
 
     def spend_hop(self, task: Task) -> dict[str, Any] | None:
         """Spend one of the hops that a whole chain shares. Returns what new work inherits, or None if none is left."""

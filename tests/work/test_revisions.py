@@ -105,3 +105,29 @@ def test_an_undone_task_is_told_that_its_documents_are_gone(home):
 def test_a_bad_request_names_its_cause(home, text, cause):
     refused = home.cli("task", "revise", home.task(), text)
     assert (refused.exit_code, cause in refused.output, home.events("task.revised")) == (1, True, [])
+
+
+def test_revise_says_whether_the_org_has_to_be_started(home):
+    task = home.task()
+    home.run()
+    home.task("Keep busy.", "ceo")
+    said = []
+
+    def revise_meanwhile(request):
+        said.append(home.cli("task", "revise", task, "Use euros.").output)
+        return says("Done.")
+
+    home.run(obliging(revise_meanwhile))
+    said.append(home.cli("task", "revise", task, "Use pounds.").output)
+    assert said == [f"{task} will be revised {when}.\n" for when in ("in its turn", "as soon as the org runs")]
+
+
+def test_the_worklog_has_each_request_for_changes_but_only_the_operators_words(home):
+    task = home.task()
+    home.run()
+    home.cli("task", "revise", task, "Use euros.")
+    home.run(obliging(says("It is five euros.")))
+    revise_as(home, task, "github:sam")
+    worklog = home.read(f"agents/cto/worklog/{task}.md")
+    assert worklog.index("The operator asks for changes\n\n> Use euros.\n") < worklog.index("It is five euros.")
+    assert worklog.endswith("UTC: github:sam asks for changes\n")

@@ -1,3 +1,6 @@
+import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -150,3 +153,39 @@ def test_tell_wakes_an_agent_of_a_running_org(home):
         finally:
             running.stop()
             thread.join()
+
+
+def test_tell_says_that_the_agent_is_busy_and_ctrl_c_keeps_the_message(home):
+    busy = home.task("Build the cart.")
+    told = []
+
+    def tell_and_interrupt(request):
+        command = [sys.executable, "-m", "quorum", "-C", str(home.root), "tell", "cto", "Use euros."]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            watchdog = threading.Timer(60, process.kill)
+            watchdog.start()
+            told.append(process.stderr.readline())
+            process.send_signal(signal.SIGINT)
+            told.append(process.stderr.read())
+            watchdog.cancel()
+        return says("Built, in euros.")
+
+    home.run(obliging(tell_and_interrupt, otherwise=says("It uses euros.")))
+    home.run(obliging(otherwise=says("It uses euros.")))
+    assert f"cto has the message, and replies after its work on {busy}. Ctrl-C stops" in told[0]
+    assert told[1].endswith("\nAborted!\n")
+    message = home.show(told[0].rpartition("task show ")[2].partition("`")[0])
+    assert (message["text"], message["result"]) == ("Use euros.", "It uses euros.")
+
+
+def test_a_message_says_which_tasks_were_open_when_it_came_and_how_they_stand(home):
+    home.task("Sweep the floor.")
+    home.run()
+    busy = home.task("Build the cart.")
+    home.task("Count the money.", "ceo")
+    home.cli("tell", "cto", "Use euros.", "--no-wait")
+    model = home.run(obliging(otherwise=says("Built, in euros.")))
+    prompts = [request.messages[0].text for request in model.asked("task")]
+    (prompt,) = [prompt for prompt in prompts if "Deal with this message" in prompt]
+    listed = prompt.partition("They now stand so:\n")[2].partition("Do not do their work again")[0]
+    assert listed == f'- "Build the cart." (workspace/tasks/{busy}.md): done. Result: Built, in euros.\n'
