@@ -17,7 +17,7 @@ from quorum.memory.given import Given
 from quorum.memory.summariser import Summary
 from quorum.prompts import render, time_line
 from quorum.search import Hit
-from quorum.text import clip, digest, tokens
+from quorum.text import clip, digest, fair_share, tokens
 from quorum.tools import ToolContext
 from quorum.tools.catalogue import ToolCatalogue
 
@@ -138,7 +138,7 @@ class TaskSessions:
             skills=skills,
         )
         given = Given.by(memory, attached.notes)
-        return _with_progress(opening, session) if carried else opening, given
+        return _with_progress(opening, session, bool(context.agent.brain)) if carried else opening, given
 
     def _tell_time(self, context: ToolContext, session: Session) -> None:
         """Say the time again after a pause, an outage or slow steps, and on a new day."""
@@ -200,7 +200,7 @@ class TaskSessions:
             if "source" not in message.fields.model_fields_set:  # a file that the operator dropped into the inbox
                 context.memory.hear(message.body, f"task:{context.task}")
         shown = messages[-MOST_MESSAGES_SHOWN:]
-        width = context.limits.excerpt // max(len(shown), 1)
+        width = fair_share([message.body for message in shown], context.limits.excerpt)
         bodies = []
         for message in shown:
             rest = f" […the rest is in agents/{agent.id}/inbox/{message.id}.md]"
@@ -250,11 +250,11 @@ def _kept_as(context: ToolContext) -> str:
     return f"session:{context.task}"
 
 
-def _with_progress(opening: Opening, old: Session) -> Opening:
+def _with_progress(opening: Opening, old: Session, has_brain: bool) -> Opening:
     return replace(
         opening,
         topic=old.topic,
-        steps=old.steps,
+        steps=old.steps + (len(old.in_attempt(BrainStep)) if has_brain else 0),
         results=[vars(outline) for outline in old.outlines()],
         seen=old.files_seen(),
         written=old.files_written(),
@@ -298,7 +298,7 @@ def retold(entry: SessionEntry) -> str:
         label = "It failed" if entry.failed else "Result"
         return f"You called {entry.name} {arguments}\n{label}: {entry.text}"
     if isinstance(entry, BrainStep):
-        return f"You ran {entry.log}"
+        return f"You began the approved {entry.log}" if entry.approved else f"Your step: {entry.log}"
     if isinstance(entry, ModelReply) and entry.usable and entry.text.strip():
         return f"You said: {entry.text}"
     if isinstance(entry, UserMessage) and not entry.quiet:
