@@ -65,13 +65,20 @@ def before_the_brain_stores(trial, call):
     return slow_brain_wrecks(trial.steps)[f"cto: {call}"]
 
 
+def after_the_approved_edit(trial):
+    """The edit is made, and neither Quorum nor the brain has stored that it ended."""
+    crash = before_the_brain_stores(trial, "edit_file(edit-asked.txt)")
+    [first] = (name for name in crash.image if name.endswith("/edit-first.txt"))
+    return replace(crash, image=crash.image | {first.replace("edit-first", "edit-asked"): b"edit-asked\n"})
+
+
 def kinds(problems):
     return {kind for kind, _ in problems}
 
 
 MOMENTS = {
     "a proposal that the brain has not stored": lambda t: before_the_brain_stores(t, "propose_branch(commit-revised)"),
-    "an approved step that the brain has not stored": lambda t: before_the_brain_stores(t, "edit_file(edit-asked.txt)"),
+    "an approved step that the brain has not stored": after_the_approved_edit,
     "a push that the org has not recorded": lambda t: wreck(t, pushing_the_revision(t), "power"),
 }
 
@@ -92,6 +99,7 @@ def test_a_brain_that_is_not_told_what_has_run_is_caught(trial, monkeypatch):
     monkeypatch.setattr(Briefing, "_unseen_results", lambda *_: [])
     problems = trial.survive(before_the_brain_stores(trial, "propose_branch(commit-revised)"))
     assert ("repeated", "a call of propose_branch is there 3 times") in problems
+    assert "asked" in kinds(trial.survive(after_the_approved_edit(trial)))
 
 
 def test_a_checkout_that_loses_an_edit_is_caught(trial):

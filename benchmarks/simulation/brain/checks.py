@@ -14,7 +14,7 @@ from typing import Any
 from benchmarks.kit.brains import git
 from benchmarks.kit.processes import wait_for_ends, working_in
 from benchmarks.simulation.brain import job
-from benchmarks.simulation.brain.provider import Billed
+from benchmarks.simulation.brain.provider import Billed, Redone
 from benchmarks.simulation.checks import Problem
 from benchmarks.simulation.world import Refused
 from quorum import Org
@@ -114,6 +114,9 @@ class Evidence:
         for tool in job.APPROVALS:
             if (count := sum(tool in text for text in asked)) != max(begun[tool], 1):
                 yield "asked", f"the approval of {tool} was asked for {count} times"
+        for fact in self.facts:
+            if isinstance(fact, Redone):
+                yield "asked", f"the approved edit of {fact.file} was made, and then asked for again"
 
     def _branch(self) -> Iterator[Problem]:
         repository = job.repository(self.root)

@@ -22,6 +22,13 @@ class Billed:
     cap: float
 
 
+@dataclass(frozen=True)
+class Redone:
+    """The model asked again for an edit that needs an approval, because nothing showed it that the edit was made."""
+
+    file: str
+
+
 class Provider:
     """Keeps all that a crash cannot undo, as a list of facts. A prefix of the list is an earlier state."""
 
@@ -56,5 +63,7 @@ class Provider:
         move = job.next_move(self._root, body["messages"])
         if move is None:
             return standins.Answer("The cart is mended.", thinking=thinking)
+        if move.tool == "Write" and any(self._root.glob(f"workspace/projects/*/{move.file}")):
+            self.facts.append(Redone(move.file))
         name = f"mcp__quorum__{move.tool}" if move.is_quorums else move.tool
         return standins.Answer(calls=(standins.Call(name, move.arguments),), thinking=thinking)
