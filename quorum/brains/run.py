@@ -20,7 +20,7 @@ from quorum.sandbox.long_lived import LongLived
 from quorum.sandbox.usage import limit_passed
 from quorum.text import one_line
 
-LOOK_SECONDS = 0.25
+LOOK_SECONDS = 0.5
 START_SECONDS = 120  # until it has a session; a shorter `silence` holds here too
 LAST_CALL_SECONDS = 2  # for model calls in flight at the end. One that is cut off is charged its worst case.
 
