@@ -7,6 +7,8 @@ install = echo "Installing $(2) into .venv."; \
 	|| { tail -n 40 $@.log; echo "The install failed. All of pip's output is in $@.log."; exit 1; } >&2; \
 	touch $@
 EVERY_EXTRA := local,providers,semantic,documents,notify,stripe,brains,github,dev
+# For the coding agents: this machine's Node if that is new enough, or else one from conda-forge.
+NODE := $(or $(shell node -e 'if (parseInt(process.versions.node) >= 22) console.log(process.execPath)' 2>/dev/null),$(CURDIR)/.venv/node/bin/node)
 
 .PHONY: run test test-models test-brains test-install docs bench constraints
 
@@ -48,11 +50,15 @@ constraints: .venv/.dev
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/pip install --disable-pip-version-check -q -r $< && touch $@
 
-# The real coding agents, with a Node of their own. They take 1.5 GB.
-.venv/brains/.ready: tests/brains/package.json | $(BIN)/pip
-	@command -v npm >/dev/null || { echo "Installing the coding agents needs npm."; exit 1; }
+# The real coding agents. They take over a gigabyte.
+.venv/brains/.ready: tests/brains/package.json $(NODE) | $(BIN)/pip
 	mkdir -p .venv/brains && cp $< .venv/brains/
-	npm install --prefix .venv/brains --no-package-lock --no-audit --no-fund --loglevel=error && touch $@
+	PATH="$(dir $(NODE)):$$PATH" npm install --prefix .venv/brains --no-package-lock --no-audit --no-fund --loglevel=error
+	ln -sf "$(NODE)" .venv/brains/node_modules/.bin/node && touch $@
+
+$(CURDIR)/.venv/node/bin/node: | $(BIN)/pip
+	@command -v micromamba >/dev/null || { echo "The coding agents need Node 22 or later, or micromamba to install it."; exit 1; }
+	micromamba create -y -q -p "$(CURDIR)/.venv/node" --override-channels -c conda-forge 'nodejs=22'
 
 # Some of the real-model tests run against Ollama, and skip without it.
 .venv/ollama/bin/ollama: | $(BIN)/pip
