@@ -8,7 +8,10 @@ install = echo "Installing $(2) into .venv."; \
 	touch $@
 EVERY_EXTRA := local,providers,semantic,documents,notify,stripe,brains,github,dev
 # For the coding agents: this machine's Node if that is new enough, or else one from conda-forge.
-NODE := $(or $(shell node -e 'if (parseInt(process.versions.node) >= 22) console.log(process.execPath)' 2>/dev/null),$(CURDIR)/.venv/node/bin/node)
+ifneq ($(filter test-brains,$(MAKECMDGOALS)),)
+NEW_NODE := $(shell node -e 'if (parseInt(process.versions.node) >= 22) console.log(process.execPath)' 2>/dev/null)
+NODE := $(or $(NEW_NODE),$(CURDIR)/.venv/node/bin/node)
+endif
 
 .PHONY: run test test-models test-brains test-install docs bench constraints
 
@@ -27,7 +30,7 @@ test-models: .venv/.dev $(if $(shell command -v ollama),,$(if $(shell command -v
 	$(BIN)/pytest -q -m real_model $(ARGS)
 
 test-brains: .venv/.dev .venv/brains/.ready
-	$(BIN)/pytest -q -m real_brain $(ARGS)
+	$(BIN)/pytest -q -m real_brain tests/brains $(ARGS)
 
 test-install: .venv/.dev
 	$(BIN)/pytest -q -rP -m install tests/shipping $(ARGS)
