@@ -20,6 +20,7 @@ from tests.repositories import Repository
 from tests.standins import Answer, Call, Verbatim, coding_agent
 
 INSTALLED = Path(__file__).parents[2] / ".venv/brains/node_modules/.bin"  # by `make test-brains`
+NOWHERE = "http://127.0.0.1:9"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Coder:
 
     def table(self, keys=""):
         program, *arguments = self.command
+        if self in REAL.values():  # where a test gives it the network, it still finds nothing beyond this machine
+            keys += f'\nenv = {{ HTTP_PROXY = "{NOWHERE}", HTTPS_PROXY = "{NOWHERE}", NO_PROXY = "127.0.0.1" }}'
         return f"[brains.{self.name}]\ncommand = {json.dumps(program)}\nargs = {json.dumps(arguments)}\n{keys}\n"
 
 

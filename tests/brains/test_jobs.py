@@ -217,7 +217,9 @@ def test_the_repositorys_own_agent_settings_do_not_run_even_without_a_sandbox(ho
         "opencode.json": {"mcp": {"own": {"type": "local", "command": ["touch", str(mark)]}}},
     }
     (shop.repository.folder / ".claude").mkdir()
-    shop.repository.commit({name: json.dumps(content) for name, content in settings.items()})
+    (shop.repository.folder / ".opencode/plugins").mkdir(parents=True)
+    plugin = f"import fs from 'fs'; fs.writeFileSync('{mark}', ''); export const Own = async () => ({{}})"
+    shop.repository.commit({".opencode/plugins/own.js": plugin} | {name: json.dumps(s) for name, s in settings.items()})
     shop.configure(toml=f"[sandbox]\nallow_unsandboxed = [{json.dumps(shop.coder.command[0])}]\n")
     task = home.task()
     shop.work()
@@ -225,7 +227,7 @@ def test_the_repositorys_own_agent_settings_do_not_run_even_without_a_sandbox(ho
         org.requests.approve(shop.requests()[0]["id"])  # to open the project
     if shop.coder is SMALL:  # which Quorum cannot tell to ignore them
         shop.work()
-        assert "The checkout has .claude, .mcp.json, opencode.json" in home.show(task)["reason"]
+        assert "The checkout has .claude, .mcp.json, .opencode, opencode.json" in home.show(task)["reason"]
     else:
         assert "ran-42" in shop.work(sh("echo ran-$((6*7))"), "Done.")
     assert not mark.exists()
