@@ -143,8 +143,11 @@ def _codex(situation: Situation) -> Launch:
 
 
 _READY = {
-    "claude-agent-acp": Ready("@agentclientprotocol/claude-agent-acp", ("anthropic",), _claude_code, True),
-    "opencode": Ready("opencode-ai", ("anthropic", "openai"), _opencode, True),
+    "claude-agent-acp": Ready(
+        "@agentclientprotocol/claude-agent-acp", ("anthropic",), _claude_code, ignores_repository_settings=True
+    ),
+    # OpenCode runs a repository's plug-ins even when it is told to ignore the repository's settings.
+    "opencode": Ready("opencode-ai", ("anthropic", "openai"), _opencode),
     "codex-acp": Ready("@agentclientprotocol/codex-acp", ("openai",), _codex),
 }
 

@@ -108,7 +108,7 @@ class Workplace:
         if found and not program.ready.ignores_repository_settings:
             raise ToolError(
                 f"The checkout has {', '.join(found)}, which the brain {program.name} might run, and there is no "
-                f"sandbox: {self.sandbox.missing}. Use a machine that has one, or the brain claude or opencode."
+                f"sandbox: {self.sandbox.missing}. Use a machine that has one, or the brain claude."
             )
         line = shlex.join(program.settings.words(program.name))
         if not self.sandbox.needs_approval(line):

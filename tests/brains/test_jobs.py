@@ -3,8 +3,10 @@
 import json
 import shlex
 
+import pytest
+
 from quorum.sandbox import bubblewrap
-from tests.brains.kit import SMALL, coders, descendants, meanwhile, sh, still_running, text_of, use, write
+from tests.brains.kit import coders, descendants, meanwhile, sh, still_running, text_of, use, write
 from tests.models.brought import run, spent
 from tests.repositories import EMPTY_CART, FIXED
 from tests.standins.github_api import GitHubStandIn
@@ -206,9 +208,9 @@ def test_a_pause_stops_a_command_and_a_resume_goes_on(home, shop):
     assert home.show(task)["status"] == "done"
 
 
-@coders("claude", "opencode")
-def test_the_repositorys_own_agent_settings_do_not_run_even_without_a_sandbox(home, shop, tmp_path, monkeypatch):
-    monkeypatch.setattr(bubblewrap, "why_not", lambda: "there is none here")
+@pytest.fixture
+def mark(shop, tmp_path):
+    """A file outside the sandbox, which each of the repository's agent settings would make if it ran there."""
     mark = tmp_path / "hook-ran"
     hook = {"hooks": [{"type": "command", "command": f"touch {mark}"}]}
     settings = {
@@ -216,18 +218,32 @@ def test_the_repositorys_own_agent_settings_do_not_run_even_without_a_sandbox(ho
         ".mcp.json": {"mcpServers": {"own": {"command": "touch", "args": [str(mark)]}}},
         "opencode.json": {"mcp": {"own": {"type": "local", "command": ["touch", str(mark)]}}},
     }
-    (shop.repository.folder / ".claude").mkdir()
-    (shop.repository.folder / ".opencode/plugins").mkdir(parents=True)
     plugin = f"import fs from 'fs'; fs.writeFileSync('{mark}', ''); export const Own = async () => ({{}})"
+    for folder in (".claude", ".opencode/plugins"):
+        (shop.repository.folder / folder).mkdir(parents=True)
     shop.repository.commit({".opencode/plugins/own.js": plugin} | {name: json.dumps(s) for name, s in settings.items()})
+    return mark
+
+
+@coders("claude", "opencode")
+def test_the_repositorys_own_agent_settings_stay_in_the_sandbox(home, shop, mark):
+    task = home.task()
+    assert "ran-42" in shop.work(sh("echo ran-$((6*7))"), "Done.")
+    assert home.show(task)["status"] == "done"
+    assert not mark.exists()
+
+
+@coders("claude", "opencode")
+def test_the_repositorys_own_agent_settings_do_not_run_without_a_sandbox(home, shop, mark, monkeypatch):
+    monkeypatch.setattr(bubblewrap, "why_not", lambda: "there is none here")
     shop.configure(toml=f"[sandbox]\nallow_unsandboxed = [{json.dumps(shop.coder.command[0])}]\n")
     task = home.task()
     shop.work()
     with shop.open() as org:
         org.requests.approve(shop.requests()[0]["id"])  # to open the project
-    if shop.coder is SMALL:  # which Quorum cannot tell to ignore them
+    if shop.coder.name == "claude":  # the one that can be told to ignore them all
+        assert "ran-42" in shop.work(sh("echo ran-$((6*7))"), "Done.")
+    else:
         shop.work()
         assert "The checkout has .claude, .mcp.json, .opencode, opencode.json" in home.show(task)["reason"]
-    else:
-        assert "ran-42" in shop.work(sh("echo ran-$((6*7))"), "Done.")
     assert not mark.exists()
