@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from quorum.agents.brain import AssignedTask, Outcome
-from quorum.agents.loop import Conversation, Ending, ModelCall, converse
+from quorum.agents.loop import Conversation, Ending, ModelCall, converse, given_up
 from quorum.agents.session import Session
 from quorum.agents.session_entries import CallResult, ModelReply, UserMessage
 from quorum.agents.task_session import TaskSessions
@@ -87,10 +87,7 @@ class _TaskConversation(Conversation):
 
     def _gave_up(self) -> Ending | None:
         session = self._session
-        for result in session.last_results() if isinstance(session.last, CallResult) else ():
-            if result.ends_turn == "give_up":
-                return Ending("failed", f"{session.opening.agent} gave up: {result.arguments['reason'].strip()}")
-        return None
+        return given_up(session.opening.agent, session.last_results()) if isinstance(session.last, CallResult) else None
 
     def _held(self) -> Ending | None:
         """A task that has to wait needs no model call to say so."""

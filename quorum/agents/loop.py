@@ -2,11 +2,12 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from quorum.agents.brain import OutcomeKind
+from quorum.agents.session_entries import CallResult
 from quorum.models.budget import Account
 from quorum.models.contract import HistoryRejected, Reply, Request, ToolCall
 from quorum.models.gate import Gate
@@ -59,6 +60,14 @@ class Conversation(ABC):
     async def recover(self, error: HistoryRejected) -> ModelCall:
         """What to ask instead, when the provider has rejected the history."""
         raise error
+
+
+def given_up(agent: str, results: Iterable[CallResult]) -> Ending | None:
+    """The ending of a turn in which one of `results` is that of `give_up`."""
+    for result in results:
+        if result.ends_turn == "give_up":
+            return Ending("failed", f"{agent} gave up: {result.arguments['reason'].strip()}")
+    return None
 
 
 async def converse(gate: Gate, conversation: Conversation) -> Ending:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from quorum.agents import worklog
 from quorum.agents.brain import AssignedTask, Assignment
-from quorum.agents.loop import Ending
+from quorum.agents.loop import Ending, given_up
 from quorum.agents.session import Session
 from quorum.agents.session_entries import BrainStep, CallResult, UserMessage
 from quorum.agents.toolbox import Approvals, Toolbox
@@ -63,10 +63,7 @@ class Actions:
         return True
 
     def gave_up(self) -> Ending | None:
-        for result in self.session.in_attempt(CallResult):
-            if result.ends_turn == "give_up":
-                return Ending("failed", f"{self.session.opening.agent} gave up: {result.arguments['reason'].strip()}")
-        return None
+        return given_up(self.session.opening.agent, self.session.in_attempt(CallResult))
 
     async def permission(self, step: Step) -> Literal["granted", "refused", "held"]:
         """Apply agent.yaml to one of the coding agent's own steps. It is told why a step does not run."""
@@ -109,7 +106,7 @@ class Actions:
         tool, _ = rule_for(agent, step.kind)
         arguments = {name: one_line(store.secrets.scrub(value), 200) for name, value in step.arguments.items()}
         failed = not approval and step.status != "completed"
-        how = "" if not failed else " was refused" if step.refused else " failed" if step.ended else " was cut off"
+        how = _how_it_failed(step) if failed else ""
         line = f"{tool}({one_line(next(iter(arguments.values())), 70)}){how}"
         facts = {"tool": tool, "arguments": arguments, "failed": failed, "approval": approval or None}
         with store.change(agent.id, unit=work.context.task):
@@ -137,3 +134,9 @@ class Actions:
         self.log(work, step, approval=same)
         step.approved = True
         return True
+
+
+def _how_it_failed(step: Step) -> str:
+    if step.refused:
+        return " was refused"
+    return " failed" if step.ended else " was cut off"

@@ -17,6 +17,7 @@ from quorum.sandbox import Command, Sandbox
 from quorum.store import files
 from quorum.text import digest
 from quorum.tools import ToolContext, access
+from quorum.tools.shell import working_folder
 
 # With these, a repository can have a coding agent run programs or change its permissions.
 _AGENT_SETTINGS = (
@@ -42,10 +43,7 @@ class Workplace:
 
     @classmethod
     def of(cls, sandbox: Sandbox, checkouts: Checkouts, context: ToolContext) -> "Workplace":
-        """The task's checkout, or else a folder of the agent's own."""
-        if checkout := checkouts.usable(context.task, context.agent):
-            return cls(sandbox, context, checkouts.folder(checkout), True)
-        return cls(sandbox, context, context.store.root / access.PROJECTS / context.agent.id, False)
+        return cls(sandbox, context, *working_folder(checkouts, context))
 
     @property
     def seen_as(self) -> str:
@@ -68,13 +66,12 @@ class Workplace:
 
     def command(self, program: Program) -> Command:
         """The sandbox for `program`. It shows what an agent's shell command sees, and the coding agent's home."""
-        readable = access.readable_folders(self.context.store.root, self.context.agent)
         files.make_folder(self.home, 0o700)
         files.make_folder(self._instructions_folder)
         return Command(
             shlex.join(program.installed.words),
             self.folder,
-            [name for name in readable if not name.startswith("agents/")],
+            access.sandbox_folders(self.context.store.root, self.context.agent),
             self.context.agent.network,
             extra_mounts={"HOME": (self.home, True), "INSTRUCTIONS": (self._instructions_folder, False)},
             programs=program.installed.needs,

@@ -1,13 +1,11 @@
 """The schema of [brains.NAME]: a coding agent that does agents' tasks."""
 
-import os
 import re
-import shlex
 from typing import Annotated, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from quorum.settings.outside_tools import Line
+from quorum.settings.outside_tools import Line, check_quotation_marks, command_line
 from quorum.store.parsing import BadKey
 from quorum.store.schema import Schema
 
@@ -36,16 +34,11 @@ class BrainSettings(Schema):
         for name in self.env:
             if not re.fullmatch(r"[^=\x00\s]+", name):
                 raise BadKey("env", f"{name[:60]!r} is not the name of an environment variable.")
-        try:
-            if not self.args:
-                shlex.split(self.command)
-        except ValueError:
-            raise BadKey("command", "the command has a quotation mark that is not closed.") from None
+        check_quotation_marks(self.command, self.args)
         return self
 
     def words(self, name: str) -> list[str]:
-        """The command line of the brain called `name`. With `args`, `command` is only the program."""
+        """The command line of the brain called `name`."""
         if not self.command:
             return [*READY_COMMANDS[name].split(), *self.args]
-        program, *arguments = [self.command, *self.args] if self.args else shlex.split(self.command)
-        return [os.path.expanduser(program), *arguments]
+        return command_line(self.command, self.args)

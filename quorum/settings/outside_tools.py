@@ -76,6 +76,20 @@ def _poll_interval(value: Any) -> timedelta:
     return span
 
 
+def check_quotation_marks(command: str, args: tuple[str, ...]) -> None:
+    try:
+        if not args:
+            shlex.split(command)
+    except ValueError:
+        raise BadKey("command", "the command has a quotation mark that is not closed.") from None
+
+
+def command_line(command: str, args: tuple[str, ...]) -> list[str]:
+    """A table's `command` and `args` as words. With `args`, `command` is only the program, as in other clients."""
+    program, *arguments = [command, *args] if args else shlex.split(command)
+    return [os.path.expanduser(program), *arguments]
+
+
 ShortName = Annotated[Name, AfterValidator(_check_short_name)]
 Line = Annotated[str, Field(pattern=r"^[^\x00]*$"), AfterValidator(str.strip)]
 
@@ -139,18 +153,13 @@ class McpServer(Schema):
             raise BadKey(key, f"{key!r} means nothing beside `{transport}`. Remove it.")
         if self.url and not URL.fullmatch(self.url):
             raise BadKey("url", "write a whole address, such as 'https://example.com/mcp'.")
-        try:
-            if not self.args:
-                shlex.split(self.command)
-        except ValueError:
-            raise BadKey("command", "the command has a quotation mark that is not closed.") from None
+        check_quotation_marks(self.command, self.args)
         return self
 
     @property
     def words(self) -> list[str]:
-        """The command line that starts the server. With `args`, `command` is only the program, as in other clients."""
-        program, *arguments = [self.command, *self.args] if self.args else shlex.split(self.command)
-        return [os.path.expanduser(program), *arguments]
+        """The command line that starts the server."""
+        return command_line(self.command, self.args)
 
 
 class WebSettings(Schema):

@@ -26,6 +26,11 @@ def readable_folders(root: Path, agent: Agent) -> list[str]:
     return [*SHARED, *skills, agent.folder.relative_to(root).as_posix()]
 
 
+def sandbox_folders(root: Path, agent: Agent) -> list[str]:
+    """The readable folders that an agent's commands see. Its own folder is left out."""
+    return [name for name in readable_folders(root, agent) if not name.startswith("agents/")]
+
+
 def _under(name: str, *folders: str) -> bool:
     return any(name == folder or name.startswith(folder + "/") for folder in folders)
 

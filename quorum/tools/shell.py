@@ -18,6 +18,13 @@ _RESERVED_PREFIXES = ("LD_", "DYLD_", "BASH_")
 _RESERVED_NAMES = ("PATH", "HOME", "ENV", "IFS")
 
 
+def working_folder(checkouts: Checkouts, context: ToolContext) -> tuple[Path, bool]:
+    """The task's checkout, or else a folder of the agent's own; and whether it is a checkout."""
+    if checkout := checkouts.usable(context.task, context.agent):
+        return checkouts.folder(checkout), True
+    return context.store.root / access.PROJECTS / context.agent.id, False
+
+
 @dataclass
 class Shell:
     """The `shell` tool."""
@@ -42,21 +49,14 @@ class Shell:
         """Run a shell command in your working folder under workspace/projects/, the one place it can write.
         The folders you may read, such as $ORG/workspace/docs and $ORG/skills, are there read-only. Nothing
         outlives the command. `secrets` names those granted to you that it needs, as environment variables."""
-        folder = self._folder(context)
-        readable = access.readable_folders(context.store.root, context.agent)
-        shared = [name for name in readable if not name.startswith("agents/")]
+        folder, _ = working_folder(self.checkouts, context)
+        shared = access.sandbox_folders(context.store.root, context.agent)
         environment = self._secret_values(context, secrets)
         finished = await self.sandbox.run(Command(command, folder, shared, context.agent.network, environment))
         report = f"In {context.store.relative(folder)}. {finished.report()}"
         if not finished.ok:
             raise ToolError(report)
         return report
-
-    def _folder(self, context: ToolContext) -> Path:
-        """The task's checkout, or else a folder of the agent's own."""
-        if checkout := self.checkouts.usable(context.task, context.agent):
-            return self.checkouts.folder(checkout)
-        return context.store.root / access.PROJECTS / context.agent.id
 
     def _secret_values(self, context: ToolContext, names: list[str]) -> dict[str, str]:
         values = {}
