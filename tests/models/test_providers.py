@@ -8,6 +8,7 @@ import pytest
 from quorum import Org
 from quorum.models.contract import Message, PassingFault, ToolCall, ToolResult
 from tests.models.brought import EVERY, HOSTED, assert_paused_without_harm, run, spent
+from tests.models.deadlines import pass_deadlines_when
 from tests.standins import ENDLESS_PINGS, THOUGHT, Answer, Call
 from tests.standins.asking import ask
 
@@ -155,16 +156,16 @@ def test_effort_reaches_the_provider_in_words_that_it_takes(home, brought, effor
 
 
 @every
-def test_a_stream_of_pings_ends_at_the_deadline_and_is_charged_in_full(home, brought):
+def test_a_stream_of_pings_ends_at_the_deadline_and_is_charged_in_full(home, brought, monkeypatch):
     task = home.task()
-    with brought.serve(["Warm.", ENDLESS_PINGS]) as server:
-        ask(brought.model(server))  # loads the SDK, which takes longer than the deadline
-        brought.set_up(home, server, f'[prices."{brought.name}"]\ninput = 1\noutput = 1', timeout=1)
+    with brought.serve([ENDLESS_PINGS]) as server:
+        pass_deadlines_when(monkeypatch, server.pinging)
+        brought.set_up(home, server, f'[prices."{brought.name}"]\ninput = 1\noutput = 1', timeout=700)
         with Org.open(home.root, clock=home.clock) as org:
             org.run(on_event=lambda event: event.type == "work.deferred" and org.stop())
         assert server.hung_up.wait(30)
     (failed,) = home.events("model.failed")
-    assert "raise `timeout`" in failed["data"]["text"]
+    assert "in 700 s. If it is only slow, raise `timeout`" in failed["data"]["text"]
     assert failed["data"]["usd"] == home.events("model.reserved")[-1]["data"]["usd"]
     assert home.show(task)["status"] == "doing"
 

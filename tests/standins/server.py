@@ -126,6 +126,7 @@ class StandIn(Endpoint):
         self.lost = []  # tool calls that came back without their thinking, where the provider lets that pass
         self.billed = Bill()
         self.connections = 0
+        self.pinging = threading.Event()  # set when a client has had a few of the endless pings
         self.hung_up = threading.Event()  # set when a client leaves endless pings
         self._script = script if callable(script) else deque(script)
         self._record = record
@@ -293,10 +294,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def _keep_pinging(self, ping):
+        sent = 0
         try:
             while not self.server.stopping.wait(0.02):
                 self._write(ping)
                 self.wfile.flush()
+                sent += 1
+                if sent == 5:
+                    self.server.standin.pinging.set()
         except ConnectionError:
             self.server.standin.hung_up.set()
 

@@ -15,6 +15,7 @@ from quorum.errors import Interrupted
 from quorum.models.budget import BudgetReached
 from quorum.models.contract import LastingFault, PassingFault, RequestRejected
 from tests.models.brought import CLAUDE, GPT
+from tests.models.deadlines import pass_deadlines_when
 from tests.models.endpoint.served import HELLO, served, usd
 from tests.standins import ENDLESS_PINGS, Answer, Fault, Verbatim
 
@@ -246,10 +247,11 @@ def test_a_reply_with_no_usage_costs_its_reservation(home):
         assert gate.events("model.called")[0]["usd"] == gate.events("model.reserved")[0]["usd"]
 
 
-def test_a_call_ends_at_the_models_timeout(home):
-    with served(home, [ENDLESS_PINGS], timeout=1) as gate:
+def test_a_call_ends_at_the_models_timeout(home, monkeypatch):
+    with served(home, [ENDLESS_PINGS], timeout=700) as gate:
+        pass_deadlines_when(monkeypatch, gate.server.pinging)
         brain = gate.brain()
         with pytest.raises(anthropic.APIStatusError):
             brain.messages()
-        assert "did not finish its reply in 1 s" in str(brain.faults[0])
+        assert "did not finish its reply in 700 s" in str(brain.faults[0])
         assert gate.spent >= 0.32
