@@ -18,6 +18,7 @@ from benchmarks.simulation.wrecks import wrecks
 from quorum import Org
 from quorum.brains.briefing import Briefing
 from quorum.models.ledger import Ledger
+from tests.crash_points import logging
 from tests.tools.test_shell import sandboxed
 
 pytest.importorskip("acp")
@@ -37,12 +38,6 @@ def recorded(tmp_path_factory):
 def trial(recorded):
     recorded.forget()
     return recorded
-
-
-def logging(trial, pattern):
-    """The step that first puts a matching line in the audit log."""
-    logged = ((n, data) for n, step in enumerate(trial.steps) if "audit/" in step.label for data in step.data.values())
-    return next(n for n, data in logged if re.search(pattern.encode(), data))
 
 
 def wreck(trial, step, kind="kill"):

@@ -15,6 +15,7 @@ from quorum import search
 from quorum.models.kept_replies import KeptReplies
 from quorum.models.ledger import Ledger
 from quorum.store import files
+from tests.crash_points import logging
 
 pytest.importorskip("stripe")
 SEED = 1
@@ -33,12 +34,6 @@ def recorded(tmp_path_factory):
 def trial(recorded):
     recorded.forget()
     return recorded
-
-
-def logging(trial, pattern):
-    """The step that first puts a matching line in the audit log."""
-    logged = ((n, data) for n, step in enumerate(trial.steps) if "audit/" in step.label for data in step.data.values())
-    return next(n for n, data in logged if re.search(pattern.encode(), data))
 
 
 def when_the_world_has(trial, fact):

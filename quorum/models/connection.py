@@ -149,7 +149,7 @@ class Connection(Generic[Client]):
         body = None
         with suppress(Exception):  # whatever stops it being read, it was not a stream
             content = await response.aread()
-            if content.lstrip().startswith((b"data:", b"event:", b":")):  # a stream under the wrong label
+            if is_event_stream(content):
                 return
             body = json.loads(content)
         if isinstance(body, dict) and body.get("error"):
@@ -165,6 +165,11 @@ def causes_of(error: BaseException) -> list[BaseException]:
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
     return causes
+
+
+def is_event_stream(content: bytes) -> bool:
+    """Some servers send a stream under the wrong content type."""
+    return content.lstrip().startswith((b"data:", b"event:", b":"))
 
 
 def host_of(url: str | None) -> str:

@@ -8,6 +8,7 @@ from contextlib import suppress
 import httpx2
 
 from quorum.models.charges import Charges
+from quorum.models.connection import is_event_stream
 from quorum.models.contract import LastingFault, ModelFault, PassingFault, Reply, RequestRejected, Usage
 from quorum.models.deadline import deadline
 from quorum.models.endpoint.admission import Admitted
@@ -84,7 +85,7 @@ class Relay:
 
     async def _pass_whole(self, response: httpx2.Response) -> None:
         content = await response.aread()
-        if response.is_success and content.lstrip().startswith((b"data:", b"event:", b":")):  # wrongly labelled
+        if response.is_success and is_event_stream(content):
             response.headers["content-type"] = EVENT_STREAM
             await self._pass_stream(response)
             return
